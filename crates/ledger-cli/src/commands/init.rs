@@ -1,0 +1,122 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use ledger_core::{Origin, Record, Recorded, RelPath};
+use ledger_fs::Store;
+use serde_json::json;
+
+use super::record::report_failures;
+use super::root::Overview;
+use crate::context::{Context, Who, locate};
+use crate::discover::{self, Candidate};
+use crate::failure::{Failure, Outcome};
+use crate::links;
+use crate::ui::shown_path;
+
+/// Start tracking skill folders
+///
+/// Without arguments, finds the folders of Hermes, Claude Code, Codex, OpenClaw, Gemini CLI, Cursor
+/// and Zeph. Running it again is harmless.
+#[derive(Args)]
+#[command(after_help = "Examples:\n  skledger init\n  skledger init ~/team/skills")]
+pub(crate) struct Init {
+    /// Track these folders instead of looking for them
+    #[arg(value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    #[command(flatten)]
+    who: Who,
+}
+
+impl Init {
+    pub(crate) async fn run(self, context: &mut Context) -> Outcome {
+        let origin = self.who.acting()?;
+        let mut store = context.store(Store::open_or_new)?;
+        let (known, problems) = discover::skill_folders();
+        let mut notes = BTreeMap::new();
+        if self.folders.is_empty() {
+            problems.iter().for_each(|problem| context.notices.warn(problem));
+            add_found(context, &mut store, known, &mut notes)?;
+        } else {
+            let add = |config: &mut ledger_fs::Config| {
+                self.folders
+                    .iter()
+                    .try_for_each(|folder| config.add_root(folder, &name_for(folder, &known)).map(|_| ()))
+            };
+            store.edit(add)?;
+        }
+        if store.config().roots().is_empty() {
+            return Err(Failure::new("found no skills folder of any agent").hint("name one: `skledger init DIR`"));
+        }
+
+        let mut recorded = record_new_roots(context, &store, &origin).await?;
+        loop {
+            let skills = store.ledger()?.skills().await?.into_iter().map(|skill| (skill.root, skill.path));
+            let linked = links::untracked(&store, skills).into_iter().map(|link| Candidate {
+                name: name_for(&link.target, &[]),
+                owner: format!("linked from {}", link.skill),
+                path: link.target,
+            });
+            let (linked, before) = (linked.collect(), store.config().roots().len());
+            add_found(context, &mut store, linked, &mut notes)?;
+            if store.config().roots().len() == before {
+                break;
+            }
+            recorded.entries.extend(record_new_roots(context, &store, &origin).await?.entries);
+        }
+
+        let overview = Overview::of(&store, &store.ledger()?.skills().await?);
+        let start = if recorded.entries.is_empty() { "Already tracking" } else { "Tracking" };
+        context.out.line(format!("{start} {}:", overview.totals()));
+        overview.print(&mut context.out, &notes);
+        context.out.line(format!("History is kept in {}.", shown_path(store.path())));
+        context.out.line(format!("Next: `{}` records what changes from now on.", context.notices.command("record")));
+        context
+            .out
+            .json(&json!({"store": store.path().to_string_lossy(), "roots": overview, "entries": recorded.entries}));
+        report_failures(context, recorded.failures)
+    }
+}
+
+/// Nobody asked for these by name, so one that cannot be a root is passed over with a warning.
+fn add_found(
+    context: &Context,
+    store: &mut Store,
+    found: Vec<Candidate>,
+    notes: &mut BTreeMap<String, String>,
+) -> Outcome {
+    for candidate in &found {
+        let holds_it = |other: &Candidate| other.path != candidate.path && candidate.path.starts_with(&other.path);
+        if found.iter().any(holds_it) || locate(store, &candidate.path).is_some_and(|(_, path)| !path.is_root()) {
+            continue;
+        }
+        match store.edit(|config| config.add_root(&candidate.path, &candidate.name)) {
+            Ok(root) => _ = notes.entry(root.name).or_insert(candidate.owner.clone()),
+            Err(ledger_core::Error::Invalid(why)) => {
+                context.notices.warn(&format!("not tracking {}: {why}", shown_path(&candidate.path)))
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+    Ok(())
+}
+
+/// Changes in roots that were tracked already are not this command's to claim.
+pub(super) async fn record_new_roots(context: &Context, store: &Store, origin: &Origin) -> Outcome<Recorded> {
+    let ledger = store.ledger()?;
+    context.recover(&ledger).await;
+    let state = ledger.state().await?;
+    let mut new =
+        store.config().roots().iter().filter(|root| state.trees().all(|(name, _)| name != root.name)).peekable();
+    if new.peek().is_none() {
+        return Ok(Recorded::default());
+    }
+    Ok(ledger.record(&new.fold(Record::new(origin.clone()), |all, root| all.path(&root.name, RelPath::root()))).await?)
+}
+
+/// The agent's name if the folder is an agent's, else the folder's own.
+pub(super) fn name_for(folder: &Path, known: &[Candidate]) -> String {
+    let real = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    let own = || real.file_name().unwrap_or_default().to_string_lossy().into();
+    known.iter().find(|candidate| candidate.path == real).map_or_else(own, |candidate| candidate.name.clone())
+}

@@ -1,0 +1,57 @@
+//! One file for each subcommand.
+
+mod config;
+mod diff;
+mod init;
+mod list;
+mod log;
+mod record;
+mod restore;
+mod rollback;
+mod root;
+mod show;
+mod status;
+mod verify;
+
+use clap::Subcommand;
+
+use crate::context::Context;
+use crate::failure::Outcome;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    Init(init::Init),
+    Status(status::Status),
+    Record(record::Record),
+    Log(log::Log),
+    Show(show::Show),
+    Diff(diff::Diff),
+    List(list::List),
+    #[command(visible_alias = "undo")]
+    Rollback(rollback::Rollback),
+    Restore(restore::Restore),
+    Verify(verify::Verify),
+    #[command(subcommand)]
+    Root(root::Root),
+    #[command(subcommand)]
+    Config(config::Config),
+}
+
+impl Command {
+    pub(crate) async fn run(self, context: &mut Context) -> Outcome {
+        match self {
+            Self::Init(command) => command.run(context).await,
+            Self::Status(command) => command.run(context).await,
+            Self::Record(command) => command.run(context).await,
+            Self::Log(command) => command.run(context).await,
+            Self::Show(command) => command.run(context).await,
+            Self::Diff(command) => command.run(context).await,
+            Self::List(command) => command.run(context).await,
+            Self::Rollback(command) => command.run(context).await,
+            Self::Restore(command) => command.run(context).await,
+            Self::Verify(command) => command.run(context).await,
+            Self::Root(command) => command.run(context).await,
+            Self::Config(command) => command.run(context).await,
+        }
+    }
+}

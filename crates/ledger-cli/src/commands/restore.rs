@@ -1,0 +1,52 @@
+use clap::{ArgGroup, Args};
+use ledger_core::Undo;
+
+use super::rollback::How;
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::when;
+
+/// Bring back a deleted skill, the latest deletions, or the state of an earlier time
+#[derive(Args)]
+#[command(group(ArgGroup::new("what").required(true)))]
+#[command(
+    after_help = "Examples:\n  skledger restore deploy\n  skledger restore --all\n  skledger restore deploy --at yesterday"
+)]
+pub(crate) struct Restore {
+    /// The skill, as `list --deleted` names it
+    #[arg(group = "what")]
+    skill: Option<String>,
+    /// Take back the latest run of deletions; with --at, restore every root
+    #[arg(long, group = "what")]
+    all: bool,
+    /// Restore exactly the state just after this entry, or at this time
+    #[arg(long, value_name = "REF")]
+    at: Option<String>,
+    #[command(flatten)]
+    how: How,
+}
+
+impl Restore {
+    pub(crate) async fn run(self, context: &mut Context) -> Outcome {
+        let (store, ledger) = context.open().await?;
+        let undo = match (&self.at, self.skill.as_deref()) {
+            (Some(at), skill) => {
+                let then = ledger.roots_at(&when::point(at, &ledger).await?).await?;
+                for root in store
+                    .config()
+                    .roots()
+                    .iter()
+                    .filter(|root| self.all && !then.is_empty() && !then.contains_key(&root.name))
+                {
+                    context
+                        .notices
+                        .note(&format!("{} was not tracked yet at that point, and is left as it is", root.name));
+                }
+                Undo::rewind(then, skill)
+            }
+            (None, Some(skill)) => Undo::deleted_skill(skill),
+            (None, None) => Undo::latest_deletions(),
+        };
+        self.how.carry_out(context, &store, &ledger, undo).await
+    }
+}

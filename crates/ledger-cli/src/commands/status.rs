@@ -1,0 +1,63 @@
+use std::collections::BTreeMap;
+
+use clap::Args;
+use ledger_core::action;
+use serde_json::json;
+
+use super::record::report_failures;
+use super::root::{Overview, note_missing};
+use crate::context::Context;
+use crate::failure::{Failure, Outcome};
+use crate::links;
+use crate::ui::{count, entry};
+
+/// An old mass deletion that nobody undid was probably meant.
+const ALARM_FOR: std::time::Duration = std::time::Duration::from_secs(60 * 86_400);
+
+/// Show the roots and what has changed since the last record
+#[derive(Args)]
+#[command(after_help = "Examples:\n  skledger status\n  skledger status --exit-code")]
+pub(crate) struct Status {
+    /// Exit with 1 if anything is not recorded
+    #[arg(long)]
+    exit_code: bool,
+}
+
+impl Status {
+    pub(crate) async fn run(self, context: &mut Context) -> Outcome {
+        let (store, ledger) = context.open().await?;
+        let (state, pending) = (ledger.state().await?, ledger.status().await?);
+        let skills = state.skills();
+        let overview = Overview::of(&store, &skills);
+        context.out.line(format!("Tracking {}:", overview.totals()));
+        overview.print(&mut context.out, &BTreeMap::new());
+        if pending.entries.is_empty() && pending.failures.is_empty() {
+            context.out.line("Everything is recorded.");
+        } else if !pending.entries.is_empty() {
+            context.out.line(format!("{} not recorded yet:", count(pending.entries.len(), "change")));
+            entry::print_list(&mut context.out, &ledger, &pending.entries).await?;
+            let [diff, record, restore] =
+                ["diff", "record", "restore --all"].map(|command| context.notices.command(command));
+            context.out.line(format!("`{diff}` shows them and `{record}` records them."));
+            if pending.entries.iter().any(|entry| entry.action == action::DELETE) {
+                context.out.line(format!("`{restore}` brings the deleted skills back."));
+            }
+        }
+        context
+            .out
+            .json(&json!({"store": store.path().to_string_lossy(), "roots": overview, "pending": pending.entries}));
+        context.out.flush();
+
+        let since = ledger.now().minus(ALARM_FOR);
+        for deletion in
+            state.mass_deletions().iter().filter(|deletion| deletion.ts.parse().is_ok_and(|time| since <= time))
+        {
+            context.notices.alarm(deletion);
+        }
+        note_missing(context, &store);
+        let linked = skills.into_iter().map(|skill| (skill.root, skill.path)).chain(links::made_by(&pending.entries));
+        links::report(context, &links::untracked(&store, linked));
+        report_failures(context, pending.failures)?;
+        if self.exit_code && !pending.entries.is_empty() { Err(Failure::found()) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,158 @@
+//! What every command needs: the store, the output, and who is asking.
+
+use std::io::{BufRead, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Args, ValueEnum};
+use ledger_core::backend::Environment;
+use ledger_core::{Actor, Digest, Ledger, Origin, RelPath, Timestamp};
+use ledger_fs::Store;
+
+use crate::failure::{Failure, Outcome};
+use crate::ui::{Notices, Out};
+
+pub(crate) struct Context {
+    store_flag: Option<PathBuf>,
+    pub(crate) out: Out,
+    pub(crate) notices: Arc<Notices>,
+}
+
+/// A variable that is set and not empty.
+pub(crate) fn env_path(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+impl Context {
+    pub(crate) fn new(store_flag: Option<PathBuf>, json: bool) -> Self {
+        let notices = Arc::new(Notices::new(store_flag.as_deref()));
+        Self { store_flag, out: Out::new(json, notices.clone()), notices }
+    }
+
+    pub(crate) fn store_path(&self) -> Outcome<PathBuf> {
+        let data = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
+        let platform =
+            || Some(env_path("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(data)))?.join("skledger"));
+        let path = self.store_flag.clone().or_else(|| env_path("SKLEDGER_HOME")).or_else(platform);
+        path.ok_or_else(|| Failure::new("there is no home folder to keep the store in").hint("pass --store DIR"))
+    }
+
+    /// The store, without a look at its history. Most commands want [`Context::open`].
+    pub(crate) fn store(&self, open: fn(&Path) -> ledger_core::Result<Store>) -> Outcome<Store> {
+        let notices = self.notices.clone();
+        let store = open(&self.store_path()?)?.with_observer(Arc::new(move |event| notices.observe(event)));
+        store.config().warnings().iter().for_each(|warning| self.notices.warn(warning));
+        match std::env::var("SKLEDGER_TEST_TIME") {
+            Ok(time) => Ok(store.with_environment(Arc::new(FixedTime(time.parse()?, 0.into())))),
+            Err(_) => Ok(store),
+        }
+    }
+
+    /// The store and its ledger, with any interrupted change settled.
+    pub(crate) async fn open(&self) -> Outcome<(Store, Ledger)> {
+        let store = self.store(Store::open)?;
+        let ledger = store.ledger()?;
+        self.recover(&ledger).await;
+        Ok((store, ledger))
+    }
+
+    /// History stays readable even if this fails. A command that writes tries again, and stops.
+    pub(crate) async fn recover(&self, ledger: &Ledger) {
+        if let Err(error) = ledger.recover().await {
+            self.notices.warn(&format!("an interrupted change is still unsettled: {error}"));
+        }
+    }
+
+    /// Asks before something is overwritten or erased.
+    pub(crate) fn confirm(&mut self, question: &str) -> Outcome {
+        self.out.flush();
+        if !std::io::stdin().is_terminal() {
+            return Err(Failure::new("nothing was changed: there is no terminal to ask").hint("add -y to go ahead"));
+        }
+        self.notices.write(&format!("{question} [y/N] "));
+        let mut answer = String::new();
+        let _ = std::io::stdin().lock().read_line(&mut answer);
+        matches!(&*answer.trim().to_lowercase(), "y" | "yes")
+            .then_some(())
+            .ok_or_else(|| Failure::new("cancelled; nothing was changed"))
+    }
+
+    pub(crate) fn finish(mut self, outcome: Outcome) -> ExitCode {
+        if let Err(failure) = &outcome {
+            self.out.json_error(failure);
+        }
+        let Err(failure) = outcome.and(self.out.close()) else { return ExitCode::SUCCESS };
+        self.notices.fail(&failure);
+        failure.code.into()
+    }
+}
+
+/// The root that a path on the command line is in, and its place there.
+pub(crate) fn locate(store: &Store, path: &Path) -> Option<(String, RelPath)> {
+    store.config().roots().iter().find_map(|root| Some((root.name.clone(), root.locate(path)?)))
+}
+
+/// Makes transcripts repeatable: the time stands still, and ids follow from it.
+struct FixedTime(Timestamp, std::sync::atomic::AtomicU64);
+
+impl Environment for FixedTime {
+    fn now(&self) -> Timestamp {
+        self.0
+    }
+
+    fn random(&self) -> u64 {
+        let draw = self.1.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        Digest::of(format!("{} {draw}", self.0)).as_bytes()[..8].iter().fold(0, |all, &byte| all << 8 | u64::from(byte))
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ActorName {
+    User,
+    Agent,
+    Curator,
+    Unknown,
+}
+
+impl From<ActorName> for Actor {
+    fn from(name: ActorName) -> Self {
+        match name {
+            ActorName::User => Self::User,
+            ActorName::Agent => Self::Agent,
+            ActorName::Curator => Self::Curator,
+            ActorName::Unknown => Self::Unknown,
+        }
+    }
+}
+
+#[derive(Args, Clone, Default)]
+pub(crate) struct Who {
+    /// Who is making the change [default: $SKLEDGER_ACTOR]
+    #[arg(long)]
+    actor: Option<ActorName>,
+    /// A note to keep with the entry
+    #[arg(short, long, value_name = "TEXT")]
+    message: Option<String>,
+}
+
+impl Who {
+    /// For a command that makes a change itself: a person at a terminal, else an agent.
+    pub(crate) fn acting(&self) -> Outcome<Origin> {
+        self.or(if std::io::stdin().is_terminal() { Actor::User } else { Actor::Agent })
+    }
+
+    pub(crate) fn or(&self, default: Actor) -> Outcome<Origin> {
+        let named = match (self.actor, std::env::var("SKLEDGER_ACTOR").ok().filter(|name| !name.is_empty())) {
+            (None, Some(name)) => Some(ActorName::from_str(&name, true).map_err(|_| {
+                Failure::usage(format!("SKLEDGER_ACTOR is {name:?}; it must be user, agent, curator or unknown"))
+            })?),
+            (flag, _) => flag,
+        };
+        Ok(with_evidence(Origin::new(named.map_or(default, Actor::from)), "message", &self.message))
+    }
+}
+
+pub(crate) fn with_evidence(origin: Origin, key: &str, value: &Option<String>) -> Origin {
+    value.iter().fold(origin, |origin, value| origin.with(key, value.as_str()))
+}

@@ -1,0 +1,47 @@
+//! The `skledger` command: arguments, output and nothing that a library user would miss.
+
+mod commands;
+mod context;
+mod discover;
+mod failure;
+mod links;
+mod ui;
+mod when;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::Command;
+use crate::context::Context;
+
+/// An audit ledger with exact undo for AI agents' skills
+#[derive(Parser)]
+#[command(name = "skledger", version, after_help = EXAMPLES)]
+struct Cli {
+    /// Where history is kept [default: $SKLEDGER_HOME, else the platform's data folder]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
+    store: Option<PathBuf>,
+    /// Print one JSON value
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  skledger init              find your agents' skill folders and start tracking
+  skledger record            record what changed since
+  skledger log -p            see who changed what
+  skledger undo 3f9c0a1b     take one change back
+  skledger restore --all     bring back what was last deleted
+
+Exit codes: 0 done, 1 failed or a check found something, 2 wrong usage, 3 refused for a conflict.";
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let mut context = Context::new(cli.store, cli.json);
+    let outcome = futures::executor::block_on(cli.command.run(&mut context));
+    context.finish(outcome)
+}

@@ -1,0 +1,32 @@
+//! The command line's shape. Having a test here also makes Cargo build the binary for `tests/`.
+#![allow(clippy::unwrap_used)]
+
+use std::process::{Command, Output};
+
+fn skledger(args: &[&str]) -> Output {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_skledger"));
+    command.args(args).env_clear().env("HOME", env!("CARGO_TARGET_TMPDIR")).output().unwrap()
+}
+
+fn check_examples(path: &[&str]) -> usize {
+    let help = String::from_utf8(skledger(&[path, &["--help"]].concat()).stdout).unwrap();
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let names: Vec<_> =
+        listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
+    assert!(!names.is_empty() || help.contains("Example"), "{path:?} has no example");
+    1 + names.iter().map(|name| check_examples(&[path, &[name]].concat())).sum::<usize>()
+}
+
+#[test]
+fn every_command_has_an_example_in_its_help() {
+    assert!(check_examples(&[]) > 15);
+}
+
+#[test]
+fn wrong_usage_exits_2() {
+    for args in
+        [&["frobnicate"][..], &["rollback"], &["restore"], &["restore", "a", "--all"], &["log", "--actor", "cat"]]
+    {
+        assert_eq!(skledger(args).status.code(), Some(2), "{args:?}");
+    }
+}

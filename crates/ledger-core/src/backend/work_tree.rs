@@ -1,0 +1,98 @@
+//! The folders that agents read and write.
+
+use std::fmt;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+
+use super::{BlobStore, ByteStream, Guard};
+use crate::{Change, RelPath, Result, Tree};
+
+/// What a scan looks at. When in doubt, a work tree may answer a `Quick` scan as `Fresh`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The whole root. Files that look unchanged need not be read.
+    Quick,
+    /// These paths, all below them and the folders above them. Every file is read.
+    Fresh(Vec<RelPath>),
+}
+
+/// Why a path is not recorded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SkipReason {
+    /// A pattern says so. This is not worth a warning.
+    Ignored,
+    /// Anything else; the text continues the path's name: `is a socket`.
+    Problem(String),
+}
+
+/// A path that exists but is not recorded. It is never taken for deleted, and never overwritten.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    /// Where. If the scan's tree has a folder there, only what the folder holds was skipped.
+    pub path: RelPath,
+    /// Why.
+    pub reason: SkipReason,
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.reason {
+            SkipReason::Ignored => write!(f, "{} is ignored", self.path),
+            SkipReason::Problem(problem) => write!(f, "{} {problem}", self.path),
+        }
+    }
+}
+
+/// What a scan found. A root that does not exist is empty.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Scan {
+    /// What is there.
+    pub tree: Tree,
+    /// What is there but could not, or should not, be read.
+    pub skipped: Vec<Skipped>,
+}
+
+impl Scan {
+    /// A scan's result.
+    pub fn new(tree: Tree, skipped: Vec<Skipped>) -> Self {
+        Self { tree, skipped }
+    }
+}
+
+/// The tracked roots. No method follows a link or reaches outside a root.
+#[async_trait]
+pub trait WorkTree: Send + Sync {
+    /// The names of the roots. They come from the caller's configuration, never from stored data.
+    fn roots(&self) -> Vec<String>;
+
+    /// Waits, for a bounded time, until no other ledger is recording or changing these roots.
+    async fn lock(&self) -> Result<Guard>;
+
+    /// Looks at a root.
+    async fn scan(&self, root: &str, scope: &Scope) -> Result<Scan>;
+
+    /// The content of a file.
+    async fn read(&self, root: &str, path: &RelPath) -> Result<ByteStream>;
+
+    /// Carries out `changes`, which are in path order, durably, taking contents from `blobs`.
+    ///
+    /// A path that no longer holds `before` fails with [`Error::Changed`](crate::Error::Changed) and
+    /// is left alone. After a failure or a crash each path holds `before` or `after`, except that a
+    /// path which changes kind may be absent and a folder may have its owner's bits opened up.
+    /// A change with equal sides asks only that the path be made durable as it is.
+    async fn apply(&self, root: &str, changes: &[Change], blobs: &dyn BlobStore) -> Result<()>;
+
+    /// Removes the temporary files that an interrupted [`apply`](Self::apply) of `changes` left.
+    async fn discard_staged(&self, _root: &str, _changes: &[Change]) -> Result<()> {
+        Ok(())
+    }
+
+    /// The record of a change under way, if any.
+    async fn journal(&self) -> Result<Option<Bytes>>;
+
+    /// Stores that record, atomically and durably, or removes it. A removal need not be durable.
+    async fn set_journal(&self, journal: Option<Bytes>) -> Result<()>;
+}

@@ -1,0 +1,72 @@
+//! What can go wrong, with the object and the cause.
+
+use std::time::Duration;
+
+use crate::{Digest, Plan};
+
+/// The result of anything in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure. Its text is complete: there is no need to walk a chain of sources.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message documents it and its fields")]
+pub enum Error {
+    /// Storage failed. Build it with [`Error::backend`].
+    #[error("cannot {doing}: {cause}")]
+    Backend { doing: String, cause: Box<dyn std::error::Error + Send + Sync> },
+    #[error("{path} is outside its root: {why}")]
+    Outside { path: String, why: String },
+    #[error("missing blob {digest}, which holds {path}")]
+    MissingBlob { digest: Digest, path: String },
+    #[error("corrupt blob {digest}, which should hold {path}: its bytes have another digest")]
+    CorruptBlob { digest: Digest, path: String },
+    /// The bytes given to [`BlobStore::put`](crate::backend::BlobStore::put) were not the promised ones.
+    #[error("the content offered as {0} has another digest")]
+    WrongDigest(Digest),
+    #[error("safety capture failed, so nothing was changed: {0}")]
+    SafetyCapture(Box<Error>),
+    /// The plan holds the conflicts.
+    #[error("refused: {} in conflict, so nothing was changed", paths(.0.conflicts().count()))]
+    Conflict(Box<Plan>),
+    #[error("the files changed after the plan was shown, so nothing was changed")]
+    StalePlan,
+    #[error("{0} changed while it was being used")]
+    Changed(String),
+    #[error("{0}; every file was put back as it was")]
+    Reversed(Box<Error>),
+    #[error("{0}; the change is half done, and the next command finishes or reverses it")]
+    Unfinished(Box<Error>),
+    #[error("no {kind} named {name}")]
+    NotFound { kind: &'static str, name: String, candidates: Vec<String> },
+    #[error("more than one {kind} matches {name}")]
+    Ambiguous { kind: &'static str, name: String, candidates: Vec<String> },
+    #[error("{what} is still busy after {waited:.0?}")]
+    Busy { what: String, waited: Duration },
+    #[error("{what} has format version {found}, and this release reads up to {known}")]
+    NewerFormat { what: String, found: u64, known: u64 },
+    /// The log or its checkpoint is not whole.
+    #[error("{0}")]
+    Damaged(String),
+    /// A request or an input that cannot be right.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl Error {
+    /// A storage failure. `doing` continues "cannot …" and names the object: `read blobs/ab/abcd`.
+    pub fn backend(doing: impl Into<String>, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Backend { doing: doing.into(), cause: cause.into() }
+    }
+
+    pub(crate) fn safety(self) -> Self {
+        match self {
+            Self::SafetyCapture(_) | Self::Busy { .. } | Self::StalePlan => self,
+            other => Self::SafetyCapture(Box::new(other)),
+        }
+    }
+}
+
+fn paths(count: usize) -> String {
+    if count == 1 { "1 path is".into() } else { format!("{count} paths are") }
+}

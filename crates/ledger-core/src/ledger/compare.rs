@@ -1,0 +1,125 @@
+//! Loads the contents that diffs and searches need.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+
+use super::Ledger;
+use crate::backend::ByteStream;
+use crate::plan::describe::describe;
+use crate::{Change, Content, DiffLine, Digest, Entry, Error, FileDiff, Node, Origin, RelPath, Result, Roots, limits};
+
+impl Entry {
+    /// What differs between two moments, as one unrecorded entry for each skill. A root that only
+    /// one of them has is left out.
+    pub fn between(before: &Roots, after: &Roots) -> Vec<Self> {
+        let both = before.iter().filter_map(|(root, tree)| Some((root, tree, after.get(root)?)));
+        both.flat_map(|(root, before, after)| describe(root, before, after, &Origin::default())).collect()
+    }
+}
+
+impl Ledger {
+    /// The changes of `entry` with their contents, one path at a time. For an entry that is not
+    /// recorded, new contents come from its root.
+    pub fn diffs<'a>(&'a self, entry: &'a Entry) -> BoxStream<'a, Result<FileDiff>> {
+        let load = move |(Change { path, before, after }, moved_from): (Change, Option<RelPath>)| async move {
+            let digests = [&before, &after].map(|node| node.as_ref().and_then(Node::digest));
+            let (old, new) = if digests[0].is_some() && digests[0] == digests[1] {
+                (Content::EMPTY, Content::EMPTY)
+            } else {
+                let on_disk = entry.seq.is_none().then_some((entry.root.as_str(), &path));
+                (self.content_of(before.as_ref(), None).await?, self.content_of(after.as_ref(), on_disk).await?)
+            };
+            Ok(FileDiff { path, moved_from, before, after, old, new })
+        };
+        futures::stream::iter(pair_renames(entry.changes())).then(load).boxed()
+    }
+
+    async fn content_of(&self, node: Option<&Node>, on_disk: Option<(&str, &RelPath)>) -> Result<Content> {
+        match node {
+            Some(Node::Link { target }) => Ok(Content::Text(target.clone().into())),
+            Some(Node::File { sha256, .. }) => match self.content(sha256, "", on_disk).await {
+                Err(Error::MissingBlob { .. }) => Ok(Content::Unavailable("its blob is missing or redacted")),
+                Err(Error::CorruptBlob { .. }) => Ok(Content::Unavailable("its blob is corrupt")),
+                other => other,
+            },
+            _ => Ok(Content::EMPTY),
+        }
+    }
+
+    /// The content with this digest, from the file at `on_disk` if that has it, else from the store.
+    pub(super) async fn content(
+        &self,
+        digest: &Digest,
+        name: &str,
+        on_disk: Option<(&str, &RelPath)>,
+    ) -> Result<Content> {
+        if let Some((root, path)) = on_disk
+            && let Ok(file) = self.tree.read(root, path).await
+            && let Ok(Some(content)) = read_bounded(file, digest).await
+        {
+            return Ok(content);
+        }
+        let missing = || Error::MissingBlob { digest: *digest, path: name.into() };
+        let blob = self.blobs.get(digest).await?.ok_or_else(missing)?;
+        read_bounded(blob, digest).await?.ok_or_else(|| Error::CorruptBlob { digest: *digest, path: name.into() })
+    }
+
+    pub(super) async fn mentions(&self, entry: &Entry, text: &str) -> Result<bool> {
+        let any_case = !text.contains(char::is_uppercase);
+        let holds = |bytes: &[u8]| {
+            let own = String::from_utf8_lossy(bytes);
+            own.contains(text) || (any_case && own.to_lowercase().contains(text))
+        };
+        if entry.evidence_text("message").is_some_and(|message| holds(message.as_bytes()))
+            || entry.items().any(|item| !item.filled && holds(&item.path))
+        {
+            return Ok(true);
+        }
+        let mut diffs = self.diffs(entry);
+        while let Some(diff) = diffs.try_next().await? {
+            let changed =
+                |line: &DiffLine| matches!(line, DiffLine::Added(line) | DiffLine::Removed(line) if holds(line));
+            if [&diff.old, &diff.new].iter().any(|side| side.text().is_some_and(|text| holds(text)))
+                && diff.hunks(0).iter().any(|hunk| hunk.lines.iter().any(changed))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// `None` if the content has another digest.
+async fn read_bounded(mut pieces: ByteStream, digest: &Digest) -> Result<Option<Content>> {
+    let mut bytes = Vec::new();
+    while let Some(piece) = pieces.try_next().await? {
+        bytes.extend_from_slice(&piece);
+        if bytes.len() > limits::TEXT_BYTES {
+            return Ok(Some(Content::TooLarge));
+        }
+    }
+    Ok((Digest::of(&bytes) == *digest).then(|| Content::of(Bytes::from(bytes))))
+}
+
+/// Joins a file that left with an equal one that arrived.
+fn pair_renames(changes: Vec<Change>) -> Vec<(Change, Option<RelPath>)> {
+    let mut left: BTreeMap<Digest, Vec<usize>> = BTreeMap::new();
+    for (index, change) in changes.iter().enumerate().filter(|(_, change)| change.after.is_none()) {
+        if let Some(digest) = change.before.as_ref().and_then(Node::digest) {
+            left.entry(digest).or_default().push(index);
+        }
+    }
+    let mut paired: Vec<_> = changes.iter().cloned().map(|change| Some((change, None))).collect();
+    for (index, arrived) in changes.iter().enumerate().filter(|(_, change)| change.before.is_none()) {
+        let sources = arrived.after.as_ref().and_then(|node| left.get_mut(&node.digest()?));
+        let Some(sources) = sources.filter(|sources| !sources.is_empty()) else { continue };
+        let namesake = sources.iter().position(|&source| changes[source].path.name() == arrived.path.name());
+        let source = sources.remove(namesake.unwrap_or(0));
+        let renamed = Change { before: changes[source].before.clone(), ..arrived.clone() };
+        (paired[source], paired[index]) = (None, Some((renamed, Some(changes[source].path.clone()))));
+    }
+    paired.into_iter().flatten().collect()
+}

@@ -1,0 +1,228 @@
+//! Finds entries, and the roots as they were.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt, future};
+
+use super::Ledger;
+use crate::backend::{Line, Lookup, Position};
+use crate::skill::last_segment;
+use crate::{Actor, Entry, Error, RelPath, Result, Skill, State, Timestamp, Tree, action};
+
+/// Trees by the name of their root.
+pub type Roots = BTreeMap<String, Tree>;
+
+/// A moment in history.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Point {
+    /// Just after the entry whose id starts like this.
+    Entry(String),
+    /// After the last entry recorded by then.
+    Time(Timestamp),
+}
+
+/// Which entries to list. Every condition that is set must hold.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Filter {
+    /// A skill, by any name that [`Skill::resolve`] takes or that history has for it.
+    pub skill: Option<String>,
+    /// The name of a root.
+    pub root: Option<String>,
+    /// Who.
+    pub actor: Option<Actor>,
+    /// What.
+    pub action: Option<String>,
+    /// `evidence.session_id`.
+    pub session: Option<String>,
+    /// A whole batch id.
+    pub batch: Option<String>,
+    /// Recorded at or after this time.
+    pub since: Option<Timestamp>,
+    /// Text in an added or removed line, a changed path or the message. Lower case matches any case.
+    pub grep: Option<String>,
+}
+
+impl Filter {
+    fn admits(&self, entry: &Entry) -> bool {
+        let is = |wanted: &Option<String>, value: &str| wanted.as_deref().is_none_or(|wanted| wanted == value);
+        is(&self.root, &entry.root)
+            && is(&self.action, &entry.action)
+            && is(&self.batch, &entry.batch)
+            && self.session.as_deref().is_none_or(|session| entry.session() == Some(session))
+            && self.actor.as_ref().is_none_or(|actor| *actor == entry.actor)
+            && self.since.is_none_or(|since| entry.time().is_some_and(|time| time >= since))
+    }
+}
+
+/// How entries are matched to a skill.
+enum Subject {
+    Known(Skill),
+    /// A name that only history knows, such as that of a skill since moved.
+    Former(String),
+}
+
+impl Subject {
+    fn key(&self) -> String {
+        match self {
+            Self::Known(skill) => Lookup::skill_key(&skill.path.to_lossy()),
+            Self::Former(name) => Lookup::skill_key(name.split_once(':').map_or(name, |(_, path)| path)),
+        }
+    }
+
+    fn admits(&self, entry: &Entry) -> bool {
+        // Other writers name a skill by its last segment, so their paths decide.
+        let touches = |folder: &RelPath| {
+            entry.items().any(|item| RelPath::new(&item.path).is_ok_and(|path| path.is_within(folder)))
+        };
+        match self {
+            Self::Known(skill) => {
+                let path = skill.path.to_lossy();
+                let bare = !entry.is_folded() && entry.skill == last_segment(&path);
+                (entry.root == skill.root || entry.root.is_empty())
+                    && (entry.skill_names().any(|name| name == path)
+                        || (bare && (touches(&skill.path) || entry.changes().is_empty())))
+            }
+            Self::Former(wanted) => {
+                let wanted = wanted.strip_prefix(&entry.root).and_then(|rest| rest.strip_prefix(':')).unwrap_or(wanted);
+                entry.skill_names().any(|name| name == wanted || last_segment(name) == wanted)
+                    || (entry.skill == last_segment(wanted) && RelPath::new(wanted).is_ok_and(|path| touches(&path)))
+            }
+        }
+    }
+}
+
+impl Ledger {
+    /// The live and deleted skills of the roots that are tracked now.
+    pub async fn skills(&self) -> Result<Vec<Skill>> {
+        Ok(self.tracked_skills(&self.state().await?))
+    }
+
+    pub(super) fn tracked_skills(&self, state: &State) -> Vec<Skill> {
+        let roots = self.tree.roots();
+        state.skills().into_iter().filter(|skill| roots.contains(&skill.root)).collect()
+    }
+
+    /// The entries that pass `filter`, newest first, read as they are asked for.
+    pub async fn history(&self, filter: Filter) -> Result<BoxStream<'_, Result<Entry>>> {
+        let subject = match &filter.skill {
+            Some(name) => Some(self.subject(name).await?),
+            None => None,
+        };
+        let key = filter.batch.as_deref().map(Lookup::batch_key);
+        let key = key.or(filter.session.as_deref().map(Lookup::session_key)).or(subject.as_ref().map(Subject::key));
+        let grep = filter.grep.clone();
+        let entries =
+            self.entries(key.map_or(Lookup::All, |key| Lookup::Keys(vec![key]))).map_ok(|(_, entry)| entry).try_filter(
+                move |entry| future::ready(filter.admits(entry) && subject.as_ref().is_none_or(|s| s.admits(entry))),
+            );
+        let Some(text) = grep else { return Ok(entries.boxed()) };
+        let search = move |entry: Entry| {
+            let text = text.clone();
+            async move { Ok(self.mentions(&entry, &text).await?.then_some(entry)) }
+        };
+        Ok(entries.try_filter_map(search).boxed())
+    }
+
+    async fn subject(&self, name: &str) -> Result<Subject> {
+        match Skill::resolve(name, &self.state().await?.skills()) {
+            Err(unknown @ Error::NotFound { .. }) => {
+                let former = Subject::Former(name.into());
+                let mut named = self.entries(Lookup::Keys(vec![former.key()]));
+                while let Some((_, entry)) = named.try_next().await? {
+                    if former.admits(&entry) {
+                        return Ok(former);
+                    }
+                }
+                Err(unknown)
+            }
+            found => found.map(Subject::Known),
+        }
+    }
+
+    /// Newest first. There may be more than `lookup` asks for.
+    pub(super) fn entries(&self, lookup: Lookup) -> BoxStream<'_, Result<(Position, Entry)>> {
+        let parse = |line: Line| future::ready(Ok(self.parse(&line).map(|entry| (line.position, entry))));
+        self.log.newest_first(lookup).try_filter_map(parse).boxed()
+    }
+
+    /// The entry with this id, or the only one whose id starts like this.
+    pub async fn entry(&self, id: &str) -> Result<Entry> {
+        Ok(self.find(id).await?.1)
+    }
+
+    pub(super) async fn find(&self, id: &str) -> Result<(Position, Entry)> {
+        const ENOUGH_CANDIDATES: usize = 20;
+        let mut found = Vec::new();
+        let mut entries = self.entries(Lookup::Id(id.into()));
+        while !id.is_empty()
+            && let Some((position, entry)) = entries.try_next().await?
+        {
+            if entry.id.as_str() == id {
+                return Ok((position, entry));
+            }
+            if entry.id.as_str().starts_with(id) && found.len() < ENOUGH_CANDIDATES {
+                found.push((position, entry));
+            }
+        }
+        if found.len() > 1 {
+            let candidates = found.iter().map(|(_, entry)| entry.id.to_string()).collect();
+            return Err(Error::Ambiguous { kind: "entry", name: id.into(), candidates });
+        }
+        found.pop().ok_or_else(|| Error::NotFound { kind: "entry", name: id.into(), candidates: Vec::new() })
+    }
+
+    /// The roots as recorded at `point`. Those not yet tracked then are left out.
+    pub async fn roots_at(&self, point: &Point) -> Result<Roots> {
+        self.roots_by(self.seq_at(point).await?, false).await
+    }
+
+    /// Like [`roots_at`](Self::roots_at), but a root tracked later appears as it was first seen.
+    pub async fn roots_at_or_first(&self, point: &Point) -> Result<Roots> {
+        self.roots_by(self.seq_at(point).await?, true).await
+    }
+
+    async fn roots_by(&self, seq: u64, later_baselines: bool) -> Result<Roots> {
+        let mut batch = String::new();
+        let choose = |entry: &Entry, _: &Line| {
+            let first_sight = entry.action == action::BASELINE;
+            if entry.seq <= Some(seq) {
+                batch.clone_from(&entry.batch);
+                ControlFlow::Continue(true)
+            } else if later_baselines || (first_sight && entry.batch == batch) {
+                // A root was never seen with only some of its baseline.
+                ControlFlow::Continue(first_sight)
+            } else {
+                ControlFlow::Break(())
+            }
+        };
+        Ok(self.replay(choose).await?.trees)
+    }
+
+    /// The `seq` of the last entry that `point` includes, or 0.
+    pub async fn seq_at(&self, point: &Point) -> Result<u64> {
+        let time = match point {
+            Point::Time(time) => *time,
+            Point::Entry(id) => {
+                let entry = self.entry(id).await?;
+                let foreign = || format!("{} is history from another writer, which records no whole state", entry.id);
+                return entry.seq.filter(|_| entry.is_folded()).ok_or_else(|| Error::Invalid(foreign()));
+            }
+        };
+        let mut entries = self.entries(Lookup::All);
+        while let Some((_, entry)) = entries.try_next().await? {
+            if let Some(seq) = entry.seq.filter(|_| !entry.imported && entry.time().is_some_and(|own| own <= time)) {
+                return Ok(seq);
+            }
+        }
+        let Some(checkpoint) = self.log.checkpoint().await? else { return Ok(0) };
+        let oldest = State::from_checkpoint(&checkpoint)?;
+        if oldest.ts.parse().is_ok_and(|kept: Timestamp| kept <= time) {
+            return Ok(oldest.seq);
+        }
+        Err(Error::Invalid(format!("history before {} has been trimmed", oldest.ts)))
+    }
+}

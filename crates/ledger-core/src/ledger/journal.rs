@@ -1,0 +1,293 @@
+//! Changes the roots so that a failure or a crash leaves the old state or the new.
+//!
+//! The order is: every content on both sides durable, the intent durable, the roots changed and
+//! durable, the entries durable, the intent removed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::TryStreamExt;
+use serde::{Deserialize, Serialize};
+
+use super::Ledger;
+use super::load::Loaded;
+use super::record::{draft, new_files};
+use crate::backend::{Access, Lookup};
+use crate::plan::describe::describe;
+use crate::plan::settle::{End, settle};
+use crate::{Change, Entry, EntryId, Error, Event, Item, Node, Origin, Ref, RelPath, Result, State, Tree, action};
+
+/// A change under way, with all that its entries will need.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Intent {
+    /// The last entry before it.
+    seq: u64,
+    batch: String,
+    action: String,
+    origin: Origin,
+    targets: Vec<Target>,
+    /// Before and after, path by path.
+    roots: BTreeMap<String, Vec<[Option<Item>; 2]>>,
+    pub(super) refs: BTreeMap<String, Option<Ref>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Target {
+    id: EntryId,
+    root: String,
+    skills: Vec<String>,
+}
+
+impl Intent {
+    pub(super) fn new(action: &str, origin: &Origin, targets: &[Entry]) -> Self {
+        let target = |entry: &Entry| Target {
+            id: entry.id.clone(),
+            root: entry.root.clone(),
+            skills: entry.skill_names().map(String::from).collect(),
+        };
+        Self {
+            seq: 0,
+            batch: String::new(),
+            action: action.into(),
+            origin: origin.clone(),
+            targets: targets.iter().filter(|entry| !entry.id.as_str().is_empty()).map(target).collect(),
+            roots: BTreeMap::new(),
+            refs: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn add(&mut self, root: &str, now: &Tree, changes: impl IntoIterator<Item = Change>) {
+        let changes = changes.into_iter().filter(|change| change.before != change.after);
+        let mut paths: BTreeMap<_, _> = changes.map(|change| (change.path, [change.before, change.after])).collect();
+        // A read-only folder is opened up for the change. Listing it lets a recovery close it again.
+        for folder in paths.keys().flat_map(RelPath::ancestors).collect::<BTreeSet<_>>() {
+            if let Some(node) = now.get(&folder).filter(|node| node.mode().is_some_and(|mode| mode & 0o700 != 0o700)) {
+                paths.entry(folder).or_insert([Some(node.clone()), Some(node.clone())]);
+            }
+        }
+        let items = paths.into_iter().map(|(path, sides)| sides.map(|node| Some(Item::new(&path, node?))));
+        self.roots.insert(root.into(), items.collect());
+    }
+
+    fn changes(&self) -> Result<Vec<(&str, Vec<Change>)>> {
+        let change = |[before, after]: &[Option<Item>; 2]| {
+            let (before, after) =
+                (before.as_ref().map(Item::checked).transpose()?, after.as_ref().map(Item::checked).transpose()?);
+            let path =
+                before.as_ref().or(after.as_ref()).map_or_else(|| RelPath::new(""), |(path, _)| Ok(path.clone()))?;
+            Ok(Change {
+                path,
+                before: before.map(|(_, node)| node.clone()),
+                after: after.map(|(_, node)| node.clone()),
+            })
+        };
+        self.roots
+            .iter()
+            .map(|(root, paths)| Ok((root.as_str(), paths.iter().map(change).collect::<Result<_>>()?)))
+            .collect()
+    }
+
+    /// The entries for going from `before` to `after`, each naming what it takes back.
+    fn entries(&self, root: &str, before: &Tree, after: &Tree) -> Vec<Entry> {
+        let mut entries = describe(root, before, after, &self.origin);
+        let in_root: Vec<_> = self.targets.iter().filter(|target| target.root == root).collect();
+        for entry in &mut entries {
+            entry.action.clone_from(&self.action);
+            let same_skill =
+                |target: &&&Target| entry.skill_names().any(|name| target.skills.iter().any(|own| own == name));
+            let mut ids: Vec<_> = in_root.iter().filter(same_skill).map(|target| target.id.as_str()).collect();
+            if ids.is_empty() {
+                ids.extend(in_root.first().map(|target| target.id.as_str()));
+            }
+            entry.evidence.extend(ids.first().map(|&newest| ("rollback_target".into(), newest.into())));
+            entry.evidence.extend((ids.len() > 1).then(|| ("rollback_targets".into(), ids.into())));
+        }
+        entries
+    }
+}
+
+impl Ledger {
+    /// Finishes or reverses a change that a crash interrupted, and tells the observer. Every
+    /// operation that writes does this by itself.
+    pub async fn recover(&self) -> Result<()> {
+        if self.tree.journal().await?.is_some() {
+            self.begin(Access::Capture).await?;
+        }
+        Ok(())
+    }
+
+    /// Changes roots that are as `loaded` has them, wholly or not at all.
+    pub(super) async fn carry_out(&self, loaded: &mut Loaded, mut intent: Intent) -> Result<Vec<Entry>> {
+        (intent.seq, intent.batch) = (loaded.state.seq, self.new_id());
+        let changes = intent.changes()?;
+        let mut entries = Vec::new();
+        for (root, changes) in &changes {
+            let mut after = loaded.state.tree(root).clone();
+            changes.iter().for_each(|change| after.set(&change.path, change.after.clone()));
+            entries.extend(intent.entries(root, loaded.state.tree(root), &after));
+        }
+        self.fill(&mut entries).await?;
+        entries.iter().try_for_each(|entry| entry.to_line().map(|_| ()))?;
+        if let Err(error) = self.secure(loaded, &intent, &changes).await {
+            // The journal may have been written without being confirmed.
+            if !matches!(self.tree.journal().await, Ok(None)) {
+                let _ = self.withdraw().await;
+            }
+            return Err(error.safety());
+        }
+        let attempt = async {
+            for (root, changes) in &changes {
+                self.tree.apply(root, changes, &*self.blobs).await?;
+            }
+            self.commit_intent(loaded, &intent, entries).await
+        };
+        match attempt.await {
+            Ok(entries) => {
+                // A journal that stays is harmless: the next command finds its batch in the log.
+                let _ = self.tree.set_journal(None).await;
+                Ok(entries)
+            }
+            Err(cause)
+                if matches!(self.is_committed(&intent).await, Ok(false))
+                    && self.reverse(&loaded.state, &intent).await.is_ok() =>
+            {
+                Err(Error::Reversed(Box::new(cause)))
+            }
+            Err(cause) => Err(Error::Unfinished(Box::new(cause))),
+        }
+    }
+
+    /// Makes sure that the store holds what is about to be overwritten, and the intent.
+    async fn secure(&self, loaded: &Loaded, intent: &Intent, changes: &[(&str, Vec<Change>)]) -> Result<()> {
+        for (root, changes) in changes {
+            let doomed =
+                changes.iter().filter_map(|change| Some((change.path.clone(), change.before.as_ref()?.digest()?)));
+            self.store_exactly(root, doomed.collect()).await?;
+        }
+        self.blobs.flush().await?;
+        self.probe_log(loaded).await?;
+        let journal = serde_json::to_vec(intent).map_err(|cause| Error::Invalid(cause.to_string()))?;
+        self.tree.set_journal(Some(journal.into())).await
+    }
+
+    async fn commit_intent(&self, loaded: &mut Loaded, intent: &Intent, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
+        if entries.is_empty() && !intent.refs.is_empty() {
+            entries.push(Entry::new(&intent.action, &intent.origin));
+        }
+        if let Some(last) = entries.last_mut() {
+            last.refs.clone_from(&intent.refs);
+        }
+        self.commit(loaded, entries, &intent.batch).await
+    }
+
+    /// Entries are appended only once the roots are wholly changed, so one of them is proof.
+    async fn is_committed(&self, intent: &Intent) -> Result<bool> {
+        let mut entries = self.entries(Lookup::All);
+        while let Some((_, entry)) = entries.try_next().await?
+            && entry.seq.is_none_or(|seq| seq > intent.seq)
+        {
+            if entry.batch == intent.batch {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(super) async fn settle_journal(&self, loaded: &mut Loaded) -> Result<()> {
+        let Some(journal) = self.tree.journal().await? else { return Ok(()) };
+        if journal.is_empty() {
+            return self.tree.set_journal(None).await;
+        }
+        let readable = serde_json::from_slice::<Intent>(&journal).ok().filter(|intent| intent.changes().is_ok());
+        let Some(intent) = readable else {
+            let news = "the record of an interrupted change is damaged; the roots will be recorded as they are";
+            self.tell(Event::Warning(news.into()));
+            return self.tree.set_journal(None).await;
+        };
+        if self.is_committed(&intent).await? {
+            return self.tree.set_journal(None).await;
+        }
+        let what = match (&*intent.action, intent.targets.first()) {
+            (action::ROLLBACK, Some(target)) => format!("rollback of {}", target.id),
+            (action, _) => action.into(),
+        };
+        let news = match self.finish(loaded, &intent).await {
+            Ok(kept) if kept.is_empty() => format!("finished an interrupted {what}"),
+            Ok(kept) => {
+                format!("finished an interrupted {what}; recorded and kept what was edited since: {}", kept.join(", "))
+            }
+            Err(cause) => {
+                let stuck = |_| {
+                    Error::Unfinished(Box::new(Error::backend(
+                        format!("finish an interrupted {what}"),
+                        cause.to_string(),
+                    )))
+                };
+                if self.is_committed(&intent).await.map_err(stuck)? {
+                    return self.tree.set_journal(None).await;
+                }
+                self.reverse(&loaded.state, &intent).await.map_err(stuck)?;
+                format!("reversed an interrupted {what}, because it could not be finished: {cause}")
+            }
+        };
+        self.tell(Event::Recovered(news));
+        Ok(())
+    }
+
+    fn tracked_changes<'a>(&self, intent: &'a Intent) -> Result<Vec<(&'a str, Vec<Change>)>> {
+        let roots = self.tree.roots();
+        Ok(intent.changes()?.into_iter().filter(|(root, _)| roots.iter().any(|own| own == root)).collect())
+    }
+
+    /// Returns the paths of the change that someone else edited meanwhile.
+    async fn finish(&self, loaded: &mut Loaded, intent: &Intent) -> Result<Vec<String>> {
+        let (mut entries, mut kept) = (Vec::new(), Vec::new());
+        for (root, changes) in self.tracked_changes(intent)? {
+            self.tree.discard_staged(root, &changes).await?;
+            let disk = self.look(&loaded.state, root).await?;
+            let (old, new) = (settle(&disk, &changes, End::Old), settle(&disk, &changes, End::New));
+            let mut edits = draft(&loaded.state, root, &old, &Origin::default());
+            self.store_exactly(root, new_files(&edits)).await?;
+            self.fill(&mut edits).await?;
+            self.commit_found(loaded, edits).await?;
+            // What was done before the crash may not be durable yet, so it is listed again.
+            let mut rest: BTreeMap<_, _> =
+                disk.tree.diff(&new).into_iter().map(|change| (change.path.clone(), change)).collect();
+            for change in &changes {
+                let now = new.get(&change.path).cloned();
+                if Node::matches(now.as_ref(), change.after.as_ref()) {
+                    rest.entry(change.path.clone()).or_insert(Change {
+                        path: change.path.clone(),
+                        before: now.clone(),
+                        after: now,
+                    });
+                } else {
+                    kept.push(change.path.to_string());
+                }
+            }
+            self.tree.apply(root, &Vec::from_iter(rest.into_values()), &*self.blobs).await?;
+            entries.extend(intent.entries(root, &old, &new));
+        }
+        self.commit_intent(loaded, intent, entries).await?;
+        let _ = self.tree.set_journal(None).await;
+        Ok(kept)
+    }
+
+    async fn reverse(&self, state: &State, intent: &Intent) -> Result<()> {
+        for (root, changes) in self.tracked_changes(intent)? {
+            self.tree.discard_staged(root, &changes).await?;
+            let disk = self.look(state, root).await?;
+            let back = disk.tree.diff(&settle(&disk, &changes, End::Old));
+            if !back.is_empty() {
+                self.tree.apply(root, &back, &*self.blobs).await?;
+            }
+        }
+        self.withdraw().await
+    }
+
+    /// Removes the journal so that it stays removed, or the next command would do what was just
+    /// reported as not done. An empty journal is durable; a full disk may still allow a removal.
+    async fn withdraw(&self) -> Result<()> {
+        let emptied = self.tree.set_journal(Some(bytes::Bytes::new())).await;
+        self.tree.set_journal(None).await.or(emptied)
+    }
+}

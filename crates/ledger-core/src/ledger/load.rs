@@ -1,0 +1,216 @@
+//! Reads the state from checkpoint and log, and appends to the chain.
+
+use std::ops::ControlFlow;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+
+use super::Ledger;
+use crate::backend::{Access, Appended, Guard, Line, Lookup, Position};
+use crate::{Digest, Entry, Error, Event, Result, State};
+
+const STATE_KEY: &str = "state";
+/// The chain cannot vouch for its own last line, so the cache remembers that.
+const LAST_KEY: &str = "last";
+/// Reading this much of the log costs less than writing the cache.
+const UNCACHED_BYTES: usize = 16 << 10;
+const RACES: usize = 1000;
+
+/// The state, with the head that an append must expect.
+pub(super) struct Loaded {
+    pub(super) state: State,
+    head: Position,
+    uncached_bytes: usize,
+}
+
+/// Keeps other writers off the roots, and the collector off the blobs.
+pub(super) struct Locks(#[allow(dead_code, reason = "kept for their drop")] [Guard; 2]);
+
+impl Ledger {
+    /// What the log says is in the roots now.
+    pub async fn state(&self) -> Result<State> {
+        Ok(self.load().await?.state)
+    }
+
+    /// Appends entries that the caller built, as one batch, and returns them as written.
+    ///
+    /// An empty `id`, `ts`, `host` or `batch` is filled in; `seq` and `prev` are always set. Blobs
+    /// that were put are flushed first. To keep the collector from a blob until it is named here,
+    /// hold a [`guard`](crate::backend::BlobStore::guard) from the put on.
+    pub async fn append(&self, entries: Vec<Entry>) -> Result<Vec<Entry>> {
+        let (mut loaded, _locks) = self.begin(Access::Capture).await?;
+        self.blobs.flush().await?;
+        self.commit(&mut loaded, entries, &self.new_id()).await
+    }
+
+    /// Starts an operation that writes. The roots are always locked before the blobs.
+    pub(super) async fn begin(&self, access: Access) -> Result<(Loaded, Locks)> {
+        let locks = Locks([self.tree.lock().await?, self.blobs.guard(access).await?]);
+        let mut loaded = self.load().await?;
+        self.settle_journal(&mut loaded).await?;
+        Ok((loaded, locks))
+    }
+
+    pub(super) async fn load(&self) -> Result<Loaded> {
+        // The head comes first: if more lines arrive meanwhile, an append loses its race and reloads.
+        let head = self.log.head().await?;
+        let (state, last, uncached_bytes) = match self.catch_up().await? {
+            Some(caught_up) => caught_up,
+            None => {
+                let mut last = None;
+                let everything = |_: &Entry, line: &Line| {
+                    last = Some(line.position);
+                    ControlFlow::Continue(true)
+                };
+                let state = self.replay(everything).await?;
+                (state, last, usize::MAX)
+            }
+        };
+        let mut loaded = Loaded { state, head, uncached_bytes };
+        if let Some(last) = last.filter(|_| uncached_bytes > UNCACHED_BYTES) {
+            self.save_cache(&mut loaded, last);
+        }
+        Ok(loaded)
+    }
+
+    /// The cached state plus the lines after it, if the log still holds the line it ended with.
+    async fn catch_up(&self) -> Result<Option<(State, Option<Position>, usize)>> {
+        let cached = self.cache.as_ref().and_then(|cache| State::from_cache(&cache.get(STATE_KEY)?));
+        let Some((mut state, mut last)) = cached else { return Ok(None) };
+        let mut lines = self.log.oldest_first(last);
+        if lines.try_next().await?.map(|line| Digest::of(line.bytes)) != state.hash {
+            return Ok(None);
+        }
+        let mut read = 0;
+        while let Some(line) = lines.try_next().await? {
+            if let Some(entry) = self.parse(&line).filter(|entry| entry.seq.is_some()) {
+                // A trim may have overtaken this reader.
+                if entry.seq != state.seq.checked_add(1) {
+                    return Ok(None);
+                }
+                state.fold(&entry, &line.bytes);
+                (last, read) = (line.position, read + line.bytes.len());
+            }
+        }
+        Ok(Some((state, Some(last), read)))
+    }
+
+    /// Folds the log from its checkpoint. `choose` sees each chained entry and says whether to fold it.
+    pub(super) async fn replay(&self, mut choose: impl FnMut(&Entry, &Line) -> ControlFlow<(), bool>) -> Result<State> {
+        loop {
+            let checkpoint = self.log.checkpoint().await?;
+            let mut state = match checkpoint.as_deref().map(State::from_checkpoint).transpose() {
+                Err(Error::Damaged(problem)) => {
+                    self.tell(Event::Warning(problem));
+                    State::default()
+                }
+                other => other?.unwrap_or_default(),
+            };
+            let trimmed = state.seq;
+            let mut lines = self.log.oldest_first(Position::default());
+            while let Some(line) = lines.try_next().await? {
+                let Some(entry) = self.parse(&line).filter(|entry| entry.seq > Some(trimmed)) else { continue };
+                match choose(&entry, &line) {
+                    ControlFlow::Continue(true) => state.fold(&entry, &line.bytes),
+                    ControlFlow::Continue(false) => {}
+                    ControlFlow::Break(()) => break,
+                }
+            }
+            // A trim in between took away lines that this checkpoint does not cover.
+            if self.log.checkpoint().await? == checkpoint {
+                return Ok(state);
+            }
+        }
+    }
+
+    /// A malformed line is reported and hides no other.
+    pub(super) fn parse(&self, line: &Line) -> Option<Entry> {
+        if line.bytes.trim_ascii().is_empty() {
+            return None;
+        }
+        let warn = |cause: &Error| {
+            self.tell(Event::Warning(format!("malformed line at {}: {cause}", self.log.locate(line.position))));
+        };
+        Entry::parse(&line.bytes).inspect_err(warn).ok()
+    }
+
+    fn save_cache(&self, loaded: &mut Loaded, last: Position) {
+        if let Some(cache) = &self.cache
+            && let Some(bytes) = loaded.state.to_cache(last)
+        {
+            cache.put(STATE_KEY, &bytes);
+            loaded.uncached_bytes = 0;
+        }
+    }
+
+    /// The `seq` and digest of the last line that was appended through this cache.
+    pub(super) fn last_appended(&self) -> Option<(u64, Digest)> {
+        serde_json::from_slice(&self.cache.as_ref()?.get(LAST_KEY)?).ok()
+    }
+
+    /// Fails if the log is plainly not writable.
+    pub(super) async fn probe_log(&self, loaded: &Loaded) -> Result<()> {
+        self.log.append(loaded.head, &[]).await.map(|_| ())
+    }
+
+    /// Chains `entries` and makes them durable. Their blobs must be durable already.
+    pub(super) async fn commit(&self, loaded: &mut Loaded, mut entries: Vec<Entry>, batch: &str) -> Result<Vec<Entry>> {
+        if entries.is_empty() {
+            return Ok(entries);
+        }
+        self.stamp(&mut entries, batch);
+        for _ in 0..RACES {
+            let lines = chain(&loaded.state, &mut entries)?;
+            let Appended::Done(head) = self.log.append(loaded.head, &lines).await? else {
+                *loaded = self.load().await?;
+                continue;
+            };
+            loaded.head = head;
+            for (entry, line) in entries.iter().zip(&lines) {
+                loaded.state.fold(entry, line);
+                loaded.uncached_bytes = loaded.uncached_bytes.saturating_add(line.len());
+            }
+            self.remember(loaded).await;
+            return Ok(entries);
+        }
+        Err(Error::backend("append to the log", format!("other writers came first {RACES} times")))
+    }
+
+    /// Fills in what the builder of an entry left empty.
+    pub(super) fn stamp(&self, entries: &mut [Entry], batch: &str) {
+        let now = self.now().to_string();
+        for entry in entries {
+            if entry.id.as_str().is_empty() {
+                entry.id = self.new_id().as_str().into();
+            }
+            for (field, value) in [(&mut entry.ts, &*now), (&mut entry.host, &self.host), (&mut entry.batch, batch)] {
+                if field.is_empty() {
+                    *field = value.into();
+                }
+            }
+        }
+    }
+
+    async fn remember(&self, loaded: &mut Loaded) {
+        let Some(cache) = &self.cache else { return };
+        cache.put(LAST_KEY, &serde_json::to_vec(&(loaded.state.seq, loaded.state.hash)).unwrap_or_default());
+        if loaded.uncached_bytes > UNCACHED_BYTES
+            && let Ok(Some(last)) = self.log.newest_first(Lookup::All).try_next().await
+            && Some(Digest::of(&last.bytes)) == loaded.state.hash
+        {
+            self.save_cache(loaded, last.position);
+        }
+    }
+}
+
+fn chain(state: &State, entries: &mut [Entry]) -> Result<Vec<Bytes>> {
+    let (mut seq, mut prev) = (state.seq, state.hash);
+    let link = |entry: &mut Entry| {
+        seq = seq.checked_add(1).ok_or_else(|| Error::Damaged(format!("the log has an entry with seq {seq}")))?;
+        (entry.seq, entry.prev) = (Some(seq), prev.map(|hash| hash.to_string()));
+        let line = entry.to_line()?;
+        prev = Some(Digest::of(&line));
+        Ok(line.into())
+    };
+    entries.iter_mut().map(link).collect()
+}

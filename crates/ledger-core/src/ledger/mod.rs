@@ -1,0 +1,92 @@
+//! Runs plans through the traits.
+
+mod compare;
+mod history;
+mod journal;
+mod load;
+mod record;
+mod survey;
+mod undo;
+mod verify;
+
+use std::sync::Arc;
+
+pub use history::{Filter, Point, Roots};
+pub use record::{Record, Recorded};
+pub use survey::{Fault, FaultKind};
+pub use undo::{Undo, Undone};
+pub use verify::Report;
+
+use crate::backend::{BlobStore, Cache, EntryLog, Environment, WorkTree};
+use crate::{Digest, Event, Observer, Timestamp};
+
+/// The history of some roots, and the means to take any of it back.
+///
+/// It holds no state of its own: clones, and other processes, may use the same backends at once.
+#[derive(Clone)]
+pub struct Ledger {
+    blobs: Arc<dyn BlobStore>,
+    log: Arc<dyn EntryLog>,
+    tree: Arc<dyn WorkTree>,
+    env: Arc<dyn Environment>,
+    cache: Option<Arc<dyn Cache>>,
+    observer: Option<Observer>,
+    host: String,
+}
+
+impl Ledger {
+    /// A ledger on these backends.
+    pub fn new(
+        blobs: Arc<dyn BlobStore>,
+        log: Arc<dyn EntryLog>,
+        tree: Arc<dyn WorkTree>,
+        env: Arc<dyn Environment>,
+    ) -> Self {
+        Self { blobs, log, tree, env, cache: None, observer: None, host: "local".into() }
+    }
+
+    /// Names this machine in new entries. The default is `local`.
+    pub fn with_host(self, host: &str) -> Self {
+        Self { host: host.into(), ..self }
+    }
+
+    /// Saves reading the whole log for each operation.
+    pub fn with_cache(self, cache: Arc<dyn Cache>) -> Self {
+        Self { cache: Some(cache), ..self }
+    }
+
+    /// Tells `observer` of progress and warnings.
+    pub fn with_observer(self, observer: Observer) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
+    /// Where contents are kept.
+    pub fn blobs(&self) -> &Arc<dyn BlobStore> {
+        &self.blobs
+    }
+
+    /// Where entries are kept.
+    pub fn log(&self) -> &Arc<dyn EntryLog> {
+        &self.log
+    }
+
+    /// The roots.
+    pub fn work_tree(&self) -> &Arc<dyn WorkTree> {
+        &self.tree
+    }
+
+    /// The time by this ledger's clock.
+    pub fn now(&self) -> Timestamp {
+        self.env.now()
+    }
+
+    fn tell(&self, event: Event) {
+        if let Some(observer) = &self.observer {
+            observer(event);
+        }
+    }
+
+    fn new_id(&self) -> String {
+        Digest::of(self.env.random().to_le_bytes()).short()
+    }
+}

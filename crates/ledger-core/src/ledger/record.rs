@@ -1,0 +1,243 @@
+//! Compares the roots with the recorded state, and records what differs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryStreamExt};
+
+use super::Ledger;
+use super::load::Loaded;
+use crate::backend::{Access, Lookup, Scope, SkipReason, Skipped};
+use crate::plan::describe::{baseline, describe};
+use crate::plan::disk::Disk;
+use crate::plan::fill::Fill;
+use crate::{Digest, Entry, Error, Event, Node, Origin, RelPath, Result, Roots, State, Tree, action, limits};
+
+/// Transfers under way at once, for stores where that helps.
+pub(super) const CONCURRENCY: usize = 16;
+const READS_OF_A_BUSY_FILE: usize = 3;
+
+/// What to record, and on whose account.
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    origin: Origin,
+    paths: Vec<(String, RelPath)>,
+}
+
+impl Record {
+    /// Every change in every root.
+    pub fn new(origin: Origin) -> Self {
+        Self { origin, ..Self::default() }
+    }
+
+    /// Only the skills at, above or below this path. It may be called again for more.
+    pub fn path(mut self, root: &str, path: RelPath) -> Self {
+        self.paths.push((root.into(), path));
+        self
+    }
+
+    fn covers_root(&self, root: &str) -> bool {
+        self.paths.is_empty() || self.paths.iter().any(|(name, _)| name == root)
+    }
+
+    fn covers(&self, entry: &Entry) -> bool {
+        let touches = |wanted: &RelPath| {
+            entry.skill_names().filter_map(|name| entry.skill_path(name)).any(|skill| wanted.is_within(&skill))
+                || entry.changes().iter().any(|change| change.path.is_within(wanted))
+        };
+        self.paths.is_empty()
+            || entry.action == action::BASELINE
+            || self.paths.iter().any(|(root, path)| *root == entry.root && touches(path))
+    }
+}
+
+/// What a look at the roots found.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Recorded {
+    /// One entry for each changed skill, oldest first.
+    pub entries: Vec<Entry>,
+    /// What could not be recorded, by root. It does not hold up the rest.
+    pub failures: Vec<(String, Error)>,
+}
+
+impl Ledger {
+    /// Records every difference between the roots and the recorded state, as one batch.
+    pub async fn record(&self, request: &Record) -> Result<Recorded> {
+        let (mut loaded, _locks) = self.begin(Access::Capture).await?;
+        self.record_locked(&mut loaded, request).await
+    }
+
+    pub(super) async fn record_locked(&self, loaded: &mut Loaded, request: &Record) -> Result<Recorded> {
+        let mut found = Recorded::default();
+        for root in self.tree.roots().into_iter().filter(|root| request.covers_root(root)) {
+            match self.look(&loaded.state, &root).await {
+                Ok(disk) => found.entries.extend(self.capture(&loaded.state, &root, disk, request).await?),
+                Err(error) => found.failures.push((root, error)),
+            }
+        }
+        // Only an entry with very many items can pass the limit, so most need not be measured.
+        found.entries.retain(|entry| {
+            let error = (entry.items().count() > limits::LINE_BYTES >> 16).then(|| entry.to_line().err()).flatten();
+            error.map(|error| found.failures.push((entry.root.clone(), error))).is_none()
+        });
+        self.fill(&mut found.entries).await?;
+        found.entries = self.commit_found(loaded, found.entries).await?;
+        Ok(found)
+    }
+
+    /// What [`record`](Self::record) would append now. Nothing is written.
+    pub async fn status(&self) -> Result<Recorded> {
+        let state = self.state().await?;
+        let mut found = Recorded::default();
+        for root in self.tree.roots() {
+            match self.look(&state, &root).await {
+                Ok(disk) => found.entries.extend(draft(&state, &root, &disk.tree, &Origin::default())),
+                Err(error) => found.failures.push((root, error)),
+            }
+        }
+        Ok(found)
+    }
+
+    /// The roots as they are now, recorded or not. One that cannot be read is left out, with a warning.
+    pub async fn current_roots(&self) -> Result<Roots> {
+        let disks = self.look_everywhere(&self.state().await?).await;
+        Ok(disks.into_iter().map(|(root, disk)| (root, disk.tree)).collect())
+    }
+
+    pub(super) async fn look_everywhere(&self, state: &State) -> BTreeMap<String, Disk> {
+        let mut disks = BTreeMap::new();
+        for root in self.tree.roots() {
+            match self.look(state, &root).await {
+                Ok(disk) => _ = disks.insert(root, disk),
+                Err(error) => self.tell(Event::Warning(format!("root {root} is left out: {error}"))),
+            }
+        }
+        disks
+    }
+
+    pub(super) async fn look(&self, state: &State, root: &str) -> Result<Disk> {
+        let scan = self.tree.scan(root, &Scope::Quick).await?;
+        for skipped in scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored) {
+            self.tell(Event::Skipped(root.into(), skipped.clone()));
+        }
+        Ok(Disk::new(state.tree(root), scan))
+    }
+
+    /// Stores the new contents of a root and returns its entries. Files may change meanwhile.
+    async fn capture(&self, state: &State, root: &str, mut disk: Disk, request: &Record) -> Result<Vec<Entry>> {
+        let mut stored = BTreeSet::new();
+        for attempt in 1.. {
+            let mut entries = draft(state, root, &disk.tree, &request.origin);
+            entries.retain(|entry| request.covers(entry));
+            let busy = self.store_files(root, new_files(&entries), &mut stored).await?;
+            if busy.is_empty() {
+                return Ok(entries);
+            }
+            let again = self.tree.scan(root, &Scope::Fresh(busy.clone())).await?;
+            for path in busy {
+                match again.tree.get(&path) {
+                    node @ Some(Node::File { .. }) if attempt < READS_OF_A_BUSY_FILE => {
+                        disk.tree.set(&path, node.cloned())
+                    }
+                    _ => {
+                        let reason =
+                            SkipReason::Problem("changed or vanished while it was read; the next scan takes it".into());
+                        self.tell(Event::Skipped(root.into(), Skipped { path: path.clone(), reason }));
+                        disk.skip(state.tree(root), path);
+                    }
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Puts files into the blob store, and returns those that no longer have the given digest.
+    pub(super) async fn store_files(
+        &self,
+        root: &str,
+        files: Vec<(RelPath, Digest)>,
+        stored: &mut BTreeSet<Digest>,
+    ) -> Result<Vec<RelPath>> {
+        let mut copies: BTreeMap<Digest, Vec<RelPath>> = BTreeMap::new();
+        for (path, digest) in files.into_iter().filter(|(_, digest)| !stored.contains(digest)) {
+            copies.entry(digest).or_default().push(path);
+        }
+        let total = copies.len();
+        let store = |(digest, paths): (Digest, Vec<RelPath>)| async move {
+            for path in &paths {
+                let Ok(content) = self.tree.read(root, path).await else { continue };
+                match self.blobs.put(&digest, content).await {
+                    Ok(()) => return Ok((digest, Vec::new())),
+                    Err(Error::WrongDigest(_) | Error::Changed(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok((digest, paths))
+        };
+        let mut results = futures::stream::iter(copies).map(store).buffer_unordered(CONCURRENCY);
+        let (mut busy, mut done) = (Vec::new(), 0);
+        while let Some((digest, paths)) = results.try_next().await? {
+            stored.extend(paths.is_empty().then_some(digest));
+            busy.extend(paths);
+            done += 1;
+            self.tell(Event::Progress { task: "storing", done, total });
+        }
+        Ok(busy)
+    }
+
+    /// Like [`store_files`](Self::store_files), where a file that changed spoils the operation.
+    pub(super) async fn store_exactly(&self, root: &str, files: Vec<(RelPath, Digest)>) -> Result<()> {
+        match self.store_files(root, files, &mut BTreeSet::new()).await?.first() {
+            Some(path) => Err(Error::Changed(path.to_string())),
+            None => Ok(()),
+        }
+    }
+
+    /// Completes the deletions among `entries` from history.
+    pub(super) async fn fill(&self, entries: &mut [Entry]) -> Result<()> {
+        let now = self.now();
+        let mut fills: Vec<_> = entries.iter_mut().filter_map(|entry| Some((Fill::new(entry, now)?, entry))).collect();
+        if fills.is_empty() {
+            return Ok(());
+        }
+        let keys = fills.iter().map(|(_, entry)| Lookup::skill_key(&entry.skill)).collect();
+        let mut lines = self.log.newest_first(Lookup::Keys(keys));
+        while !fills.iter().all(|(fill, _)| fill.is_done())
+            && let Some(line) = lines.try_next().await?
+        {
+            if let Some(older) = self.parse(&line) {
+                let time = older.time();
+                fills.iter_mut().for_each(|(fill, _)| fill.read(&older, time));
+            }
+        }
+        fills.into_iter().for_each(|(fill, entry)| fill.finish(entry));
+        Ok(())
+    }
+
+    /// Appends what a scan found: blobs durable, then entries durable, then the alarm if one is due.
+    pub(super) async fn commit_found(&self, loaded: &mut Loaded, entries: Vec<Entry>) -> Result<Vec<Entry>> {
+        if entries.is_empty() {
+            return Ok(entries);
+        }
+        self.blobs.flush().await?;
+        let entries = self.commit(loaded, entries, &self.new_id()).await?;
+        if let Some(alarm) = loaded.state.mass_deletion(&entries.iter().collect::<Vec<_>>()) {
+            self.tell(Event::MassDeletion(alarm));
+        }
+        Ok(entries)
+    }
+}
+
+/// The entries that bring the recorded state of `root` up to `now`.
+pub(super) fn draft(state: &State, root: &str, now: &Tree, origin: &Origin) -> Vec<Entry> {
+    match state.trees.get(root) {
+        Some(recorded) => describe(root, recorded, now, origin),
+        None => baseline(root, now, origin),
+    }
+}
+
+/// The files whose content `entries` bring in.
+pub(super) fn new_files<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<(RelPath, Digest)> {
+    let items = entries.into_iter().flat_map(|entry| &entry.after).filter_map(|item| item.checked().ok());
+    items.filter_map(|(path, node)| Some((path, node.digest()?))).collect()
+}

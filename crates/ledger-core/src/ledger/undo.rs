@@ -1,0 +1,307 @@
+//! Plans an undo against the roots as they are, and hands it to the journal.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryStreamExt};
+
+use super::Ledger;
+use super::journal::Intent;
+use super::load::Loaded;
+use super::record::{CONCURRENCY, draft, new_files};
+use crate::backend::{Access, BlobStoreExt, Scope};
+use crate::plan::disk::Disk;
+use crate::plan::rollback::{self, Options, Texts};
+use crate::{Digest, Entry, Error, Node, Origin, Plan, RelPath, Result, Roots, State, Step, action};
+
+mod targets;
+
+#[derive(Clone, Debug)]
+enum Goal {
+    Entries(Vec<String>),
+    Session(String),
+    Batch(String),
+    DeletedSkill(String),
+    LatestDeletions,
+    Rewind(Roots, Option<String>),
+}
+
+/// What to take back, and how.
+#[derive(Clone, Debug)]
+pub struct Undo {
+    goal: Goal,
+    origin: Origin,
+    options: Options,
+    only_deletions: bool,
+    expecting: Option<Digest>,
+}
+
+impl Undo {
+    fn new(goal: Goal) -> Self {
+        Self { goal, origin: Origin::default(), options: Options::default(), only_deletions: false, expecting: None }
+    }
+
+    /// The entries with these ids, which may be shortened.
+    pub fn entries(ids: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self::new(Goal::Entries(ids.into_iter().map(|id| id.to_string()).collect()))
+    }
+
+    /// Every entry of an agent's session.
+    pub fn session(id: &str) -> Self {
+        Self::new(Goal::Session(id.into()))
+    }
+
+    /// Every entry of one scan or command. The id may be shortened.
+    pub fn batch(id: &str) -> Self {
+        Self::new(Goal::Batch(id.into()))
+    }
+
+    /// The deletion of a skill, so that its last whole version comes back.
+    pub fn deleted_skill(name: &str) -> Self {
+        Self::new(Goal::DeletedSkill(name.into()))
+    }
+
+    /// The latest unbroken run of batches that only delete.
+    pub fn latest_deletions() -> Self {
+        Self::new(Goal::LatestDeletions)
+    }
+
+    /// Whatever keeps these roots, or just one skill in them, from being exactly so.
+    pub fn rewind(to: Roots, skill: Option<&str>) -> Self {
+        Self::new(Goal::Rewind(to, skill.map(String::from)))
+    }
+
+    /// Who is undoing.
+    pub fn by(self, origin: Origin) -> Self {
+        Self { origin, ..self }
+    }
+
+    /// Takes the old version where there is a conflict. What it overwrites stays in the log.
+    pub fn force(mut self, force: bool) -> Self {
+        self.options.force = force;
+        self
+    }
+
+    /// Leaves out the files that a deletion lists as filled.
+    pub fn exact(mut self, exact: bool) -> Self {
+        self.options.exact = exact;
+        self
+    }
+
+    /// Leaves out the entries that do more than delete.
+    pub fn only_deletions(self, only_deletions: bool) -> Self {
+        Self { only_deletions, ..self }
+    }
+
+    /// Only this path, relative to the root or the skill. It may be called again for more.
+    pub fn path(mut self, path: RelPath) -> Self {
+        self.options.paths.push(path);
+        self
+    }
+
+    /// Refuses with [`Error::StalePlan`] unless the plan still has this [`Plan::fingerprint`].
+    pub fn expecting(self, fingerprint: Digest) -> Self {
+        Self { expecting: Some(fingerprint), ..self }
+    }
+
+    /// A restore may be about a deletion that nobody has recorded yet, so it looks at everything first.
+    fn is_restore(&self) -> bool {
+        matches!(self.goal, Goal::DeletedSkill(_) | Goal::LatestDeletions | Goal::Rewind(..))
+    }
+}
+
+/// What an undo did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Undone {
+    /// The plan that was carried out.
+    pub plan: Plan,
+    /// What was appended: any changes found unrecorded, then the undo itself.
+    pub entries: Vec<Entry>,
+}
+
+/// A root as it is, with the entries that would record it so.
+struct Sight {
+    disk: Disk,
+    drift: Vec<Entry>,
+}
+
+struct Prepared {
+    plan: Plan,
+    sights: BTreeMap<String, Sight>,
+    texts: Texts,
+}
+
+impl Ledger {
+    /// What [`undo`](Self::undo) would do now, conflicts included. Nothing is written.
+    pub async fn plan(&self, undo: &Undo) -> Result<Plan> {
+        Ok(self.prepare(&self.state().await?, undo).await?.plan)
+    }
+
+    /// Takes changes back. It records the current state first, and does all of the plan or none.
+    pub async fn undo(&self, undo: &Undo) -> Result<Undone> {
+        let (mut loaded, _locks) = self.begin(Access::Capture).await.map_err(Error::safety)?;
+        self.undo_locked(&mut loaded, undo).await
+    }
+
+    async fn undo_locked(&self, loaded: &mut Loaded, undo: &Undo) -> Result<Undone> {
+        let Prepared { plan, mut sights, texts } = self.prepare(&loaded.state, undo).await?;
+        if undo.expecting.is_some_and(|shown| shown != plan.fingerprint()) {
+            return Err(Error::StalePlan);
+        }
+        if plan.conflicts().next().is_some() {
+            return Err(Error::Conflict(Box::new(plan)));
+        }
+        if plan.is_empty() {
+            return Ok(Undone { plan, entries: Vec::new() });
+        }
+        sights.retain(|root, _| plan.steps.iter().any(|step| step.root == *root));
+        let mut entries = self.capture_before_undo(loaded, &sights, &texts).await.map_err(Error::safety)?;
+
+        let action = if undo.is_restore() { action::RESTORE } else { action::ROLLBACK };
+        let mut intent = Intent::new(action, &undo.origin, &plan.targets);
+        for (root, sight) in &sights {
+            let steps = plan.steps.iter().filter(|step| step.root == *root);
+            intent.add(root, &sight.disk.tree, steps.map(|step| step.change.clone()));
+        }
+        entries.extend(self.carry_out(loaded, intent).await?);
+        Ok(Undone { plan, entries })
+    }
+
+    async fn capture_before_undo(
+        &self,
+        loaded: &mut Loaded,
+        sights: &BTreeMap<String, Sight>,
+        texts: &Texts,
+    ) -> Result<Vec<Entry>> {
+        for text in texts.merged.iter().filter_map(|digest| texts.known.get(digest)?.clone()) {
+            self.blobs.put_bytes(text).await?;
+        }
+        for (root, sight) in sights {
+            self.store_exactly(root, new_files(&sight.drift)).await?;
+        }
+        self.commit_found(loaded, sights.values().flat_map(|sight| sight.drift.clone()).collect()).await
+    }
+
+    async fn prepare(&self, state: &State, undo: &Undo) -> Result<Prepared> {
+        let mut sights = BTreeMap::new();
+        if undo.is_restore() {
+            for (root, disk) in self.look_everywhere(state).await {
+                sights.insert(root.clone(), self.sight(state, &root, disk).await?);
+            }
+        }
+        let mut targets = self.targets(state, &sights, undo).await?;
+        self.check_targets(&mut targets, undo)?;
+        let mut by_root: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
+        targets.iter().for_each(|entry| by_root.entry(&entry.root).or_default().push(entry));
+
+        let (mut steps, mut texts) = (Vec::new(), Texts::default());
+        for (root, entries) in by_root {
+            let sight = self.look_closely(state, root, sights.remove(root), &entries).await.map_err(Error::safety)?;
+            steps.extend(self.plan_root(root, &entries, &sight.disk, undo, &mut texts).await?);
+            sights.insert(root.into(), sight);
+        }
+        self.check_blobs(&mut steps, &texts).await?;
+        Ok(Prepared { plan: Plan { targets, steps }, sights, texts })
+    }
+
+    async fn sight(&self, state: &State, root: &str, disk: Disk) -> Result<Sight> {
+        let mut drift = draft(state, root, &disk.tree, &Origin::default());
+        self.fill(&mut drift).await?;
+        drift.iter_mut().for_each(|entry| entry.id = self.new_id().as_str().into());
+        Ok(Sight { disk, drift })
+    }
+
+    /// Hashes afresh what `entries` touch. The rest of the root is scanned only if that has drifted.
+    async fn look_closely(
+        &self,
+        state: &State,
+        root: &str,
+        earlier: Option<Sight>,
+        entries: &[&Entry],
+    ) -> Result<Sight> {
+        let scope = scope_of(entries);
+        let believed = earlier.as_ref().map_or(state.tree(root), |sight| &sight.disk.tree);
+        let mut close = Disk::new(believed, self.tree.scan(root, &Scope::Fresh(scope.clone())).await?);
+        if state.trees.contains_key(root) && believed.restrict(&scope).diff(&close.tree).is_empty() {
+            return Ok(earlier.unwrap_or_else(|| {
+                close.tree = state.tree(root).clone();
+                Sight { disk: close, drift: Vec::new() }
+            }));
+        }
+        let mut disk = self.look(state, root).await?;
+        for (path, node) in close.tree.iter().filter(|(_, node)| node.digest().is_some()) {
+            if disk.tree.get(path).is_some_and(|quick| quick.digest().is_some()) {
+                disk.tree.set(path, Some(node.clone()));
+            }
+        }
+        self.sight(state, root, disk).await
+    }
+
+    /// Plans, fetches the texts that merges lacked, and plans again.
+    async fn plan_root(
+        &self,
+        root: &str,
+        entries: &[&Entry],
+        disk: &Disk,
+        undo: &Undo,
+        texts: &mut Texts,
+    ) -> Result<Vec<Step>> {
+        loop {
+            let steps = rollback::plan(root, entries, disk, &undo.options, texts)?;
+            if texts.lacking.is_empty() {
+                return Ok(steps);
+            }
+            for (digest, path) in std::mem::take(&mut texts.lacking) {
+                let on_disk = disk.tree.get(&path).and_then(Node::digest) == Some(digest);
+                let text = match self.content(&digest, &path.to_string(), on_disk.then_some((root, &path))).await {
+                    Err(Error::MissingBlob { .. } | Error::CorruptBlob { .. }) if undo.options.force => None,
+                    content => content?.text().cloned(),
+                };
+                texts.known.insert(digest, text);
+            }
+        }
+    }
+
+    /// Reads every blob that the plan would write, and settles the modes that history lacks.
+    async fn check_blobs(&self, steps: &mut [Step], texts: &Texts) -> Result<()> {
+        let on_disk: BTreeSet<_> = steps.iter().filter_map(|step| step.change.before.as_ref()?.digest()).collect();
+        let mut checks = Vec::new();
+        for step in steps {
+            let (path, Some(node)) = (&step.change.path, &mut step.change.after) else { continue };
+            let at_hand = |digest: &Digest| texts.merged.contains(digest) || on_disk.contains(digest);
+            match node {
+                Node::Dir { mode } => _ = mode.get_or_insert(0o755),
+                Node::File { sha256, mode } => match at_hand(sha256) {
+                    true => _ = mode.get_or_insert(0o644),
+                    false => checks.push(self.check_blob(*sha256, path, mode)),
+                },
+                Node::Link { .. } => {}
+            }
+        }
+        futures::stream::iter(checks).buffered(CONCURRENCY).try_collect().await
+    }
+
+    async fn check_blob(&self, digest: Digest, path: &RelPath, mode: &mut Option<u32>) -> Result<()> {
+        let mut note_script = |start: &[u8]| {
+            mode.get_or_insert(if start.starts_with(b"#!") { 0o755 } else { 0o644 });
+            Ok(())
+        };
+        self.blobs.read_into(&digest, &path.to_string(), &mut note_script).await?;
+        note_script(b"")
+    }
+}
+
+/// The fewest paths that cover the entries' skills and items.
+fn scope_of(entries: &[&Entry]) -> Vec<RelPath> {
+    let mut paths = BTreeSet::new();
+    for entry in entries {
+        // Another writer's entry lists no folders, so any folder above its files may end up empty.
+        paths.extend(entry.imported.then(RelPath::root));
+        paths.extend(entry.skill_names().filter_map(|name| entry.skill_path(name)));
+        paths.extend(entry.items().filter_map(|item| RelPath::new(&item.path).ok()));
+    }
+    if paths.contains(&RelPath::root()) {
+        return vec![RelPath::root()];
+    }
+    paths.iter().filter(|path| !path.ancestors().any(|folder| paths.contains(&folder))).cloned().collect()
+}

@@ -1,0 +1,173 @@
+//! Finds the entries that an [`Undo`] is about.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::TryStreamExt;
+
+use super::{Goal, Sight, Undo};
+use crate::backend::Lookup;
+use crate::plan::deletions::{DeletionRun, only_deletes};
+use crate::plan::restore::{revival, rewind};
+use crate::{Entry, Error, Filter, Ledger, RelPath, Result, Roots, Skill, State, action};
+
+impl Ledger {
+    /// Newest first. `sights` holds every root for a restore, and none for a rollback.
+    pub(super) async fn targets(
+        &self,
+        state: &State,
+        sights: &BTreeMap<String, Sight>,
+        undo: &Undo,
+    ) -> Result<Vec<Entry>> {
+        let drift = || sights.values().flat_map(|sight| &sight.drift);
+        match &undo.goal {
+            Goal::Entries(ids) => {
+                let mut found = BTreeMap::new();
+                for id in ids {
+                    found.extend([self.find(id).await?]);
+                }
+                Ok(found.into_values().rev().collect())
+            }
+            Goal::Session(id) => {
+                self.all_of("session", id, Filter { session: Some(id.clone()), ..Filter::default() }).await
+            }
+            Goal::Batch(id) => {
+                let filter = Filter { batch: Some(self.whole_batch_id(id).await?), ..Filter::default() };
+                self.all_of("batch", id, filter).await
+            }
+            Goal::DeletedSkill(name) => {
+                let mut state = state.clone();
+                drift().for_each(|entry| state.apply(entry));
+                Ok(vec![revival(&state, &deleted_skill(name, self.tracked_skills(&state))?)])
+            }
+            Goal::LatestDeletions => {
+                let mut run = DeletionRun::default();
+                drift().rev().for_each(|entry| _ = run.read(entry.clone()));
+                let mut entries = self.entries(Lookup::All);
+                while let Some((_, entry)) = entries.try_next().await?
+                    && (!sights.contains_key(&entry.root) || run.read(entry))
+                {}
+                let run = run.finish();
+                // An archived skill moves back as it is now, even if it was edited there.
+                let skills = state.skills();
+                let as_it_is = |entry: Entry| {
+                    let same = |skill: &&Skill| {
+                        skill.archived_at.is_some() && state.deletion(skill).is_some_and(|own| own.id == entry.id)
+                    };
+                    skills.iter().find(same).map_or(entry.clone(), |skill| revival(state, skill))
+                };
+                Ok(run.into_iter().map(as_it_is).collect())
+            }
+            Goal::Rewind(then, skill) => rewinds(then, sights, skill.as_deref()),
+        }
+    }
+
+    async fn all_of(&self, kind: &'static str, name: &str, filter: Filter) -> Result<Vec<Entry>> {
+        let mut entries: Vec<Entry> = self.history(filter).await?.try_collect().await?;
+        if entries.is_empty() {
+            return Err(Error::NotFound { kind, name: name.into(), candidates: Vec::new() });
+        }
+        if entries.iter().any(|entry| entry.action != action::BASELINE) {
+            entries.retain(|entry| entry.action != action::BASELINE);
+        }
+        Ok(entries)
+    }
+
+    async fn whole_batch_id(&self, id: &str) -> Result<String> {
+        let exact = Filter { batch: Some(id.into()), ..Filter::default() };
+        if id.is_empty() {
+            return Err(Error::Invalid("the batch id is empty".into()));
+        }
+        if self.history(exact).await?.try_next().await?.is_some() {
+            return Ok(id.into());
+        }
+        let mut batches = BTreeSet::new();
+        let mut entries = self.entries(Lookup::All);
+        while let Some((_, entry)) = entries.try_next().await? {
+            batches.extend(entry.batch.starts_with(id).then_some(entry.batch));
+        }
+        if batches.len() > 1 {
+            return Err(Error::Ambiguous {
+                kind: "batch",
+                name: id.into(),
+                candidates: batches.into_iter().take(20).collect(),
+            });
+        }
+        Ok(batches.pop_first().unwrap_or(id.into()))
+    }
+
+    /// Refuses what cannot be undone, before anything is scanned.
+    pub(super) fn check_targets(&self, targets: &mut Vec<Entry>, undo: &Undo) -> Result<()> {
+        targets.retain(|entry| !undo.only_deletions || only_deletes(entry));
+        let roots = self.tree.roots();
+        for entry in targets.iter_mut() {
+            if entry.action == action::BASELINE {
+                return Err(Error::Invalid(format!("{} is a baseline: nothing is known from before it", entry.id)));
+            }
+            entry.items().try_for_each(|item| item.checked().map(|_| ()))?;
+            if let ([only], "") = (&roots[..], &*entry.root) {
+                entry.root.clone_from(only);
+            }
+            if entry.items().next().is_some() && !roots.contains(&entry.root) {
+                let why = format!("no root named {:?} is tracked", entry.root);
+                return Err(Error::Outside { path: format!("entry {}", entry.id), why });
+            }
+        }
+        targets.retain(|entry| entry.items().next().is_some());
+        for wanted in &undo.options.paths {
+            let only = crate::plan::rollback::Options { paths: vec![wanted.clone()], ..Default::default() };
+            let touches = |entry: &Entry| {
+                entry.items().any(|item| RelPath::new(&item.path).is_ok_and(|path| only.selects(entry, &path)))
+            };
+            if !targets.is_empty() && !targets.iter().any(touches) {
+                let files = targets
+                    .iter()
+                    .flat_map(Entry::items)
+                    .filter(|item| !item.node.as_ref().is_some_and(crate::Node::is_dir));
+                let candidates: BTreeSet<_> = files.map(|item| crate::printable(&item.path).into_owned()).collect();
+                return Err(Error::NotFound {
+                    kind: "changed path",
+                    name: wanted.to_string(),
+                    candidates: candidates.into_iter().collect(),
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn deleted_skill(name: &str, skills: Vec<Skill>) -> Result<Skill> {
+    let (deleted, live): (Vec<_>, Vec<_>) = skills.into_iter().partition(|skill| skill.deleted);
+    match Skill::resolve(name, &deleted) {
+        Err(Error::NotFound { name, mut candidates, .. }) => {
+            if let Ok(skill) = Skill::resolve(&name, &live) {
+                return Err(Error::Invalid(format!(
+                    "{} is not deleted; name a time to get an earlier version",
+                    skill.path
+                )));
+            }
+            if candidates.is_empty() {
+                candidates = deleted.iter().map(Skill::full_name).collect();
+            }
+            Err(Error::NotFound { kind: "deleted skill", name, candidates })
+        }
+        other => other,
+    }
+}
+
+fn rewinds(then: &Roots, sights: &BTreeMap<String, Sight>, skill: Option<&str>) -> Result<Vec<Entry>> {
+    let both = || then.iter().filter_map(|(root, tree)| Some((root, tree, &sights.get(root)?.disk.tree)));
+    if both().next().is_none() {
+        return Err(Error::Invalid("none of the present roots was tracked at that point".into()));
+    }
+    let Some(name) = skill else {
+        return Ok(both().map(|(root, then, now)| rewind(root, &RelPath::root(), then, now)).collect());
+    };
+    let known = both().flat_map(|(root, then, now)| {
+        then.skills().into_iter().chain(now.skills()).map(|path| Skill::live(root, path))
+    });
+    let skill = Skill::resolve(name, &Vec::from_iter(known.collect::<BTreeSet<_>>()))?;
+    Ok(both()
+        .filter(|(root, ..)| **root == skill.root)
+        .map(|(root, then, now)| rewind(root, &skill.path, then, now))
+        .collect())
+}

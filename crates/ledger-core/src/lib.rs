@@ -1,0 +1,49 @@
+//! An audit ledger with exact undo for agent skills.
+//!
+//! This crate touches no file, socket, clock or random source and needs no runtime.
+//!
+//! | To | Use |
+//! |---|---|
+//! | record, read history, undo | [`Ledger`], with [`Record`], [`Filter`] and [`Undo`] |
+//! | say who made a change | [`Origin`], [`Actor`] |
+//! | read one change | [`Entry`], [`Item`], [`FileDiff`] |
+//! | look at recorded folders | [`State`], [`Tree`], [`Node`], [`RelPath`], [`Digest`] |
+//! | see what an undo would do | [`Plan`] |
+//! | bring your own storage | the traits in [`backend`] |
+//! | test without a disk | the backends in [`memory`] |
+
+pub mod action;
+pub mod backend;
+mod checkpoint;
+mod diff;
+mod digest;
+mod entry;
+mod error;
+mod event;
+mod item;
+mod ledger;
+pub mod limits;
+pub mod memory;
+mod origin;
+mod path;
+mod plan;
+mod skill;
+mod state;
+mod time;
+mod tree;
+
+pub use diff::{Content, DiffLine, FileDiff, Hunk};
+pub use digest::{Digest, Hasher};
+pub use entry::{Entry, EntryId, Ref};
+pub use error::{Error, Result};
+pub use event::{Event, Observer};
+pub use item::Item;
+pub use ledger::*;
+pub use origin::{Actor, Origin};
+pub use path::{RelPath, printable};
+pub use plan::deletions::MassDeletion;
+pub use plan::rollback::{Conflict, Decision, Plan, Step};
+pub use skill::Skill;
+pub use state::State;
+pub use time::Timestamp;
+pub use tree::{Change, Node, Tree};

@@ -1,0 +1,67 @@
+//! A [`BlobStore`] in memory.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+
+use super::hold;
+use super::lock::Lock;
+use crate::backend::{Access, BlobInfo, BlobStore, ByteStream, Environment, Guard, byte_stream};
+use crate::{Digest, Error, Result, Timestamp};
+
+/// Blobs in a map.
+pub struct MemoryBlobs {
+    blobs: Mutex<BTreeMap<Digest, (Bytes, Timestamp)>>,
+    clock: Arc<dyn Environment>,
+    lock: Lock,
+}
+
+impl MemoryBlobs {
+    /// An empty store that dates its blobs by `clock`.
+    pub fn new(clock: Arc<dyn Environment>) -> Self {
+        Self { blobs: Mutex::default(), clock, lock: Lock::default() }
+    }
+}
+
+#[async_trait]
+impl BlobStore for MemoryBlobs {
+    async fn put(&self, digest: &Digest, content: ByteStream) -> Result<()> {
+        let content = content.try_collect::<Vec<_>>().await?.concat();
+        if Digest::of(&content) != *digest {
+            return Err(Error::WrongDigest(*digest));
+        }
+        hold(&self.blobs).insert(*digest, (content.into(), self.clock.now()));
+        Ok(())
+    }
+
+    async fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    async fn get(&self, digest: &Digest) -> Result<Option<ByteStream>> {
+        Ok(hold(&self.blobs).get(digest).map(|(content, _)| byte_stream(content.clone())))
+    }
+
+    fn list(&self) -> BoxStream<'_, Result<BlobInfo>> {
+        let blobs = hold(&self.blobs);
+        let all = blobs.iter().map(|(digest, (content, at))| Ok(BlobInfo::new(*digest, content.len() as u64, *at)));
+        futures::stream::iter(all.collect::<Vec<_>>()).boxed()
+    }
+
+    async fn delete(&self, digests: &[Digest]) -> Result<()> {
+        digests.iter().for_each(|digest| _ = hold(&self.blobs).remove(digest));
+        Ok(())
+    }
+
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    async fn guard(&self, access: Access) -> Result<Guard> {
+        Ok(self.lock.take(access == Access::Collect).await)
+    }
+}

@@ -1,0 +1,89 @@
+//! An [`EntryLog`] in memory.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::StreamExt;
+
+use super::hold;
+use crate::backend::{Appended, EntryLog, Line, LineStream, Lookup, Position};
+use crate::{Error, Result};
+
+/// Lines in a map.
+#[derive(Default)]
+pub struct MemoryLog(Mutex<Lines>);
+
+#[derive(Default)]
+struct Lines {
+    lines: BTreeMap<Position, Bytes>,
+    head: Position,
+    checkpoint: Option<Bytes>,
+}
+
+impl Lines {
+    fn from(&self, first: Position) -> Vec<Result<Line>> {
+        self.lines.range(first..).map(|(&position, bytes)| Ok(Line { position, bytes: bytes.clone() })).collect()
+    }
+
+    fn still_has(&self, line: &Line) -> Result<()> {
+        let there = self.lines.get(&line.position) == Some(&line.bytes);
+        there.then_some(()).ok_or_else(|| Error::Changed("the log".into()))
+    }
+}
+
+#[async_trait]
+impl EntryLog for MemoryLog {
+    async fn head(&self) -> Result<Position> {
+        Ok(hold(&self.0).head)
+    }
+
+    async fn append(&self, expected: Position, lines: &[Bytes]) -> Result<Appended> {
+        let log = &mut *hold(&self.0);
+        if log.head != expected {
+            return Ok(Appended::LostRace);
+        }
+        for line in lines {
+            log.lines.insert(log.head, line.clone());
+            log.head.0 += 1;
+        }
+        Ok(Appended::Done(log.head))
+    }
+
+    fn oldest_first(&self, from: Position) -> LineStream<'_> {
+        futures::stream::iter(hold(&self.0).from(from)).boxed()
+    }
+
+    fn newest_first(&self, _: Lookup) -> LineStream<'_> {
+        futures::stream::iter(hold(&self.0).from(Position(0)).into_iter().rev()).boxed()
+    }
+
+    async fn size(&self) -> Result<u64> {
+        Ok(hold(&self.0).lines.values().map(|line| line.len() as u64 + 1).sum())
+    }
+
+    async fn checkpoint(&self) -> Result<Option<Bytes>> {
+        Ok(hold(&self.0).checkpoint.clone())
+    }
+
+    async fn trim(&self, last: &Line, checkpoint: Bytes) -> Result<()> {
+        let mut log = hold(&self.0);
+        log.still_has(last)?;
+        log.checkpoint = Some(checkpoint);
+        log.lines.retain(|position, _| *position > last.position);
+        Ok(())
+    }
+
+    async fn rewrite(&self, edits: &[(Line, Option<Bytes>)]) -> Result<()> {
+        let mut log = hold(&self.0);
+        for (line, replacement) in edits {
+            log.still_has(line)?;
+            match replacement {
+                Some(bytes) => log.lines.insert(line.position, bytes.clone()),
+                None => log.lines.remove(&line.position),
+            };
+        }
+        Ok(())
+    }
+}

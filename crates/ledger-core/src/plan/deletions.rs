@@ -1,0 +1,86 @@
+//! Recognises deletions that deserve an alarm, and the run that `restore --all` takes back.
+
+use std::collections::BTreeSet;
+
+use crate::skill::is_archived;
+use crate::{Entry, State, action};
+
+const MANY_SKILLS: usize = 5;
+
+/// Five or more skills, or all of a root, deleted in one batch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MassDeletion {
+    /// The batch to roll back.
+    pub batch: String,
+    /// When it was recorded.
+    pub ts: String,
+    /// The root and path of each skill.
+    pub skills: Vec<(String, String)>,
+    /// Roots that have no skill left.
+    pub emptied_roots: Vec<String>,
+}
+
+impl State {
+    /// The mass deletions whose skills are still gone, newest first.
+    pub fn mass_deletions(&self) -> Vec<MassDeletion> {
+        let mut deletions: Vec<_> =
+            self.deleted.values().filter(|entry| action::deletes_a_skill(&entry.action)).collect();
+        deletions.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
+        deletions.chunk_by(|a, b| a.batch == b.batch).filter_map(|batch| self.mass_deletion(batch)).collect()
+    }
+
+    pub(crate) fn mass_deletion(&self, batch: &[&Entry]) -> Option<MassDeletion> {
+        let deletions = batch.iter().filter(|entry| action::deletes_a_skill(&entry.action));
+        let mut skills: Vec<_> = deletions.map(|entry| (entry.root.clone(), entry.skill.clone())).collect();
+        skills.sort();
+        let roots: BTreeSet<_> = skills.iter().map(|(root, _)| root.clone()).collect();
+        let emptied_roots: Vec<_> =
+            roots.into_iter().filter(|root| self.tree(root).skills().iter().all(is_archived)).collect();
+        let first = batch.first().filter(|_| skills.len() >= MANY_SKILLS || !emptied_roots.is_empty())?;
+        Some(MassDeletion { batch: first.batch.clone(), ts: first.ts.clone(), skills, emptied_roots })
+    }
+}
+
+pub(crate) fn only_deletes(entry: &Entry) -> bool {
+    let undoing = matches!(&*entry.action, action::ROLLBACK | action::RESTORE);
+    action::deletes_a_skill(&entry.action) || (!undoing && entry.after.is_empty() && !entry.before.is_empty())
+}
+
+/// Finds the latest unbroken run of batches that only delete, reading entries newest first.
+#[derive(Default)]
+pub(crate) struct DeletionRun {
+    run: Vec<Entry>,
+    batch: Vec<Entry>,
+    ended: bool,
+}
+
+impl DeletionRun {
+    /// Returns whether older entries can still matter.
+    pub(crate) fn read(&mut self, entry: Entry) -> bool {
+        if !entry.imported && entry.items().next().is_some() {
+            if self.batch.first().is_some_and(|first| first.batch != entry.batch) {
+                self.close_batch();
+            }
+            self.batch.push(entry);
+        }
+        !self.ended
+    }
+
+    fn close_batch(&mut self) {
+        let batch = std::mem::take(&mut self.batch);
+        // The newest deletion counts even if its scan also saw edits. Passing over it would bring
+        // back older skills than those that were just lost.
+        let newest = self.run.is_empty() && batch.iter().any(|entry| action::deletes_a_skill(&entry.action));
+        if !self.ended && (newest || batch.iter().all(only_deletes)) {
+            self.run.extend(batch.into_iter().filter(only_deletes));
+        } else {
+            self.ended = !self.run.is_empty();
+        }
+    }
+
+    pub(crate) fn finish(mut self) -> Vec<Entry> {
+        self.close_batch();
+        self.run
+    }
+}

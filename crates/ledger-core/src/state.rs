@@ -1,0 +1,137 @@
+//! The fold of checkpoint and entries: what the ledger believes is on disk.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::skill::{is_archived, name_before_archiving};
+use crate::{Digest, Entry, Item, Node, Ref, RelPath, Skill, Tree, action};
+
+/// Each root's tree, each deleted skill's last whole version, and the refs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct State {
+    pub(crate) trees: BTreeMap<String, Tree>,
+    /// The entry that deleted each skill, with what it left behind added to `before` as filled.
+    pub(crate) deleted: BTreeMap<(String, RelPath), Entry>,
+    pub(crate) refs: BTreeMap<String, Ref>,
+    pub(crate) seq: u64,
+    /// The digest of the line that `seq` belongs to.
+    pub(crate) hash: Option<Digest>,
+    pub(crate) ts: String,
+}
+
+impl State {
+    /// The `seq` of the last entry folded in, or 0.
+    pub fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    /// Every root that was ever recorded, with its tree.
+    pub fn trees(&self) -> impl Iterator<Item = (&str, &Tree)> {
+        self.trees.iter().map(|(root, tree)| (root.as_str(), tree))
+    }
+
+    /// The tree of `root`, which is empty if it was never recorded.
+    pub fn tree(&self, root: &str) -> &Tree {
+        static EMPTY: Tree = Tree::new();
+        self.trees.get(root).unwrap_or(&EMPTY)
+    }
+
+    /// The ref called `name`.
+    pub fn get_ref(&self, name: &str) -> Option<&Ref> {
+        self.refs.get(name)
+    }
+
+    /// The refs whose names start with `prefix`, each with the rest of its name.
+    pub fn refs<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Ref)> {
+        self.refs.range(prefix.to_owned()..).map_while(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
+    }
+
+    /// The entry that deleted `skill`, with the skill's last whole version in `before`.
+    pub fn deletion(&self, skill: &Skill) -> Option<&Entry> {
+        self.deleted.get(&(skill.root.clone(), skill.path.clone()))
+    }
+
+    /// Live and deleted skills, by root and path. An archived skill counts as deleted.
+    pub fn skills(&self) -> Vec<Skill> {
+        let mut skills = BTreeMap::new();
+        let mut claimed = BTreeSet::new();
+        for ((root, path), entry) in &self.deleted {
+            let copy = entry.moved_to.as_deref().and_then(|name| entry.skill_path(name));
+            claimed.extend(copy.clone().map(|copy| (root.clone(), copy)));
+            let archived_at = copy.filter(|copy| self.tree(root).is_skill(copy));
+            skills.insert(
+                (root.clone(), path.clone()),
+                Skill { deleted: true, archived_at, ..Skill::live(root, path.clone()) },
+            );
+        }
+        for (root, tree) in &self.trees {
+            let (archived, live): (Vec<_>, Vec<_>) = tree.skills().into_iter().partition(is_archived);
+            skills.extend(live.into_iter().map(|path| ((root.clone(), path.clone()), Skill::live(root, path))));
+            // Archived before the ledger saw it: the newest copy answers to the plain name.
+            for copy in archived.into_iter().rev().filter(|copy| !claimed.contains(&(root.clone(), copy.clone()))) {
+                let plain = RelPath::new(name_before_archiving(&copy)).ok();
+                let free = plain.filter(|path| !skills.contains_key(&(root.clone(), path.clone())));
+                let skill = Skill::live(root, free.unwrap_or(copy.clone()));
+                skills.insert(
+                    (root.clone(), skill.path.clone()),
+                    Skill { deleted: true, archived_at: Some(copy), ..skill },
+                );
+            }
+        }
+        skills.into_iter().filter(|(key, _)| !claimed.contains(key)).map(|(_, skill)| skill).collect()
+    }
+
+    /// Takes in the next line of the log.
+    pub(crate) fn fold(&mut self, entry: &Entry, line: &[u8]) {
+        let Some(seq) = entry.seq else { return };
+        self.seq = self.seq.max(seq);
+        self.hash = Some(Digest::of(line));
+        if !entry.imported {
+            self.apply(entry);
+        }
+    }
+
+    /// Takes in what `entry` says, without moving along the chain.
+    pub(crate) fn apply(&mut self, entry: &Entry) {
+        self.ts.clone_from(&entry.ts);
+        for (name, value) in &entry.refs {
+            match value {
+                Some(value) => self.refs.insert(name.clone(), value.clone()),
+                None => self.refs.remove(name),
+            };
+        }
+        let changes = entry.changes();
+        if entry.root.is_empty() || (changes.is_empty() && entry.action != action::BASELINE) {
+            return;
+        }
+        let tree = self.trees.entry(entry.root.clone()).or_default();
+        let names: Vec<_> = entry.skill_names().filter_map(|name| entry.skill_path(name)).collect();
+        let was_skill = entry.skill_path(&entry.skill).filter(|path| tree.is_skill(path));
+        for change in changes.iter().rev() {
+            // A category folder is listed by each skill that left it, and goes with the last.
+            if change.after.is_some() || !tree.has_children(&change.path) {
+                tree.set(&change.path, change.after.clone());
+            }
+        }
+        let live: Vec<_> = names.into_iter().filter(|path| tree.is_skill(path)).collect();
+        if let Some(gone) = was_skill.filter(|path| !live.contains(path) && live.iter().all(is_archived)) {
+            self.deleted.insert((entry.root.clone(), gone.clone()), made_whole(entry, &gone, tree));
+        }
+        for path in live {
+            self.deleted.remove(&(entry.root.clone(), path));
+        }
+    }
+}
+
+/// Losing `SKILL.md` alone deletes a skill. Its other files may go later, and belong to it too.
+fn made_whole(deletion: &Entry, skill: &RelPath, left: &Tree) -> Entry {
+    let listed: BTreeSet<&[u8]> = deletion.items().map(|item| &*item.path).collect();
+    let above: Vec<(RelPath, &Node)> =
+        skill.ancestors().filter_map(|path| Some((path.clone(), left.get(&path)?))).collect();
+    let rest = above.iter().map(|(path, node)| (path, *node)).chain(left.within(skill));
+    let mut whole = deletion.clone();
+    whole.refs.clear();
+    whole.before.extend(
+        rest.filter(|(path, _)| !listed.contains(path.as_bytes())).map(|(path, node)| Item::filled(path, node.clone())),
+    );
+    whole
+}

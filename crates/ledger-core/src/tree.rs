@@ -1,0 +1,189 @@
+//! The contents of a root at one moment, and the difference between two such moments.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::ops::Bound;
+
+use crate::{Digest, RelPath};
+
+/// What stands at a path. An absent `mode` comes from writers that keep none, and matches any.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Node {
+    /// A regular file.
+    File {
+        /// Names the blob with its bytes.
+        sha256: Digest,
+        /// Permission bits.
+        mode: Option<u32>,
+    },
+    /// A folder.
+    Dir {
+        /// Permission bits.
+        mode: Option<u32>,
+    },
+    /// A symbolic link. It is never followed.
+    Link {
+        /// The link's text.
+        target: Vec<u8>,
+    },
+}
+
+impl Node {
+    /// The digest, if this is a file.
+    pub fn digest(&self) -> Option<Digest> {
+        if let Self::File { sha256, .. } = self { Some(*sha256) } else { None }
+    }
+
+    /// The permission bits, if known.
+    pub fn mode(&self) -> Option<u32> {
+        match self {
+            Self::File { mode, .. } | Self::Dir { mode } => *mode,
+            Self::Link { .. } => None,
+        }
+    }
+
+    /// Whether this is a folder.
+    pub fn is_dir(&self) -> bool {
+        matches!(self, Self::Dir { .. })
+    }
+
+    /// Whether this is a link.
+    pub fn is_link(&self) -> bool {
+        matches!(self, Self::Link { .. })
+    }
+
+    pub(crate) fn with_mode(&self, mode: Option<u32>) -> Self {
+        match self {
+            Self::File { sha256, .. } => Self::File { sha256: *sha256, mode },
+            Self::Dir { .. } => Self::Dir { mode },
+            Self::Link { .. } => self.clone(),
+        }
+    }
+
+    /// Equality in which an absent mode matches any.
+    pub fn matches(a: Option<&Self>, b: Option<&Self>) -> bool {
+        match (a, b) {
+            (Some(a), Some(b)) if a.mode().is_none() || b.mode().is_none() => a.with_mode(None) == b.with_mode(None),
+            _ => a == b,
+        }
+    }
+}
+
+/// One path's passage from one node to another. `None` is absence.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    /// Where.
+    pub path: RelPath,
+    /// What stood there.
+    pub before: Option<Node>,
+    /// What stands there afterwards.
+    pub after: Option<Node>,
+}
+
+/// Every file, folder and link below a root, in byte order of their paths.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tree(BTreeMap<RelPath, Node>);
+
+impl Tree {
+    /// A tree with nothing in it.
+    pub const fn new() -> Self {
+        Self(BTreeMap::new())
+    }
+
+    /// What stands at `path`.
+    pub fn get(&self, path: &RelPath) -> Option<&Node> {
+        self.0.get(path)
+    }
+
+    pub(crate) fn get_raw(&self, path: &[u8]) -> Option<&Node> {
+        self.0.get(path)
+    }
+
+    /// Puts `node` at `path`, or takes away what is there. Paths above and below are left alone.
+    pub fn set(&mut self, path: &RelPath, node: Option<Node>) {
+        match node {
+            Some(node) if !path.is_root() => self.0.insert(path.clone(), node),
+            _ => self.0.remove(path),
+        };
+    }
+
+    /// The number of paths.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there is no path at all.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Every path, a folder before what it holds.
+    pub fn iter(&self) -> impl Iterator<Item = (&RelPath, &Node)> {
+        self.0.iter()
+    }
+
+    /// Every path below `folder`.
+    pub fn below(&self, folder: &RelPath) -> impl Iterator<Item = (&RelPath, &Node)> + use<'_> {
+        if folder.is_root() {
+            return self.0.range::<[u8], _>(..);
+        }
+        // `0` is the byte after `/`.
+        let (first, end) = ([folder.as_bytes(), b"/"].concat(), [folder.as_bytes(), b"0"].concat());
+        self.0.range::<[u8], _>((Bound::Included(&*first), Bound::Excluded(&*end)))
+    }
+
+    /// `path` itself and every path below it.
+    pub fn within(&self, path: &RelPath) -> impl Iterator<Item = (&RelPath, &Node)> + use<'_> {
+        self.0.get_key_value(path).into_iter().chain(self.below(path))
+    }
+
+    pub(crate) fn has_children(&self, folder: &RelPath) -> bool {
+        self.below(folder).next().is_some()
+    }
+
+    pub(crate) fn remove_within(&mut self, path: &RelPath) {
+        for doomed in self.within(path).map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+            self.0.remove(&doomed);
+        }
+    }
+
+    /// The given paths with all that is below them and the folders above them.
+    pub fn restrict(&self, paths: &[RelPath]) -> Self {
+        let above = paths.iter().flat_map(RelPath::ancestors).filter_map(|path| self.0.get_key_value(&path));
+        above.chain(paths.iter().flat_map(|path| self.within(path))).collect()
+    }
+
+    /// The changes that turn this tree into `after`, in path order.
+    pub fn diff(&self, after: &Self) -> Vec<Change> {
+        let (mut old, mut new) = (self.0.iter().peekable(), after.0.iter().peekable());
+        let mut changes = Vec::new();
+        loop {
+            let (path, order) = match (old.peek(), new.peek()) {
+                (Some(&(a, _)), Some(&(b, _))) => match a.cmp(b) {
+                    Ordering::Greater => (b, Ordering::Greater),
+                    order => (a, order),
+                },
+                (Some(&(a, _)), None) => (a, Ordering::Less),
+                (None, Some(&(b, _))) => (b, Ordering::Greater),
+                (None, None) => return changes,
+            };
+            let before = old.next_if(|_| order.is_le()).map(|(_, node)| node);
+            let after = new.next_if(|_| order.is_ge()).map(|(_, node)| node);
+            if !Node::matches(before, after) {
+                changes.push(Change { path: path.clone(), before: before.cloned(), after: after.cloned() });
+            }
+        }
+    }
+}
+
+impl FromIterator<(RelPath, Node)> for Tree {
+    fn from_iter<I: IntoIterator<Item = (RelPath, Node)>>(nodes: I) -> Self {
+        Self(nodes.into_iter().filter(|(path, _)| !path.is_root()).collect())
+    }
+}
+
+impl<'a> FromIterator<(&'a RelPath, &'a Node)> for Tree {
+    fn from_iter<I: IntoIterator<Item = (&'a RelPath, &'a Node)>>(nodes: I) -> Self {
+        nodes.into_iter().map(|(path, node)| (path.clone(), node.clone())).collect()
+    }
+}

@@ -1,0 +1,65 @@
+//! `cache/`: files that are never synced and never trusted without their checksum.
+
+use std::path::{Path, PathBuf};
+
+use ledger_core::backend::{Cache, Environment};
+
+use crate::SystemEnv;
+use crate::sys::{Handle, Outcome};
+
+/// Seeds the checksum, so that a release with another layout sees damage and rebuilds.
+const LAYOUT: u32 = 1;
+/// A value this small is overwritten in place, which costs the file system far less.
+const SMALL: usize = 1024;
+
+/// A [`Cache`] in a store's `cache/` folder.
+#[derive(Clone, Debug)]
+pub struct FsCache {
+    folder: PathBuf,
+}
+
+pub(crate) fn checksum(bytes: &[u8]) -> [u8; 4] {
+    let mut hasher = crc32fast::Hasher::new_with_initial(LAYOUT);
+    hasher.update(bytes);
+    hasher.finalize().to_le_bytes()
+}
+
+impl FsCache {
+    /// The cache of the store at `store`. Nothing is touched until it is used.
+    pub fn new(store: &Path) -> Self {
+        Self { folder: store.join("cache") }
+    }
+
+    fn write(&self, key: &str, value: &[u8]) -> Outcome<()> {
+        let folder = Handle::ensure_folder(&self.folder, 0o700)?;
+        if value.len() <= SMALL {
+            let file = Handle::writable(&self.folder.join(key))?;
+            file.write(&[value, &checksum(value)].concat())?;
+            return file.truncate(value.len() as u64 + 4);
+        }
+        let staged = format!("{key}.{:x}.tmp", SystemEnv.random());
+        let file = folder.create_file(staged.as_bytes())?;
+        file.write(value)
+            .and_then(|()| file.write(&checksum(value)))
+            .and_then(|()| folder.replace(key.as_bytes(), &folder, staged.as_bytes()))
+            .inspect_err(|_| _ = folder.remove_file(staged.as_bytes()))
+    }
+}
+
+impl Cache for FsCache {
+    fn get(&self, key: &str) -> Option<Vec<u8>> {
+        let mut bytes = Handle::read_only(&self.folder.join(key)).and_then(|file| file.read_all()).ok()?;
+        let stored = bytes.split_off(bytes.len().checked_sub(4)?);
+        (stored == checksum(&bytes)).then_some(bytes)
+    }
+
+    fn put(&self, key: &str, value: &[u8]) {
+        let Err(failure) = self.write(key, value) else { return };
+        // Something of the wrong kind may have taken the place of the folder or the file.
+        if (failure.is_not_a_folder() || failure.is(std::io::ErrorKind::IsADirectory))
+            && std::fs::remove_file(&self.folder).or_else(|_| std::fs::remove_dir_all(self.folder.join(key))).is_ok()
+        {
+            let _ = self.write(key, value);
+        }
+    }
+}

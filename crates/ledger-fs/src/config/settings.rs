@@ -1,0 +1,102 @@
+//! The keys of `config.toml`, with their types and defaults.
+
+use ledger_core::{Error, Result};
+use serde_json::Value;
+
+use super::units::{parse_duration, parse_size};
+use crate::tree::ignore::Patterns;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Type {
+    #[allow(dead_code)]
+    Switch,
+    Size,
+    Span,
+    Name,
+    Patterns,
+}
+
+pub(super) struct Setting {
+    pub(super) key: &'static str,
+    kind: Type,
+    /// Empty where there is none.
+    default: &'static str,
+}
+
+const fn setting(key: &'static str, kind: Type, default: &'static str) -> Setting {
+    Setting { key, kind, default }
+}
+
+pub(super) const SETTINGS: &[Setting] = &[
+    setting("host", Type::Name, "local"),
+    setting("ignore", Type::Patterns, "[]"),
+    setting("max_file_bytes", Type::Size, "256MiB"),
+    setting("lock_timeout", Type::Span, "60s"),
+];
+
+pub(super) fn nearest<'a>(key: &str, among: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let key = key.to_lowercase();
+    let scored = among.map(|own| (strsim::jaro_winkler(&key, own), own));
+    scored.filter(|(score, _)| *score > 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, own)| own)
+}
+
+pub(super) fn find(key: &str) -> Result<&'static Setting> {
+    let keys = || SETTINGS.iter().map(|setting| setting.key);
+    SETTINGS.iter().find(|setting| setting.key == key).ok_or_else(|| {
+        let candidates =
+            nearest(key, keys()).map_or_else(|| keys().map(String::from).collect(), |near| vec![near.into()]);
+        Error::NotFound { kind: "setting", name: key.into(), candidates }
+    })
+}
+
+/// Whether `name` is fit for a root or a host: it appears in `root:path` and in object keys.
+pub(super) fn check_name(name: &str) -> Result<()> {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+    if plain && name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("{name:?} is not a name of up to 64 letters, digits, `.`, `_` and `-`")))
+}
+
+impl Setting {
+    pub(super) fn default(&self) -> Value {
+        self.read(&self.typed(&[self.default])).unwrap_or_default()
+    }
+
+    /// What someone means by typing `words` on a command line.
+    pub(super) fn typed(&self, words: &[&str]) -> toml_edit::Value {
+        let text = words.join(" ");
+        match (self.kind, text.parse::<toml_edit::Value>()) {
+            (Type::Switch, Ok(value @ toml_edit::Value::Boolean(_)))
+            | (Type::Size, Ok(value @ toml_edit::Value::Integer(_)))
+            | (Type::Patterns, Ok(value @ toml_edit::Value::Array(_))) => value,
+            (Type::Patterns, _) => words.iter().copied().filter(|word| !word.is_empty()).collect(),
+            _ => text.into(),
+        }
+    }
+
+    /// Checks a value. Sizes come back as bytes, and an empty text as null.
+    pub(super) fn read(&self, value: &toml_edit::Value) -> Result<Value> {
+        let text = value.as_str().map_or_else(|| value.clone().decorated("", "").to_string(), String::from);
+        let checked = match self.kind {
+            _ if text.is_empty() && self.default.is_empty() => Ok(Value::Null),
+            Type::Switch => text
+                .parse::<bool>()
+                .map(Value::from)
+                .map_err(|_| Error::Invalid(format!("{text:?} is not true or false"))),
+            Type::Size => parse_size(&text).map(Value::from),
+            Type::Span => parse_duration(&text).map(|_| text.into()),
+            Type::Name => check_name(&text).map(|()| text.into()),
+            Type::Patterns => list(value).and_then(|patterns| Patterns::new(&patterns).map(|_| patterns.into())),
+        };
+        checked.map_err(|cause| Error::Invalid(format!("{}: {cause}", self.key)))
+    }
+}
+
+fn list(value: &toml_edit::Value) -> Result<Vec<String>> {
+    let texts = match value.as_array() {
+        Some(array) => array.iter().map(|item| item.as_str().map(String::from)).collect(),
+        None => value.as_str().map(|one| vec![one.into()]),
+    };
+    texts.ok_or_else(|| Error::Invalid("it must be a list of quoted texts".into()))
+}

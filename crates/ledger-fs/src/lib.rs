@@ -1,0 +1,34 @@
+//! The ledger on local disk.
+//!
+//! | To | Use |
+//! |---|---|
+//! | open the same store as the `skledger` command | [`Store`], then [`Store::ledger`] |
+//! | read or change its settings and roots | [`Config`], [`Root`] |
+//! | combine local parts with backends of your own | [`FsBlobs`], [`FsLog`], [`FsTree`], [`FsCache`], [`SystemEnv`] |
+//! | read what people write | [`decode_text`], [`parse_size`], [`parse_duration`] |
+//!
+//! The methods are `async` to fit the traits, but block while they work. Any executor can run them;
+//! on a shared runtime, give them a blocking thread.
+
+mod blobs;
+mod cache;
+mod config;
+mod content;
+mod env;
+mod lock;
+mod log;
+mod store;
+pub mod sys;
+mod text;
+mod tree;
+
+pub use blobs::FsBlobs;
+pub use cache::FsCache;
+pub use config::units::{parse_duration, parse_size};
+pub use config::{Config, Root};
+pub use env::SystemEnv;
+pub use lock::Patience;
+pub use log::FsLog;
+pub use store::Store;
+pub use text::decode_text;
+pub use tree::FsTree;

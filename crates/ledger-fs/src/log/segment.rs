@@ -1,0 +1,137 @@
+//! One file of the log, read line by line from either end.
+
+use std::path::Path;
+
+use bytes::Bytes;
+use ledger_core::backend::{Line, Position};
+
+use crate::sys::{Handle, Outcome, if_present};
+
+const OFFSET_BITS: u32 = 40;
+const FIRST_READ: usize = 16 << 10;
+const LARGEST_READ: usize = 256 << 10;
+
+pub(super) fn position(number: u32, offset: u64) -> Position {
+    Position(u64::from(number) << OFFSET_BITS | offset)
+}
+
+/// The segment's number and the offset in it.
+pub(super) fn split(position: Position) -> (u32, u64) {
+    ((position.0 >> OFFSET_BITS) as u32, position.0 & ((1 << OFFSET_BITS) - 1))
+}
+
+pub(super) fn file_name(number: u32) -> String {
+    format!("{number:08}.jsonl")
+}
+
+/// The segments in `folder`, oldest first.
+pub(super) fn numbers(folder: &Path) -> Outcome<Vec<u32>> {
+    let names = if_present(Handle::folder(folder).and_then(|folder| folder.list()))?.unwrap_or_default();
+    let number = |name: &Vec<u8>| {
+        let number = str::from_utf8(name.strip_suffix(b".jsonl")?).ok()?.parse().ok()?;
+        (file_name(number).as_bytes() == name && number < 1 << (64 - OFFSET_BITS)).then_some(number)
+    };
+    Ok(names.iter().filter_map(number).collect())
+}
+
+pub(super) struct Segment {
+    pub(super) number: u32,
+    pub(super) file: Handle,
+    pub(super) size: u64,
+    /// Where its lines end. In the newest segment, bytes beyond were never acknowledged.
+    pub(super) end: u64,
+}
+
+impl Segment {
+    /// `None` if a trim has just removed it.
+    pub(super) fn open(folder: &Path, number: u32, newest: bool) -> Outcome<Option<Self>> {
+        let Some(file) = if_present(Handle::read_only(&folder.join(file_name(number))))? else { return Ok(None) };
+        let size = file.stat()?.size;
+        let (mut end, mut step) = (size, 1);
+        while newest && end > 0 {
+            let start = end.saturating_sub(step);
+            if let Some(newline) = memchr::memrchr(b'\n', &file.read_at(start, (end - start) as usize)?) {
+                end = start + newline as u64 + 1;
+                break;
+            }
+            (end, step) = (start, LARGEST_READ as u64);
+        }
+        Ok(Some(Self { number, file, size, end }))
+    }
+
+    pub(super) fn forward(self, offset: u64) -> Forward {
+        Forward { segment: self, offset, buffer: Bytes::new(), step: FIRST_READ }
+    }
+
+    pub(super) fn backward(self) -> Backward {
+        Backward { start: self.end, segment: self, buffer: Bytes::new(), step: FIRST_READ }
+    }
+}
+
+/// Reads grow, so that a short listing stays cheap and a long line stays linear.
+fn next_step(step: &mut usize, buffered: usize) -> usize {
+    std::mem::replace(step, (*step * 2).min(LARGEST_READ)).max(buffered)
+}
+
+pub(super) struct Forward {
+    segment: Segment,
+    /// Where `buffer` starts.
+    offset: u64,
+    buffer: Bytes,
+    step: usize,
+}
+
+impl Forward {
+    pub(super) fn read(&mut self) -> Outcome<Option<Line>> {
+        let length = loop {
+            if let Some(newline) = memchr::memchr(b'\n', &self.buffer) {
+                break newline;
+            }
+            let at = self.offset + self.buffer.len() as u64;
+            let wanted = self.segment.end.saturating_sub(at).min(next_step(&mut self.step, self.buffer.len()) as u64);
+            match self.segment.file.read_at(at, wanted as usize)? {
+                more if !more.is_empty() => self.buffer = [&self.buffer[..], &more].concat().into(),
+                _ if self.buffer.is_empty() => return Ok(None),
+                _ => break self.buffer.len(),
+            }
+        };
+        let taken = self.buffer.split_to((length + 1).min(self.buffer.len()));
+        let line = Line { position: position(self.segment.number, self.offset), bytes: taken.slice(..length) };
+        self.offset += taken.len() as u64;
+        Ok(Some(line))
+    }
+}
+
+pub(super) struct Backward {
+    segment: Segment,
+    /// Where `buffer` starts.
+    start: u64,
+    buffer: Bytes,
+    step: usize,
+}
+
+impl Backward {
+    pub(super) fn read(&mut self) -> Outcome<Option<Line>> {
+        loop {
+            let length = self.buffer.strip_suffix(b"\n").unwrap_or(&self.buffer).len();
+            let first = memchr::memrchr(b'\n', &self.buffer[..length]).map(|newline| newline + 1);
+            if let Some(first) = first.or((self.start == 0 && !self.buffer.is_empty()).then_some(0)) {
+                let bytes = self.buffer.split_off(first).slice(..length - first);
+                return Ok(Some(Line { position: position(self.segment.number, self.start + first as u64), bytes }));
+            }
+            if self.start == 0 {
+                return Ok(None);
+            }
+            let from = self.start.saturating_sub(next_step(&mut self.step, self.buffer.len()) as u64);
+            let mut more = self.segment.file.read_at(from, (self.start - from) as usize)?;
+            more.extend_from_slice(&self.buffer);
+            (self.start, self.buffer) = (from, more.into());
+        }
+    }
+}
+
+/// Runs `read` until it ends or fails.
+pub(super) fn lines(mut read: impl FnMut() -> Outcome<Option<Line>>) -> impl Iterator<Item = Outcome<Line>> {
+    let mut failed = false;
+    std::iter::from_fn(move || if failed { None } else { read().inspect_err(|_| failed = true).transpose() })
+}

@@ -1,0 +1,122 @@
+//! A store on disk: its config, and the ledger that the config describes.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ledger_core::backend::Environment;
+use ledger_core::{Error, Ledger, Observer, Result};
+
+use crate::config::{self, roots};
+use crate::lock::Sharing;
+use crate::sys::{self, Handle, if_present, shown};
+use crate::{Config, FsBlobs, FsCache, FsLog, FsTree, Patience, SystemEnv};
+
+/// The folder that holds a ledger's config, log and blobs.
+#[derive(Clone)]
+pub struct Store {
+    path: PathBuf,
+    config: Config,
+    observer: Option<Observer>,
+    env: Arc<dyn Environment>,
+}
+
+impl Store {
+    /// Opens the store at `path`. If there is none, the error is [`Error::NotFound`].
+    pub fn open(path: &Path) -> Result<Self> {
+        let path = roots::resolve(path);
+        let absent = || Error::NotFound { kind: "store", name: shown(&path), candidates: Vec::new() };
+        let config = read_config(&path)?.ok_or_else(absent)?;
+        Ok(Self { path, config, observer: None, env: Arc::new(SystemEnv) })
+    }
+
+    /// Opens the store at `path`, or prepares a new one. The first [`edit`](Self::edit) that succeeds
+    /// creates it, so a refused root leaves nothing behind.
+    pub fn open_or_new(path: &Path) -> Result<Self> {
+        const OURS: [&str; 7] = ["blobs", "cache", "locks", "log", "set-aside", "tmp", "lost+found"];
+        match Self::open(path) {
+            Err(Error::NotFound { .. }) => {}
+            opened => return opened,
+        }
+        let path = roots::resolve(path);
+        let names = if_present(Handle::folder(&path).and_then(|folder| folder.list()))?.unwrap_or_default();
+        let is_ours = |name: &Vec<u8>| {
+            OURS.iter().any(|own| own.as_bytes() == name)
+                || memchr::memmem::find(name, config::FILE.as_bytes()).is_some()
+        };
+        if !names.iter().all(is_ours) {
+            return Err(Error::Invalid(format!(
+                "{} is not a store and is not empty; choose another folder",
+                shown(&path)
+            )));
+        }
+        Ok(Self { config: Config::new(&path, &new_host_id())?, path, observer: None, env: Arc::new(SystemEnv) })
+    }
+
+    /// Tells `observer` of progress, waits and warnings.
+    pub fn with_observer(self, observer: Observer) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
+    /// Takes time and ids from `env`.
+    pub fn with_environment(self, env: Arc<dyn Environment>) -> Self {
+        Self { env, ..self }
+    }
+
+    /// Where the store is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The config as it was last read.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Changes the config, atomically and with no other writer in between. Nothing is saved if
+    /// `change` fails. It may be called twice.
+    pub fn edit<T>(&mut self, change: impl Fn(&mut Config) -> Result<T>) -> Result<T> {
+        if !self.path.join(config::FILE).exists() {
+            change(&mut self.config.clone())?;
+            Handle::ensure_folder(&self.path, 0o700)?.set_mode(0o700)?;
+        }
+        let _lock = self.patience().lock(&self.path, "roots", Sharing::Exclusive)?;
+        let saved = read_config(&self.path)?;
+        let mut config = saved.clone().unwrap_or_else(|| self.config.clone());
+        let outcome = change(&mut config)?;
+        if saved.is_none_or(|saved| saved.to_text() != config.to_text()) {
+            Handle::folder(&self.path)?.write_atomically(config::FILE, config.to_text().as_bytes())?;
+        }
+        self.config = config;
+        Ok(outcome)
+    }
+
+    /// The ledger on this store and its roots.
+    pub fn ledger(&self) -> Result<Ledger> {
+        let (config, cache) = (&self.config, FsCache::new(&self.path));
+        let tree = FsTree::new(&self.path, config.roots().to_vec(), self.patience())?
+            .with_ignore(&config.list("ignore"))?
+            .with_max_file_bytes(Some(config.size("max_file_bytes")).filter(|&limit| limit > 0).unwrap_or(u64::MAX))
+            .with_cache(cache.clone());
+        let (blobs, log) = (FsBlobs::new(&self.path, self.patience()), FsLog::new(&self.path, self.patience()));
+        let ledger = Ledger::new(Arc::new(blobs), Arc::new(log), Arc::new(tree), self.env.clone())
+            .with_host(&config.host())
+            .with_cache(Arc::new(cache));
+        Ok(self.observer.iter().cloned().fold(ledger, Ledger::with_observer))
+    }
+
+    fn patience(&self) -> Patience {
+        Patience::new(self.config.span("lock_timeout").unwrap_or_default(), self.observer.clone())
+    }
+}
+
+fn read_config(store: &Path) -> Result<Option<Config>> {
+    let bytes = if_present(Handle::read_only(&store.join(config::FILE)).and_then(|file| file.read_all()))?;
+    bytes.map(|bytes| Config::parse(store, &bytes)).transpose()
+}
+
+fn new_host_id() -> String {
+    let name = sys::host_name().to_lowercase();
+    let name: String = name.chars().take_while(|&c| c.is_ascii_alphanumeric() || c == '-').take(32).collect();
+    let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("host");
+    format!("{name}-{:04x}", SystemEnv.random() as u16)
+}
