@@ -1,0 +1,12 @@
+//! Scenarios on the real binary, each in a scratch home of its own.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod exactness;
+mod output;
+mod random_changes;
+mod recording;
+mod refusals;
+mod restore;
+mod rollback;
+mod roots;
+mod world;
