@@ -2,11 +2,13 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod exactness;
+mod faults;
 mod output;
 mod random_changes;
 mod recording;
 mod refusals;
 mod restore;
+mod retention;
 mod rollback;
 mod roots;
 mod world;

@@ -152,3 +152,28 @@ fn at_gives_exactly_the_state_of_that_time_and_skips_roots_tracked_later() {
     world.refuses("restore --all --at 30d -y", 1, "tracked at that point");
     world.ok("restore unrecorded -y");
 }
+
+#[test]
+fn skills_merged_into_their_category_count_as_deleted() {
+    let world = World::with(&["dev/a", "dev/b", "dev/c", "dev/d", "dev/e", "other"]);
+    let before = world.files();
+    world.remove("dev");
+    world.write("dev/SKILL.md", "all in one");
+    world.ok("record").says("5 skills deleted");
+    assert_eq!(column(&world.json("list --deleted"), "skill").len(), 5);
+    world.undo(&format!("--batch {}", world.json("log")[0]["batch"].as_str().unwrap()));
+    assert_eq!(world.files(), before);
+}
+
+#[test]
+fn restoring_a_wipe_leaves_earlier_archives_and_recreated_skills_alone() {
+    let world = World::with(&["retired", "seeded", "lost"]);
+    world.rename("retired", ".archive/retired");
+    world.record();
+    fs::remove_dir_all(&world.root).unwrap();
+    world.ok("record");
+    world.write("seeded/SKILL.md", "a fresh copy");
+    world.ok("restore --all -y").says("exist again");
+    assert!(world.has("lost") && world.has(".archive/retired") && !world.has("retired"));
+    assert_eq!(world.read("seeded/SKILL.md"), "a fresh copy");
+}

@@ -193,3 +193,24 @@ fn an_edit_between_the_preview_and_the_yes_refuses_the_undo() {
     terminal.answer("y").exits(3).says("changed after the plan was shown");
     assert_eq!(world.read("foo/SKILL.md"), mergeable);
 }
+
+#[test]
+fn an_edit_is_undone_where_its_skill_has_moved_and_force_revives_a_deleted_one_whole() {
+    let world = World::with(&["foo", "other"]);
+    let before = world.files();
+    world.write("foo/SKILL.md", "edited");
+    let edit = world.record();
+    world.rename("foo", "dev/bar");
+    let moved = world.record();
+    let undone = world.entry(&format!("undo {edit} -y"));
+    assert_eq!(world.read("dev/bar/SKILL.md"), manifest("foo"));
+
+    world.undo(&format!("{} {moved}", undone["id"].as_str().unwrap()));
+    world.write("foo/SKILL.md", "edited again");
+    let edit_again = world.record();
+    world.remove("foo");
+    world.refuses(&format!("undo {edit_again} -y"), 3, "restore that first");
+    world.undo(&format!("{edit_again} --force"));
+    assert_eq!(world.read("foo/SKILL.md"), "edited");
+    assert!(world.files().keys().eq(before.keys()));
+}

@@ -65,13 +65,17 @@ fn hint_for(error: &Error) -> Option<&'static str> {
             "nothing is ever written outside a root or through a link; `skledger log` shows when a link appeared"
         }
         Error::MissingBlob { .. } | Error::CorruptBlob { .. } => {
-            "recording any file with the right content heals the blob; --path undoes the other files; `skledger verify` checks the rest"
+            "`skledger verify --repair` refills it if any root still has that content; --skip-missing undoes the rest"
         }
+        Error::Redacted { .. } => "--skip-missing undoes the rest",
+        Error::Disabled => "`skledger config set enabled true` turns it on",
         Error::Conflict(_) => {
             "--force takes the old version and keeps the present one in the log; --path undoes only some files"
         }
         Error::StalePlan | Error::Changed(_) => "run the command again",
-        Error::NotFound { kind: "entry" | "batch" | "session", .. } => "`skledger log` lists the entries",
+        Error::NotFound { kind: "entry" | "batch" | "session", .. } => {
+            "`skledger log` lists the entries, and `skledger log --skill NAME` those of one skill"
+        }
         Error::NotFound { kind: "skill", .. } => "`skledger list` shows the skills",
         Error::NotFound { kind: "deleted skill", .. } => "`skledger list --deleted` shows what can be restored",
         Error::Ambiguous { .. } => "give one of these in full",

@@ -40,7 +40,17 @@ const EXAMPLES: &str = "Examples:
 Exit codes: 0 done, 1 failed or a check found something, 2 wrong usage, 3 refused for a conflict.";
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) => {
+            if usage.use_stderr() && std::env::args_os().any(|word| word == "--json") {
+                let mut context = Context::new(None, true);
+                context.out.json_error(&failure::Failure::usage(usage.render()));
+                context.out.flush();
+            }
+            usage.exit()
+        }
+    };
     let mut context = Context::new(cli.store, cli.json);
     let outcome = futures::executor::block_on(cli.command.run(&mut context));
     context.finish(outcome)

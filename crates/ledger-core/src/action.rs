@@ -20,6 +20,10 @@ pub const ROLLBACK: &str = "rollback";
 pub const REMOVE_FILE: &str = "remove_file";
 /// An archived skill was removed.
 pub const PURGE: &str = "purge";
+/// Contents were erased from the store.
+pub const REDACT: &str = "redact";
+/// Faults of the log were set aside.
+pub const REPAIR: &str = "repair";
 
 pub(crate) fn deletes_a_skill(action: &str) -> bool {
     matches!(action, DELETE | ARCHIVE | PURGE)

@@ -26,7 +26,6 @@ struct Checkpoint {
 }
 
 impl State {
-    #[allow(dead_code)]
     pub(crate) fn to_checkpoint(&self) -> Result<Vec<u8>> {
         self.to_json(self.trees.iter().map(|(root, tree)| (root.clone(), tree.to_items())).collect())
     }

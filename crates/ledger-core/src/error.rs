@@ -21,6 +21,10 @@ pub enum Error {
     MissingBlob { digest: Digest, path: String },
     #[error("corrupt blob {digest}, which should hold {path}: its bytes have another digest")]
     CorruptBlob { digest: Digest, path: String },
+    #[error("{path} cannot be brought back: its content (blob {digest}) was redacted")]
+    Redacted { digest: Digest, path: String },
+    #[error("recording is turned off, so nothing was changed")]
+    Disabled,
     /// The bytes given to [`BlobStore::put`](crate::backend::BlobStore::put) were not the promised ones.
     #[error("the content offered as {0} has another digest")]
     WrongDigest(Digest),
@@ -61,7 +65,7 @@ impl Error {
 
     pub(crate) fn safety(self) -> Self {
         match self {
-            Self::SafetyCapture(_) | Self::Busy { .. } | Self::StalePlan => self,
+            Self::SafetyCapture(_) | Self::Busy { .. } | Self::StalePlan | Self::Disabled => self,
             other => Self::SafetyCapture(Box::new(other)),
         }
     }

@@ -9,12 +9,15 @@
 //! | read one change | [`Entry`], [`Item`], [`FileDiff`] |
 //! | look at recorded folders | [`State`], [`Tree`], [`Node`], [`RelPath`], [`Digest`] |
 //! | see what an undo would do | [`Plan`] |
-//! | bring your own storage | the traits in [`backend`] |
+//! | keep the store bounded and sound | [`Retention`], [`GcPlan`], [`Redaction`], [`Report`] |
+//! | bring your own storage | the traits in [`backend`], and the `conformance` feature to check it |
 //! | test without a disk | the backends in [`memory`] |
 
 pub mod action;
 pub mod backend;
 mod checkpoint;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod diff;
 mod digest;
 mod entry;
@@ -42,6 +45,7 @@ pub use ledger::*;
 pub use origin::{Actor, Origin};
 pub use path::{RelPath, printable};
 pub use plan::deletions::MassDeletion;
+pub use plan::retention::Retention;
 pub use plan::rollback::{Conflict, Decision, Plan, Step};
 pub use skill::Skill;
 pub use state::State;

@@ -44,7 +44,9 @@ impl Skill {
         let is_path = |path: &RelPath, text: &str| is(path.as_bytes(), text) || (path.is_root() && text == ".");
         let in_root = |skill: &Self| name.strip_prefix(&skill.root)?.strip_prefix(':');
         let by_path = |path: &RelPath, skill: &Self| is_path(path, in_root(skill).unwrap_or(name));
-        let by_name = |skill: &Self| is(skill.path.name(), in_root(skill).unwrap_or(name));
+        let by_name = |skill: &Self| {
+            is(skill.path.name(), in_root(skill).unwrap_or(name)) || (skill.path.is_root() && skill.root == name)
+        };
         let rules: [&dyn Fn(&Self) -> bool; 4] = [
             &|skill| by_path(&skill.path, skill),
             &|skill| by_name(skill) && !is_archived(&skill.path),

@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::skill::{is_archived, name_before_archiving};
 use crate::{Digest, Entry, Item, Node, Ref, RelPath, Skill, Tree, action};
 
+/// Under this prefix, a ref marks each blob that was erased on purpose.
+pub(crate) const REDACTED: &str = "redacted/";
+
 /// Each root's tree, each deleted skill's last whole version, and the refs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
@@ -43,6 +46,15 @@ impl State {
     /// The refs whose names start with `prefix`, each with the rest of its name.
     pub fn refs<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Ref)> {
         self.refs.range(prefix.to_owned()..).map_while(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
+    }
+
+    /// The blobs that were erased on purpose.
+    pub fn redacted(&self) -> BTreeSet<Digest> {
+        self.refs(REDACTED).filter_map(|(name, _)| name.parse().ok()).collect()
+    }
+
+    pub(crate) fn is_redacted(&self, digest: &Digest) -> bool {
+        self.refs.contains_key(&format!("{REDACTED}{digest}"))
     }
 
     /// The entry that deleted `skill`, with the skill's last whole version in `before`.

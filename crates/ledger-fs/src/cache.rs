@@ -16,6 +16,7 @@ const SMALL: usize = 1024;
 #[derive(Clone, Debug)]
 pub struct FsCache {
     folder: PathBuf,
+    writable: bool,
 }
 
 pub(crate) fn checksum(bytes: &[u8]) -> [u8; 4] {
@@ -27,7 +28,11 @@ pub(crate) fn checksum(bytes: &[u8]) -> [u8; 4] {
 impl FsCache {
     /// The cache of the store at `store`. Nothing is touched until it is used.
     pub fn new(store: &Path) -> Self {
-        Self { folder: store.join("cache") }
+        Self { folder: store.join("cache"), writable: true }
+    }
+
+    pub(crate) fn read_only(self) -> Self {
+        Self { writable: false, ..self }
     }
 
     fn write(&self, key: &str, value: &[u8]) -> Outcome<()> {
@@ -54,7 +59,7 @@ impl Cache for FsCache {
     }
 
     fn put(&self, key: &str, value: &[u8]) {
-        let Err(failure) = self.write(key, value) else { return };
+        let Some(Err(failure)) = self.writable.then(|| self.write(key, value)) else { return };
         // Something of the wrong kind may have taken the place of the folder or the file.
         if (failure.is_not_a_folder() || failure.is(std::io::ErrorKind::IsADirectory))
             && std::fs::remove_file(&self.folder).or_else(|_| std::fs::remove_dir_all(self.folder.join(key))).is_ok()

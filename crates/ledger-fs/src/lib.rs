@@ -19,8 +19,14 @@ mod lock;
 mod log;
 mod store;
 pub mod sys;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tree;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct LibraryGuide;
 
 pub use blobs::FsBlobs;
 pub use cache::FsCache;

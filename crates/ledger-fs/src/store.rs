@@ -92,7 +92,8 @@ impl Store {
 
     /// The ledger on this store and its roots.
     pub fn ledger(&self) -> Result<Ledger> {
-        let (config, cache) = (&self.config, FsCache::new(&self.path));
+        let (config, enabled) = (&self.config, self.config.is_on("enabled"));
+        let cache = if enabled { FsCache::new(&self.path) } else { FsCache::new(&self.path).read_only() };
         let tree = FsTree::new(&self.path, config.roots().to_vec(), self.patience())?
             .with_ignore(&config.list("ignore"))?
             .with_max_file_bytes(Some(config.size("max_file_bytes")).filter(|&limit| limit > 0).unwrap_or(u64::MAX))
@@ -100,6 +101,8 @@ impl Store {
         let (blobs, log) = (FsBlobs::new(&self.path, self.patience()), FsLog::new(&self.path, self.patience()));
         let ledger = Ledger::new(Arc::new(blobs), Arc::new(log), Arc::new(tree), self.env.clone())
             .with_host(&config.host())
+            .with_retention(config.retention())
+            .with_recording(enabled)
             .with_cache(Arc::new(cache));
         Ok(self.observer.iter().cloned().fold(ledger, Ledger::with_observer))
     }

@@ -86,7 +86,10 @@ fn call<T, E: Into<io::Error>>(
     path: impl FnOnce() -> PathBuf,
     act: impl FnOnce() -> Result<T, E>,
 ) -> Outcome<T> {
-    act().map_err(|cause| Failure { doing: format!("{verb} {}", shown(&path())), cause: cause.into() })
+    let act = || act().map_err(Into::<io::Error>::into);
+    #[cfg(test)]
+    let act = || crate::tests::faults::step(verb).and_then(|()| act());
+    act().map_err(|cause| Failure { doing: format!("{verb} {}", shown(&path())), cause })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -353,7 +356,13 @@ impl Handle {
     }
 
     pub(crate) fn sync(&self) -> Outcome<()> {
-        self.on_self("sync", File::sync_all)
+        self.on_self("sync", |file| {
+            #[cfg(test)]
+            if crate::tests::faults::synced(Some(file)) {
+                return Ok(());
+            }
+            file.sync_all()
+        })
     }
 
     /// Gives `name` this content, wholly or not at all, and durably. The caller holds a lock.
@@ -401,7 +410,13 @@ impl Barrier {
         self.each.iter().try_for_each(Handle::sync)?;
         #[cfg(target_os = "linux")]
         for handle in self.systems.values() {
-            handle.on_self("sync the file system of", |file| fs::syncfs(file))?;
+            handle.on_self("sync the file system of", |file| {
+                #[cfg(test)]
+                if crate::tests::faults::synced(None) {
+                    return Ok(());
+                }
+                fs::syncfs(file)
+            })?;
         }
         *self = Self::default();
         Ok(())

@@ -32,6 +32,7 @@ impl List {
             let mut row = vec![(BOLD, entry::skill_name(&ledger, &skill.root, &skill.path.to_string()))];
             let mut item = json!({"root": skill.root, "skill": skill.path.to_lossy(), "deleted": skill.deleted});
             if self.deleted {
+                item["name"] = skill.full_name().into();
                 let known = |part: fn(&ledger_core::Entry) -> String| deletion.map_or("-".into(), part);
                 row.extend([
                     (CYAN, known(|entry| when::shown(&entry.ts, when::MINUTE))),

@@ -2,10 +2,12 @@
 
 mod config;
 mod diff;
+mod gc;
 mod init;
 mod list;
 mod log;
 mod record;
+mod redact;
 mod restore;
 mod rollback;
 mod root;
@@ -31,6 +33,8 @@ pub(crate) enum Command {
     Rollback(rollback::Rollback),
     Restore(restore::Restore),
     Verify(verify::Verify),
+    Gc(gc::Gc),
+    Redact(redact::Redact),
     #[command(subcommand)]
     Root(root::Root),
     #[command(subcommand)]
@@ -50,6 +54,8 @@ impl Command {
             Self::Rollback(command) => command.run(context).await,
             Self::Restore(command) => command.run(context).await,
             Self::Verify(command) => command.run(context).await,
+            Self::Gc(command) => command.run(context).await,
+            Self::Redact(command) => command.run(context).await,
             Self::Root(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
         }

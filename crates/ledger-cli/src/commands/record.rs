@@ -50,9 +50,15 @@ impl Record {
             };
             request = request.path(&root, place);
         }
-        let recorded = ledger.record(&request).await?;
+        let recorded = match ledger.record(&request).await {
+            Err(Error::Disabled) => {
+                context.notices.warn("recording is turned off (enabled = false)");
+                ledger_core::Recorded::default()
+            }
+            other => other?,
+        };
         if recorded.entries.is_empty() {
-            context.out.line("Nothing to record.");
+            context.out.line(if recorded.failures.is_empty() { "Nothing to record." } else { "Nothing was recorded." });
         } else {
             context.out.line(format!("Recorded {}:", count(recorded.entries.len(), "change")));
             entry::print_list(&mut context.out, &ledger, &recorded.entries).await?;

@@ -49,6 +49,9 @@ pub(super) struct How {
     /// Leave out files that left a skill shortly before it was deleted
     #[arg(long)]
     exact: bool,
+    /// Leave a file as it is where its old content is lost or redacted
+    #[arg(long)]
+    skip_missing: bool,
     /// Do not ask
     #[arg(short, long)]
     yes: bool,
@@ -71,12 +74,12 @@ impl Rollback {
 impl How {
     /// Shows the plan, asks, and acts.
     pub(super) async fn carry_out(&self, context: &mut Context, store: &Store, ledger: &Ledger, undo: Undo) -> Outcome {
-        let mut undo = undo.by(self.who.acting()?).force(self.force).exact(self.exact);
+        let mut undo = undo.by(self.who.acting()?).force(self.force).exact(self.exact).skip_missing(self.skip_missing);
         for path in &self.path {
             let plain: PathBuf = path.components().filter(|part| *part != std::path::Component::CurDir).collect();
             undo = undo.path(match RelPath::new(plain.as_os_str().as_encoded_bytes()) {
-                Ok(relative) => relative,
-                Err(outside) => locate(store, path).ok_or(outside)?.1,
+                Ok(relative) if path.symlink_metadata().is_err() => relative,
+                relative => locate(store, path).map_or(relative, |(_, place)| Ok(place))?,
             });
         }
         if self.dry_run || !self.yes {
@@ -107,7 +110,8 @@ impl How {
     }
 }
 
-const NOTHING: &str = "Nothing to do: the files are already as they were.";
+const NOTHING: &str =
+    "Nothing to do: those files are already as they were. `list --deleted` shows what else can come back.";
 
 async fn show(context: &mut Context, ledger: &Ledger, plan: &Plan, in_full: bool) -> Outcome {
     if plan.steps.is_empty() {

@@ -52,7 +52,15 @@ impl Status {
         for deletion in
             state.mass_deletions().iter().filter(|deletion| deletion.ts.parse().is_ok_and(|time| since <= time))
         {
-            context.notices.alarm(deletion);
+            let is_back = |(root, skill): &(String, String)| {
+                pending.entries.iter().any(|entry| (&entry.root, &entry.skill) == (root, skill))
+            };
+            if !deletion.skills.iter().all(is_back) {
+                context.notices.alarm(deletion);
+            }
+        }
+        if store.config().get("enabled")? == false {
+            context.notices.warn("recording is turned off (enabled = false)");
         }
         note_missing(context, &store);
         let linked = skills.into_iter().map(|skill| (skill.root, skill.path)).chain(links::made_by(&pending.entries));

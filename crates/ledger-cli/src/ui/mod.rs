@@ -62,3 +62,8 @@ pub(crate) fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
     let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "/._-:@+,=".contains(c));
     if plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
+
+/// `512 bytes`, `1.50 MiB`.
+pub(crate) fn bytes(size: u64) -> String {
+    if size < 1024 { count(size as usize, "byte") } else { indicatif::HumanBytes(size).to_string() }
+}

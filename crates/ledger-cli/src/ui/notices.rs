@@ -96,7 +96,8 @@ impl Notices {
         if !deletion.emptied_roots.is_empty() {
             headline += &format!("; no skill is left in {}", deletion.emptied_roots.join(" or "));
         }
-        let names: Vec<_> = deletion.skills.iter().map(|(_, skill)| skill.clone()).collect();
+        let names: Vec<_> =
+            deletion.skills.iter().map(|(root, skill)| if skill == "." { root } else { skill }.clone()).collect();
         let undo = self.command(&format!("rollback --batch {} --only-deletions", shell_word(&deletion.batch)));
         let lines =
             [format!("WARNING: {headline}"), some_of(&names, LISTED).join(", "), format!("To bring them back: {undo}")];

@@ -17,6 +17,7 @@ fn describe(step: &Step) -> (Style, &'static str, String) {
         Decision::Fill => (GREEN, "fill", "left the skill before it was deleted; --exact leaves it out".into()),
         Decision::Force => (RED, "force", "the present version stays in the log".into()),
         Decision::KeepFolder => (YELLOW, "keep", "it holds ignored or unreadable files".into()),
+        Decision::SkipMissing => (YELLOW, "skip", "its old content is lost or redacted".into()),
         Decision::Conflict(why) => (RED.bold(), "conflict", why.to_string()),
         _ => (GREEN, "restore", String::new()),
     }

@@ -107,10 +107,10 @@ impl Intent {
 
 impl Ledger {
     /// Finishes or reverses a change that a crash interrupted, and tells the observer. Every
-    /// operation that writes does this by itself.
+    /// operation that writes does this by itself. It happens even while recording is off.
     pub async fn recover(&self) -> Result<()> {
         if self.tree.journal().await?.is_some() {
-            self.begin(Access::Capture).await?;
+            self.clone().with_recording(true).begin(Access::Capture).await?;
         }
         Ok(())
     }
@@ -161,7 +161,7 @@ impl Ledger {
         for (root, changes) in changes {
             let doomed =
                 changes.iter().filter_map(|change| Some((change.path.clone(), change.before.as_ref()?.digest()?)));
-            self.store_exactly(root, doomed.collect()).await?;
+            self.store_exactly(&loaded.state, root, doomed.collect()).await?;
         }
         self.blobs.flush().await?;
         self.probe_log(loaded).await?;
@@ -246,7 +246,7 @@ impl Ledger {
             let disk = self.look(&loaded.state, root).await?;
             let (old, new) = (settle(&disk, &changes, End::Old), settle(&disk, &changes, End::New));
             let mut edits = draft(&loaded.state, root, &old, &Origin::default());
-            self.store_exactly(root, new_files(&edits)).await?;
+            self.store_exactly(&loaded.state, root, new_files(&edits)).await?;
             self.fill(&mut edits).await?;
             self.commit_found(loaded, edits).await?;
             // What was done before the crash may not be durable yet, so it is listed again.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 
 use super::Ledger;
-use crate::backend::{Access, Appended, Guard, Line, Lookup, Position};
+use crate::backend::{Access, Appended, BlobStoreExt, Guard, Line, Lookup, Position};
 use crate::{Digest, Entry, Error, Event, Result, State};
 
 const STATE_KEY: &str = "state";
@@ -23,6 +23,12 @@ pub(super) struct Loaded {
     uncached_bytes: usize,
 }
 
+impl Loaded {
+    pub(super) fn replace(&mut self, state: State) {
+        (self.state, self.uncached_bytes) = (state, usize::MAX);
+    }
+}
+
 /// Keeps other writers off the roots, and the collector off the blobs.
 pub(super) struct Locks(#[allow(dead_code, reason = "kept for their drop")] [Guard; 2]);
 
@@ -34,21 +40,37 @@ impl Ledger {
 
     /// Appends entries that the caller built, as one batch, and returns them as written.
     ///
-    /// An empty `id`, `ts`, `host` or `batch` is filled in; `seq` and `prev` are always set. Blobs
-    /// that were put are flushed first. To keep the collector from a blob until it is named here,
-    /// hold a [`guard`](crate::backend::BlobStore::guard) from the put on.
-    pub async fn append(&self, entries: Vec<Entry>) -> Result<Vec<Entry>> {
-        let (mut loaded, _locks) = self.begin(Access::Capture).await?;
+    /// An empty `id`, `ts`, `host` or `batch` is filled in; `seq` and `prev` are always set.
+    /// `contents` are stored first, under the guard that keeps the collector away. A blob that was
+    /// put earlier is flushed too, but only the grace period has protected it.
+    pub async fn append(&self, entries: Vec<Entry>, contents: Vec<Bytes>) -> Result<Vec<Entry>> {
+        let (mut loaded, locks) = self.begin(Access::Capture).await?;
+        for content in contents.into_iter().filter(|content| !loaded.state.is_redacted(&Digest::of(content))) {
+            self.blobs.put_bytes(content).await?;
+        }
         self.blobs.flush().await?;
-        self.commit(&mut loaded, entries, &self.new_id()).await
+        let entries = self.commit(&mut loaded, entries, &self.new_id()).await?;
+        self.end(locks, &entries).await;
+        Ok(entries)
     }
 
     /// Starts an operation that writes. The roots are always locked before the blobs.
     pub(super) async fn begin(&self, access: Access) -> Result<(Loaded, Locks)> {
+        if !self.enabled {
+            return Err(Error::Disabled);
+        }
         let locks = Locks([self.tree.lock().await?, self.blobs.guard(access).await?]);
         let mut loaded = self.load().await?;
         self.settle_journal(&mut loaded).await?;
         Ok((loaded, locks))
+    }
+
+    /// Ends an operation that may have pushed the log past a limit.
+    pub(super) async fn end(&self, locks: Locks, appended: &[Entry]) {
+        drop(locks);
+        if !appended.is_empty() {
+            self.sweep_if_due().await;
+        }
     }
 
     pub(super) async fn load(&self) -> Result<Loaded> {

@@ -1,24 +1,29 @@
 //! Runs plans through the traits.
 
 mod compare;
+mod gc;
 mod history;
 mod journal;
 mod load;
 mod record;
+mod redact;
+mod repair;
 mod survey;
 mod undo;
 mod verify;
 
 use std::sync::Arc;
 
+pub use gc::GcPlan;
 pub use history::{Filter, Point, Roots};
 pub use record::{Record, Recorded};
+pub use redact::{Redaction, Secret};
 pub use survey::{Fault, FaultKind};
 pub use undo::{Undo, Undone};
 pub use verify::Report;
 
 use crate::backend::{BlobStore, Cache, EntryLog, Environment, WorkTree};
-use crate::{Digest, Event, Observer, Timestamp};
+use crate::{Digest, Event, Observer, Retention, Timestamp};
 
 /// The history of some roots, and the means to take any of it back.
 ///
@@ -32,6 +37,9 @@ pub struct Ledger {
     cache: Option<Arc<dyn Cache>>,
     observer: Option<Observer>,
     host: String,
+    retention: Retention,
+    trim_limit: u64,
+    enabled: bool,
 }
 
 impl Ledger {
@@ -42,7 +50,18 @@ impl Ledger {
         tree: Arc<dyn WorkTree>,
         env: Arc<dyn Environment>,
     ) -> Self {
-        Self { blobs, log, tree, env, cache: None, observer: None, host: "local".into() }
+        Self {
+            blobs,
+            log,
+            tree,
+            env,
+            cache: None,
+            observer: None,
+            host: "local".into(),
+            retention: Retention::default(),
+            trim_limit: u64::MAX,
+            enabled: true,
+        }
     }
 
     /// Names this machine in new entries. The default is `local`.
@@ -58,6 +77,26 @@ impl Ledger {
     /// Tells `observer` of progress and warnings.
     pub fn with_observer(self, observer: Observer) -> Self {
         Self { observer: Some(observer), ..self }
+    }
+
+    /// Bounds the history.
+    pub fn with_retention(self, retention: Retention) -> Self {
+        Self { retention, ..self }
+    }
+
+    /// Never trims an entry after this `seq`, such as one that has no copy elsewhere yet.
+    pub fn with_trim_limit(self, seq: u64) -> Self {
+        Self { trim_limit: seq, ..self }
+    }
+
+    /// With `false`, history can be read, and whatever would write fails with [`Error::Disabled`](crate::Error::Disabled).
+    pub fn with_recording(self, enabled: bool) -> Self {
+        Self { enabled, ..self }
+    }
+
+    /// How much history is kept.
+    pub fn retention(&self) -> &Retention {
+        &self.retention
     }
 
     /// Where contents are kept.

@@ -63,8 +63,10 @@ pub struct Recorded {
 impl Ledger {
     /// Records every difference between the roots and the recorded state, as one batch.
     pub async fn record(&self, request: &Record) -> Result<Recorded> {
-        let (mut loaded, _locks) = self.begin(Access::Capture).await?;
-        self.record_locked(&mut loaded, request).await
+        let (mut loaded, locks) = self.begin(Access::Capture).await?;
+        let recorded = self.record_locked(&mut loaded, request).await?;
+        self.end(locks, &recorded.entries).await;
+        Ok(recorded)
     }
 
     pub(super) async fn record_locked(&self, loaded: &mut Loaded, request: &Record) -> Result<Recorded> {
@@ -125,7 +127,7 @@ impl Ledger {
 
     /// Stores the new contents of a root and returns its entries. Files may change meanwhile.
     async fn capture(&self, state: &State, root: &str, mut disk: Disk, request: &Record) -> Result<Vec<Entry>> {
-        let mut stored = BTreeSet::new();
+        let mut stored = state.redacted();
         for attempt in 1.. {
             let mut entries = draft(state, root, &disk.tree, &request.origin);
             entries.retain(|entry| request.covers(entry));
@@ -151,7 +153,7 @@ impl Ledger {
         Ok(Vec::new())
     }
 
-    /// Puts files into the blob store, and returns those that no longer have the given digest.
+    /// Puts the files that are not among `stored` into the blob store, and returns those that no longer have the given digest.
     pub(super) async fn store_files(
         &self,
         root: &str,
@@ -186,8 +188,8 @@ impl Ledger {
     }
 
     /// Like [`store_files`](Self::store_files), where a file that changed spoils the operation.
-    pub(super) async fn store_exactly(&self, root: &str, files: Vec<(RelPath, Digest)>) -> Result<()> {
-        match self.store_files(root, files, &mut BTreeSet::new()).await?.first() {
+    pub(super) async fn store_exactly(&self, state: &State, root: &str, files: Vec<(RelPath, Digest)>) -> Result<()> {
+        match self.store_files(root, files, &mut state.redacted()).await?.first() {
             Some(path) => Err(Error::Changed(path.to_string())),
             None => Ok(()),
         }

@@ -8,7 +8,8 @@ use futures::TryStreamExt;
 
 use super::Ledger;
 use crate::backend::{BlobStoreExt, Line, Position};
-use crate::plan::chain::Chain;
+use crate::plan::chain::{Break, Chain};
+use crate::plan::retention::{LineInfo, compacted};
 use crate::{Digest, Entry, Error, Item, Node, Result, State, printable};
 
 /// Under this prefix, a ref records each fault of the log that a repair has accepted.
@@ -29,6 +30,8 @@ pub enum FaultKind {
     MissingBlob,
     /// A blob has other bytes than its name says, or cannot be read.
     CorruptBlob,
+    /// A redacted blob is still in the store.
+    UnfinishedRedaction,
 }
 
 /// Something wrong in a store.
@@ -53,6 +56,10 @@ impl fmt::Display for Fault {
 pub(super) struct Damage {
     pub(super) fault: Fault,
     pub(super) key: Digest,
+    /// The index of the line at which it shows.
+    pub(super) line: usize,
+    /// What could not be read.
+    pub(super) bytes: Option<Bytes>,
     /// A break that the malformed line before it explains is not reported again.
     pub(super) implied: bool,
 }
@@ -60,32 +67,54 @@ pub(super) struct Damage {
 /// The last mention of a blob.
 pub(super) struct Use {
     pub(super) holds: Box<str>,
+    /// The index of the line. For what no trim takes away, it is past the end.
+    pub(super) line: usize,
     /// Whether an entry of this ledger, rather than history from elsewhere, names it.
     pub(super) own: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Survey {
     pub(super) state: State,
-    pub(super) entries: usize,
+    pub(super) lines: Vec<LineInfo>,
+    pub(super) malformed: Vec<Line>,
     /// What no repair has accepted yet.
     pub(super) damage: Vec<Damage>,
+    /// Trees of refs whose files cannot be known.
+    pub(super) unreadable_lists: Vec<Fault>,
     pub(super) uses: BTreeMap<Digest, Use>,
 }
 
 impl Survey {
-    fn note<'a>(&mut self, items: impl Iterator<Item = (&'a [u8], Option<&'a Node>)>, own: bool) {
-        for (path, digest) in items.filter_map(|(path, node)| Some((path, node?.digest()?))) {
-            let own = own || self.uses.get(&digest).is_some_and(|earlier| earlier.own);
-            self.uses.insert(digest, Use { holds: printable(path).into(), own });
-        }
+    pub(super) fn log_faults(&self) -> impl Iterator<Item = &Fault> {
+        self.damage.iter().filter(|damage| !damage.implied).map(|damage| &damage.fault)
+    }
+
+    fn note(&mut self, digest: Digest, holds: &[u8], own: bool) {
+        let own = own || self.uses.get(&digest).is_some_and(|earlier| earlier.own);
+        self.uses.insert(digest, Use { holds: printable(holds).into(), line: self.lines.len(), own });
     }
 
     fn note_items<'a>(&mut self, items: impl IntoIterator<Item = &'a Item>, own: bool) {
-        self.note(items.into_iter().map(|item| (&*item.path, item.node.as_ref())), own);
+        for item in items {
+            item.node.as_ref().and_then(Node::digest).inspect(|digest| self.note(*digest, &item.path, own));
+        }
     }
 
-    fn damaged(&mut self, kind: FaultKind, place: String, problem: String, key: Digest, implied: bool) {
-        self.damage.push(Damage { fault: Fault { kind, place, problem }, key, implied });
+    fn unreadable(&mut self, kind: FaultKind, place: String, problem: String, bytes: &Bytes) {
+        let fault = Fault { kind, place, problem };
+        self.damage.push(Damage {
+            fault,
+            key: Digest::of(bytes),
+            line: self.lines.len(),
+            bytes: Some(bytes.clone()),
+            implied: false,
+        });
+    }
+
+    fn broken(&mut self, place: String, Break { key, problem }: Break, implied: bool) {
+        let fault = Fault { kind: FaultKind::BrokenChain, place, problem };
+        self.damage.push(Damage { fault, key, line: self.lines.len(), bytes: None, implied });
     }
 }
 
@@ -101,96 +130,78 @@ impl Ledger {
     }
 
     async fn survey_from(&self, checkpoint: Option<&Bytes>) -> Result<Survey> {
-        let mut survey = Survey { state: State::default(), entries: 0, damage: Vec::new(), uses: BTreeMap::new() };
+        let (mut survey, mut state) = (Survey::default(), State::default());
         if let Some(bytes) = checkpoint {
             match State::from_checkpoint(bytes) {
                 Err(Error::Damaged(problem)) => {
-                    survey.damaged(
-                        FaultKind::DamagedCheckpoint,
-                        "checkpoint".into(),
-                        problem,
-                        Digest::of(bytes),
-                        false,
-                    );
+                    survey.unreadable(FaultKind::DamagedCheckpoint, "the checkpoint".into(), problem, bytes)
                 }
-                other => survey.state = other?,
+                other => state = other?,
             }
         }
-        let (trimmed, witness) = (survey.state.seq, self.last_appended());
-        let mut chain = Chain::after(&survey.state);
+        let (trimmed, witness, mut chain) = (state.seq, self.last_appended(), Chain::after(&state));
         let mut after_damage = !survey.damage.is_empty();
         let mut lines = self.log.oldest_first(Position::default());
         while let Some(line) = lines.try_next().await? {
-            let Some(entry) = self.survey_line(&mut survey, &line) else {
-                after_damage |= !line.bytes.trim_ascii().is_empty();
-                continue;
-            };
-            // An interrupted trim leaves lines that the checkpoint already covers.
-            if entry.seq.is_none_or(|seq| seq <= trimmed && survey.state.seq == trimmed) {
-                continue;
+            let mut info = LineInfo { bytes: line.bytes.len() as u64 + 1, ..LineInfo::default() };
+            match Entry::parse(&line.bytes) {
+                Ok(entry) => {
+                    let slack = compacted(&entry, &line.bytes).map_or(0, |slim| line.bytes.len() - slim.len()) as u64;
+                    info = LineInfo { slack, is_entry: true, seq: entry.seq, time: entry.time(), ..info };
+                    survey.note_items(entry.items(), entry.is_folded());
+                    // An interrupted trim leaves lines that the checkpoint already covers.
+                    if entry.seq.is_some_and(|seq| seq > trimmed || state.seq > trimmed) {
+                        if let Some(broken) = chain.follow(&entry, &line.bytes) {
+                            survey.broken(self.log.locate(line.position), broken, after_damage);
+                        }
+                        after_damage = false;
+                        state.fold(&entry, &line.bytes);
+                    }
+                }
+                Err(_) if line.bytes.trim_ascii().is_empty() => {}
+                Err(cause) => {
+                    let place = self.log.locate(line.position);
+                    survey.unreadable(FaultKind::MalformedLine, place, format!("malformed line: {cause}"), &line.bytes);
+                    survey.malformed.push(line);
+                    after_damage = true;
+                }
             }
-            if let Some(broken) = chain.follow(&entry, &line.bytes) {
-                survey.damaged(
-                    FaultKind::BrokenChain,
-                    self.log.locate(line.position),
-                    broken.problem,
-                    broken.key,
-                    after_damage,
-                );
-            }
-            after_damage = false;
-            survey.state.fold(&entry, &line.bytes);
+            survey.lines.push(info);
         }
-        if let Some((seq, hash)) =
-            witness.filter(|(seq, hash)| *seq >= survey.state.seq && Some(*hash) != survey.state.hash)
-            && !after_damage
+        if let Some((seq, key)) = witness.filter(|(seq, hash)| *seq >= state.seq && Some(*hash) != state.hash)
             && self.log.torn_tail().await?.is_none()
         {
             let problem = format!("seq {seq} was the last entry written, and it was edited or dropped");
-            survey.damaged(FaultKind::BrokenChain, "end of the log".into(), problem, hash, false);
+            survey.broken("the end of the log".into(), Break { key, problem }, after_damage);
         }
-        let state = std::mem::take(&mut survey.state);
         survey.damage.retain(|damage| state.get_ref(&format!("{ACCEPTED}{}", damage.key)).is_none());
-        self.survey_state(&mut survey, &state).await?;
+        self.survey_state(&mut survey, &state).await;
+        state.redacted().iter().for_each(|digest| _ = survey.uses.remove(digest));
         Ok(Survey { state, ..survey })
     }
 
-    fn survey_line(&self, survey: &mut Survey, line: &Line) -> Option<Entry> {
-        match Entry::parse(&line.bytes) {
-            Ok(entry) => {
-                survey.entries += 1;
-                survey.note_items(entry.items(), entry.is_folded());
-                return Some(entry);
-            }
-            Err(_) if line.bytes.trim_ascii().is_empty() => {}
-            Err(cause) => {
-                let (place, problem) = (self.log.locate(line.position), format!("malformed line: {cause}"));
-                survey.damaged(FaultKind::MalformedLine, place, problem, Digest::of(&line.bytes), false);
-            }
-        }
-        None
-    }
-
     /// Notes what outlives every trim: the trees, the deleted skills and the refs.
-    async fn survey_state(&self, survey: &mut Survey, state: &State) -> Result<()> {
-        for (_, tree) in state.trees() {
-            survey.note(tree.iter().map(|(path, node)| (path.as_bytes(), Some(node))), true);
+    async fn survey_state(&self, survey: &mut Survey, state: &State) {
+        for (path, node) in state.trees().flat_map(|(_, tree)| tree.iter()) {
+            node.digest().inspect(|digest| survey.note(*digest, path.as_bytes(), true));
         }
         survey.note_items(state.deleted.values().flat_map(Entry::items), true);
         for (name, kept) in &state.refs {
             let holds = format!("data of {}", printable(name));
-            for digest in kept.blobs.iter().chain(&kept.trees) {
-                survey.uses.insert(*digest, Use { holds: holds.as_str().into(), own: true });
-            }
-            for digest in &kept.trees {
-                match self.blobs.get_bytes(digest, &holds).await.map(|list| serde_json::from_slice::<Vec<Item>>(&list))
+            kept.blobs.iter().chain(&kept.trees).for_each(|digest| survey.note(*digest, holds.as_bytes(), true));
+            for digest in kept.trees.iter().filter(|digest| !state.is_redacted(digest)) {
+                let list = self.blobs.get_bytes(digest, &holds).await.map_err(|error| error.to_string());
+                match list
+                    .and_then(|list| serde_json::from_slice::<Vec<Item>>(&list).map_err(|cause| cause.to_string()))
                 {
-                    Ok(Ok(items)) => survey.note_items(&items, true),
-                    Ok(Err(_)) | Err(Error::MissingBlob { .. } | Error::CorruptBlob { .. }) => {}
-                    Err(error) => return Err(error),
+                    Ok(items) => survey.note_items(&items, true),
+                    Err(problem) => survey.unreadable_lists.push(Fault {
+                        kind: FaultKind::CorruptBlob,
+                        place: holds.clone(),
+                        problem,
+                    }),
                 }
             }
         }
-        Ok(())
     }
 }

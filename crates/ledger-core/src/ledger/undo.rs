@@ -10,8 +10,9 @@ use super::load::Loaded;
 use super::record::{CONCURRENCY, draft, new_files};
 use crate::backend::{Access, BlobStoreExt, Scope};
 use crate::plan::disk::Disk;
+use crate::plan::restore::revivals_needed;
 use crate::plan::rollback::{self, Options, Texts};
-use crate::{Digest, Entry, Error, Node, Origin, Plan, RelPath, Result, Roots, State, Step, action};
+use crate::{Decision, Digest, Entry, Error, Node, Origin, Plan, RelPath, Result, Roots, State, Step, action};
 
 mod targets;
 
@@ -32,12 +33,20 @@ pub struct Undo {
     origin: Origin,
     options: Options,
     only_deletions: bool,
+    skip_missing: bool,
     expecting: Option<Digest>,
 }
 
 impl Undo {
     fn new(goal: Goal) -> Self {
-        Self { goal, origin: Origin::default(), options: Options::default(), only_deletions: false, expecting: None }
+        Self {
+            goal,
+            origin: Origin::default(),
+            options: Options::default(),
+            only_deletions: false,
+            skip_missing: false,
+            expecting: None,
+        }
     }
 
     /// The entries with these ids, which may be shortened.
@@ -92,6 +101,11 @@ impl Undo {
         Self { only_deletions, ..self }
     }
 
+    /// Leaves a file as it is where its old content is lost or redacted, rather than refuse.
+    pub fn skip_missing(self, skip_missing: bool) -> Self {
+        Self { skip_missing, ..self }
+    }
+
     /// Only this path, relative to the root or the skill. It may be called again for more.
     pub fn path(mut self, path: RelPath) -> Self {
         self.options.paths.push(path);
@@ -139,8 +153,10 @@ impl Ledger {
 
     /// Takes changes back. It records the current state first, and does all of the plan or none.
     pub async fn undo(&self, undo: &Undo) -> Result<Undone> {
-        let (mut loaded, _locks) = self.begin(Access::Capture).await.map_err(Error::safety)?;
-        self.undo_locked(&mut loaded, undo).await
+        let (mut loaded, locks) = self.begin(Access::Capture).await.map_err(Error::safety)?;
+        let undone = self.undo_locked(&mut loaded, undo).await?;
+        self.end(locks, &undone.entries).await;
+        Ok(undone)
     }
 
     async fn undo_locked(&self, loaded: &mut Loaded, undo: &Undo) -> Result<Undone> {
@@ -177,7 +193,7 @@ impl Ledger {
             self.blobs.put_bytes(text).await?;
         }
         for (root, sight) in sights {
-            self.store_exactly(root, new_files(&sight.drift)).await?;
+            self.store_exactly(&loaded.state, root, new_files(&sight.drift)).await?;
         }
         self.commit_found(loaded, sights.values().flat_map(|sight| sight.drift.clone()).collect()).await
     }
@@ -191,16 +207,27 @@ impl Ledger {
         }
         let mut targets = self.targets(state, &sights, undo).await?;
         self.check_targets(&mut targets, undo)?;
+        if !undo.is_restore() {
+            self.follow_moves(state, &mut targets).await?;
+        }
         let mut by_root: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
         targets.iter().for_each(|entry| by_root.entry(&entry.root).or_default().push(entry));
 
         let (mut steps, mut texts) = (Vec::new(), Texts::default());
         for (root, entries) in by_root {
             let sight = self.look_closely(state, root, sights.remove(root), &entries).await.map_err(Error::safety)?;
-            steps.extend(self.plan_root(root, &entries, &sight.disk, undo, &mut texts).await?);
+            let mut revivals = Vec::new();
+            if undo.options.force && undo.options.paths.is_empty() && !undo.is_restore() {
+                let mut now = state.clone();
+                sight.drift.iter().for_each(|entry| now.apply(entry));
+                revivals = revivals_needed(&now, &entries);
+            }
+            let entries: Vec<_> = revivals.iter().chain(entries).collect();
+            let planned = self.plan_root(root, &entries, &sight.disk, undo, &mut texts).await;
+            steps.extend(planned.map_err(|error| explain(state, error))?);
             sights.insert(root.into(), sight);
         }
-        self.check_blobs(&mut steps, &texts).await?;
+        self.check_blobs(state, &mut steps, &texts, undo.skip_missing).await?;
         Ok(Prepared { plan: Plan { targets, steps }, sights, texts })
     }
 
@@ -263,31 +290,48 @@ impl Ledger {
     }
 
     /// Reads every blob that the plan would write, and settles the modes that history lacks.
-    async fn check_blobs(&self, steps: &mut [Step], texts: &Texts) -> Result<()> {
-        let on_disk: BTreeSet<_> = steps.iter().filter_map(|step| step.change.before.as_ref()?.digest()).collect();
-        let mut checks = Vec::new();
-        for step in steps {
-            let (path, Some(node)) = (&step.change.path, &mut step.change.after) else { continue };
-            let at_hand = |digest: &Digest| texts.merged.contains(digest) || on_disk.contains(digest);
-            match node {
-                Node::Dir { mode } => _ = mode.get_or_insert(0o755),
-                Node::File { sha256, mode } => match at_hand(sha256) {
-                    true => _ = mode.get_or_insert(0o644),
-                    false => checks.push(self.check_blob(*sha256, path, mode)),
-                },
-                Node::Link { .. } => {}
-            }
-        }
+    async fn check_blobs(&self, state: &State, steps: &mut [Step], texts: &Texts, skip_missing: bool) -> Result<()> {
+        // What is about to be overwritten gets stored first, so it need not be there yet.
+        let on_disk = steps.iter().filter_map(|step| step.change.before.as_ref()?.digest());
+        let at_hand =
+            &on_disk.filter(|digest| !state.is_redacted(digest)).chain(texts.merged.iter().copied()).collect();
+        let check = |step| async move {
+            self.check_blob(step, at_hand, skip_missing).await.map_err(|error| explain(state, error))
+        };
+        let checks: Vec<_> = steps.iter_mut().map(check).collect();
         futures::stream::iter(checks).buffered(CONCURRENCY).try_collect().await
     }
 
-    async fn check_blob(&self, digest: Digest, path: &RelPath, mode: &mut Option<u32>) -> Result<()> {
+    async fn check_blob(&self, step: &mut Step, at_hand: &BTreeSet<Digest>, skip_missing: bool) -> Result<()> {
+        let (digest, mode) = match &mut step.change.after {
+            Some(Node::File { sha256, mode }) => (*sha256, mode),
+            Some(Node::Dir { mode }) => {
+                mode.get_or_insert(0o755);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
         let mut note_script = |start: &[u8]| {
             mode.get_or_insert(if start.starts_with(b"#!") { 0o755 } else { 0o644 });
             Ok(())
         };
-        self.blobs.read_into(&digest, &path.to_string(), &mut note_script).await?;
-        note_script(b"")
+        let read = match at_hand.contains(&digest) {
+            true => Ok(()),
+            false => self.blobs.read_into(&digest, &step.change.path.to_string(), &mut note_script).await,
+        };
+        mode.get_or_insert(0o644);
+        if skip_missing && matches!(read, Err(Error::MissingBlob { .. } | Error::CorruptBlob { .. })) {
+            (step.decision, step.change.after) = (Decision::SkipMissing, step.change.before.clone());
+            return Ok(());
+        }
+        read
+    }
+}
+
+fn explain(state: &State, error: Error) -> Error {
+    match error {
+        Error::MissingBlob { digest, path } if state.is_redacted(&digest) => Error::Redacted { digest, path },
+        other => other,
     }
 }
 

@@ -4,9 +4,10 @@ use futures::StreamExt;
 
 use super::Ledger;
 use super::record::CONCURRENCY;
-use super::survey::{Fault, FaultKind, Survey};
+use super::survey::{ACCEPTED, Fault, FaultKind, Survey};
 use crate::backend::{Access, BlobStoreExt};
-use crate::{Digest, Error, Event, Result};
+use crate::state::REDACTED;
+use crate::{Digest, Error, Event, Ref, Result};
 
 /// What [`Ledger::verify`] found.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -20,6 +21,8 @@ pub struct Report {
     pub faults: Vec<Fault>,
     /// What is unusual but no fault.
     pub notes: Vec<String>,
+    /// What [`Ledger::repair`] mended.
+    pub repaired: Vec<String>,
 }
 
 impl Ledger {
@@ -31,9 +34,11 @@ impl Ledger {
     }
 
     pub(super) async fn report(&self, survey: &Survey) -> Result<Report> {
-        let mut report = Report { entries: survey.entries, ..Report::default() };
-        report.faults.extend(survey.damage.iter().filter(|damage| !damage.implied).map(|damage| damage.fault.clone()));
+        let mut report =
+            Report { entries: survey.lines.iter().filter(|line| line.is_entry).count(), ..Report::default() };
+        report.faults.extend(survey.log_faults().cloned());
         report.notes.extend(self.log.torn_tail().await?);
+        self.report_deliberate_gaps(survey, &mut report).await?;
         let mut never_imported = 0;
         for (digest, error) in self.unreadable_blobs(survey).await {
             let kind = if matches!(error, Error::MissingBlob { .. }) {
@@ -58,6 +63,26 @@ impl Ledger {
                 .push(format!("history from another writer names {never_imported} blob(s) that it came without"));
         }
         Ok(report)
+    }
+
+    async fn report_deliberate_gaps(&self, survey: &Survey, report: &mut Report) -> Result<()> {
+        let text = |kept: &Ref, key: &str| kept.value[key].as_str().unwrap_or("?").to_owned();
+        for (_, kept) in survey.state.refs(ACCEPTED) {
+            report.notes.push(format!("accepted earlier: {}: {}", text(kept, "place"), text(kept, "problem")));
+        }
+        for (name, kept) in survey.state.refs(REDACTED) {
+            let paths = kept.value["paths"].as_array().into_iter().flatten().filter_map(|path| path.as_str());
+            let held: String = paths.map(|path| format!(" ({path})")).collect();
+            report.notes.push(format!("blob {name}{held} was redacted at {}", text(kept, "ts")));
+            if let Ok(digest) = name.parse::<Digest>()
+                && self.blobs.get(&digest).await?.is_some()
+            {
+                let (place, problem) =
+                    (format!("blob {}", digest.short()), "it was redacted but is still there; gc erases it".into());
+                report.faults.push(Fault { kind: FaultKind::UnfinishedRedaction, place, problem });
+            }
+        }
+        Ok(())
     }
 
     pub(super) async fn unreadable_blobs(&self, survey: &Survey) -> Vec<(Digest, Error)> {

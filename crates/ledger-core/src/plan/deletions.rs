@@ -72,7 +72,10 @@ impl DeletionRun {
         // The newest deletion counts even if its scan also saw edits. Passing over it would bring
         // back older skills than those that were just lost.
         let newest = self.run.is_empty() && batch.iter().any(|entry| action::deletes_a_skill(&entry.action));
-        if !self.ended && (newest || batch.iter().all(only_deletes)) {
+        // Undoing a wipe must not also bring back what a curator had retired before it.
+        let archives = |entries: &[Entry]| entries.iter().any(|entry| entry.action == action::ARCHIVE);
+        let continues = batch.iter().all(only_deletes) && (archives(&self.run) || !archives(&batch));
+        if !self.ended && (newest || continues) {
             self.run.extend(batch.into_iter().filter(only_deletes));
         } else {
             self.ended = !self.run.is_empty();

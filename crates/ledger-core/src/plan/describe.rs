@@ -67,7 +67,14 @@ fn group<'a>(changes: &'a [Change], before: &Tree, after: &Tree) -> Groups<'a> {
     let mut categories = BTreeMap::new();
     for change in changes {
         let inner = sides.iter().filter(|(_, whole)| !whole).filter_map(|(tree, _)| tree.outermost_skill(&change.path));
-        let skill = inner.min().or_else(|| sides.iter().any(|(_, whole)| *whole).then(RelPath::root));
+        // Where a category became a skill or the reverse, a skill in it that came or went keeps its own entry.
+        let stands =
+            |tree: &Tree, skill: &RelPath| tree.holds_manifest(skill) || tree.get(skill).is_some_and(Node::is_link);
+        let skill = inner.reduce(|a, b| {
+            let (outer, inner) = if a < b { (a, b) } else { (b, a) };
+            if stands(before, &inner) && stands(after, &inner) { outer } else { inner }
+        });
+        let skill = skill.or_else(|| sides.iter().any(|(_, whole)| *whole).then(RelPath::root));
         match (&skill, &change.before, &change.after) {
             (None, None, Some(Node::Dir { .. })) | (None, Some(Node::Dir { .. }), None) => {
                 categories.insert(change.path.clone(), change);

@@ -7,5 +7,6 @@ pub(crate) mod disk;
 pub(crate) mod fill;
 mod merge;
 pub(crate) mod restore;
+pub(crate) mod retention;
 pub(crate) mod rollback;
 pub(crate) mod settle;

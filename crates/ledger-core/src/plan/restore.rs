@@ -45,3 +45,29 @@ pub(crate) fn rewind(root: &str, part: &RelPath, then: &Tree, now: &Tree) -> Ent
     entry.set_changes(&changes);
     entry
 }
+
+/// `entry` as if its skill had always been at `to`.
+pub(crate) fn relocated(entry: &Entry, from: &RelPath, to: &RelPath) -> Entry {
+    let shift = |item: &Item| {
+        let path = to.append(&RelPath::new(&item.path).ok()?.relative_to(from)?);
+        Some(Item { path: path.as_bytes().into(), ..item.clone() })
+    };
+    let [before, after] = [&entry.before, &entry.after].map(|items| items.iter().filter_map(shift).collect());
+    Entry { skill: to.to_lossy().into(), before, after, ..entry.clone() }
+}
+
+/// The deletions to take back too, so that forcing `targets` leaves no skill with only a few of its files.
+pub(crate) fn revivals_needed(state: &State, targets: &[&Entry]) -> Vec<Entry> {
+    let is_needed = |skill: &Skill| {
+        let manifest = crate::skill::manifest_of(&skill.path);
+        let own = || {
+            targets.iter().filter(|entry| {
+                entry.root == skill.root && entry.skill_names().any(|name| name == skill.path.to_lossy())
+            })
+        };
+        let has_manifest = |items: &[Item]| items.iter().any(|item| item.path == manifest);
+        own().any(|entry| !entry.before.is_empty())
+            && own().all(|entry| has_manifest(&entry.before) == has_manifest(&entry.after))
+    };
+    state.skills().iter().filter(|skill| skill.deleted && is_needed(skill)).map(|skill| revival(state, skill)).collect()
+}

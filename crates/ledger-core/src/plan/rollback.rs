@@ -32,7 +32,7 @@ impl fmt::Display for Conflict {
             Self::ChangedSince => "changed since, and the changes cannot be merged",
             Self::DeletedSince => "deleted or moved since",
             Self::AddedSince => "added since, and would be left without its skill or folder",
-            Self::SkillGone => "its skill was deleted or moved since",
+            Self::SkillGone => "its skill was deleted or moved since; restore that first",
             Self::InTheWay => "a file stands where a folder is needed",
             Self::Unrecorded => "something ignored or unreadable is there; move it away first",
         })
@@ -55,6 +55,8 @@ pub enum Decision {
     Force,
     /// Leave a folder, because it holds something that is not recorded.
     KeepFolder,
+    /// Leave a file as it is, because its old content is lost or redacted.
+    SkipMissing,
     /// Refuse the whole plan.
     Conflict(Conflict),
 }
@@ -90,7 +92,7 @@ impl Plan {
 
     /// Whether everything is already as it should be.
     pub fn is_empty(&self) -> bool {
-        self.steps.iter().all(|step| step.decision == Decision::KeepFolder)
+        self.steps.iter().all(|step| matches!(step.decision, Decision::KeepFolder | Decision::SkipMissing))
     }
 
     /// Equal for two plans that do the same. See [`Undo::expecting`](crate::Undo::expecting).
@@ -186,13 +188,13 @@ impl Planner<'_> {
             !entry.imported
                 && !skill.is_root()
                 && self.work.get(skill).is_none()
-                && !entry.before.iter().any(brings_it_back)
+                && (entry.after.iter().any(brings_it_back) || !entry.before.iter().any(brings_it_back))
         });
         for change in &changes {
             self.mentioned.insert(change.path.clone(), change.before.clone());
             let old = change.before.as_ref().map(|node| self.with_known_mode(node, change, &changes));
             match &orphaned {
-                Some(skill) if change.path.is_within(skill) && old.is_some() && change.after.is_none() => {
+                Some(skill) if change.path.is_within(skill) && old.is_some() => {
                     self.conflict(&change.path, Conflict::SkillGone, old);
                 }
                 _ => self.undo_path(change, old),

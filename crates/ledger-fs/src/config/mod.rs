@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use ledger_core::{Error, Result};
+use ledger_core::{Error, Result, Retention};
 pub use roots::Root;
 use serde_json::Value;
 use settings::SETTINGS;
@@ -111,6 +111,18 @@ impl Config {
     /// The name of this machine in entries.
     pub fn host(&self) -> String {
         self.text("host").unwrap_or_default()
+    }
+
+    pub(crate) fn is_on(&self, key: &str) -> bool {
+        self.get(key).is_ok_and(|value| value == true)
+    }
+
+    pub(crate) fn retention(&self) -> Retention {
+        let mut retention = Retention::default();
+        retention.max_log_bytes = self.size("max_log_bytes");
+        retention.keep = self.span("keep").filter(|keep| !keep.is_zero());
+        retention.gc_grace = self.span("gc_grace").unwrap_or(retention.gc_grace);
+        retention
     }
 
     pub(crate) fn text(&self, key: &str) -> Option<String> {

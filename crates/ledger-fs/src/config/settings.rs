@@ -8,7 +8,6 @@ use crate::tree::ignore::Patterns;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Type {
-    #[allow(dead_code)]
     Switch,
     Size,
     Span,
@@ -31,6 +30,10 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("host", Type::Name, "local"),
     setting("ignore", Type::Patterns, "[]"),
     setting("max_file_bytes", Type::Size, "256MiB"),
+    setting("enabled", Type::Switch, "true"),
+    setting("max_log_bytes", Type::Size, "256MiB"),
+    setting("keep", Type::Span, ""),
+    setting("gc_grace", Type::Span, "1h"),
     setting("lock_timeout", Type::Span, "60s"),
 ];
 

@@ -17,7 +17,7 @@ use crate::lock::Sharing;
 use crate::sys::{Handle, Outcome, if_present, shown};
 
 /// A segment this large is closed. It bounds what a trim or a rewrite has to copy.
-const SEGMENT_BYTES: u64 = 4 << 20;
+const SEGMENT_BYTES: u64 = if cfg!(test) { 2 << 10 } else { 4 << 20 };
 const CHECKPOINT: &str = "checkpoint.json";
 
 type Lines = Box<dyn Iterator<Item = Outcome<Line>> + Send>;

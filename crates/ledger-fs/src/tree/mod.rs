@@ -70,8 +70,10 @@ impl FsTree {
         let path = &self.root(name)?.path;
         if_present(Handle::real_folder(path)).map_err(|failure| match std::fs::read_link(path) {
             Ok(target) => {
-                let why =
-                    format!("the root is now a symbolic link to {}; move the root there to follow it", shown(&target));
+                let why = format!(
+                    "the root is now a symbolic link to {}; to follow it, move the root there with `root move`",
+                    shown(&target)
+                );
                 Error::Outside { path: shown(path), why }
             }
             Err(_) => failure.into(),

@@ -7,8 +7,8 @@ use futures::TryStreamExt;
 use super::{Goal, Sight, Undo};
 use crate::backend::Lookup;
 use crate::plan::deletions::{DeletionRun, only_deletes};
-use crate::plan::restore::{revival, rewind};
-use crate::{Entry, Error, Filter, Ledger, RelPath, Result, Roots, Skill, State, action};
+use crate::plan::restore::{relocated, revival, rewind};
+use crate::{Entry, Error, Event, Filter, Ledger, RelPath, Result, Roots, Skill, State, action};
 
 impl Ledger {
     /// Newest first. `sights` holds every root for a restore, and none for a rollback.
@@ -32,7 +32,13 @@ impl Ledger {
             }
             Goal::Batch(id) => {
                 let filter = Filter { batch: Some(self.whole_batch_id(id).await?), ..Filter::default() };
-                self.all_of("batch", id, filter).await
+                let batch = filter.batch.clone().unwrap_or_default();
+                let listed = self.all_of("batch", id, filter).await;
+                let trimmed = trimmed_deletions(state, &batch, listed.as_deref().unwrap_or_default());
+                match listed {
+                    Err(Error::NotFound { .. }) if !trimmed.is_empty() => Ok(trimmed),
+                    listed => Ok([listed?, trimmed].concat()),
+                }
             }
             Goal::DeletedSkill(name) => {
                 let mut state = state.clone();
@@ -46,7 +52,18 @@ impl Ledger {
                 while let Some((_, entry)) = entries.try_next().await?
                     && (!sights.contains_key(&entry.root) || run.read(entry))
                 {}
-                let run = run.finish();
+                let mut run = run.finish();
+                let newest = state.deleted.values().filter(|entry| only_deletes(entry)).max_by_key(|entry| entry.seq);
+                if let Some(batch) = run.last().or(newest).map(|entry| entry.batch.clone()) {
+                    run.extend(
+                        trimmed_deletions(state, &batch, &run)
+                            .into_iter()
+                            .filter(|entry| sights.contains_key(&entry.root)),
+                    );
+                }
+                if !undo.options.force {
+                    self.spare_recreated(&mut run, sights);
+                }
                 // An archived skill moves back as it is now, even if it was edited there.
                 let skills = state.skills();
                 let as_it_is = |entry: Entry| {
@@ -59,6 +76,52 @@ impl Ledger {
             }
             Goal::Rewind(then, skill) => rewinds(then, sights, skill.as_deref()),
         }
+    }
+
+    /// One skill that an agent has made again must not hold up the return of all the others.
+    fn spare_recreated(&self, run: &mut Vec<Entry>, sights: &BTreeMap<String, Sight>) {
+        let is_back = |entry: &&Entry| {
+            let place = sights.get(&entry.root).zip(entry.skill_path(&entry.skill));
+            action::deletes_a_skill(&entry.action)
+                && place.is_some_and(|(sight, skill)| sight.disk.tree.is_skill(&skill))
+        };
+        let back: BTreeSet<_> =
+            run.iter().filter(is_back).map(|entry| (entry.root.clone(), entry.skill.clone())).collect();
+        run.retain(|entry| !back.contains(&(entry.root.clone(), entry.skill.clone())));
+        if !back.is_empty() && run.iter().any(|entry| action::deletes_a_skill(&entry.action)) {
+            let names: Vec<_> = back.into_iter().map(|(_, skill)| skill).collect();
+            self.tell(Event::Warning(format!(
+                "these exist again, and are left as they are unless forced: {}",
+                names.join(", ")
+            )));
+        }
+    }
+
+    /// Points the edits of a skill that has since been moved at where it is now.
+    pub(super) async fn follow_moves(&self, state: &State, targets: &mut [Entry]) -> Result<()> {
+        let undone: BTreeSet<_> = targets.iter().map(|entry| entry.id.clone()).collect();
+        for target in targets.iter_mut().filter(|entry| entry.is_folded() && entry.skill_names().count() == 1) {
+            let mut since = target.seq;
+            while let Some(from) =
+                target.skill_path(&target.skill).filter(|path| !state.tree(&target.root).is_skill(path))
+            {
+                let mut next = None;
+                let mut later = self.entries(Lookup::Keys(vec![Lookup::skill_key(&target.skill)]));
+                while let Some((_, entry)) = later.try_next().await?
+                    && entry.seq.is_none_or(|seq| Some(seq) > since)
+                {
+                    let ends_it = entry.moved_to.is_some() || action::deletes_a_skill(&entry.action);
+                    if entry.is_folded() && ends_it && (&entry.root, &entry.skill) == (&target.root, &target.skill) {
+                        next = Some(entry);
+                    }
+                }
+                let moved = next.filter(|entry| !undone.contains(&entry.id));
+                let to = moved.and_then(|entry| Some((entry.skill_path(entry.moved_to.as_ref()?)?, entry.seq)));
+                let Some((to, seq)) = to.filter(|(to, _)| !crate::skill::is_archived(to)) else { break };
+                (*target, since) = (relocated(target, &from, &to), seq);
+            }
+        }
+        Ok(())
     }
 
     async fn all_of(&self, kind: &'static str, name: &str, filter: Filter) -> Result<Vec<Entry>> {
@@ -108,8 +171,10 @@ impl Ledger {
                 entry.root.clone_from(only);
             }
             if entry.items().next().is_some() && !roots.contains(&entry.root) {
-                let why = format!("no root named {:?} is tracked", entry.root);
-                return Err(Error::Outside { path: format!("entry {}", entry.id), why });
+                let (id, root) = (&entry.id, &entry.root);
+                return Err(Error::Invalid(format!(
+                    "entry {id} is outside every tracked root; add its root, {root:?}, again first"
+                )));
             }
         }
         targets.retain(|entry| entry.items().next().is_some());
@@ -135,13 +200,22 @@ impl Ledger {
     }
 }
 
+/// The deletions of `batch` that the log no longer lists. The state keeps them through any trim.
+fn trimmed_deletions(state: &State, batch: &str, listed: &[Entry]) -> Vec<Entry> {
+    let listed: BTreeSet<_> = listed.iter().map(|entry| &entry.id).collect();
+    let mut rest: Vec<_> =
+        state.deleted.values().filter(|entry| entry.batch == batch && !listed.contains(&entry.id)).cloned().collect();
+    rest.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
+    rest
+}
+
 fn deleted_skill(name: &str, skills: Vec<Skill>) -> Result<Skill> {
     let (deleted, live): (Vec<_>, Vec<_>) = skills.into_iter().partition(|skill| skill.deleted);
     match Skill::resolve(name, &deleted) {
         Err(Error::NotFound { name, mut candidates, .. }) => {
             if let Ok(skill) = Skill::resolve(&name, &live) {
                 return Err(Error::Invalid(format!(
-                    "{} is not deleted; name a time to get an earlier version",
+                    "{} is not deleted; to get an earlier version, restore it at a time or an entry",
                     skill.path
                 )));
             }
@@ -157,7 +231,9 @@ fn deleted_skill(name: &str, skills: Vec<Skill>) -> Result<Skill> {
 fn rewinds(then: &Roots, sights: &BTreeMap<String, Sight>, skill: Option<&str>) -> Result<Vec<Entry>> {
     let both = || then.iter().filter_map(|(root, tree)| Some((root, tree, &sights.get(root)?.disk.tree)));
     if both().next().is_none() {
-        return Err(Error::Invalid("none of the present roots was tracked at that point".into()));
+        return Err(Error::Invalid(
+            "no root was tracked at that point; history starts with the baseline entries".into(),
+        ));
     }
     let Some(name) = skill else {
         return Ok(both().map(|(root, then, now)| rewind(root, &RelPath::root(), then, now)).collect());

@@ -1,0 +1,153 @@
+//! The in-memory backends conform, and broken ones are caught.
+
+use std::sync::Arc;
+use std::task::Poll;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::executor::block_on;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use ledger_core::backend::*;
+use ledger_core::conformance::{check_blob_store, check_entry_log, on_a_thread};
+use ledger_core::memory::{ManualClock, MemoryBlobs, MemoryLog};
+use ledger_core::{Digest, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Flaw {
+    None,
+    SwallowsBadContent,
+    NeverDeletes,
+    GuardsNothing,
+    IsShared,
+    /// Also a pause at which a test can let another operation in.
+    PausesBeforeFlush,
+    IgnoresTheHead,
+    ChecksThenWrites,
+    MendsUtf8,
+    ForgetsTheCheckpoint,
+    IndexMisses,
+}
+
+pub(crate) struct Flawed<T>(pub(crate) Flaw, pub(crate) Arc<T>);
+
+async fn pause() {
+    let mut paused = false;
+    std::future::poll_fn(|context| {
+        context.waker().wake_by_ref();
+        if std::mem::replace(&mut paused, true) { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}
+
+#[async_trait]
+impl BlobStore for Flawed<MemoryBlobs> {
+    async fn put(&self, digest: &Digest, content: ByteStream) -> Result<()> {
+        self.1
+            .put(digest, content)
+            .await
+            .or_else(|error| if self.0 == Flaw::SwallowsBadContent { Ok(()) } else { Err(error) })
+    }
+    async fn flush(&self) -> Result<()> {
+        if self.0 == Flaw::PausesBeforeFlush {
+            pause().await;
+        }
+        Ok(())
+    }
+    async fn get(&self, digest: &Digest) -> Result<Option<ByteStream>> {
+        self.1.get(digest).await
+    }
+    fn list(&self) -> BoxStream<'_, Result<BlobInfo>> {
+        self.1.list()
+    }
+    async fn delete(&self, digests: &[Digest]) -> Result<()> {
+        self.1.delete(if self.0 == Flaw::NeverDeletes { &[] } else { digests }).await
+    }
+    fn is_shared(&self) -> bool {
+        self.0 == Flaw::IsShared
+    }
+    async fn guard(&self, access: Access) -> Result<Guard> {
+        if self.0 == Flaw::GuardsNothing { Ok(Guard::new(())) } else { self.1.guard(access).await }
+    }
+}
+
+#[async_trait]
+impl EntryLog for Flawed<MemoryLog> {
+    async fn head(&self) -> Result<Position> {
+        self.1.head().await
+    }
+    async fn append(&self, expected: Position, lines: &[Bytes]) -> Result<Appended> {
+        let mended: Vec<Bytes> = lines.iter().map(|line| String::from_utf8_lossy(line).into_owned().into()).collect();
+        match self.0 {
+            Flaw::IgnoresTheHead => self.1.append(self.head().await?, lines).await,
+            Flaw::ChecksThenWrites if self.head().await? == expected => {
+                pause().await;
+                self.1.append(self.head().await?, lines).await
+            }
+            Flaw::MendsUtf8 => self.1.append(expected, &mended).await,
+            _ => self.1.append(expected, lines).await,
+        }
+    }
+    fn oldest_first(&self, from: Position) -> LineStream<'_> {
+        self.1.oldest_first(from)
+    }
+    fn newest_first(&self, lookup: Lookup) -> LineStream<'_> {
+        let most = if self.0 == Flaw::IndexMisses && lookup != Lookup::All { 100 } else { usize::MAX };
+        self.1.newest_first(lookup).into_stream().take(most).boxed()
+    }
+    async fn size(&self) -> Result<u64> {
+        self.1.size().await
+    }
+    async fn checkpoint(&self) -> Result<Option<Bytes>> {
+        Ok(self.1.checkpoint().await?.filter(|_| self.0 != Flaw::ForgetsTheCheckpoint))
+    }
+    async fn trim(&self, last: &Line, checkpoint: Bytes) -> Result<()> {
+        self.1.trim(last, checkpoint).await
+    }
+    async fn rewrite(&self, edits: &[(Line, Option<Bytes>)]) -> Result<()> {
+        self.1.rewrite(edits).await
+    }
+}
+
+fn blob_verdict(flaw: Flaw) -> String {
+    let blobs = Arc::new(MemoryBlobs::new(Arc::<ManualClock>::default()));
+    // Running each task to its end at once makes the overlap certain.
+    let at_once = |task| std::thread::spawn(|| block_on(task)).join().unwrap();
+    let spawn: ledger_core::conformance::Spawn = if flaw == Flaw::GuardsNothing { &at_once } else { &on_a_thread };
+    block_on(check_blob_store(&|| Arc::new(Flawed(flaw, blobs.clone())), spawn))
+        .err()
+        .map(|broken| broken.to_string())
+        .unwrap_or_default()
+}
+
+fn log_verdict(flaw: Flaw) -> String {
+    let log = Arc::<MemoryLog>::default();
+    block_on(check_entry_log(&|| Arc::new(Flawed(flaw, log.clone())), &on_a_thread))
+        .err()
+        .map(|broken| broken.to_string())
+        .unwrap_or_default()
+}
+
+#[test]
+fn the_memory_backends_conform() {
+    assert_eq!([blob_verdict(Flaw::None), log_verdict(Flaw::None)], ["", ""]);
+}
+
+#[test]
+fn each_broken_blob_store_fails_the_rule_that_it_breaks() {
+    for (flaw, rule) in
+        [(Flaw::SwallowsBadContent, "WrongDigest"), (Flaw::NeverDeletes, "is gone"), (Flaw::GuardsNothing, "exclude")]
+    {
+        assert!(blob_verdict(flaw).contains(rule), "{flaw:?}");
+    }
+}
+
+#[test]
+fn each_broken_log_fails_the_rule_that_it_breaks() {
+    let rules = ["old head", "exactly one", "byte for byte", "checkpoint", "every match"];
+    let flaws =
+        [Flaw::IgnoresTheHead, Flaw::ChecksThenWrites, Flaw::MendsUtf8, Flaw::ForgetsTheCheckpoint, Flaw::IndexMisses];
+    for (flaw, rule) in flaws.into_iter().zip(rules) {
+        assert!(log_verdict(flaw).contains(rule), "{flaw:?}");
+    }
+}

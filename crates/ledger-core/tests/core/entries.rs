@@ -1,0 +1,43 @@
+//! Reading lines that others wrote.
+
+use futures::executor::block_on;
+use ledger_core::{Actor, Entry, Origin, limits};
+use serde_json::{Value, json};
+
+use crate::bench::Bench;
+
+#[test]
+fn unknown_keys_and_unusable_items_survive_a_round_trip() {
+    let items = json!([{"path": "a", "sha256": "nonsense", "size": 3}, {"path": "b", "kind": "door"}]);
+    let row = json!({"id": "any string", "actor": "robot", "action": "fold", "evidence": null, "before": items, "novel": {"x": 1}});
+    let entry = Entry::parse(row.to_string().as_bytes()).unwrap();
+    assert_eq!(entry.actor, Actor::Other("robot".into()));
+    assert!(entry.before.iter().all(|item| item.checked().is_err()));
+    let again: Value = serde_json::from_slice(&entry.to_line().unwrap()).unwrap();
+    assert!(["id", "actor", "action", "before", "novel"].iter().all(|key| again[key] == row[key]));
+}
+
+#[test]
+fn no_damage_to_a_line_makes_a_reader_panic() {
+    let bench = Bench::new();
+    let line = bench.edit("a/SKILL.md", "text").to_line().unwrap();
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..500 {
+        let mut damaged = line.clone();
+        (0..rng.usize(1..4))
+            .for_each(|_| damaged[rng.usize(..line.len())] = *rng.choice(b"\"{}[],:0/.\\\xff ").unwrap());
+        bench.append_raw(damaged);
+    }
+    assert!(!block_on(bench.ledger.verify()).unwrap().faults.is_empty());
+    block_on(bench.ledger.record(&Default::default())).unwrap();
+    block_on(bench.ledger.repair(&Origin::default())).unwrap();
+}
+
+#[test]
+fn a_line_over_the_limit_is_refused_by_name() {
+    let bench = Bench::new();
+    let entry = Entry::new("note", &Origin::default().with("message", "x".repeat(limits::LINE_BYTES)));
+    let error = block_on(bench.ledger.append(vec![entry], Vec::new())).unwrap_err();
+    assert!(error.to_string().contains("limit of 64 MiB"), "{error}");
+    assert_eq!(bench.lines().len(), 1);
+}

@@ -1,0 +1,8 @@
+//! The core on its in-memory backends.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod bench;
+mod conformance;
+mod entries;
+mod races;
+mod retention;

@@ -1,0 +1,110 @@
+//! The store stays bounded, and what must survive does.
+
+use std::fs;
+
+use ledger_core::Digest;
+
+use crate::world::{World, column, manifest, snapshot};
+
+#[test]
+fn one_command_undoes_a_mass_deletion_after_200_edits_and_five_weeks() {
+    let doomed: Vec<_> = (0..50).map(|number| format!("old/s{number}")).collect();
+    let world = World::with(&doomed.iter().map(String::as_str).chain(["kept"]).collect::<Vec<_>>());
+    let before = snapshot(&world.root.join("old"));
+    world.remove("old");
+    let alarm = world.ok("record").says("!!! WARNING: 50 skills deleted").err;
+    for edit in 0..200 {
+        world.write("kept/SKILL.md", edit.to_string());
+        world.ok("record");
+    }
+    world.wait("840h");
+    world.ok("config set keep 30d");
+    world.ok("gc -y").says("the oldest 300 entries");
+    world.ok("status").says("50 skills deleted");
+    world.shell(&format!("{} -y", alarm.split_once("To bring them back: ").unwrap().1.trim())).exits(0);
+    assert_eq!((snapshot(&world.root.join("old")), world.read("kept/SKILL.md")), (before, "199".into()));
+}
+
+#[test]
+fn the_oldest_entry_of_a_full_log_can_be_undone_though_the_undo_trims_it() {
+    let world = World::with(&["foo", "bar"]);
+    world.write("foo/SKILL.md", "unwanted");
+    let oldest = world.record();
+    for edit in 0..30 {
+        world.write("bar/SKILL.md", edit.to_string());
+        world.ok("record");
+    }
+    let cap = world.log_bytes().len();
+    world.ok(&format!("config set max_log_bytes {cap}"));
+    world.ok("config set gc_grace 0");
+    let gc = world.command("gc -y").spawn().unwrap();
+    world.undo(&oldest);
+    assert!(gc.wait_with_output().unwrap().status.success());
+    assert_eq!(world.read("foo/SKILL.md"), manifest("foo"));
+    assert!(world.log_bytes().len() <= cap * 4 / 5 && !world.blob(manifest("bar")).exists());
+    world.run(&format!("show {oldest}")).exits(1);
+    world.refuses("restore --all --at 1d -y", 1, "trimmed");
+    world.assert_settled();
+}
+
+#[test]
+fn a_wiped_root_returns_after_gc_and_a_dry_run_shows_what_gc_costs() {
+    let world = World::with(&["a", "dev/b"]);
+    world.write("a/SKILL.md", "the last version");
+    world.record();
+    let before = world.files();
+    fs::remove_dir_all(&world.root).unwrap();
+    world.ok("record").says("!!! WARNING");
+    world.ok("config set keep 1d");
+    world.wait("48h");
+    let log = world.log_bytes();
+    world.ok("gc --dry-run").says("the oldest 4 entries").says("Restore points up to").says("1 blob");
+    world.run("gc").exits(1).says("-y");
+    assert_eq!(world.log_bytes(), log);
+    let freed = world.json("gc -y")["bytes_freed"].as_u64().unwrap() as usize;
+    assert_eq!(freed, log.len() - world.log_bytes().len() + manifest("a").len());
+    world.ok("restore --all -y");
+    assert_eq!(world.files(), before);
+    world.assert_settled();
+}
+
+#[test]
+fn redacted_content_is_gone_for_good_and_verify_says_so() {
+    let world = World::with(&["foo"]);
+    world.write("foo/SKILL.md", "token=hunter2");
+    let leak = world.record();
+    world.run(&format!("redact {}", Digest::of("token=hunter2"))).exits(1).says("-y");
+    world.ok(&format!("redact {} -y", Digest::of("token=hunter2").short())).says("still in skills:foo/SKILL.md");
+    world.write("foo/copy.md", "token=hunter2");
+    world.record();
+    world.remove("foo/copy.md");
+    let removal = world.record();
+    let undone = world.entry(&format!("undo {leak} -y"))["id"].take();
+    world.ok("verify --repair").says("(foo/SKILL.md) was redacted");
+    world.shell("grep -r hunter2 .").exits(1);
+    world.refuses(&format!("undo {} -y", undone.as_str().unwrap()), 1, "was redacted");
+    world.refuses(&format!("undo {removal} --skip-missing -y"), 0, "skip");
+    assert!(column(&world.json("log"), "action").contains(&"redact".into()));
+}
+
+#[test]
+fn redacting_a_path_erases_every_version_and_the_rest_of_its_skill_still_returns() {
+    let world = World::with(&["foo"]);
+    let clean = world.files();
+    for secret in ["one", "two"] {
+        world.write("foo/.env", secret);
+        world.record();
+    }
+    world.remove("foo");
+    world.record();
+    world.run("redact --path foo/.en -y").exits(1);
+    assert_eq!(world.json("redact --path foo/.env -y")["blobs"].as_array().unwrap().len(), 2);
+    assert!(!world.blob("one").exists() && !world.blob("two").exists());
+    world.ok("restore foo --skip-missing -y");
+    assert_eq!(world.files(), clean);
+
+    crate::world::put(&world.blob("one"), "one");
+    world.run("verify").exits(1).says("still there");
+    world.ok("gc -y");
+    world.assert_settled();
+}
