@@ -201,3 +201,12 @@ fn a_root_with_too_many_paths_is_refused_by_name_and_other_roots_are_recorded() 
     world.run("record").exits(1).says("limit of 500000 paths");
     assert!(world.blob("still recorded").exists());
 }
+
+#[test]
+fn an_interrupted_undo_is_finished_where_its_root_has_moved() {
+    let (world, id) = three_edits();
+    undo_with(&world, &id, "signal=KILL");
+    fs::rename(&world.root, world.home.join("moved")).unwrap();
+    world.ok("root move skills moved").says("finished an interrupted rollback");
+    assert_eq!(snapshot(&world.home.join("moved")), World::with(&["foo"]).files());
+}

@@ -3,6 +3,9 @@
 
 mod exactness;
 mod faults;
+mod hermes;
+mod hook_install;
+mod hooks;
 mod output;
 mod random_changes;
 mod recording;
@@ -11,4 +14,6 @@ mod restore;
 mod retention;
 mod rollback;
 mod roots;
+mod skill;
+mod watch;
 mod world;

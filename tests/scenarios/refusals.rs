@@ -169,5 +169,9 @@ fn verify_finds_an_edited_dropped_or_reordered_entry() {
             .shell(&format!("sed '{script}' store/log/*.jsonl > edited; cat edited > store/log/00000001.jsonl"))
             .exits(0);
         assert_eq!(world.run("verify --json").exits(1).json()["faults"][0]["kind"], "broken_chain", "{script}");
+        world.write("foo/SKILL.md", "a later record does not hide it");
+        world.ok("record");
+        world.run("verify").exits(1);
+        world.ok("verify --repair");
     }
 }

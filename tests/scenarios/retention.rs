@@ -108,3 +108,20 @@ fn redacting_a_path_erases_every_version_and_the_rest_of_its_skill_still_returns
     world.ok("gc -y");
     world.assert_settled();
 }
+
+#[test]
+fn an_undo_never_trims_the_versions_that_it_overwrote() {
+    let skills = ["a", "b", "c", "d", "e"];
+    let world = World::with(&skills);
+    let edit_all = |text: &str| {
+        skills.iter().for_each(|skill| world.write(&format!("{skill}/SKILL.md"), format!("{skill} {text}")))
+    };
+    edit_all("recorded");
+    let batch = column(&world.json("record")["entries"], "batch").remove(0);
+    edit_all("unrecorded");
+    world.ok("config set max_log_bytes 1000");
+    world.ok("config set gc_grace 0");
+    world.run("config set keep 6m").exits(1).says("minutes or months");
+    world.undo(&format!("--batch {batch} --force")).says("were trimmed");
+    assert!(skills.iter().all(|skill| world.blob(format!("{skill} unrecorded")).exists()));
+}

@@ -246,6 +246,24 @@ impl World {
         self.command(line).output().unwrap().into()
     }
 
+    pub(crate) fn feed(&self, line: &str, input: impl AsRef<[u8]>) -> Ran {
+        let mut child = self.command(line).stdin(Stdio::piped()).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+        child.wait_with_output().unwrap().into()
+    }
+
+    /// For what another process does in its own time.
+    #[track_caller]
+    pub(crate) fn eventually(&self, line: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        for _ in 0..400 {
+            if let Some(value) = Some(self.json(line)).filter(&holds) {
+                return value;
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        panic!("never happened; `{line}` gives {:#}", self.json(line));
+    }
+
     pub(crate) fn shell(&self, script: &str) -> Ran {
         self.program("sh").args(["-ec", script]).output().unwrap().into()
     }

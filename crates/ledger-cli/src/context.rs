@@ -24,29 +24,47 @@ pub(crate) fn env_path(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// How long a command that must not hold up a change waits for a lock.
+pub(crate) const BRIEF_WAIT: std::time::Duration = std::time::Duration::from_secs(5);
+
+pub(crate) fn store_path(flag: Option<PathBuf>) -> Outcome<PathBuf> {
+    let data = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
+    let platform =
+        || Some(env_path("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(data)))?.join("skledger"));
+    let path = flag.or_else(|| env_path("SKLEDGER_HOME")).or_else(platform);
+    path.ok_or_else(|| Failure::new("there is no home folder to keep the store in").hint("pass --store DIR"))
+}
+
+pub(crate) fn with_test_time(store: Store) -> ledger_core::Result<Store> {
+    match std::env::var("SKLEDGER_TEST_TIME") {
+        Ok(time) => Ok(store.with_environment(Arc::new(FixedTime(time.parse()?, 0.into())))),
+        Err(_) => Ok(store),
+    }
+}
+
 impl Context {
     pub(crate) fn new(store_flag: Option<PathBuf>, json: bool) -> Self {
         let notices = Arc::new(Notices::new(store_flag.as_deref()));
         Self { store_flag, out: Out::new(json, notices.clone()), notices }
     }
 
-    pub(crate) fn store_path(&self) -> Outcome<PathBuf> {
-        let data = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
-        let platform =
-            || Some(env_path("XDG_DATA_HOME").or_else(|| Some(std::env::home_dir()?.join(data)))?.join("skledger"));
-        let path = self.store_flag.clone().or_else(|| env_path("SKLEDGER_HOME")).or_else(platform);
-        path.ok_or_else(|| Failure::new("there is no home folder to keep the store in").hint("pass --store DIR"))
+    /// This program and the store, as absolute paths for a command line that runs elsewhere.
+    pub(crate) fn program_and_store(&self) -> Outcome<(String, String)> {
+        let text = |path: std::io::Result<PathBuf>| {
+            let path =
+                path.map_err(|cause| Failure::new(format!("cannot tell where this program or the store is: {cause}")))?;
+            path.to_str().map(String::from).ok_or_else(|| Failure::new(format!("{} is not UTF-8", path.display())))
+        };
+        Ok((text(std::env::current_exe())?, text(std::path::absolute(store_path(self.store_flag.clone())?))?))
     }
 
     /// The store, without a look at its history. Most commands want [`Context::open`].
     pub(crate) fn store(&self, open: fn(&Path) -> ledger_core::Result<Store>) -> Outcome<Store> {
         let notices = self.notices.clone();
-        let store = open(&self.store_path()?)?.with_observer(Arc::new(move |event| notices.observe(event)));
+        let store =
+            open(&store_path(self.store_flag.clone())?)?.with_observer(Arc::new(move |event| notices.observe(event)));
         store.config().warnings().iter().for_each(|warning| self.notices.warn(warning));
-        match std::env::var("SKLEDGER_TEST_TIME") {
-            Ok(time) => Ok(store.with_environment(Arc::new(FixedTime(time.parse()?, 0.into())))),
-            Err(_) => Ok(store),
-        }
+        Ok(with_test_time(store)?)
     }
 
     /// The store and its ledger, with any interrupted change settled.

@@ -10,7 +10,9 @@ use crate::context::env_path;
 pub(crate) struct Candidate {
     pub(crate) name: String,
     pub(crate) owner: String,
+    /// With no link in it.
     pub(crate) path: PathBuf,
+    pub(crate) reached_by: PathBuf,
 }
 
 const PROJECT_FOLDERS: [(&str, &str); 7] = [
@@ -83,12 +85,12 @@ struct Search {
 }
 
 impl Search {
-    fn add(&mut self, name: &str, owner: &str, path: PathBuf) {
-        if let Ok(path) = path.canonicalize()
+    fn add(&mut self, name: &str, owner: &str, reached_by: PathBuf) {
+        if let Ok(path) = reached_by.canonicalize()
             && path.is_dir()
             && self.found.iter().all(|known| known.path != path)
         {
-            self.found.push(Candidate { name: name.into(), owner: owner.into(), path });
+            self.found.push(Candidate { name: name.into(), owner: owner.into(), path, reached_by });
         }
     }
 

@@ -4,8 +4,11 @@ mod commands;
 mod context;
 mod discover;
 mod failure;
+mod hooks;
 mod links;
+mod process;
 mod ui;
+mod watcher;
 mod when;
 
 use std::path::PathBuf;
@@ -32,6 +35,7 @@ struct Cli {
 
 const EXAMPLES: &str = "Examples:
   skledger init              find your agents' skill folders and start tracking
+  skledger hook install      have your agents record their own changes
   skledger record            record what changed since
   skledger log -p            see who changed what
   skledger undo 3f9c0a1b     take one change back
@@ -40,6 +44,10 @@ const EXAMPLES: &str = "Examples:
 Exit codes: 0 done, 1 failed or a check found something, 2 wrong usage, 3 refused for a conflict.";
 
 fn main() -> ExitCode {
+    if let Some(hook) = hooks::run::Invocation::recognise(&std::env::args_os().skip(1).collect::<Vec<_>>()) {
+        hook.run();
+        return ExitCode::SUCCESS;
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(usage) => {

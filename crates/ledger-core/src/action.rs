@@ -16,6 +16,12 @@ pub const ARCHIVE: &str = "archive";
 pub const RESTORE: &str = "restore";
 /// Earlier entries were taken back.
 pub const ROLLBACK: &str = "rollback";
+/// Text in one file was replaced.
+pub const PATCH: &str = "patch";
+/// One file was added or replaced.
+pub const WRITE_FILE: &str = "write_file";
+/// Another writer's history was read, and held nothing new.
+pub const IMPORT: &str = "import";
 /// One file was removed on purpose.
 pub const REMOVE_FILE: &str = "remove_file";
 /// An archived skill was removed.

@@ -21,8 +21,8 @@ pub enum Event {
         /// Files in all, or 0 if that is not known yet.
         total: usize,
     },
-    /// Another process holds a lock; the text says which.
-    Waiting(String),
+    /// Something that is no fault: a wait for a lock, or a trim.
+    Note(String),
     /// A path of the named root could not be recorded.
     Skipped(String, Skipped),
     /// Many skills were just recorded as deleted.

@@ -5,6 +5,7 @@
 //! | To | Use |
 //! |---|---|
 //! | record, read history, undo | [`Ledger`], with [`Record`], [`Filter`] and [`Undo`] |
+//! | change a skill and record that | [`Ledger::edit_skill`], [`SkillEdit`], [`Manifest`] |
 //! | say who made a change | [`Origin`], [`Actor`] |
 //! | read one change | [`Entry`], [`Item`], [`FileDiff`] |
 //! | look at recorded folders | [`State`], [`Tree`], [`Node`], [`RelPath`], [`Digest`] |
@@ -26,6 +27,7 @@ mod event;
 mod item;
 mod ledger;
 pub mod limits;
+mod manifest;
 pub mod memory;
 mod origin;
 mod path;
@@ -42,9 +44,11 @@ pub use error::{Error, Result};
 pub use event::{Event, Observer};
 pub use item::Item;
 pub use ledger::*;
+pub use manifest::Manifest;
 pub use origin::{Actor, Origin};
 pub use path::{RelPath, printable};
 pub use plan::deletions::MassDeletion;
+pub use plan::edit::SkillEdit;
 pub use plan::retention::Retention;
 pub use plan::rollback::{Conflict, Decision, Plan, Step};
 pub use skill::Skill;

@@ -53,6 +53,13 @@ impl State {
         self.refs(REDACTED).filter_map(|(name, _)| name.parse().ok()).collect()
     }
 
+    pub(crate) fn refuse_redacted(&self, content: &[u8], path: &RelPath) -> crate::Result<()> {
+        let digest = Digest::of(content);
+        (!self.is_redacted(&digest))
+            .then_some(())
+            .ok_or_else(|| crate::Error::Redacted { digest, path: path.to_string() })
+    }
+
     pub(crate) fn is_redacted(&self, digest: &Digest) -> bool {
         self.refs.contains_key(&format!("{REDACTED}{digest}"))
     }
@@ -97,20 +104,22 @@ impl State {
         let Some(seq) = entry.seq else { return };
         self.seq = self.seq.max(seq);
         self.hash = Some(Digest::of(line));
-        if !entry.imported {
-            self.apply(entry);
-        }
+        if entry.imported { self.apply_refs(entry) } else { self.apply(entry) }
     }
 
-    /// Takes in what `entry` says, without moving along the chain.
-    pub(crate) fn apply(&mut self, entry: &Entry) {
-        self.ts.clone_from(&entry.ts);
+    fn apply_refs(&mut self, entry: &Entry) {
         for (name, value) in &entry.refs {
             match value {
                 Some(value) => self.refs.insert(name.clone(), value.clone()),
                 None => self.refs.remove(name),
             };
         }
+    }
+
+    /// Takes in what `entry` says, without moving along the chain.
+    pub(crate) fn apply(&mut self, entry: &Entry) {
+        self.ts.clone_from(&entry.ts);
+        self.apply_refs(entry);
         let changes = entry.changes();
         if entry.root.is_empty() || (changes.is_empty() && entry.action != action::BASELINE) {
             return;

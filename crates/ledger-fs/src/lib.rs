@@ -5,6 +5,7 @@
 //! | open the same store as the `skledger` command | [`Store`], then [`Store::ledger`] |
 //! | read or change its settings and roots | [`Config`], [`Root`] |
 //! | combine local parts with backends of your own | [`FsBlobs`], [`FsLog`], [`FsTree`], [`FsCache`], [`SystemEnv`] |
+//! | read or write Hermes Agent's history | [`Hermes`], [`export_hermes`] |
 //! | read what people write | [`decode_text`], [`parse_size`], [`parse_duration`] |
 //!
 //! The methods are `async` to fit the traits, but block while they work. Any executor can run them;
@@ -15,6 +16,7 @@ mod cache;
 mod config;
 mod content;
 mod env;
+mod hermes;
 mod lock;
 mod log;
 mod store;
@@ -33,6 +35,7 @@ pub use cache::FsCache;
 pub use config::units::{parse_duration, parse_size};
 pub use config::{Config, Root};
 pub use env::SystemEnv;
+pub use hermes::{Hermes, export_hermes};
 pub use lock::Patience;
 pub use log::FsLog;
 pub use store::Store;

@@ -72,7 +72,7 @@ impl Patience {
                 return Err(Error::Busy { what: describe(), waited: self.timeout });
             }
             if start.elapsed() >= QUIET_WAIT && !std::mem::replace(&mut told, true) {
-                self.tell(Event::Waiting(format!("waiting for {} for up to {:?}", describe(), self.timeout)));
+                self.tell(Event::Note(format!("waiting for {} for up to {:?}", describe(), self.timeout)));
             }
             std::thread::sleep(pause);
             pause = (pause * 2).min(Duration::from_millis(10));

@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use ledger_core::backend::Environment;
+use ledger_core::backend::{Environment, Guard};
 use ledger_core::{Error, Ledger, Observer, Result};
 
 use crate::config::{self, roots};
 use crate::lock::Sharing;
 use crate::sys::{self, Handle, if_present, shown};
-use crate::{Config, FsBlobs, FsCache, FsLog, FsTree, Patience, SystemEnv};
+use crate::{Config, FsBlobs, FsCache, FsLog, FsTree, Hermes, Patience, SystemEnv};
 
 /// The folder that holds a ledger's config, log and blobs.
 #[derive(Clone)]
@@ -18,6 +19,7 @@ pub struct Store {
     config: Config,
     observer: Option<Observer>,
     env: Arc<dyn Environment>,
+    longest_wait: Duration,
 }
 
 impl Store {
@@ -26,13 +28,14 @@ impl Store {
         let path = roots::resolve(path);
         let absent = || Error::NotFound { kind: "store", name: shown(&path), candidates: Vec::new() };
         let config = read_config(&path)?.ok_or_else(absent)?;
-        Ok(Self { path, config, observer: None, env: Arc::new(SystemEnv) })
+        Ok(Self { path, config, observer: None, env: Arc::new(SystemEnv), longest_wait: Duration::MAX })
     }
 
     /// Opens the store at `path`, or prepares a new one. The first [`edit`](Self::edit) that succeeds
     /// creates it, so a refused root leaves nothing behind.
     pub fn open_or_new(path: &Path) -> Result<Self> {
-        const OURS: [&str; 7] = ["blobs", "cache", "locks", "log", "set-aside", "tmp", "lost+found"];
+        const OURS: [&str; 9] =
+            ["calls.json", "hook-warning.txt", "blobs", "cache", "locks", "log", "set-aside", "tmp", "lost+found"];
         match Self::open(path) {
             Err(Error::NotFound { .. }) => {}
             opened => return opened,
@@ -49,7 +52,13 @@ impl Store {
                 shown(&path)
             )));
         }
-        Ok(Self { config: Config::new(&path, &new_host_id())?, path, observer: None, env: Arc::new(SystemEnv) })
+        Ok(Self {
+            config: Config::new(&path, &new_host_id())?,
+            path,
+            observer: None,
+            env: Arc::new(SystemEnv),
+            longest_wait: Duration::MAX,
+        })
     }
 
     /// Tells `observer` of progress, waits and warnings.
@@ -60,6 +69,17 @@ impl Store {
     /// Takes time and ids from `env`.
     pub fn with_environment(self, env: Arc<dyn Environment>) -> Self {
         Self { env, ..self }
+    }
+
+    /// Waits for a lock no longer than this, even if the config allows more.
+    pub fn with_lock_timeout(self, longest_wait: Duration) -> Self {
+        Self { longest_wait, ..self }
+    }
+
+    /// Takes a lock of the caller's own, shared between processes. Take it before any call to a ledger.
+    pub fn lock(&self, name: &str) -> Result<Guard> {
+        config::check_name(name)?;
+        self.patience().lock(&self.path, &format!("{name}.lock"), Sharing::Exclusive)
     }
 
     /// Where the store is.
@@ -101,6 +121,7 @@ impl Store {
         let (blobs, log) = (FsBlobs::new(&self.path, self.patience()), FsLog::new(&self.path, self.patience()));
         let ledger = Ledger::new(Arc::new(blobs), Arc::new(log), Arc::new(tree), self.env.clone())
             .with_host(&config.host())
+            .with_other_writer(Arc::new(Hermes::new(config.roots().to_vec())))
             .with_retention(config.retention())
             .with_recording(enabled)
             .with_cache(Arc::new(cache));
@@ -108,7 +129,10 @@ impl Store {
     }
 
     fn patience(&self) -> Patience {
-        Patience::new(self.config.span("lock_timeout").unwrap_or_default(), self.observer.clone())
+        Patience::new(
+            self.config.span("lock_timeout").unwrap_or_default().min(self.longest_wait),
+            self.observer.clone(),
+        )
     }
 }
 

@@ -24,6 +24,21 @@ pub fn path_in(root: &Path, path: &RelPath) -> PathBuf {
     if path.is_root() { root.into() } else { root.join(path_from_bytes(path.as_bytes())) }
 }
 
+/// Writes a small private file in place, with no promise that it survives a crash.
+pub fn overwrite(path: &Path, content: &[u8]) -> ledger_core::Result<()> {
+    let file = Handle::writable(path)?;
+    Ok(file.write(content).and_then(|()| file.truncate(content.len() as u64))?)
+}
+
+/// Replaces someone else's file, wholly or not at all. A link to it stays a link, and its mode stays.
+pub fn replace_file(path: &Path, content: &[u8]) -> ledger_core::Result<()> {
+    let linked = path.canonicalize().or_else(|_| path.read_link().map(|target| path.with_file_name(target)));
+    let path = linked.unwrap_or_else(|_| path.into());
+    let folder = Handle::ensure_folder(&path.with_file_name(""), 0o777)?;
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    Ok(folder.write_with_mode(name, content, mode_of(&path))?)
+}
+
 pub(crate) fn shown(path: &Path) -> String {
     printable(path.as_os_str().as_bytes()).into()
 }
@@ -367,13 +382,18 @@ impl Handle {
 
     /// Gives `name` this content, wholly or not at all, and durably. The caller holds a lock.
     pub(crate) fn write_atomically(&self, name: &str, content: &[u8]) -> Outcome<()> {
-        let staged = format!(".{name}.tmp");
-        if_present(self.remove_file(staged.as_bytes()))?;
-        let file = self.create_file(staged.as_bytes())?;
+        self.write_with_mode(name.as_bytes(), content, None)
+    }
+
+    fn write_with_mode(&self, name: &[u8], content: &[u8], mode: Option<u32>) -> Outcome<()> {
+        let staged = [b".", name, b".tmp"].concat();
+        if_present(self.remove_file(&staged))?;
+        let file = self.create_file(&staged)?;
         file.write(content)
+            .and_then(|()| mode.map_or(Ok(()), |mode| file.set_mode(mode)))
             .and_then(|()| file.sync())
-            .and_then(|()| self.replace(name.as_bytes(), self, staged.as_bytes()))
-            .inspect_err(|_| _ = self.remove_file(staged.as_bytes()))?;
+            .and_then(|()| self.replace(name, self, &staged))
+            .inspect_err(|_| _ = self.remove_file(&staged))?;
         self.sync()
     }
 }

@@ -12,7 +12,7 @@ use crate::context::{Context, Who, locate};
 use crate::discover::{self, Candidate};
 use crate::failure::{Failure, Outcome};
 use crate::links;
-use crate::ui::shown_path;
+use crate::ui::{count, shown_path};
 
 /// Start tracking skill folders
 ///
@@ -55,6 +55,7 @@ impl Init {
             let linked = links::untracked(&store, skills).into_iter().map(|link| Candidate {
                 name: name_for(&link.target, &[]),
                 owner: format!("linked from {}", link.skill),
+                reached_by: link.target.clone(),
                 path: link.target,
             });
             let (linked, before) = (linked.collect(), store.config().roots().len());
@@ -66,11 +67,19 @@ impl Init {
         }
 
         let overview = Overview::of(&store, &store.ledger()?.skills().await?);
-        let start = if recorded.entries.is_empty() { "Already tracking" } else { "Tracking" };
+        let start =
+            if recorded.entries.is_empty() && recorded.failures.is_empty() { "Already tracking" } else { "Tracking" };
         context.out.line(format!("{start} {}:", overview.totals()));
         overview.print(&mut context.out, &notes);
+        if recorded.imported > 0 {
+            context.out.line(format!("Imported {} from Hermes' own ledger.", count(recorded.imported, "row")));
+        }
         context.out.line(format!("History is kept in {}.", shown_path(store.path())));
-        context.out.line(format!("Next: `{}` records what changes from now on.", context.notices.command("record")));
+        let [hook, watch] = ["hook install", "watch"].map(|command| context.notices.command(command));
+        context
+            .out
+            .line(format!("Next: `{hook}` has your agents record their changes, and `{watch}` catches the rest."));
+        super::import::warn_of_problems(context, &recorded);
         context
             .out
             .json(&json!({"store": store.path().to_string_lossy(), "roots": overview, "entries": recorded.entries}));
@@ -90,7 +99,7 @@ fn add_found(
         if found.iter().any(holds_it) || locate(store, &candidate.path).is_some_and(|(_, path)| !path.is_root()) {
             continue;
         }
-        match store.edit(|config| config.add_root(&candidate.path, &candidate.name)) {
+        match store.edit(|config| config.add_root(&candidate.reached_by, &candidate.name)) {
             Ok(root) => _ = notes.entry(root.name).or_insert(candidate.owner.clone()),
             Err(ledger_core::Error::Invalid(why)) => {
                 context.notices.warn(&format!("not tracking {}: {why}", shown_path(&candidate.path)))

@@ -2,7 +2,10 @@
 
 mod config;
 mod diff;
+mod export;
 mod gc;
+mod hook;
+mod import;
 mod init;
 mod list;
 mod log;
@@ -12,8 +15,11 @@ mod restore;
 mod rollback;
 mod root;
 mod show;
+mod skill;
 mod status;
 mod verify;
+mod watch;
+mod wrap;
 
 use clap::Subcommand;
 
@@ -32,6 +38,16 @@ pub(crate) enum Command {
     #[command(visible_alias = "undo")]
     Rollback(rollback::Rollback),
     Restore(restore::Restore),
+    #[command(subcommand)]
+    Hook(hook::Hook),
+    Watch(watch::Watch),
+    Wrap(wrap::Wrap),
+    #[command(subcommand)]
+    Skill(skill::Skill),
+    #[command(subcommand)]
+    Import(import::Import),
+    #[command(subcommand)]
+    Export(export::Export),
     Verify(verify::Verify),
     Gc(gc::Gc),
     Redact(redact::Redact),
@@ -56,6 +72,12 @@ impl Command {
             Self::Verify(command) => command.run(context).await,
             Self::Gc(command) => command.run(context).await,
             Self::Redact(command) => command.run(context).await,
+            Self::Hook(command) => command.run(context).await,
+            Self::Watch(command) => command.run(context).await,
+            Self::Wrap(command) => command.run(context).await,
+            Self::Skill(command) => command.run(context).await,
+            Self::Import(command) => command.run(context).await,
+            Self::Export(command) => command.run(context).await,
             Self::Root(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
         }

@@ -66,6 +66,7 @@ impl Record {
             note_missing(context, &store);
             links::report(context, &links::untracked(&store, links::made_by(&recorded.entries)));
         }
+        super::import::warn_of_problems(context, &recorded);
         context.out.json(&json!({"entries": recorded.entries}));
         report_failures(context, recorded.failures)
     }

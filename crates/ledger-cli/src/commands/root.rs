@@ -54,7 +54,7 @@ impl Root {
         let mut store =
             context.store(if matches!(self, Self::Add { .. }) { Store::open_or_new } else { Store::open })?;
         // Roots that were nested by hand allow no ledger, and these commands are the way out.
-        if let Ok(ledger) = store.ledger() {
+        if let Some(ledger) = store.ledger().ok().filter(|_| !matches!(self, Self::Move { .. })) {
             context.recover(&ledger).await;
         }
         let (root, news) = match self {
@@ -70,6 +70,10 @@ impl Root {
                 return Ok(());
             }
         };
+        // An interrupted undo can be settled only once its root has been found again.
+        if let Ok(ledger) = store.ledger() {
+            context.recover(&ledger).await;
+        }
         context.out.line(format!("{} {news} {}", root.name, shown_path(&root.path)));
         context.out.json(&json!({"name": root.name, "path": root.path}));
         Ok(())

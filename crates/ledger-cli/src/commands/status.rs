@@ -62,6 +62,7 @@ impl Status {
         if store.config().get("enabled")? == false {
             context.notices.warn("recording is turned off (enabled = false)");
         }
+        crate::hooks::trouble::take(store.path()).iter().for_each(|warning| context.notices.warn(warning));
         note_missing(context, &store);
         let linked = skills.into_iter().map(|skill| (skill.root, skill.path)).chain(links::made_by(&pending.entries));
         links::report(context, &links::untracked(&store, linked));

@@ -16,6 +16,8 @@ pub(crate) struct Verify {
 impl Verify {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let (_, ledger) = context.open().await?;
+        // A root that is half undone is a fault too.
+        ledger.recover().await?;
         let report =
             if self.repair { ledger.repair(&Who::default().acting()?).await? } else { ledger.verify().await? };
         let out = &mut context.out;

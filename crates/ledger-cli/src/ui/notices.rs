@@ -68,6 +68,13 @@ impl Notices {
         self.labelled(CYAN, "note:", text);
     }
 
+    /// For a person who is watching. Another command's stderr stays its own otherwise.
+    pub(crate) fn status(&self, text: &str) {
+        if self.terminal {
+            self.labelled(CYAN, "skledger:", text);
+        }
+    }
+
     pub(crate) fn fail(&self, failure: &Failure) {
         if !failure.message.is_empty() {
             self.labelled(RED, "error:", &failure.message);
@@ -83,7 +90,7 @@ impl Notices {
     pub(crate) fn observe(&self, event: Event) {
         match event {
             Event::Progress { task, done, total } => self.progress(task, done, total),
-            Event::Waiting(text) | Event::Recovered(text) => self.note(&text),
+            Event::Note(text) | Event::Recovered(text) => self.note(&text),
             Event::Skipped(root, skipped) => self.warn(&format!("not recorded: {root}:{skipped}")),
             Event::MassDeletion(deletion) => self.alarm(&deletion),
             Event::Warning(text) => self.warn(&text),

@@ -47,7 +47,12 @@ async fn changes(ledger: &Ledger, entry: &Entry) -> Outcome<Vec<String>> {
     }
     let mut named = entry.clone();
     named.set_changes(&changes);
-    let skill = RelPath::new(&entry.skill).unwrap_or_else(|_| RelPath::root());
+    // Another writer names a skill by its last segment.
+    let named_so = changes
+        .iter()
+        .flat_map(|change| change.path.ancestors())
+        .find(|folder| folder.name() == entry.skill.as_bytes());
+    let skill = named_so.filter(|_| entry.imported).or(RelPath::new(&entry.skill).ok()).unwrap_or_else(RelPath::root);
     let diffs: Vec<_> = ledger.diffs(&named).take(NAMED).try_collect().await?;
     let more = changes.len() - diffs.iter().map(|diff| 1 + usize::from(diff.moved_from.is_some())).sum::<usize>();
     Ok(diffs.iter().map(|diff| of_path(diff, &skill)).chain((more > 0).then(|| format!("{more} more"))).collect())

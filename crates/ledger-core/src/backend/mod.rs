@@ -4,10 +4,12 @@
 
 mod blob_store;
 mod entry_log;
+mod other_writer;
 mod work_tree;
 
 pub use blob_store::{Access, BlobInfo, BlobStore, BlobStoreExt, ByteStream, byte_stream};
 pub use entry_log::{Appended, EntryLog, Line, LineStream, Lookup, Position};
+pub use other_writer::{Backup, OtherWriter, Rows};
 pub use work_tree::{Scan, Scope, SkipReason, Skipped, WorkTree};
 
 use crate::Timestamp;

@@ -85,7 +85,13 @@ impl Ledger {
             if self.retention.automatic && !self.blobs.is_shared() && self.is_due().await? {
                 let _held = self.begin(Access::Collect).await?;
                 if self.is_due().await? {
-                    self.sweep(Sweep::Automatic).await?;
+                    let plan = self.sweep(Sweep::Automatic).await?;
+                    if let Some(newest) = plan.last_dropped.last() {
+                        self.tell(Event::Note(format!(
+                            "history passed its limit, so the {} entries up to {} were trimmed",
+                            plan.dropped_entries, newest.ts
+                        )));
+                    }
                 }
             }
             Ok::<_, Error>(())

@@ -126,6 +126,7 @@ impl Ledger {
             entries.extend(intent.entries(root, loaded.state.tree(root), &after));
         }
         self.fill(&mut entries).await?;
+        self.complete_from_backups(&loaded.state, &mut entries).await?;
         entries.iter().try_for_each(|entry| entry.to_line().map(|_| ()))?;
         if let Err(error) = self.secure(loaded, &intent, &changes).await {
             // The journal may have been written without being confirmed.
@@ -264,7 +265,10 @@ impl Ledger {
                     kept.push(change.path.to_string());
                 }
             }
-            self.tree.apply(root, &Vec::from_iter(rest.into_values()), &*self.blobs).await?;
+            // A root that has vanished meanwhile may only have moved, so it is not made again for nothing.
+            if !new.is_empty() || !disk.tree.is_empty() {
+                self.tree.apply(root, &Vec::from_iter(rest.into_values()), &*self.blobs).await?;
+            }
             entries.extend(intent.entries(root, &old, &new));
         }
         self.commit_intent(loaded, intent, entries).await?;

@@ -12,6 +12,8 @@ use crate::{Digest, Entry, Error, Event, Result, State};
 const STATE_KEY: &str = "state";
 /// The chain cannot vouch for its own last line, so the cache remembers that.
 const LAST_KEY: &str = "last";
+/// Where that note moves once the log has contradicted it, so that the next append does not erase it.
+const LOST_KEY: &str = "lost";
 /// Reading this much of the log costs less than writing the cache.
 const UNCACHED_BYTES: usize = 16 << 10;
 const RACES: usize = 1000;
@@ -68,8 +70,9 @@ impl Ledger {
     /// Ends an operation that may have pushed the log past a limit.
     pub(super) async fn end(&self, locks: Locks, appended: &[Entry]) {
         drop(locks);
-        if !appended.is_empty() {
-            self.sweep_if_due().await;
+        if let Some(first) = appended.first().and_then(|entry| entry.seq) {
+            // A command never trims its own entries: they hold what it overwrote.
+            self.clone().with_trim_limit(self.trim_limit.min(first - 1)).sweep_if_due().await;
         }
     }
 
@@ -170,6 +173,16 @@ impl Ledger {
         serde_json::from_slice(&self.cache.as_ref()?.get(LAST_KEY)?).ok()
     }
 
+    /// The same for a line that was once last, and was then found edited or dropped.
+    pub(super) fn lost_end(&self) -> Option<(u64, Digest)> {
+        serde_json::from_slice(&self.cache.as_ref()?.get(LOST_KEY)?).ok()
+    }
+
+    /// Whether a log that folds to `state` contradicts `witness`. A torn tail explains a missing line.
+    pub(super) async fn contradicts(&self, witness: (u64, Digest), state: &State) -> Result<bool> {
+        Ok(witness.0 >= state.seq && Some(witness.1) != state.hash && self.log.torn_tail().await?.is_none())
+    }
+
     /// Fails if the log is plainly not writable.
     pub(super) async fn probe_log(&self, loaded: &Loaded) -> Result<()> {
         self.log.append(loaded.head, &[]).await.map(|_| ())
@@ -181,6 +194,14 @@ impl Ledger {
             return Ok(entries);
         }
         self.stamp(&mut entries, batch);
+        if let Some((cache, witness)) = self.cache.as_ref().zip(self.last_appended())
+            && self.contradicts(witness, &loaded.state).await?
+            && self.log.head().await? == loaded.head
+            && entries.iter().all(|entry| entry.action != crate::action::REPAIR)
+        {
+            cache.put(LOST_KEY, &serde_json::to_vec(&witness).unwrap_or_default());
+            self.tell(Event::Warning(format!("the log's last entry, seq {}, was edited or dropped", witness.0)));
+        }
         for _ in 0..RACES {
             let lines = chain(&loaded.state, &mut entries)?;
             let Appended::Done(head) = self.log.append(loaded.head, &lines).await? else {

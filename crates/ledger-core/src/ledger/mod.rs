@@ -1,8 +1,11 @@
 //! Runs plans through the traits.
 
+mod backups;
 mod compare;
+mod edit;
 mod gc;
 mod history;
+mod import;
 mod journal;
 mod load;
 mod record;
@@ -14,6 +17,7 @@ mod verify;
 
 use std::sync::Arc;
 
+pub use edit::Edited;
 pub use gc::GcPlan;
 pub use history::{Filter, Point, Roots};
 pub use record::{Record, Recorded};
@@ -22,7 +26,7 @@ pub use survey::{Fault, FaultKind};
 pub use undo::{Undo, Undone};
 pub use verify::Report;
 
-use crate::backend::{BlobStore, Cache, EntryLog, Environment, WorkTree};
+use crate::backend::{BlobStore, Cache, EntryLog, Environment, OtherWriter, WorkTree};
 use crate::{Digest, Event, Observer, Retention, Timestamp};
 
 /// The history of some roots, and the means to take any of it back.
@@ -35,6 +39,7 @@ pub struct Ledger {
     tree: Arc<dyn WorkTree>,
     env: Arc<dyn Environment>,
     cache: Option<Arc<dyn Cache>>,
+    other_writer: Option<Arc<dyn OtherWriter>>,
     observer: Option<Observer>,
     host: String,
     retention: Retention,
@@ -56,6 +61,7 @@ impl Ledger {
             tree,
             env,
             cache: None,
+            other_writer: None,
             observer: None,
             host: "local".into(),
             retention: Retention::default(),
@@ -77,6 +83,11 @@ impl Ledger {
     /// Tells `observer` of progress and warnings.
     pub fn with_observer(self, observer: Observer) -> Self {
         Self { observer: Some(observer), ..self }
+    }
+
+    /// Reads this writer's rows before each scan, and completes deleted skills from its backups.
+    pub fn with_other_writer(self, other: Arc<dyn OtherWriter>) -> Self {
+        Self { other_writer: Some(other), ..self }
     }
 
     /// Bounds the history.

@@ -58,6 +58,10 @@ pub struct Recorded {
     pub entries: Vec<Entry>,
     /// What could not be recorded, by root. It does not hold up the rest.
     pub failures: Vec<(String, Error)>,
+    /// How many rows came from another writer.
+    pub imported: usize,
+    /// How many of its rows, paths or blobs were unusable, by what was wrong with them.
+    pub import_problems: BTreeMap<String, usize>,
 }
 
 impl Ledger {
@@ -71,7 +75,12 @@ impl Ledger {
 
     pub(super) async fn record_locked(&self, loaded: &mut Loaded, request: &Record) -> Result<Recorded> {
         let mut found = Recorded::default();
-        for root in self.tree.roots().into_iter().filter(|root| request.covers_root(root)) {
+        let roots: Vec<_> = self.tree.roots().into_iter().filter(|root| request.covers_root(root)).collect();
+        for root in &roots {
+            self.import(loaded, root, &mut found).await?;
+        }
+        let imported = std::mem::take(&mut found.entries);
+        for root in roots {
             match self.look(&loaded.state, &root).await {
                 Ok(disk) => found.entries.extend(self.capture(&loaded.state, &root, disk, request).await?),
                 Err(error) => found.failures.push((root, error)),
@@ -83,7 +92,7 @@ impl Ledger {
             error.map(|error| found.failures.push((entry.root.clone(), error))).is_none()
         });
         self.fill(&mut found.entries).await?;
-        found.entries = self.commit_found(loaded, found.entries).await?;
+        found.entries = [imported, self.commit_found(loaded, found.entries).await?].concat();
         Ok(found)
     }
 
@@ -198,7 +207,11 @@ impl Ledger {
     /// Completes the deletions among `entries` from history.
     pub(super) async fn fill(&self, entries: &mut [Entry]) -> Result<()> {
         let now = self.now();
-        let mut fills: Vec<_> = entries.iter_mut().filter_map(|entry| Some((Fill::new(entry, now)?, entry))).collect();
+        let mut fills: Vec<_> = entries
+            .iter_mut()
+            .filter(|entry| !entry.imported)
+            .filter_map(|entry| Some((Fill::new(entry, now)?, entry)))
+            .collect();
         if fills.is_empty() {
             return Ok(());
         }
@@ -217,13 +230,16 @@ impl Ledger {
     }
 
     /// Appends what a scan found: blobs durable, then entries durable, then the alarm if one is due.
-    pub(super) async fn commit_found(&self, loaded: &mut Loaded, entries: Vec<Entry>) -> Result<Vec<Entry>> {
+    pub(super) async fn commit_found(&self, loaded: &mut Loaded, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
         if entries.is_empty() {
             return Ok(entries);
         }
+        self.complete_from_backups(&loaded.state, &mut entries).await?;
         self.blobs.flush().await?;
         let entries = self.commit(loaded, entries, &self.new_id()).await?;
-        if let Some(alarm) = loaded.state.mass_deletion(&entries.iter().collect::<Vec<_>>()) {
+        if let Some(alarm) =
+            loaded.state.mass_deletion(&entries.iter().filter(|entry| !entry.imported).collect::<Vec<_>>())
+        {
             self.tell(Event::MassDeletion(alarm));
         }
         Ok(entries)

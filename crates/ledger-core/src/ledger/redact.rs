@@ -66,6 +66,8 @@ impl Ledger {
                 ("blob", start.clone())
             }
         };
+        // It holds no secret, and many skills have an empty file.
+        chosen.remove(&Digest::of(""));
         if chosen.is_empty() {
             return Err(Error::NotFound { kind, name, candidates: Vec::new() });
         }

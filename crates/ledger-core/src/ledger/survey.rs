@@ -168,9 +168,11 @@ impl Ledger {
             }
             survey.lines.push(info);
         }
-        if let Some((seq, key)) = witness.filter(|(seq, hash)| *seq >= state.seq && Some(*hash) != state.hash)
-            && self.log.torn_tail().await?.is_none()
-        {
+        let contradicted = match witness {
+            Some(witness) if self.contradicts(witness, &state).await? => Some(witness),
+            _ => None,
+        };
+        for (seq, key) in contradicted.into_iter().chain(self.lost_end()) {
             let problem = format!("seq {seq} was the last entry written, and it was edited or dropped");
             survey.broken("the end of the log".into(), Break { key, problem }, after_damage);
         }

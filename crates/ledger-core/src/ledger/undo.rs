@@ -160,6 +160,10 @@ impl Ledger {
     }
 
     async fn undo_locked(&self, loaded: &mut Loaded, undo: &Undo) -> Result<Undone> {
+        let mut imported = crate::Recorded::default();
+        for root in self.tree.roots() {
+            self.import(loaded, &root, &mut imported).await.map_err(Error::safety)?;
+        }
         let Prepared { plan, mut sights, texts } = self.prepare(&loaded.state, undo).await?;
         if undo.expecting.is_some_and(|shown| shown != plan.fingerprint()) {
             return Err(Error::StalePlan);
@@ -168,10 +172,11 @@ impl Ledger {
             return Err(Error::Conflict(Box::new(plan)));
         }
         if plan.is_empty() {
-            return Ok(Undone { plan, entries: Vec::new() });
+            return Ok(Undone { plan, entries: imported.entries });
         }
         sights.retain(|root, _| plan.steps.iter().any(|step| step.root == *root));
-        let mut entries = self.capture_before_undo(loaded, &sights, &texts).await.map_err(Error::safety)?;
+        let mut entries = imported.entries;
+        entries.extend(self.capture_before_undo(loaded, &sights, &texts).await.map_err(Error::safety)?);
 
         let action = if undo.is_restore() { action::RESTORE } else { action::ROLLBACK };
         let mut intent = Intent::new(action, &undo.origin, &plan.targets);
@@ -210,10 +215,17 @@ impl Ledger {
         if !undo.is_restore() {
             self.follow_moves(state, &mut targets).await?;
         }
+        let backups = self.fill_from_backups(targets.iter_mut().collect()).await?;
         let mut by_root: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
         targets.iter().for_each(|entry| by_root.entry(&entry.root).or_default().push(entry));
 
         let (mut steps, mut texts) = (Vec::new(), Texts::default());
+        for (digest, content) in
+            backups.values().flat_map(|backup| &backup.contents).filter(|(digest, _)| !state.is_redacted(digest))
+        {
+            texts.known.insert(*digest, Some(content.clone()));
+            texts.merged.insert(*digest);
+        }
         for (root, entries) in by_root {
             let sight = self.look_closely(state, root, sights.remove(root), &entries).await.map_err(Error::safety)?;
             let mut revivals = Vec::new();
@@ -226,6 +238,11 @@ impl Ledger {
             let planned = self.plan_root(root, &entries, &sight.disk, undo, &mut texts).await;
             steps.extend(planned.map_err(|error| explain(state, error))?);
             sights.insert(root.into(), sight);
+        }
+        for step in &mut steps {
+            if let Some(Node::File { mode: mode @ None, .. }) = &mut step.change.after {
+                *mode = backups.get(&step.root).and_then(|backup| backup.tree.get(&step.change.path)?.mode());
+            }
         }
         self.check_blobs(state, &mut steps, &texts, undo.skip_missing).await?;
         Ok(Prepared { plan: Plan { targets, steps }, sights, texts })

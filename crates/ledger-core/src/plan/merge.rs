@@ -14,7 +14,7 @@ pub(crate) struct Texts {
     /// `None` for content that is not text.
     pub(crate) known: BTreeMap<Digest, Option<Bytes>>,
     pub(crate) lacking: BTreeMap<Digest, crate::RelPath>,
-    /// Results of merges, which no store holds yet.
+    /// Results of merges and files from backups, which no store holds yet.
     pub(crate) merged: BTreeSet<Digest>,
 }
 

@@ -1,9 +1,11 @@
 //! Decisions as synchronous functions from data to data. Acting on them is the ledger's job.
 
+pub(crate) mod adopt;
 pub(crate) mod chain;
 pub(crate) mod deletions;
 pub(crate) mod describe;
 pub(crate) mod disk;
+pub(crate) mod edit;
 pub(crate) mod fill;
 mod merge;
 pub(crate) mod restore;

@@ -12,6 +12,7 @@ use ledger_core::{Error, Result, Retention};
 pub use roots::Root;
 use serde_json::Value;
 use settings::SETTINGS;
+pub(crate) use settings::check_name;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use crate::sys::shown;
@@ -59,7 +60,7 @@ impl Config {
                     _,
                     ["format"]
                     | [roots::TRACKED | roots::RETIRED, _]
-                    | [roots::TRACKED | roots::RETIRED, _, "path" | "mode"],
+                    | [roots::TRACKED | roots::RETIRED, _, "path" | "mode" | "home"],
                 ) => {}
                 (_, parts) => warnings.push(format!("{file}: {}", unknown_key(&key, parts))),
             }

@@ -23,6 +23,8 @@ pub struct Root {
     pub path: PathBuf,
     /// The mode that the folder gets if it has to be made again.
     pub(crate) mode: Option<u32>,
+    /// The folder that it was reached from, if that is not the one above it. Hermes keeps its blobs there.
+    pub(crate) home: Option<PathBuf>,
 }
 
 impl Root {
@@ -33,7 +35,8 @@ impl Root {
         if !real.is_dir() {
             return Err(Error::Invalid(format!("cannot track {}: it is not a folder", shown(path))));
         }
-        Ok(Self { name: name.into(), mode: sys::mode_of(&real), path: real })
+        let home = path.parent().map(resolve).filter(|home| path.is_symlink() && Some(&**home) != real.parent());
+        Ok(Self { name: name.into(), mode: sys::mode_of(&real), home, path: real })
     }
 
     /// Where `path` is in this root, if it is. It need not exist, and may itself be a link.
@@ -88,7 +91,7 @@ pub(super) fn read(table: Option<&Item>) -> Result<Vec<Root>> {
         let path = text("path").or(item.as_str()).map(Path::new).filter(|path| path.is_absolute());
         let path = path.ok_or_else(|| Error::Invalid(format!("root {name} needs a `path` that starts with `/`")))?;
         let mode = text("mode").and_then(|octal| u32::from_str_radix(octal, 8).ok());
-        Ok(Root { name: name.into(), path: path.components().collect(), mode })
+        Ok(Root { name: name.into(), path: path.components().collect(), mode, home: text("home").map(PathBuf::from) })
     };
     table.iter().map(root).collect()
 }
@@ -158,6 +161,7 @@ impl Config {
         let mut table = Table::new();
         table["path"] = value(root.path.to_str().ok_or_else(not_text)?);
         table.extend(root.mode.map(|mode| ("mode", value(format!("{mode:03o}")))));
+        table.extend(root.home.as_deref().and_then(Path::to_str).map(|home| ("home", value(home))));
         self.section(section)?.insert(&root.name, Item::Table(table));
         self.section(instead_of)?.remove(&root.name);
         Ok(())

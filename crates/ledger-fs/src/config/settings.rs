@@ -53,7 +53,7 @@ pub(super) fn find(key: &str) -> Result<&'static Setting> {
 }
 
 /// Whether `name` is fit for a root or a host: it appears in `root:path` and in object keys.
-pub(super) fn check_name(name: &str) -> Result<()> {
+pub(crate) fn check_name(name: &str) -> Result<()> {
     let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
     if plain && name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
         return Ok(());
@@ -88,6 +88,9 @@ impl Setting {
                 .map(Value::from)
                 .map_err(|_| Error::Invalid(format!("{text:?} is not true or false"))),
             Type::Size => parse_size(&text).map(Value::from),
+            Type::Span if self.key == "keep" && text.ends_with(['m', 'M']) => {
+                Err(Error::Invalid(format!("{text:?} could be minutes or months; write `min` or `mo`")))
+            }
             Type::Span => parse_duration(&text).map(|_| text.into()),
             Type::Name => check_name(&text).map(|()| text.into()),
             Type::Patterns => list(value).and_then(|patterns| Patterns::new(&patterns).map(|_| patterns.into())),

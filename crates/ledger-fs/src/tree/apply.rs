@@ -17,6 +17,10 @@ fn staged_name(path: &RelPath) -> Vec<u8> {
     format!(".skledger-{}.tmp", Digest::of(path.as_bytes()).short()).into_bytes()
 }
 
+pub(super) fn is_staged(name: &[u8]) -> bool {
+    name.starts_with(b".skledger-") && name.ends_with(b".tmp")
+}
+
 fn is_dir(node: &Option<Node>) -> bool {
     node.as_ref().is_some_and(Node::is_dir)
 }

@@ -21,7 +21,7 @@ const BOOKKEEPING: [&str; 9] = [
     ".curator_ledger.jsonl",
 ];
 
-pub(super) fn is_tool_folder(name: &[u8]) -> bool {
+pub(crate) fn is_tool_folder(name: &[u8]) -> bool {
     TOOL_FOLDERS.iter().any(|own| own.as_bytes() == name)
 }
 

@@ -10,6 +10,7 @@ use ledger_core::{Digest, Error, Event, Node, RelPath, Result, limits};
 use rayon::prelude::*;
 
 use super::FsTree;
+use super::apply::is_staged;
 use super::ignore::is_tool_folder;
 use super::stat_cache::{Child, Known, Listing, Start};
 use crate::content;
@@ -144,6 +145,9 @@ impl<'a> Walk<'a> {
         let verdict = self.tree.patterns.verdict(path, stat.kind() == Kind::Dir);
         match stat.kind() {
             _ if verdict == Some(true) => found.ignore(path.clone()),
+            _ if is_staged(&child.name) => {
+                found.problem(path.clone(), "is left over from an interrupted undo, and can be removed".into())
+            }
             Kind::Special(what) => found.problem(path.clone(), format!("is {what}")),
             Kind::Link => found.nodes.push((path.clone(), Node::Link { target: place.folder.read_link(&child.name)? })),
             Kind::File if stat.size > self.tree.max_file_bytes => {

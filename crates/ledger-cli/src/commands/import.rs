@@ -1,0 +1,54 @@
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use ledger_core::{Record, Recorded, RelPath};
+use ledger_fs::{Hermes, Store};
+use serde_json::json;
+
+use super::init::record_new_roots;
+use super::record::report_failures;
+use crate::context::{Context, Who};
+use crate::failure::{Failure, Outcome};
+use crate::ui::{count, shown_path};
+
+/// Bring in history from another tool
+#[derive(Subcommand)]
+pub(crate) enum Import {
+    /// Track HOME/skills and bring in Hermes Agent's ledger; Hermes' files are only read
+    #[command(after_help = "Example:\n  skledger import hermes ~/.hermes")]
+    Hermes {
+        /// The Hermes home
+        home: PathBuf,
+    },
+}
+
+impl Import {
+    pub(crate) async fn run(self, context: &mut Context) -> Outcome {
+        let Self::Hermes { home } = self;
+        let skills = home.join("skills");
+        if !skills.is_dir() {
+            return Err(Failure::new(format!("{} has no skills folder", shown_path(&home)))
+                .hint("name a Hermes home, such as ~/.hermes"));
+        }
+        if !Hermes::has_ledger(&skills) {
+            context.notices.warn(&format!("Hermes has no ledger in {} yet", shown_path(&skills)));
+        }
+        let mut store = context.store(Store::open_or_new)?;
+        let root = store.edit(|config| config.add_root(&skills, "hermes"))?;
+        let mut recorded = record_new_roots(context, &store, &Who::default().acting()?).await?;
+        if recorded.entries.is_empty() {
+            recorded = store.ledger()?.record(&Record::default().path(&root.name, RelPath::root())).await?;
+        }
+        context.out.line(format!("Imported {} into {}.", count(recorded.imported, "row"), root.name));
+        warn_of_problems(context, &recorded);
+        context.out.json(&json!({"root": root.name, "imported": recorded.imported, "problems": recorded.import_problems, "entries": recorded.entries}));
+        report_failures(context, recorded.failures)
+    }
+}
+
+pub(super) fn warn_of_problems(context: &mut Context, recorded: &Recorded) {
+    context.out.flush();
+    for (problem, number) in &recorded.import_problems {
+        context.notices.warn(&format!("in Hermes' ledger, {problem}: {number}"));
+    }
+}

@@ -1,0 +1,33 @@
+//! A hook must stay silent, so what goes wrong in one waits here for the next `status`.
+
+use std::path::{Path, PathBuf};
+
+use ledger_core::Digest;
+
+use crate::discover::agent_home;
+
+/// The store itself may be what is broken, so there is a second place.
+fn places(store: &Path) -> [PathBuf; 2] {
+    let name = format!("hook-{}.txt", Digest::of(store.as_os_str().as_encoded_bytes()).short());
+    [store.join("hook-warning.txt"), agent_home("XDG_CACHE_HOME", ".cache").join("skledger").join(name)]
+}
+
+pub(super) fn leave(store: &Path, warning: &str) {
+    let [inside, outside] = places(store);
+    if ledger_fs::sys::overwrite(&inside, warning.as_bytes()).is_err() {
+        let _ = std::fs::create_dir_all(outside.with_file_name(""))
+            .map(|()| ledger_fs::sys::overwrite(&outside, warning.as_bytes()));
+    }
+}
+
+/// Each warning is given once.
+pub(crate) fn take(store: &Path) -> Vec<String> {
+    let read = |path: PathBuf| {
+        let text = std::fs::read_to_string(&path).ok()?;
+        let _ = std::fs::remove_file(path);
+        Some(if text.is_empty() { "a hook could not record; the disk may have been full".into() } else { text })
+    };
+    let mut warnings: Vec<_> = places(store).into_iter().filter_map(read).collect();
+    warnings.dedup();
+    warnings
+}

@@ -1,0 +1,52 @@
+//! Other processes and signals: the command line's only Unix calls.
+
+use std::ffi::OsStr;
+use std::io::{self, IsTerminal};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::Signals;
+
+pub(crate) fn is_running(id: u32) -> bool {
+    Pid::from_raw(id as i32).is_some_and(|id| test_kill_process(id) != Err(rustix::io::Errno::SRCH))
+}
+
+/// Starts this program again, holding none of our streams and outside our process group.
+pub(crate) fn start_detached(arguments: &[&OsStr], (name, value): (&str, &str)) -> io::Result<()> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(arguments).env(name, value).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.process_group(0).spawn().map(drop)
+}
+
+/// Runs `command` to its end, handing on the signals that would have stopped us.
+pub(crate) fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
+    let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
+    let mut child = command.spawn()?;
+    // A terminal sends these to the child as well, and twice often means "force".
+    let from_terminal = |signal| matches!(signal, SIGINT | SIGQUIT) && io::stdin().is_terminal();
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        for signal in signals.wait().filter(|&signal| signal != SIGCHLD && !from_terminal(signal)) {
+            Signal::from_named_raw(signal).map(|signal| kill_process(Pid::from_child(&child), signal));
+        }
+    }
+}
+
+/// Ends this process as `status` says that the child ended.
+pub(crate) fn exit_like(status: ExitStatus) -> ! {
+    if let Some(signal) = status.signal() {
+        let _ = signal_hook::low_level::emulate_default_handler(signal);
+    }
+    std::process::exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1))
+}
+
+/// Calls `stop`, on a thread of its own, when we are asked to end.
+pub(crate) fn on_termination(stop: impl Fn() + Send + 'static) -> io::Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM])?;
+    std::thread::spawn(move || signals.forever().for_each(|_| stop()));
+    Ok(())
+}

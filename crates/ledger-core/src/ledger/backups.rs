@@ -1,0 +1,99 @@
+//! Completes deleted skills from another writer's backups, with the files that we never saw.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::TryStreamExt;
+
+use super::Ledger;
+use crate::backend::{Backup, BlobStoreExt, Lookup};
+use crate::skill::last_segment;
+use crate::{Entry, Event, Item, RelPath, Result, State, action};
+
+impl Ledger {
+    /// At capture. History from elsewhere is completed only when it is undone.
+    pub(super) async fn complete_from_backups(&self, state: &State, entries: &mut [Entry]) -> Result<()> {
+        let backups = self.fill_from_backups(entries.iter_mut().filter(|entry| !entry.imported).collect()).await?;
+        for (_, content) in
+            backups.into_values().flat_map(|backup| backup.contents).filter(|(digest, _)| !state.is_redacted(digest))
+        {
+            self.blobs.put_bytes(content).await?;
+        }
+        Ok(())
+    }
+
+    /// Adds filled items to the deletions among `entries`. Returns each root's backed-up files,
+    /// whose contents are not stored yet.
+    pub(super) async fn fill_from_backups(&self, entries: Vec<&mut Entry>) -> Result<BTreeMap<String, Backup>> {
+        let mut all = BTreeMap::<String, Backup>::new();
+        let Some(other) = &self.other_writer else { return Ok(all) };
+        let (mut groups, now) = (BTreeMap::<_, Vec<&mut Entry>>::new(), self.now());
+        for entry in entries.into_iter().filter(|entry| action::deletes_a_skill(&entry.action)) {
+            let time = if entry.ts.is_empty() { Some(now) } else { entry.time() };
+            if let Some(time) = time {
+                groups.entry((entry.root.clone(), time)).or_default().push(entry);
+            }
+        }
+        for ((root, time), deletions) in groups {
+            let names: Vec<_> = deletions.iter().map(|entry| last_segment(&entry.skill).to_owned()).collect();
+            let mut backup = other.backup(&root, &names, time).await.unwrap_or_else(|error| {
+                self.tell(Event::Warning(format!("a deleted skill cannot be completed from its backup: {error}")));
+                Backup::default()
+            });
+            let used = all.entry(root).or_default();
+            for entry in deletions {
+                let Some(folder) = folder_in(&backup, entry) else { continue };
+                let seen = self.paths_seen_before(entry).await?;
+                let files = backup
+                    .tree
+                    .within(&folder)
+                    .filter(|(path, node)| !node.is_dir() && !seen.contains(path.as_bytes()));
+                for (path, node) in files {
+                    entry.before.push(Item::filled(path, node.clone()));
+                    used.contents.extend(node.digest().and_then(|digest| backup.contents.remove_entry(&digest)));
+                }
+                entry.before.sort_by(|a, b| a.path.cmp(&b.path));
+                backup.tree.within(&folder).for_each(|(path, node)| used.tree.set(path, Some(node.clone())));
+            }
+        }
+        Ok(all)
+    }
+
+    /// What we recorded of the skill needs no backup, and what was removed on purpose wants none.
+    async fn paths_seen_before(&self, deletion: &Entry) -> Result<BTreeSet<Vec<u8>>> {
+        let mut seen: BTreeSet<_> = deletion.items().map(|item| item.path.clone()).collect();
+        let mut entries = self.entries(Lookup::Keys(vec![Lookup::skill_key(&deletion.skill)]));
+        while let Some((_, entry)) = entries.try_next().await? {
+            let earlier = entry.root == deletion.root && deletion.seq.is_none_or(|seq| entry.seq < Some(seq));
+            let on_purpose = matches!(&*entry.action, action::REMOVE_FILE | action::ROLLBACK);
+            let left = |change: &crate::Change| entry.is_folded() || (on_purpose && change.after.is_none());
+            seen.extend(
+                entry
+                    .changes()
+                    .iter()
+                    .filter(|change| earlier && left(change))
+                    .map(|change| change.path.as_bytes().into()),
+            );
+        }
+        Ok(seen)
+    }
+}
+
+/// The deleted skill's folder, if the backup has a skill exactly there. Another writer names a
+/// skill by its last segment alone, so then its paths decide, or the backup if there are none.
+fn folder_in(backup: &Backup, deletion: &Entry) -> Option<RelPath> {
+    let is_skill = |folder: &RelPath| backup.tree.holds_manifest(folder) && backup.tree.is_skill(folder);
+    if deletion.skill.contains('/')
+        || (!deletion.imported && deletion.before.iter().any(|item| item.path == deletion.skill.as_bytes()))
+    {
+        return deletion.skill_path(&deletion.skill).filter(is_skill);
+    }
+    let holds_them = |folder: &RelPath| {
+        deletion.before.iter().all(|item| RelPath::new(&item.path).is_ok_and(|path| path.is_within(folder)))
+    };
+    let mut namesakes = backup
+        .tree
+        .skills()
+        .into_iter()
+        .filter(|folder| folder.name() == deletion.skill.as_bytes() && holds_them(folder));
+    namesakes.next().filter(|folder| is_skill(folder) && namesakes.next().is_none())
+}

@@ -1,0 +1,210 @@
+//! The skill commands: changes that the ledger makes itself, and makes even when it cannot record.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+
+use super::Ledger;
+use super::journal::Intent;
+use super::load::Loaded;
+use super::record::Record;
+use crate::backend::{Access, BlobStore, BlobStoreExt};
+use crate::memory::MemoryBlobs;
+use crate::plan::disk::Disk;
+use crate::plan::edit::{SkillEdit, edited};
+use crate::skill::is_archived;
+use crate::{Change, Entry, Error, Event, Manifest, Origin, RelPath, Result, Roots, Skill, State};
+
+/// What a skill command did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Edited {
+    /// The skill that was changed.
+    pub skill: Skill,
+    /// What was appended: any changes found unrecorded, then this one.
+    pub entries: Vec<Entry>,
+    /// Why the change, which was made, is not recorded. The next scan will find it.
+    pub unrecorded: Option<Error>,
+}
+
+struct Planned {
+    skill: Skill,
+    disk: Disk,
+    changes: Vec<Change>,
+    content: Option<Bytes>,
+    origin: Origin,
+}
+
+impl Ledger {
+    /// Changes the skill called `name`, and records that. A new skill's name is `[root:][category/]name`.
+    ///
+    /// Of two edits at once, both land or one is refused. If the ledger fails, the change is still made.
+    pub async fn edit_skill(&self, name: &str, edit: &SkillEdit, origin: &Origin) -> Result<Edited> {
+        let must_record = matches!(edit, SkillEdit::Purge);
+        let (planned, cause, _lock) = match self.begin(Access::Capture).await {
+            Ok((mut loaded, locks)) => {
+                let planned = self.plan_edit(&loaded.state, name, edit, origin).await?;
+                match self.record_edit(&mut loaded, &planned, edit).await {
+                    Ok(entries) => {
+                        self.end(locks, &entries).await;
+                        return Ok(Edited { skill: planned.skill, entries, unrecorded: None });
+                    }
+                    Err(error @ Error::Unfinished(_)) => return Err(error),
+                    Err(error) => (Some(planned), error, Some(crate::backend::Guard::new(locks))),
+                }
+            }
+            Err(error @ Error::Busy { .. }) => (None, error, None),
+            Err(error) => (None, error, self.tree.lock().await.ok()),
+        };
+        if must_record {
+            return Err(cause.safety());
+        }
+        let planned = match planned {
+            Some(planned) => planned,
+            None => self.plan_edit(&State::default(), name, edit, origin).await?,
+        };
+        self.apply_unrecorded(&planned).await?;
+        let cause = match cause {
+            Error::SafetyCapture(inner) | Error::Reversed(inner) => *inner,
+            other => other,
+        };
+        Ok(Edited { skill: planned.skill, entries: Vec::new(), unrecorded: Some(cause) })
+    }
+
+    async fn plan_edit(&self, state: &State, name: &str, edit: &SkillEdit, origin: &Origin) -> Result<Planned> {
+        let mut disks = self.look_everywhere(state).await;
+        let roots: Roots = disks.iter().map(|(root, disk)| (root.clone(), disk.tree.clone())).collect();
+        let (archived, live): (Vec<_>, Vec<_>) = Skill::all_in(&roots).partition(|skill| is_archived(&skill.path));
+        let skill = match edit {
+            SkillEdit::Create(_) => new_skill(name, &disks, &live)?,
+            SkillEdit::Purge => archived_skill(name, state, &archived)?,
+            _ => Skill::resolve(name, &live)?,
+        };
+        let mut origin = origin.clone();
+        match edit {
+            SkillEdit::Delete { absorbed_into, archive } => {
+                if absorbed_into
+                    .as_deref()
+                    .filter(|name| !name.is_empty())
+                    .map(|name| Skill::resolve(name, &live))
+                    .transpose()?
+                    == Some(skill.clone())
+                {
+                    return Err(Error::Invalid(format!("{} cannot be absorbed into itself", skill.path)));
+                }
+                origin = origin.with("absorbed_into", absorbed_into.clone()).with("archived", *archive);
+            }
+            SkillEdit::Patch { file, .. } | SkillEdit::WriteFile(file, _) | SkillEdit::RemoveFile(file) => {
+                origin = origin.with("file_path", file.to_lossy());
+            }
+            _ => {}
+        }
+
+        let mut disk = disks.remove(&skill.root).unwrap_or_default();
+        let mut present = None;
+        if let Some(path) = edit.file().map(|file| skill.path.append(&file))
+            && let Some(node @ crate::Node::File { .. }) =
+                disk.tree.get(&path).filter(|_| !disk.is_unseen(&path)).cloned()
+            && (path.name() == crate::skill::MANIFEST.as_bytes() || matches!(edit, SkillEdit::Patch { .. }))
+        {
+            let content =
+                Bytes::from(self.tree.read(&skill.root, &path).await?.try_collect::<Vec<_>>().await?.concat());
+            // The write expects exactly what was read, so an edit in between is refused, not lost.
+            disk.tree.set(&path, Some(crate::Node::File { sha256: crate::Digest::of(&content), mode: node.mode() }));
+            present = Some(content);
+        }
+        let (after, content) = edited(&disk, &skill.path, edit, present.as_ref(), self.now())?;
+        if edit.file().is_none() && after.get(&skill.path).is_some() {
+            self.tell(Event::Warning(format!(
+                "{} keeps its ignored or unreadable files, which were never recorded",
+                skill.path
+            )));
+        }
+        Ok(Planned { changes: disk.tree.diff(&after), skill, disk, content, origin })
+    }
+
+    async fn record_edit(&self, loaded: &mut Loaded, planned: &Planned, edit: &SkillEdit) -> Result<Vec<Entry>> {
+        let root = &planned.skill.root;
+        let mut drift = self.record_locked(loaded, &Record::default().path(root, RelPath::root())).await?;
+        if let Some((_, error)) = drift.failures.pop() {
+            return Err(error);
+        }
+        let recorded = loaded.state.tree(root);
+        if let Some(stale) = planned
+            .changes
+            .iter()
+            .find(|change| !crate::Node::matches(recorded.get(&change.path), change.before.as_ref()))
+        {
+            return Err(Error::Changed(stale.path.to_string()));
+        }
+        if !planned.changes.is_empty() {
+            if let Some(content) = &planned.content {
+                loaded.state.refuse_redacted(content, &planned.skill.path)?;
+                self.blobs.put_bytes(content.clone()).await?;
+            }
+            let mut intent = Intent::new(edit.action(), &planned.origin, &[]);
+            intent.add(root, &planned.disk.tree, planned.changes.clone());
+            drift.entries.extend(self.carry_out(loaded, intent).await?);
+        }
+        Ok(drift.entries)
+    }
+
+    async fn apply_unrecorded(&self, planned: &Planned) -> Result<()> {
+        let (root, blobs) = (&planned.skill.root, MemoryBlobs::new(self.env.clone()));
+        let arriving = |digest| {
+            planned.changes.iter().any(|change| change.after.as_ref().and_then(crate::Node::digest) == Some(digest))
+        };
+        if let Some(content) = &planned.content {
+            blobs.put_bytes(content.clone()).await?;
+        }
+        for change in planned.changes.iter().filter(|_| planned.content.is_none()) {
+            if let Some(digest) =
+                change.before.as_ref().and_then(crate::Node::digest).filter(|digest| arriving(*digest))
+            {
+                blobs.put(&digest, self.tree.read(root, &change.path).await?).await?;
+            }
+        }
+        // With no journal and no stored copy, what moves must arrive before it leaves.
+        let (leaving, rest): (Vec<_>, Vec<_>) =
+            planned.changes.iter().cloned().partition(|change| change.after.is_none());
+        self.tree.apply(root, &rest, &blobs).await?;
+        self.tree.apply(root, &leaving, &blobs).await
+    }
+}
+
+fn new_skill(name: &str, disks: &BTreeMap<String, Disk>, live: &[Skill]) -> Result<Skill> {
+    let named = name.split_once(':').and_then(|(root, path)| Some((disks.get_key_value(root)?, path)));
+    let only = disks.first_key_value().filter(|_| disks.len() == 1).map(|root| (root, name));
+    let candidates = disks.keys().map(|root| format!("{root}:{name}")).collect();
+    let ((root, disk), path) =
+        named.or(only).ok_or(Error::Ambiguous { kind: "root", name: name.into(), candidates })?;
+    let path = RelPath::new(path)?;
+    path.to_lossy().split('/').try_for_each(Manifest::check_name)?;
+    let in_the_way = |skill: &&Skill| {
+        skill.root == *root
+            && (skill.path.name() == path.name() || path.is_within(&skill.path) || skill.path.is_within(&path))
+    };
+    match live.iter().find(in_the_way) {
+        Some(skill) => Err(Error::Invalid(format!("cannot create {path}: the skill {} already exists", skill.path))),
+        None if disk.tree.get(&path).is_some_and(|node| !node.is_dir()) => {
+            Err(Error::Invalid(format!("{path} already exists")))
+        }
+        None => Ok(Skill::live(root, path)),
+    }
+}
+
+/// By its name in the archive, or by the one that it had before.
+fn archived_skill(name: &str, state: &State, archived: &[Skill]) -> Result<Skill> {
+    let by_old_name = || {
+        let known: Vec<_> = state.skills().into_iter().filter(|skill| skill.archived_at.is_some()).collect();
+        let skill = Skill::resolve(name, &known).ok()?;
+        Some(Skill::live(&skill.root, skill.archived_at?)).filter(|copy| archived.contains(copy))
+    };
+    match Skill::resolve(name, archived) {
+        Err(Error::NotFound { name, candidates, .. }) => {
+            by_old_name().ok_or(Error::NotFound { kind: "archived skill", name, candidates })
+        }
+        found => found,
+    }
+}

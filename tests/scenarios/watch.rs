@@ -1,0 +1,102 @@
+//! The watcher catches every other writer.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Child;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::hooks::claude;
+use crate::world::{World, column};
+
+struct Watching(Child);
+
+impl Watching {
+    fn start(world: &World, flags: &str) -> Self {
+        let mut child = world.command(&format!("watch {flags}")).spawn().unwrap();
+        BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        Self(child)
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+}
+
+impl Drop for Watching {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn recorded(world: &World, text: &str) {
+    world.write("foo/SKILL.md", text);
+    world.eventually(&format!("log --grep {text}"), |log| log[0].is_object());
+}
+
+#[test]
+fn a_folder_remade_twenty_times_is_no_flood_and_a_real_change_has_its_diff() {
+    let world = World::with(&["foo"]);
+    let _watching = Watching::start(&world, "");
+    world
+        .shell(
+            "cp -a skills/foo copy; for n in $(seq 20); do rm -r skills/foo; sleep 0.02; cp -a copy skills/foo; done",
+        )
+        .exits(0);
+    recorded(&world, "real");
+    assert_eq!(column(&world.json("log"), "action"), ["edit", "baseline"]);
+    world.ok("log -p -n 1").says("-Do foo.").says("+real").says("unknown");
+}
+
+#[test]
+fn it_survives_a_root_that_is_deleted_and_made_again_and_a_queue_overflow() {
+    let world = World::with(&["foo"]);
+    let watching = Watching::start(&world, "--debounce 50ms");
+    fs::remove_dir_all(&world.root).unwrap();
+    world.eventually("log", |log| log[0]["action"] == "delete");
+    recorded(&world, "reborn");
+
+    watching.signal(Signal::STOP);
+    let queue: usize =
+        fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").map_or(0, |size| size.trim().parse().unwrap());
+    (0..queue.min(100_000) + 10)
+        .for_each(|number| fs::write(world.root.join(format!("foo/{}", number % 2)), "x").unwrap());
+    world.write("unseen/SKILL.md", "made while events were being lost");
+    watching.signal(Signal::CONT);
+    world.eventually("list", |skills| column(skills, "skill") == ["foo", "unseen"]);
+    world.write("unseen/SKILL.md", "and watched afterwards");
+    world.eventually("log", |log| log[0]["action"] == "edit" && log[0]["skill"] == "unseen");
+}
+
+#[test]
+fn it_leaves_an_open_tool_calls_changes_to_the_hook_and_records_once_more_when_stopped() {
+    let world = World::with(&["foo"]);
+    claude(&world, "PreToolUse", "s1");
+    world.write("foo/SKILL.md", "by the tool");
+    // A watcher scans once at its start and once when it is stopped.
+    let stop = |mut watching: Watching| {
+        watching.signal(Signal::TERM);
+        assert!(watching.0.wait().unwrap().success());
+    };
+    stop(Watching::start(&world, ""));
+    claude(&world, "PostToolUse", "s1");
+    let watching = Watching::start(&world, "--debounce 1h");
+    world.write("foo/SKILL.md", "by nobody");
+    stop(watching);
+    assert_eq!(column(&world.json("log --action edit"), "actor"), ["unknown", "agent"]);
+}
+
+#[test]
+fn an_idle_watcher_makes_no_calls() {
+    let world = World::with(&["foo"]);
+    let watching = Watching::start(&world, "--debounce 20ms");
+    recorded(&world, "last");
+    let switches = || world.shell(&format!("cat /proc/{}/task/*/status | grep ctxt; sleep 0.5", watching.0.id())).out;
+    assert!((0..20).any(|_| switches() == switches()));
+}
+
+#[test]
+fn the_unit_names_this_program_and_store() {
+    let world = World::with(&[]);
+    world.ok("watch --print-unit").says(crate::world::binary().to_str().unwrap()).says(world.store.to_str().unwrap());
+}
