@@ -120,6 +120,7 @@ fn a_curators_new_rows_are_recorded_once_as_its_own_and_an_archive_is_undone_exa
         &[&old[..], &[("dev/plan/dev/plan/SKILL.md", "x")]].concat(),
         &new,
     );
+    row(&world, &here(&world), ("echo", "delete", "plan"), &old, &[]);
     let entries = world.json("record")["entries"].take();
     assert_eq!(
         [column(&entries, "id"), column(&entries, "actor"), column(&entries, "imported")],
@@ -157,7 +158,7 @@ fn a_hollow_delete_is_completed_from_the_right_backup_with_only_its_own_good_mem
     row(&world, &here(&world), ("del", "delete", "web"), &[("ops/web/SKILL.md", "newer than the backup")], &[]);
     world.ok("init skills").says("Imported 2 rows");
     assert_eq!(world.json("undo del --exact --dry-run")["plan"].as_array().unwrap().len(), 3);
-    world.undo("del").says("fill");
+    world.ok("restore web -y").says("fill");
     assert!(snapshot(&world.root.join("ops")) == whole && !world.has("web") && !world.has("deploy"));
 }
 

@@ -200,3 +200,14 @@ fn wrap_passes_on_streams_status_and_signals_even_with_a_broken_store() {
             && world.blob(manifest("foo")).exists()
     );
 }
+
+#[test]
+fn a_command_inside_a_call_belongs_to_it_and_nohup_and_nan_do_no_harm() {
+    let world = World::with(&["foo"]);
+    world.ok("wrap --actor curator --session w -- skledger skill patch foo --old Do --new Skip");
+    assert_eq!(column(&world.json("log --session w --actor curator"), "action"), ["patch"]);
+    world.shell("nohup skledger wrap -- sh -c 'kill -HUP $$; echo survived'").exits(0).says("survived");
+    world.write("foo/SKILL.md", "edited");
+    world.feed("hook run hermes", r#"{"hook_event_name":"post_tool_call","session_id":"n","extra":{"result":NaN}}"#);
+    world.eventually("log --session n", |log| log[0].is_object());
+}

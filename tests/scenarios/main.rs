@@ -3,9 +3,11 @@
 
 mod exactness;
 mod faults;
+mod fleet;
 mod hermes;
 mod hook_install;
 mod hooks;
+mod minio;
 mod output;
 mod random_changes;
 mod recording;

@@ -9,10 +9,10 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::hooks::claude;
 use crate::world::{World, column};
 
-struct Watching(Child);
+pub(crate) struct Watching(Child);
 
 impl Watching {
-    fn start(world: &World, flags: &str) -> Self {
+    pub(crate) fn start(world: &World, flags: &str) -> Self {
         let mut child = world.command(&format!("watch {flags}")).spawn().unwrap();
         BufReader::new(child.stderr.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
         Self(child)

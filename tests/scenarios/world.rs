@@ -26,6 +26,7 @@ pub(crate) struct World {
     pub(crate) home: PathBuf,
     pub(crate) root: PathBuf,
     pub(crate) store: PathBuf,
+    pub(crate) variables: Vec<(&'static str, String)>,
     clock: Mutex<Option<Timestamp>>,
     unprivileged: bool,
 }
@@ -119,7 +120,7 @@ impl World {
         let home = scratch.path().canonicalize().unwrap().join("home");
         let (root, store) = (home.join("skills"), home.join("store"));
         fs::create_dir_all(&root).unwrap();
-        Self { scratch, home, root, store, clock: Mutex::default(), unprivileged: false }
+        Self { scratch, home, root, store, variables: Vec::new(), clock: Mutex::default(), unprivileged: false }
     }
 
     /// Tracks these skills, each with `SKILL.md`, `references/a.md` and an executable `scripts/run.sh`.
@@ -223,6 +224,7 @@ impl World {
             .env("TZ", "UTC")
             .env("TERM", "xterm");
         command.current_dir(&self.home).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.envs(self.variables.clone());
         if let Some(now) = &mut *self.clock.lock().unwrap() {
             *now = Timestamp::from_micros(now.as_micros() + 1_000_000);
             command.env("SKLEDGER_TEST_TIME", now.to_string());

@@ -75,6 +75,13 @@ impl Context {
         Ok((store, ledger))
     }
 
+    /// Like [`Context::open`], for a command that reads contents: those not here come from the remote.
+    pub(crate) async fn open_with_remote(&self) -> Outcome<(Store, Ledger)> {
+        let (store, ledger) = self.open().await?;
+        let ledger = crate::remote::with_fallback(&store, ledger, true);
+        Ok((store, ledger))
+    }
+
     /// History stays readable even if this fails. A command that writes tries again, and stops.
     pub(crate) async fn recover(&self, ledger: &Ledger) {
         if let Err(error) = ledger.recover().await {
@@ -158,6 +165,11 @@ impl Who {
     /// For a command that makes a change itself: a person at a terminal, else an agent.
     pub(crate) fn acting(&self) -> Outcome<Origin> {
         self.or(if std::io::stdin().is_terminal() { Actor::User } else { Actor::Agent })
+    }
+
+    /// Whether the caller has said nothing about who it is.
+    pub(crate) fn is_silent(&self) -> bool {
+        self.actor.is_none() && self.message.is_none() && env_path("SKLEDGER_ACTOR").is_none()
     }
 
     pub(crate) fn or(&self, default: Actor) -> Outcome<Origin> {

@@ -1,5 +1,6 @@
 //! The `skledger` command: arguments, output and nothing that a library user would miss.
 
+mod background_sync;
 mod commands;
 mod context;
 mod discover;
@@ -7,6 +8,7 @@ mod failure;
 mod hooks;
 mod links;
 mod process;
+mod remote;
 mod ui;
 mod watcher;
 mod when;

@@ -6,7 +6,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 
 pub(crate) fn is_running(id: u32) -> bool {
@@ -22,7 +22,14 @@ pub(crate) fn start_detached(arguments: &[&OsStr], (name, value): (&str, &str)) 
 
 /// Runs `command` to its end, handing on the signals that would have stopped us.
 pub(crate) fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
-    let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2])?;
+    // Handling a signal that `nohup` has us ignore would stop the child from ignoring it.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok()).unwrap_or(0);
+    let handed_on = [SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]
+        .into_iter()
+        .filter(|signal| ignored >> (signal - 1) & 1 == 0);
+    let mut signals = Signals::new(handed_on.chain([SIGCHLD]))?;
     let mut child = command.spawn()?;
     // A terminal sends these to the child as well, and twice often means "force".
     let from_terminal = |signal| matches!(signal, SIGINT | SIGQUIT) && io::stdin().is_terminal();

@@ -20,20 +20,31 @@ struct Checkpoint {
     seq: u64,
     hash: Option<Digest>,
     ts: String,
+    /// The stream that has the entries up to here, where a clone had to start its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    forked_from: Option<String>,
     roots: BTreeMap<String, Vec<Item>>,
     deleted: Vec<Entry>,
     refs: BTreeMap<String, Ref>,
 }
 
 impl State {
-    pub(crate) fn to_checkpoint(&self) -> Result<Vec<u8>> {
-        self.to_json(self.trees.iter().map(|(root, tree)| (root.clone(), tree.to_items())).collect())
+    pub(crate) fn to_checkpoint(&self, forked_from: Option<&str>) -> Result<Vec<u8>> {
+        self.to_json(self.trees.iter().map(|(root, tree)| (root.clone(), tree.to_items())).collect(), forked_from)
     }
 
-    fn to_json(&self, roots: BTreeMap<String, Vec<Item>>) -> Result<Vec<u8>> {
+    fn to_json(&self, roots: BTreeMap<String, Vec<Item>>, forked_from: Option<&str>) -> Result<Vec<u8>> {
         let (deleted, refs) = (self.deleted.values().cloned().collect(), self.refs.clone());
-        let checkpoint =
-            Checkpoint { format: FORMAT, seq: self.seq, hash: self.hash, ts: self.ts.clone(), roots, deleted, refs };
+        let checkpoint = Checkpoint {
+            format: FORMAT,
+            seq: self.seq,
+            hash: self.hash,
+            ts: self.ts.clone(),
+            forked_from: forked_from.map(String::from),
+            roots,
+            deleted,
+            refs,
+        };
         serde_json::to_vec(&checkpoint).map_err(|cause| Error::Invalid(cause.to_string()))
     }
 
@@ -63,7 +74,7 @@ impl State {
 
     /// `last` is where the line with this state's hash stands.
     pub(crate) fn to_cache(&self, last: Position) -> Option<Vec<u8>> {
-        let json = self.to_json(BTreeMap::new()).ok()?;
+        let json = self.to_json(BTreeMap::new(), None).ok()?;
         let trees = self.trees.iter().map(|(root, tree)| {
             (root.as_str(), tree.iter().map(|(path, node)| (Raw(path.as_bytes()), CachedNode::from(node))).collect())
         });

@@ -19,6 +19,8 @@ pub struct Item {
     pub node: Option<Node>,
     /// The path had left the skill shortly before the skill was deleted.
     pub filled: bool,
+    /// The file is named like a secret, so its content never leaves the machine that recorded it.
+    pub local: bool,
     /// Keys that this release does not know.
     pub extra: Map<String, Value>,
 }
@@ -26,7 +28,7 @@ pub struct Item {
 impl Item {
     /// An item for `node` at `path`.
     pub fn new(path: &RelPath, node: Node) -> Self {
-        Self { path: path.as_bytes().to_vec(), node: Some(node), filled: false, extra: Map::new() }
+        Self { path: path.as_bytes().to_vec(), node: Some(node), filled: false, local: false, extra: Map::new() }
     }
 
     pub(crate) fn filled(path: &RelPath, node: Node) -> Self {
@@ -72,6 +74,8 @@ struct Json {
     target_b64: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     filled: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    local: bool,
     #[serde(flatten)]
     extra: Map<String, Value>,
 }
@@ -118,7 +122,7 @@ impl From<Json> for Item {
             ];
             extra.extend(kept.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into()))));
         }
-        Self { path: path.unwrap_or(json.path.into_bytes()), node, filled: json.filled, extra }
+        Self { path: path.unwrap_or(json.path.into_bytes()), node, filled: json.filled, local: json.local, extra }
     }
 }
 
@@ -126,7 +130,8 @@ impl From<Item> for Json {
     fn from(item: Item) -> Self {
         let (path, path_b64) = lossy_and_encoded(item.path);
         let mode = item.node.as_ref().and_then(Node::mode).map(|mode| format!("{mode:03o}"));
-        let json = Self { path, path_b64, mode, filled: item.filled, extra: item.extra, ..Self::default() };
+        let json =
+            Self { path, path_b64, mode, filled: item.filled, local: item.local, extra: item.extra, ..Self::default() };
         match item.node {
             Some(Node::File { sha256, .. }) => Self { sha256: Some(sha256.to_string()), ..json },
             Some(Node::Dir { .. }) => Self { kind: Some("dir".into()), ..json },

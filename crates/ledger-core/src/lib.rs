@@ -11,6 +11,7 @@
 //! | look at recorded folders | [`State`], [`Tree`], [`Node`], [`RelPath`], [`Digest`] |
 //! | see what an undo would do | [`Plan`] |
 //! | keep the store bounded and sound | [`Retention`], [`GcPlan`], [`Redaction`], [`Report`] |
+//! | copy history elsewhere and back | [`Ledger::push`], [`Mark`], [`Ledger::recover_from`] |
 //! | bring your own storage | the traits in [`backend`], and the `conformance` feature to check it |
 //! | test without a disk | the backends in [`memory`] |
 
@@ -32,6 +33,7 @@ pub mod memory;
 mod origin;
 mod path;
 mod plan;
+mod secrets;
 mod skill;
 mod state;
 mod time;

@@ -99,6 +99,24 @@ impl State {
         skills.into_iter().filter(|(key, _)| !claimed.contains(key)).map(|(_, skill)| skill).collect()
     }
 
+    /// A digest of each live skill's contents, by path. It leaves out the root's name and every mode
+    /// bit but "executable", which differ between machines for no reason.
+    pub fn skill_versions(&self) -> BTreeMap<String, Digest> {
+        let mut versions = BTreeMap::<String, BTreeSet<Digest>>::new();
+        for skill in self.skills().into_iter().filter(|skill| !skill.deleted) {
+            let files = self.tree(&skill.root).within(&skill.path).filter(|(_, node)| !node.is_dir());
+            let items: Vec<_> = files
+                .map(|(path, node)| Item::new(path, node.with_mode(node.mode().map(|mode| mode & 0o100))))
+                .collect();
+            let name = if skill.path.is_root() { skill.full_name() } else { skill.path.to_string() };
+            versions.entry(name).or_default().insert(Digest::of(serde_json::to_vec(&items).unwrap_or_default()));
+        }
+        versions
+            .into_iter()
+            .map(|(name, all)| (name, Digest::of(all.iter().flat_map(Digest::as_bytes).copied().collect::<Vec<_>>())))
+            .collect()
+    }
+
     /// Takes in the next line of the log.
     pub(crate) fn fold(&mut self, entry: &Entry, line: &[u8]) {
         let Some(seq) = entry.seq else { return };

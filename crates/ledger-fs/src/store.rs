@@ -12,6 +12,8 @@ use crate::lock::Sharing;
 use crate::sys::{self, Handle, if_present, shown};
 use crate::{Config, FsBlobs, FsCache, FsLog, FsTree, Hermes, Patience, SystemEnv};
 
+const SYNC_FILE: &str = "sync.json";
+
 /// The folder that holds a ledger's config, log and blobs.
 #[derive(Clone)]
 pub struct Store {
@@ -34,8 +36,18 @@ impl Store {
     /// Opens the store at `path`, or prepares a new one. The first [`edit`](Self::edit) that succeeds
     /// creates it, so a refused root leaves nothing behind.
     pub fn open_or_new(path: &Path) -> Result<Self> {
-        const OURS: [&str; 9] =
-            ["calls.json", "hook-warning.txt", "blobs", "cache", "locks", "log", "set-aside", "tmp", "lost+found"];
+        const OURS: [&str; 10] = [
+            SYNC_FILE,
+            "calls.json",
+            "hook-warning.txt",
+            "blobs",
+            "cache",
+            "locks",
+            "log",
+            "set-aside",
+            "tmp",
+            "lost+found",
+        ];
         match Self::open(path) {
             Err(Error::NotFound { .. }) => {}
             opened => return opened,
@@ -53,7 +65,7 @@ impl Store {
             )));
         }
         Ok(Self {
-            config: Config::new(&path, &new_host_id())?,
+            config: Config::new(&path, &Self::new_host_id())?,
             path,
             observer: None,
             env: Arc::new(SystemEnv),
@@ -123,9 +135,48 @@ impl Store {
             .with_host(&config.host())
             .with_other_writer(Arc::new(Hermes::new(config.roots().to_vec())))
             .with_retention(config.retention())
+            .with_trim_limit(self.trim_limit())
+            .with_local_only(self.secret_test())
             .with_recording(enabled)
             .with_cache(Arc::new(cache));
         Ok(self.observer.iter().cloned().fold(ledger, Ledger::with_observer))
+    }
+
+    /// What the last sync to the present remote saved, if anything.
+    pub fn sync_state(&self) -> Option<serde_json::Value> {
+        let saved: serde_json::Value = serde_json::from_slice(&std::fs::read(self.path.join(SYNC_FILE)).ok()?).ok()?;
+        (saved["url"].as_str() == self.config.text("remote.url").as_deref()).then(|| saved["state"].clone())
+    }
+
+    /// Saves a sync's progress, durably. Its key `seq` is the last entry that may be trimmed.
+    pub fn save_sync_state(&self, state: &serde_json::Value) -> Result<()> {
+        let saved = serde_json::json!({"url": self.config.text("remote.url"), "state": state});
+        Ok(Handle::folder(&self.path)?.write_atomically(SYNC_FILE, saved.to_string().as_bytes())?)
+    }
+
+    /// An id for this machine that no other is likely to have.
+    pub fn new_host_id() -> String {
+        let name = sys::host_name().to_lowercase();
+        let name: String = name.chars().take_while(|&c| c.is_ascii_alphanumeric() || c == '-').take(32).collect();
+        let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("host");
+        format!("{name}-{:04x}", SystemEnv.random() as u16)
+    }
+
+    /// Unsynced entries are never trimmed.
+    fn trim_limit(&self) -> u64 {
+        self.config
+            .text("remote.url")
+            .map_or(u64::MAX, |_| self.sync_state().and_then(|state| state["seq"].as_u64()).unwrap_or(0))
+    }
+
+    /// The patterns are compiled when the first entry is written, which most commands never do.
+    fn secret_test(&self) -> impl Fn(&ledger_core::RelPath) -> bool + use<> {
+        let (config, patterns) = (self.config.clone(), std::sync::OnceLock::new());
+        move |path| {
+            patterns
+                .get_or_init(|| crate::tree::ignore::Patterns::new(&config.list("local_only")).unwrap_or_default())
+                .covers(path)
+        }
     }
 
     fn patience(&self) -> Patience {
@@ -139,11 +190,4 @@ impl Store {
 fn read_config(store: &Path) -> Result<Option<Config>> {
     let bytes = if_present(Handle::read_only(&store.join(config::FILE)).and_then(|file| file.read_all()))?;
     bytes.map(|bytes| Config::parse(store, &bytes)).transpose()
-}
-
-fn new_host_id() -> String {
-    let name = sys::host_name().to_lowercase();
-    let name: String = name.chars().take_while(|&c| c.is_ascii_alphanumeric() || c == '-').take(32).collect();
-    let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("host");
-    format!("{name}-{:04x}", SystemEnv.random() as u16)
 }

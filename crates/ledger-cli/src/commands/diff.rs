@@ -38,7 +38,7 @@ pub(crate) struct Diff {
 
 impl Diff {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = context.open().await?;
+        let (store, ledger) = context.open_with_remote().await?;
         let root =
             self.root.as_deref().map(|name| store.config().root(name)).transpose()?.map(|root| root.name.clone());
         let (from, before) = match &self.from {

@@ -24,7 +24,7 @@ pub(crate) enum Export {
 impl Export {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let Self::Hermes { home, root } = self;
-        let (store, ledger) = context.open().await?;
+        let (store, ledger) = context.open_with_remote().await?;
         let root = match (root.or(locate(&store, &home.join("skills")).map(|(root, _)| root)), store.config().roots()) {
             (Some(name), _) => store.config().root(&name)?,
             (None, [only]) => only,

@@ -1,3 +1,5 @@
+mod bucket;
+
 use clap::Args;
 use ledger_core::{GcPlan, Ledger};
 use serde_json::json;
@@ -13,6 +15,15 @@ use crate::when;
 #[derive(Args)]
 #[command(after_help = "Examples:\n  skledger gc --dry-run\n  skledger config set keep 1y && skledger gc -y")]
 pub(crate) struct Gc {
+    /// Instead, drop the local blobs of synced entries; they are fetched back when needed
+    #[arg(long, conflicts_with = "remote")]
+    offload: bool,
+    /// Instead, collect the bucket's blobs that no host needs
+    #[arg(long)]
+    remote: bool,
+    /// With --remote, first trim this host's stream to the entries that are still in its store
+    #[arg(long, requires = "remote")]
+    trim: bool,
     /// Show what would go, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -23,7 +34,12 @@ pub(crate) struct Gc {
 
 impl Gc {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (_, ledger) = context.open().await?;
+        let (store, ledger) = context.open().await?;
+        if self.offload {
+            return self.offload(context, &store, &ledger).await;
+        } else if self.remote {
+            return self.collect_bucket(context, &store, &ledger).await;
+        }
         if self.dry_run || !self.yes {
             let plan = ledger.plan_gc().await?;
             if self.dry_run || plan.is_empty() {

@@ -1,10 +1,11 @@
 use clap::Args;
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use ledger_core::Filter;
+use ledger_core::{Entry, Error, Filter, Ledger, Result};
 
 use crate::context::{ActorName, Context};
 use crate::failure::Outcome;
-use crate::ui::{Table, entry};
+use crate::ui::{PLAIN, Table, entry};
 use crate::when;
 
 /// Rows are printed in blocks, so that all of history needs no more memory than this.
@@ -40,6 +41,9 @@ pub(crate) struct Log {
     /// Only changes that add or remove a line with this text, or have it in a path or message
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     grep: Option<String>,
+    /// Another host's history from the remote, or `all`
+    #[arg(long)]
+    host: Option<String>,
     /// How many entries; 0 for all
     #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
     limit: usize,
@@ -50,7 +54,7 @@ pub(crate) struct Log {
 
 impl Log {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (_, ledger) = context.open().await?;
+        let (store, ledger) = context.open_with_remote().await?;
         let mut filter = Filter::default();
         filter.since = self.since.map(|text| when::time(&text, ledger.now())).transpose()?;
         filter.actor = self.actor.map(Into::into);
@@ -58,19 +62,24 @@ impl Log {
         (filter.session, filter.batch, filter.grep) = (self.session, self.batch, self.grep);
 
         let limit = if self.limit == 0 { usize::MAX } else { self.limit };
-        let mut entries = ledger.history(filter).await?.take(limit);
-        let (out, mut table, mut listed) = (&mut context.out, Table::with_header(&entry::LOG_HEADER), 0);
+        let hosts = match &self.host {
+            Some(host) => crate::remote::histories(&store, host, &context.notices).await?,
+            None => vec![(String::new(), ledger)],
+        };
+        let mut entries = newest_first(&hosts, filter, limit).await?;
+        let header: Vec<_> = self.host.iter().map(|_| "HOST").chain(entry::LOG_HEADER).collect();
+        let (out, mut table, mut listed) = (&mut context.out, Table::with_header(&header), 0);
         while !out.is_closed()
-            && let Some(entry) = entries.try_next().await?
+            && let Some(((host, ledger), entry)) = entries.try_next().await?
         {
             listed += 1;
             if out.json {
                 out.json_item(&entry);
             } else if self.patch {
-                entry::print_full(out, &ledger, &entry).await?;
+                entry::print_full(out, ledger, &entry).await?;
                 out.line("");
             } else {
-                table.row(entry::log_row(&ledger, &entry).await?);
+                table.row(self.host.iter().map(|_| (PLAIN, host.clone())).chain(entry::log_row(ledger, &entry).await?));
                 if table.len() >= BLOCK {
                     table.print(out);
                 }
@@ -87,4 +96,30 @@ impl Log {
         }
         Ok(())
     }
+}
+
+type Host = (String, Ledger);
+
+/// Hosts share no order but the clock. Each host's own entries keep theirs.
+async fn newest_first(hosts: &[Host], filter: Filter, limit: usize) -> Outcome<BoxStream<'_, Result<(&Host, Entry)>>> {
+    if let [only] = hosts {
+        return Ok(only.1.history(filter).await?.take(limit).map_ok(move |entry| (only, entry)).boxed());
+    }
+    let mut all = Vec::new();
+    for host in hosts {
+        let mut entries = match host.1.history(filter.clone()).await {
+            Err(Error::NotFound { .. }) => continue,
+            entries => entries?.take(limit),
+        };
+        let mut latest = None;
+        while let Some(entry) = entries.try_next().await? {
+            latest = latest.into_iter().chain(entry.time()).min();
+            all.push((latest, host, entry));
+        }
+    }
+    all.sort_by_key(|(time, ..)| std::cmp::Reverse(*time));
+    // A clone has the entries from before it was cloned too.
+    let mut seen = std::collections::BTreeSet::new();
+    all.retain(|(_, _, entry)| seen.insert((entry.id.clone(), entry.host.clone())));
+    Ok(futures::stream::iter(all).take(limit).map(|(_, host, entry)| Ok((host, entry))).boxed())
 }

@@ -3,6 +3,7 @@
 mod config;
 mod diff;
 mod export;
+mod fleet;
 mod gc;
 mod hook;
 mod import;
@@ -10,13 +11,16 @@ mod init;
 mod list;
 mod log;
 mod record;
+mod recover;
 mod redact;
+mod remote;
 mod restore;
 mod rollback;
 mod root;
 mod show;
 mod skill;
 mod status;
+mod sync;
 mod verify;
 mod watch;
 mod wrap;
@@ -48,6 +52,11 @@ pub(crate) enum Command {
     Import(import::Import),
     #[command(subcommand)]
     Export(export::Export),
+    #[command(subcommand)]
+    Remote(remote::Remote),
+    Sync(sync::Sync),
+    Fleet(fleet::Fleet),
+    Recover(recover::Recover),
     Verify(verify::Verify),
     Gc(gc::Gc),
     Redact(redact::Redact),
@@ -78,6 +87,10 @@ impl Command {
             Self::Skill(command) => command.run(context).await,
             Self::Import(command) => command.run(context).await,
             Self::Export(command) => command.run(context).await,
+            Self::Remote(command) => command.run(context).await,
+            Self::Sync(command) => command.run(context).await,
+            Self::Fleet(command) => command.run(context).await,
+            Self::Recover(command) => command.run(context).await,
             Self::Root(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
         }

@@ -32,8 +32,10 @@ pub(crate) struct Record {
 impl Record {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let origin = with_evidence(self.who.or(Actor::Unknown)?, "session_id", &self.session);
-        let mut request = ledger_core::Record::new(with_evidence(origin, "tool", &self.tool));
         let (store, ledger) = context.open().await?;
+        let anonymous = self.who.is_silent() && self.session.is_none();
+        let origin = crate::hooks::calls::enclosing(&store, ledger.now()).filter(|_| anonymous).unwrap_or(origin);
+        let mut request = ledger_core::Record::new(with_evidence(origin, "tool", &self.tool));
         for path in &self.paths {
             let (root, place) = match locate(&store, path) {
                 Some(found) => found,

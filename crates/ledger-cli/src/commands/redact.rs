@@ -9,6 +9,9 @@ use crate::context::{Context, Who, locate};
 use crate::failure::Outcome;
 use crate::ui::{MAGENTA, PLAIN, Table, count};
 
+pub(super) const OUT_OF_REACH: &str =
+    "A redaction cannot reach other hosts' disks, exported bundles, or old versions kept by bucket versioning.";
+
 /// Erase content from history for good, such as a leaked token
 ///
 /// Entries stay, and say that their content was redacted. Files in the roots are not touched.
@@ -61,6 +64,10 @@ impl Redact {
             }
             entries = ledger.redact(&plan, &self.who.acting()?).await?;
             context.out.line("Erased. If it was a secret, change it as well.");
+            if crate::remote::connection(store.config()).is_some() {
+                context.out.line(format!("The next `{}` erases it from the bucket.", context.notices.command("sync")));
+                context.out.line(OUT_OF_REACH);
+            }
         }
         context.out.json(&json!({"entries": entries, "blobs": Vec::from_iter(plan.blobs.keys())}));
         Ok(())

@@ -28,7 +28,7 @@ pub(crate) struct Restore {
 
 impl Restore {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = context.open().await?;
+        let (store, ledger) = context.open_with_remote().await?;
         let undo = match (&self.at, self.skill.as_deref()) {
             (Some(at), skill) => {
                 let then = ledger.roots_at(&when::point(at, &ledger).await?).await?;

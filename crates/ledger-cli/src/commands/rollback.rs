@@ -61,7 +61,7 @@ pub(super) struct How {
 
 impl Rollback {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = context.open().await?;
+        let (store, ledger) = context.open_with_remote().await?;
         let undo = match (&self.session, &self.batch) {
             (Some(session), _) => Undo::session(session),
             (_, Some(batch)) => Undo::batch(batch),

@@ -173,6 +173,8 @@ impl Skill {
             context.confirm(&format!("Remove {} from the archive?", ledger_core::printable(&name)))?;
         }
         let (ledger, origin) = (store.ledger()?, with_evidence(target.who.acting()?, "session_id", &target.session));
+        let anonymous = target.who.is_silent() && target.session.is_none();
+        let origin = crate::hooks::calls::enclosing(&store, ledger.now()).filter(|_| anonymous).unwrap_or(origin);
         let edited = ledger.edit_skill(&name, &edit, &origin).await?;
         match &edited.unrecorded {
             Some(cause) => {

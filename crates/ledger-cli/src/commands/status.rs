@@ -43,9 +43,19 @@ impl Status {
                 context.out.line(format!("`{restore}` brings the deleted skills back."));
             }
         }
-        context
-            .out
-            .json(&json!({"store": store.path().to_string_lossy(), "roots": overview, "pending": pending.entries}));
+        let remote = crate::remote::connection(store.config()).map(|connection| {
+            let synced = crate::remote::sync_state(&store);
+            let unsynced = state.seq().saturating_sub(synced.mark.seq) as usize;
+            let last =
+                synced.synced_at.as_ref().map_or("never".into(), |time| crate::when::shown(time, crate::when::MINUTE));
+            context.out.line(format!(
+                "Remote {}: {} unsynced; last sync: {last}.",
+                connection.url,
+                count(unsynced, "entry")
+            ));
+            json!({"url": connection.url, "unsynced": unsynced, "last_sync": synced.synced_at})
+        });
+        context.out.json(&json!({"store": store.path().to_string_lossy(), "roots": overview, "pending": pending.entries, "remote": remote}));
         context.out.flush();
 
         let since = ledger.now().minus(ALARM_FOR);

@@ -44,10 +44,14 @@ impl Watch {
         let (mut watcher, mut deferred, mut recorded) = (Watcher::new()?, None, 0);
         watcher.arm(&store, &context.notices);
         context.notices.note(&format!("watching {}", count(store.config().roots().len(), "root")));
+        let sync = crate::background_sync::start(store.path().into(), context.notices.clone());
         loop {
             match self.pass(context, &mut store, &mut watcher, &mut deferred).await {
                 Ok(entries) => recorded += entries,
                 Err(failure) => context.notices.warn(&failure.message),
+            }
+            if deferred.is_none() && crate::remote::connection(store.config()).is_some() {
+                let _ = sync.send(());
             }
             if watcher.stopped {
                 context.out.json(&json!({"recorded": recorded}));

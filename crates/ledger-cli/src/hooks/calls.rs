@@ -94,6 +94,13 @@ pub(crate) fn last_fired(store: &Store) -> BTreeMap<String, String> {
     load(store).1.fired
 }
 
+/// A command run from inside the only open call is that call's work.
+pub(crate) fn enclosing(store: &Store, now: Timestamp) -> Option<Origin> {
+    let mut open = load(store).1.open.into_iter().filter(|call| call.is_live(now));
+    let first = open.next().filter(|_| !std::io::IsTerminal::is_terminal(&std::io::stdin()))?;
+    open.all(|other| other.owner == first.owner).then_some(first.origin)
+}
+
 fn uncertain(origin: &Origin, why: &str) -> Origin {
     origin.clone().with("uncertain", true).with("uncertain_because", why)
 }

@@ -49,7 +49,9 @@ impl Event {
                 }
             }
         }
-        parse(&bytes).unwrap_or_default()
+        // Python writes these, and JSON does not have them.
+        let mended = || String::from_utf8_lossy(&bytes).replace("NaN", "0").replace("Infinity", "0");
+        parse(&bytes).or_else(|| parse(mended().as_bytes())).unwrap_or_default()
     }
 
     pub(super) fn interpret(&self, agent: &str) -> (Moment, Call) {

@@ -59,6 +59,15 @@ pub trait BlobStore: Send + Sync {
     /// The content, or `None` if there is no such blob.
     async fn get(&self, digest: &Digest) -> Result<Option<ByteStream>>;
 
+    /// Those of `digests` that are not safely in the store.
+    async fn missing(&self, digests: &[Digest]) -> Result<Vec<Digest>> {
+        let mut missing = Vec::new();
+        for digest in digests {
+            missing.extend(self.get(digest).await?.is_none().then_some(*digest));
+        }
+        Ok(missing)
+    }
+
     /// Every blob, in any order.
     fn list(&self) -> BoxStream<'_, Result<BlobInfo>>;
 

@@ -99,6 +99,11 @@ pub trait EntryLog: Send + Sync {
     /// others stay, in order. It fails if a line has moved.
     async fn rewrite(&self, edits: &[(Line, Option<Bytes>)]) -> Result<()>;
 
+    /// Gives a log that has no lines yet its first checkpoint. Only a log that serves as a copy needs this.
+    async fn seed(&self, _checkpoint: Bytes) -> Result<()> {
+        Err(crate::Error::Invalid("this log cannot start from a checkpoint".into()))
+    }
+
     /// Says where `position` is, for a person who wants to look.
     fn locate(&self, position: Position) -> String {
         format!("position {}", position.0)

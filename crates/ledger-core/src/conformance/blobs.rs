@@ -52,6 +52,7 @@ async fn contents_come_back(store: &dyn BlobStore, other: &dyn BlobStore) -> Ver
 
     let (doomed, absent) = (Digest::of(&contents[2]), Digest::of("absent"));
     require(store.get(&absent).await?.is_none(), "an absent blob is `None`")?;
+    require(store.missing(&[doomed, absent]).await? == [absent], "only an absent blob is missing")?;
     other.delete(&[absent, doomed]).await?;
     require(store.get(&doomed).await?.is_none(), "a deleted blob is gone")?;
     require(listed(store).await?.len() == 2, "a delete removes only the given blobs")?;

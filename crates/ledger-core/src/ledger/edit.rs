@@ -175,7 +175,9 @@ impl Ledger {
 
 fn new_skill(name: &str, disks: &BTreeMap<String, Disk>, live: &[Skill]) -> Result<Skill> {
     let named = name.split_once(':').and_then(|(root, path)| Some((disks.get_key_value(root)?, path)));
-    let only = disks.first_key_value().filter(|_| disks.len() == 1).map(|root| (root, name));
+    // A root that is itself one skill has no room for another.
+    let mut roomy = disks.iter().filter(|(_, disk)| !disk.tree.is_one_skill());
+    let only = roomy.next().filter(|_| roomy.next().is_none()).map(|root| (root, name));
     let candidates = disks.keys().map(|root| format!("{root}:{name}")).collect();
     let ((root, disk), path) =
         named.or(only).ok_or(Error::Ambiguous { kind: "root", name: name.into(), candidates })?;

@@ -73,6 +73,18 @@ impl Ledger {
         self.sweep(Sweep::LogOnly).await
     }
 
+    /// The `seq` of the last entry that has been trimmed, or 0.
+    pub async fn trimmed_through(&self) -> Result<u64> {
+        Ok(self
+            .log
+            .checkpoint()
+            .await?
+            .as_deref()
+            .map(State::from_checkpoint)
+            .transpose()?
+            .map_or(0, |state| state.seq))
+    }
+
     fn refuse_shared_blobs(&self) -> Result<()> {
         let refusal =
             || Error::Invalid("these blobs are shared with other logs, so one ledger cannot collect them".into());
@@ -175,7 +187,7 @@ impl Ledger {
                 state.refs.extend([self.set_aside(damage).await?]);
             }
             self.blobs.flush().await?;
-            self.log.trim(&last, state.to_checkpoint()?.into()).await?;
+            self.log.trim(&last, state.to_checkpoint(None)?.into()).await?;
         }
         Ok(named.into())
     }

@@ -63,7 +63,7 @@ impl Ledger {
             Some(state) => self.look(state, root).await.ok(),
             None => None,
         };
-        let (mut entries, mut stored, mut missing) = (Vec::new(), state.redacted(), BTreeSet::new());
+        let (mut entries, mut stored, mut missing) = (Vec::<Entry>::new(), state.redacted(), BTreeSet::new());
         for (mut row, cursor) in rows {
             row.compact();
             (row.root, row.imported, row.refs, row.batch) = (root.into(), true, BTreeMap::new(), String::new());
@@ -82,7 +82,10 @@ impl Ledger {
                 .filter(|_| complete)
                 .and_then(|(now, disk)| adopt(&row, now.tree(root), &disk.tree));
             now.iter_mut().for_each(|now| adopted.iter().flatten().for_each(|entry| now.apply(entry)));
-            entries.extend(adopted.unwrap_or_else(|| vec![row]));
+            match entries.last_mut().filter(|last| adopted.is_none() && is_echo(last, &row)) {
+                Some(archive) => archive.evidence.extend(row.evidence),
+                None => entries.extend(adopted.unwrap_or_else(|| vec![row])),
+            }
             // Each row carries its own cursor, so that half a batch is neither lost nor read twice.
             entries.last_mut().map(|last| last.refs.insert(format!("{CURSOR}{root}"), Some(Ref::new(cursor))));
         }
@@ -104,4 +107,10 @@ impl Ledger {
             other => other.map(|()| true),
         }
     }
+}
+
+/// A curator's delete really archives, and then writes a second row about the same change.
+fn is_echo(archive: &Entry, row: &Entry) -> bool {
+    let same_skill = crate::skill::last_segment(&archive.skill) == row.skill;
+    !archive.imported && archive.action == action::ARCHIVE && row.action == action::DELETE && same_skill
 }

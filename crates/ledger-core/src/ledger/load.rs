@@ -226,6 +226,9 @@ impl Ledger {
             if entry.id.as_str().is_empty() {
                 entry.id = self.new_id().as_str().into();
             }
+            for item in entry.before.iter_mut().chain(&mut entry.after) {
+                item.local = item.node.as_ref().is_some_and(|node| node.digest().is_some()) && self.stays_local(item);
+            }
             for (field, value) in [(&mut entry.ts, &*now), (&mut entry.host, &self.host), (&mut entry.batch, batch)] {
                 if field.is_empty() {
                     *field = value.into();

@@ -8,6 +8,8 @@ mod history;
 mod import;
 mod journal;
 mod load;
+mod pull;
+mod push;
 mod record;
 mod redact;
 mod repair;
@@ -20,6 +22,7 @@ use std::sync::Arc;
 pub use edit::Edited;
 pub use gc::GcPlan;
 pub use history::{Filter, Point, Roots};
+pub use push::{Mark, Pushed};
 pub use record::{Record, Recorded};
 pub use redact::{Redaction, Secret};
 pub use survey::{Fault, FaultKind};
@@ -28,6 +31,8 @@ pub use verify::Report;
 
 use crate::backend::{BlobStore, Cache, EntryLog, Environment, OtherWriter, WorkTree};
 use crate::{Digest, Event, Observer, Retention, Timestamp};
+
+type PathTest = Arc<dyn Fn(&crate::RelPath) -> bool + Send + Sync>;
 
 /// The history of some roots, and the means to take any of it back.
 ///
@@ -42,6 +47,7 @@ pub struct Ledger {
     other_writer: Option<Arc<dyn OtherWriter>>,
     observer: Option<Observer>,
     host: String,
+    local_only: Option<PathTest>,
     retention: Retention,
     trim_limit: u64,
     enabled: bool,
@@ -63,6 +69,7 @@ impl Ledger {
             cache: None,
             other_writer: None,
             observer: None,
+            local_only: None,
             host: "local".into(),
             retention: Retention::default(),
             trim_limit: u64::MAX,
@@ -90,6 +97,11 @@ impl Ledger {
         Self { other_writer: Some(other), ..self }
     }
 
+    /// Marks files for which `is_secret` holds as `local` in new entries. A push leaves their contents here.
+    pub fn with_local_only(self, is_secret: impl Fn(&crate::RelPath) -> bool + Send + Sync + 'static) -> Self {
+        Self { local_only: Some(Arc::new(is_secret)), ..self }
+    }
+
     /// Bounds the history.
     pub fn with_retention(self, retention: Retention) -> Self {
         Self { retention, ..self }
@@ -103,6 +115,11 @@ impl Ledger {
     /// With `false`, history can be read, and whatever would write fails with [`Error::Disabled`](crate::Error::Disabled).
     pub fn with_recording(self, enabled: bool) -> Self {
         Self { enabled, ..self }
+    }
+
+    /// Takes over the rule of `other` for which files are secrets.
+    pub fn with_secrets_of(self, other: &Self) -> Self {
+        Self { local_only: other.local_only.clone(), ..self }
     }
 
     /// How much history is kept.

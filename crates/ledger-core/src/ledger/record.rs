@@ -229,6 +229,17 @@ impl Ledger {
         Ok(())
     }
 
+    /// No guard keeps a shared store's collector away, so what it took before the append is stored again.
+    pub(super) async fn confirm_blobs(&self, state: &State, entries: &[Entry]) -> Result<()> {
+        for in_root in entries.chunk_by(|a, b| a.root == b.root) {
+            let mut files = new_files(in_root);
+            let missing = self.blobs.missing(&files.iter().map(|(_, digest)| *digest).collect::<Vec<_>>()).await?;
+            files.retain(|(_, digest)| missing.contains(digest));
+            self.store_files(&in_root[0].root, files, &mut state.redacted()).await?;
+        }
+        self.blobs.flush().await
+    }
+
     /// Appends what a scan found: blobs durable, then entries durable, then the alarm if one is due.
     pub(super) async fn commit_found(&self, loaded: &mut Loaded, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
         if entries.is_empty() {
@@ -237,6 +248,9 @@ impl Ledger {
         self.complete_from_backups(&loaded.state, &mut entries).await?;
         self.blobs.flush().await?;
         let entries = self.commit(loaded, entries, &self.new_id()).await?;
+        if self.blobs.is_shared() {
+            self.confirm_blobs(&loaded.state, &entries).await?;
+        }
         if let Some(alarm) =
             loaded.state.mass_deletion(&entries.iter().filter(|entry| !entry.imported).collect::<Vec<_>>())
         {

@@ -110,15 +110,35 @@ impl Ledger {
     /// that says so. If the erasing is interrupted, `verify` reports it and `gc` finishes it.
     pub async fn redact(&self, redaction: &Redaction, origin: &Origin) -> Result<Vec<Entry>> {
         let (mut loaded, _locks) = self.begin(Access::Collect).await?;
-        let mut entry = Entry::new(action::REDACT, origin);
-        for (digest, paths) in redaction.blobs.iter().filter(|(digest, _)| !loaded.state.is_redacted(digest)) {
-            let record = json!({"ts": self.now().to_string(), "paths": paths});
-            entry.refs.insert(format!("{REDACTED}{digest}"), Some(Ref::new(record)));
-        }
-        entry.evidence.insert("summary".into(), format!("erased {} blob(s)", entry.refs.len()).into());
+        let new = redaction.blobs.clone().into_iter().filter(|(digest, _)| !loaded.state.is_redacted(digest));
+        let entry = Entry::redacting(new, origin, self.now());
         let entries = Vec::from_iter((!entry.refs.is_empty()).then_some(entry));
         let entries = self.commit(&mut loaded, entries, &self.new_id()).await?;
         self.blobs.delete(&redaction.blobs.keys().copied().collect::<Vec<_>>()).await?;
         Ok(entries)
+    }
+}
+
+impl Entry {
+    /// The entry that marks these blobs, each with the paths that it held, as erased.
+    pub fn redacting(
+        blobs: impl Iterator<Item = (Digest, BTreeSet<String>)>,
+        origin: &Origin,
+        now: crate::Timestamp,
+    ) -> Self {
+        let mark = |(digest, paths)| {
+            (format!("{REDACTED}{digest}"), Some(Ref::new(json!({"ts": now.to_string(), "paths": paths}))))
+        };
+        let mut entry = Self { refs: blobs.map(mark).collect(), ..Self::new(action::REDACT, origin) };
+        entry.evidence.insert("summary".into(), format!("erased {} blob(s)", entry.refs.len()).into());
+        entry
+    }
+
+    /// The blobs that this entry marks as erased.
+    pub fn redacted(&self) -> impl Iterator<Item = Digest> {
+        self.refs
+            .iter()
+            .filter(|(_, mark)| mark.is_some())
+            .filter_map(|(name, _)| name.strip_prefix(REDACTED)?.parse().ok())
     }
 }

@@ -44,6 +44,9 @@ pub struct Fault {
     pub place: String,
     /// What is wrong there.
     pub problem: String,
+    /// The blob that it is about, if it is about one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blob: Option<Digest>,
 }
 
 impl fmt::Display for Fault {
@@ -71,6 +74,8 @@ pub(super) struct Use {
     pub(super) line: usize,
     /// Whether an entry of this ledger, rather than history from elsewhere, names it.
     pub(super) own: bool,
+    /// The last entry that names it. What a ref or an unchained row keeps never counts as synced.
+    pub(super) seq: u64,
 }
 
 #[derive(Default)]
@@ -83,6 +88,10 @@ pub(super) struct Survey {
     /// Trees of refs whose files cannot be known.
     pub(super) unreadable_lists: Vec<Fault>,
     pub(super) uses: BTreeMap<Digest, Use>,
+    /// Secrets that stayed on another machine.
+    pub(super) elsewhere: std::collections::BTreeSet<Digest>,
+    /// The `seq` to note with each use.
+    seq: u64,
 }
 
 impl Survey {
@@ -92,7 +101,8 @@ impl Survey {
 
     fn note(&mut self, digest: Digest, holds: &[u8], own: bool) {
         let own = own || self.uses.get(&digest).is_some_and(|earlier| earlier.own);
-        self.uses.insert(digest, Use { holds: printable(holds).into(), line: self.lines.len(), own });
+        let seq = self.uses.get(&digest).map_or(0, |earlier| earlier.seq).max(self.seq);
+        self.uses.insert(digest, Use { holds: printable(holds).into(), line: self.lines.len(), own, seq });
     }
 
     fn note_items<'a>(&mut self, items: impl IntoIterator<Item = &'a Item>, own: bool) {
@@ -102,7 +112,7 @@ impl Survey {
     }
 
     fn unreadable(&mut self, kind: FaultKind, place: String, problem: String, bytes: &Bytes) {
-        let fault = Fault { kind, place, problem };
+        let fault = Fault { kind, place, problem, blob: None };
         self.damage.push(Damage {
             fault,
             key: Digest::of(bytes),
@@ -113,7 +123,7 @@ impl Survey {
     }
 
     fn broken(&mut self, place: String, Break { key, problem }: Break, implied: bool) {
-        let fault = Fault { kind: FaultKind::BrokenChain, place, problem };
+        let fault = Fault { kind: FaultKind::BrokenChain, place, problem, blob: None };
         self.damage.push(Damage { fault, key, line: self.lines.len(), bytes: None, implied });
     }
 }
@@ -139,6 +149,12 @@ impl Ledger {
                 other => state = other?,
             }
         }
+        // A checkpoint's trees carry no marks, and in a copy or a fork its secrets were never there.
+        let items = state
+            .trees()
+            .flat_map(|(_, tree)| tree.to_items())
+            .chain(state.deleted.values().flat_map(Entry::items).cloned());
+        survey.elsewhere.extend(items.filter(|item| self.stays_local(item)).filter_map(|item| item.node?.digest()));
         let (trimmed, witness, mut chain) = (state.seq, self.last_appended(), Chain::after(&state));
         let mut after_damage = !survey.damage.is_empty();
         let mut lines = self.log.oldest_first(Position::default());
@@ -148,7 +164,10 @@ impl Ledger {
                 Ok(entry) => {
                     let slack = compacted(&entry, &line.bytes).map_or(0, |slim| line.bytes.len() - slim.len()) as u64;
                     info = LineInfo { slack, is_entry: true, seq: entry.seq, time: entry.time(), ..info };
+                    survey.seq = entry.seq.unwrap_or(u64::MAX);
                     survey.note_items(entry.items(), entry.is_folded());
+                    let foreign_secrets = entry.items().filter(|item| item.local && entry.host != self.host);
+                    survey.elsewhere.extend(foreign_secrets.filter_map(|item| item.node.as_ref()?.digest()));
                     // An interrupted trim leaves lines that the checkpoint already covers.
                     if entry.seq.is_some_and(|seq| seq > trimmed || state.seq > trimmed) {
                         if let Some(broken) = chain.follow(&entry, &line.bytes) {
@@ -184,10 +203,12 @@ impl Ledger {
 
     /// Notes what outlives every trim: the trees, the deleted skills and the refs.
     async fn survey_state(&self, survey: &mut Survey, state: &State) {
+        survey.seq = 0;
         for (path, node) in state.trees().flat_map(|(_, tree)| tree.iter()) {
             node.digest().inspect(|digest| survey.note(*digest, path.as_bytes(), true));
         }
         survey.note_items(state.deleted.values().flat_map(Entry::items), true);
+        survey.seq = u64::MAX;
         for (name, kept) in &state.refs {
             let holds = format!("data of {}", printable(name));
             kept.blobs.iter().chain(&kept.trees).for_each(|digest| survey.note(*digest, holds.as_bytes(), true));
@@ -201,6 +222,7 @@ impl Ledger {
                         kind: FaultKind::CorruptBlob,
                         place: holds.clone(),
                         problem,
+                        blob: Some(*digest),
                     }),
                 }
             }

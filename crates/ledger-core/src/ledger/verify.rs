@@ -46,21 +46,24 @@ impl Ledger {
             } else {
                 FaultKind::CorruptBlob
             };
-            if kind == FaultKind::MissingBlob && survey.uses.get(&digest).is_some_and(|used| !used.own) {
+            if kind == FaultKind::MissingBlob
+                && (survey.elsewhere.contains(&digest) || survey.uses.get(&digest).is_some_and(|used| !used.own))
+            {
                 never_imported += 1;
             } else {
                 report.faults.push(Fault {
                     kind,
                     place: format!("blob {}", digest.short()),
                     problem: error.to_string(),
+                    blob: Some(digest),
                 });
             }
         }
         report.blobs = survey.uses.len() - never_imported;
         if never_imported > 0 {
-            report
-                .notes
-                .push(format!("history from another writer names {never_imported} blob(s) that it came without"));
+            report.notes.push(format!(
+                "{never_imported} blob(s) never came here: secrets kept on their machine, or gaps in imported history"
+            ));
         }
         Ok(report)
     }
@@ -79,7 +82,7 @@ impl Ledger {
             {
                 let (place, problem) =
                     (format!("blob {}", digest.short()), "it was redacted but is still there; gc erases it".into());
-                report.faults.push(Fault { kind: FaultKind::UnfinishedRedaction, place, problem });
+                report.faults.push(Fault { kind: FaultKind::UnfinishedRedaction, place, problem, blob: Some(digest) });
             }
         }
         Ok(())

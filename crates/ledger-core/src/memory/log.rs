@@ -67,6 +67,11 @@ impl EntryLog for MemoryLog {
         Ok(hold(&self.0).checkpoint.clone())
     }
 
+    async fn seed(&self, checkpoint: Bytes) -> Result<()> {
+        hold(&self.0).checkpoint = Some(checkpoint);
+        Ok(())
+    }
+
     async fn trim(&self, last: &Line, checkpoint: Bytes) -> Result<()> {
         let mut log = hold(&self.0);
         log.still_has(last)?;

@@ -39,6 +39,11 @@ impl Root {
         Ok(Self { name: name.into(), mode: sys::mode_of(&real), home, path: real })
     }
 
+    /// Checks that `name` is fit for a root, and so for a folder.
+    pub fn check_name(name: &str) -> Result<()> {
+        check_name(name)
+    }
+
     /// Where `path` is in this root, if it is. It need not exist, and may itself be a link.
     pub fn locate(&self, path: &Path) -> Option<RelPath> {
         let unfollowed = path.file_name().zip(path.parent()).map(|(name, parent)| resolve(parent).join(name));

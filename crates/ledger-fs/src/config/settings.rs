@@ -12,6 +12,7 @@ pub(super) enum Type {
     Size,
     Span,
     Name,
+    Text,
     Patterns,
 }
 
@@ -26,6 +27,9 @@ const fn setting(key: &'static str, kind: Type, default: &'static str) -> Settin
     Setting { key, kind, default }
 }
 
+const SECRET_NAMES: &str = r#"[".env", ".env.*", "*.env", "!.env.example", "!.env.sample", "!.env.template", "*.pem", "*.key", "*.p12",
+    "*.pfx", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".netrc", ".npmrc", ".pypirc", "credentials", "credentials.json"]"#;
+
 pub(super) const SETTINGS: &[Setting] = &[
     setting("host", Type::Name, "local"),
     setting("ignore", Type::Patterns, "[]"),
@@ -35,6 +39,12 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("keep", Type::Span, ""),
     setting("gc_grace", Type::Span, "1h"),
     setting("lock_timeout", Type::Span, "60s"),
+    setting("local_only", Type::Patterns, SECRET_NAMES),
+    setting("remote.url", Type::Text, ""),
+    setting("remote.endpoint", Type::Text, ""),
+    setting("remote.profile", Type::Text, ""),
+    setting("remote.allow_http", Type::Switch, "false"),
+    setting("remote.instance_role", Type::Switch, "false"),
 ];
 
 pub(super) fn nearest<'a>(key: &str, among: impl Iterator<Item = &'a str>) -> Option<&'a str> {
@@ -63,7 +73,11 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
 
 impl Setting {
     pub(super) fn default(&self) -> Value {
-        self.read(&self.typed(&[self.default])).unwrap_or_default()
+        match self.typed(&[self.default]) {
+            // Compiling patterns only to check them would slow down every command.
+            patterns if self.kind == Type::Patterns => list(&patterns).unwrap_or_default().into(),
+            other => self.read(&other).unwrap_or_default(),
+        }
     }
 
     /// What someone means by typing `words` on a command line.
@@ -92,6 +106,10 @@ impl Setting {
                 Err(Error::Invalid(format!("{text:?} could be minutes or months; write `min` or `mo`")))
             }
             Type::Span => parse_duration(&text).map(|_| text.into()),
+            Type::Text if text.contains('@') && text.contains("://") && !text.starts_with("file:") => {
+                Err(Error::Invalid("credentials do not belong in a URL, and are never stored".into()))
+            }
+            Type::Text => Ok(text.into()),
             Type::Name => check_name(&text).map(|()| text.into()),
             Type::Patterns => list(value).and_then(|patterns| Patterns::new(&patterns).map(|_| patterns.into())),
         };

@@ -179,6 +179,11 @@ impl EntryLog for FsLog {
             .map(Bytes::from))
     }
 
+    async fn seed(&self, checkpoint: Bytes) -> Result<()> {
+        let _lock = self.lock()?;
+        Ok(Handle::ensure_folder(&self.folder, 0o700)?.write_atomically(CHECKPOINT, &checkpoint)?)
+    }
+
     async fn trim(&self, last: &Line, checkpoint: Bytes) -> Result<()> {
         let (_lock, folder, number) = (self.lock()?, Handle::folder(&self.folder)?, split(last.position).0);
         let content = self.read_for_change(number, &[last])?;

@@ -47,6 +47,13 @@ impl Patterns {
         Ok(Self((!patterns.is_empty()).then(|| builder.build()).transpose().map_err(invalid)?))
     }
 
+    /// Whether a file matches, by its own name or that of a folder above it.
+    pub(crate) fn covers(&self, path: &RelPath) -> bool {
+        self.0.as_ref().is_some_and(|patterns| {
+            patterns.matched_path_or_any_parents(path_from_bytes(path.as_bytes()), false).is_ignore()
+        })
+    }
+
     /// Whether `path` is ignored, if a pattern or the bookkeeping rule says. `!` overrides a default.
     pub(super) fn verdict(&self, path: &RelPath, is_dir: bool) -> Option<bool> {
         match self.0.as_ref().map(|patterns| patterns.matched(path_from_bytes(path.as_bytes()), is_dir)) {

@@ -43,7 +43,12 @@ impl Ledger {
             Goal::DeletedSkill(name) => {
                 let mut state = state.clone();
                 drift().for_each(|entry| state.apply(entry));
-                Ok(vec![revival(&state, &deleted_skill(name, self.tracked_skills(&state))?)])
+                match deleted_skill(name, self.tracked_skills(&state)) {
+                    Err(unknown @ Error::NotFound { .. }) => {
+                        Ok(vec![self.imported_deletion(name).await?.ok_or(unknown)?])
+                    }
+                    skill => Ok(vec![revival(&state, &skill?)]),
+                }
             }
             Goal::LatestDeletions => {
                 let mut run = DeletionRun::default();
@@ -122,6 +127,17 @@ impl Ledger {
             }
         }
         Ok(())
+    }
+
+    /// How a skill was deleted before tracking began, if another writer's history says.
+    async fn imported_deletion(&self, name: &str) -> Result<Option<Entry>> {
+        let mut entries = self.entries(Lookup::Keys(vec![Lookup::skill_key(name)]));
+        while let Some((_, entry)) = entries.try_next().await? {
+            if entry.imported && entry.skill == name && matches!(&*entry.action, action::DELETE | action::ARCHIVE) {
+                return Ok(Some(entry));
+            }
+        }
+        Ok(None)
     }
 
     async fn all_of(&self, kind: &'static str, name: &str, filter: Filter) -> Result<Vec<Entry>> {

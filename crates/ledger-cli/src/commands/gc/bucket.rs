@@ -1,0 +1,83 @@
+//! `gc --offload` and `gc --remote`.
+
+use ledger_core::Ledger;
+use ledger_fs::Store;
+use ledger_objstore::BucketGc;
+use serde_json::json;
+
+use super::Gc;
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::remote;
+use crate::ui::{bytes, count};
+
+impl Gc {
+    pub(super) async fn offload(&self, context: &mut Context, store: &Store, ledger: &Ledger) -> Outcome {
+        let synced = remote::sync_state(store).mark.seq;
+        let mut blobs = ledger.plan_offload(&remote::bucket(store)?.blobs(), synced).await?;
+        let size = |blobs: &[ledger_core::backend::BlobInfo]| blobs.iter().map(|blob| blob.size).sum::<u64>();
+        if !self.dry_run && !blobs.is_empty() {
+            if !self.yes {
+                context.confirm(&format!(
+                    "Keep {} ({}) only in the bucket?",
+                    count(blobs.len(), "blob"),
+                    bytes(size(&blobs))
+                ))?;
+            }
+            blobs = ledger.offload(blobs, synced).await?;
+        }
+        let verb = if self.dry_run { "This would offload" } else { "Offloaded" };
+        context.out.line(format!(
+            "{verb} {} ({}). They are fetched from the bucket when needed.",
+            count(blobs.len(), "blob"),
+            bytes(size(&blobs))
+        ));
+        context.out.json(&json!({"dry_run": self.dry_run, "blobs": blobs.len(), "bytes_freed": size(&blobs)}));
+        Ok(())
+    }
+
+    pub(super) async fn collect_bucket(&self, context: &mut Context, store: &Store, ledger: &Ledger) -> Outcome {
+        let (bucket, grace) = (remote::bucket(store)?, ledger.retention().gc_grace);
+        if self.dry_run || !self.yes {
+            let plan = bucket.plan_gc(grace).await?;
+            context.out.aside = !self.dry_run;
+            describe(context, "This would:", &plan);
+            if self.trim {
+                context.out.line("  trim this host's stream to the entries that are still in its store");
+            }
+            context.out.aside = false;
+            if self.dry_run {
+                context.out.json(&plan);
+                return Ok(());
+            }
+            context.confirm("Go ahead?")?;
+        }
+        if self.trim {
+            let _lock = store.lock("sync")?;
+            // Offloaded blobs of local entries live only as long as the stream names them.
+            let (mut everything, oldest_local) = (ledger.retention().clone(), ledger.trimmed_through().await?);
+            everything.max_log_bytes = 1;
+            bucket
+                .ledger(bucket.host_log(&store.config().host()))
+                .with_retention(everything)
+                .with_trim_limit(oldest_local)
+                .trim()
+                .await?;
+        }
+        let done = bucket.gc(grace).await?;
+        describe(context, "Done:", &done);
+        context.out.json(&done);
+        Ok(())
+    }
+}
+
+fn describe(context: &mut Context, heading: &str, gc: &BucketGc) {
+    context.out.line(heading);
+    context.out.line(format!(
+        "  move {} ({}) to the bucket's trash, for a day",
+        count(gc.trashed, "blob"),
+        bytes(gc.trashed_bytes)
+    ));
+    context.out.line(format!("  put back {} from the trash", count(gc.put_back, "blob")));
+    context.out.line(format!("  delete {} ({}) from the trash", count(gc.emptied, "blob"), bytes(gc.bytes_freed)));
+}

@@ -1,0 +1,259 @@
+//! Copies blobs, then entries, to another ledger's backends.
+//!
+//! A collector may be at work there. So blobs are checked just before their entries are committed
+//! and again afterwards, and only then do the entries count as synced.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+
+use super::Ledger;
+use crate::backend::{Appended, BlobStoreExt, Line, Lookup, Position};
+use crate::{Content, Digest, Entry, Error, Event, Item, Node, Result, State, printable, secrets};
+
+const TRANSFERS: usize = 32;
+/// Lines are sent in objects of about this size, so that an interrupted first sync keeps its progress.
+const BATCH_BYTES: usize = 4 << 20;
+
+/// How far a copy of a log has come. The default is "not begun".
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Mark {
+    /// The last entry that is safe in the copy.
+    pub seq: u64,
+    /// The copy's head just after it.
+    head: u64,
+    /// Whether the copy has its starting checkpoint, or needs none.
+    begun: bool,
+    /// The stream that has this log's entries up to `seq`, if the copy is to go on from there.
+    forked_from: Option<String>,
+}
+
+impl Mark {
+    /// The mark for a new stream that goes on where `stream` has everything up to `seq`.
+    pub fn fork(stream: &str, seq: u64) -> Self {
+        Self { seq, forked_from: Some(stream.into()), ..Self::default() }
+    }
+}
+
+/// What a push did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Pushed {
+    /// Entries that are now synced.
+    pub entries: usize,
+    /// Blobs uploaded.
+    pub blobs: usize,
+    /// Paths that are named like secrets, whose contents stayed here.
+    pub kept_local: BTreeSet<String>,
+    /// Someone else has written to the copy, so the push stopped.
+    pub diverged: bool,
+}
+
+/// Blobs to have in the copy, each with a path that it holds.
+type Wanted = BTreeMap<Digest, String>;
+
+struct Push<'a> {
+    from: &'a Ledger,
+    to: &'a Ledger,
+    /// Redacted here or elsewhere.
+    withheld: BTreeSet<Digest>,
+    done: Pushed,
+}
+
+impl Ledger {
+    /// Brings `copy` up to date from `mark` on, and calls `save` whenever the mark has moved. Blobs in
+    /// `withheld` are not sent. It takes no lock, and can be run again after any failure.
+    pub async fn push(
+        &self,
+        copy: &Ledger,
+        mark: &mut Mark,
+        withheld: &BTreeSet<Digest>,
+        save: &mut (dyn FnMut(&Mark) -> Result<()> + Send),
+    ) -> Result<Pushed> {
+        let state = self.state().await?;
+        let mut push = Push { from: self, to: copy, withheld: &state.redacted() | withheld, done: Pushed::default() };
+        if !mark.begun {
+            push.begin(mark).await?;
+            save(mark)?;
+        }
+        let mut pending = if state.seq > mark.seq { self.lines_after(mark.seq).await? } else { Vec::new() };
+        while !pending.is_empty() && !push.done.diverged {
+            let ends = pending.iter().scan(0, |size, line| Some(*size + line.len()).inspect(|end| *size = *end));
+            let fits = ends.take_while(|&end| end <= BATCH_BYTES).count().max(1);
+            let sent = push.send(mark, &pending, fits).await?;
+            save(mark)?;
+            pending.drain(..sent);
+        }
+        Ok(push.done)
+    }
+
+    /// The chained lines after `seq`, oldest first. Malformed and unchained lines are not this ledger's history.
+    async fn lines_after(&self, seq: u64) -> Result<Vec<Bytes>> {
+        let (mut lines, mut found) = (self.log.newest_first(Lookup::All), Vec::new());
+        while let Some(line) = lines.try_next().await? {
+            match self.parse(&line).and_then(|entry| entry.seq) {
+                Some(own) if own <= seq => break,
+                Some(_) => found.push(line.bytes),
+                None => {}
+            }
+        }
+        found.reverse();
+        Ok(found)
+    }
+
+    pub(super) fn stays_local(&self, item: &Item) -> bool {
+        item.local
+            || self.local_only.as_ref().zip(item.checked().ok()).is_some_and(|(is_secret, (path, _))| is_secret(&path))
+    }
+}
+
+impl Push<'_> {
+    /// A copy that cannot have the log's first entries starts from a checkpoint.
+    async fn begin(&mut self, mark: &mut Mark) -> Result<()> {
+        let until = |entry: &Entry, _: &Line| {
+            if entry.seq <= Some(mark.seq) { ControlFlow::Continue(true) } else { ControlFlow::Break(()) }
+        };
+        let start = self.from.replay(until).await?;
+        if start.seq > 0 || mark.forked_from.is_some() {
+            if self.to.log.head().await? == Position::default() {
+                let wanted = self.wanted_by_state(&start).await?;
+                self.upload(&wanted).await?;
+                self.to.log.seed(start.to_checkpoint(mark.forked_from.as_deref())?.into()).await?;
+                self.upload(&wanted).await?;
+                mark.seq = start.seq;
+            } else {
+                self.rejoin(mark, &start).await?;
+            }
+        }
+        mark.begun = !self.done.diverged;
+        Ok(())
+    }
+
+    /// The mark was lost, and our log no longer starts where the copy does.
+    async fn rejoin(&mut self, mark: &mut Mark, start: &State) -> Result<()> {
+        let (head, theirs) = (self.to.log.head().await?, self.to.state().await?);
+        let ours = self.from.lines_after(theirs.seq.saturating_sub(1)).await?.first().map(Digest::of);
+        self.done.diverged = theirs.hash != ours && theirs.hash != start.hash;
+        if !self.done.diverged {
+            let wanted = self.wanted_by_state(&theirs).await?;
+            self.upload(&wanted).await?;
+            (mark.seq, mark.head) = (theirs.seq, head.0);
+        }
+        Ok(())
+    }
+
+    /// Sends the first `count` of `pending`, and returns how many of them are now synced.
+    async fn send(&mut self, mark: &mut Mark, pending: &[Bytes], mut count: usize) -> Result<usize> {
+        let mut wanted = self.wanted_by_lines(&pending[..count]).await?;
+        self.upload(&wanted).await?;
+        let head = match self.to.log.append(Position(mark.head), &pending[..count]).await? {
+            Appended::Done(head) => head,
+            // Either an earlier run died before it could save its mark, or we have a clone.
+            Appended::LostRace => {
+                let head = self.to.log.head().await?;
+                let lines = self
+                    .to
+                    .log
+                    .oldest_first(Position(mark.head))
+                    .try_take_while(|line| futures::future::ok(line.position < head));
+                let theirs: Vec<_> = lines.map_ok(|line| line.bytes).try_collect().await?;
+                let skipped = theirs.first().and_then(|first| pending.iter().position(|line| line == first));
+                let Some(skipped) = skipped.filter(|&skipped| pending[skipped..].starts_with(&theirs)) else {
+                    self.done.diverged = true;
+                    return Ok(0);
+                };
+                count = skipped + theirs.len();
+                wanted = self.wanted_by_lines(&pending[..count]).await?;
+                head
+            }
+        };
+        self.upload(&wanted).await?;
+        (mark.head, mark.seq) = (head.0, Entry::parse(&pending[count - 1])?.seq.unwrap_or(mark.seq));
+        self.done.entries += count;
+        Ok(count)
+    }
+
+    async fn wanted_by_lines(&mut self, lines: &[Bytes]) -> Result<Wanted> {
+        let mut wanted = Wanted::new();
+        for line in lines {
+            let entry = Entry::parse(line)?;
+            // What an entry of ours starts from, an earlier one has brought.
+            self.want(
+                &mut wanted,
+                entry.before.iter().filter(|item| item.filled || entry.imported).chain(&entry.after),
+            );
+            self.want_kept(&mut wanted, entry.refs.values().flatten().collect()).await;
+        }
+        Ok(wanted)
+    }
+
+    async fn wanted_by_state(&mut self, state: &State) -> Result<Wanted> {
+        let mut wanted = Wanted::new();
+        state.trees().for_each(|(_, tree)| self.want(&mut wanted, &tree.to_items()));
+        self.want(&mut wanted, state.deleted.values().flat_map(Entry::items));
+        self.want_kept(&mut wanted, state.refs.values().collect()).await;
+        Ok(wanted)
+    }
+
+    async fn want_kept(&mut self, wanted: &mut Wanted, refs: Vec<&crate::Ref>) {
+        for kept in refs {
+            wanted.extend(kept.blobs.iter().chain(&kept.trees).map(|digest| (*digest, "data of a ref".into())));
+            for list in &kept.trees {
+                let list = self.from.blobs.get_bytes(list, "").await.unwrap_or_default();
+                self.want(wanted, &serde_json::from_slice::<Vec<Item>>(&list).unwrap_or_default());
+            }
+        }
+    }
+
+    fn want<'i>(&mut self, wanted: &mut Wanted, items: impl IntoIterator<Item = &'i Item>) {
+        for (item, digest) in items.into_iter().filter_map(|item| Some((item, Node::digest(item.node.as_ref()?)?))) {
+            let path = printable(&item.path).into_owned();
+            if self.from.stays_local(item) {
+                self.done.kept_local.insert(path);
+            } else {
+                wanted.insert(digest, path);
+            }
+        }
+    }
+
+    /// Uploads those of `wanted` that the copy lacks.
+    async fn upload(&mut self, wanted: &Wanted) -> Result<()> {
+        let digests: Vec<_> = wanted.keys().filter(|digest| !self.withheld.contains(digest)).copied().collect();
+        let missing = self.to.blobs.missing(&digests).await?;
+        let (from, to, total) = (self.from, self.to, missing.len());
+        let send = |digest: Digest| async move {
+            let path = wanted.get(&digest).map_or("", String::as_str);
+            let attempt = async {
+                if let Content::Text(text) = from.content(&digest, path, None).await?
+                    && let Some(shape) = secrets::token_in(&text)
+                {
+                    from.tell(Event::Warning(format!(
+                        "{path} seems to hold {shape}, and is uploaded; if so, redact blob {}",
+                        digest.short()
+                    )));
+                }
+                let gone = || Error::MissingBlob { digest, path: path.into() };
+                to.blobs.put(&digest, from.blobs.get(&digest).await?.ok_or_else(gone)?).await
+            };
+            match attempt.await {
+                // Holding back all later history would not bring that content back.
+                Err(lost @ (Error::MissingBlob { .. } | Error::CorruptBlob { .. } | Error::WrongDigest(_))) => {
+                    from.tell(Event::Warning(format!("not uploaded: {lost}")));
+                    Ok(0)
+                }
+                other => other.map(|()| 1),
+            }
+        };
+        let mut results = futures::stream::iter(missing).map(send).buffer_unordered(TRANSFERS).enumerate();
+        while let Some((index, sent)) = results.next().await {
+            self.done.blobs += sent?;
+            from.tell(Event::Progress { task: "uploading", done: index + 1, total });
+        }
+        to.blobs.flush().await
+    }
+}

@@ -1,0 +1,6 @@
+//! The object-store backends, with no server.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod backends;
+mod faulty;
+mod simulation;

@@ -1,0 +1,287 @@
+//! Several machines and one bucket: a folder always, and MinIO where `scripts/test` provides one.
+
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+
+use futures::TryStreamExt;
+use ledger_core::conformance::{check_blob_store, check_entry_log};
+use ledger_core::{Digest, Entry, Filter, Origin};
+use ledger_objstore::{Bucket, Connection};
+
+use crate::minio::{Minio, SECRET, free_port};
+use crate::world::{Ran, World, column, manifest, snapshot};
+
+struct Remote {
+    url: String,
+    variables: Vec<(&'static str, String)>,
+    folder: tempfile::TempDir,
+}
+
+impl Remote {
+    fn folder() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { url: format!("file://{}", folder.path().display()), variables: Vec::new(), folder }
+    }
+
+    fn on(minio: &Minio) -> Self {
+        Self { url: "s3://bucket/team".into(), variables: minio.variables(), ..Self::folder() }
+    }
+
+    fn host(&self, name: &str) -> World {
+        let mut world = World::with(&["foo", "bar"]);
+        world.variables.clone_from(&self.variables);
+        world.ok(&format!("config set host {name}"));
+        world.ok(&format!("remote set {}", self.url));
+        world
+    }
+
+    fn recover(&self, host: &str) -> (World, Ran) {
+        let mut world = World::empty();
+        world.variables.clone_from(&self.variables);
+        let ran = world.ok(&format!("recover {} --host {host} --into skills", self.url));
+        world.assert_settled();
+        (world, ran)
+    }
+}
+
+fn edit(world: &World, text: &str) -> String {
+    world.write("foo/SKILL.md", text);
+    world.record()
+}
+
+fn two_machines_diverge_and_a_third_recovers(remote: &Remote) {
+    let (a, b) = (remote.host("a"), remote.host("b"));
+    a.write("bar/.env", "TOKEN=1");
+    a.write("bar/large", (0..=250).collect::<Vec<u8>>().repeat(50_000));
+    assert_eq!(a.entry("record")["after"][0]["local"], true);
+    let [own, other] = [(&a, "from a"), (&b, "from b")].map(|(host, text)| edit(host, text));
+    a.ok("status").says("4 entries unsynced");
+    a.ok("sync").says("named like a secret: bar/.env");
+    b.ok("sync");
+    let fleet = a.json("fleet");
+    assert_eq!([column(&fleet, "host"), column(&fleet[0]["differs"], "skill")], [["a", "b"], ["bar", "foo"]]);
+    assert_eq!(column(&a.json("log --host all -n 2"), "id"), [&*other, &*own]);
+    a.ok("log --host b -p").says("+from b");
+
+    let mut files = a.files();
+    files.remove(std::path::Path::new("bar/.env"));
+    drop(a);
+    let (c, ran) = remote.recover("a");
+    ran.says("bar/.env is not in the bucket");
+    assert_eq!(c.files(), files);
+    c.undo(&own);
+    c.ok("sync");
+    c.ok("verify --remote");
+    assert_eq!(b.json("fleet").as_array().unwrap().len(), 3);
+}
+
+fn a_redaction_reaches_the_bucket_and_stays(remote: &Remote) {
+    let (a, b, token) = (remote.host("a"), remote.host("b"), format!("key: ghp_{}", "a1".repeat(18)));
+    let leak = edit(&a, &token);
+    a.ok("sync").says("seems to hold a GitHub token");
+    a.undo(&leak);
+    a.ok(&format!("redact {} -y", Digest::of(&token))).says("cannot reach other hosts' disks");
+    assert!(!a.ok(&format!("show {leak}")).out.contains("ghp_"));
+    a.ok("sync").says("Erased 1 redacted blob");
+    edit(&b, &token);
+    assert_eq!(b.json("sync")["blobs"], 0);
+    a.ok("verify").says("was redacted");
+    a.ok("verify --remote").says("was redacted");
+    assert!(b.blob(&token).exists() && !a.blob(&token).exists());
+    let (c, _) = remote.recover("b");
+    assert!(!c.has("foo/SKILL.md") && !c.blob(&token).exists());
+}
+
+#[test]
+fn in_a_folder_two_machines_diverge_and_a_third_recovers() {
+    two_machines_diverge_and_a_third_recovers(&Remote::folder());
+}
+
+#[test]
+fn in_a_folder_a_redaction_reaches_the_bucket_and_stays() {
+    a_redaction_reaches_the_bucket_and_stays(&Remote::folder());
+}
+
+#[test]
+fn a_clone_goes_on_under_a_new_id_and_a_lost_mark_is_no_clone() {
+    let remote = Remote::folder();
+    let (a, clone) = (remote.host("a"), World::empty());
+    a.ok("sync");
+    clone.shell(&format!("cp -a {}/. .; skledger root move skills skills", a.home.display())).exits(0);
+    edit(&a, "original");
+    edit(&clone, "clone");
+    a.ok("sync");
+    let name = clone.ok("sync --json").says("probably a clone").json()["host"].take();
+    fs::remove_file(a.store.join("sync.json")).unwrap();
+    assert_eq!(a.json("sync")["host"], "a");
+    assert_eq!(a.json("log --host all").as_array().unwrap().len(), 4);
+    assert_eq!(
+        [name.as_str().unwrap(), "a"].map(|host| remote.recover(host).0.read("foo/SKILL.md")),
+        ["clone", "original"]
+    );
+}
+
+#[test]
+fn unsynced_entries_are_never_trimmed_and_a_trimmed_stream_still_recovers() {
+    let remote = Remote::folder();
+    let a = remote.host("a");
+    a.ok("config set max_log_bytes 1");
+    a.ok("config set gc_grace 0");
+    ["one", "two", "three"].iter().for_each(|text| _ = edit(&a, text));
+    assert_eq!(a.json("gc -y")["dropped_entries"], 0);
+    a.ok("sync");
+    assert_eq!([&a.json("gc -y")["dropped_entries"], &a.json("gc --remote -y")["trashed"]], [4, 0]);
+    assert_eq!(a.json("gc --remote --trim -y")["trashed"], 2);
+    a.shell(&format!("find {}/trash -name done -exec touch -d 2000-01-01 {{}} +", remote.folder.path().display()))
+        .exits(0);
+    assert_eq!(a.json("gc --remote -y")["emptied"], 2);
+    assert_eq!(remote.recover("a").0.files(), a.files());
+}
+
+#[test]
+fn offloaded_blobs_come_back_on_demand_and_a_corrupt_copy_refuses_the_undo() {
+    let remote = Remote::folder();
+    let a = remote.host("a");
+    let id = edit(&a, "synced");
+    a.ok("sync");
+    a.write("bar/SKILL.md", "unsynced");
+    a.record();
+    a.ok("gc --offload -y");
+    assert!(!a.blob(manifest("foo")).exists() && a.blob("unsynced").exists() && a.blob(manifest("bar")).exists());
+    a.ok("verify");
+    let copy = remote.folder.path().join(format!("blobs/{}", Digest::of(manifest("foo"))));
+    fs::write(&copy, "rot").unwrap();
+    a.refuses(&format!("undo {id} -y"), 1, "corrupt blob");
+    a.run("verify --remote").exits(1).says("corrupt blob");
+    fs::write(&copy, manifest("foo")).unwrap();
+    a.ok(&format!("show {id}")).says("-Do foo.");
+    a.undo(&id);
+
+    fs::write(remote.folder.path().join("format.json"), r#"{"format":2}"#).unwrap();
+    let bucket = snapshot(remote.folder.path());
+    ["sync", "gc --remote -y", "fleet"].iter().for_each(|line| _ = a.run(line).exits(1).says("format version 2"));
+    assert_eq!(snapshot(remote.folder.path()), bucket);
+}
+
+#[test]
+fn the_watcher_syncs_by_itself() {
+    let remote = Remote::folder();
+    let a = remote.host("a");
+    let _watching = crate::watch::Watching::start(&a, "--debounce 20ms");
+    a.write("foo/SKILL.md", "edited");
+    a.eventually("fleet", |fleet| fleet[0]["entries"] == 3);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn on_minio_two_machines_diverge_and_a_third_recovers() {
+    two_machines_diverge_and_a_third_recovers(&Remote::on(&Minio::start()));
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn on_minio_a_redaction_reaches_the_bucket_and_stays() {
+    a_redaction_reaches_the_bucket_and_stays(&Remote::on(&Minio::start()));
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn on_minio_the_backends_conform_and_sixteen_writers_lose_and_double_nothing() {
+    let (minio, mut connection) = (Minio::start(), Connection::default());
+    (connection.url, connection.variables) =
+        ("s3://bucket/lib".into(), minio.variables().into_iter().map(|(name, value)| (name.into(), value)).collect());
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let (bucket, spawn) =
+            (Bucket::connect(&connection, Arc::new(ledger_fs::SystemEnv)).unwrap(), |task| drop(tokio::spawn(task)));
+        check_blob_store(&|| Arc::new(bucket.blobs()), &spawn).await.unwrap();
+        check_entry_log(&|| Arc::new(bucket.host_log("h")), &spawn).await.unwrap();
+
+        let ledgers: Vec<_> = (0..16).map(|_| bucket.ledger(bucket.shared_log())).collect();
+        let appends = (10..42).map(|number| {
+            ledgers[number % 16].append(vec![Entry::new(&number.to_string(), &Origin::default())], Vec::new())
+        });
+        futures::future::try_join_all(appends).await.unwrap();
+        let mut actions: Vec<_> = ledgers[0]
+            .history(Filter::default())
+            .await
+            .unwrap()
+            .map_ok(|entry| entry.action)
+            .try_collect()
+            .await
+            .unwrap();
+        actions.sort();
+        assert_eq!(actions, (10..42).map(|number| number.to_string()).collect::<Vec<_>>());
+        assert_eq!(ledgers[0].verify().await.unwrap().faults, []);
+    });
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn on_minio_requests_stay_few_however_long_the_history() {
+    let minio = Minio::start();
+    let (a, b) = (Remote::on(&minio).host("a"), Remote::on(&minio).host("b"));
+    assert_eq!([minio.count(&a, "sync").1, minio.count(&b, "sync").1], [6, 0]);
+    for round in 0..12 {
+        if round == 6 {
+            a.ok(&format!("redact {} -y", Digest::of("0")));
+            a.ok("sync");
+        }
+        edit(&a, &round.to_string());
+        assert_eq!([minio.count(&a, "sync"), minio.count(&a, "sync")], [(7 + usize::from(round >= 6), 1), (3, 0)]);
+    }
+    let [first, again] = [(); 2].map(|()| minio.count(&b, "log --host a --json").0);
+    assert!(first > again + 10, "{first} then {again}");
+    a.write("foo/SKILL.md", "offline");
+    assert_eq!(["record", "status", "log", "hook run claude"].map(|line| minio.count(&a, line).0), [0; 4]);
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn on_minio_a_sync_outlasts_a_pause_and_resumes_after_a_kill_while_recording_goes_on() {
+    let minio = Minio::start();
+    let remote = Remote::on(&minio);
+    let a = remote.host("a");
+    for kill in [false, true] {
+        (0..300).for_each(|number| a.write(&format!("bar/{number}"), format!("{kill} {number}")));
+        a.record();
+        minio.traffic.blob_uploads.store(0, SeqCst);
+        let mut sync = a.command("sync").spawn().unwrap();
+        while minio.traffic.blob_uploads.load(SeqCst) < 40 {
+            assert!(sync.try_wait().unwrap().is_none());
+            std::thread::yield_now();
+        }
+        if kill {
+            sync.kill().unwrap();
+        }
+        minio.pause(true);
+        edit(&a, &format!("while it is down {kill}"));
+        minio.pause(false);
+        assert_eq!(sync.wait().unwrap().success(), !kill);
+        assert!(minio.count(&a, "sync").1 < 300);
+    }
+    assert_eq!(remote.recover("a").0.files(), a.files());
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn on_minio_wrong_keys_a_missing_bucket_and_a_dead_endpoint_each_say_so() {
+    let minio = Minio::start();
+    let mut world = World::with(&[]);
+    world.variables = minio.variables();
+    let dead = format!("http://127.0.0.1:{}", free_port());
+    let trials = [
+        ("bucket", "AWS_SECRET_ACCESS_KEY", "WRONG-KEY", "credentials are wrong"),
+        ("absent", "X", "", "does not exist"),
+        ("bucket", "AWS_ENDPOINT_URL", &dead, "unreachable"),
+    ];
+    for (bucket, name, value, cause) in trials {
+        let ran = Ran::from(world.command(&format!("remote set s3://{bucket}")).env(name, value).output().unwrap())
+            .exits(1)
+            .says(cause);
+        assert!(![SECRET, "WRONG-KEY", "test-user"].iter().any(|secret| ran.err.contains(secret)));
+    }
+    assert!(world.json("config get remote.url").is_null());
+    world.ok("remote set s3://bucket");
+    world.shell(&format!("skledger sync; grep -r -e {SECRET} -e test-user store")).exits(1).says("Synced");
+}
