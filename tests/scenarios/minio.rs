@@ -45,7 +45,7 @@ pub(crate) fn free_port() -> u16 {
 
 fn answers(port: u16) -> std::io::Result<bool> {
     let (mut stream, mut reply) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
-    stream.write_all(b"GET /minio/health/cluster HTTP/1.0\r\n\r\n")?;
+    stream.write_all(b"GET /minio/health/cluster HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")?;
     stream.read_to_string(&mut reply).map(|_| reply.contains(" 200 "))
 }
 

@@ -77,7 +77,7 @@ impl Bucket {
             let entry =
                 Entry::redacting(own.iter().map(|digest| (*digest, BTreeSet::new())), &Origin::default(), ledger.now());
             self.ledger(self.shared_log()).with_host(host).append(vec![entry], Vec::new()).await?;
-            state.redacted.extend(&own);
+            self.read_redactions(state).await?;
         }
         if state.redacted.len() > known {
             // Saved as "routine is due", so that the sweep below happens even after a crash.
