@@ -16,7 +16,7 @@ mod when;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::Command;
 use crate::context::Context;
@@ -45,12 +45,19 @@ const EXAMPLES: &str = "Examples:
 
 Exit codes: 0 done, 1 failed or a check found something, 2 wrong usage, 3 refused for a conflict.";
 
+/// With every subcommand built, as help and completions need it.
+fn whole_command() -> clap::Command {
+    let mut command = Cli::command();
+    command.build();
+    command
+}
+
 fn main() -> ExitCode {
     if let Some(hook) = hooks::run::Invocation::recognise(&std::env::args_os().skip(1).collect::<Vec<_>>()) {
         hook.run();
         return ExitCode::SUCCESS;
     }
-    let cli = match Cli::try_parse() {
+    let cli = match Cli::try_parse().or_else(|_| Cli::from_arg_matches(&whole_command().try_get_matches()?)) {
         Ok(cli) => cli,
         Err(usage) => {
             if usage.use_stderr() && std::env::args_os().any(|word| word == "--json") {

@@ -35,6 +35,15 @@ impl FsCache {
         Self { writable: false, ..self }
     }
 
+    /// For a value that is read in parts, and has checksums of its own.
+    pub(crate) fn open(&self, key: &str) -> Option<Handle> {
+        Handle::read_only(&self.folder.join(key)).ok()
+    }
+
+    pub(crate) fn forget(&self, key: &str) {
+        let _ = std::fs::remove_file(self.folder.join(key));
+    }
+
     fn write(&self, key: &str, value: &[u8]) -> Outcome<()> {
         let folder = Handle::ensure_folder(&self.folder, 0o700)?;
         if value.len() <= SMALL {
@@ -53,7 +62,7 @@ impl FsCache {
 
 impl Cache for FsCache {
     fn get(&self, key: &str) -> Option<Vec<u8>> {
-        let mut bytes = Handle::read_only(&self.folder.join(key)).and_then(|file| file.read_all()).ok()?;
+        let mut bytes = self.open(key)?.read_all().ok()?;
         let stored = bytes.split_off(bytes.len().checked_sub(4)?);
         (stored == checksum(&bytes)).then_some(bytes)
     }

@@ -130,13 +130,16 @@ impl Store {
             .with_ignore(&config.list("ignore"))?
             .with_max_file_bytes(Some(config.size("max_file_bytes")).filter(|&limit| limit > 0).unwrap_or(u64::MAX))
             .with_cache(cache.clone());
-        let (blobs, log) = (FsBlobs::new(&self.path, self.patience()), FsLog::new(&self.path, self.patience()));
+        let (blobs, log) = (
+            FsBlobs::new(&self.path, self.patience()),
+            FsLog::new(&self.path, self.patience()).with_cache(cache.clone()),
+        );
         let ledger = Ledger::new(Arc::new(blobs), Arc::new(log), Arc::new(tree), self.env.clone())
             .with_host(&config.host())
             .with_other_writer(Arc::new(Hermes::new(config.roots().to_vec())))
             .with_retention(config.retention())
             .with_trim_limit(self.trim_limit())
-            .with_local_only(self.secret_test())
+            .with_local_only(crate::tree::ignore::lazy_test(config.list("local_only")))
             .with_recording(enabled)
             .with_cache(Arc::new(cache));
         Ok(self.observer.iter().cloned().fold(ledger, Ledger::with_observer))
@@ -167,16 +170,6 @@ impl Store {
         self.config
             .text("remote.url")
             .map_or(u64::MAX, |_| self.sync_state().and_then(|state| state["seq"].as_u64()).unwrap_or(0))
-    }
-
-    /// The patterns are compiled when the first entry is written, which most commands never do.
-    fn secret_test(&self) -> impl Fn(&ledger_core::RelPath) -> bool + use<> {
-        let (config, patterns) = (self.config.clone(), std::sync::OnceLock::new());
-        move |path| {
-            patterns
-                .get_or_init(|| crate::tree::ignore::Patterns::new(&config.list("local_only")).unwrap_or_default())
-                .covers(path)
-        }
     }
 
     fn patience(&self) -> Patience {

@@ -30,7 +30,9 @@ use clap::Subcommand;
 use crate::context::Context;
 use crate::failure::Outcome;
 
+// Building every command's arguments takes longer than most commands do.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     Init(init::Init),
     Status(status::Status),

@@ -1,5 +1,6 @@
 //! `log/*.jsonl`: the truth, in numbered files, oldest first.
 
+mod index;
 mod segment;
 
 use std::collections::BTreeMap;
@@ -8,13 +9,14 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::StreamExt;
+use index::UNINDEXED_BYTES;
 use ledger_core::backend::{Appended, EntryLog, Guard, Line, LineStream, Lookup, Position};
 use ledger_core::{Digest, Error, Event, Result};
 use segment::{Segment, file_name, position, split};
 
-use crate::Patience;
 use crate::lock::Sharing;
 use crate::sys::{Handle, Outcome, if_present, shown};
+use crate::{FsCache, Patience};
 
 /// A segment this large is closed. It bounds what a trim or a rewrite has to copy.
 const SEGMENT_BYTES: u64 = if cfg!(test) { 2 << 10 } else { 4 << 20 };
@@ -27,12 +29,30 @@ pub struct FsLog {
     store: PathBuf,
     folder: PathBuf,
     patience: Patience,
+    cache: Option<FsCache>,
 }
 
 impl FsLog {
     /// The log of the store at `store`. Nothing is touched until it is used.
     pub fn new(store: &Path, patience: Patience) -> Self {
-        Self { store: store.into(), folder: store.join("log"), patience }
+        Self { store: store.into(), folder: store.join("log"), patience, cache: None }
+    }
+
+    /// Keeps an index there, so that finding an entry takes no longer as the log grows.
+    pub fn with_cache(self, cache: FsCache) -> Self {
+        Self { cache: Some(cache), ..self }
+    }
+
+    /// The lines of `segment` that may be filed under one of `hashes`, newest first.
+    fn matching(&self, segment: Segment, hashes: Option<&[u32]>) -> Outcome<Lines> {
+        let found = self.cache.as_ref().zip(hashes).map(|(cache, hashes)| index::find(cache, &segment, hashes));
+        let (covered, mut offsets) = found.transpose()?.unwrap_or_default();
+        let mut indexed = (!offsets.is_empty()).then(|| segment.reopen()).transpose()?.map(|same| same.forward(0));
+        let mut rest = segment.backward(covered);
+        Ok(Box::new(segment::lines(move || match (rest.read()?, &mut indexed) {
+            (None, Some(indexed)) => offsets.pop().map_or(Ok(None), |offset| indexed.read_at(offset.into())),
+            (line, _) => Ok(line),
+        })))
     }
 
     fn lock(&self) -> Result<Guard> {
@@ -68,8 +88,8 @@ impl FsLog {
     /// Opens the newest segment for writing, without the stub of a write that never finished.
     fn open_end(&self, newest: &Segment) -> Result<Handle> {
         let file = Handle::writable(newest.file.path())?;
-        if newest.end < newest.size {
-            let stub = newest.file.read_at(newest.end, (newest.size - newest.end) as usize)?;
+        if newest.end < newest.stat.size {
+            let stub = newest.file.read_at(newest.end, (newest.stat.size - newest.end) as usize)?;
             let (aside, name) = (self.store.join("set-aside"), format!("torn-{}.txt", Digest::of(&stub).short()));
             Handle::ensure_folder(&aside, 0o700)?.write_atomically(&name, &stub)?;
             file.truncate(newest.end)?;
@@ -144,7 +164,14 @@ impl EntryLog for FsLog {
         file.write_at(offset, &bytes)
             .and_then(|()| file.sync())
             .inspect_err(|_| _ = file.truncate(offset).and_then(|()| file.sync()))?;
-        Ok(Appended::Done(position(number, offset + bytes.len() as u64)))
+        let end = offset + bytes.len() as u64;
+        // A large batch is left to the first reader that needs it.
+        if let Some(cache) = self.cache.as_ref().filter(|_| end / UNINDEXED_BYTES == offset / UNINDEXED_BYTES + 1)
+            && let Ok(Some(segment)) = Segment::open(&self.folder, number, true)
+        {
+            let _ = index::refresh(cache, &segment);
+        }
+        Ok(Appended::Done(position(number, end)))
     }
 
     fn oldest_first(&self, from: Position) -> LineStream<'_> {
@@ -157,12 +184,12 @@ impl EntryLog for FsLog {
         })
     }
 
-    fn newest_first(&self, _lookup: Lookup) -> LineStream<'_> {
+    fn newest_first(&self, lookup: Lookup) -> LineStream<'_> {
+        let hashes = index::hashes(&lookup);
         self.stream(
             |numbers| numbers.into_iter().rev().collect(),
-            |segment| {
-                let mut reader = segment.backward();
-                Box::new(segment::lines(move || reader.read()))
+            move |segment| {
+                self.matching(segment, hashes.as_deref()).unwrap_or_else(|failure| Box::new([Err(failure)].into_iter()))
             },
         )
     }
@@ -192,6 +219,7 @@ impl EntryLog for FsLog {
         for older in segment::numbers(&self.folder)?.into_iter().filter(|&older| older < number) {
             folder.remove_file(file_name(older).as_bytes())?;
             folder.sync()?;
+            self.cache.iter().for_each(|cache| cache.forget(&index::key_of(older)));
         }
         match &content[span(last, &content).1..] {
             [] => Ok(folder.remove_file(file_name(number).as_bytes()).and_then(|()| folder.sync())?),
@@ -230,7 +258,7 @@ impl EntryLog for FsLog {
     }
 
     async fn torn_tail(&self) -> Result<Option<String>> {
-        Ok(self.newest()?.filter(|newest| newest.end < newest.size).map(|newest| {
+        Ok(self.newest()?.filter(|newest| newest.end < newest.stat.size).map(|newest| {
             let place = self.locate(position(newest.number, newest.end));
             format!("{place} is an unfinished line that was never acknowledged; the next entry sets it aside")
         }))

@@ -5,9 +5,10 @@ use std::path::Path;
 use bytes::Bytes;
 use ledger_core::backend::{Line, Position};
 
-use crate::sys::{Handle, Outcome, if_present};
+use crate::sys::{Handle, Outcome, Stat, if_present};
 
 const OFFSET_BITS: u32 = 40;
+const USUAL_LINE: usize = 2 << 10;
 const FIRST_READ: usize = 16 << 10;
 const LARGEST_READ: usize = 256 << 10;
 
@@ -37,7 +38,7 @@ pub(super) fn numbers(folder: &Path) -> Outcome<Vec<u32>> {
 pub(super) struct Segment {
     pub(super) number: u32,
     pub(super) file: Handle,
-    pub(super) size: u64,
+    pub(super) stat: Stat,
     /// Where its lines end. In the newest segment, bytes beyond were never acknowledged.
     pub(super) end: u64,
 }
@@ -46,8 +47,8 @@ impl Segment {
     /// `None` if a trim has just removed it.
     pub(super) fn open(folder: &Path, number: u32, newest: bool) -> Outcome<Option<Self>> {
         let Some(file) = if_present(Handle::read_only(&folder.join(file_name(number))))? else { return Ok(None) };
-        let size = file.stat()?.size;
-        let (mut end, mut step) = (size, 1);
+        let stat = file.stat()?;
+        let (mut end, mut step) = (stat.size, 1);
         while newest && end > 0 {
             let start = end.saturating_sub(step);
             if let Some(newline) = memchr::memrchr(b'\n', &file.read_at(start, (end - start) as usize)?) {
@@ -56,15 +57,20 @@ impl Segment {
             }
             (end, step) = (start, LARGEST_READ as u64);
         }
-        Ok(Some(Self { number, file, size, end }))
+        Ok(Some(Self { number, file, stat, end }))
+    }
+
+    pub(super) fn reopen(&self) -> Outcome<Self> {
+        Ok(Self { file: self.file.reopen()?, ..*self })
     }
 
     pub(super) fn forward(self, offset: u64) -> Forward {
         Forward { segment: self, offset, buffer: Bytes::new(), step: FIRST_READ }
     }
 
-    pub(super) fn backward(self) -> Backward {
-        Backward { start: self.end, segment: self, buffer: Bytes::new(), step: FIRST_READ }
+    /// Reads from the end down to `floor`, where a line starts.
+    pub(super) fn backward(self, floor: u64) -> Backward {
+        Backward { start: self.end, floor, segment: self, buffer: Bytes::new(), step: FIRST_READ }
     }
 }
 
@@ -82,6 +88,12 @@ pub(super) struct Forward {
 }
 
 impl Forward {
+    /// Reads the one line at `offset`.
+    pub(super) fn read_at(&mut self, offset: u64) -> Outcome<Option<Line>> {
+        (self.offset, self.buffer, self.step) = (offset, Bytes::new(), USUAL_LINE);
+        self.read()
+    }
+
     pub(super) fn read(&mut self) -> Outcome<Option<Line>> {
         let length = loop {
             if let Some(newline) = memchr::memchr(b'\n', &self.buffer) {
@@ -106,6 +118,7 @@ pub(super) struct Backward {
     segment: Segment,
     /// Where `buffer` starts.
     start: u64,
+    floor: u64,
     buffer: Bytes,
     step: usize,
 }
@@ -115,14 +128,14 @@ impl Backward {
         loop {
             let length = self.buffer.strip_suffix(b"\n").unwrap_or(&self.buffer).len();
             let first = memchr::memrchr(b'\n', &self.buffer[..length]).map(|newline| newline + 1);
-            if let Some(first) = first.or((self.start == 0 && !self.buffer.is_empty()).then_some(0)) {
+            if let Some(first) = first.or((self.start == self.floor && !self.buffer.is_empty()).then_some(0)) {
                 let bytes = self.buffer.split_off(first).slice(..length - first);
                 return Ok(Some(Line { position: position(self.segment.number, self.start + first as u64), bytes }));
             }
-            if self.start == 0 {
+            if self.start == self.floor {
                 return Ok(None);
             }
-            let from = self.start.saturating_sub(next_step(&mut self.step, self.buffer.len()) as u64);
+            let from = self.start.saturating_sub(next_step(&mut self.step, self.buffer.len()) as u64).max(self.floor);
             let mut more = self.segment.file.read_at(from, (self.start - from) as usize)?;
             more.extend_from_slice(&self.buffer);
             (self.start, self.buffer) = (from, more.into());

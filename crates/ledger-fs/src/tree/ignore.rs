@@ -62,3 +62,17 @@ impl Patterns {
         }
     }
 }
+
+/// [`Patterns::covers`], compiled only once a path comes that some pattern may match. Compiling
+/// costs a tenth of a whole record.
+pub(crate) fn lazy_test(patterns: Vec<String>) -> impl Fn(&RelPath) -> bool {
+    let compiled = std::sync::OnceLock::new();
+    move |path| {
+        let text = path.to_lossy();
+        let may_match = |pattern: &String| {
+            pattern.contains(['[', '{', '\\']) || pattern.split(['*', '?', '/', ' ']).all(|plain| text.contains(plain))
+        };
+        patterns.iter().any(may_match)
+            && compiled.get_or_init(|| Patterns::new(&patterns).unwrap_or_default()).covers(path)
+    }
+}
