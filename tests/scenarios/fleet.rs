@@ -12,23 +12,23 @@ use ledger_objstore::{Bucket, Connection};
 use crate::minio::{Minio, SECRET, free_port};
 use crate::world::{Ran, World, column, manifest, snapshot};
 
-struct Remote {
+pub(crate) struct Remote {
     url: String,
     variables: Vec<(&'static str, String)>,
     folder: tempfile::TempDir,
 }
 
 impl Remote {
-    fn folder() -> Self {
+    pub(crate) fn folder() -> Self {
         let folder = tempfile::tempdir().unwrap();
         Self { url: format!("file://{}", folder.path().display()), variables: Vec::new(), folder }
     }
 
-    fn on(minio: &Minio) -> Self {
+    pub(crate) fn on(minio: &Minio) -> Self {
         Self { url: "s3://bucket/team".into(), variables: minio.variables(), ..Self::folder() }
     }
 
-    fn host(&self, name: &str) -> World {
+    pub(crate) fn host(&self, name: &str) -> World {
         let mut world = World::with(&["foo", "bar"]);
         world.variables.clone_from(&self.variables);
         world.ok(&format!("config set host {name}"));
@@ -74,6 +74,8 @@ fn two_machines_diverge_and_a_third_recovers(remote: &Remote) {
     c.ok("sync");
     c.ok("verify --remote");
     assert_eq!(b.json("fleet").as_array().unwrap().len(), 3);
+    let (d, _) = remote.recover(c.json("config get host").as_str().unwrap());
+    assert_eq!(d.json("log"), c.json("log"));
 }
 
 fn a_redaction_reaches_the_bucket_and_stays(remote: &Remote) {
@@ -162,6 +164,31 @@ fn offloaded_blobs_come_back_on_demand_and_a_corrupt_copy_refuses_the_undo() {
     let bucket = snapshot(remote.folder.path());
     ["sync", "gc --remote -y", "fleet"].iter().for_each(|line| _ = a.run(line).exits(1).says("format version 2"));
     assert_eq!(snapshot(remote.folder.path()), bucket);
+}
+
+#[test]
+fn a_new_remote_gets_what_was_offloaded_and_a_damaged_one_is_noticed_and_repaired() {
+    let (old, new) = (Remote::folder(), Remote::folder());
+    let a = old.host("a");
+    a.write("bar/.ENV", "TOKEN=1");
+    a.shell("skledger record; skledger sync; skledger gc --offload -y").exits(0).says("secret: bar/.ENV");
+    a.ok(&format!("remote set {}", new.url)).says("Fetched 6 offloaded blobs");
+    a.ok("sync");
+    for damage in ["rm -r hosts", "sed -i s/Do/XX/ blobs/*", "rm blobs/*"] {
+        a.shell(&format!("cd {}; {damage}", new.folder.path().display())).exits(0);
+        a.run("verify --remote").exits(1).says("--remote --repair");
+        if damage.contains("hosts") {
+            a.run("gc --offload -y").exits(1).says("lost entries");
+        }
+        a.ok("verify --remote --repair");
+    }
+    fs::remove_dir_all(new.folder.path().join("hosts")).unwrap();
+    a.wait("25h");
+    a.ok("sync").says("Synced 3 entries");
+    assert_eq!(new.recover("a").0.read("foo/SKILL.md"), manifest("foo"));
+    edit(&a, "lost before it is synced");
+    fs::remove_file(a.blob("lost before it is synced")).unwrap();
+    a.run("sync").exits(1).says("neither here nor in the bucket: foo/SKILL.md");
 }
 
 #[test]

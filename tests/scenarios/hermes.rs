@@ -201,7 +201,7 @@ fn an_export_reads_back_and_is_not_imported_twice() {
 #[test]
 #[ignore = "needs SKLEDGER_FIXTURES"]
 fn interoperates_with_a_home_that_hermes_wrote() {
-    let fixtures = std::env::var("SKLEDGER_FIXTURES").unwrap();
+    let fixtures = crate::world::fixtures().display().to_string();
     let expected: Value =
         serde_json::from_slice(&fs::read(format!("{fixtures}/hermes-home-a.expected.json")).unwrap()).unwrap();
     for rollback in expected["rollbacks"].as_array().unwrap() {

@@ -1,6 +1,8 @@
 //! Scenarios on the real binary, each in a scratch home of its own.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod archives;
+mod bundles;
 mod exactness;
 mod faults;
 mod fleet;
@@ -17,5 +19,6 @@ mod retention;
 mod rollback;
 mod roots;
 mod skill;
+mod snapshots;
 mod watch;
 mod world;

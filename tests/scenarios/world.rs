@@ -21,6 +21,11 @@ pub(crate) fn binary() -> PathBuf {
     path
 }
 
+/// Files that other programs wrote, which are no part of the project.
+pub(crate) fn fixtures() -> PathBuf {
+    std::env::var_os("SKLEDGER_FIXTURES").expect("SKLEDGER_FIXTURES names the folder").into()
+}
+
 pub(crate) struct World {
     scratch: tempfile::TempDir,
     pub(crate) home: PathBuf,

@@ -15,6 +15,8 @@ use crate::ui::{Notices, Out};
 
 pub(crate) struct Context {
     store_flag: Option<PathBuf>,
+    /// Whether every question is answered already.
+    pub(crate) yes: bool,
     pub(crate) out: Out,
     pub(crate) notices: Arc<Notices>,
 }
@@ -45,7 +47,7 @@ pub(crate) fn with_test_time(store: Store) -> ledger_core::Result<Store> {
 impl Context {
     pub(crate) fn new(store_flag: Option<PathBuf>, json: bool) -> Self {
         let notices = Arc::new(Notices::new(store_flag.as_deref()));
-        Self { store_flag, out: Out::new(json, notices.clone()), notices }
+        Self { store_flag, yes: false, out: Out::new(json, notices.clone()), notices }
     }
 
     /// This program and the store, as absolute paths for a command line that runs elsewhere.
@@ -91,6 +93,9 @@ impl Context {
 
     /// Asks before something is overwritten or erased.
     pub(crate) fn confirm(&mut self, question: &str) -> Outcome {
+        if self.yes {
+            return Ok(());
+        }
         self.out.flush();
         if !std::io::stdin().is_terminal() {
             return Err(Failure::new("nothing was changed: there is no terminal to ask").hint("add -y to go ahead"));
@@ -110,6 +115,27 @@ impl Context {
         let Err(failure) = outcome.and(self.out.close()) else { return ExitCode::SUCCESS };
         self.notices.fail(&failure);
         failure.code.into()
+    }
+}
+
+pub(crate) fn read_file(path: &Path) -> Outcome<Vec<u8>> {
+    std::fs::read(path).map_err(|cause| Failure::new(format!("cannot read {}: {cause}", path.display())))
+}
+
+pub(crate) fn read_json(path: &Path) -> Outcome<serde_json::Value> {
+    let text = ledger_fs::decode_text(&read_file(path)?, &path.to_string_lossy())?;
+    serde_json::from_str(&text).map_err(|cause| Failure::new(format!("{} is not JSON: {cause}", path.display())))
+}
+
+/// The root that was named, or the only one.
+pub(crate) fn chosen_root(store: &Store, named: Option<String>) -> Outcome<String> {
+    match (named, store.config().roots()) {
+        (Some(name), _) => Ok(store.config().root(&name).map(|_| name)?),
+        (None, [only]) => Ok(only.name.clone()),
+        (None, all) => {
+            let candidates = all.iter().map(|root| root.name.clone()).collect();
+            Err(Failure { candidates, ..Failure::usage("say which root it goes into").hint("add --root NAME") })
+        }
     }
 }
 

@@ -2,11 +2,13 @@
 
 mod background_sync;
 mod commands;
+mod consent;
 mod context;
 mod discover;
 mod failure;
 mod hooks;
 mod links;
+mod output_file;
 mod process;
 mod remote;
 mod ui;
@@ -31,6 +33,9 @@ struct Cli {
     /// Print one JSON value
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
+    /// Do not ask before overwriting or erasing
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    yes: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -69,6 +74,7 @@ fn main() -> ExitCode {
         }
     };
     let mut context = Context::new(cli.store, cli.json);
+    context.yes = cli.yes;
     let outcome = futures::executor::block_on(cli.command.run(&mut context));
     context.finish(outcome)
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use ledger_core::backend::{Cache, EntryLog, Position};
 use ledger_core::memory::MemoryTree;
-use ledger_core::{Digest, Error, Ledger, Result};
+use ledger_core::{Digest, Error, Ledger, Mark, Report, Result};
 use ledger_fs::{Config, FsCache, FsLog, Patience, Store, SystemEnv};
 use ledger_objstore::{Bucket, Connection, SyncState, Synced};
 
@@ -77,6 +77,22 @@ pub(crate) async fn sync(store: &mut Store, notices: &Notices) -> Outcome<Synced
     second.pushed.blobs += first.pushed.blobs;
     second.redactions += first.redactions;
     Ok(second)
+}
+
+/// Checks the bucket. To repair it, everything here is offered to it again.
+pub(crate) async fn verify(store: &mut Store, repair: bool, notices: &Notices) -> Outcome<Report> {
+    let (bucket, ledger, mut state) = (bucket(store)?, store.ledger()?, sync_state(store));
+    let found = bucket.verify(&ledger, &state).await?;
+    if !repair || found.faults.is_empty() {
+        return Ok(found);
+    }
+    let replaced = bucket.replace_corrupt(&found, &ledger).await?;
+    state.mark = Mark::default();
+    store.lock("sync").and_then(|_lock| save_sync_state(store, &state))?;
+    let uploaded = replaced + sync(store, notices).await?.pushed.blobs;
+    let mut report = bucket.verify(&ledger, &sync_state(store)).await?;
+    report.repaired.push(format!("offered all history again, and uploaded {}", crate::ui::count(uploaded, "blob")));
+    Ok(report)
 }
 
 /// The history of one host, or of `all`. This host's comes from its own store.

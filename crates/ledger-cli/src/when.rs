@@ -2,6 +2,7 @@
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
+use ledger_bundle::Snapshot;
 use ledger_core::{Error, Ledger, Point, Timestamp};
 
 use crate::failure::{Failure, Outcome};
@@ -26,15 +27,32 @@ pub(crate) fn time(text: &str, now: Timestamp) -> Outcome<Timestamp> {
     found.ok_or_else(|| Failure::usage(format!("{text:?} is not a time such as {FORMS}")))
 }
 
+/// What a REF on the command line stands for.
+pub(crate) enum Reference {
+    Point(Point),
+    Snapshot(Snapshot),
+}
+
+impl Reference {
+    pub(crate) async fn find(text: &str, ledger: &Ledger) -> Outcome<Self> {
+        match Snapshot::load(ledger, text).await {
+            Err(Error::NotFound { candidates, .. }) => point(text, ledger).await.map(Self::Point).map_err(|failure| {
+                if failure.candidates.is_empty() { Failure { candidates, ..failure } } else { failure }
+            }),
+            snapshot => Ok(Self::Snapshot(snapshot?)),
+        }
+    }
+}
+
 /// An entry's id or a time. `3d` could be either, so a short one is a time.
-pub(crate) async fn point(text: &str, ledger: &Ledger) -> Outcome<Point> {
+async fn point(text: &str, ledger: &Ledger) -> Outcome<Point> {
     let time = time(text, ledger.now()).map(Point::Time);
     if text.len() <= 4 && time.is_ok() {
         return time;
     }
     match ledger.entry(text).await {
         Err(Error::NotFound { .. }) => time.map_err(|_| {
-            Failure::new(format!("{text:?} is neither an entry nor a time"))
+            Failure::new(format!("{text:?} is neither an entry nor a time, nor a snapshot"))
                 .hint(format!("`skledger log` lists entries; times look like {FORMS}"))
         }),
         found => Ok(Point::Entry(found?.id.to_string())),

@@ -26,14 +26,22 @@ struct Checkpoint {
     roots: BTreeMap<String, Vec<Item>>,
     deleted: Vec<Entry>,
     refs: BTreeMap<String, Ref>,
+    #[serde(default)]
+    first_seen: BTreeMap<String, Digest>,
 }
 
 impl State {
     pub(crate) fn to_checkpoint(&self, forked_from: Option<&str>) -> Result<Vec<u8>> {
-        self.to_json(self.trees.iter().map(|(root, tree)| (root.clone(), tree.to_items())).collect(), forked_from)
+        let roots = self.trees.iter().map(|(root, tree)| (root.clone(), tree.to_items())).collect();
+        self.to_json(roots, self.first_seen.clone(), forked_from)
     }
 
-    fn to_json(&self, roots: BTreeMap<String, Vec<Item>>, forked_from: Option<&str>) -> Result<Vec<u8>> {
+    fn to_json(
+        &self,
+        roots: BTreeMap<String, Vec<Item>>,
+        first_seen: BTreeMap<String, Digest>,
+        forked_from: Option<&str>,
+    ) -> Result<Vec<u8>> {
         let (deleted, refs) = (self.deleted.values().cloned().collect(), self.refs.clone());
         let checkpoint = Checkpoint {
             format: FORMAT,
@@ -44,6 +52,7 @@ impl State {
             roots,
             deleted,
             refs,
+            first_seen,
         };
         serde_json::to_vec(&checkpoint).map_err(|cause| Error::Invalid(cause.to_string()))
     }
@@ -66,6 +75,7 @@ impl State {
             trees: trees.collect::<Result<_>>().map_err(damaged)?,
             deleted: checkpoint.deleted.into_iter().filter_map(keyed).collect(),
             refs: checkpoint.refs,
+            first_seen: checkpoint.first_seen,
             seq: checkpoint.seq,
             hash: checkpoint.hash,
             ts: checkpoint.ts,
@@ -74,11 +84,12 @@ impl State {
 
     /// `last` is where the line with this state's hash stands.
     pub(crate) fn to_cache(&self, last: Position) -> Option<Vec<u8>> {
-        let json = self.to_json(BTreeMap::new(), None).ok()?;
+        let json = self.to_json(BTreeMap::new(), BTreeMap::new(), None).ok()?;
         let trees = self.trees.iter().map(|(root, tree)| {
             (root.as_str(), tree.iter().map(|(path, node)| (Raw(path.as_bytes()), CachedNode::from(node))).collect())
         });
-        postcard::to_allocvec(&Cached { last: last.0, json: Raw(&json), trees: trees.collect() }).ok()
+        let first_seen = self.first_seen.iter().map(|(name, digest)| (name.as_str(), Raw(digest.as_bytes()))).collect();
+        postcard::to_allocvec(&Cached { last: last.0, json: Raw(&json), trees: trees.collect(), first_seen }).ok()
     }
 
     pub(crate) fn from_cache(bytes: &[u8]) -> Option<(Self, Position)> {
@@ -88,6 +99,8 @@ impl State {
             let nodes = nodes.into_iter().map(|(path, node)| Some((RelPath::new(path.0).ok()?, node.into_node()?)));
             state.trees.insert(root.into(), nodes.collect::<Option<_>>()?);
         }
+        let seen = |(name, digest): (&str, Raw)| Some((name.into(), Digest::from_bytes(digest.0.try_into().ok()?)));
+        state.first_seen = cached.first_seen.into_iter().map(seen).collect::<Option<_>>()?;
         Some((state, Position(cached.last)))
     }
 }
@@ -112,6 +125,7 @@ struct Cached<'a> {
     #[serde(borrow)]
     json: Raw<'a>,
     trees: Vec<(&'a str, Vec<(Raw<'a>, CachedNode<'a>)>)>,
+    first_seen: Vec<(&'a str, Raw<'a>)>,
 }
 
 #[derive(Serialize, Deserialize)]

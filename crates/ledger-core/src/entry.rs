@@ -51,6 +51,18 @@ pub struct Ref {
 }
 
 impl Ref {
+    /// Also keeps these blobs.
+    pub fn keeping(mut self, blobs: impl IntoIterator<Item = Digest>) -> Self {
+        self.blobs.extend(blobs);
+        self
+    }
+
+    /// Also keeps these trees, and their files.
+    pub fn keeping_trees(mut self, trees: impl IntoIterator<Item = Digest>) -> Self {
+        self.trees.extend(trees);
+        self
+    }
+
     /// A ref that keeps no blob.
     pub fn new(value: impl Into<Value>) -> Self {
         Self { value: value.into(), ..Self::default() }
@@ -107,6 +119,9 @@ pub struct Entry {
     /// Refs to set, or with `None` to remove.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
     pub refs: BTreeMap<String, Option<Ref>>,
+    /// What those refs were before, if a rollback is to put that back.
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub refs_before: BTreeMap<String, Option<Ref>>,
     /// The place in the chain, from 1. A row of another writer has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seq: Option<u64>,

@@ -50,6 +50,17 @@ impl Tree {
         self.iter().map(|(path, node)| Item::new(path, node.clone())).collect()
     }
 
+    /// The tree as the content of a blob that [`Ref::trees`](crate::Ref::trees) can keep.
+    pub fn to_blob(&self) -> bytes::Bytes {
+        serde_json::to_vec(&self.to_items()).unwrap_or_default().into()
+    }
+
+    /// Reads what [`to_blob`](Self::to_blob) wrote.
+    pub fn from_blob(blob: &[u8]) -> Result<Self> {
+        let items = serde_json::from_slice::<Vec<Item>>(blob);
+        Self::from_items(&items.map_err(|cause| Error::Damaged(format!("a list of files cannot be read: {cause}")))?)
+    }
+
     /// The tree that `items` list. One bad item refuses them all.
     pub fn from_items(items: &[Item]) -> Result<Self> {
         items.iter().map(|item| item.checked().map(|(path, node)| (path, node.clone()))).collect()

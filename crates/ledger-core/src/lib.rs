@@ -10,6 +10,7 @@
 //! | read one change | [`Entry`], [`Item`], [`FileDiff`] |
 //! | look at recorded folders | [`State`], [`Tree`], [`Node`], [`RelPath`], [`Digest`] |
 //! | see what an undo would do | [`Plan`] |
+//! | build on it | [`Ref`], [`Transaction`], [`Amendment`] |
 //! | keep the store bounded and sound | [`Retention`], [`GcPlan`], [`Redaction`], [`Report`] |
 //! | copy history elsewhere and back | [`Ledger::push`], [`Mark`], [`Ledger::recover_from`] |
 //! | bring your own storage | the traits in [`backend`], and the `conformance` feature to check it |
@@ -53,6 +54,7 @@ pub use plan::deletions::MassDeletion;
 pub use plan::edit::SkillEdit;
 pub use plan::retention::Retention;
 pub use plan::rollback::{Conflict, Decision, Plan, Step};
+pub use secrets::find_tokens;
 pub use skill::Skill;
 pub use state::State;
 pub use time::Timestamp;

@@ -12,6 +12,10 @@ pub struct Manifest {
     pub name: String,
     /// 1 to 1,024 characters.
     pub description: String,
+    /// The whole front matter.
+    pub fields: Value,
+    /// What follows it, with plain line ends.
+    pub body: String,
 }
 
 impl Manifest {
@@ -29,7 +33,9 @@ impl Manifest {
             .position(|line| line.trim_end() == "---")
             .ok_or_else(|| invalid("its front matter has no closing `---`"))?;
         // The empty first line keeps the parser's line numbers right.
-        let fields: Value = serde_saphyr::from_str(&format!("\n{}\n", lines[..end].join("\n"))).map_err(|cause| {
+        let (yaml, options) =
+            (format!("\n{}\n", lines[..end].join("\n")), serde_saphyr::options! { strict_booleans: true });
+        let fields: Value = serde_saphyr::from_str_with_options(&yaml, options).map_err(|cause| {
             invalid(&format!("its front matter is not YAML: {}", cause.to_string().lines().next().unwrap_or_default()))
         })?;
         let field = |key: &str, most: usize| {
@@ -45,7 +51,7 @@ impl Manifest {
         let (name, description) = (field("name", 64)?, field("description", 1024)?);
         fields.get("compatibility").map(|_| field("compatibility", 500)).transpose()?;
         Self::check_name(&name)?;
-        Ok(Self { name, description })
+        Ok(Self { name, description, body: lines[end + 1..].join("\n"), fields })
     }
 
     /// Checks a skill's name.

@@ -1,5 +1,7 @@
 //! Shapes of well-known credentials.
 
+use std::ops::Range;
+
 use memchr::memmem;
 
 /// The start of a token, the least number of token characters after it, and what it is.
@@ -20,14 +22,14 @@ const SHAPES: [(&str, usize, &str); 14] = [
     ("PRIVATE KEY-----", 0, "a private key"),
 ];
 
-/// What kind of credential `text` seems to hold, if any.
-pub(crate) fn token_in(text: &[u8]) -> Option<&'static str> {
+/// Where `text` seems to hold a credential of a well-known shape, and what kind: `a GitHub token`.
+pub fn find_tokens(text: &[u8]) -> impl Iterator<Item = (Range<usize>, &'static str)> {
     let is_token_byte = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
-    let occurs = |start: &str, least: usize| {
-        memmem::find_iter(text, start).any(|at| {
-            text[..at].last().is_none_or(|byte| !is_token_byte(&byte))
-                && text[at + start.len()..].iter().take_while(is_token_byte).count() >= least
+    SHAPES.iter().flat_map(move |&(start, least, what)| {
+        memmem::find_iter(text, start).filter_map(move |at| {
+            let begins_a_word = text[..at].last().is_none_or(|byte| !is_token_byte(&byte));
+            let rest = begins_a_word.then(|| text[at + start.len()..].iter().take_while(is_token_byte).count())?;
+            (rest >= least).then(|| (at..at + start.len() + rest, what))
         })
-    };
-    SHAPES.iter().find(|(start, least, _)| occurs(start, *least)).map(|(_, _, what)| *what)
+    })
 }

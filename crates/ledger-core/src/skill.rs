@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Error, Node, RelPath, Result, Tree, printable};
+use crate::{Digest, Error, Hasher, Node, RelPath, Result, Tree, printable};
 
 pub(crate) const MANIFEST: &str = "SKILL.md";
 pub(crate) const ARCHIVE: &str = ".archive";
@@ -22,7 +22,8 @@ pub struct Skill {
 }
 
 impl Skill {
-    pub(crate) fn live(root: &str, path: RelPath) -> Self {
+    /// The skill at `path` of `root`.
+    pub fn live(root: &str, path: RelPath) -> Self {
         Self { root: root.into(), path, deleted: false, archived_at: None }
     }
 
@@ -104,6 +105,26 @@ impl Tree {
         }
         let marks = self.iter().filter(|(path, node)| node.is_link() || path.name() == MANIFEST.as_bytes());
         marks.filter_map(|(path, _)| self.outermost_skill(path)).collect()
+    }
+
+    /// A digest of a whole skill, wherever it lies: every name, content, mode and link in it.
+    /// The mode of its own folder does not count.
+    pub fn skill_digest(&self, skill: &RelPath) -> Digest {
+        let mut hasher = Hasher::default();
+        for (path, node) in self.within(skill).filter(|(path, node)| *path != skill || !node.is_dir()) {
+            let Some(path) = path.relative_to(skill) else { continue };
+            let (kind, content) = match node {
+                Node::File { sha256, .. } => ("file", sha256.to_string().into_bytes()),
+                Node::Dir { .. } => ("dir", Vec::new()),
+                Node::Link { target } => ("link", target.clone()),
+            };
+            let mode = node.mode().map(|mode| format!("{mode:03o}")).unwrap_or_default();
+            for field in [path.as_bytes(), kind.as_bytes(), mode.as_bytes(), &content] {
+                hasher.update(field);
+                hasher.update(b"\0");
+            }
+        }
+        hasher.finish()
     }
 
     /// Whether `path` is a skill: it could be one, and no folder above it is.

@@ -15,6 +15,8 @@ pub struct State {
     /// The entry that deleted each skill, with what it left behind added to `before` as filled.
     pub(crate) deleted: BTreeMap<(String, RelPath), Entry>,
     pub(crate) refs: BTreeMap<String, Ref>,
+    /// By `root:path`, the digest that each skill had in its root's baseline.
+    pub(crate) first_seen: BTreeMap<String, Digest>,
     pub(crate) seq: u64,
     /// The digest of the line that `seq` belongs to.
     pub(crate) hash: Option<Digest>,
@@ -46,6 +48,11 @@ impl State {
     /// The refs whose names start with `prefix`, each with the rest of its name.
     pub fn refs<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Ref)> {
         self.refs.range(prefix.to_owned()..).map_while(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
+    }
+
+    /// The [`Tree::skill_digest`] that `skill` had when its root was first recorded, if it was there.
+    pub fn first_seen(&self, skill: &Skill) -> Option<Digest> {
+        self.first_seen.get(&skill.full_name()).copied()
     }
 
     /// The blobs that were erased on purpose.
@@ -99,22 +106,22 @@ impl State {
         skills.into_iter().filter(|(key, _)| !claimed.contains(key)).map(|(_, skill)| skill).collect()
     }
 
-    /// A digest of each live skill's contents, by path. It leaves out the root's name and every mode
-    /// bit but "executable", which differ between machines for no reason.
+    /// A digest of each live skill's contents, by path, or by `root:path` where that is needed. It
+    /// leaves out every mode bit but "executable", since those differ between machines for no reason.
     pub fn skill_versions(&self) -> BTreeMap<String, Digest> {
-        let mut versions = BTreeMap::<String, BTreeSet<Digest>>::new();
+        let mut by_path = BTreeMap::<RelPath, Vec<Skill>>::new();
         for skill in self.skills().into_iter().filter(|skill| !skill.deleted) {
-            let files = self.tree(&skill.root).within(&skill.path).filter(|(_, node)| !node.is_dir());
-            let items: Vec<_> = files
-                .map(|(path, node)| Item::new(path, node.with_mode(node.mode().map(|mode| mode & 0o100))))
-                .collect();
-            let name = if skill.path.is_root() { skill.full_name() } else { skill.path.to_string() };
-            versions.entry(name).or_default().insert(Digest::of(serde_json::to_vec(&items).unwrap_or_default()));
+            by_path.entry(skill.path.clone()).or_default().push(skill);
         }
-        versions
-            .into_iter()
-            .map(|(name, all)| (name, Digest::of(all.iter().flat_map(Digest::as_bytes).copied().collect::<Vec<_>>())))
-            .collect()
+        let version = |skill: &Skill, is_alone: bool| {
+            let files = self.tree(&skill.root).within(&skill.path).filter(|(_, node)| !node.is_dir());
+            let files: Tree = files
+                .map(|(path, node)| (path.clone(), node.with_mode(node.mode().map(|mode| mode & 0o100))))
+                .collect();
+            let name = if is_alone && !skill.path.is_root() { skill.path.to_string() } else { skill.full_name() };
+            (name, files.skill_digest(&skill.path))
+        };
+        by_path.values().flat_map(|same| same.iter().map(|skill| version(skill, same.len() == 1))).collect()
     }
 
     /// Takes in the next line of the log.
@@ -156,6 +163,9 @@ impl State {
             self.deleted.insert((entry.root.clone(), gone.clone()), made_whole(entry, &gone, tree));
         }
         for path in live {
+            if entry.action == action::BASELINE {
+                self.first_seen.insert(Skill::live(&entry.root, path.clone()).full_name(), tree.skill_digest(&path));
+            }
             self.deleted.remove(&(entry.root.clone(), path));
         }
     }
@@ -169,6 +179,7 @@ fn made_whole(deletion: &Entry, skill: &RelPath, left: &Tree) -> Entry {
     let rest = above.iter().map(|(path, node)| (path, *node)).chain(left.within(skill));
     let mut whole = deletion.clone();
     whole.refs.clear();
+    whole.refs_before.clear();
     whole.before.extend(
         rest.filter(|(path, _)| !listed.contains(path.as_bytes())).map(|(path, node)| Item::filled(path, node.clone())),
     );

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use crate::{Digest, RelPath};
+use crate::{Digest, Error, RelPath, Result};
 
 /// What stands at a path. An absent `mode` comes from writers that keep none, and matches any.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -151,6 +151,29 @@ impl Tree {
     pub fn restrict(&self, paths: &[RelPath]) -> Self {
         let above = paths.iter().flat_map(RelPath::ancestors).filter_map(|path| self.0.get_key_value(&path));
         above.chain(paths.iter().flat_map(|path| self.within(path))).collect()
+    }
+
+    /// What is below `folder`, with paths relative to it.
+    pub fn subtree(&self, folder: &RelPath) -> Self {
+        self.below(folder).filter_map(|(path, node)| Some((path.relative_to(folder)?, node.clone()))).collect()
+    }
+
+    /// This tree as it would lie in `folder`, which gets mode 755 like any folder above it.
+    pub fn placed_in(&self, folder: &RelPath) -> Self {
+        let above = folder.ancestors().chain([folder.clone()]).map(|path| (path, Node::Dir { mode: Some(0o755) }));
+        above.chain(self.iter().map(|(path, node)| (folder.append(path), node.clone()))).collect()
+    }
+
+    /// With the folders that its paths imply, in mode 755. A path below a file or a link is refused.
+    pub fn with_folders(mut self) -> Result<Self> {
+        for path in self.0.keys().cloned().collect::<Vec<_>>() {
+            for folder in path.ancestors() {
+                if !self.0.entry(folder.clone()).or_insert(Node::Dir { mode: Some(0o755) }).is_dir() {
+                    return Err(Error::Outside { path: path.to_string(), why: format!("{folder} is not a folder") });
+                }
+            }
+        }
+        Ok(self)
     }
 
     /// The changes that turn this tree into `after`, in path order.

@@ -6,11 +6,13 @@
 //! | read or change its settings and roots | [`Config`], [`Root`] |
 //! | combine local parts with backends of your own | [`FsBlobs`], [`FsLog`], [`FsTree`], [`FsCache`], [`SystemEnv`] |
 //! | read or write Hermes Agent's history | [`Hermes`], [`export_hermes`] |
+//! | read a tar, a zip or a loose folder; write a tree out | [`Archive`], [`unpack`] |
 //! | read what people write | [`decode_text`], [`parse_size`], [`parse_duration`] |
 //!
 //! The methods are `async` to fit the traits, but block while they work. Any executor can run them;
 //! on a shared runtime, give them a blocking thread.
 
+mod archive;
 mod blobs;
 mod cache;
 mod config;
@@ -30,6 +32,7 @@ mod tree;
 #[doc = include_str!("../../../docs/library.md")]
 struct LibraryGuide;
 
+pub use archive::{Archive, ArchiveLimits, unpack};
 pub use blobs::FsBlobs;
 pub use cache::FsCache;
 pub use config::units::{parse_duration, parse_size};

@@ -39,6 +39,11 @@ pub fn replace_file(path: &Path, content: &[u8]) -> ledger_core::Result<()> {
     Ok(folder.write_with_mode(name, content, mode_of(&path))?)
 }
 
+/// Makes two folders of one file system change places, in one step.
+pub fn exchange(a: &Path, b: &Path) -> ledger_core::Result<()> {
+    Ok(call("replace", || b.into(), || fs::renameat_with(fs::CWD, a, fs::CWD, b, fs::RenameFlags::EXCHANGE))?)
+}
+
 pub(crate) fn shown(path: &Path) -> String {
     printable(path.as_os_str().as_bytes()).into()
 }
@@ -206,6 +211,11 @@ impl Handle {
 
     pub(crate) fn writable(path: &Path) -> Outcome<Self> {
         Self::at(path, OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW)
+    }
+
+    /// A file that has no name, and so cannot be left behind.
+    pub(crate) fn temporary() -> Outcome<Self> {
+        Ok(Self { file: call("create a file in", std::env::temp_dir, tempfile::tempfile)?, path: std::env::temp_dir() })
     }
 
     pub(crate) fn path(&self) -> &Path {

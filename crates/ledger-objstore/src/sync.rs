@@ -12,7 +12,7 @@ use crate::Bucket;
 use crate::blobs::blob_key;
 use crate::bucket::seen_key;
 
-/// How often an idle host sweeps the trash for redacted blobs, and says that it is alive regardless.
+/// How often an idle host looks for its stream, sweeps the trash for redacted blobs, and says that it is alive regardless.
 const ROUTINE: Duration = Duration::from_secs(24 * 3600);
 
 /// What a host remembers between syncs. Losing it costs requests, and no history.
@@ -36,9 +36,13 @@ pub struct SyncState {
 }
 
 impl SyncState {
-    /// For a host that has just rebuilt its store from the stream of `lost`, up to `seq`.
-    pub async fn after_recovery(bucket: &Bucket, host: &str, lost: &str, seq: u64) -> Result<Self> {
-        Ok(Self { host: host.into(), mark: Mark::fork(lost, seq), bucket: bucket.id().await?, ..Self::default() })
+    fn is_routine_due(&self, now: Timestamp) -> bool {
+        self.routine_at == 0 || Timestamp::from_micros(self.routine_at) <= now.minus(ROUTINE)
+    }
+
+    /// For a host that has just rebuilt its store from the stream of `lost`.
+    pub async fn after_recovery(bucket: &Bucket, host: &str, lost: &str) -> Result<Self> {
+        Ok(Self { host: host.into(), mark: Mark::fork(lost), bucket: bucket.id().await?, ..Self::default() })
     }
 }
 
@@ -67,7 +71,11 @@ impl Bucket {
         if state.bucket != bucket {
             *state = SyncState { bucket, host: host.into(), ..SyncState::default() };
         } else if state.host != host {
-            state.mark = Mark::fork(&std::mem::replace(&mut state.host, host.into()), state.mark.seq);
+            state.mark = Mark::fork(&std::mem::replace(&mut state.host, host.into()));
+        }
+
+        if state.is_routine_due(ledger.now()) && !self.holds_synced(state).await? {
+            state.mark = Mark::default();
         }
 
         let known = state.redacted.len();
@@ -94,7 +102,7 @@ impl Bucket {
         let (pushed, now) = (pushed?, ledger.now());
 
         // A host that had not heard of a redaction may have uploaded the blob again.
-        let routine = Timestamp::from_micros(state.routine_at) <= now.minus(ROUTINE) || state.routine_at == 0;
+        let routine = state.is_routine_due(now);
         if routine {
             self.blobs().delete(&Vec::from_iter(state.redacted.iter().copied())).await?;
             state.routine_at = now.as_micros();
@@ -109,6 +117,11 @@ impl Bucket {
         }
         save(state)?;
         Ok(Synced { pushed, redactions: own.len() })
+    }
+
+    /// Whether the host's stream still reaches as far as `state` says. A lifecycle rule may have taken it.
+    pub async fn holds_synced(&self, state: &SyncState) -> Result<bool> {
+        Ok(state.mark.head() == Position::default() || self.host_log(&state.host).head().await? >= state.mark.head())
     }
 
     /// What any host has redacted.

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::ui::{DIM, Out, entry, patch};
-use crate::when;
+use crate::when::{self, Reference};
 
 /// How many of the entries behind a diff are named above it.
 const NAMED: usize = 20;
@@ -22,7 +22,7 @@ const NAMED: usize = 20;
     after_help = "Examples:\n  skledger diff\n  skledger diff yesterday --skill deploy\n  skledger diff 3f9c0a1b 77e01c2d"
 )]
 pub(crate) struct Diff {
-    /// An entry's id (the state just after it) or a time
+    /// An entry's id (the state just after it), a snapshot or a time
     #[arg(value_name = "REF")]
     from: Option<String>,
     /// Likewise [default: the files as they are now]
@@ -37,18 +37,26 @@ pub(crate) struct Diff {
 }
 
 impl Diff {
+    pub(super) fn between(from: String, to: Option<String>) -> Self {
+        Self { from: Some(from), to, skill: None, root: None }
+    }
+
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let (store, ledger) = context.open_with_remote().await?;
         let root =
             self.root.as_deref().map(|name| store.config().root(name)).transpose()?.map(|root| root.name.clone());
-        let (from, before) = match &self.from {
-            Some(text) => at(&ledger, text).await?,
-            None => (None, ledger.state().await?.trees().map(|(root, tree)| (root.into(), tree.clone())).collect()),
+        let (from, to) = (find(&ledger, &self.from).await?, find(&ledger, &self.to).await?);
+        let mut before = match &from {
+            Some(from) => roots(&ledger, from).await?,
+            None => ledger.state().await?.trees().map(|(root, tree)| (root.into(), tree.clone())).collect(),
         };
-        let (to, after) = match &self.to {
-            Some(text) => at(&ledger, text).await?,
-            None => (None, ledger.current_roots().await?),
+        let mut after = match &to {
+            Some(to) => roots(&ledger, to).await?,
+            None => ledger.current_roots().await?,
         };
+        if [&from, &to].iter().any(|side| matches!(side, Some(Reference::Snapshot(_)))) {
+            give_same_roots(&mut before, &mut after);
+        }
         let mut changes = Entry::between(&before, &after);
         changes.retain(|change| root.as_ref().is_none_or(|root| *root == change.root));
         if let Some(name) = &self.skill {
@@ -66,8 +74,15 @@ impl Diff {
         if out.json {
             return print_json(out, &ledger, &changes).await;
         }
-        if let Some(from) = from {
-            name_entries(out, &ledger, &changes, from, to).await?;
+        match (from, to) {
+            (Some(Reference::Point(from)), None) => name_entries(out, &ledger, &changes, from, None).await?,
+            (Some(Reference::Point(from)), Some(Reference::Point(to))) => {
+                name_entries(out, &ledger, &changes, from, Some(to)).await?
+            }
+            (Some(Reference::Snapshot(from)), Some(Reference::Snapshot(to))) => {
+                from.other_differences(&to).iter().for_each(|what| out.styled(&[(DIM, &format!("# {what} differs"))]));
+            }
+            _ => {}
         }
         for in_root in changes.chunk_by(|a, b| a.root == b.root) {
             if before.len() > 1 {
@@ -88,9 +103,22 @@ impl Diff {
     }
 }
 
-async fn at(ledger: &Ledger, text: &str) -> Outcome<(Option<Point>, Roots)> {
-    let point = when::point(text, ledger).await?;
-    Ok((Some(point.clone()), ledger.roots_at_or_first(&point).await?))
+async fn find(ledger: &Ledger, text: &Option<String>) -> Outcome<Option<Reference>> {
+    let Some(text) = text else { return Ok(None) };
+    Reference::find(text, ledger).await.map(Some)
+}
+
+async fn roots(ledger: &Ledger, reference: &Reference) -> Outcome<Roots> {
+    match reference {
+        Reference::Point(point) => Ok(ledger.roots_at_or_first(point).await?),
+        Reference::Snapshot(snapshot) => Ok(snapshot.roots.clone()),
+    }
+}
+
+/// A snapshot is a whole state, so a root that only one side has is a difference.
+pub(super) fn give_same_roots(before: &mut Roots, after: &mut Roots) {
+    before.keys().for_each(|root| _ = after.entry(root.clone()).or_default());
+    after.keys().for_each(|root| _ = before.entry(root.clone()).or_default());
 }
 
 /// Says who made the changes below, in lines that `git apply` passes over.

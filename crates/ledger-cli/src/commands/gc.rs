@@ -27,9 +27,6 @@ pub(crate) struct Gc {
     /// Show what would go, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Do not ask
-    #[arg(short, long)]
-    yes: bool,
 }
 
 impl Gc {
@@ -40,7 +37,7 @@ impl Gc {
         } else if self.remote {
             return self.collect_bucket(context, &store, &ledger).await;
         }
-        if self.dry_run || !self.yes {
+        if self.dry_run || !context.yes {
             let plan = ledger.plan_gc().await?;
             if self.dry_run || plan.is_empty() {
                 return report(context, &ledger, &plan, false).await;

@@ -42,9 +42,6 @@ pub(crate) struct Edit {
     /// Show the edit and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Do not ask
-    #[arg(short, long)]
-    yes: bool,
 }
 
 fn chosen(agent: Option<Agent>) -> Vec<(Agent, std::path::PathBuf)> {
@@ -80,7 +77,7 @@ impl Edit {
                 .hint("name one: `skledger hook install claude`"));
         }
         let (mut edits, mut results, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
-        context.out.aside = !self.yes && !self.dry_run;
+        context.out.aside = !context.yes && !self.dry_run;
         for (agent, file) in files {
             let command = format!("{} hook run {} --store {}", shell_word(&program), agent.name(), shell_word(&store));
             match Settings::read(agent, &file)
@@ -107,7 +104,7 @@ impl Edit {
             }
         }
         context.out.aside = false;
-        if !edits.is_empty() && !self.yes && !self.dry_run {
+        if !edits.is_empty() && !context.yes && !self.dry_run {
             context.confirm("Make these edits?")?;
         }
         for (settings, text) in edits.iter().filter(|_| !self.dry_run) {

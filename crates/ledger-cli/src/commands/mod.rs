@@ -1,5 +1,6 @@
 //! One file for each subcommand.
 
+mod bundle;
 mod config;
 mod diff;
 mod export;
@@ -19,6 +20,7 @@ mod rollback;
 mod root;
 mod show;
 mod skill;
+mod snapshot;
 mod status;
 mod sync;
 mod verify;
@@ -59,6 +61,10 @@ pub(crate) enum Command {
     Sync(sync::Sync),
     Fleet(fleet::Fleet),
     Recover(recover::Recover),
+    #[command(subcommand)]
+    Snapshot(snapshot::Snapshot),
+    #[command(subcommand)]
+    Bundle(bundle::Bundle),
     Verify(verify::Verify),
     Gc(gc::Gc),
     Redact(redact::Redact),
@@ -93,6 +99,8 @@ impl Command {
             Self::Sync(command) => command.run(context).await,
             Self::Fleet(command) => command.run(context).await,
             Self::Recover(command) => command.run(context).await,
+            Self::Snapshot(command) => command.run(context).await,
+            Self::Bundle(command) => command.run(context).await,
             Self::Root(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
         }

@@ -26,12 +26,9 @@ pub(crate) struct Recover {
     /// The lost machine's id; without it, the hosts are listed
     #[arg(long)]
     host: Option<String>,
-    /// Where its skills go: a new or empty folder
+    /// Where its skills go; each root's folder must be new or empty
     #[arg(long, value_name = "DIR")]
     into: PathBuf,
-    /// Accepted for scripts; recovery overwrites nothing, so it never asks
-    #[arg(short, long, hide = true)]
-    yes: bool,
 }
 
 impl Recover {
@@ -58,10 +55,7 @@ impl Recover {
 
         let ledger = store.ledger()?;
         let absent = ledger.recover_from(&source).await?;
-        remote::save_sync_state(
-            &store,
-            &SyncState::after_recovery(&bucket, &store.config().host(), &host, ledger.state().await?.seq()).await?,
-        )?;
+        remote::save_sync_state(&store, &SyncState::after_recovery(&bucket, &store.config().host(), &host).await?)?;
         // Other hosts' redactions are gaps in this history too.
         let (needed, mut erased) = (ledger.needed_blobs().await?, Redaction::default());
         erased.blobs = bucket
@@ -86,14 +80,14 @@ impl Recover {
         ));
         overview.print(&mut context.out, &Default::default());
         context.out.line(format!("This machine goes on as {}.", store.config().host()));
+        let secret: Vec<_> = absent.iter().map(|(_, path)| ledger.is_local_only(path)).collect();
         let absent: Vec<_> = absent.iter().map(|(root, path)| format!("{root}:{path}")).collect();
         context.out.json(&json!({"host": host, "roots": overview, "entries": state.seq(), "not_recovered": absent}));
         context.out.flush();
-        absent.iter().for_each(|path| {
-            context
-                .notices
-                .warn(&format!("{path} is not in the bucket: it was kept local as a secret, redacted, or lost"))
-        });
+        for (path, secret) in absent.iter().zip(secret) {
+            let why = if secret { "it was kept local as a secret" } else { "its content was redacted or is lost" };
+            context.notices.warn(&format!("{path} is not in the bucket: {why}"));
+        }
         Ok(())
     }
 

@@ -28,9 +28,6 @@ pub(crate) struct Redact {
     /// Show what would be erased, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Do not ask
-    #[arg(short, long)]
-    yes: bool,
     #[command(flatten)]
     who: Who,
 }
@@ -43,7 +40,7 @@ impl Redact {
             None => Secret::Blob(self.digest.unwrap_or_default()),
         };
         let plan = ledger.plan_redaction(&secret).await?;
-        context.out.aside = !self.yes && !self.dry_run;
+        context.out.aside = !context.yes && !self.dry_run;
         context.out.line(format!("To be erased for good, {}:", count(plan.blobs.len(), "blob")));
         let mut table = Table::indented();
         for (digest, paths) in &plan.blobs {
@@ -59,9 +56,7 @@ impl Redact {
         }
         let mut entries = Vec::new();
         if !self.dry_run {
-            if !self.yes {
-                context.confirm("This cannot be undone. Go ahead?")?;
-            }
+            context.confirm("This cannot be undone. Go ahead?")?;
             entries = ledger.redact(&plan, &self.who.acting()?).await?;
             context.out.line("Erased. If it was a secret, change it as well.");
             if crate::remote::connection(store.config()).is_some() {

@@ -63,8 +63,9 @@ impl Remote {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let (mut store, _) = context.open().await?;
         let Self::Set(address) = self else {
+            fetch_back(context, &store).await?;
             store.edit(|config| config.set("remote.url", &[]))?;
-            context.out.line("No remote is set. Blobs that were offloaded are still only in the bucket.");
+            context.out.line("No remote is set.");
             context.out.json(&json!({"url": null}));
             return Ok(());
         };
@@ -76,10 +77,16 @@ impl Remote {
                     folder.display()
                 )));
             }
+            if !folder.exists() {
+                context.notices.note(&format!("{} does not exist, and is created", folder.display()));
+            }
             std::fs::create_dir_all(&folder)
                 .map_err(|cause| Failure::new(format!("cannot create {}: {cause}", folder.display())))?;
         }
         remote::connect(connection).probe().await?;
+        if store.config().text("remote.url").is_some_and(|old| old != address.url) {
+            fetch_back(context, &store).await?;
+        }
         store.edit(|config| address.write_to(config))?;
         context.out.line(format!(
             "The remote is {}. `{}` copies history there.",
@@ -89,4 +96,17 @@ impl Remote {
         context.out.json(&json!({"url": address.url, "host": store.config().host()}));
         Ok(())
     }
+}
+
+/// What was offloaded must not stay behind in a bucket that nobody looks at any more.
+async fn fetch_back(context: &mut Context, store: &Store) -> Outcome {
+    let Ok(old) = remote::bucket(store) else { return Ok(()) };
+    let fetched = store.ledger()?.fetch_offloaded(&old.blobs()).await.map_err(|error| {
+        let failure = Failure::new(format!("offloaded blobs cannot be fetched from the present remote: {error}"));
+        failure.hint("if that is gone for good, `skledger config unset remote.url` gives them up")
+    })?;
+    if fetched > 0 {
+        context.out.line(format!("Fetched {} back first.", crate::ui::count(fetched, "offloaded blob")));
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use ledger_core::Undo;
 use super::rollback::How;
 use crate::context::Context;
 use crate::failure::Outcome;
-use crate::when;
+use crate::when::Reference;
 
 /// Bring back a deleted skill, the latest deletions, or the state of an earlier time
 #[derive(Args)]
@@ -19,7 +19,7 @@ pub(crate) struct Restore {
     /// Take back the latest run of deletions; with --at, restore every root
     #[arg(long, group = "what")]
     all: bool,
-    /// Restore exactly the state just after this entry, or at this time
+    /// Restore exactly the state just after this entry, at this time, or of this snapshot
     #[arg(long, value_name = "REF")]
     at: Option<String>,
     #[command(flatten)]
@@ -31,7 +31,10 @@ impl Restore {
         let (store, ledger) = context.open_with_remote().await?;
         let undo = match (&self.at, self.skill.as_deref()) {
             (Some(at), skill) => {
-                let then = ledger.roots_at(&when::point(at, &ledger).await?).await?;
+                let then = match Reference::find(at, &ledger).await? {
+                    Reference::Point(point) => ledger.roots_at(&point).await?,
+                    Reference::Snapshot(snapshot) => snapshot.roots,
+                };
                 for root in store
                     .config()
                     .roots()

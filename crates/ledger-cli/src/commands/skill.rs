@@ -100,9 +100,6 @@ pub(crate) struct Target {
     /// The agent session that makes the change
     #[arg(long, value_name = "ID")]
     session: Option<String>,
-    /// Do not ask (only purge does)
-    #[arg(short, long)]
-    yes: bool,
     #[command(flatten)]
     who: Who,
 }
@@ -169,7 +166,7 @@ impl Skill {
             Some(root) => format!("{}:{}", store.config().root(root)?.name, target.skill),
             None => target.skill,
         };
-        if matches!(edit, SkillEdit::Purge) && !target.yes {
+        if matches!(edit, SkillEdit::Purge) {
             context.confirm(&format!("Remove {} from the archive?", ledger_core::printable(&name)))?;
         }
         let (ledger, origin) = (store.ledger()?, with_evidence(target.who.acting()?, "session_id", &target.session));

@@ -16,15 +16,22 @@ const ALARM_FOR: std::time::Duration = std::time::Duration::from_secs(60 * 86_40
 
 /// Show the roots and what has changed since the last record
 #[derive(Args)]
-#[command(after_help = "Examples:\n  skledger status\n  skledger status --exit-code")]
+#[command(after_help = "Examples:\n  skledger status\n  skledger status --against known-good --exit-code")]
 pub(crate) struct Status {
-    /// Exit with 1 if anything is not recorded
+    /// Compare the files with this snapshot instead
+    #[arg(long, value_name = "NAME")]
+    against: Option<String>,
+    /// Exit with 1 if anything differs
     #[arg(long)]
     exit_code: bool,
 }
 
 impl Status {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
+        if let Some(name) = &self.against {
+            let same = super::snapshot::compare(context, name).await?;
+            return if self.exit_code && !same { Err(Failure::found()) } else { Ok(()) };
+        }
         let (store, ledger) = context.open().await?;
         let (state, pending) = (ledger.state().await?, ledger.status().await?);
         let skills = state.skills();

@@ -2,7 +2,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::context::Context;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::remote;
 use crate::ui::count;
 
@@ -34,6 +34,15 @@ impl Sync {
         let mut result = json!(synced);
         result["host"] = host.into();
         context.out.json(&result);
-        Ok(())
+        let lost = Vec::from_iter(pushed.lost.iter().take(5).cloned()).join(", ");
+        let failure = Failure::new(format!(
+            "the contents of {} are neither here nor in the bucket: {lost}",
+            count(pushed.lost.len(), "path")
+        ));
+        if pushed.lost.is_empty() {
+            Ok(())
+        } else {
+            Err(failure.hint("run `skledger verify --repair`, then `skledger verify --remote --repair`"))
+        }
     }
 }

@@ -41,9 +41,7 @@ impl Ledger {
         match node {
             Some(Node::Link { target }) => Ok(Content::Text(target.clone().into())),
             Some(Node::File { sha256, .. }) => match self.content(sha256, "", on_disk).await {
-                Err(Error::MissingBlob { .. }) => {
-                    Ok(Content::Unavailable("its content is redacted, offloaded or lost"))
-                }
+                Err(Error::MissingBlob { .. }) => Ok(Content::Unavailable("content not in this store")),
                 Err(Error::CorruptBlob { .. }) => Ok(Content::Unavailable("its blob is corrupt")),
                 Err(unreadable @ (Error::Backend { .. } | Error::Invalid(_))) => {
                     self.tell(crate::Event::Warning(unreadable.to_string()));

@@ -220,7 +220,7 @@ impl Ledger {
         }
         let Some(checkpoint) = self.log.checkpoint().await? else { return Ok(0) };
         let oldest = State::from_checkpoint(&checkpoint)?;
-        if oldest.ts.parse().is_ok_and(|kept: Timestamp| kept <= time) {
+        if oldest.seq == 0 || oldest.ts.parse().is_ok_and(|kept: Timestamp| kept <= time) {
             return Ok(oldest.seq);
         }
         Err(Error::Invalid(format!("history before {} has been trimmed", oldest.ts)))

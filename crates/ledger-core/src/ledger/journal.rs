@@ -28,6 +28,8 @@ pub(super) struct Intent {
     /// Before and after, path by path.
     roots: BTreeMap<String, Vec<[Option<Item>; 2]>>,
     pub(super) refs: BTreeMap<String, Option<Ref>>,
+    /// The root and skill to name if only refs change.
+    pub(super) subject: (String, String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +54,7 @@ impl Intent {
             targets: targets.iter().filter(|entry| !entry.id.as_str().is_empty()).map(target).collect(),
             roots: BTreeMap::new(),
             refs: BTreeMap::new(),
+            subject: Default::default(),
         }
     }
 
@@ -172,10 +175,17 @@ impl Ledger {
 
     async fn commit_intent(&self, loaded: &mut Loaded, intent: &Intent, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
         if entries.is_empty() && !intent.refs.is_empty() {
-            entries.push(Entry::new(&intent.action, &intent.origin));
+            let (root, skill) = intent.subject.clone();
+            let mut entry = Entry { root, skill, ..Entry::new(&intent.action, &intent.origin) };
+            entry
+                .evidence
+                .extend(intent.targets.first().map(|target| ("rollback_target".into(), target.id.as_str().into())));
+            entries.push(entry);
         }
         if let Some(last) = entries.last_mut() {
             last.refs.clone_from(&intent.refs);
+            last.refs_before =
+                intent.refs.keys().map(|name| (name.clone(), loaded.state.get_ref(name).cloned())).collect();
         }
         self.commit(loaded, entries, &intent.batch).await
     }

@@ -189,7 +189,17 @@ impl Ledger {
     }
 
     /// Chains `entries` and makes them durable. Their blobs must be durable already.
-    pub(super) async fn commit(&self, loaded: &mut Loaded, mut entries: Vec<Entry>, batch: &str) -> Result<Vec<Entry>> {
+    pub(super) async fn commit(&self, loaded: &mut Loaded, entries: Vec<Entry>, batch: &str) -> Result<Vec<Entry>> {
+        self.commit_within(loaded, entries, batch, RACES).await
+    }
+
+    pub(super) async fn commit_within(
+        &self,
+        loaded: &mut Loaded,
+        mut entries: Vec<Entry>,
+        batch: &str,
+        attempts: usize,
+    ) -> Result<Vec<Entry>> {
         if entries.is_empty() {
             return Ok(entries);
         }
@@ -202,7 +212,7 @@ impl Ledger {
             cache.put(LOST_KEY, &serde_json::to_vec(&witness).unwrap_or_default());
             self.tell(Event::Warning(format!("the log's last entry, seq {}, was edited or dropped", witness.0)));
         }
-        for _ in 0..RACES {
+        for _ in 0..attempts {
             let lines = chain(&loaded.state, &mut entries)?;
             let Appended::Done(head) = self.log.append(loaded.head, &lines).await? else {
                 *loaded = self.load().await?;
@@ -216,7 +226,7 @@ impl Ledger {
             self.remember(loaded).await;
             return Ok(entries);
         }
-        Err(Error::backend("append to the log", format!("other writers came first {RACES} times")))
+        Err(Error::Changed("the log".into()))
     }
 
     /// Fills in what the builder of an entry left empty.

@@ -14,6 +14,7 @@ mod record;
 mod redact;
 mod repair;
 mod survey;
+mod transaction;
 mod undo;
 mod verify;
 
@@ -26,7 +27,8 @@ pub use push::{Mark, Pushed};
 pub use record::{Record, Recorded};
 pub use redact::{Redaction, Secret};
 pub use survey::{Fault, FaultKind};
-pub use undo::{Undo, Undone};
+pub use transaction::Transaction;
+pub use undo::{Amendment, Undo, Undone};
 pub use verify::Report;
 
 use crate::backend::{BlobStore, Cache, EntryLog, Environment, OtherWriter, WorkTree};
@@ -120,6 +122,11 @@ impl Ledger {
     /// Takes over the rule of `other` for which files are secrets.
     pub fn with_secrets_of(self, other: &Self) -> Self {
         Self { local_only: other.local_only.clone(), ..self }
+    }
+
+    /// Whether a file at `path` is named like a secret, so that its content must not leave this machine.
+    pub fn is_local_only(&self, path: &crate::RelPath) -> bool {
+        self.local_only.as_ref().is_some_and(|is_secret| is_secret(path))
     }
 
     /// How much history is kept.

@@ -64,6 +64,31 @@ impl Ledger {
         Ok(planned)
     }
 
+    /// Fetches every blob that history needs and only `copy` has, and returns how many that was.
+    pub async fn fetch_offloaded(&self, copy: &dyn BlobStore) -> Result<usize> {
+        let _guard = self.blobs.guard(Access::Capture).await?;
+        let missing = self.blobs.missing(&Vec::from_iter(self.survey().await?.uses.into_keys())).await?;
+        Ok(missing.len() - self.fetch(copy, missing).await?.len())
+    }
+
+    /// Copies blobs here, durably, and returns those that `source` does not have whole.
+    async fn fetch(&self, source: &dyn BlobStore, wanted: Vec<Digest>) -> Result<BTreeSet<Digest>> {
+        let fetch = |digest: Digest| async move {
+            let Some(content) = source.get(&digest).await? else { return Ok(Some(digest)) };
+            match self.blobs.put(&digest, content).await {
+                Err(Error::WrongDigest(_)) => Ok(Some(digest)),
+                stored => stored.map(|()| None),
+            }
+        };
+        let (total, mut lost) = (wanted.len(), BTreeSet::new());
+        let mut results = futures::stream::iter(wanted).map(fetch).buffer_unordered(CONCURRENCY).enumerate();
+        while let Some((index, result)) = results.next().await {
+            lost.extend(result?);
+            self.tell(Event::Progress { task: "downloading", done: index + 1, total });
+        }
+        self.blobs.flush().await.map(|()| lost)
+    }
+
     /// Adds the lines of `source` from `from` on to this log, unchanged, and returns where to go on
     /// next time. An empty log takes its checkpoint too. Entries that are here already are skipped.
     pub async fn pull_log(&self, source: &Ledger, from: Position) -> Result<Position> {
@@ -98,20 +123,7 @@ impl Ledger {
             return Err(Error::Invalid("this store has a history of its own; recover into a new one".into()));
         }
         let wanted: Vec<_> = source.survey().await?.uses.into_keys().collect();
-        let fetch = |digest: Digest| async move {
-            let Some(content) = source.blobs.get(&digest).await? else { return Ok(Some(digest)) };
-            match self.blobs.put(&digest, content).await {
-                Err(Error::WrongDigest(_)) => Ok(Some(digest)),
-                stored => stored.map(|()| None),
-            }
-        };
-        let (total, mut lost) = (wanted.len(), BTreeSet::new());
-        let mut results = futures::stream::iter(wanted).map(fetch).buffer_unordered(CONCURRENCY).enumerate();
-        while let Some((index, result)) = results.next().await {
-            lost.extend(result?);
-            self.tell(Event::Progress { task: "downloading", done: index + 1, total });
-        }
-        self.blobs.flush().await?;
+        let mut lost = self.fetch(&*source.blobs, wanted).await?;
         self.pull_log(source, Position::default()).await?;
 
         let (state, mut absent) = (self.state().await?, Vec::new());

@@ -11,7 +11,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
 use super::Ledger;
-use crate::backend::{Appended, BlobStoreExt, Line, Lookup, Position};
+use crate::backend::{Appended, BlobStoreExt, Lookup, Position};
 use crate::{Content, Digest, Entry, Error, Event, Item, Node, Result, State, printable, secrets};
 
 const TRANSFERS: usize = 32;
@@ -29,14 +29,20 @@ pub struct Mark {
     head: u64,
     /// Whether the copy has its starting checkpoint, or needs none.
     begun: bool,
-    /// The stream that has this log's entries up to `seq`, if the copy is to go on from there.
+    /// The stream that this log was copied to before, which the new copy's checkpoint names.
     forked_from: Option<String>,
 }
 
 impl Mark {
-    /// The mark for a new stream that goes on where `stream` has everything up to `seq`.
-    pub fn fork(stream: &str, seq: u64) -> Self {
-        Self { seq, forked_from: Some(stream.into()), ..Self::default() }
+    /// The copy's head when it was last written.
+    pub fn head(&self) -> Position {
+        Position(self.head)
+    }
+
+    /// The mark for a new stream of a log that `stream` has had so far. It gets all the lines again,
+    /// since the owner of `stream` may trim that.
+    pub fn fork(stream: &str) -> Self {
+        Self { forked_from: Some(stream.into()), ..Self::default() }
     }
 }
 
@@ -50,6 +56,8 @@ pub struct Pushed {
     pub blobs: usize,
     /// Paths that are named like secrets, whose contents stayed here.
     pub kept_local: BTreeSet<String>,
+    /// Paths whose contents are neither here nor in the copy. Their entries were sent all the same.
+    pub lost: BTreeSet<String>,
     /// Someone else has written to the copy, so the push stopped.
     pub diverged: bool,
 }
@@ -62,6 +70,7 @@ struct Push<'a> {
     to: &'a Ledger,
     /// Redacted here or elsewhere.
     withheld: BTreeSet<Digest>,
+    expected_gaps: BTreeSet<Digest>,
     done: Pushed,
 }
 
@@ -76,7 +85,13 @@ impl Ledger {
         save: &mut (dyn FnMut(&Mark) -> Result<()> + Send),
     ) -> Result<Pushed> {
         let state = self.state().await?;
-        let mut push = Push { from: self, to: copy, withheld: &state.redacted() | withheld, done: Pushed::default() };
+        let mut push = Push {
+            from: self,
+            to: copy,
+            withheld: &state.redacted() | withheld,
+            expected_gaps: BTreeSet::new(),
+            done: Pushed::default(),
+        };
         if !mark.begun {
             push.begin(mark).await?;
             save(mark)?;
@@ -107,18 +122,14 @@ impl Ledger {
     }
 
     pub(super) fn stays_local(&self, item: &Item) -> bool {
-        item.local
-            || self.local_only.as_ref().zip(item.checked().ok()).is_some_and(|(is_secret, (path, _))| is_secret(&path))
+        item.local || item.checked().is_ok_and(|(path, _)| self.is_local_only(&path))
     }
 }
 
 impl Push<'_> {
     /// A copy that cannot have the log's first entries starts from a checkpoint.
     async fn begin(&mut self, mark: &mut Mark) -> Result<()> {
-        let until = |entry: &Entry, _: &Line| {
-            if entry.seq <= Some(mark.seq) { ControlFlow::Continue(true) } else { ControlFlow::Break(()) }
-        };
-        let start = self.from.replay(until).await?;
+        let start = self.from.replay(|_, _| ControlFlow::Break(())).await?;
         if start.seq > 0 || mark.forked_from.is_some() {
             if self.to.log.head().await? == Position::default() {
                 let wanted = self.wanted_by_state(&start).await?;
@@ -182,6 +193,10 @@ impl Push<'_> {
         let mut wanted = Wanted::new();
         for line in lines {
             let entry = Entry::parse(line)?;
+            // Another writer's history may have come with gaps.
+            let named: Vec<_> =
+                entry.items().filter(|_| entry.imported).filter_map(|item| item.node.as_ref()?.digest()).collect();
+            self.expected_gaps.extend(self.from.blobs.missing(&named).await?);
             // What an entry of ours starts from, an earlier one has brought.
             self.want(
                 &mut wanted,
@@ -230,7 +245,7 @@ impl Push<'_> {
             let path = wanted.get(&digest).map_or("", String::as_str);
             let attempt = async {
                 if let Content::Text(text) = from.content(&digest, path, None).await?
-                    && let Some(shape) = secrets::token_in(&text)
+                    && let Some((_, shape)) = secrets::find_tokens(&text).next()
                 {
                     from.tell(Event::Warning(format!(
                         "{path} seems to hold {shape}, and is uploaded; if so, redact blob {}",
@@ -242,16 +257,20 @@ impl Push<'_> {
             };
             match attempt.await {
                 // Holding back all later history would not bring that content back.
-                Err(lost @ (Error::MissingBlob { .. } | Error::CorruptBlob { .. } | Error::WrongDigest(_))) => {
-                    from.tell(Event::Warning(format!("not uploaded: {lost}")));
-                    Ok(0)
+                Err(Error::MissingBlob { .. } | Error::CorruptBlob { .. } | Error::WrongDigest(_)) => {
+                    Ok(Some((digest, path)))
                 }
-                other => other.map(|()| 1),
+                other => other.map(|()| None),
             }
         };
         let mut results = futures::stream::iter(missing).map(send).buffer_unordered(TRANSFERS).enumerate();
         while let Some((index, sent)) = results.next().await {
-            self.done.blobs += sent?;
+            match sent? {
+                None => self.done.blobs += 1,
+                Some((digest, path)) => {
+                    self.done.lost.extend((!self.expected_gaps.contains(&digest)).then(|| path.into()))
+                }
+            }
             from.tell(Event::Progress { task: "uploading", done: index + 1, total });
         }
         to.blobs.flush().await

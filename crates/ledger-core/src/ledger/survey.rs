@@ -10,7 +10,7 @@ use super::Ledger;
 use crate::backend::{BlobStoreExt, Line, Position};
 use crate::plan::chain::{Break, Chain};
 use crate::plan::retention::{LineInfo, compacted};
-use crate::{Digest, Entry, Error, Item, Node, Result, State, printable};
+use crate::{Digest, Entry, Error, Item, Node, Ref, Result, State, printable};
 
 /// Under this prefix, a ref records each fault of the log that a repair has accepted.
 pub(super) const ACCEPTED: &str = "damage/";
@@ -47,6 +47,13 @@ pub struct Fault {
     /// The blob that it is about, if it is about one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blob: Option<Digest>,
+}
+
+impl Fault {
+    /// A fault that is about no blob.
+    pub fn new(kind: FaultKind, place: &str, problem: String) -> Self {
+        Self { kind, place: place.into(), problem, blob: None }
+    }
 }
 
 impl fmt::Display for Fault {
@@ -166,6 +173,9 @@ impl Ledger {
                     info = LineInfo { slack, is_entry: true, seq: entry.seq, time: entry.time(), ..info };
                     survey.seq = entry.seq.unwrap_or(u64::MAX);
                     survey.note_items(entry.items(), entry.is_folded());
+                    for (name, kept) in &entry.refs_before {
+                        self.note_ref(&mut survey, name, kept.as_ref().unwrap_or(&Ref::default()), None).await;
+                    }
                     let foreign_secrets = entry.items().filter(|item| item.local && entry.host != self.host);
                     survey.elsewhere.extend(foreign_secrets.filter_map(|item| item.node.as_ref()?.digest()));
                     // An interrupted trim leaves lines that the checkpoint already covers.
@@ -210,21 +220,24 @@ impl Ledger {
         survey.note_items(state.deleted.values().flat_map(Entry::items), true);
         survey.seq = u64::MAX;
         for (name, kept) in &state.refs {
-            let holds = format!("data of {}", printable(name));
-            kept.blobs.iter().chain(&kept.trees).for_each(|digest| survey.note(*digest, holds.as_bytes(), true));
-            for digest in kept.trees.iter().filter(|digest| !state.is_redacted(digest)) {
-                let list = self.blobs.get_bytes(digest, &holds).await.map_err(|error| error.to_string());
-                match list
-                    .and_then(|list| serde_json::from_slice::<Vec<Item>>(&list).map_err(|cause| cause.to_string()))
-                {
-                    Ok(items) => survey.note_items(&items, true),
-                    Err(problem) => survey.unreadable_lists.push(Fault {
-                        kind: FaultKind::CorruptBlob,
-                        place: holds.clone(),
-                        problem,
-                        blob: Some(*digest),
-                    }),
-                }
+            self.note_ref(survey, name, kept, Some(state)).await;
+        }
+    }
+
+    /// With `state`, a tree that cannot be read is a fault. Without, the ref is one that has been replaced.
+    async fn note_ref(&self, survey: &mut Survey, name: &str, kept: &Ref, state: Option<&State>) {
+        let holds = format!("data of {}", printable(name));
+        kept.blobs.iter().chain(&kept.trees).for_each(|digest| survey.note(*digest, holds.as_bytes(), true));
+        for digest in kept.trees.iter().filter(|digest| state.is_none_or(|state| !state.is_redacted(digest))) {
+            let list = self.blobs.get_bytes(digest, &holds).await.map_err(|error| error.to_string());
+            match list.and_then(|list| serde_json::from_slice::<Vec<Item>>(&list).map_err(|cause| cause.to_string())) {
+                Ok(items) => survey.note_items(&items, true),
+                Err(problem) => survey.unreadable_lists.extend(state.map(|_| Fault {
+                    kind: FaultKind::CorruptBlob,
+                    place: holds.clone(),
+                    problem,
+                    blob: Some(*digest),
+                })),
             }
         }
     }

@@ -14,7 +14,10 @@ use crate::plan::restore::revivals_needed;
 use crate::plan::rollback::{self, Options, Texts};
 use crate::{Decision, Digest, Entry, Error, Node, Origin, Plan, RelPath, Result, Roots, State, Step, action};
 
+mod amendment;
 mod targets;
+
+pub use amendment::Amendment;
 
 #[derive(Clone, Debug)]
 enum Goal {
@@ -24,6 +27,7 @@ enum Goal {
     DeletedSkill(String),
     LatestDeletions,
     Rewind(Roots, Option<String>),
+    Amend(Box<Amendment>),
 }
 
 /// What to take back, and how.
@@ -77,6 +81,11 @@ impl Undo {
     /// Whatever keeps these roots, or just one skill in them, from being exactly so.
     pub fn rewind(to: Roots, skill: Option<&str>) -> Self {
         Self::new(Goal::Rewind(to, skill.map(String::from)))
+    }
+
+    /// Not an undo, but a change that is made as carefully as one.
+    pub fn amend(amendment: Amendment) -> Self {
+        Self::new(Goal::Amend(amendment.into()))
     }
 
     /// Who is undoing.
@@ -178,8 +187,15 @@ impl Ledger {
         let mut entries = imported.entries;
         entries.extend(self.capture_before_undo(loaded, &sights, &texts).await.map_err(Error::safety)?);
 
-        let action = if undo.is_restore() { action::RESTORE } else { action::ROLLBACK };
-        let mut intent = Intent::new(action, &undo.origin, &plan.targets);
+        let mut intent = match &undo.goal {
+            Goal::Amend(amendment) => amendment.intent(&undo.origin),
+            _ if undo.is_restore() => Intent::new(action::RESTORE, &undo.origin, &plan.targets),
+            _ => Intent::new(action::ROLLBACK, &undo.origin, &plan.targets),
+        };
+        intent.refs.clone_from(&plan.refs);
+        if let Some(target) = plan.targets.first() {
+            intent.subject = (target.root.clone(), target.skill.clone());
+        }
         for (root, sight) in &sights {
             let steps = plan.steps.iter().filter(|step| step.root == *root);
             intent.add(root, &sight.disk.tree, steps.map(|step| step.change.clone()));
@@ -217,7 +233,10 @@ impl Ledger {
         }
         let backups = self.fill_from_backups(targets.iter_mut().collect()).await?;
         let mut by_root: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
-        targets.iter().for_each(|entry| by_root.entry(&entry.root).or_default().push(entry));
+        targets
+            .iter()
+            .filter(|entry| entry.items().next().is_some())
+            .for_each(|entry| by_root.entry(&entry.root).or_default().push(entry));
 
         let (mut steps, mut texts) = (Vec::new(), Texts::default());
         for (digest, content) in
@@ -245,7 +264,12 @@ impl Ledger {
             }
         }
         self.check_blobs(state, &mut steps, &texts, undo.skip_missing).await?;
-        Ok(Prepared { plan: Plan { targets, steps }, sights, texts })
+        let refs = match &undo.goal {
+            Goal::Amend(amendment) => amendment.refs(state)?,
+            _ if undo.options.paths.is_empty() => amendment::refs_taken_back(state, &targets),
+            _ => BTreeMap::new(),
+        };
+        Ok(Prepared { plan: Plan { targets, steps, refs }, sights, texts })
     }
 
     async fn sight(&self, state: &State, root: &str, disk: Disk) -> Result<Sight> {

@@ -6,7 +6,7 @@ use std::fmt;
 use super::disk::Disk;
 pub(crate) use super::merge::Texts;
 use crate::skill::{MANIFEST, manifest_of};
-use crate::{Change, Digest, Entry, Error, Node, RelPath, Result, Tree};
+use crate::{Change, Digest, Entry, Error, Node, Ref, RelPath, Result, Tree};
 
 /// Why a path cannot simply be put back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +82,8 @@ pub struct Plan {
     pub targets: Vec<Entry>,
     /// The paths, by root and path.
     pub steps: Vec<Step>,
+    /// The refs that are set, or with `None` removed, along with them.
+    pub refs: BTreeMap<String, Option<Ref>>,
 }
 
 impl Plan {
@@ -92,7 +94,8 @@ impl Plan {
 
     /// Whether everything is already as it should be.
     pub fn is_empty(&self) -> bool {
-        self.steps.iter().all(|step| matches!(step.decision, Decision::KeepFolder | Decision::SkipMissing))
+        self.refs.is_empty()
+            && self.steps.iter().all(|step| matches!(step.decision, Decision::KeepFolder | Decision::SkipMissing))
     }
 
     /// Equal for two plans that do the same. See [`Undo::expecting`](crate::Undo::expecting).
@@ -102,7 +105,7 @@ impl Plan {
             [before, after].map(|node| node.clone().map(|node| crate::Item::new(path, node)))
         };
         let steps: Vec<_> = self.steps.iter().map(|step| (&step.root, sides(step))).collect();
-        Digest::of(serde_json::to_vec(&steps).unwrap_or_default())
+        Digest::of(serde_json::to_vec(&(steps, &self.refs)).unwrap_or_default())
     }
 }
 

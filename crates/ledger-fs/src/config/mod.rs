@@ -114,7 +114,13 @@ impl Config {
         self.text("host").unwrap_or_default()
     }
 
-    pub(crate) fn is_on(&self, key: &str) -> bool {
+    /// How large a snapshot may be imported.
+    pub fn import_limits(&self) -> crate::ArchiveLimits {
+        crate::ArchiveLimits::new(self.size("import.max_members"), self.size("import.max_bytes"))
+    }
+
+    /// Whether a setting is `true`.
+    pub fn is_on(&self, key: &str) -> bool {
         self.get(key).is_ok_and(|value| value == true)
     }
 
@@ -126,7 +132,8 @@ impl Config {
         retention
     }
 
-    pub(crate) fn text(&self, key: &str) -> Option<String> {
+    /// A setting that is text, if it is set.
+    pub fn text(&self, key: &str) -> Option<String> {
         Some(self.get(key).ok()?.as_str()?.into())
     }
 

@@ -40,6 +40,8 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("gc_grace", Type::Span, "1h"),
     setting("lock_timeout", Type::Span, "60s"),
     setting("local_only", Type::Patterns, SECRET_NAMES),
+    setting("import.max_members", Type::Size, "500000"),
+    setting("import.max_bytes", Type::Size, "8GiB"),
     setting("remote.url", Type::Text, ""),
     setting("remote.endpoint", Type::Text, ""),
     setting("remote.profile", Type::Text, ""),

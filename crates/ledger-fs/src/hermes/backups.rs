@@ -1,24 +1,25 @@
 //! The curator's `.curator_backups/<stamp>/skills.tar.gz`.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use flate2::read::MultiGzDecoder;
 use ledger_core::backend::Backup;
 use ledger_core::{Digest, Error, Node, RelPath, Result, Timestamp};
 
 use super::open_file;
+use crate::ArchiveLimits;
+use crate::archive::members::{self, Kind};
 use crate::sys::shown;
 use crate::tree::ignore::is_tool_folder;
 
 /// What is taken from one backup is held in memory.
 const MOST_BYTES: u64 = 256 << 20;
+const LIMITS: ArchiveLimits = ArchiveLimits::new(2_000_000, 16 << 30);
 
 pub(super) fn read(backups: &Path, names: &[String], time: Timestamp) -> Result<Backup> {
     let Some(path) = newest(backups, time) else { return Ok(Backup::default()) };
     let Some((file, _)) = open_file(&path)? else { return Ok(Backup::default()) };
-    unpack(MultiGzDecoder::new(io::BufReader::new(file.file())), names)
-        .map_err(|cause| Error::backend(format!("read {}", shown(&path)), cause))
+    unpack(file.file(), names).map_err(|cause| Error::backend(format!("read {}", shown(&path)), cause))
 }
 
 fn newest(backups: &Path, time: Timestamp) -> Option<PathBuf> {
@@ -41,30 +42,29 @@ fn made_at(folder: &Path) -> Option<Timestamp> {
 }
 
 /// A member that is absolute, holds `..`, or is no plain file is passed over.
-fn unpack(tar: impl Read, names: &[String]) -> io::Result<Backup> {
+fn unpack(file: &std::fs::File, names: &[String]) -> io::Result<Backup> {
     let (mut backup, mut total) = (Backup::default(), 0);
-    for member in tar::Archive::new(tar).entries()? {
-        let mut member = member?;
-        let name = member.path_bytes().into_owned();
-        let Ok(path) = RelPath::new(name.strip_prefix(b"./").unwrap_or(&name)) else { continue };
+    members::read(file, LIMITS, &mut |member| {
+        let Ok(path) = RelPath::new(&member.name) else { return Ok(()) };
         let folder = path.parent();
         let mut inside = folder.segments().skip_while(|segment| names.iter().all(|name| name.as_bytes() != *segment));
         let wanted = inside.next().is_some() && !inside.any(is_tool_folder);
         // The manifests of other skills show whether a folder of that name is a skill at all.
-        if !member.header().entry_type().is_file() || !(wanted || path.name() == b"SKILL.md") {
-            continue;
+        if !matches!(member.kind, Kind::File) || !(wanted || path.name() == b"SKILL.md") {
+            return Ok(());
         }
         let mut content = Vec::new();
         if wanted {
-            total += member.size();
+            total += member.size;
             if total > MOST_BYTES {
                 return Err(io::Error::other(format!("these skills hold over {} MiB", MOST_BYTES >> 20)));
             }
-            member.read_to_end(&mut content)?;
+            member.content.read_to_end(&mut content)?;
         }
         let sha256 = Digest::of(&content);
-        backup.tree.set(&path, Some(Node::File { sha256, mode: member.header().mode().ok().map(|mode| mode & 0o777) }));
+        backup.tree.set(&path, Some(Node::File { sha256, mode: member.mode.map(|mode| mode & 0o777) }));
         backup.contents.insert(sha256, content.into());
-    }
+        Ok(())
+    })?;
     Ok(backup)
 }

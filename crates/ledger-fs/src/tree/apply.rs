@@ -26,7 +26,7 @@ fn is_dir(node: &Option<Node>) -> bool {
 }
 
 /// Opens a folder of a root, one segment at a time.
-pub(super) fn descend(root: &Handle, path: &RelPath) -> Outcome<Handle> {
+pub(crate) fn descend(root: &Handle, path: &RelPath) -> Outcome<Handle> {
     path.segments().try_fold(root.reopen()?, |folder, name| folder.child_folder(name))
 }
 
@@ -44,7 +44,7 @@ pub(super) fn discard_staged(root: &Handle, changes: &[Change]) -> Result<()> {
     Ok(barrier.wait()?)
 }
 
-pub(super) struct Writer<'a> {
+pub(crate) struct Writer<'a> {
     root: &'a Handle,
     /// The mode that each folder is to end with, where that may differ from the one it has now.
     modes: BTreeMap<RelPath, u32>,
@@ -54,11 +54,11 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn new(root: &'a Handle) -> Self {
+    pub(crate) fn new(root: &'a Handle) -> Self {
         Self { root, modes: BTreeMap::new(), staged: BTreeMap::new(), touched: BTreeSet::new() }
     }
 
-    pub(super) async fn apply(mut self, changes: &'a [Change], blobs: &dyn BlobStore) -> Result<()> {
+    pub(crate) async fn apply(mut self, changes: &'a [Change], blobs: &dyn BlobStore) -> Result<()> {
         let mut outcome = self.stage(changes, blobs).await;
         if outcome.is_ok() {
             outcome = self.switch(changes);

@@ -25,7 +25,7 @@ pub(crate) fn is_tool_folder(name: &[u8]) -> bool {
     TOOL_FOLDERS.iter().any(|own| own.as_bytes() == name)
 }
 
-fn is_bookkeeping(path: &[u8]) -> bool {
+pub(crate) fn is_bookkeeping(path: &[u8]) -> bool {
     let its_temporary = |own: &str| {
         let stem = own.trim_end_matches(".jsonl").trim_end_matches(".json");
         path.ends_with(b".tmp") && !path.contains(&b'/') && path.starts_with(stem.as_bytes())
@@ -47,11 +47,13 @@ impl Patterns {
         Ok(Self((!patterns.is_empty()).then(|| builder.build()).transpose().map_err(invalid)?))
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     /// Whether a file matches, by its own name or that of a folder above it.
-    pub(crate) fn covers(&self, path: &RelPath) -> bool {
-        self.0.as_ref().is_some_and(|patterns| {
-            patterns.matched_path_or_any_parents(path_from_bytes(path.as_bytes()), false).is_ignore()
-        })
+    fn covers(&self, path: &str) -> bool {
+        self.0.as_ref().is_some_and(|patterns| patterns.matched_path_or_any_parents(path, false).is_ignore())
     }
 
     /// Whether `path` is ignored, if a pattern or the bookkeeping rule says. `!` overrides a default.
@@ -63,16 +65,17 @@ impl Patterns {
     }
 }
 
-/// [`Patterns::covers`], compiled only once a path comes that some pattern may match. Compiling
+/// [`Patterns::covers`] in any case, compiled only once a path comes that some pattern may match. Compiling
 /// costs a tenth of a whole record.
 pub(crate) fn lazy_test(patterns: Vec<String>) -> impl Fn(&RelPath) -> bool {
+    let patterns: Vec<_> = patterns.iter().map(|pattern| pattern.to_lowercase()).collect();
     let compiled = std::sync::OnceLock::new();
     move |path| {
-        let text = path.to_lossy();
+        let text = path.to_lossy().to_lowercase();
         let may_match = |pattern: &String| {
             pattern.contains(['[', '{', '\\']) || pattern.split(['*', '?', '/', ' ']).all(|plain| text.contains(plain))
         };
         patterns.iter().any(may_match)
-            && compiled.get_or_init(|| Patterns::new(&patterns).unwrap_or_default()).covers(path)
+            && compiled.get_or_init(|| Patterns::new(&patterns).unwrap_or_default()).covers(&text)
     }
 }

@@ -1,6 +1,6 @@
 //! The roots on disk.
 
-mod apply;
+pub(crate) mod apply;
 pub(crate) mod ignore;
 mod scan;
 mod stat_cache;
@@ -20,6 +20,8 @@ use crate::sys::{Handle, Kind, if_present, shown};
 use crate::{FsCache, Patience, Root, content};
 
 const JOURNAL: &str = "journal.json";
+/// The size of the stat cache, in bytes, of a root with about 400 paths.
+const WORTH_SHARING: usize = 24 << 10;
 
 /// A [`WorkTree`] of real folders.
 pub struct FsTree {
@@ -58,6 +60,12 @@ impl FsTree {
     /// Saves reading files that have not changed.
     pub fn with_cache(self, cache: FsCache) -> Self {
         Self { cache: Some(cache), ..self }
+    }
+
+    /// Reads a folder that is no root, by the default rules.
+    pub(crate) fn scan_loose(folder: &Handle) -> Result<Scan> {
+        let rules = Self::new(Path::new(""), Vec::new(), Patience::default())?.with_max_file_bytes(u64::MAX);
+        Walk::new(&rules).run(folder, None, &mut Listing::default())
     }
 
     fn root(&self, name: &str) -> Result<&Root> {
@@ -116,6 +124,7 @@ impl WorkTree for FsTree {
         let key = format!("scan-{}", Digest::of(folder.path().as_os_str().as_encoded_bytes()).short());
         let saved = self.cache.as_ref().and_then(|cache| cache.get(&key)).unwrap_or_default();
         let mut listing = postcard::from_bytes(&saved).unwrap_or_default();
+        let walk = walk.in_parallel(saved.is_empty() || saved.len() > WORTH_SHARING);
         let scan = walk.run(&folder, None, &mut listing)?;
         if let Some(cache) = self.cache.as_ref().filter(|_| walk.learned())
             && let Ok(bytes) = postcard::to_allocvec(&listing)

@@ -16,9 +16,6 @@ use super::stat_cache::{Child, Known, Listing, Start};
 use crate::content;
 use crate::sys::{Failure, Handle, Kind, Outcome, Stat, shown};
 
-/// A folder with fewer names is not worth sharing out between threads.
-const WORTH_SHARING: usize = 12;
-
 #[derive(Default)]
 struct Found {
     nodes: Vec<(RelPath, Node)>,
@@ -57,11 +54,17 @@ pub(super) struct Walk<'a> {
     paths: AtomicUsize,
     hashed: AtomicUsize,
     learned: AtomicBool,
+    pool: Option<&'static rayon::ThreadPool>,
 }
 
 impl<'a> Walk<'a> {
     pub(super) fn new(tree: &'a FsTree) -> Self {
-        Self { tree, start: Start::now(), paths: 0.into(), hashed: 0.into(), learned: false.into() }
+        Self { tree, start: Start::now(), paths: 0.into(), hashed: 0.into(), learned: false.into(), pool: None }
+    }
+
+    /// Shares the skills out between threads, which only pays for a root of some size.
+    pub(super) fn in_parallel(self, worth_it: bool) -> Self {
+        Self { pool: worth_it.then(pool).flatten(), ..self }
     }
 
     /// Whether the listing now holds something that is worth saving.
@@ -73,11 +76,11 @@ impl<'a> Walk<'a> {
     pub(super) fn run(&self, root: &Handle, only: Option<&[RelPath]>, listing: &mut Listing) -> Result<Scan> {
         self.refresh(root, &root.stat()?, listing)?;
         let mut found = Found::default();
-        self.visit_all(
-            Place { folder: root, path: &RelPath::root(), depth: 0, in_skill: false, only },
-            listing,
-            &mut found,
-        );
+        let top = Place { folder: root, path: &RelPath::root(), depth: 0, in_skill: false, only };
+        match self.pool {
+            Some(pool) => pool.install(|| self.visit_all(top, listing, &mut found)),
+            None => self.visit_all(top, listing, &mut found),
+        }
         if self.paths.load(Relaxed) > limits::PATHS_PER_ROOT {
             let (root, limit) = (shown(root.path()), limits::PATHS_PER_ROOT);
             return Err(Error::Invalid(format!(
@@ -106,17 +109,14 @@ impl<'a> Walk<'a> {
         if self.paths.fetch_add(listing.children.len(), Relaxed) + listing.children.len() > limits::PATHS_PER_ROOT {
             return;
         }
-        let share = place.depth <= 1 && place.only.is_none() && listing.children.len() >= WORTH_SHARING;
-        let Some(pool) = share.then(pool).flatten() else {
+        if self.pool.is_none() || place.in_skill {
             return listing.children.iter_mut().for_each(|child| self.visit(place, child, found));
-        };
+        }
         let visit = |mut found: Found, child: &mut Child| {
             self.visit(place, child, &mut found);
             found
         };
-        let more = pool.install(|| {
-            listing.children.par_iter_mut().fold(Found::default, visit).reduce(Found::default, Found::join)
-        });
+        let more = listing.children.par_iter_mut().fold(Found::default, visit).reduce(Found::default, Found::join);
         *found = std::mem::take(found).join(more);
     }
 
@@ -161,6 +161,7 @@ impl<'a> Walk<'a> {
             Kind::Dir if place.depth >= limits::FOLDER_DEPTH => {
                 found.problem(path.clone(), format!("is over the limit of {} folders deep", limits::FOLDER_DEPTH));
             }
+            Kind::Dir if self.is_unchanged_skill(Place { path, ..place }, child, &stat, found) => {}
             Kind::Dir => self.folder(Place { path, ..place }, child, &stat, verdict.is_none(), found)?,
         }
         Ok(())
@@ -192,6 +193,55 @@ impl<'a> Walk<'a> {
         Ok(None)
     }
 
+    /// Adds the folder at `path` to `nodes` if everything in it is just as `listing` has it. That takes
+    /// one stat a path and opens nothing. `name` leads to it from `above`.
+    fn confirm(
+        &self,
+        above: &Handle,
+        name: &mut Vec<u8>,
+        path: &RelPath,
+        listing: &Listing,
+        nodes: &mut Vec<(RelPath, Node)>,
+    ) -> Option<()> {
+        nodes.push((path.clone(), Node::Dir { mode: Some(listing.stat?.permissions()) }));
+        let length = name.len();
+        for child in &listing.children {
+            name.truncate(length);
+            name.push(b'/');
+            name.extend_from_slice(&child.name);
+            let (stat, path) = (above.stat_child(name).ok()?, path.join(&child.name).ok()?);
+            match &child.known {
+                _ if *child.name == *b"pyvenv.cfg" || is_tool_folder(&child.name) => return None,
+                Known::File(known, digest) if *known == stat && stat.size <= self.tree.max_file_bytes => {
+                    nodes.push((
+                        path,
+                        Node::File { sha256: Digest::from_bytes(*digest), mode: Some(stat.permissions()) },
+                    ));
+                }
+                Known::Dir(inner) if inner.stat == Some(stat) => self.confirm(above, name, &path, inner, nodes)?,
+                _ => return None,
+            }
+        }
+        Some(())
+    }
+
+    fn is_unchanged_skill(&self, place: Place, child: &Child, stat: &Stat, found: &mut Found) -> bool {
+        let Known::Dir(listing) = &child.known else { return false };
+        let start = found.nodes.len();
+        let unchanged = !place.in_skill
+            && listing.stat == Some(*stat)
+            && listing.holds(b"SKILL.md")
+            && self.tree.patterns.is_empty()
+            && !is_tool_folder(&child.name)
+            && self.confirm(place.folder, &mut child.name.to_vec(), place.path, listing, &mut found.nodes).is_some();
+        if unchanged {
+            self.paths.fetch_add(found.nodes.len() - start - 1, Relaxed);
+        } else {
+            found.nodes.truncate(start);
+        }
+        unchanged
+    }
+
     /// `place` has the path of the folder itself, and the handle of the one above.
     fn folder(&self, place: Place, child: &mut Child, stat: &Stat, by_default: bool, found: &mut Found) -> Outcome<()> {
         let path = place.path;
@@ -209,7 +259,7 @@ impl<'a> Walk<'a> {
         let node = (path.clone(), Node::Dir { mode: Some(stat.permissions()) });
         let (is_skill, opened) = {
             let listed = opened.as_ref().map(|folder| self.refresh(folder, stat, &mut listing));
-            let has_manifest = listing.children.binary_search_by(|child| (*child.name).cmp(b"SKILL.md")).is_ok();
+            let has_manifest = listing.holds(b"SKILL.md");
             (has_manifest && !place.in_skill, if let Ok(Err(failure)) = listed { Err(failure) } else { opened })
         };
         match opened {
@@ -218,9 +268,7 @@ impl<'a> Walk<'a> {
                 found.nodes.push(node);
                 found.problem(path.clone(), unreadable(&failure));
             }
-            Ok(_) if by_default && !is_skill && listing.children.iter().any(|child| *child.name == *b"pyvenv.cfg") => {
-                found.ignore(path.clone())
-            }
+            Ok(_) if by_default && !is_skill && listing.holds(b"pyvenv.cfg") => found.ignore(path.clone()),
             Ok(folder) => {
                 found.nodes.push(node);
                 let inner =

@@ -32,6 +32,10 @@ pub(super) enum Known<'a> {
 }
 
 impl<'a> Listing<'a> {
+    pub(super) fn holds(&self, name: &[u8]) -> bool {
+        self.children.binary_search_by(|child| (*child.name).cmp(name)).is_ok()
+    }
+
     /// The listing for `names`, keeping what is known of those that were there before.
     pub(super) fn renamed(self, names: Vec<Vec<u8>>) -> Vec<Child<'a>> {
         let mut old = self.children.into_iter().peekable();

@@ -7,23 +7,26 @@ use serde_json::json;
 
 use super::Gc;
 use crate::context::Context;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::remote;
 use crate::ui::{bytes, count};
 
 impl Gc {
     pub(super) async fn offload(&self, context: &mut Context, store: &Store, ledger: &Ledger) -> Outcome {
-        let synced = remote::sync_state(store).mark.seq;
-        let mut blobs = ledger.plan_offload(&remote::bucket(store)?.blobs(), synced).await?;
+        let (bucket, state) = (remote::bucket(store)?, remote::sync_state(store));
+        if !bucket.holds_synced(&state).await? {
+            let failure = Failure::new("the bucket has lost entries of this host, so nothing was offloaded");
+            return Err(failure.hint("`skledger verify --remote --repair` uploads them again"));
+        }
+        let synced = state.mark.seq;
+        let mut blobs = ledger.plan_offload(&bucket.blobs(), synced).await?;
         let size = |blobs: &[ledger_core::backend::BlobInfo]| blobs.iter().map(|blob| blob.size).sum::<u64>();
         if !self.dry_run && !blobs.is_empty() {
-            if !self.yes {
-                context.confirm(&format!(
-                    "Keep {} ({}) only in the bucket?",
-                    count(blobs.len(), "blob"),
-                    bytes(size(&blobs))
-                ))?;
-            }
+            context.confirm(&format!(
+                "Keep {} ({}) only in the bucket?",
+                count(blobs.len(), "blob"),
+                bytes(size(&blobs))
+            ))?;
             blobs = ledger.offload(blobs, synced).await?;
         }
         let verb = if self.dry_run { "This would offload" } else { "Offloaded" };
@@ -38,10 +41,10 @@ impl Gc {
 
     pub(super) async fn collect_bucket(&self, context: &mut Context, store: &Store, ledger: &Ledger) -> Outcome {
         let (bucket, grace) = (remote::bucket(store)?, ledger.retention().gc_grace);
-        if self.dry_run || !self.yes {
+        if self.dry_run || !context.yes {
             let plan = bucket.plan_gc(grace).await?;
             context.out.aside = !self.dry_run;
-            describe(context, "This would:", &plan);
+            describe(context, "Plan:", &plan);
             if self.trim {
                 context.out.line("  trim this host's stream to the entries that are still in its store");
             }
@@ -57,12 +60,13 @@ impl Gc {
             // Offloaded blobs of local entries live only as long as the stream names them.
             let (mut everything, oldest_local) = (ledger.retention().clone(), ledger.trimmed_through().await?);
             everything.max_log_bytes = 1;
-            bucket
+            let trimmed = bucket
                 .ledger(bucket.host_log(&store.config().host()))
                 .with_retention(everything)
                 .with_trim_limit(oldest_local)
                 .trim()
                 .await?;
+            context.out.line(format!("Trimmed {} from this host's stream.", count(trimmed.dropped_entries, "entry")));
         }
         let done = bucket.gc(grace).await?;
         describe(context, "Done:", &done);
@@ -74,10 +78,10 @@ impl Gc {
 fn describe(context: &mut Context, heading: &str, gc: &BucketGc) {
     context.out.line(heading);
     context.out.line(format!(
-        "  move {} ({}) to the bucket's trash, for a day",
+        "  to the bucket's trash, for a day: {} ({})",
         count(gc.trashed, "blob"),
         bytes(gc.trashed_bytes)
     ));
-    context.out.line(format!("  put back {} from the trash", count(gc.put_back, "blob")));
-    context.out.line(format!("  delete {} ({}) from the trash", count(gc.emptied, "blob"), bytes(gc.bytes_freed)));
+    context.out.line(format!("  back from the trash: {}", count(gc.put_back, "blob")));
+    context.out.line(format!("  deleted from the trash: {} ({})", count(gc.emptied, "blob"), bytes(gc.bytes_freed)));
 }

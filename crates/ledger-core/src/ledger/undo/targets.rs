@@ -80,6 +80,7 @@ impl Ledger {
                 Ok(run.into_iter().map(as_it_is).collect())
             }
             Goal::Rewind(then, skill) => rewinds(then, sights, skill.as_deref()),
+            Goal::Amend(amendment) => Ok(amendment.inverse()),
         }
     }
 
@@ -193,7 +194,7 @@ impl Ledger {
                 )));
             }
         }
-        targets.retain(|entry| entry.items().next().is_some());
+        targets.retain(|entry| entry.items().next().is_some() || !entry.refs_before.is_empty());
         for wanted in &undo.options.paths {
             let only = crate::plan::rollback::Options { paths: vec![wanted.clone()], ..Default::default() };
             let touches = |entry: &Entry| {

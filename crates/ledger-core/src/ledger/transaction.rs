@@ -1,0 +1,44 @@
+//! Reads the state and appends to it, with no other writer in between.
+
+use super::Ledger;
+use super::load::{Loaded, Locks};
+use crate::backend::Access;
+use crate::{Entry, Error, Record, Result, State};
+
+/// Holds the ledger's locks. Blobs that are put meanwhile are safe from its collector.
+pub struct Transaction<'a> {
+    ledger: &'a Ledger,
+    loaded: Loaded,
+    locks: Locks,
+}
+
+impl Ledger {
+    /// Starts a [`Transaction`]. Any other call that writes waits until it is committed or dropped.
+    pub async fn transaction(&self) -> Result<Transaction<'_>> {
+        let (loaded, locks) = self.begin(Access::Capture).await?;
+        Ok(Transaction { ledger: self, loaded, locks })
+    }
+}
+
+impl Transaction<'_> {
+    /// The state, with all that this transaction has recorded.
+    pub fn state(&self) -> &State {
+        &self.loaded.state
+    }
+
+    /// Records what has changed, at once and as nobody's doing. It fails if some root cannot be recorded.
+    pub async fn record(&mut self) -> Result<Vec<Entry>> {
+        let mut recorded = self.ledger.record_locked(&mut self.loaded, &Record::default()).await?;
+        recorded.failures.pop().map_or(Ok(recorded.entries), |(_, error)| Err(error))
+    }
+
+    /// Makes the blobs durable and appends `entry`. On a log that other machines write too, it fails
+    /// with [`Error::Changed`] if one of them came first.
+    pub async fn commit(mut self, entry: Entry) -> Result<Entry> {
+        let ledger = self.ledger;
+        ledger.blobs.flush().await?;
+        let mut entries = ledger.commit_within(&mut self.loaded, vec![entry], &ledger.new_id(), 1).await?;
+        ledger.end(self.locks, &entries).await;
+        entries.pop().ok_or_else(|| Error::Changed("the log".into()))
+    }
+}
