@@ -3,12 +3,14 @@
 
 mod archives;
 mod bundles;
+mod checks;
 mod exactness;
 mod faults;
 mod fleet;
 mod hermes;
 mod hook_install;
 mod hooks;
+mod learning;
 mod minio;
 mod output;
 mod random_changes;
@@ -20,5 +22,6 @@ mod rollback;
 mod roots;
 mod skill;
 mod snapshots;
+mod trust;
 mod watch;
 mod world;

@@ -46,6 +46,15 @@ impl Bundle {
         self.archive.tree()
     }
 
+    /// The name and the [`Tree::skill_digest`] of each skill in it, as it was found.
+    pub fn skill_digests(&self) -> Result<Vec<(String, Digest)>> {
+        let folder = |path: &str| if path == "." { Ok(RelPath::root()) } else { RelPath::new(path) };
+        self.spec
+            .all_skills()
+            .map(|skill| Ok((skill.name.clone(), self.tree().skill_digest(&folder(&skill.path)?))))
+            .collect()
+    }
+
     /// Leaves out the files for which `is_unwanted` holds, and names them.
     pub fn without_files(self, is_unwanted: impl Fn(&RelPath) -> bool) -> Result<(Self, Vec<RelPath>)> {
         let unwanted = self.tree().iter().filter(|(path, node)| node.digest().is_some() && is_unwanted(path));

@@ -9,7 +9,6 @@ mod failure;
 mod hooks;
 mod links;
 mod output_file;
-mod process;
 mod remote;
 mod ui;
 mod watcher;

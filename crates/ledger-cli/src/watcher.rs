@@ -29,7 +29,7 @@ impl Watcher {
     pub(crate) fn new() -> Outcome<Self> {
         let (sender, signals) = mpsc::channel();
         let on_stop = sender.clone();
-        crate::process::on_termination(move || _ = on_stop.send(Signal::Stop))
+        ledger_fs::sys::process::on_termination(move || _ = on_stop.send(Signal::Stop))
             .map_err(|cause| Failure::new(format!("cannot handle signals: {cause}")))?;
         Ok(Self { sender, signals, watches: None, stopped: false })
     }

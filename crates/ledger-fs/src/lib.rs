@@ -22,6 +22,7 @@ mod hermes;
 mod lock;
 mod log;
 mod store;
+#[doc(hidden)]
 pub mod sys;
 #[cfg(test)]
 mod tests;

@@ -12,6 +12,9 @@ use crate::failure::Outcome;
 use crate::ui::{BOLD, CYAN, GREEN, MAGENTA, PLAIN, Table, count, shown_path};
 use crate::{output_file, remote, when};
 
+/// In the store.
+pub(super) const CACHE: &str = "cache/bundles";
+
 /// Pack skills or an agent, and roll them out to a fleet
 #[derive(Subcommand)]
 pub(crate) enum Bundle {
@@ -32,6 +35,9 @@ pub(crate) enum Bundle {
         /// What hosts pull it by
         #[arg(long)]
         name: String,
+        /// Refuse unless each skill in it has passed `check run --skill`, exactly as it is
+        #[arg(long)]
+        require_check: bool,
         #[command(flatten)]
         who: Who,
     },
@@ -81,12 +87,19 @@ impl Bundle {
             Ok(bucket) => bucket.ledger(bucket.shared_log()).with_host(&store.config().host()),
             Err(_) => ledger.clone(),
         };
-        let cache = BundleCache::on_blobs(&store.path().join("cache/bundles"), shared.blobs().clone());
+        let cache = BundleCache::on_blobs(&store.path().join(CACHE), shared.blobs().clone());
         let releases = Releases::new(shared);
         match self {
             Self::Pack { .. } => {}
-            Self::Publish { source, name, who } => {
-                let bundle = open(context, &ledger, &source)?;
+            Self::Publish { source, name, require_check, who } => {
+                let (bundle, state) = (ledger_bundle::Bundle::open(&source)?, ledger.state().await?);
+                if require_check {
+                    let mut skills = bundle.skill_digests()?.into_iter();
+                    skills
+                        .try_for_each(|(name, digest)| ledger_review::require_check(&state, &name, &digest))
+                        .map_err(super::check::with_hint)?;
+                }
+                let bundle = without_secrets(context, &ledger, bundle)?;
                 let (release, is_new) = releases.publish(&name, &bundle, &who.acting()?).await?;
                 let pull = context.notices.command(&format!("bundle pull {name}"));
                 context.out.line(match is_new {
@@ -141,15 +154,20 @@ impl Bundle {
     }
 }
 
-fn open(context: &Context, ledger: &Ledger, source: &Path) -> Outcome<ledger_bundle::Bundle> {
-    let (bundle, secrets) = ledger_bundle::Bundle::open(source)?.without_files(|path| ledger.is_local_only(path))?;
+fn without_secrets(
+    context: &Context,
+    ledger: &Ledger,
+    bundle: ledger_bundle::Bundle,
+) -> Outcome<ledger_bundle::Bundle> {
+    let (bundle, secrets) = bundle.without_files(|path| ledger.is_local_only(path))?;
     secrets.iter().for_each(|path| context.notices.warn(&format!("{path} is left out: it is named like a secret")));
     Ok(bundle)
 }
 
 /// It needs no store, but follows the settings of one that exists.
 async fn pack(context: &mut Context, source: &Path, output: &Path) -> Outcome {
-    let bundle = open(context, &context.store(Store::open_or_new)?.ledger()?, source)?;
+    let bundle =
+        without_secrets(context, &context.store(Store::open_or_new)?.ledger()?, ledger_bundle::Bundle::open(source)?)?;
     // An earlier bundle in the folder that is packed must not end up in the next.
     let earlier = ledger_fs::Root::new("source", source).ok().and_then(|folder| folder.locate(output));
     let (bundle, _) = bundle.without_files(|path| Some(path) == earlier.as_ref())?;
@@ -183,9 +201,7 @@ fn list(context: &mut Context, all: &[Release], state: &State) {
             (if release.current { GREEN } else { PLAIN }, notes.join(", ")),
         ]);
         row["installed_in"] = installed.into();
-        if context.out.json {
-            context.out.json_item(&row);
-        }
+        context.out.json_item(&row);
     }
     context.out.end_array();
     match all {

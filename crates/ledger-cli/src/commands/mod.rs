@@ -1,6 +1,7 @@
 //! One file for each subcommand.
 
 mod bundle;
+mod check;
 mod config;
 mod diff;
 mod export;
@@ -9,6 +10,7 @@ mod gc;
 mod hook;
 mod import;
 mod init;
+mod learn;
 mod list;
 mod log;
 mod record;
@@ -23,6 +25,7 @@ mod skill;
 mod snapshot;
 mod status;
 mod sync;
+mod trust;
 mod verify;
 mod watch;
 mod wrap;
@@ -65,6 +68,11 @@ pub(crate) enum Command {
     Snapshot(snapshot::Snapshot),
     #[command(subcommand)]
     Bundle(bundle::Bundle),
+    #[command(subcommand)]
+    Trust(trust::Trust),
+    #[command(subcommand)]
+    Check(check::Check),
+    Learn(learn::Learn),
     Verify(verify::Verify),
     Gc(gc::Gc),
     Redact(redact::Redact),
@@ -101,6 +109,9 @@ impl Command {
             Self::Recover(command) => command.run(context).await,
             Self::Snapshot(command) => command.run(context).await,
             Self::Bundle(command) => command.run(context).await,
+            Self::Trust(command) => command.run(context).await,
+            Self::Check(command) => command.run(context).await,
+            Self::Learn(command) => command.run(context).await,
             Self::Root(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
         }

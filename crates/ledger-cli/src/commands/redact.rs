@@ -58,6 +58,13 @@ impl Redact {
         if !self.dry_run {
             context.confirm("This cannot be undone. Go ahead?")?;
             entries = ledger.redact(&plan, &self.who.acting()?).await?;
+            for copies in [super::check::COPIES, super::bundle::CACHE].map(|folder| store.path().join(folder)) {
+                if let Some(cause) = std::fs::remove_dir_all(&copies).err().filter(|_| copies.exists()) {
+                    context
+                        .notices
+                        .warn(&format!("{} may hold a copy, and cannot be removed: {cause}", copies.display()));
+                }
+            }
             context.out.line("Erased. If it was a secret, change it as well.");
             if crate::remote::connection(store.config()).is_some() {
                 context.out.line(format!("The next `{}` erases it from the bucket.", context.notices.command("sync")));

@@ -8,8 +8,8 @@ use ledger_fs::Store;
 use crate::context::{Context, Who, with_evidence};
 use crate::failure::{Failure, Outcome};
 use crate::hooks::calls::{Call, Calls, Moment};
-use crate::process;
 use crate::ui::count;
+use ledger_fs::sys::process;
 
 /// Run a command, and record the changes that it makes as its own
 ///

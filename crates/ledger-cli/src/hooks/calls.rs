@@ -64,7 +64,7 @@ impl Call {
     }
 
     fn is_live(&self, now: Timestamp) -> bool {
-        self.process.map_or(self.started >= now.minus(LONGEST_CALL).as_micros(), crate::process::is_running)
+        self.process.map_or(self.started >= now.minus(LONGEST_CALL).as_micros(), ledger_fs::sys::process::is_running)
     }
 }
 

@@ -77,7 +77,7 @@ impl Invocation {
             let moment = if matches!(moment, Moment::AfterTool | Moment::TurnEnd) { moment } else { Moment::LateStart };
             let handover = serde_json::to_string(&(moment, call)).unwrap_or_default();
             let arguments = ["hook".as_ref(), "run".as_ref(), "--store".as_ref(), store.as_os_str()];
-            if let Err(cause) = crate::process::start_detached(&arguments, (HANDOVER, &handover)) {
+            if let Err(cause) = ledger_fs::sys::process::start_detached(&arguments, (HANDOVER, &handover)) {
                 trouble::leave(&store, &format!("a hook ran out of time and could not go on: {cause}"));
             }
         }

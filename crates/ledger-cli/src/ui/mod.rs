@@ -6,6 +6,7 @@ mod notices;
 mod out;
 pub(crate) mod patch;
 pub(crate) mod plan;
+pub(crate) mod review;
 pub(crate) mod summary;
 mod table;
 

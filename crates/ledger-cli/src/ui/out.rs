@@ -78,6 +78,9 @@ impl Out {
 
     /// One more item of a result that is an array. [`Out::end_array`] must follow.
     pub(crate) fn json_item(&mut self, value: &impl Serialize) {
+        if !self.json {
+            return;
+        }
         let first = !std::mem::replace(&mut self.in_array, true);
         self.write(if first { b"[\n" } else { b",\n" });
         self.write_json(value);

@@ -137,11 +137,13 @@ impl Config {
         Some(self.get(key).ok()?.as_str()?.into())
     }
 
-    pub(crate) fn size(&self, key: &str) -> u64 {
+    /// A setting that is a number, or 0.
+    pub fn size(&self, key: &str) -> u64 {
         self.get(key).ok().and_then(|value| value.as_u64()).unwrap_or_default()
     }
 
-    pub(crate) fn span(&self, key: &str) -> Option<Duration> {
+    /// A setting that is a span of time, if it is set.
+    pub fn span(&self, key: &str) -> Option<Duration> {
         units::parse_duration(&self.text(key)?).ok()
     }
 

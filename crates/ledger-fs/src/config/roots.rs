@@ -129,7 +129,9 @@ impl Config {
             return Ok(tracked.clone());
         }
         let retired = read(self.document.get(RETIRED))?;
-        let is_free = |name: &String| self.roots.iter().chain(&retired).all(|other| other.name != *name);
+        // `drafts:NAME` names a draft.
+        let is_free =
+            |name: &String| name != "drafts" && self.roots.iter().chain(&retired).all(|other| other.name != *name);
         let mut names = [root.name.clone()].into_iter().chain((2..).map(|number| format!("{}-{number}", root.name)));
         let former = retired.iter().find(|former| former.path == root.path).map(|former| former.name.clone());
         root.name = former.or_else(|| names.find(is_free)).unwrap_or_default();

@@ -13,6 +13,7 @@ pub(super) enum Type {
     Span,
     Name,
     Text,
+    Command,
     Patterns,
 }
 
@@ -42,6 +43,15 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("local_only", Type::Patterns, SECRET_NAMES),
     setting("import.max_members", Type::Size, "500000"),
     setting("import.max_bytes", Type::Size, "8GiB"),
+    setting("learn.url", Type::Text, ""),
+    setting("learn.model", Type::Text, ""),
+    setting("learn.command", Type::Command, ""),
+    setting("learn.embeddings_url", Type::Text, ""),
+    setting("learn.embeddings_model", Type::Text, ""),
+    setting("learn.max_turns", Type::Size, "200"),
+    setting("learn.max_input_bytes", Type::Size, "128KiB"),
+    setting("learn.merge", Type::Switch, "true"),
+    setting("learn.timeout", Type::Span, "2min"),
     setting("remote.url", Type::Text, ""),
     setting("remote.endpoint", Type::Text, ""),
     setting("remote.profile", Type::Text, ""),
@@ -111,7 +121,7 @@ impl Setting {
             Type::Text if text.contains('@') && text.contains("://") && !text.starts_with("file:") => {
                 Err(Error::Invalid("credentials do not belong in a URL, and are never stored".into()))
             }
-            Type::Text => Ok(text.into()),
+            Type::Text | Type::Command => Ok(text.into()),
             Type::Name => check_name(&text).map(|()| text.into()),
             Type::Patterns => list(value).and_then(|patterns| Patterns::new(&patterns).map(|_| patterns.into())),
         };

@@ -1,7 +1,11 @@
-//! Every call that only Unix has, and every call that changes a disk.
+//! Every call that only Unix has, and every call that changes a disk. It is public only for this
+//! workspace's other crates, and may change in any release.
 //!
 //! Work below a root goes through an open folder, one name at a time and never through a link, so
 //! that a path swapped meanwhile cannot lead elsewhere.
+
+pub mod bounded;
+pub mod process;
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -46,6 +50,23 @@ pub fn exchange(a: &Path, b: &Path) -> ledger_core::Result<()> {
 
 pub(crate) fn shown(path: &Path) -> String {
     printable(path.as_os_str().as_bytes()).into()
+}
+
+/// Such as `Linux-6.1.0-x86_64`.
+pub fn platform() -> String {
+    let name = rustix::system::uname();
+    [name.sysname(), name.release(), name.machine()].map(|part| part.to_string_lossy()).join("-")
+}
+
+/// The digest of the regular file at `path` below `root`, reached through no link, and a
+/// value that changes whenever the file is written.
+pub fn examine(root: &Path, path: &RelPath, most_bytes: u64) -> ledger_core::Result<(ledger_core::Digest, i64)> {
+    let file = crate::tree::apply::descend(&Handle::folder(root)?, &path.parent())?.child_file(path.name())?;
+    match file.stat()? {
+        stat if stat.kind() != Kind::File => Err(Error::Invalid(format!("{path} is not a regular file"))),
+        stat if stat.size > most_bytes => Err(Error::Invalid(format!("{path} has over {most_bytes} bytes"))),
+        stat => Ok((crate::content::hash(&file, stat.size)?, stat.changed_nanos)),
+    }
 }
 
 pub(crate) fn host_name() -> String {

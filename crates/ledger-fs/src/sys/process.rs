@@ -1,4 +1,4 @@
-//! Other processes and signals: the command line's only Unix calls.
+//! Other processes and signals.
 
 use std::ffi::OsStr;
 use std::io::{self, IsTerminal};
@@ -9,19 +9,19 @@ use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 
-pub(crate) fn is_running(id: u32) -> bool {
+pub fn is_running(id: u32) -> bool {
     Pid::from_raw(id as i32).is_some_and(|id| test_kill_process(id) != Err(rustix::io::Errno::SRCH))
 }
 
 /// Starts this program again, holding none of our streams and outside our process group.
-pub(crate) fn start_detached(arguments: &[&OsStr], (name, value): (&str, &str)) -> io::Result<()> {
+pub fn start_detached(arguments: &[&OsStr], (name, value): (&str, &str)) -> io::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(arguments).env(name, value).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     command.process_group(0).spawn().map(drop)
 }
 
 /// Runs `command` to its end, handing on the signals that would have stopped us.
-pub(crate) fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
+pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
     // Handling a signal that `nohup` has us ignore would stop the child from ignoring it.
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored =
@@ -44,7 +44,7 @@ pub(crate) fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus>
 }
 
 /// Ends this process as `status` says that the child ended.
-pub(crate) fn exit_like(status: ExitStatus) -> ! {
+pub fn exit_like(status: ExitStatus) -> ! {
     if let Some(signal) = status.signal() {
         let _ = signal_hook::low_level::emulate_default_handler(signal);
     }
@@ -52,7 +52,7 @@ pub(crate) fn exit_like(status: ExitStatus) -> ! {
 }
 
 /// Calls `stop`, on a thread of its own, when we are asked to end.
-pub(crate) fn on_termination(stop: impl Fn() + Send + 'static) -> io::Result<()> {
+pub fn on_termination(stop: impl Fn() + Send + 'static) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     std::thread::spawn(move || signals.forever().for_each(|_| stop()));
     Ok(())

@@ -1,0 +1,69 @@
+//! Trust levels, findings and checks, as tables.
+
+use ledger_core::Ledger;
+use ledger_review::{CheckRecord, Finding, Level, Place, Standing};
+
+use super::entry::skill_name;
+use super::{BOLD, CYAN, DIM, GREEN, MAGENTA, Out, PLAIN, RED, Table, YELLOW, shell_word};
+use crate::when;
+
+pub(crate) fn print_standings(out: &mut Out, ledger: &Ledger, all: &[&Standing]) {
+    let mut table = Table::with_header(&["SKILL", "LEVEL", "SOURCE", "DIGEST", "WHY"]);
+    for standing in all {
+        let style = match standing.level {
+            Level::Blocked => RED,
+            _ if standing.is_approved() => GREEN,
+            _ => YELLOW,
+        };
+        let place = if standing.place == Place::Held { "; moved out of its root" } else { "" };
+        table.row([
+            (BOLD, skill_name(ledger, &standing.root, &standing.skill)),
+            (style, standing.level.to_string()),
+            (PLAIN, standing.source.to_string()),
+            (MAGENTA, standing.digest.short()),
+            (DIM, format!("{}{place}", standing.reason)),
+        ]);
+    }
+    table.print(out);
+}
+
+pub(crate) fn print_findings(out: &mut Out, findings: &[Finding]) {
+    let mut table = Table::indented();
+    for finding in findings {
+        table.row([
+            (PLAIN, format!("{}:{}", finding.file, finding.line)),
+            (RED, finding.rule.into()),
+            (DIM, finding.excerpt.clone()),
+        ]);
+    }
+    table.print(out);
+}
+
+/// `passed`, or why it does not count as that.
+pub(crate) fn check_result(check: &CheckRecord) -> String {
+    let result = match check.status {
+        _ if check.passed => "passed".into(),
+        ledger_review::Status::Completed => "wrote to an input".into(),
+        status => status.to_string(),
+    };
+    if check.stale { format!("{result}, stale") } else { result }
+}
+
+pub(crate) fn print_checks(out: &mut Out, ledger: &Ledger, checks: &[CheckRecord]) {
+    let mut table = Table::with_header(&["CHECK", "WHEN", "SKILL", "RESULT", "COMMAND"]);
+    for check in checks {
+        let style = match (check.passed, check.stale) {
+            (_, true) => YELLOW,
+            (true, _) => GREEN,
+            _ => RED,
+        };
+        table.row([
+            (MAGENTA, check.manifest.short()),
+            (CYAN, when::shown(&check.ts, when::MINUTE)),
+            (BOLD, skill_name(ledger, &check.root, &check.skill)),
+            (style, check_result(check)),
+            (PLAIN, check.command.iter().map(shell_word).collect::<Vec<_>>().join(" ")),
+        ]);
+    }
+    table.print(out);
+}

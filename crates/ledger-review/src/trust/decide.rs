@@ -1,0 +1,146 @@
+//! Decisions, as changes that [`Ledger::undo`](ledger_core::Ledger::undo) makes and can take back.
+
+use ledger_core::backend::BlobStoreExt;
+use ledger_core::{Amendment, Digest, Error, RelPath, Result, Skill, Tree, Undo};
+
+use super::{Level, Place, Record, Source, Standing, Trust, key};
+
+/// How to approve. The default gives the level `trusted`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Approval {
+    /// Give the level `verified` instead.
+    pub verified_only: bool,
+    /// Say where the skill came from.
+    pub source: Option<Source>,
+    /// Refuse unless this very version has passed its checks.
+    pub require_check: bool,
+    /// The root for a new skill. It may be left out where there is only one.
+    pub root: Option<String>,
+    /// The path for a new skill, instead of its name.
+    pub path: Option<RelPath>,
+}
+
+impl Trust<'_> {
+    /// Fails unless the store has this very version.
+    pub(crate) fn is_recorded(&self, standing: &Standing) -> Result<()> {
+        let recorded = self.state.tree(&standing.root);
+        let is_there = || standing.tree.iter().all(|(path, node)| recorded.get(path) == Some(node));
+        if standing.place != Place::Live || is_there() { Ok(()) } else { Err(Error::Changed(standing.name())) }
+    }
+
+    /// The list of a skill's files as a blob.
+    pub(crate) async fn keep(&self, standing: &Standing, tree: &Tree) -> Result<Digest> {
+        self.is_recorded(standing)?;
+        self.ledger.blobs().put_bytes(tree.to_blob()).await
+    }
+
+    /// Approves exactly the version in `standing`. A draft or a held skill goes into its root.
+    pub async fn approve(&self, standing: &Standing, approval: &Approval) -> Result<Undo> {
+        if !standing.is_whole {
+            return Err(Error::Invalid(format!("{} cannot be approved: {}", standing.name(), standing.reason)));
+        }
+        let (id, from, to) = match (standing.place, &standing.record.replaces) {
+            (Place::Draft, Some((root, _, list))) => {
+                (Skill::live(root, standing.folder.clone()), self.tree(list).await?, standing.tree.clone())
+            }
+            (Place::Draft, None) => {
+                let id = self.free_place(standing, approval)?;
+                let placed = standing.tree.subtree(&standing.folder).placed_in(&id.path).within(&id.path).collect();
+                (id, Tree::new(), placed)
+            }
+            (Place::Held, _) => (standing.id.clone(), Tree::new(), standing.tree.clone()),
+            (Place::Live, _) => (standing.id.clone(), standing.tree.clone(), standing.tree.clone()),
+        };
+        if let Some(blocked) = [&standing.id, &id]
+            .into_iter()
+            .find(|id| Record::of(&self.state, id).is_some_and(|record| record.level == Level::Blocked))
+        {
+            return Err(Error::Invalid(format!("{} is blocked; unblock it first", blocked.full_name())));
+        }
+        if approval.require_check {
+            crate::require_check(&self.state, &standing.name(), &standing.digest)?;
+        }
+        let record = Record {
+            level: if approval.verified_only { Level::Verified } else { Level::Trusted },
+            source: approval.source.unwrap_or(standing.source),
+            approved: Some((standing.digest, self.keep(standing, &to).await?)),
+            ..Record::default()
+        };
+        let summary = format!("{} at {}", record.level, standing.digest.short());
+        let change = Amendment::new("approve", &id.root).about(&id.path.to_lossy()).summary(summary).files(from, to);
+        let change = change.set_ref(&self.state, &key(&standing.id), None);
+        Ok(Undo::amend(change.set_ref(&self.state, &key(&id), Some(record.to_ref()))))
+    }
+
+    /// A new skill never takes the place, or the record, of another.
+    fn free_place(&self, draft: &Standing, approval: &Approval) -> Result<Skill> {
+        let (roots, path) = (self.ledger.work_tree().roots(), approval.path.clone().unwrap_or(draft.folder.clone()));
+        let root = match (&approval.root, &roots[..]) {
+            (Some(root), _) if roots.contains(root) => root,
+            (Some(root), _) => return Err(Error::NotFound { kind: "root", name: root.clone(), candidates: roots }),
+            (None, [only]) => only,
+            (None, _) => return Err(Error::Ambiguous { kind: "root", name: draft.name(), candidates: roots }),
+        };
+        let in_the_way =
+            |other: &&Standing| other.root == *root && (other.folder.is_within(&path) || path.is_within(&other.folder));
+        match self.all.iter().find(in_the_way) {
+            Some(other) => Err(Error::Invalid(format!(
+                "{} is in the way of {}; give the draft another path",
+                other.name(),
+                draft.name()
+            ))),
+            None if self.state.tree(root).below(&path).next().is_some() => {
+                Err(Error::Invalid(format!("{root}:{path} is not empty; give the draft another path")))
+            }
+            None => Ok(Skill::live(root, path)),
+        }
+    }
+
+    /// Moves a live skill out of its root until it is approved. A blocked one stays blocked.
+    pub async fn quarantine(&self, standing: &Standing) -> Result<Undo> {
+        self.hold(
+            standing,
+            "quarantine",
+            if standing.level == Level::Blocked { Level::Blocked } else { Level::Quarantined },
+        )
+        .await
+    }
+
+    /// Moves a live skill out of its root, and refuses whatever stands at its path from now on.
+    pub async fn block(&self, standing: &Standing) -> Result<Undo> {
+        self.hold(standing, "block", Level::Blocked).await
+    }
+
+    async fn hold(&self, standing: &Standing, action: &str, level: Level) -> Result<Undo> {
+        let record =
+            Record { level, held: Some(self.keep(standing, &standing.tree).await?), ..standing.record.clone() };
+        let from = if standing.place == Place::Live { standing.tree.clone() } else { Tree::new() };
+        Ok(Undo::amend(self.decision(standing, action, Some(record)).files(from, Tree::new())))
+    }
+
+    /// Turns a block into a quarantine. No file moves.
+    pub fn unblock(&self, standing: &Standing) -> Result<Undo> {
+        if standing.level != Level::Blocked {
+            return Err(Error::Invalid(format!("{} is not blocked", standing.name())));
+        }
+        Ok(Undo::amend(self.decision(
+            standing,
+            "unblock",
+            Some(Record { level: Level::Quarantined, ..standing.record.clone() }),
+        )))
+    }
+
+    /// Drops a draft.
+    pub fn discard(&self, draft: &Standing) -> Result<Undo> {
+        if draft.place != Place::Draft {
+            return Err(Error::Invalid(format!("{} is not a draft", draft.name())));
+        }
+        Ok(Undo::amend(self.decision(draft, "discard", None)))
+    }
+
+    fn decision(&self, standing: &Standing, action: &str, record: Option<Record>) -> Amendment {
+        let change = Amendment::new(action, &standing.root).about(&standing.id.path.to_lossy());
+        change.set_ref(&self.state, &key(&standing.id), record.as_ref().map(Record::to_ref))
+    }
+}

@@ -1,0 +1,6 @@
+//! The readers and the scan. What needs processes is among the scenarios.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod manifests;
+mod scan;
+mod transcripts;
