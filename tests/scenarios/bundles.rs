@@ -94,6 +94,26 @@ fn a_pull_merges_with_local_edits_or_refuses_and_can_be_undone_and_done_again() 
 }
 
 #[test]
+fn an_earlier_release_that_was_restored_is_no_local_edit_and_another_bundles_skill_stays() {
+    let world = World::with(&[]);
+    publish(&world, &["a", "b"], "one");
+    world
+        .shell(
+            "skledger bundle pull team -y; skledger snapshot create one; skledger bundle publish source/b --name other",
+        )
+        .exits(0);
+    publish(&world, &["a", "c"], "two");
+    world.ok("bundle pull team -y");
+    let second = world.files();
+    world.shell("skledger snapshot restore one -y; skledger bundle pull team -y").exits(0);
+    assert_eq!(world.files(), second);
+    world.write("a/SKILL.md", text("a", "two", "local"));
+    world.ok("bundle pull team@1 -y").says("a/SKILL.md keeps a local edit");
+    world.shell("skledger bundle pull other -y; skledger bundle pull team -y").exits(0);
+    assert!(world.has("b/SKILL.md") && world.has("c/SKILL.md"));
+}
+
+#[test]
 fn one_skill_installs_under_its_name_without_its_secrets() {
     let world = World::with(&[]);
     put(&world.home.join("work/SKILL.md"), manifest("deploy"));

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod archives;
+mod browser;
 mod bundles;
 mod checks;
 mod exactness;
@@ -24,4 +25,5 @@ mod skill;
 mod snapshots;
 mod trust;
 mod watch;
+mod web;
 mod world;

@@ -51,8 +51,7 @@ fn an_export_is_deterministic_and_comes_back_exactly_with_metadata_and_attachmen
     world.write("foo/index", "a file with an attachment's name");
     world.shell(r"mkdir skills/foo/empty; echo x > skills/foo/$(printf 'caf\351')").exits(0);
     chmod(&world.root.join("foo/index"), 0o600);
-    let metadata =
-        json!({"pins": {"a": 1}, "sessions": [{"session_id": "s", "odd": 1, "env": {"API_KEY": "hunter2"}}]});
+    let metadata = json!({"pins": {"a": 1798191437.9693983, "b": {"__file": "x"}}, "history": ["export API_KEY=hunter2"], "sessions": [{"session_id": "s", "odd": 1, "env": {"API_KEY": "hunter2"}}]});
     put(&world.home.join("meta.json"), format!("\u{feff}{metadata}"));
     put(&world.home.join("cached"), "cached bytes");
     world.ok("snapshot create plain");

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
-use disk::Disk;
+use disk::{Disk, Stamp};
 use futures::{StreamExt, TryStreamExt};
 use ledger_core::backend::{BlobStore, ByteStream, byte_stream};
 use ledger_core::{Digest, Error, Result};
@@ -78,9 +78,11 @@ impl LoadOptions {
 }
 
 /// Holding it keeps other callers off its id.
-type Slot = futures::lock::Mutex<Option<(Location, Arc<Loaded>)>>;
+type Slot = futures::lock::Mutex<Option<(Stamp, Arc<Loaded>)>>;
 
 /// Serves bundles by id: from memory, else from disk, else from the store. Processes may share the folder.
+///
+/// Whatever misses memory blocks the thread while it hashes or unpacks.
 pub struct BundleCache {
     disk: Disk,
     blobs: Arc<dyn BlobStore>,
@@ -122,12 +124,12 @@ impl BundleCache {
         let slot = self.slot(id)?;
         let mut slot = slot.lock().await;
         // Another process may have evicted or replaced the folder.
-        if let Some((_, loaded)) = slot.as_ref().filter(|(own, _)| own == location && self.disk.touch(id, location)) {
+        if let Some((_, loaded)) = slot.as_ref().filter(|(own, _)| self.disk.touch(id, location) == Some(*own)) {
             return options.apply(loaded);
         }
-        if let Some(spec) = self.disk.read(id, location) {
+        if let Some((stamp, spec)) = self.disk.read(id, location) {
             let loaded = Arc::new(Loaded { spec, folder: self.disk.folder.join(id) });
-            return options.apply(&slot.insert((location.clone(), loaded)).1);
+            return options.apply(&slot.insert((stamp, loaded)).1);
         }
         self.install(&mut slot, id, location, self.fetch(location).await?, options).await
     }
@@ -160,7 +162,7 @@ impl BundleCache {
 
     async fn install(
         &self,
-        slot: &mut Option<(Location, Arc<Loaded>)>,
+        slot: &mut Option<(Stamp, Arc<Loaded>)>,
         id: &str,
         location: &Location,
         content: ByteStream,
@@ -170,8 +172,10 @@ impl BundleCache {
         let bundle = Packed::download(content, location.digest(), &name).await?.unpack(&name, true)?;
         let loaded = Arc::new(Loaded { spec: bundle.spec.clone(), folder: self.disk.folder.join(id) });
         let answer = options.apply(&loaded)?;
-        self.disk.install(id, location, &bundle).await?;
-        *slot = Some((location.clone(), loaded));
+        *slot = self.disk.install(id, location, &bundle).await?.map(|stamp| (stamp, loaded));
+        let is_wanted =
+            |id: &String, slot: &mut Arc<Slot>| Arc::strong_count(slot) > 1 || self.disk.folder.join(id).exists();
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner).retain(is_wanted);
         Ok(answer)
     }
 

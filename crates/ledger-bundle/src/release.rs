@@ -1,5 +1,8 @@
 //! Versions of bundles, as refs in a log that many hosts may write.
 
+use std::collections::BTreeSet;
+
+use futures::future::try_join_all;
 use ledger_core::backend::BlobStoreExt;
 use ledger_core::{Amendment, Digest, Entry, Error, Ledger, Node, Origin, Ref, RelPath, Result, State, Tree, Undo};
 use serde::{Deserialize, Serialize};
@@ -11,8 +14,9 @@ use crate::{Bundle, BundleKind, check_name};
 /// `release/<name>/<version>` describes a release, and `current/<name>` is the version to pull.
 const RELEASE: &str = "release/";
 const CURRENT: &str = "current/";
-/// `installed/<root>/<name>` keeps the files that the last pull brought, to merge against.
+/// `installed/<root>/<name>` keeps the files that the last pulls brought, to merge against.
 const INSTALLED: &str = "installed/";
+const REMEMBERED: usize = 10;
 const RACES: usize = 1000;
 
 /// One version of a bundle.
@@ -78,6 +82,18 @@ impl Release {
         let mut entry = Entry::new(action, &origin.clone().with("summary", self.to_string()));
         entry.refs.insert(format!("{CURRENT}{}", self.name), Some(Ref::new(self.version)));
         entry
+    }
+
+    /// The files of the last pull of this bundle into `root` that are not as it brought them.
+    pub async fn local_edits(&self, ledger: &Ledger, root: &str) -> Result<Vec<RelPath>> {
+        let (state, key) = (ledger.state().await?, format!("{INSTALLED}{root}/{}", self.name));
+        let Some(list) = state.get_ref(&key).and_then(|kept| kept.trees.first()) else { return Ok(Vec::new()) };
+        let pulled = Tree::from_blob(&ledger.blobs().get_bytes(list, &key).await?)?;
+        let changes = pulled.diff(&ledger.current_roots().await?.remove(root).unwrap_or_default()).into_iter();
+        Ok(changes
+            .filter(|change| change.before.as_ref().is_some_and(|node| !node.is_dir()))
+            .map(|change| change.path)
+            .collect())
     }
 
     /// The roots into which this very release was the last of its name to be pulled.
@@ -195,35 +211,53 @@ impl Releases {
 
         let transaction = ledger.transaction().await?;
         let (state, blobs, key) = (transaction.state(), ledger.blobs(), format!("{INSTALLED}{root}/{}", release.name));
-        for digest in &new.iter().filter_map(|(_, node)| node.digest()).collect::<std::collections::BTreeSet<_>>()
-            - &state.redacted()
-        {
+        for digest in &new.iter().filter_map(|(_, node)| node.digest()).collect::<BTreeSet<_>>() - &state.redacted() {
             let content = ledger_core::backend::BlobStore::get(&bundle.archive, &digest).await?;
             blobs.put(&digest, content.ok_or_else(|| Error::Changed(name.clone()))?).await?;
         }
-        let mut old = match state.get_ref(&key).and_then(|kept| kept.trees.first()) {
-            Some(list) => Tree::from_blob(&blobs.get_bytes(list, &key).await?)?,
-            None => Tree::new(),
-        };
+        let read = async |list: &Digest| Tree::from_blob(&blobs.get_bytes(list, &key).await?);
+        let mut lists = state.get_ref(&key).map(|kept| kept.trees.clone()).unwrap_or_default();
+        let others = state
+            .refs(INSTALLED)
+            .filter(|(other, _)| other.split_once('/').is_some_and(|(own, name)| own == root && name != release.name));
+        let others = try_join_all(others.filter_map(|(_, kept)| kept.trees.first()).map(&read)).await?;
         let now = ledger.current_roots().await?.remove(root).unwrap_or_default();
-        adjust_base(&mut old, &new, &now);
+        let old = merge_base(&try_join_all(lists.iter().map(&read)).await?, &others, &new, &now);
+
+        let list = blobs.put_bytes(new.to_blob()).await?;
+        lists.retain(|earlier| *earlier != list);
         let kept = Ref::new(json!({"version": release.version, "sha256": digest}))
-            .keeping_trees([blobs.put_bytes(new.to_blob()).await?]);
+            .keeping_trees([list].into_iter().chain(lists).take(REMEMBERED));
         Ok(Undo::amend(Amendment::new("pull", root).files(old, new).summary(name).set_ref(state, &key, Some(kept))))
     }
 }
 
-/// Two things are no edits to keep: a skill that is wholly gone comes back, and a file that is here
-/// already with the right content is taken over.
-fn adjust_base(old: &mut Tree, new: &Tree, now: &Tree) {
-    let gone: Vec<_> = old.skills().into_iter().filter(|skill| now.get(skill).is_none()).collect();
-    let is_gone = |path: &RelPath| {
-        now.get(path).is_none() && gone.iter().any(|skill| path.is_within(skill) || skill.is_within(path))
-    };
-    *old = old.iter().filter(|(path, _)| !is_gone(path)).collect();
-    for (path, node) in new.iter().filter(|(_, node)| node.digest().is_some()) {
-        if old.get(path).is_none() && now.get(path).and_then(Node::digest) == node.digest() {
-            old.set(path, Some(node.clone()));
+fn replace_within(tree: &mut Tree, folder: &RelPath, with: &Tree) {
+    *tree = tree.iter().filter(|(path, _)| !path.is_within(folder)).chain(with.within(folder)).collect();
+}
+
+/// What the root had from the bundle, so that whatever differs from it `now` is a local edit.
+/// `pulled` are the earlier pulls, newest first, and `others` those of other bundles.
+fn merge_base(pulled: &[Tree], others: &[Tree], new: &Tree, now: &Tree) -> Tree {
+    let mut base = pulled.first().cloned().unwrap_or_default();
+    for skill in pulled.iter().flat_map(Tree::skills).collect::<BTreeSet<_>>() {
+        let is_anothers = new.get(&skill).is_none() && others.iter().any(|other| other.get(&skill).is_some());
+        // An undo or a restore may have put an earlier release back, and a skill that is wholly gone comes back.
+        match pulled.iter().find(|tree| tree.within(&skill).eq(now.within(&skill))) {
+            _ if is_anothers || now.get(&skill).is_none() => replace_within(&mut base, &skill, &Tree::new()),
+            Some(earlier) => replace_within(&mut base, &skill, earlier),
+            None => {}
         }
     }
+    let is_hollow = |path: &RelPath, node: &Node| {
+        node.is_dir() && now.get(path).is_none() && base.below(path).all(|(_, inner)| inner.is_dir())
+    };
+    let mut base: Tree = base.iter().filter(|(path, node)| !is_hollow(path, node)).collect();
+    // A file that is here already with the right content is taken over.
+    for (path, node) in new.iter().filter(|(_, node)| node.digest().is_some()) {
+        if base.get(path).is_none() && now.get(path).and_then(Node::digest) == node.digest() {
+            base.set(path, Some(node.clone()));
+        }
+    }
+    base
 }

@@ -9,13 +9,15 @@ pub(crate) struct Failure {
     pub(crate) code: u8,
     /// Empty if the command has said all there is to say.
     pub(crate) message: String,
+    /// Whether what was asked for does not exist.
+    pub(crate) is_absence: bool,
     pub(crate) candidates: Vec<String>,
     pub(crate) hint: Option<String>,
 }
 
 impl Failure {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { code: 1, message: message.into(), candidates: Vec::new(), hint: None }
+        Self { code: 1, message: message.into(), is_absence: false, candidates: Vec::new(), hint: None }
     }
 
     pub(crate) fn usage(message: impl ToString) -> Self {
@@ -36,14 +38,15 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let code = if matches!(error, Error::Conflict(_) | Error::StalePlan) { 3 } else { 1 };
         let (message, hint) = (error.to_string(), hint_for(&error).map(String::from));
+        let is_absence = matches!(error, Error::NotFound { .. });
         match error {
             Error::NotFound { kind: "store", name, .. } => {
                 Self::new(format!("there is no store at {name}")).hint("`skledger init` starts tracking your skills")
             }
             Error::NotFound { candidates, .. } | Error::Ambiguous { candidates, .. } => {
-                Self { code, message, candidates, hint }
+                Self { code, message, is_absence, candidates, hint }
             }
-            _ => Self { code, message, candidates: Vec::new(), hint },
+            _ => Self { code, message, is_absence, candidates: Vec::new(), hint },
         }
     }
 }

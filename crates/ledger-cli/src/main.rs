@@ -12,6 +12,7 @@ mod output_file;
 mod remote;
 mod ui;
 mod watcher;
+mod web;
 mod when;
 
 use std::path::PathBuf;

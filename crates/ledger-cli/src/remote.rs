@@ -7,7 +7,7 @@ use ledger_core::backend::{Cache, EntryLog, Position};
 use ledger_core::memory::MemoryTree;
 use ledger_core::{Digest, Error, Ledger, Mark, Report, Result};
 use ledger_fs::{Config, FsCache, FsLog, Patience, Store, SystemEnv};
-use ledger_objstore::{Bucket, Connection, SyncState, Synced};
+use ledger_objstore::{Bucket, Connection, HostReport, SyncState, Synced};
 
 use crate::failure::{Failure, Outcome};
 use crate::ui::Notices;
@@ -121,12 +121,22 @@ pub(crate) async fn histories(store: &Store, host: &str, notices: &Notices) -> O
     Ok(found)
 }
 
+/// Every host, compared with the others.
+pub(crate) async fn fleet(store: &Store) -> Outcome<Vec<HostReport>> {
+    let (bucket, mut hosts) = (bucket(store)?, Vec::new());
+    for host in bucket.hosts().await? {
+        let state = mirror(store, &bucket, &host.name).await?.state().await?;
+        hosts.push((host, state));
+    }
+    Ok(HostReport::compare(&hosts))
+}
+
 fn mirrors(store: &Store) -> PathBuf {
     store.path().join("cache/hosts")
 }
 
 /// A host's stream, from a copy in `cache/` to which only new objects are added.
-pub(crate) async fn mirror(store: &Store, bucket: &Bucket, host: &str) -> Outcome<Ledger> {
+async fn mirror(store: &Store, bucket: &Bucket, host: &str) -> Outcome<Ledger> {
     // The name comes from the bucket, so it is not trusted as a path.
     let folder = mirrors(store).join(Digest::of(host).short());
     let (log, cache) = (Arc::new(FsLog::new(&folder, Patience::default())), Arc::new(FsCache::new(&folder)));

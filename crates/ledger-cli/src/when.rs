@@ -63,6 +63,17 @@ fn zoned(time: Timestamp) -> jiff::ZonedDateTime {
     jiff::Timestamp::from_microsecond(time.as_micros()).unwrap_or_default().to_zoned_datetime(TimeZone::system())
 }
 
+pub(crate) fn day(time: Timestamp) -> Date {
+    zoned(time).date()
+}
+
+/// Oldest first.
+pub(crate) fn days_up_to(time: Timestamp, count: usize) -> Vec<Date> {
+    let mut days: Vec<_> = std::iter::successors(Some(day(time)), |day| day.yesterday().ok()).take(count).collect();
+    days.reverse();
+    days
+}
+
 /// An entry's `ts` in local time. One that cannot be read is shown as it is.
 pub(crate) fn shown(ts: &str, format: &str) -> String {
     ts.parse().map_or_else(|_| ts.into(), |time| zoned(time).strftime(format).to_string())

@@ -18,6 +18,7 @@
 
 pub mod action;
 pub mod backend;
+mod cached_state;
 mod checkpoint;
 #[cfg(feature = "conformance")]
 pub mod conformance;
@@ -27,6 +28,7 @@ mod entry;
 mod error;
 mod event;
 mod item;
+mod lazy;
 mod ledger;
 pub mod limits;
 mod manifest;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::lazy::Lazy;
 use crate::skill::{is_archived, name_before_archiving};
 use crate::{Digest, Entry, Item, Node, Ref, RelPath, Skill, Tree, action};
 
@@ -13,8 +14,8 @@ pub(crate) const REDACTED: &str = "redacted/";
 pub struct State {
     pub(crate) trees: BTreeMap<String, Tree>,
     /// The entry that deleted each skill, with what it left behind added to `before` as filled.
-    pub(crate) deleted: BTreeMap<(String, RelPath), Entry>,
-    pub(crate) refs: BTreeMap<String, Ref>,
+    pub(crate) deleted: BTreeMap<(String, RelPath), Lazy<Entry>>,
+    pub(crate) refs: BTreeMap<String, Lazy<Ref>>,
     /// By `root:path`, the digest that each skill had in its root's baseline.
     pub(crate) first_seen: BTreeMap<String, Digest>,
     pub(crate) seq: u64,
@@ -42,12 +43,14 @@ impl State {
 
     /// The ref called `name`.
     pub fn get_ref(&self, name: &str) -> Option<&Ref> {
-        self.refs.get(name)
+        self.refs.get(name).map(|kept| &**kept)
     }
 
     /// The refs whose names start with `prefix`, each with the rest of its name.
     pub fn refs<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Ref)> {
-        self.refs.range(prefix.to_owned()..).map_while(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
+        self.refs
+            .range(prefix.to_owned()..)
+            .map_while(move |(name, value)| Some((name.strip_prefix(prefix)?, &**value)))
     }
 
     /// The [`Tree::skill_digest`] that `skill` had when its root was first recorded, if it was there.
@@ -73,7 +76,11 @@ impl State {
 
     /// The entry that deleted `skill`, with the skill's last whole version in `before`.
     pub fn deletion(&self, skill: &Skill) -> Option<&Entry> {
-        self.deleted.get(&(skill.root.clone(), skill.path.clone()))
+        self.deleted.get(&(skill.root.clone(), skill.path.clone())).map(|entry| &**entry)
+    }
+
+    pub(crate) fn deletions(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.deleted.values().map(|entry| &**entry)
     }
 
     /// Live and deleted skills, by root and path. An archived skill counts as deleted.
@@ -135,7 +142,7 @@ impl State {
     fn apply_refs(&mut self, entry: &Entry) {
         for (name, value) in &entry.refs {
             match value {
-                Some(value) => self.refs.insert(name.clone(), value.clone()),
+                Some(value) => self.refs.insert(name.clone(), value.clone().into()),
                 None => self.refs.remove(name),
             };
         }
@@ -160,7 +167,7 @@ impl State {
         }
         let live: Vec<_> = names.into_iter().filter(|path| tree.is_skill(path)).collect();
         if let Some(gone) = was_skill.filter(|path| !live.contains(path) && live.iter().all(is_archived)) {
-            self.deleted.insert((entry.root.clone(), gone.clone()), made_whole(entry, &gone, tree));
+            self.deleted.insert((entry.root.clone(), gone.clone()), made_whole(entry, &gone, tree).into());
         }
         for path in live {
             if entry.action == action::BASELINE {

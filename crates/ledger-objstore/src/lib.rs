@@ -5,6 +5,7 @@
 //! | reach a bucket | [`Bucket::new`] on any `ObjectStore`, or [`Bucket::connect`] with [`Connection`] |
 //! | build a `Ledger` straight on it | [`Bucket::blobs`] and [`Bucket::host_log`] |
 //! | keep a local ledger's copy there | [`Bucket::sync`] with [`SyncState`] |
+//! | compare hosts | [`Bucket::hosts`], [`HostReport`] |
 //! | free what no host needs | [`Bucket::gc`] |
 //!
 //! [`Bucket::connect`] gives a client that needs a tokio runtime. Nothing else here does.
@@ -12,6 +13,7 @@
 mod blobs;
 mod bucket;
 mod connect;
+mod fleet;
 mod gc;
 mod log;
 mod profiles;
@@ -21,6 +23,7 @@ mod verify;
 pub use blobs::BucketBlobs;
 pub use bucket::{Bucket, Host};
 pub use connect::Connection;
+pub use fleet::{Difference, HostReport};
 pub use gc::BucketGc;
 pub use log::BucketLog;
 pub use object_store;

@@ -1,7 +1,7 @@
 //! The cache's folder. Whatever reads or changes a working folder holds the lock.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -16,8 +16,13 @@ pub(super) struct Disk {
     pub(super) max_bytes: u64,
 }
 
+/// The start of a record.
+pub(super) type Stamp = [u8; 80];
+
 #[derive(Serialize, Deserialize)]
 struct Record {
+    /// Of `files`. It comes first, so that the start of the record tells it from any other.
+    digest: Digest,
     bytes: u64,
     files: Vec<Item>,
 }
@@ -56,22 +61,23 @@ impl Disk {
         self.records().join(id).join(Digest::of(location.to_string()).to_string())
     }
 
-    /// Notes a use. False if the folder is not that of `location`.
-    pub(super) fn touch(&self, id: &str, location: &Location) -> bool {
-        let record = File::open(self.record(id, location));
-        record.map(|file| file.set_modified(SystemTime::now())).is_ok() && self.folder.join(id).is_dir()
+    /// Notes a use, and tells which files the folder has, unless it is not that of `location`.
+    pub(super) fn touch(&self, id: &str, location: &Location) -> Option<Stamp> {
+        let (mut file, mut stamp) = (File::open(self.record(id, location)).ok()?, [0; 80]);
+        let _ = file.set_modified(SystemTime::now());
+        (file.read_exact(&mut stamp).is_ok() && self.folder.join(id).is_dir()).then_some(stamp)
     }
 
     /// The spec, if every file is as it was unpacked. What an agent has added beside them does not count.
-    pub(super) fn read(&self, id: &str, location: &Location) -> Option<Spec> {
-        let _lock = self.touch(id, location).then(|| self.lock().ok())??;
+    pub(super) fn read(&self, id: &str, location: &Location) -> Option<(Stamp, Spec)> {
+        let (_lock, stamp) = (self.lock().ok()?, self.touch(id, location)?);
         let expected = Tree::from_items(&read_record(&self.record(id, location))?.files).ok()?;
         let found = Archive::open(&self.folder.join(id), ArchiveLimits::new(u64::MAX, u64::MAX)).ok()?;
         let found = found.without(|path, _| expected.get(path).is_none());
-        (*found.tree() == expected).then(|| Spec::read(&found, true).ok())?
+        (*found.tree() == expected).then(|| Some((stamp, Spec::read(&found, true).ok()?)))?
     }
 
-    pub(super) async fn install(&self, id: &str, location: &Location, bundle: &Bundle) -> Result<()> {
+    pub(super) async fn install(&self, id: &str, location: &Location, bundle: &Bundle) -> Result<Option<Stamp>> {
         let (_lock, staging, folder, tree) =
             (self.lock()?, self.folder.join(".staging"), self.folder.join(id), bundle.normal_tree());
         remove(&staging)?;
@@ -89,16 +95,18 @@ impl Disk {
                 self.max_bytes
             )));
         }
-        // Other processes trust a record that they have seen before, so the old one goes first.
-        remove(&self.records().join(id))?;
-        sys::replace_file(&record, &serde_json::to_vec(&Record { bytes, files: tree.to_items() }).unwrap_or_default())?;
-        if folder.symlink_metadata().is_ok() {
-            sys::exchange(&staging, &folder)?;
-        } else {
-            at(&folder, |folder| fs::rename(&staging, folder))?;
-        }
-        remove(&staging)?;
-        self.shrink(id, bytes)
+        // Both records are there during the swap, so that a crash leaves one that fits the folder.
+        let listed = Record { digest: Digest::of(tree.to_blob()), bytes, files: tree.to_items() };
+        sys::replace_file(&record, &serde_json::to_vec(&listed).unwrap_or_default())?;
+        let swapped = match folder.symlink_metadata() {
+            Ok(_) => sys::exchange(&staging, &folder),
+            Err(_) => at(&folder, |folder| fs::rename(&staging, folder)),
+        };
+        inside(&self.records().join(id))
+            .filter(|other| (*other == record) != swapped.is_ok())
+            .try_for_each(|old| remove(&old))?;
+        remove(&staging).and(swapped)?;
+        self.shrink(id, bytes).map(|()| self.touch(id, location))
     }
 
     fn shrink(&self, newest: &str, mut total: u64) -> Result<()> {

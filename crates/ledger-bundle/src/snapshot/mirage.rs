@@ -20,6 +20,7 @@ const NEWEST: u64 = 5;
 const BYTES: &str = "__file";
 /// In the metadata, this key of a mount names the root that has its files.
 const ROOT: &str = "skledger_root";
+const BLANK: &str = "<REDACTED>";
 const STATES: [&str; 2] = ["vfs_state", "resource_state"];
 
 fn invalid(why: impl std::fmt::Display) -> Error {
@@ -82,7 +83,8 @@ fn take_files(state: &mut Value) -> Result<Tree> {
     for (key, content) in state.get_mut("files").and_then(Value::as_object_mut).map(std::mem::take).unwrap_or_default()
     {
         let digest = content[BYTES].as_str().ok_or_else(|| invalid(format!("the file {key:?} has no content")))?;
-        tree.set(&path_of(&key)?, Some(Node::File { sha256: digest.parse()?, mode: Some(0o644) }));
+        let mode = state["attrs"][&key]["mode"].as_u64().map_or(0o644, |mode| mode as u32 & 0o777);
+        tree.set(&path_of(&key)?, Some(Node::File { sha256: digest.parse()?, mode: Some(mode) }));
     }
     tree.with_folders()
 }
@@ -128,7 +130,7 @@ impl Snapshot {
 
     /// The state that [`from_mirage`](Self::from_mirage) was given. Any other snapshot gives a RAM
     /// mount for each root, a cache entry for each attachment, and its metadata's `sessions` and
-    /// `fingerprints`. Mirage has no links, no modes and no names that are not UTF-8.
+    /// `fingerprints`. Links are left out, and names that are not UTF-8 are changed.
     pub fn to_mirage(&self) -> Result<Value> {
         let mut state = if self.came_from_mirage() { self.metadata.clone() } else { self.as_if_from_mirage() };
         rename_references(&mut state, &mut |name| {
@@ -158,7 +160,12 @@ impl Snapshot {
             let folders =
                 tree.iter().filter(|(_, node)| node.is_dir()).map(|(path, _)| format!("/{}", path.to_lossy()));
             let dirs: Vec<_> = ["/".into()].into_iter().chain(folders).collect();
-            let state = json!({"type": "ram", "files": {}, "dirs": dirs, "modified": {}});
+            let unusual = tree
+                .iter()
+                .filter(|(_, node)| node.digest().is_some() && node.mode().is_some_and(|mode| mode != 0o644));
+            let attrs: Map<_, _> =
+                unusual.map(|(path, node)| (format!("/{}", path.to_lossy()), json!({"mode": node.mode()}))).collect();
+            let state = json!({"type": "ram", "files": {}, "dirs": dirs, "modified": {}, "attrs": attrs});
             json!({"index": index, "prefix": format!("/{root}/"), "mode": "write", "vfs_state": state, ROOT: root})
         };
         let cached = |name: &String| json!({"key": format!("/{name}"), "data": {BYTES: name}, "fingerprint": null, "ttl": null, "cached_at": 0});
@@ -183,7 +190,7 @@ impl Snapshot {
             "sessions": sessions,
             "fingerprints": listed("fingerprints", "path"),
             "cache": {"limit": 512 << 20, "max_drain_bytes": null, "entries": self.attachments.keys().map(cached).collect::<Vec<_>>()},
-            "skledger_metadata": self.metadata,
+            "skledger_metadata": self.metadata.to_string(),
         })
     }
 
@@ -224,21 +231,38 @@ impl Snapshot {
         Ok(self.roots.values().flat_map(Tree::iter).filter(is_changed).map(|(path, _)| path.clone()).collect())
     }
 
-    /// Replaces the value of every variable of the metadata's `sessions` whose name suggests a secret
-    /// or whose value is shaped like a token. Returns their names.
+    /// Finds the variables of the metadata's `sessions` that look like secrets by name or value, and
+    /// replaces those values all through the metadata, such as in a history of commands. Returns their names.
     pub fn redact_session_secrets(&mut self) -> Vec<String> {
         let environments =
-            objects(&mut self.metadata, "sessions").filter_map(|session| session.get_mut("env")?.as_object_mut());
-        let mut names = Vec::new();
-        for (name, value) in environments.flatten().filter(|(_, value)| *value != "<REDACTED>") {
+            self.metadata["sessions"].as_array().into_iter().flatten().filter_map(|session| session["env"].as_object());
+        let is_secret = |(name, value): &(&String, &str)| {
             let named_so =
                 ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL"].iter().any(|word| name.to_uppercase().contains(word));
-            if named_so || ledger_core::find_tokens(value.to_string().as_bytes()).next().is_some() {
-                *value = "<REDACTED>".into();
-                names.push(name.clone());
-            }
-        }
+            let has_login = value
+                .split_once("://")
+                .and_then(|(_, rest)| rest.split_once('@'))
+                .is_some_and(|(login, _)| login.contains(':'));
+            !["", BLANK].contains(value)
+                && (named_so || has_login || ledger_core::find_tokens(value.as_bytes()).next().is_some())
+        };
+        let variables = environments.flatten().filter_map(|(name, value)| Some((name, value.as_str()?)));
+        let (names, values): (Vec<_>, Vec<_>) =
+            variables.filter(is_secret).map(|(name, value)| (name.clone(), value.to_owned())).unzip();
+        names.iter().zip(values).for_each(|(name, secret)| blank(&mut self.metadata, name, &secret));
         names
+    }
+}
+
+/// A short secret is replaced only where it is surely meant.
+fn blank(value: &mut Value, name: &str, secret: &str) {
+    match value {
+        Value::String(text) if secret.len() >= 6 || text.contains(name) => *text = text.replace(secret, BLANK),
+        Value::Array(items) => items.iter_mut().for_each(|item| blank(item, name, secret)),
+        Value::Object(object) => object.iter_mut().for_each(|(key, item)| {
+            if key == name && item == secret { *item = BLANK.into() } else { blank(item, name, secret) }
+        }),
+        _ => {}
     }
 }
 

@@ -110,6 +110,8 @@ fn replace_keeps_the_path_has_no_gap_and_a_bad_bundle_leaves_the_old_one() {
         assert!(swaps.join().unwrap());
     });
     assert_eq!(name(&bench.offline(), "a", &key).unwrap(), "two");
+    block_on(bench.offline().replace("a", &key, packed("three"))).unwrap();
+    assert_eq!(name(&cache, "a", &key).unwrap(), "three");
 }
 
 #[test]

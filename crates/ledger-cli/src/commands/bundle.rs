@@ -128,6 +128,9 @@ impl Bundle {
                     }
                     _ => failure,
                 })?;
+                for path in release.local_edits(&ledger, &root).await?.iter().filter(|_| !consent.dry_run) {
+                    context.out.line(format!("{path} keeps a local edit, and so differs from the release."));
+                }
             }
             Self::Revert { release, who } => {
                 let bad = releases.get(&release).await?;

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod check;
+mod completions;
 mod config;
 mod diff;
 mod export;
@@ -13,6 +14,7 @@ mod init;
 mod learn;
 mod list;
 mod log;
+mod man;
 mod record;
 mod recover;
 mod redact;
@@ -20,6 +22,7 @@ mod remote;
 mod restore;
 mod rollback;
 mod root;
+mod serve;
 mod show;
 mod skill;
 mod snapshot;
@@ -49,6 +52,7 @@ pub(crate) enum Command {
     #[command(visible_alias = "undo")]
     Rollback(rollback::Rollback),
     Restore(restore::Restore),
+    Serve(serve::Serve),
     #[command(subcommand)]
     Hook(hook::Hook),
     Watch(watch::Watch),
@@ -80,6 +84,8 @@ pub(crate) enum Command {
     Root(root::Root),
     #[command(subcommand)]
     Config(config::Config),
+    Completions(completions::Completions),
+    Man(man::Man),
 }
 
 impl Command {
@@ -112,6 +118,9 @@ impl Command {
             Self::Trust(command) => command.run(context).await,
             Self::Check(command) => command.run(context).await,
             Self::Learn(command) => command.run(context).await,
+            Self::Serve(command) => command.run(context).await,
+            Self::Completions(command) => command.run(context),
+            Self::Man(command) => command.run(context),
             Self::Root(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
         }

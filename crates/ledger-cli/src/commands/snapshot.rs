@@ -261,6 +261,9 @@ fn tracked_part(
         return Err(failure.hint("--into DIR unpacks it, and --root NAME restores its only root into that one"));
     }
     others.keys().for_each(|root| context.notices.note(&format!("{root} is not tracked here, and is left out")));
+    for later in store.config().roots().iter().filter(|root| !tracked.contains_key(&root.name)) {
+        context.notices.note(&format!("{} is not in the snapshot, and is left as it is", later.name));
+    }
     Ok(tracked)
 }
 
@@ -281,7 +284,9 @@ async fn export(
         Format::Mirage => snapshot.export_mirage(blobs, BufWriter::new(file)).await,
     };
     for path in output_file::write(path, true, write).await? {
-        context.notices.warn(&format!("{path} is not exact: Mirage has no links, and no names that are not UTF-8"));
+        context
+            .notices
+            .warn(&format!("{path} is not exact: links are left out, and names that are not UTF-8 are changed"));
     }
     let files = snapshot.roots.values().flat_map(Tree::iter).filter(|(_, node)| node.digest().is_some());
     for (secret, _) in files.filter(|(path, _)| ledger.is_local_only(path)) {
@@ -302,6 +307,13 @@ pub(super) async fn compare(context: &mut Context, name: &str) -> Outcome<bool> 
     let (_, ledger) = context.open_with_remote().await?;
     let (mut then, mut now) =
         (ledger_bundle::Snapshot::load(&ledger, name).await?.roots, ledger.current_roots().await?);
+    for root in
+        now.keys().filter(|root| !then.contains_key(*root)).chain(then.keys().filter(|root| !now.contains_key(*root)))
+    {
+        context.notices.note(&format!(
+            "only one side has the root {root}, which no restore changes; take a new snapshot if that is meant"
+        ));
+    }
     give_same_roots(&mut then, &mut now);
     let changes = Entry::between(&then, &now);
     if changes.is_empty() {

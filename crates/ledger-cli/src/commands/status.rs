@@ -11,9 +11,6 @@ use crate::failure::{Failure, Outcome};
 use crate::links;
 use crate::ui::{count, entry};
 
-/// An old mass deletion that nobody undid was probably meant.
-const ALARM_FOR: std::time::Duration = std::time::Duration::from_secs(60 * 86_400);
-
 /// Show the roots and what has changed since the last record
 #[derive(Args)]
 #[command(after_help = "Examples:\n  skledger status\n  skledger status --against known-good --exit-code")]
@@ -65,10 +62,7 @@ impl Status {
         context.out.json(&json!({"store": store.path().to_string_lossy(), "roots": overview, "pending": pending.entries, "remote": remote}));
         context.out.flush();
 
-        let since = ledger.now().minus(ALARM_FOR);
-        for deletion in
-            state.mass_deletions().iter().filter(|deletion| deletion.ts.parse().is_ok_and(|time| since <= time))
-        {
+        for deletion in &state.mass_deletions(ledger.now()) {
             let is_back = |(root, skill): &(String, String)| {
                 pending.entries.iter().any(|entry| (&entry.root, &entry.skill) == (root, skill))
             };

@@ -59,16 +59,8 @@ pub(crate) async fn print_list(out: &mut Out, ledger: &Ledger, entries: &[Entry]
     Ok(())
 }
 
-/// The heading and the diff. `git apply` passes over the heading.
-pub(crate) async fn print_full(out: &mut Out, ledger: &Ledger, entry: &Entry) -> Outcome {
-    let skill = skill_name(ledger, &entry.root, &entry.skill);
-    out.styled(&[
-        (MAGENTA.bold(), entry.id.as_str()),
-        (PLAIN, " "),
-        (action_style(entry), &entry.action),
-        (PLAIN, " "),
-        (BOLD, &skill),
-    ]);
+/// Who, when and where, as labels and texts.
+pub(crate) fn facts(entry: &Entry) -> Vec<(&str, String)> {
     let mut facts = vec![("time", when::shown(&entry.ts, when::EXACT)), ("actor", entry.actor.to_string())];
     for (key, value) in &entry.evidence {
         facts.push((key.trim_end_matches("_id"), value.as_str().map_or_else(|| value.to_string(), String::from)));
@@ -91,11 +83,22 @@ pub(crate) async fn print_full(out: &mut Out, ledger: &Ledger, entry: &Entry) ->
         ));
     }
     facts.extend(entry.items().filter_map(|item| Some(("unusable", item.checked().err()?.to_string()))));
-    let mut table = Table::indented();
+    facts.retain(|(_, text)| !text.is_empty());
     facts
-        .into_iter()
-        .filter(|(_, text)| !text.is_empty())
-        .for_each(|(key, text)| table.row([(DIM, key.into()), (PLAIN, text)]));
+}
+
+/// The heading and the diff. `git apply` passes over the heading.
+pub(crate) async fn print_full(out: &mut Out, ledger: &Ledger, entry: &Entry) -> Outcome {
+    let skill = skill_name(ledger, &entry.root, &entry.skill);
+    out.styled(&[
+        (MAGENTA.bold(), entry.id.as_str()),
+        (PLAIN, " "),
+        (action_style(entry), &entry.action),
+        (PLAIN, " "),
+        (BOLD, &skill),
+    ]);
+    let mut table = Table::indented();
+    facts(entry).into_iter().for_each(|(key, text)| table.row([(DIM, key.into()), (PLAIN, text)]));
     table.print(out);
     out.line("");
     patch::print(out, ledger, entry).await

@@ -10,9 +10,11 @@ use super::{DIM, GREEN, Out, PLAIN, RED, Table, YELLOW};
 /// Beyond this, plain restores and removals are counted rather than listed.
 const LISTED: usize = 40;
 
-fn describe(step: &Step) -> (Style, &'static str, String) {
+/// A style, a verb, and why.
+pub(crate) fn describe(step: &Step) -> (Style, &'static str, String) {
     match step.decision {
         Decision::Remove => (RED, "remove", String::new()),
+        Decision::Write => (GREEN, "write", String::new()),
         Decision::Merge => (YELLOW, "merge", "later edits are kept".into()),
         Decision::Fill => (GREEN, "fill", "left the skill before it was deleted; --exact leaves it out".into()),
         Decision::Force => (RED, "force", "the present version stays in the log".into()),
@@ -23,24 +25,35 @@ fn describe(step: &Step) -> (Style, &'static str, String) {
     }
 }
 
-pub(crate) fn print(out: &mut Out, ledger: &Ledger, plan: &Plan, in_full: bool) {
-    let is_folder = |step: &Step| [&step.change.before, &step.change.after].into_iter().flatten().all(Node::is_dir);
+fn is_folder(step: &Step) -> bool {
+    [&step.change.before, &step.change.after].into_iter().flatten().all(Node::is_dir)
+}
+
+/// The steps with their paths as shown. A folder that comes or goes with what it holds needs no line.
+pub(crate) fn listed<'a>(ledger: &Ledger, plan: &'a Plan) -> Vec<(&'a Step, String)> {
     let parents: std::collections::BTreeSet<_> =
         plan.steps.iter().map(|step| (&step.root, step.change.path.parent())).collect();
-    let (mut table, mut unlisted) = (Table::indented(), 0);
-    for step in &plan.steps {
-        let plain = matches!(step.decision, Decision::Restore | Decision::Remove);
+    let is_implied = |step: &&Step| {
         let comes_or_goes = step.change.before.is_none() || step.change.after.is_none();
-        if is_folder(step) && comes_or_goes && parents.contains(&(&step.root, step.change.path.clone())) {
-            continue;
-        }
-        if plain && !in_full && table.len() >= LISTED {
+        is_folder(step) && comes_or_goes && parents.contains(&(&step.root, step.change.path.clone()))
+    };
+    let path = |step: &Step| {
+        skill_name(ledger, &step.root, &step.change.path.to_string()) + if is_folder(step) { "/" } else { "" }
+    };
+    plan.steps.iter().filter(|step| !is_implied(step)).map(|step| (step, path(step))).collect()
+}
+
+pub(crate) fn print(out: &mut Out, ledger: &Ledger, plan: &Plan, in_full: bool) {
+    let (mut table, mut unlisted) = (Table::indented(), 0);
+    for (step, path) in listed(ledger, plan) {
+        if matches!(step.decision, Decision::Restore | Decision::Write | Decision::Remove)
+            && !in_full
+            && table.len() >= LISTED
+        {
             unlisted += 1;
             continue;
         }
         let (style, verb, why) = describe(step);
-        let path =
-            skill_name(ledger, &step.root, &step.change.path.to_string()) + if is_folder(step) { "/" } else { "" };
         table.row([(style, verb.into()), (PLAIN, path), (DIM, why)]);
     }
     table.print(out);

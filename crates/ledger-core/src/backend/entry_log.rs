@@ -45,6 +45,8 @@ pub enum Lookup {
     Id(String),
     /// Entries that have one of these among their [`Lookup::keys_of`].
     Keys(Vec<String>),
+    /// Lines that stand before this place.
+    Before(Position),
 }
 
 impl Lookup {

@@ -37,6 +37,11 @@ impl Ledger {
         futures::stream::iter(pair_renames(entry.changes())).then(load).boxed()
     }
 
+    /// The content with this digest, as far as it can be shown.
+    pub async fn file_content(&self, sha256: Digest) -> Result<Content> {
+        self.content_of(Some(&Node::File { sha256, mode: None }), None).await
+    }
+
     async fn content_of(&self, node: Option<&Node>, on_disk: Option<(&str, &RelPath)>) -> Result<Content> {
         match node {
             Some(Node::Link { target }) => Ok(Content::Text(target.clone().into())),

@@ -184,7 +184,8 @@ impl Ledger {
         if let Some(last) = last.filter(|_| sweep != Sweep::DryRun) {
             // A damaged line is not lost with its neighbours: it is set aside as a repair would.
             for damage in survey.damage.iter().filter(|damage| damage.line < cut) {
-                state.refs.extend([self.set_aside(damage).await?]);
+                let (name, kept) = self.set_aside(damage).await?;
+                state.refs.insert(name, kept.into());
             }
             self.blobs.flush().await?;
             self.log.trim(&last, state.to_checkpoint(None)?.into()).await?;

@@ -42,6 +42,8 @@ pub struct Filter {
     pub batch: Option<String>,
     /// Recorded at or after this time.
     pub since: Option<Timestamp>,
+    /// Older than the entry with this id, for the next page of a listing.
+    pub before: Option<String>,
     /// Text in an added or removed line, a changed path or the message. Lower case matches any case.
     pub grep: Option<String>,
 }
@@ -115,10 +117,15 @@ impl Ledger {
         let key = filter.batch.as_deref().map(Lookup::batch_key);
         let key = key.or(filter.session.as_deref().map(Lookup::session_key)).or(subject.as_ref().map(Subject::key));
         let grep = filter.grep.clone();
-        let entries =
-            self.entries(key.map_or(Lookup::All, |key| Lookup::Keys(vec![key]))).map_ok(|(_, entry)| entry).try_filter(
-                move |entry| future::ready(filter.admits(entry) && subject.as_ref().is_none_or(|s| s.admits(entry))),
-            );
+        let end = match &filter.before {
+            Some(id) => Some(self.find(id).await?.0),
+            None => None,
+        };
+        let lookup = key.map(|key| Lookup::Keys(vec![key])).or(end.map(Lookup::Before)).unwrap_or_default();
+        let older = move |(position, entry)| future::ok(end.is_none_or(|end| position < end).then_some(entry));
+        let entries = self.entries(lookup).try_filter_map(older).try_filter(move |entry| {
+            future::ready(filter.admits(entry) && subject.as_ref().is_none_or(|s| s.admits(entry)))
+        });
         let Some(text) = grep else { return Ok(entries.boxed()) };
         let search = move |entry: Entry| {
             let text = text.clone();

@@ -100,7 +100,7 @@ impl Ledger {
 
     /// The cached state plus the lines after it, if the log still holds the line it ended with.
     async fn catch_up(&self) -> Result<Option<(State, Option<Position>, usize)>> {
-        let cached = self.cache.as_ref().and_then(|cache| State::from_cache(&cache.get(STATE_KEY)?));
+        let cached = self.cache.as_ref().and_then(|cache| State::from_cache(cache.get(STATE_KEY)?));
         let Some((mut state, mut last)) = cached else { return Ok(None) };
         let mut lines = self.log.oldest_first(last);
         if lines.try_next().await?.map(|line| Digest::of(line.bytes)) != state.hash {

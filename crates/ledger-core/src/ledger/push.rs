@@ -210,8 +210,8 @@ impl Push<'_> {
     async fn wanted_by_state(&mut self, state: &State) -> Result<Wanted> {
         let mut wanted = Wanted::new();
         state.trees().for_each(|(_, tree)| self.want(&mut wanted, &tree.to_items()));
-        self.want(&mut wanted, state.deleted.values().flat_map(Entry::items));
-        self.want_kept(&mut wanted, state.refs.values().collect()).await;
+        self.want(&mut wanted, state.deletions().flat_map(Entry::items));
+        self.want_kept(&mut wanted, state.refs("").map(|(_, kept)| kept).collect()).await;
         Ok(wanted)
     }
 

@@ -91,7 +91,7 @@ impl Ledger {
         for (root, tree) in state.trees() {
             tree.to_items().iter().for_each(|item| see(root, item));
         }
-        for entry in state.deleted.values() {
+        for entry in state.deletions() {
             entry.items().for_each(|item| see(&entry.root, item));
         }
         for list in state.refs.values().flat_map(|kept| &kept.trees) {

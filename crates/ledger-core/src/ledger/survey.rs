@@ -160,7 +160,7 @@ impl Ledger {
         let items = state
             .trees()
             .flat_map(|(_, tree)| tree.to_items())
-            .chain(state.deleted.values().flat_map(Entry::items).cloned());
+            .chain(state.deletions().flat_map(Entry::items).cloned());
         survey.elsewhere.extend(items.filter(|item| self.stays_local(item)).filter_map(|item| item.node?.digest()));
         let (trimmed, witness, mut chain) = (state.seq, self.last_appended(), Chain::after(&state));
         let mut after_damage = !survey.damage.is_empty();
@@ -217,7 +217,7 @@ impl Ledger {
         for (path, node) in state.trees().flat_map(|(_, tree)| tree.iter()) {
             node.digest().inspect(|digest| survey.note(*digest, path.as_bytes(), true));
         }
-        survey.note_items(state.deleted.values().flat_map(Entry::items), true);
+        survey.note_items(state.deletions().flat_map(Entry::items), true);
         survey.seq = u64::MAX;
         for (name, kept) in &state.refs {
             self.note_ref(survey, name, kept, Some(state)).await;

@@ -259,6 +259,9 @@ impl Ledger {
             sights.insert(root.into(), sight);
         }
         for step in &mut steps {
+            if step.decision == Decision::Restore && matches!(undo.goal, Goal::Amend(_)) {
+                step.decision = Decision::Write;
+            }
             if let Some(Node::File { mode: mode @ None, .. }) = &mut step.change.after {
                 *mode = backups.get(&step.root).and_then(|backup| backup.tree.get(&step.change.path)?.mode());
             }

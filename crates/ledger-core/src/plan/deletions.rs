@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::skill::is_archived;
-use crate::{Entry, State, action};
+use crate::{Entry, State, Timestamp, action};
 
 const MANY_SKILLS: usize = 5;
+const ALARM_FOR: std::time::Duration = std::time::Duration::from_secs(60 * 86_400);
 
 /// Five or more skills, or all of a root, deleted in one batch.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,10 +23,13 @@ pub struct MassDeletion {
 }
 
 impl State {
-    /// The mass deletions whose skills are still gone, newest first.
-    pub fn mass_deletions(&self) -> Vec<MassDeletion> {
-        let mut deletions: Vec<_> =
-            self.deleted.values().filter(|entry| action::deletes_a_skill(&entry.action)).collect();
+    /// The mass deletions of the 60 days before `now` whose skills are still gone, newest first. An
+    /// older one that nobody undid was probably meant.
+    pub fn mass_deletions(&self, now: Timestamp) -> Vec<MassDeletion> {
+        let mut deletions: Vec<_> = self
+            .deletions()
+            .filter(|entry| action::deletes_a_skill(&entry.action) && entry.time() >= Some(now.minus(ALARM_FOR)))
+            .collect();
         deletions.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
         deletions.chunk_by(|a, b| a.batch == b.batch).filter_map(|batch| self.mass_deletion(batch)).collect()
     }

@@ -45,6 +45,8 @@ impl fmt::Display for Conflict {
 pub enum Decision {
     /// Put back what was there.
     Restore,
+    /// Write what an [`Amendment`](crate::Amendment) brings.
+    Write,
     /// Take away what was not there.
     Remove,
     /// Take the change out and keep later edits.

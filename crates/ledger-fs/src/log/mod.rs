@@ -186,9 +186,13 @@ impl EntryLog for FsLog {
 
     fn newest_first(&self, lookup: Lookup) -> LineStream<'_> {
         let hashes = index::hashes(&lookup);
+        let (last, end) = split(if let Lookup::Before(end) = lookup { end } else { Position(u64::MAX) });
         self.stream(
-            |numbers| numbers.into_iter().rev().collect(),
-            move |segment| {
+            |numbers| numbers.into_iter().rev().filter(|&number| number <= last).collect(),
+            move |mut segment| {
+                if segment.number == last {
+                    segment.end = segment.end.min(end);
+                }
                 self.matching(segment, hashes.as_deref()).unwrap_or_else(|failure| Box::new([Err(failure)].into_iter()))
             },
         )

@@ -152,6 +152,16 @@ impl Standing {
         matches!(self.level, Level::Trusted | Level::Verified)
     }
 
+    /// Whether it is a draft that would replace no skill, and so needs a place of its own.
+    pub fn is_new_draft(&self) -> bool {
+        self.place == Place::Draft && self.record.replaces.is_none()
+    }
+
+    /// Its files, at the paths that they have, or would have, in a root.
+    pub fn files(&self) -> &Tree {
+        &self.tree
+    }
+
     fn new(state: &State, id: Skill, place: Place, folder: RelPath, tree: Tree) -> Self {
         let (saved, digest) = (Record::of(state, &id), tree.skill_digest(&folder));
         let approved = saved.as_ref().and_then(|record| Some(record.approved?.0)).or(state.first_seen(&id));

@@ -58,7 +58,7 @@ impl Ledger {
                     && (!sights.contains_key(&entry.root) || run.read(entry))
                 {}
                 let mut run = run.finish();
-                let newest = state.deleted.values().filter(|entry| only_deletes(entry)).max_by_key(|entry| entry.seq);
+                let newest = state.deletions().filter(|entry| only_deletes(entry)).max_by_key(|entry| entry.seq);
                 if let Some(batch) = run.last().or(newest).map(|entry| entry.batch.clone()) {
                     run.extend(
                         trimmed_deletions(state, &batch, &run)
@@ -221,7 +221,7 @@ impl Ledger {
 fn trimmed_deletions(state: &State, batch: &str, listed: &[Entry]) -> Vec<Entry> {
     let listed: BTreeSet<_> = listed.iter().map(|entry| &entry.id).collect();
     let mut rest: Vec<_> =
-        state.deleted.values().filter(|entry| entry.batch == batch && !listed.contains(&entry.id)).cloned().collect();
+        state.deletions().filter(|entry| entry.batch == batch && !listed.contains(&entry.id)).cloned().collect();
     rest.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
     rest
 }
