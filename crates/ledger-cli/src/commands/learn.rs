@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use ledger_review::{CommandModel, Embedder, Endpoint, Learner, Model, Transcript};
+use ledger_review::{CommandModel, Embedder, Endpoint, Learner, Model, Transcript, Verdict};
 
 use crate::context::{Context, Who, read_file};
 use crate::failure::{Failure, Outcome};
@@ -82,6 +82,11 @@ impl Learn {
             table.row([(style, candidate.verdict.to_string()), (BOLD, name), (DIM, candidate.reason.clone())]);
         }
         table.print(&mut context.out);
+        if !learned.candidates.is_empty()
+            && learned.candidates.iter().all(|candidate| candidate.verdict == Verdict::Invalid)
+        {
+            context.out.line("The model did not keep to the form. Set a more capable one, and add --again.");
+        }
         if let Some(draft) = learned.candidates.iter().find_map(|candidate| candidate.draft.as_ref()) {
             context.out.line(format!(
                 "No agent loads a draft. `{}` shows one and asks.",

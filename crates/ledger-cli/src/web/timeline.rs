@@ -82,12 +82,12 @@ fn form(visit: &Visit, is_filtered: bool) -> Markup {
     let field = |name: &str, label: &str, example: &str| html! { label { (label) input name=(name) value=[visit.get(name)] placeholder=(example); } };
     html! { form.filters role="search" action="/" {
         (page::hidden(&[&[("token", &*visit.token)], &visit.pairs(&["root", "batch"])[..]].concat()))
-        (field("grep", "Text", "in a changed line")) (field("skill", "Skill", ""))
+        (field("grep", "Changed text", "")) (field("skill", "Skill", ""))
         label { "Actor" select name="actor" {
             option value="" { "anyone" }
             @for actor in ACTORS { option selected[visit.get("actor") == Some(actor)] { (actor) } }
         } }
-        (field("action", "Action", "delete")) (field("session", "Session", "")) (field("since", "Since", "3d"))
+        (field("action", "Action", "")) (field("session", "Session", "")) (field("since", "Since", "e.g. 3d"))
         div.actions { button { "Filter" } @if is_filtered { a href=(visit.link("/", &[])) { "Clear" } } }
     } }
 }

@@ -114,7 +114,9 @@ impl<'a> Learner<'a> {
         }
         let trust = Trust::record_and_load(ledger).await?;
         let (mut known, mut similarity) = (known_in(&trust).await?, Similarity::new(self.embedder));
-        for (index, text) in prompt::documents(&self.model.complete(prompt::EXTRACT, &input)?).iter().enumerate() {
+        for (index, text) in
+            prompt::documents(&self.model.complete(prompt::EXTRACT, &(input + prompt::REMINDER))?).iter().enumerate()
+        {
             let text = without_tokens(text);
             let manifest = prompt::candidate(&text);
             let name = manifest.as_ref().ok().map(|manifest| manifest.name.clone());
