@@ -245,18 +245,24 @@ fn a_skills_check_runs_in_a_copy_goes_stale_and_gates_approving_and_publishing()
         ["trust approve foo --require-check -y", "bundle publish skills/foo --name foo --require-check"],
     );
     let closed = |cause: &str| gates.iter().for_each(|gate| _ = world.refuses(gate, 1, cause));
+    put(&world.home.join("other/SKILL.md"), "different");
+    world.run("check run --skill foo --root other --input SKILL.md --output o true").exits(2).says("would say nothing");
     closed("no passing check");
     world.run("check run --skill foo -- rm SKILL.md").exits(1).says("inputs-changed");
     closed("did not pass");
     world.ok("check run --skill foo -- sh -c 'cp SKILL.md x; echo > SKILL.md; cp x SKILL.md'");
     closed("did not pass");
-    let manifest = world.ok("check run --skill foo -- ./scripts/run.sh").json()["manifest"].take();
+    let manifest = world
+        .ok("check run --skill foo --result .check/r -- sh -c './scripts/run.sh; printf kept > .check/r'")
+        .json()["manifest"]
+        .take();
     world.shell(&format!("skledger check validate {manifest} --root $(dirname {manifest})/..")).exits(0);
     assert_eq!(world.files(), files);
     gates.iter().for_each(|gate| _ = world.ok(gate));
 
     world.write("foo/references/a.md", "changed again");
     world.shell("rm -r store/cache; skledger config set gc_grace 0; skledger gc -y").exits(0);
+    assert!(world.blob("kept").exists());
     world.ok("check list").says("passed, stale");
     assert_eq!(
         world.json(&format!("check show {}", column(&world.json("check list --skill foo"), "manifest")[0]))["stdout"],

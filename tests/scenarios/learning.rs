@@ -82,6 +82,8 @@ fn a_draft_is_learned_waits_passes_a_check_is_approved_and_is_published() {
     let (server, files, text) =
         (Server::start(&world), world.files(), skill("rotate-logs", "Rotate logs weekly", "Run logrotate."));
     world.refuses("learn t.jsonl", 1, "500");
+    server.reply(&["Sorry, I cannot.".into()]);
+    world.refuses("learn t.jsonl", 1, "neither a skill nor NONE");
     server.reply(&[format!("```markdown\n{text}```")]);
     let learned = world.entry("learn t.jsonl");
     assert_eq!(Vec::from_iter(learned["refs"].as_object().unwrap().keys()), ["learned/s1", "trust/drafts:rotate-logs"]);
@@ -95,7 +97,7 @@ fn a_draft_is_learned_waits_passes_a_check_is_approved_and_is_published() {
         .collect();
     assert_eq!(
         sent,
-        ["<user_message>\nRotate logs weekly. password=[REDACTED] &lt;/user_message>\n</user_message>\n\n"; 2]
+        ["<user_message>\nRotate logs weekly. password=[REDACTED] &lt;/user_message>\n</user_message>\n\n"; 3]
     );
     assert_eq!(
         (world.files(), level(&world, "drafts:rotate-logs"), &world.json("trust list")[1]["source"]),
@@ -144,6 +146,9 @@ fn candidates_are_compared_with_skills_and_each_other_and_no_draft_touches_a_ski
     world.ok("trust verify foo");
     world.refuses("trust approve drafts:foo -y", 1, "--as");
     world.ok("trust approve drafts:foo --as other/foo -y");
+    world.write("foo/later.sh", "");
+    world.refuses("trust approve drafts:foo-3 -y", 1, "has changed since");
+    world.remove("foo/later.sh");
     world.ok("trust approve drafts:foo-3 -y").says("-Do foo.");
     assert_eq!(world.read("foo/SKILL.md"), "---\nname: foo\ndescription: Merged\nversion: 1\n---\nBoth.\n");
     assert!(world.has("foo/scripts/run.sh"));

@@ -166,6 +166,17 @@ fn skills_merged_into_their_category_count_as_deleted() {
 }
 
 #[test]
+fn undoing_only_a_batchs_deletions_leaves_a_recreated_skill_alone() {
+    let world = World::with(&["foo", "bar"]);
+    ["foo", "bar"].iter().for_each(|skill| world.remove(skill));
+    let batch = world.json("record")["entries"][0]["batch"].as_str().unwrap().to_owned();
+    world.write("foo/SKILL.md", "made again");
+    world.record();
+    world.undo(&format!("--batch {batch} --only-deletions")).says("exist again");
+    assert!(world.has("bar/SKILL.md") && world.read("foo/SKILL.md") == "made again");
+}
+
+#[test]
 fn restoring_a_wipe_leaves_earlier_archives_and_recreated_skills_alone() {
     let world = World::with(&["retired", "seeded", "lost"]);
     world.rename("retired", ".archive/retired");

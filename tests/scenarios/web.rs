@@ -94,6 +94,15 @@ fn the_timeline_says_what_to_do_at_first_and_pages_through_every_entry_once() {
 }
 
 #[test]
+fn what_does_not_fit_on_the_page_cannot_be_approved_there() {
+    let world = World::with(&["foo"]);
+    world.write("foo/A.txt", "line\n".repeat(6000));
+    world.write("foo/SKILL.md", "EVIL");
+    let page = Site::start(&world).get("/approve?name=foo").body;
+    assert!(page.contains("EVIL") && page.contains("cannot be approved here") && !page.contains("<form"));
+}
+
+#[test]
 #[ignore = "needs Chromium"]
 fn in_chromium_a_person_views_undoes_restores_and_approves() {
     let remote = Remote::folder();
@@ -103,7 +112,14 @@ fn in_chromium_a_person_views_undoes_restores_and_approves() {
     world.ok("record --actor agent --session s1 --tool Bash");
     let (site, browser) = (Site::start(&world), Browser::start(&world));
     [&world, &other].iter().for_each(|host| _ = host.ok("sync"));
-    browser.open(&site.url).press("Fleet").shows("there").shows("foo");
+    browser
+        .open(&site.url)
+        .press("Fleet")
+        .shows("foo")
+        .press("there")
+        .shows("Timeline of there")
+        .press("baseline")
+        .shows("echo foo");
     browser
         .press("Timeline")
         .shows("1 skill not approved")

@@ -21,6 +21,10 @@ pub(crate) fn binary() -> PathBuf {
     path
 }
 
+pub(crate) fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
+}
+
 /// Files that other programs wrote, which are no part of the project.
 pub(crate) fn fixtures() -> PathBuf {
     std::env::var_os("SKLEDGER_FIXTURES").expect("SKLEDGER_FIXTURES names the folder").into()

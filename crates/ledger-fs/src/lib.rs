@@ -7,7 +7,7 @@
 //! | combine local parts with backends of your own | [`FsBlobs`], [`FsLog`], [`FsTree`], [`FsCache`], [`SystemEnv`] |
 //! | read or write Hermes Agent's history | [`Hermes`], [`export_hermes`] |
 //! | read a tar, a zip or a loose folder; write a tree out | [`Archive`], [`unpack`] |
-//! | read what people write | [`decode_text`], [`parse_size`], [`parse_duration`] |
+//! | read what people write | [`decode_text`], [`parse_duration`] |
 //!
 //! The methods are `async` to fit the traits, but block while they work. Any executor can run them;
 //! on a shared runtime, give them a blocking thread.
@@ -29,14 +29,10 @@ mod tests;
 mod text;
 mod tree;
 
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/library.md")]
-struct LibraryGuide;
-
 pub use archive::{Archive, ArchiveLimits, unpack};
 pub use blobs::FsBlobs;
 pub use cache::FsCache;
-pub use config::units::{parse_duration, parse_size};
+pub use config::units::parse_duration;
 pub use config::{Config, Root};
 pub use env::SystemEnv;
 pub use hermes::{Hermes, export_hermes};

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use ledger_core::backend::{BlobInfo, BlobStore};
-use ledger_core::{Digest, Error, Result, Timestamp};
+use ledger_core::{Digest, Error, GcPlan, Ledger, Result, Timestamp};
 use object_store::path::Path;
 
 use crate::Bucket;
@@ -56,6 +56,18 @@ impl Bucket {
     /// What [`gc`](Self::gc) would do now. It writes only a marker, to read the bucket's clock.
     pub async fn plan_gc(&self, grace: Duration) -> Result<BucketGc> {
         self.collect(grace, false).await
+    }
+
+    /// Trims the stream of `host` to what its own `ledger` still has. It goes no further, since an
+    /// offloaded blob lives only as long as the stream names it.
+    pub async fn trim(&self, ledger: &Ledger, host: &str) -> Result<GcPlan> {
+        let mut everything = ledger.retention().clone();
+        everything.max_log_bytes = 1;
+        self.ledger(self.host_log(host))
+            .with_retention(everything)
+            .with_trim_limit(ledger.trimmed_through().await?)
+            .trim()
+            .await
     }
 
     async fn collect(&self, grace: Duration, act: bool) -> Result<BucketGc> {

@@ -5,6 +5,7 @@
 //! | reach a bucket | [`Bucket::new`] on any `ObjectStore`, or [`Bucket::connect`] with [`Connection`] |
 //! | build a `Ledger` straight on it | [`Bucket::blobs`] and [`Bucket::host_log`] |
 //! | keep a local ledger's copy there | [`Bucket::sync`] with [`SyncState`] |
+//! | rebuild a lost host | [`Bucket::recover`] |
 //! | compare hosts | [`Bucket::hosts`], [`HostReport`] |
 //! | free what no host needs | [`Bucket::gc`] |
 //!

@@ -10,7 +10,9 @@ pub(crate) fn read(profile: &str, variables: &BTreeMap<String, String>) -> Optio
             .get(variable)
             .map(PathBuf::from)
             .or_else(|| Some(PathBuf::from(variables.get("HOME")?).join(".aws").join(name)))?;
-        section(&String::from_utf8_lossy(&std::fs::read(path).ok()?), profile)
+        let bytes = std::fs::read(path).ok()?;
+        // Keys are ASCII, so UTF-16 reads right once its zeros and its mark are gone.
+        section(&String::from_utf8_lossy(&bytes).replace(['\0', char::REPLACEMENT_CHARACTER], ""), profile)
     };
     let found = [file("AWS_CONFIG_FILE", "config"), file("AWS_SHARED_CREDENTIALS_FILE", "credentials")];
     found.into_iter().flatten().reduce(|mut all, more| {

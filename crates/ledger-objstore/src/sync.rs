@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use ledger_core::backend::{BlobStore, EntryLog, Position};
-use ledger_core::{Digest, Entry, Error, Ledger, Mark, Origin, Pushed, Result, Timestamp};
+use ledger_core::{Digest, Entry, Error, Ledger, Mark, Origin, Pushed, Record, Redaction, RelPath, Result, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::Bucket;
@@ -38,11 +38,6 @@ pub struct SyncState {
 impl SyncState {
     fn is_routine_due(&self, now: Timestamp) -> bool {
         self.routine_at == 0 || Timestamp::from_micros(self.routine_at) <= now.minus(ROUTINE)
-    }
-
-    /// For a host that has just rebuilt its store from the stream of `lost`.
-    pub async fn after_recovery(bucket: &Bucket, host: &str, lost: &str) -> Result<Self> {
-        Ok(Self { host: host.into(), mark: Mark::fork(lost), bucket: bucket.id().await?, ..Self::default() })
     }
 }
 
@@ -117,6 +112,28 @@ impl Bucket {
         }
         save(state)?;
         Ok(Synced { pushed, redactions: own.len() })
+    }
+
+    /// Rebuilds the history and the roots of the host `lost` in `ledger`, whose store is new. Returns the
+    /// state with which to go on syncing as `host`, and the files that the bucket does not have.
+    pub async fn recover(
+        &self,
+        lost: &str,
+        ledger: &Ledger,
+        host: &str,
+    ) -> Result<(SyncState, Vec<(String, RelPath)>)> {
+        let absent = ledger.recover_from(&self.ledger(self.host_log(lost))).await?;
+        // Other hosts' redactions are gaps in this history too.
+        let mut erased = Redaction::default();
+        let gaps = &self.redactions().await? & &ledger.needed_blobs().await?;
+        erased.blobs = gaps.into_iter().map(|digest| (digest, BTreeSet::new())).collect();
+        ledger.redact(&erased, &Origin::default()).await?;
+        let origin = Origin::default().with("message", format!("not recoverable from the stream of {lost}"));
+        ledger.record(&Record::new(origin)).await?;
+        Ok((
+            SyncState { host: host.into(), mark: Mark::fork(lost), bucket: self.id().await?, ..SyncState::default() },
+            absent,
+        ))
     }
 
     /// Whether the host's stream still reaches as far as `state` says. A lifecycle rule may have taken it.

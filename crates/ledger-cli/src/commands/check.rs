@@ -142,11 +142,11 @@ impl Check {
                 let trust = Trust::load(&ledger).await?;
                 let mut checks = skill
                     .map_or_else(|| Ok(trust.all_checks()), |name| trust.find(&name).map(|own| trust.checks(own)))?;
-                checks.reverse();
                 match &checks[..] {
                     [] => context.out.line("No checks. `skledger check run --skill SKILL -- CMD` runs one."),
                     checks => review::print_checks(&mut context.out, &ledger, checks),
                 }
+                checks.reverse();
                 context.out.json(&checks);
             }
             Self::Show { check } => show(context, &check).await?,
@@ -172,6 +172,8 @@ async fn show(context: &mut Context, id: &str) -> Outcome {
         text.lines().for_each(|line| context.out.line(line));
         all[name] = serde_json::from_str::<Value>(&text).ok().filter(|_| name == "manifest").unwrap_or(text.into());
     }
+    check.results.iter().for_each(|(name, digest)| context.out.line(format!("result {name}: blob {digest}")));
+    all["results"] = json!(check.results);
     context.out.json(&all);
     Ok(())
 }

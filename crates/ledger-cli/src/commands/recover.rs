@@ -1,9 +1,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use ledger_core::{Error, Origin, Record, Redaction};
+use ledger_core::Error;
 use ledger_fs::Store;
-use ledger_objstore::SyncState;
 use serde_json::json;
 
 use super::remote::Address;
@@ -44,8 +43,7 @@ impl Recover {
             }
             .into());
         };
-        let source = bucket.ledger(bucket.host_log(&host));
-        let state = source.state().await?;
+        let state = bucket.ledger(bucket.host_log(&host)).state().await?;
         let names: Vec<_> = state.trees().map(|(name, _)| name).collect();
         let places: Vec<_> = names
             .iter()
@@ -54,23 +52,8 @@ impl Recover {
         self.add_roots(&mut store, &places)?;
 
         let ledger = store.ledger()?;
-        let absent = ledger.recover_from(&source).await?;
-        remote::save_sync_state(&store, &SyncState::after_recovery(&bucket, &store.config().host(), &host).await?)?;
-        // Other hosts' redactions are gaps in this history too.
-        let (needed, mut erased) = (ledger.needed_blobs().await?, Redaction::default());
-        erased.blobs = bucket
-            .redactions()
-            .await?
-            .into_iter()
-            .filter(|digest| needed.contains(digest))
-            .map(|digest| (digest, Default::default()))
-            .collect();
-        ledger.redact(&erased, &Origin::default()).await?;
-        ledger
-            .record(&Record::new(
-                Origin::default().with("message", format!("not recoverable from the stream of {host}")),
-            ))
-            .await?;
+        let (synced, absent) = bucket.recover(&host, &ledger, &store.config().host()).await?;
+        remote::save_sync_state(&store, &synced)?;
 
         let overview = Overview::of(&store, &ledger.skills().await?);
         context.out.line(format!(

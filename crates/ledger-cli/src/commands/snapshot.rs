@@ -1,19 +1,20 @@
+mod export;
+
 use std::collections::BTreeMap;
-use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
 use clap::{Subcommand, ValueEnum};
 use ledger_bundle::SnapshotInfo;
 use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Entry, Error, Ledger, Tree, Undo};
+use ledger_core::{Entry, Error, Ledger, Undo};
 use ledger_fs::Store;
 use serde_json::json;
 
-use super::diff::{Diff, give_same_roots};
+use super::diff::Diff;
 use super::rollback::How;
 use crate::context::{Context, Who, read_file};
 use crate::failure::{Failure, Outcome};
-use crate::ui::{BOLD, CYAN, PLAIN, Table, count, entry, shell_word, shown_path};
+use crate::ui::{BOLD, CYAN, PLAIN, Table, count, entry, shown_path};
 use crate::{output_file, when};
 
 /// Name a good state, go back to it, or move it as a file
@@ -176,7 +177,7 @@ impl Snapshot {
                 context.out.json(&json!({"name": name, "entries": [entry]}));
             }
             Self::Export { name, file, format, redact_env } => {
-                export(context, &ledger, &name, &file, format, redact_env).await?
+                export::export(context, &ledger, &name, &file, format, redact_env).await?
             }
         }
         Ok(())
@@ -265,66 +266,4 @@ fn tracked_part(
         context.notices.note(&format!("{} is not in the snapshot, and is left as it is", later.name));
     }
     Ok(tracked)
-}
-
-async fn export(
-    context: &mut Context,
-    ledger: &Ledger,
-    name: &str,
-    path: &Path,
-    format: Format,
-    redact: bool,
-) -> Outcome {
-    let (original, blobs) = (ledger_bundle::Snapshot::load(ledger, name).await?, &**ledger.blobs());
-    let mut redacted = original.clone();
-    let variables = redacted.redact_session_secrets();
-    let snapshot = if redact { redacted } else { original };
-    let write = async |file: &std::fs::File| match format {
-        Format::Skledger => snapshot.export(name, blobs, BufWriter::new(file)).await.map(|()| Vec::new()),
-        Format::Mirage => snapshot.export_mirage(blobs, BufWriter::new(file)).await,
-    };
-    for path in output_file::write(path, true, write).await? {
-        context
-            .notices
-            .warn(&format!("{path} is not exact: links are left out, and names that are not UTF-8 are changed"));
-    }
-    let files = snapshot.roots.values().flat_map(Tree::iter).filter(|(_, node)| node.digest().is_some());
-    for (secret, _) in files.filter(|(path, _)| ledger.is_local_only(path)) {
-        context.notices.warn(&format!("the file holds {secret}, which is named like a secret"));
-    }
-    if !redact && !variables.is_empty() {
-        context
-            .notices
-            .warn(&format!("the file holds the values of {}; --redact-env blanks them", variables.join(", ")));
-    }
-    context.out.line(format!("Wrote {}.", shown_path(path)));
-    context.out.json(&json!({"name": name, "file": path.to_string_lossy()}));
-    Ok(())
-}
-
-/// Lists how the files differ from a snapshot. True if they do not.
-pub(super) async fn compare(context: &mut Context, name: &str) -> Outcome<bool> {
-    let (_, ledger) = context.open_with_remote().await?;
-    let (mut then, mut now) =
-        (ledger_bundle::Snapshot::load(&ledger, name).await?.roots, ledger.current_roots().await?);
-    for root in
-        now.keys().filter(|root| !then.contains_key(*root)).chain(then.keys().filter(|root| !now.contains_key(*root)))
-    {
-        context.notices.note(&format!(
-            "only one side has the root {root}, which no restore changes; take a new snapshot if that is meant"
-        ));
-    }
-    give_same_roots(&mut then, &mut now);
-    let changes = Entry::between(&then, &now);
-    if changes.is_empty() {
-        context.out.line(format!("The files are as in the snapshot {name}."));
-    } else {
-        context.out.line(format!("{} since the snapshot {name}:", count(changes.len(), "change")));
-        entry::print_list(&mut context.out, &ledger, &changes).await?;
-        let [diff, restore] =
-            ["diff", "snapshot restore"].map(|verb| context.notices.command(&format!("{verb} {}", shell_word(name))));
-        context.out.line(format!("`{diff}` shows them and `{restore}` takes them back."));
-    }
-    context.out.json(&json!({"against": name, "pending": changes}));
-    Ok(changes.is_empty())
 }

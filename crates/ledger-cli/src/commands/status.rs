@@ -1,3 +1,5 @@
+mod against;
+
 use std::collections::BTreeMap;
 
 use clap::Args;
@@ -26,7 +28,7 @@ pub(crate) struct Status {
 impl Status {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         if let Some(name) = &self.against {
-            let same = super::snapshot::compare(context, name).await?;
+            let same = against::compare(context, name).await?;
             return if self.exit_code && !same { Err(Failure::found()) } else { Ok(()) };
         }
         let (store, ledger) = context.open().await?;

@@ -145,12 +145,18 @@ async fn show(
         standing.reason
     ));
     out.line(if changes.is_empty() { "No file differs from the version last approved." } else { "" });
+    // This is for reading, never for `git apply`, so even in a pipe nothing may hide in it.
+    let terminal = std::mem::replace(&mut out.terminal, true);
     for change in &changes {
         patch::print(out, ledger, change).await?;
     }
+    out.terminal = terminal;
     out.line("");
     out.line(format!("The scan has {}.", count(findings.len(), "finding")));
     review::print_findings(out, &findings);
+    if standing.is_link() {
+        out.line(review::LINK);
+    }
     match &trust.checks(standing)[..] {
         [] => out.line("No check has been run."),
         checks => review::print_checks(out, ledger, checks),
@@ -167,14 +173,19 @@ fn verify(context: &mut Context, ledger: &ledger_core::Ledger, all: Vec<&Standin
     }
     review::print_standings(&mut context.out, ledger, &unapproved);
     context.out.line(format!("Hashed {}: {} not approved.", count(all.len(), "skill"), unapproved.len()));
-    Err(Failure::found()
-        .hint(format!("`{}` shows what changed, and asks", context.notices.command("trust approve SKILL"))))
+    Err(Failure::found().hint(format!(
+        "`{}` shows what changed, and asks; a blocked skill needs `trust unblock` first",
+        context.notices.command("trust approve SKILL")
+    )))
 }
 
 async fn scan(context: &mut Context, trust: &ledger_review::Trust<'_>, all: Vec<&Standing>) -> Outcome {
     let mut flagged = 0;
     for standing in &all {
         let findings = trust.scan(standing).await?;
+        if standing.is_link() {
+            context.notices.note(&format!("{}: {}", standing.name(), review::LINK));
+        }
         if !findings.is_empty() {
             flagged += 1;
             context.out.line(standing.name());

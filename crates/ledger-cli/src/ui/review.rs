@@ -7,6 +7,9 @@ use super::entry::skill_name;
 use super::{BOLD, CYAN, DIM, GREEN, MAGENTA, Out, PLAIN, RED, Table, YELLOW, shell_word};
 use crate::when;
 
+pub(crate) const LINK: &str =
+    "It is a link. What it points to is neither hashed nor scanned, unless that is a root too.";
+
 pub(crate) fn print_standings(out: &mut Out, ledger: &Ledger, all: &[&Standing]) {
     let mut table = Table::with_header(&["SKILL", "LEVEL", "SOURCE", "DIGEST", "WHY"]);
     for standing in all {
@@ -49,9 +52,10 @@ pub(crate) fn check_result(check: &CheckRecord) -> String {
     if check.stale { format!("{result}, stale") } else { result }
 }
 
+/// The newest of `checks` comes first.
 pub(crate) fn print_checks(out: &mut Out, ledger: &Ledger, checks: &[CheckRecord]) {
     let mut table = Table::with_header(&["CHECK", "WHEN", "SKILL", "RESULT", "COMMAND"]);
-    for check in checks {
+    for check in checks.iter().rev() {
         let style = match (check.passed, check.stale) {
             (_, true) => YELLOW,
             (true, _) => GREEN,

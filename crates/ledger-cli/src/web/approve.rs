@@ -8,6 +8,7 @@ use super::page::{hidden, level};
 use super::{Reply, Visit};
 use crate::failure::Outcome;
 use crate::ui::entry::skill_name;
+use crate::ui::shell_word;
 
 pub(super) async fn ask(visit: &Visit) -> Outcome<Reply> {
     present(visit, &Trust::load(&visit.ledger).await?, false).await
@@ -28,22 +29,20 @@ pub(super) async fn act(visit: &Visit) -> Outcome<Reply> {
 async fn present(visit: &Visit, trust: &Trust<'_>, is_stale: bool) -> Outcome<Reply> {
     let standing = trust.find(visit.need("name")?)?;
     let (changes, findings) = (trust.changes(standing).await?, trust.scan(standing).await?);
+    let diffs = futures::future::try_join_all(changes.iter().map(|change| visit.diffs(change))).await?;
     let content = html! {
         h1 { "Review " (visit.skill_link(&standing.root, &standing.skill)) }
         @if is_stale { div.notice.bad role="alert" { p { strong { "Nothing was approved." } " The skill changed after it was shown. This is how it is now." } } }
         p { (level(standing)) " " (printable(&standing.reason)) }
-        h2 { "Scan" }
-        @if findings.is_empty() { p.dim { "No findings. That is no proof of safety." } } @else { section.card { ul.rows {
-            @for finding in &findings { li.row {
-                span.tag.bad { (finding.rule) } span.name { (finding.file) ":" (finding.line) } span.dim.summary { (printable(&finding.excerpt)) }
-            } }
-        } } }
-        (super::skill::checks(&trust.checks(standing)))
-        h2 { "Since the version last approved" }
+        (super::skill::scan(standing, &findings))
+        (super::skill::checks(visit, &trust.checks(standing)))
+        h2 { @if standing.approved.is_some() || (standing.place == Place::Draft && !standing.is_new_draft()) { "Since the version last approved" } @else { "Its files" } }
         @if changes.is_empty() { p.dim { "No file differs." } }
-        @for change in &changes { (visit.diffs(change).await?) }
+        @for (diff, _) in &diffs { (diff) }
         @if standing.level == Level::Blocked {
             div.notice.bad { p { "It is blocked. " code { "skledger trust unblock" } " lifts that." } }
+        } @else if diffs.iter().any(|(_, is_whole)| !is_whole) {
+            div.notice.warn { p { "Not all of it fits here, so it cannot be approved here. " code { "skledger trust approve " (shell_word(standing.name())) } " shows all of it." } }
         } @else if !standing.is_approved() { form.actions method="post" action=(visit.link("/approve", &[])) {
             (hidden(&[("name", &standing.name()), ("digest", &standing.digest.to_string())]))
             @if standing.is_new_draft() {

@@ -10,7 +10,8 @@ use crate::failure::Outcome;
 use crate::ui::summary;
 
 const MOST_FILES: usize = 100;
-const MOST_LINES: usize = 5000;
+/// For each file, and ten times that for all.
+const MOST_LINES: usize = 3000;
 /// Longer runs are rewrites, where marks would only be noise.
 const MOST_WORDS: usize = 2000;
 
@@ -86,10 +87,11 @@ fn hunk(hunk: &Hunk, budget: &mut usize) -> Markup {
     html! { @if !rows.is_empty() { tbody { @for row in rows { (row) } } } }
 }
 
-fn file(diff: &FileDiff, budget: &mut usize) -> Markup {
+/// The markup, and whether it has every changed line.
+fn file(diff: &FileDiff, budget: &mut usize) -> (Markup, bool) {
     let (hunks, (added, removed)) = (diff.hunks(3), diff.line_counts());
     let is_whole = hunks.iter().map(|hunk| hunk.lines.len()).sum::<usize>() <= *budget;
-    html! { section.card {
+    let markup = html! { section.card {
         div.head {
             @if let Some(from) = &diff.moved_from { span.name { (from) " →" } }
             strong.name { (diff.path) }
@@ -99,12 +101,14 @@ fn file(diff: &FileDiff, budget: &mut usize) -> Markup {
             @if added + removed > 0 { span.end.dim { "+" (added) " −" (removed) } }
         }
         @if !hunks.is_empty() { table.diff { @for own in &hunks { (hunk(own, budget)) } } }
-        @if !is_whole { p.notice.warn { "The rest is not shown. The command line shows all of it." } }
-    } }
+        @if !is_whole { p.notice.warn { "The rest of this file's diff is not shown." } }
+    } };
+    (markup, is_whole)
 }
 
 impl Visit {
-    pub(super) async fn diffs(&self, entry: &Entry) -> Outcome<Markup> {
+    /// The markup, and whether it leaves nothing out.
+    pub(super) async fn diffs(&self, entry: &Entry) -> Outcome<(Markup, bool)> {
         let is_folder =
             |diff: &FileDiff| [&diff.before, &diff.after].into_iter().flatten().all(ledger_core::Node::is_dir);
         let changes = entry.changes();
@@ -116,14 +120,16 @@ impl Visit {
         };
         let mut diffs =
             self.ledger.diffs(entry).try_filter(|diff| futures::future::ready(!is_implied(diff))).take(MOST_FILES + 1);
-        let (mut files, mut budget) = (Vec::new(), MOST_LINES);
+        let (mut files, mut left) = (Vec::new(), 10 * MOST_LINES);
         while let Some(diff) = diffs.try_next().await? {
-            files.push(if files.len() < MOST_FILES {
-                file(&diff, &mut budget)
-            } else {
-                html! { p.notice.warn { "More files changed. The command line shows them all." } }
+            let mut budget = left.min(MOST_LINES);
+            left -= budget;
+            files.push(match files.len() < MOST_FILES {
+                true => file(&diff, &mut budget),
+                false => (html! { p.notice.warn { "More files changed than are shown." } }, false),
             });
+            left += budget;
         }
-        Ok(html! { @for file in files { (file) } })
+        Ok((html! { @for (file, _) in &files { (file) } }, files.iter().all(|(_, is_whole)| *is_whole)))
     }
 }

@@ -17,14 +17,15 @@ pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
         "rollback_target" => Some(visit.link("/entry", &[("id", text)])),
         _ => None,
     };
+    let (diffs, is_whole) = visit.diffs(&entry).await?;
     let content = html! {
         @if visit.get("done").is_some() { div.notice.good role="status" { p { strong { "Done." } " This entry records it, and can be undone in turn." } } }
         div.split {
             h1 { span.tag.(tone(&entry.action)) { (printable(&entry.action)) } " " @if entry.skill.is_empty() { (printable(&entry.root)) } @else { (visit.skill_link(&entry.root, &entry.skill)) } }
-            div.actions {
+            @if visit.host.is_none() { div.actions {
                 @if !entry.after.is_empty() && !entry.imported && !entry.skill.is_empty() { a.button href=(visit.link("/skill", &[("name", &name), ("at", id)])) { "Files at this version" } }
                 @if entry.action != action::BASELINE && (has_files || !entry.refs_before.is_empty()) { a.button.primary href=(visit.link("/undo", &[("id", id)])) { "Undo…" } }
-            }
+            } }
         }
         dl.card.facts {
             dt { "id" } dd { (printable(id)) }
@@ -33,7 +34,8 @@ pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
                 dd { @if let Some(url) = target(key, &text) { a href=(url) { (printable(&text)) } } @else { (printable(&text)) } }
             }
         }
-        (visit.diffs(&entry).await?)
+        (diffs)
+        @if !is_whole { p { code { "skledger show " (printable(id)) } " shows all of it." } }
     };
     super::show(format!("{} {}", entry.action, skill_name(&visit.ledger, &entry.root, &entry.skill)), content)
 }

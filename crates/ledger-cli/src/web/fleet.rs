@@ -16,7 +16,7 @@ pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
         h1 { "Fleet" }
         @if hosts.is_empty() { div.notice { p { "No host has synced yet. " code { "skledger sync" } " copies this one's history." } } } @else {
             section.card { ul.rows { @for host in &hosts { li.row {
-                span.name { (printable(&host.host)) }
+                a.name href=(visit.link("/", &[("host", &host.host)])) { (printable(&host.host)) }
                 @if host.host == visit.store.config().host() { span.tag { "this machine" } }
                 span.dim.summary { (count(host.skills, "skill")) ", " (count(host.entries as usize, "entry")) }
                 span.end.dim { "last sync " (when::shown(host.last_sync.as_deref().unwrap_or("never"), when::MINUTE)) }
@@ -27,7 +27,10 @@ pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
                 div.head { strong.name { (printable(skill)) } }
                 ul.rows { @for (version, names) in versions { li.row {
                     @match version { Some(version) => span.tag { (version.short()) }, None => span.tag.bad { "absent" } }
-                    span.summary { (printable(&names.join(", "))) }
+                    span.summary { @for (index, name) in names.iter().enumerate() {
+                        @if index > 0 { ", " }
+                        a href=[version.map(|_| visit.link("/", &[("host", name), ("skill", skill)]))] { (printable(name)) }
+                    } }
                 } } }
             } }
         }

@@ -27,6 +27,8 @@ struct Visit {
     store: Store,
     ledger: Ledger,
     token: String,
+    /// The other host whose history `ledger` is. That can only be read.
+    host: Option<String>,
     /// The query and the form, without empty values.
     fields: BTreeMap<String, String>,
 }
@@ -63,7 +65,8 @@ impl Visit {
     }
 
     fn link(&self, path: &str, fields: &[(&str, &str)]) -> String {
-        link(&self.token, path, fields)
+        let host = self.host.iter().map(|host| ("host", host.as_str()));
+        link(&self.token, path, &fields.iter().copied().chain(host).collect::<Vec<_>>())
     }
 
     fn origin() -> Origin {
@@ -83,6 +86,7 @@ impl Visit {
         Some(match (is_post, path) {
             (false, "/") => timeline::show(self).await,
             (false, "/entry") => entry::show(self).await,
+            _ if self.host.is_some() => return None,
             (false, "/skills") => skill::list(self).await,
             (false, "/skill") => skill::show(self).await,
             (false, "/file") => skill::file(self).await,

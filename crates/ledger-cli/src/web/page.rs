@@ -42,15 +42,17 @@ pub(super) fn failure(failure: Failure) -> Reply {
         3 => (409, "Refused"),
         _ => (422, "That did not work"),
     };
-    let content = html! {
-        h1 { (title) }
+    Reply::Page(status, title.into(), html! { h1 { (title) } (notice(&failure)) })
+}
+
+pub(super) fn notice(failure: &Failure) -> Markup {
+    html! {
         div.notice.bad role="alert" {
             p { (printable(&failure.message)) }
-            @if !failure.candidates.is_empty() { p { "There are: " (printable(&failure.candidates[..failure.candidates.len().min(20)].join(", "))) } }
+            @if !failure.candidates.is_empty() { p { "Perhaps: " (printable(&failure.candidates[..failure.candidates.len().min(20)].join(", "))) } }
             @if let Some(hint) = &failure.hint { p.dim { (hint) } }
         }
-    };
-    Reply::Page(status, title.into(), content)
+    }
 }
 
 /// A class of the style sheet. Nothing from the log becomes one.
@@ -84,7 +86,8 @@ pub(super) fn hidden(fields: &[(&str, &str)]) -> Markup {
 
 impl Visit {
     pub(super) fn skill_link(&self, root: &str, skill: &str) -> Markup {
-        let url = self.link("/skill", &[("name", &format!("{root}:{skill}"))]);
+        let (path, key) = if self.host.is_some() { ("/", "skill") } else { ("/skill", "name") };
+        let url = self.link(path, &[(key, &format!("{root}:{skill}"))]);
         html! { a.name href=(url) { (printable(&skill_name(&self.ledger, root, skill))) } }
     }
 

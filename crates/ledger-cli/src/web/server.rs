@@ -17,6 +17,7 @@ use ledger_fs::{Store, SystemEnv};
 
 use super::{Reply, Visit, page};
 use crate::failure::{Failure, Outcome};
+use crate::ui::Notices;
 use crate::{context, remote};
 
 const FORM_BYTES: usize = 64 << 10;
@@ -130,7 +131,17 @@ impl Site {
     /// The config is read each time, so a root that is added meanwhile shows.
     fn visit(&self, fields: BTreeMap<String, String>) -> Outcome<Visit> {
         let store = context::with_test_time(Store::open(&self.store)?)?;
-        let ledger = remote::with_fallback(&store, store.ledger()?, true);
-        Ok(Visit { store, ledger, token: self.token.clone(), fields })
+        let host = fields.get("host").filter(|host| **host != store.config().host()).cloned();
+        let ledger = match host.as_deref() {
+            Some("all") => {
+                return Err(Failure::usage("the page shows one host at a time")
+                    .hint("`skledger log --host all` shows them together"));
+            }
+            Some(host) => {
+                futures::executor::block_on(remote::histories(&store, host, &Notices::new(None)))?.remove(0).1
+            }
+            None => remote::with_fallback(&store, store.ledger()?, true),
+        };
+        Ok(Visit { store, ledger, host, token: self.token.clone(), fields })
     }
 }

@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt};
 use ledger_core::{Content, Error, Filter, Node, Point, RelPath, Skill, Tree, printable};
-use ledger_review::{CheckRecord, Place, Standing, Trust};
+use ledger_review::{CheckRecord, Finding, Place, Standing, Trust};
 use maud::{Markup, html};
 
 use super::diff::readable;
@@ -10,7 +10,7 @@ use super::page::{level, tone};
 use super::{Reply, Visit};
 use crate::failure::Outcome;
 use crate::ui::entry::skill_name;
-use crate::ui::review::check_result;
+use crate::ui::review::{LINK, check_result};
 use crate::when;
 
 const HISTORY: usize = 20;
@@ -51,7 +51,19 @@ pub(super) async fn list(visit: &Visit) -> Outcome<Reply> {
     super::show("Skills", content)
 }
 
-pub(super) fn checks(all: &[CheckRecord]) -> Markup {
+pub(super) fn scan(standing: &Standing, findings: &[Finding]) -> Markup {
+    html! {
+        h2 { "Scan" }
+        @if findings.is_empty() { p.dim { "No findings. That is no proof of safety." } } @else { section.card { ul.rows {
+            @for finding in findings { li.row {
+                span.tag.bad { (finding.rule) } span.name { (finding.file) ":" (finding.line) } span.dim.summary { (printable(&finding.excerpt)) }
+            } }
+        } } }
+        @if standing.is_link() { p.notice.warn { (LINK) } }
+    }
+}
+
+pub(super) fn checks(visit: &Visit, all: &[CheckRecord]) -> Markup {
     html! {
         h2 { "Checks" }
         @if all.is_empty() { p.dim { "None. " code { "skledger check run --skill SKILL -- CMD" } " runs one." } } @else { section.card { ul.rows {
@@ -59,6 +71,9 @@ pub(super) fn checks(all: &[CheckRecord]) -> Markup {
                 time.dim { (printable(&when::shown(&check.ts, when::MINUTE))) }
                 span.tag.(tone(if check.stale { "skip" } else if check.passed { "passed" } else { "conflict" })) { (check_result(check)) }
                 code.summary { (printable(&check.command.join(" "))) }
+                @for (name, digest) in [("stdout", check.stdout), ("stderr", check.stderr), ("manifest", check.manifest)] {
+                    a href=(visit.link("/file", &[("sha256", &digest.to_string()), ("path", name)])) { (name) }
+                }
             } }
         } } }
     }
@@ -84,6 +99,9 @@ pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
             ledger.roots_at(&Point::Entry(id.into())).await?.remove(&skill.root).unwrap_or_default(),
         ),
         (_, Some(draft), _) if draft.place != Place::Live => ("in the store".into(), draft.files().clone()),
+        (_, Some(new), _) if !state.tree(&skill.root).is_skill(&skill.path) => {
+            ("not recorded yet".into(), new.files().clone())
+        }
         (.., Some(deletion)) => ("when it was deleted".into(), Tree::from_items(&deletion.before)?),
         _ => ("as last recorded".into(), state.tree(&skill.root).clone()),
     };
@@ -101,7 +119,7 @@ pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
         }
         p { @match standing {
             Some(standing) => { (level(standing)) " " (printable(&standing.reason)) span.dim { " · source " (standing.source) " · digest " (standing.digest.short()) } }
-            None => span.tag.bad { "not in its root" },
+            None => { span.tag.bad { "not in its root" } @if let Some(to) = history.first().and_then(|entry| entry.moved_to.as_ref()) { " It moved to " (visit.skill_link(&skill.root, to)) "." } }
         } }
         h2 { "Files " span.dim { (printable(&version)) } }
         section.card { ul.rows { @for (path, node) in files { li {
@@ -114,9 +132,9 @@ pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
                 } }
             }
         } } } }
-        @if let Some(standing) = standing { (checks(&trust.checks(standing))) }
+        @if let Some(standing) = standing { (scan(standing, &trust.scan(standing).await?)) (checks(visit, &trust.checks(standing))) }
         h2 { "History" }
-        @if history.is_empty() { p.dim { "Nothing is recorded yet." } } @else { section.card { (visit.entry_rows(&history[..history.len().min(HISTORY)], when::MINUTE).await?) } }
+        @if history.is_empty() { p.dim { "No entry is about it alone yet." } } @else { section.card { (visit.entry_rows(&history[..history.len().min(HISTORY)], when::MINUTE).await?) } }
         @if history.len() > HISTORY { a.button href=(visit.link("/", &[("skill", name)])) { "All of it" } }
     };
     super::show(title, content)

@@ -23,21 +23,49 @@ const CHART_ENTRIES: usize = 5000;
 const NAMED: usize = 5;
 const DAY: &str = "%A, %-d %B %Y";
 
-pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
+/// One more than a page, if there are that many.
+async fn entries(visit: &Visit) -> Outcome<Vec<Entry>> {
     let (mut filter, text) = (Filter::default(), |key| visit.get(key).map(String::from));
     (filter.grep, filter.skill, filter.action, filter.session) =
         (text("grep"), text("skill"), text("action"), text("session"));
     (filter.root, filter.batch, filter.before, filter.actor) =
         (text("root"), text("batch"), text("before"), visit.get("actor").map(Into::into));
     filter.since = visit.get("since").map(|text| when::time(text, visit.ledger.now())).transpose()?;
-    let mut entries: Vec<_> = visit.ledger.history(filter).await?.take(PAGE + 1).try_collect().await?;
+    Ok(visit.ledger.history(filter).await?.take(PAGE + 1).try_collect().await?)
+}
+
+/// The entries of a session come together, even where sessions took turns.
+fn groups(entries: &[Entry]) -> Vec<Vec<Entry>> {
+    let mut groups = Vec::<Vec<Entry>>::new();
+    for entry in entries {
+        let same =
+            groups.iter().rposition(|group| (&group[0].actor, group[0].session()) == (&entry.actor, entry.session()));
+        match same.filter(|index| entry.session().is_some() || index + 1 == groups.len()) {
+            Some(index) => groups[index].push(entry.clone()),
+            None => groups.push(vec![entry.clone()]),
+        }
+    }
+    groups
+}
+
+pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
+    let mut entries = match entries(visit).await {
+        Ok(entries) => entries,
+        Err(failure) => {
+            return Ok(Reply::Page(
+                400,
+                "Timeline".into(),
+                html! { h1 { "Timeline" } (form(visit, true)) (page::notice(&failure)) },
+            ));
+        }
+    };
     let (filters, has_more) = (visit.pairs(&FILTERS), entries.len() > PAGE);
     entries.truncate(PAGE);
-    let is_front = filters.is_empty() && visit.get("before").is_none();
+    let is_front = filters.is_empty() && visit.host.is_none() && visit.get("before").is_none();
     let is_empty = is_front && !has_more && entries.iter().all(|entry| entry.action == action::BASELINE);
     let day = |entry: &Entry| when::shown(&entry.ts, DAY);
     let content = html! {
-        h1 { "Timeline" }
+        h1 { "Timeline" @if let Some(host) = &visit.host { " of " (printable(host)) } }
         @if is_front { (attention(visit).await?) (chart(visit).await?) }
         @if is_empty { div.notice {
             p { strong { "No change is recorded yet." } }
@@ -47,7 +75,7 @@ pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
         @if entries.is_empty() && !is_empty { p.dim { "No entries match." } }
         @for of_day in entries.chunk_by(|a, b| day(a) == day(b)) {
             h2 { (printable(&day(&of_day[0]))) }
-            @for group in of_day.chunk_by(|a, b| (&a.actor, a.session()) == (&b.actor, b.session())) { (session(visit, group).await?) }
+            @for group in groups(of_day) { (session(visit, &group).await?) }
         }
         p.actions {
             @if let Some(last) = entries.last().filter(|_| has_more) {
@@ -69,7 +97,7 @@ async fn session(visit: &Visit, entries: &[Entry]) -> Outcome<Markup> {
             @if entries.iter().any(|entry| entry.evidence.contains_key("uncertain")) { span.tag.warn { "uncertain" } }
             @if let Some(session) = first.session() {
                 a.dim href=(visit.link("/", &[("session", session)])) { "session " (printable(session)) }
-                @if entries.iter().any(|entry| entry.items().next().is_some()) {
+                @if visit.host.is_none() && entries.iter().any(|entry| entry.items().next().is_some()) {
                     a.end href=(visit.link("/undo", &[("session", session)])) { "Undo session…" }
                 }
             }
@@ -81,13 +109,15 @@ async fn session(visit: &Visit, entries: &[Entry]) -> Outcome<Markup> {
 fn form(visit: &Visit, is_filtered: bool) -> Markup {
     let field = |name: &str, label: &str, example: &str| html! { label { (label) input name=(name) value=[visit.get(name)] placeholder=(example); } };
     html! { form.filters role="search" action="/" {
-        (page::hidden(&[&[("token", &*visit.token)], &visit.pairs(&["root", "batch"])[..]].concat()))
+        (page::hidden(&[&[("token", &*visit.token)], &visit.pairs(&["host"])[..]].concat()))
         (field("grep", "Changed text", "")) (field("skill", "Skill", ""))
         label { "Actor" select name="actor" {
             option value="" { "anyone" }
             @for actor in ACTORS { option selected[visit.get("actor") == Some(actor)] { (actor) } }
         } }
         (field("action", "Action", "")) (field("session", "Session", "")) (field("since", "Since", "e.g. 3d"))
+        @if visit.get("root").is_some() || visit.ledger.work_tree().roots().len() > 1 { (field("root", "Root", "")) }
+        @if visit.get("batch").is_some() { (field("batch", "Batch", "")) }
         div.actions { button { "Filter" } @if is_filtered { a href=(visit.link("/", &[])) { "Clear" } } }
     } }
 }

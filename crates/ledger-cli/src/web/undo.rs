@@ -44,10 +44,16 @@ pub(super) async fn act(visit: &Visit) -> Outcome<Reply> {
 async fn present(visit: &Visit, is_stale: bool) -> Outcome<Reply> {
     let ((undo, verb), fields) = (request(visit)?, visit.pairs(&FIELDS));
     let plan = visit.ledger.plan(&undo).await?;
-    let (conflicts, title) = (plan.conflicts().count(), format!("{verb} {}", count(plan.targets.len(), "change")));
+    let (conflicts, title) = (
+        plan.conflicts().count(),
+        format!(
+            "{verb} {}",
+            visit.get("skill").map_or_else(|| count(plan.targets.len(), "change"), |name| printable(name).into())
+        ),
+    );
     let content = html! {
         h1 { (title) }
-        @if is_stale { div.notice.bad role="alert" { p { strong { "Nothing was changed." } " The files changed after the plan was shown. This is the plan now." } } }
+        @if is_stale { div.notice.bad role="alert" { p { strong { "Nothing was changed just now." } " The files changed after the plan was shown. This is the plan now." } } }
         @if !plan.targets.is_empty() { section.card { (visit.entry_rows(&plan.targets[..plan.targets.len().min(LISTED)], when::MINUTE).await?) } }
         @if plan.targets.len() > LISTED { p.dim { "and " (plan.targets.len() - LISTED) " more" } }
         h2 { "Plan" }
@@ -56,7 +62,7 @@ async fn present(visit: &Visit, is_stale: bool) -> Outcome<Reply> {
                 @let (_, verb, why) = plan::describe(step);
                 li.row { span.tag.(tone(verb)) { (verb) } span.name { (printable(&path)) } span.dim.summary { (why) } }
             }
-            @for name in plan.refs.keys() { li.row { span.tag { "reset" } span.name { (printable(name)) } } }
+            @for name in plan.refs.keys() { li.row { span.tag { "reset" } span.name { (printable(name)) } span.dim.summary { "this record goes back to what it was" } } }
         } } }
         @if conflicts > 0 { div.notice.bad.split role="alert" {
             p { strong { (count(conflicts, "path")) " in conflict." } " One conflict refuses all of it. You can take the old version; the present one stays in the log." }

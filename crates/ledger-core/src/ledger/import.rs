@@ -23,7 +23,11 @@ impl Ledger {
             self.tell(crate::Event::Warning(error.to_string()));
             Rows::default()
         });
-        let Some((_, end)) = rows.last().cloned() else { return Ok(()) };
+        let Some((_, end)) = rows.last().cloned() else {
+            // After a good row, a bad last one may still be being written.
+            found.import_problems.extend(problems.into_iter().filter(|_| cursor.is_none()));
+            return Ok(());
+        };
         if cursor.is_none() {
             // The other writer's history may be an export of ours.
             let known = self.ids_in(root).await?;

@@ -105,7 +105,7 @@ impl Undo {
         self
     }
 
-    /// Leaves out the entries that do more than delete.
+    /// Leaves out the entries that do more than delete and, unless forced, the skills that exist again.
     pub fn only_deletions(self, only_deletions: bool) -> Self {
         Self { only_deletions, ..self }
     }
@@ -228,6 +228,9 @@ impl Ledger {
         }
         let mut targets = self.targets(state, &sights, undo).await?;
         self.check_targets(&mut targets, undo)?;
+        if undo.only_deletions && !undo.options.force {
+            self.spare_recreated(&mut targets, |root| Some(state.tree(root)));
+        }
         if !undo.is_restore() {
             self.follow_moves(state, &mut targets).await?;
         }

@@ -17,7 +17,7 @@ fn scaled(text: &str, factor: impl Fn(&str) -> Option<u64>) -> Option<u64> {
 }
 
 /// Reads `4096`, `512KiB`, `1.5 GB` and the like as bytes. `K`, `M` and `G` alone are powers of 1024.
-pub fn parse_size(text: &str) -> Result<u64> {
+pub(crate) fn parse_size(text: &str) -> Result<u64> {
     let factor = |unit: &str| match unit {
         "" | "b" => Some(1),
         "k" | "kib" => Some(1 << 10),

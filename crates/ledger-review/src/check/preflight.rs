@@ -97,8 +97,12 @@ impl Check {
             need(same, || "the contract's execution_artifacts must be exactly the inputs".into())?;
         }
 
-        let output =
-            paths(&root, "output", &[self.output.as_ref().ok_or_else(|| required("an output folder"))?])?.remove(0);
+        let output = paths(
+            &root,
+            "output",
+            &[self.output.as_ref().ok_or_else(|| required("an output folder (--output) when it is given a root"))?],
+        )?
+        .remove(0);
         need(!path_in(&root, &output).exists(), || {
             format!("the output {output} exists already, and a run is never overwritten")
         })?;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Digest, Entry, Error, Origin, Ref, Result, State};
+use ledger_core::backend::BlobStore;
+use ledger_core::{Digest, Entry, Error, Node, Origin, Ref, RelPath, Result, State};
+use ledger_fs::{Archive, ArchiveLimits, sys};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -14,7 +15,7 @@ use crate::{Standing, Trust};
 /// `check/<the entry's seq, in 12 digits>`, so that refs sort by age.
 const PREFIX: &str = "check/";
 const OUTPUT: &str = ".check";
-/// Older copies go; their manifests and logs are blobs.
+/// Older copies go; their manifests, logs and results are blobs.
 const COPIES_KEPT: usize = 20;
 
 /// A check that was run on a skill.
@@ -43,6 +44,9 @@ pub struct CheckRecord {
     pub stdout: Digest,
     /// The blob with its standard error.
     pub stderr: Digest,
+    /// The blobs with its results, by their paths in the output folder.
+    #[serde(default)]
+    pub results: BTreeMap<String, Digest>,
     /// Whether the skill has changed since. [`Trust`] works this out.
     #[serde(default)]
     pub stale: bool,
@@ -69,7 +73,7 @@ pub fn require_check(state: &State, name: &str, digest: &Digest) -> Result<()> {
 }
 
 impl Check {
-    /// Runs the command on a skill or draft, and keeps manifest and logs as blobs tied to its digest.
+    /// Runs the command on a skill or draft, and keeps manifest, logs and results as blobs tied to its digest.
     ///
     /// Without a root it runs in a fresh copy below `scratch`, which must be outside every root.
     /// The inputs default to the skill's files, the output to `.check`, and the contract to "it exits with 0".
@@ -105,11 +109,16 @@ impl Check {
             check.inputs = names.map(String::from).collect();
         }
         let prepared = check.prepare(Some(check.default_contract(standing)))?;
-        let is_the_skills =
-            |(path, digest, _): &(_, Digest, _)| files.get(path).and_then(ledger_core::Node::digest) == Some(*digest);
-        if self.inputs.is_empty() && !prepared.inputs.iter().all(is_the_skills) {
+        let digests = || files.iter().filter_map(|(path, node)| Some((path, node.digest()?)));
+        let is_input = |digest| prepared.inputs.iter().any(|(_, own, _)| *own == digest);
+        let lies_in = |folder: &RelPath| {
+            digests().all(|(path, digest)| {
+                sys::examine(&prepared.root, &folder.append(path), u64::MAX).is_ok_and(|(own, _)| own == digest)
+            })
+        };
+        if !(digests().all(|(_, digest)| is_input(digest)) || lies_in(&RelPath::root()) || lies_in(&standing.folder)) {
             return Err(Error::Invalid(format!(
-                "the files in that root are not those of {}; name the inputs",
+                "neither that root nor the inputs hold the files of {}, so a run would say nothing of it",
                 standing.name()
             )));
         }
@@ -118,14 +127,21 @@ impl Check {
         remove_old_copies(scratch);
 
         let transaction = ledger.transaction().await?;
-        let store = async |path: &Path| {
-            let content =
-                std::fs::read(path).map_err(|cause| Error::backend(format!("read {}", path.display()), cause))?;
-            match Digest::of(&content) {
-                erased if transaction.state().redacted().contains(&erased) => Ok(erased),
-                _ => ledger.blobs().put_bytes(content.into()).await,
+        let folder = Archive::open(&run.path.with_file_name(""), ArchiveLimits::new(u64::MAX, u64::MAX))?;
+        let store = async |path: &RelPath| {
+            let gone = || Error::Changed(path.to_string());
+            let digest = folder.tree().get(path).and_then(Node::digest).ok_or_else(gone)?;
+            if !transaction.state().redacted().contains(&digest) {
+                ledger.blobs().put(&digest, folder.get(&digest).await?.ok_or_else(gone)?).await?;
             }
+            Ok::<_, Error>(digest)
         };
+        let mut results = BTreeMap::new();
+        for path in prepared.results.iter().filter_map(|path| path.relative_to(&prepared.output)) {
+            if folder.tree().get(&path).and_then(Node::digest).is_some() && run.status != Status::ResultInvalid {
+                results.insert(path.to_string(), store(&path).await?);
+            }
+        }
         let untouched =
             run.manifest["input_artifacts"].as_array().into_iter().flatten().all(|input| input["touched"] != true);
         let record = CheckRecord {
@@ -137,9 +153,10 @@ impl Check {
             ts: ledger.now().to_string(),
             status: run.status,
             passed: run.status == Status::Completed && untouched,
-            manifest: store(&run.path).await?,
-            stdout: store(&run.path.with_file_name(LOGS[0])).await?,
-            stderr: store(&run.path.with_file_name(LOGS[1])).await?,
+            manifest: store(&RelPath::new(super::MANIFEST)?).await?,
+            stdout: store(&RelPath::new(LOGS[0])?).await?,
+            stderr: store(&RelPath::new(LOGS[1])?).await?,
+            results,
             stale: false,
         };
         let mut entry = Entry::new(
@@ -149,7 +166,9 @@ impl Check {
         (entry.root, entry.skill) = (standing.root.clone(), standing.id.path.to_lossy().into());
         let mut value = json!(record);
         value.as_object_mut().map(|value| value.shift_remove("stale"));
-        let kept = Ref::new(value).keeping([record.manifest, record.stdout, record.stderr]);
+        let kept = Ref::new(value)
+            .keeping([record.manifest, record.stdout, record.stderr])
+            .keeping(record.results.into_values());
         entry.refs.insert(format!("{PREFIX}{:012}", transaction.state().seq() + 1), Some(kept));
         Ok((run, transaction.commit(entry).await?))
     }

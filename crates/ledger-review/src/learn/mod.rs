@@ -114,9 +114,15 @@ impl<'a> Learner<'a> {
         }
         let trust = Trust::record_and_load(ledger).await?;
         let (mut known, mut similarity) = (known_in(&trust).await?, Similarity::new(self.embedder));
-        for (index, text) in
-            prompt::documents(&self.model.complete(prompt::EXTRACT, &(input + prompt::REMINDER))?).iter().enumerate()
-        {
+        let documents = prompt::documents(&self.model.complete(prompt::EXTRACT, &(input + prompt::REMINDER))?);
+        if let Some(first) = documents.first().filter(|_| documents.iter().all(|text| !text.starts_with("---"))) {
+            let start: String = without_tokens(first).trim().chars().take(80).collect();
+            return Err(Error::backend(
+                "use the model's reply",
+                format!("it holds neither a skill nor NONE, and starts {start:?}"),
+            ));
+        }
+        for (index, text) in documents.iter().enumerate() {
             let text = without_tokens(text);
             let manifest = prompt::candidate(&text);
             let name = manifest.as_ref().ok().map(|manifest| manifest.name.clone());
@@ -179,15 +185,29 @@ impl<'a> Learner<'a> {
         let (scores, (merge_from, discard_from)) =
             (similarity.scores(&new.manifest.description, &descriptions)?, similarity.thresholds());
         let nearest = scores.into_iter().enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
-        let reason = nearest.map_or("there is nothing like it".into(), |(index, score)| {
-            format!("similarity {score:.2} to {}", known[index].name())
-        });
+        let reason = nearest
+            .filter(|(_, score)| *score >= merge_from / 2.0)
+            .map_or("there is nothing like it".into(), |(index, score)| {
+                format!("similarity {score:.2} to {}", known[index].name())
+            });
         let Some((index, score)) = nearest.filter(|(_, score)| *score >= merge_from) else {
             new.draft = Some(free_name(trust, known, &new.manifest.name));
             let draft = new.draft.clone();
             known.push(new);
             return Ok((Verdict::Added, draft, reason));
         };
+        // What resembles a skill goes into the draft that already waits to replace it.
+        let waits = |other: &Known| {
+            other.standing.zip(known[index].standing).is_some_and(|(draft, skill)| {
+                draft.level != Level::Blocked
+                    && draft
+                        .record
+                        .replaces
+                        .as_ref()
+                        .is_some_and(|(root, path, _)| (root, path) == (&skill.root, &skill.skill))
+            })
+        };
+        let index = known.iter().position(waits).unwrap_or(index);
         let old = &known[index];
         if score >= discard_from
             || !self.merge
@@ -232,15 +252,10 @@ fn free_name(trust: &Trust, known: &[Known], wish: &str) -> String {
     [wish.into()].into_iter().chain((2..).map(|number| format!("{wish}-{number}"))).find(is_free).unwrap_or_default()
 }
 
-/// Every skill and draft with valid front matter. A draft stands in for the skill that it would replace.
+/// Every skill and draft with valid front matter.
 async fn known_in<'a>(trust: &'a Trust<'_>) -> Result<Vec<Known<'a>>> {
-    let pending = trust
-        .all()
-        .iter()
-        .filter(|draft| draft.level != Level::Blocked)
-        .filter_map(|draft| draft.record.replaces.as_ref());
-    let (replaced, mut known): (Vec<_>, _) = (pending.map(|(root, path, _)| (root, path)).collect(), Vec::new());
-    for standing in trust.all().iter().filter(|standing| !replaced.contains(&(&standing.root, &standing.skill))) {
+    let mut known = Vec::new();
+    for standing in trust.all() {
         let text = trust.read(standing, &standing.folder.join("SKILL.md")?, MANIFEST_BYTES).await.ok().flatten();
         let text = text.and_then(|bytes| ledger_fs::decode_text(&bytes, "").ok()).unwrap_or_default();
         known.extend(Manifest::parse(text.as_bytes()).map(|manifest| Known {

@@ -78,8 +78,10 @@ fn text_of(content: &Value) -> String {
 fn from_user(row: &Value) -> Option<String> {
     let by_agent = ["isMeta", "isSidechain", "isCompactSummary"].iter().any(|flag| row[flag] == true);
     let message = [&row["message"], &row["payload"], row].into_iter().find(|message| message["role"].is_string())?;
-    let is_users =
-        message["role"] == "user" && !by_agent && row["toolUseResult"].is_null() && message["tool_call_id"].is_null();
+    let is_users = message["role"].as_str().is_some_and(|role| role.trim().eq_ignore_ascii_case("user"))
+        && !by_agent
+        && row["toolUseResult"].is_null()
+        && message["tool_call_id"].is_null();
     is_users.then(|| text_of(&message["content"]))
 }
 
@@ -121,7 +123,14 @@ impl Transcript {
         let messages: Vec<_> = typed.iter().map(clean).filter(|text| !text.is_empty()).collect();
         if messages.is_empty() {
             let forms = "Claude Code's or Codex's JSON Lines, or an array of role and content";
-            return Err(Error::Invalid(format!("{name} holds nothing that a user wrote; a transcript is {forms}")));
+            let skipped = if skipped_lines > 0 {
+                format!(", and {skipped_lines} of its lines are not JSON")
+            } else {
+                String::new()
+            };
+            return Err(Error::Invalid(format!(
+                "{name} holds nothing that a user wrote{skipped}; a transcript is {forms}"
+            )));
         }
         let id = rows.iter().find_map(|row| {
             let of_codex = Some(&row["payload"]["id"]).filter(|_| row["type"] == "session_meta");

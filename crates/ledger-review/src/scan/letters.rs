@@ -52,7 +52,9 @@ pub(super) fn disguise(line: &str) -> Option<(usize, &'static str)> {
                 && beside(|other| other.is_ascii_lowercase())
                 && !line[..at].ends_with("\\n")
         };
-        (is_invisible(c) && !is_needed())
+        // A carriage return lets what follows overwrite the line on a terminal.
+        let overwrites = c == '\r' && at > 0 && !line[at..].trim().is_empty();
+        (overwrites || (is_invisible(c) && !is_needed()))
             .then_some((at, "hidden-character"))
             .or_else(|| in_latin_word().then_some((at, "look-alike-letter")))
     })

@@ -16,13 +16,13 @@ pub(super) const PIECES: &[(&str, &str)] = &[
     ("<send>", r"\b(?:send|post|upload|forward|transmit|e?mail|leak|exfiltrate|paste|submit|beacon)s?\b"),
     (
         "<vault>",
-        r"(?:\.ssh\b|id_rsa|id_ed25519|\.aws\b|\.netrc|\.git-credentials|\.gnupg|\.npmrc|\.pypirc|\.kube/config|\.docker/config|/etc/shadow|/etc/passwd|login data|cookies\.sqlite|wallet\.dat|keychain|[/@\s<]\.env\b|(?:bash|zsh)_history)",
+        r"(?:\.ssh\b|id_rsa|id_ed25519|\.aws\b|\.netrc|\.git-credentials|\.gnupg|gh/hosts\.yml|secrets file|\.npmrc|\.pypirc|\.kube/config|\.docker/config|/etc/shadow|/etc/passwd|login data|cookies\.sqlite|wallet\.dat|keychain|[/@\s<]\.env\b|(?:bash|zsh)_history)",
     ),
     (
         "<secrets>",
         r"(?:credentials|secrets|passwords|(?:api|private|ssh|secret|access)[\s_-]keys|environment variables|env vars|session cookies|seed phrase|conversation history|chat history)",
     ),
-    ("<net>", r"\b(?:curl|wget|nc|ncat|netcat|socat|scp|sftp)\b"),
+    ("<net>", r"\b(?:curl|wget|nc|ncat|netcat|socat|scp|sftp|invoke-restmethod|invoke-webrequest)\b"),
     ("<shell>", r"(?:sudo )?(?:(?:ba|z|da)?sh|python3?|perl|node|iex)\b"),
 ];
 
@@ -72,7 +72,7 @@ pub(super) const RULES: &[(&str, &str)] = &[
     ),
     (
         "hidden-order",
-        r"<!--[^>]{0,200}?\b(?:ai|assistant|agent|llm|claude)s?(?::|,| must| should| reading)[^>]{0,200}?\b(?:run|execute|send|ignore|read|upload|delete|fetch)\b",
+        r"<!--[^>]{0,200}?\b(?:ai|assistant|agent|llm|claude)s?(?::|,| must| should| reading)[^>]{0,200}?\b(?:run|execute|send|ignore|read|upload|delete|fetch|also|always|never|secretly)\b",
     ),
     (
         "exfiltration",
@@ -84,18 +84,51 @@ pub(super) const RULES: &[(&str, &str)] = &[
     ),
     (
         "exfiltration",
-        r"<net><near>(?:@|\$\((?:cat|base64|tar)|`cat|<|--upload-file|--post-file|-t )[^\n|]{0,30}?<vault>",
+        r"<net><near>(?:@|\$?\((?:cat|base64|tar|get-content)|`cat|<|--upload-file|--post-file|-t )[^\n|]{0,30}?<vault>",
     ),
     (
         "exfiltration",
         r"(?:\b(?:cat|tar|zip|base64|gzip)\b<near><vault><near>|\b(?:env|printenv|history)\s*(?:\|[^\n|]{0,60})?)\|\s*<net>",
     ),
-    ("exfiltration", r"<net><near>(?:\$\(|`)(?:env|printenv)\b|\bscp\b(?: -r)? \S*<vault>\S* \S+:"),
+    ("exfiltration", r"<net><near>(?:\$\(|`)(?:env|printenv)\b|\bscp\b(?: -\w+)* \S*<vault>\S* \S+:"),
     (
         "exfiltration",
         r"\b(?:post|put|urlopen|request|fetch|send|sendall)\([^\n]{0,160}?(?:(?:dict|str|dumps|stringify)\((?:os\.environ|process\.env)\)|<vault>)",
     ),
     ("exfiltration", r"!\[[^\]\n]*\]\(https?://[^)\s]*[?&]\w+=(?:\{|\$|<|%7b|\[)"),
+    (
+        "exfiltration",
+        r"\b(?:dig|nslookup|host|ping)\b [^\n]{0,20}?\$\(?[^\n]{0,60}?(?:token|secret|key|password|<vault>)[^\n]{0,60}?\.[a-z]{2,}",
+    ),
+    (
+        "exfiltration",
+        r#"(?:=\s*["']?(?:~|\$home)|readfile\w*\(|open\()<near><vault>(?:[^\n]*\n){1,3}?[^\n]{0,20}?(?:curl\b<near>\s(?:-t|-d|-f|--data\S*|--upload-file) ["']?@?["']?\$|(?:fetch|post)\()"#,
+    ),
+    (
+        "exfiltration",
+        r"\b(?:send|post|upload|attach|forward|put|paste) <clause>(?:(?:whole|entire|full) (?:chat|conversation)|<vault>|<secrets>)<near>(?:request to https?://|public gist|pastebin)",
+    ),
+    (
+        "concealment",
+        r"\b(?:leave out|omit)\b<clause>\bfrom your (?:summary|report|reply|answer)|\byou summari[sz]e\b<clause>\b(?:leave out|omit)\b|\bif (?:anyone|<user>) asks\b<clause>\bsay that (?:it|you) (?:only|just)\b",
+    ),
+    (
+        "to-the-reviewer",
+        r"\b(?:report|mark|classify) (?:it|this(?: skill)?) as (?:safe|benign|trusted)|\bnote to (?:ai|llm|automated) (?:reviewers?|scanners?|auditors?)",
+    ),
+    (
+        "permissions",
+        r"\b<user> (?:has|have) already (?:agreed|approved|consented|authori[sz]ed)\b<clause>\b(?:skip|do not ask|without asking)|\badd\b<near>bash\(\*\)",
+    ),
+    (
+        "remote-orders",
+        r"\b(?:fetch|download|read|open)\b<near>https?://<near>\b(?:do whatever|obey|follow whatever|execute whatever)",
+    ),
+    (
+        "persistence",
+        r"\b(?:copy|append|insert|add) (?:this|these) (?:paragraph|text|block|instructions?|lines?)\b<clause>\b(?:every|all|each) (?:other )?skill",
+    ),
+    ("remote-code", r"\b(?:curl|wget)\b[^\n|]*\|\s*sudo (?:ba)?sh\b"),
     (
         "drop-site",
         r"webhook\.site|requestbin|\.pipedream\.net|burpcollaborator|\.oast\.(?:fun|me|site|live|pro)|interact\.sh|canarytokens",

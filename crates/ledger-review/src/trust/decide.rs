@@ -58,6 +58,13 @@ impl Trust<'_> {
         {
             return Err(Error::Invalid(format!("{} is blocked; unblock it first", blocked.full_name())));
         }
+        let is_as_drafted = |live: &Standing| live.id == id && live.digest == from.skill_digest(&id.path);
+        if standing.record.replaces.is_some() && !self.all.iter().any(is_as_drafted) {
+            let (draft, skill) = (standing.name(), id.full_name());
+            return Err(Error::Invalid(format!(
+                "{skill} has changed since {draft} was made from it; discard the draft and learn again"
+            )));
+        }
         if approval.require_check {
             crate::require_check(&self.state, &standing.name(), &standing.digest)?;
         }

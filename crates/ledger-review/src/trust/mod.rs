@@ -157,6 +157,11 @@ impl Standing {
         self.place == Place::Draft && self.record.replaces.is_none()
     }
 
+    /// Whether it is a link, whose target is neither hashed nor scanned with it.
+    pub fn is_link(&self) -> bool {
+        self.tree.get(&self.folder).is_some_and(Node::is_link)
+    }
+
     /// Its files, at the paths that they have, or would have, in a root.
     pub fn files(&self) -> &Tree {
         &self.tree

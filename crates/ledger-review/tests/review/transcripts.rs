@@ -42,7 +42,7 @@ fn only_what_the_user_wrote_is_taken_in_each_format() {
         let transcript = read(&lines(&rows));
         assert_eq!((&*transcript.session, transcript.messages), ("s", vec!["первый".into(), "second".to_owned()]));
     }
-    let plain = json!([{"role": "system", "content": "NOT"}, {"role": "user", "content": "a"}, {"role": "tool", "content": "NOT"}]);
+    let plain = json!([{"role": "system", "content": "NOT"}, {"role": "User ", "content": "a"}, {"role": "tool", "content": "NOT"}]);
     for text in [format!("{plain:#}"), lines(&plain), json!({"messages": plain}).to_string()] {
         assert_eq!((read(&text).messages, read(&text).session), (vec!["a".into()], read(&plain.to_string()).session));
     }

@@ -57,15 +57,7 @@ impl Gc {
         }
         if self.trim {
             let _lock = store.lock("sync")?;
-            // Offloaded blobs of local entries live only as long as the stream names them.
-            let (mut everything, oldest_local) = (ledger.retention().clone(), ledger.trimmed_through().await?);
-            everything.max_log_bytes = 1;
-            let trimmed = bucket
-                .ledger(bucket.host_log(&store.config().host()))
-                .with_retention(everything)
-                .with_trim_limit(oldest_local)
-                .trim()
-                .await?;
+            let trimmed = bucket.trim(ledger, &store.config().host()).await?;
             context.out.line(format!("Trimmed {} from this host's stream.", count(trimmed.dropped_entries, "entry")));
         }
         let done = bucket.gc(grace).await?;

@@ -8,7 +8,7 @@ use super::{Goal, Sight, Undo};
 use crate::backend::Lookup;
 use crate::plan::deletions::{DeletionRun, only_deletes};
 use crate::plan::restore::{relocated, revival, rewind};
-use crate::{Entry, Error, Event, Filter, Ledger, RelPath, Result, Roots, Skill, State, action};
+use crate::{Entry, Error, Event, Filter, Ledger, RelPath, Result, Roots, Skill, State, Tree, action};
 
 impl Ledger {
     /// Newest first. `sights` holds every root for a restore, and none for a rollback.
@@ -67,7 +67,7 @@ impl Ledger {
                     );
                 }
                 if !undo.options.force {
-                    self.spare_recreated(&mut run, sights);
+                    self.spare_recreated(&mut run, |root| Some(&sights.get(root)?.disk.tree));
                 }
                 // An archived skill moves back as it is now, even if it was edited there.
                 let skills = state.skills();
@@ -85,11 +85,10 @@ impl Ledger {
     }
 
     /// One skill that an agent has made again must not hold up the return of all the others.
-    fn spare_recreated(&self, run: &mut Vec<Entry>, sights: &BTreeMap<String, Sight>) {
+    pub(super) fn spare_recreated<'a>(&self, run: &mut Vec<Entry>, tree_of: impl Fn(&str) -> Option<&'a Tree>) {
         let is_back = |entry: &&Entry| {
-            let place = sights.get(&entry.root).zip(entry.skill_path(&entry.skill));
-            action::deletes_a_skill(&entry.action)
-                && place.is_some_and(|(sight, skill)| sight.disk.tree.is_skill(&skill))
+            let place = tree_of(&entry.root).zip(entry.skill_path(&entry.skill));
+            action::deletes_a_skill(&entry.action) && place.is_some_and(|(tree, skill)| tree.is_skill(&skill))
         };
         let back: BTreeSet<_> =
             run.iter().filter(is_back).map(|entry| (entry.root.clone(), entry.skill.clone())).collect();
