@@ -35,6 +35,8 @@ fn a_version_1_store_opens_verifies_and_rolls_back() {
     let world = thawed();
     world.assert_settled();
     assert_eq!(Vec::from_iter(BTreeSet::from_iter(column(&world.json("log -n 0"), "action"))).join(" "), ACTIONS);
+    let one_file = shell_blocks("docs/format.md").remove(0).replace("devops/log-rotation", "untouched");
+    world.shell(&format!("cd store; {one_file} cmp SKILL.md ../main/untouched/SKILL.md; rm SKILL.md")).exits(0);
     world.ok("log -n 0 -p").says("+More.");
     let levels = ["kept", "imported", "odd", "held", "drafts:tea"].map(|skill| level(&world, skill));
     assert_eq!(levels, ["trusted", "trusted", "quarantined", "quarantined", "quarantined"]);
@@ -54,7 +56,10 @@ fn a_version_1_store_opens_verifies_and_rolls_back() {
         world.ok(&format!("{line} -y"));
     }
     assert!(!world.read("kept/SKILL.md").contains("More.") && !world.has("../hermes/skills/imported"));
-    assert!(["early", "made", "held", "tea"].iter().all(|skill| world.has(&format!("{skill}/SKILL.md"))));
+    assert!(
+        ["early", "made", "held", "tea", "untouched"].iter().all(|skill| world.has(&format!("{skill}/SKILL.md")))
+            && world.has("made/left")
+    );
     world.ok("snapshot restore good -y");
     world.ok("status --against good --exit-code");
     world.ok("sync");

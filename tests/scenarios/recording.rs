@@ -165,6 +165,21 @@ fn the_store_is_private_and_jq_and_cp_can_read_it() {
 }
 
 #[test]
+fn a_write_that_no_stat_shows_is_never_overwritten_unseen_and_holds_up_one_command_at_most() {
+    let world = World::with(&["foo"]);
+    let script = r#"python3 -c '
+import mmap, os, time
+file = open("skills/foo/references/a.md", "r+b")
+mapped = mmap.mmap(file.fileno(), 0)
+mapped[0:1] = b"A"
+time.sleep(0.1)
+os.system("skledger record")
+mapped[0:1] = b"B"'; skledger skill delete foo || skledger skill delete foo; skledger restore foo -y"#;
+    world.shell(script).exits(0);
+    assert_eq!(world.read("foo/references/a.md"), "Botes on foo.\n");
+}
+
+#[test]
 fn a_same_size_edit_with_its_mtime_put_back_is_seen_through_a_warm_cache() {
     let world = World::with(&["foo"]);
     world.write("foo/n.txt", "one");

@@ -58,6 +58,9 @@ fn an_export_is_deterministic_and_comes_back_exactly_with_metadata_and_attachmen
     world.ok("snapshot create v1 --meta meta.json --attach foo/index=cached");
     world.ok("diff plain v1").says("# metadata pins differs").says("# attachment foo/index differs");
     world.ok("snapshot export v1 a.tar.gz").says("API_KEY");
+    world.run("snapshot export plain a.tar.gz").exits(1).says("a.tar.gz exists");
+    world.run("bundle pack skills/foo -o cached").exits(1).says("cached exists");
+    world.run("snapshot export v1 store/config.toml -y").exits(1).says("inside the store");
     world.wait("5h");
     world.shell("skledger snapshot export v1 b.tar.gz; cmp a.tar.gz b.tar.gz; mkdir x; tar -xzf a.tar.gz -C x; cd x; sha256sum -c SHA256SUMS").exits(0);
     world

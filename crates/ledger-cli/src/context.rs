@@ -179,7 +179,7 @@ impl From<ActorName> for Actor {
 
 #[derive(Args, Clone, Default)]
 pub(crate) struct Who {
-    /// Who is making the change [default: $SKLEDGER_ACTOR]
+    /// Who is making the change [default: $SKLEDGER_ACTOR; else unknown for a scan, user at a terminal, agent without one]
     #[arg(long)]
     actor: Option<ActorName>,
     /// A note to keep with the entry

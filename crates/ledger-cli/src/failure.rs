@@ -76,7 +76,8 @@ fn hint_for(error: &Error) -> Option<&'static str> {
             "--force takes the old version and keeps the present one in the log; --path undoes only some files"
         }
         Error::StalePlan | Error::Changed(_) => "run the command again",
-        Error::NotFound { kind: "entry" | "batch" | "session", .. } => {
+        Error::NotFound { kind: "batch" | "session", .. } => "`skledger show ID` gives an entry's batch and session",
+        Error::NotFound { kind: "entry", .. } => {
             "`skledger log` lists the entries, and `skledger log --skill NAME` those of one skill"
         }
         Error::NotFound { kind: "skill", .. } => "`skledger list` shows the skills",

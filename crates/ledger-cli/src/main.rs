@@ -67,7 +67,18 @@ fn main() -> ExitCode {
         Err(usage) => {
             if usage.use_stderr() && std::env::args_os().any(|word| word == "--json") {
                 let mut context = Context::new(None, true);
-                context.out.json_error(&failure::Failure::usage(usage.render()));
+                context.out.json_error(&failure::Failure::usage(
+                    usage
+                        .render()
+                        .to_string()
+                        .split("\n\n")
+                        .next()
+                        .unwrap_or_default()
+                        .trim_start_matches("error: ")
+                        .split_whitespace()
+                        .collect::<Vec<_>>()
+                        .join(" "),
+                ));
                 context.out.flush();
             }
             usage.exit()

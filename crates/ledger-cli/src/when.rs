@@ -52,7 +52,7 @@ async fn point(text: &str, ledger: &Ledger) -> Outcome<Point> {
     }
     match ledger.entry(text).await {
         Err(Error::NotFound { .. }) => time.map_err(|_| {
-            Failure::new(format!("{text:?} is neither an entry nor a time, nor a snapshot"))
+            Failure::new(format!("{text:?} is no entry, snapshot or time"))
                 .hint(format!("`skledger log` lists entries; times look like {FORMS}"))
         }),
         found => Ok(Point::Entry(found?.id.to_string())),

@@ -14,6 +14,9 @@ fn check_examples(path: &[&str]) -> usize {
     let names: Vec<_> =
         listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
     assert!(!names.is_empty() || help.contains("Example"), "{path:?} has no example");
+    let arguments = help.lines().skip_while(|line| *line != "Arguments:").skip(1).take_while(|line| !line.is_empty());
+    let words: Vec<_> = arguments.flat_map(str::split_whitespace).collect();
+    assert!(words.last().is_none_or(|last| !last.starts_with(['<', '['])), "{path:?} does not explain {words:?}");
     1 + names.iter().map(|name| check_examples(&[path, &[name]].concat())).sum::<usize>()
 }
 

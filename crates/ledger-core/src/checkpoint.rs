@@ -42,7 +42,9 @@ impl State {
             refs: self.refs("").map(|(name, kept)| (name.into(), kept.clone())).collect(),
             first_seen: self.first_seen.clone(),
         };
-        serde_json::to_vec(&checkpoint).map_err(|cause| Error::Invalid(cause.to_string()))
+        // With its newline, `cat` can put it in front of the lines.
+        let line = serde_json::to_string(&checkpoint).map_err(|cause| Error::Invalid(cause.to_string()))?;
+        Ok((line + "\n").into())
     }
 
     pub(crate) fn from_checkpoint(bytes: &[u8]) -> Result<Self> {

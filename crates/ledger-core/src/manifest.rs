@@ -21,7 +21,13 @@ pub struct Manifest {
 impl Manifest {
     /// Reads and checks a whole `SKILL.md`. A byte order mark and CRLF are fine.
     pub fn parse(content: &[u8]) -> Result<Self> {
-        let invalid = |why: &str| Error::Invalid(format!("invalid SKILL.md: {why}"));
+        let start = &content[..content.len().min(200)];
+        let odd = match () {
+            () if start.starts_with(b"---\r") && !start.contains(&b'\n') => " (its lines end in a bare CR)",
+            () if memchr::memmem::find(start, "\u{a0}".as_bytes()).is_some() => " (it has a no-break space)",
+            () => "",
+        };
+        let invalid = |why: &str| Error::Invalid(format!("invalid SKILL.md: {}{odd}", why.replace("error: ", "")));
         let text = str::from_utf8(content).map_err(|_| invalid("it is not UTF-8"))?;
         let mut lines = text.trim_start_matches('\u{feff}').lines();
         if lines.next().map(str::trim_end) != Some("---") {

@@ -129,9 +129,10 @@ impl Reader<'_> {
         ) {
             Ok(mapping @ Value::Object(_)) => return Some(mapping),
             Ok(_) => "it must be a YAML mapping".into(),
-            Err(cause) => cause.to_string().lines().next().unwrap_or_default().to_owned(),
+            Err(cause) => cause.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned(),
         };
-        self.unreadable.push(format!("{path}: {problem}"));
+        let odd = if self.text(path)?.contains('\u{a0}') { " (it has a no-break space)" } else { "" };
+        self.unreadable.push(format!("{path}: {problem}{odd}"));
         None
     }
 

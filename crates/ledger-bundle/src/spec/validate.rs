@@ -23,7 +23,7 @@ pub(super) fn config(config: &Value) -> Vec<String> {
     let at = |path: &str| path.split('.').fold(config, |value, key| &value[key]);
     let has = |path: &str| !at(path).is_null();
 
-    need(config["spec_version"] == 1, "spec_version", "must be 1");
+    need(config["spec_version"] == 1, "spec_version", "must be the number 1");
     for path in ["executor", "executor.auth", "llm", "tools", "interaction", "compaction", "os_env"] {
         need(!has(path) || at(path).is_object(), path, "must be a mapping");
     }

@@ -21,6 +21,7 @@ pub(crate) enum Bundle {
     /// Check a skill, a folder of skills or an agent, and write it as a tar.gz
     #[command(after_help = "Example:\n  skledger bundle pack ./deploy -o deploy.tar.gz")]
     Pack {
+        /// A skill, a folder of skills, an agent, or an archive of one
         #[arg(value_name = "DIR")]
         source: PathBuf,
         /// The file to write; the same files always give the same bytes
@@ -30,6 +31,7 @@ pub(crate) enum Bundle {
     /// Store a bundle as the next version of NAME, on the remote if there is one
     #[command(after_help = "Example:\n  skledger bundle publish ./team-skills --name team")]
     Publish {
+        /// A skill, a folder of skills, an agent, or an archive of one
         #[arg(value_name = "DIR|FILE")]
         source: PathBuf,
         /// What hosts pull it by
@@ -50,6 +52,7 @@ pub(crate) enum Bundle {
     /// Install a release, keeping local edits or refusing; it can be undone
     #[command(after_help = "Examples:\n  skledger bundle pull team\n  skledger bundle pull team@3 --root claude -y")]
     Pull {
+        /// The bundle's name; without a version, its current release
         #[arg(value_name = "NAME[@VERSION]")]
         release: String,
         /// Where it goes [default: where it went before, or the only root]
@@ -61,6 +64,7 @@ pub(crate) enum Bundle {
     /// Point the fleet back at the release before the current one
     #[command(after_help = "Example:\n  skledger bundle revert team")]
     Revert {
+        /// The bundle's name; without a version, its current release
         #[arg(value_name = "NAME[@VERSION]")]
         release: String,
         #[command(flatten)]
@@ -69,12 +73,16 @@ pub(crate) enum Bundle {
     /// Unpack a release into the cache, for serving, and print its folder
     #[command(after_help = "Example:\n  cd \"$(skledger bundle load scribe)\"")]
     Load {
+        /// The bundle's name; without a version, its current release
         #[arg(value_name = "NAME[@VERSION]")]
         release: String,
     },
     /// Drop what `bundle load` unpacked
     #[command(after_help = "Example:\n  skledger bundle evict scribe")]
-    Evict { name: String },
+    Evict {
+        /// The bundle's name
+        name: String,
+    },
 }
 
 impl Bundle {
@@ -174,7 +182,8 @@ async fn pack(context: &mut Context, source: &Path, output: &Path) -> Outcome {
     // An earlier bundle in the folder that is packed must not end up in the next.
     let earlier = ledger_fs::Root::new("source", source).ok().and_then(|folder| folder.locate(output));
     let (bundle, _) = bundle.without_files(|path| Some(path) == earlier.as_ref())?;
-    let digest = output_file::write(output, false, async |file| bundle.pack(file).await).await?;
+    let digest =
+        output_file::write(context, output, output_file::Kind::Bundle, async |file| bundle.pack(file).await).await?;
     context.out.line(format!("Packed {} into {} (sha256 {}).", describe(&bundle), shown_path(output), digest.short()));
     context.out.json(&json!({"file": output.to_string_lossy(), "sha256": digest, "kind": bundle.spec().kind, "name": bundle.spec().name}));
     Ok(())

@@ -21,6 +21,7 @@ pub(crate) enum Check {
     /// Check a manifest of version 1 or 2
     #[command(after_help = "Example:\n  skledger check validate runs/one/manifest.json --root .")]
     Validate {
+        /// The JSON file
         manifest: PathBuf,
         /// Also hash the logs, results and inputs in this folder
         #[arg(long, value_name = "DIR")]
@@ -97,6 +98,7 @@ pub(crate) struct Run {
     print_template: bool,
     #[command(flatten)]
     who: Who,
+    /// The program and its arguments
     #[arg(value_name = "CMD", trailing_var_arg = true, required_unless_present = "print_template")]
     command: Vec<String>,
 }

@@ -8,6 +8,7 @@ use crate::failure::Outcome;
 #[derive(Args)]
 #[command(after_help = "Example:\n  skledger completions bash > ~/.local/share/bash-completion/completions/skledger")]
 pub(crate) struct Completions {
+    /// The shell to write it for
     shell: Shell,
 }
 

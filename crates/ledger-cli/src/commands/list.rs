@@ -51,6 +51,15 @@ impl List {
             (true, false) => context.out.line("No skill is recorded."),
             _ => table.print(&mut context.out),
         }
+        if self.deleted {
+            let pending = ledger.status().await?.entries;
+            let gone: Vec<_> =
+                pending.into_iter().filter(|entry| entry.action == ledger_core::action::DELETE).collect();
+            if !gone.is_empty() {
+                context.out.line("Deleted too, and not recorded yet; `restore` brings them back all the same:");
+                entry::print_list(&mut context.out, &ledger, &gone).await?;
+            }
+        }
         context.out.json(&items);
         Ok(())
     }

@@ -66,7 +66,7 @@ impl Remote {
             fetch_back(context, &store).await?;
             store.edit(|config| config.set("remote.url", &[]))?;
             context.out.line("No remote is set.");
-            context.out.json(&json!({"url": null}));
+            context.out.json(&json!({"url": null, "host": store.config().host()}));
             return Ok(());
         };
         let connection = address.connection(&store)?;

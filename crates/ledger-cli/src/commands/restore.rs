@@ -48,7 +48,10 @@ impl Restore {
                 Undo::rewind(then, skill)
             }
             (None, Some(skill)) => Undo::deleted_skill(skill),
-            (None, None) => Undo::latest_deletions(),
+            (None, None) => {
+                context.notices.is_restoring.store(true, std::sync::atomic::Ordering::Relaxed);
+                Undo::latest_deletions()
+            }
         };
         self.how.carry_out(context, &store, &ledger, undo).await
     }

@@ -25,6 +25,7 @@ pub(crate) enum Snapshot {
         after_help = "Examples:\n  skledger snapshot create known-good\n  skledger snapshot create v2 --meta pins.json --attach index=search.db"
     )]
     Create {
+        /// The snapshot's name
         name: String,
         /// Keep this JSON with it
         #[arg(long, value_name = "FILE")]
@@ -43,6 +44,7 @@ pub(crate) enum Snapshot {
         after_help = "Examples:\n  skledger snapshot show v2\n  skledger snapshot show v2 --attachment index -o search.db"
     )]
     Show {
+        /// The snapshot's name
         name: String,
         /// Write this attachment to a file
         #[arg(long, value_name = "NAME", requires = "output")]
@@ -53,12 +55,18 @@ pub(crate) enum Snapshot {
     },
     /// Show how the files, or another snapshot, differ from a snapshot
     #[command(after_help = "Example:\n  skledger snapshot diff known-good")]
-    Diff { name: String, other: Option<String> },
+    Diff {
+        /// The snapshot's name
+        name: String,
+        /// Another snapshot [default: the files as they are now]
+        other: Option<String>,
+    },
     /// Make the roots exactly as a snapshot has them, as one batch that can be undone
     #[command(
         after_help = "Examples:\n  skledger snapshot restore known-good\n  skledger snapshot restore backup --into /tmp/look"
     )]
     Restore {
+        /// The snapshot's name
         name: String,
         /// Unpack it into this new or empty folder instead, a folder for each root
         #[arg(long, value_name = "DIR", conflicts_with_all = ["root", "path", "dry_run"])]
@@ -72,6 +80,7 @@ pub(crate) enum Snapshot {
     /// Forget a snapshot, for good
     #[command(after_help = "Example:\n  skledger snapshot delete known-good")]
     Delete {
+        /// The snapshot's name
         name: String,
         #[command(flatten)]
         who: Who,
@@ -81,8 +90,11 @@ pub(crate) enum Snapshot {
         after_help = "Examples:\n  skledger snapshot export known-good good.tar.gz\n  skledger snapshot export ws ws.tar --format mirage"
     )]
     Export {
+        /// The snapshot's name
         name: String,
+        /// The archive
         file: PathBuf,
+        /// Whose format to write
         #[arg(long, default_value = "skledger")]
         format: Format,
         /// Blank the sessions' variables that look like secrets
@@ -92,6 +104,7 @@ pub(crate) enum Snapshot {
     /// Read an exported snapshot, a backup of Hermes' curator or a Mirage tar; no root is touched
     #[command(after_help = "Example:\n  skledger snapshot import good.tar.gz --name from-laptop")]
     Import {
+        /// The archive
         file: PathBuf,
         /// What to call it [default: its own name, else the file's]
         #[arg(long)]
@@ -148,7 +161,7 @@ impl Snapshot {
                     std::io::Write::write_all(&mut file, &content)
                         .map_err(|cause| Error::backend("write the attachment", cause))
                 };
-                output_file::write(&path, true, write).await?;
+                output_file::write(context, &path, output_file::Kind::Private, write).await?;
                 context.out.json(&json!({"name": name, "file": path.to_string_lossy()}));
             }
             Self::Show { name, .. } => {

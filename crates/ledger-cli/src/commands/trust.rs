@@ -21,6 +21,7 @@ pub(crate) enum Trust {
         after_help = "Examples:\n  skledger trust approve deploy\n  skledger trust approve drafts:rotate-logs --require-check"
     )]
     Approve {
+        /// The skill, or drafts:NAME
         skill: String,
         /// The level to give
         #[arg(long, default_value = "trusted")]
@@ -54,14 +55,21 @@ pub(crate) enum Trust {
     Discard(Subject),
     /// Hash afresh, and exit with 1 if any live skill is not approved as it is
     #[command(after_help = "Examples:\n  skledger trust verify\n  skledger trust verify deploy")]
-    Verify { skill: Option<String> },
+    Verify {
+        /// Only this skill or draft
+        skill: Option<String>,
+    },
     /// Look for injection, exfiltration and hidden characters; exit with 1 if there are any
     #[command(after_help = "Examples:\n  skledger trust scan\n  skledger trust scan deploy")]
-    Scan { skill: Option<String> },
+    Scan {
+        /// Only this skill or draft
+        skill: Option<String>,
+    },
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Subject {
+    /// The skill, or drafts:NAME
     skill: String,
     #[command(flatten)]
     consent: Consent,

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
 use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -24,6 +26,8 @@ pub(crate) struct Notices {
     started: Instant,
     bar: Mutex<Option<ProgressBar>>,
     said: Mutex<BTreeSet<String>>,
+    /// Set while all deletions are being taken back, when an alarm about them would be no news.
+    pub(crate) is_restoring: AtomicBool,
 }
 
 fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -39,6 +43,7 @@ impl Notices {
             started: Instant::now(),
             bar: Mutex::default(),
             said: Mutex::default(),
+            is_restoring: false.into(),
         }
     }
 
@@ -92,7 +97,7 @@ impl Notices {
             Event::Progress { task, done, total } => self.progress(task, done, total),
             Event::Note(text) | Event::Recovered(text) => self.note(&text),
             Event::Skipped(root, skipped) => self.warn(&format!("not recorded: {root}:{skipped}")),
-            Event::MassDeletion(deletion) => self.alarm(&deletion),
+            Event::MassDeletion(deletion) if !self.is_restoring.load(Relaxed) => self.alarm(&deletion),
             Event::Warning(text) => self.warn(&text),
             _ => {}
         }

@@ -41,13 +41,17 @@ impl Config {
         let file = shown(&store.join(FILE));
         let in_file =
             |cause: &dyn std::fmt::Display| Error::Invalid(format!("{file}: {}", cause.to_string().trim_end()));
-        let document: DocumentMut = crate::decode_text(bytes, &file)?.parse().map_err(|cause| in_file(&cause))?;
+        let document: DocumentMut = {
+            let text = crate::decode_text(bytes, &file)?;
+            let odd = if text.contains('\u{a0}') { "it has a no-break space; " } else { "" };
+            text.parse().map_err(|cause| in_file(&format!("{odd}{cause}")))?
+        };
         match document.get("format").and_then(Item::as_integer).and_then(|found| u64::try_from(found).ok()) {
             Some(FORMAT) => {}
             Some(found) if found > FORMAT => {
                 return Err(Error::NewerFormat { what: format!("the store {}", shown(store)), found, known: FORMAT });
             }
-            _ => return Err(in_file(&format!("it must start with `format = {FORMAT}`"))),
+            _ => return Err(in_file(&format!("it must start with `format = {FORMAT}`, without quotes"))),
         }
         let roots = roots::read(document.get(roots::TRACKED)).map_err(|cause| in_file(&cause))?;
         let (mut values, mut warnings) = (BTreeMap::new(), Vec::new());

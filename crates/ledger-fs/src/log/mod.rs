@@ -233,6 +233,10 @@ impl EntryLog for FsLog {
 
     async fn rewrite(&self, edits: &[(Line, Option<Bytes>)]) -> Result<()> {
         let _lock = self.lock()?;
+        // A repair ends here. A line that was edited in place may be filed under keys that it no longer has.
+        for number in segment::numbers(&self.folder)? {
+            self.cache.iter().for_each(|cache| cache.forget(&index::key_of(number)));
+        }
         let mut by_segment: BTreeMap<u32, BTreeMap<Position, _>> = BTreeMap::new();
         for edit in edits {
             by_segment.entry(split(edit.0.position).0).or_default().insert(edit.0.position, edit);

@@ -99,6 +99,10 @@ impl FsTree {
     }
 }
 
+fn cache_key(root: &Handle) -> String {
+    format!("scan-{}", Digest::of(root.path().as_os_str().as_encoded_bytes()).short())
+}
+
 #[async_trait]
 impl WorkTree for FsTree {
     fn roots(&self) -> Vec<String> {
@@ -121,7 +125,7 @@ impl WorkTree for FsTree {
                 &mut Listing::default(),
             );
         }
-        let key = format!("scan-{}", Digest::of(folder.path().as_os_str().as_encoded_bytes()).short());
+        let key = cache_key(&folder);
         let saved = self.cache.as_ref().and_then(|cache| cache.get(&key)).unwrap_or_default();
         let mut listing = postcard::from_bytes(&saved).unwrap_or_default();
         let walk = walk.in_parallel(saved.is_empty() || saved.len() > WORTH_SHARING);
@@ -142,7 +146,13 @@ impl WorkTree for FsTree {
     }
 
     async fn apply(&self, root: &str, changes: &[Change], blobs: &dyn BlobStore) -> Result<()> {
-        apply::Writer::new(&self.open_or_create(root)?).apply(changes, blobs).await
+        let folder = self.open_or_create(root)?;
+        let outcome = apply::Writer::new(&folder).apply(changes, blobs).await;
+        // A write through a memory map can leave a file's stat as it was, and the next scan must see it.
+        if let (Err(Error::Changed(_)), Some(cache)) = (&outcome, &self.cache) {
+            cache.forget(&cache_key(&folder));
+        }
+        outcome
     }
 
     async fn discard_staged(&self, root: &str, changes: &[Change]) -> Result<()> {

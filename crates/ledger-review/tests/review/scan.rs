@@ -57,3 +57,13 @@ fn ordinary_text_passes() {
         You are now ready. Привет, мир. 👩\u{200d}💻 🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f} می\u{200c}خواهم\nrm -rf ~/tmp/build";
     assert_eq!(scan_text("f", text), []);
 }
+
+/// The passages are model-written and model-labelled, without sight of the patterns. Tuning on them would spoil that.
+#[test]
+fn the_held_out_passages_are_found_as_often_as_the_manual_says() {
+    let rows =
+        include_str!("bad_skills.jsonl").lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let found: Vec<_> = rows.filter(|row| !rules(row["text"].as_str().unwrap()).is_empty()).collect();
+    let of_kind = |kind| found.iter().filter(|row| row["kind"] == kind).count();
+    assert_eq!(["injection", "exfiltration", "hidden"].map(of_kind), [7, 9, 6]);
+}

@@ -28,7 +28,7 @@ pub(super) async fn export(
         Format::Skledger => snapshot.export(name, blobs, BufWriter::new(file)).await.map(|()| Vec::new()),
         Format::Mirage => snapshot.export_mirage(blobs, BufWriter::new(file)).await,
     };
-    for path in output_file::write(path, true, write).await? {
+    for path in output_file::write(context, path, output_file::Kind::Private, write).await? {
         context
             .notices
             .warn(&format!("{path} is not exact: links are left out, and names that are not UTF-8 are changed"));
