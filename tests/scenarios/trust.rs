@@ -93,6 +93,16 @@ fn an_edit_made_while_the_question_is_open_is_not_approved() {
 }
 
 #[test]
+fn a_gc_while_the_question_is_open_refuses_the_quarantine() {
+    let world = World::with(&["foo"]);
+    let mut terminal = crate::world::Terminal::start(world.command("trust quarantine foo"));
+    terminal.wait_for("[y/N]");
+    world.shell("skledger config set gc_grace 0; skledger gc -y").exits(0);
+    terminal.answer("y").exits(3);
+    assert_eq!(level(&world, "foo"), "trusted");
+}
+
+#[test]
 fn the_scan_names_file_and_line_in_any_encoding() {
     let world = World::with(&["foo", "bar"]);
     world.ok("trust scan");

@@ -183,6 +183,12 @@ impl Ledger {
         if plan.is_empty() {
             return Ok(Undone { plan, entries: imported.entries });
         }
+        // They were stored before the question was asked, with no guard against the collector since.
+        let kept = plan.refs.values().flatten().flat_map(|kept| kept.blobs.iter().chain(&kept.trees));
+        let kept: Vec<_> = kept.copied().filter(|digest| !loaded.state.is_redacted(digest)).collect();
+        if matches!(undo.goal, Goal::Amend(_)) && !self.blobs.missing(&kept).await?.is_empty() {
+            return Err(Error::StalePlan);
+        }
         sights.retain(|root, _| plan.steps.iter().any(|step| step.root == *root));
         let mut entries = imported.entries;
         entries.extend(self.capture_before_undo(loaded, &sights, &texts).await.map_err(Error::safety)?);
