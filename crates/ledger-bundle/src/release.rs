@@ -132,7 +132,7 @@ impl Releases {
         };
         for _ in 0..RACES {
             let transaction = self.0.transaction().await?;
-            if transaction.state().redacted().contains(&packed.digest) {
+            if transaction.state().is_redacted(&packed.digest) {
                 return Err(Error::Redacted { digest: packed.digest, path: name.into() });
             }
             store().await?;

@@ -132,10 +132,7 @@ pub(crate) fn chosen_root(store: &Store, named: Option<String>) -> Outcome<Strin
     match (named, store.config().roots()) {
         (Some(name), _) => Ok(store.config().root(&name).map(|_| name)?),
         (None, [only]) => Ok(only.name.clone()),
-        (None, all) => {
-            let candidates = all.iter().map(|root| root.name.clone()).collect();
-            Err(Failure { candidates, ..Failure::usage("say which root it goes into").hint("add --root NAME") })
-        }
+        (None, all) => Err(Failure::which_root(all.iter().map(|root| root.name.clone()).collect())),
     }
 }
 

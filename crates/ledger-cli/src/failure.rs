@@ -24,6 +24,10 @@ impl Failure {
         Self { code: 2, ..Self::new(message.to_string()) }
     }
 
+    pub(crate) fn which_root(candidates: Vec<String>) -> Self {
+        Self { candidates, ..Self::usage("say which root it goes into").hint("add --root NAME") }
+    }
+
     /// A check found something, and has printed it.
     pub(crate) fn found() -> Self {
         Self::new("")

@@ -13,12 +13,11 @@ use crate::failure::{Failure, Outcome};
 use crate::ui::Notices;
 
 pub(crate) fn connection(config: &Config) -> Option<Connection> {
-    let text = |key: &str| Some(config.get(key).ok()?.as_str()?.to_owned());
-    let is_on = |key: &str| config.get(key).is_ok_and(|value| value == true);
     let mut connection = Connection::default();
     (connection.url, connection.endpoint, connection.profile) =
-        (text("remote.url")?, text("remote.endpoint"), text("remote.profile"));
-    (connection.allow_http, connection.instance_role) = (is_on("remote.allow_http"), is_on("remote.instance_role"));
+        (config.text("remote.url")?, config.text("remote.endpoint"), config.text("remote.profile"));
+    (connection.allow_http, connection.instance_role) =
+        (config.is_on("remote.allow_http"), config.is_on("remote.instance_role"));
     connection.variables =
         std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect();
     Some(connection)

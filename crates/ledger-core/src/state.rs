@@ -70,7 +70,8 @@ impl State {
             .ok_or_else(|| crate::Error::Redacted { digest, path: path.to_string() })
     }
 
-    pub(crate) fn is_redacted(&self, digest: &Digest) -> bool {
+    /// Whether this blob was erased on purpose.
+    pub fn is_redacted(&self, digest: &Digest) -> bool {
         self.refs.contains_key(&format!("{REDACTED}{digest}"))
     }
 

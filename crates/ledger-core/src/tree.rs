@@ -176,6 +176,16 @@ impl Tree {
         Ok(self)
     }
 
+    /// Without the set-id bits of its files, which nobody may plant here through a bucket or an archive.
+    pub fn without_set_id(mut self) -> Self {
+        for node in self.0.values_mut() {
+            if let Node::File { mode: Some(mode), .. } = node {
+                *mode &= 0o1777;
+            }
+        }
+        self
+    }
+
     /// The changes that turn this tree into `after`, in path order.
     pub fn diff(&self, after: &Self) -> Vec<Change> {
         let (mut old, mut new) = (self.0.iter().peekable(), after.0.iter().peekable());

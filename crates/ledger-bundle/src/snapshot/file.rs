@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use ledger_core::backend::BlobStore;
-use ledger_core::{Digest, Entry, Error, Item, Ledger, Node, Origin, RelPath, Result, Tree};
+use ledger_core::{Digest, Entry, Error, Item, Ledger, Origin, RelPath, Result, Tree};
 use ledger_fs::{Archive, ArchiveLimits, Root};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -116,14 +116,7 @@ fn read_ours(json: Value, archive: &Archive, name: &mut String) -> Result<Snapsh
         Snapshot { metadata: manifest.metadata, attachments: manifest.attachments, ..Snapshot::default() };
     for (root, items) in manifest.roots {
         Root::check_name(&root)?;
-        // Whoever wrote the file must not be able to plant a set-id program here.
-        let harmless = |(path, node): (&RelPath, &Node)| match node {
-            Node::File { sha256, mode } => {
-                (path.clone(), Node::File { sha256: *sha256, mode: mode.map(|mode| mode & 0o1777) })
-            }
-            other => (path.clone(), other.clone()),
-        };
-        snapshot.roots.insert(root, Tree::from_items(&items)?.iter().map(harmless).collect::<Tree>().with_folders()?);
+        snapshot.roots.insert(root, Tree::from_items(&items)?.without_set_id().with_folders()?);
     }
     if let Some((digest, holds)) =
         snapshot.contents().iter().find(|(digest, _)| digest_of(&format!("blobs/{digest}")) != Some(**digest))

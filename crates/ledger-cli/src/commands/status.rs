@@ -72,7 +72,7 @@ impl Status {
                 context.notices.alarm(deletion);
             }
         }
-        if store.config().get("enabled")? == false {
+        if !store.config().is_on("enabled") {
             context.notices.warn("recording is turned off (enabled = false)");
         }
         crate::hooks::trouble::take(store.path()).iter().for_each(|warning| context.notices.warn(warning));

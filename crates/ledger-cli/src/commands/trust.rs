@@ -129,10 +129,7 @@ fn explain(context: &Context, standing: &Standing, error: Error) -> Failure {
     match &error {
         _ if standing.level == Level::Blocked => Failure::from(error)
             .hint(format!("`{}`", context.notices.command(&format!("trust unblock {}", shell_word(standing.name()))))),
-        Error::Ambiguous { kind: "root", candidates, .. } => Failure {
-            candidates: candidates.clone(),
-            ..Failure::usage("say which root it goes into").hint("add --root NAME")
-        },
+        Error::Ambiguous { kind: "root", candidates, .. } => Failure::which_root(candidates.clone()),
         Error::Invalid(why) if why.ends_with("another path") => Failure::from(error).hint("add --as CATEGORY/NAME"),
         _ => super::check::with_hint(error),
     }

@@ -88,7 +88,7 @@ fn record(store: &Path, moment: Moment, call: Call) {
     let agent = call.agent.clone().unwrap_or_default();
     let attempt = async {
         let store = with_test_time(Store::open(store)?)?;
-        if store.config().get("enabled")? == false {
+        if !store.config().is_on("enabled") {
             return Ok(());
         }
         let ledger = store.ledger()?;

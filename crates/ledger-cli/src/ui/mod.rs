@@ -13,7 +13,7 @@ mod table;
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use ledger_core::printable;
+use ledger_core::{Node, printable};
 pub(crate) use notices::Notices;
 pub(crate) use out::Out;
 pub(crate) use table::Table;
@@ -67,4 +67,9 @@ pub(crate) fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
 /// `512 bytes`, `1.50 MiB`.
 pub(crate) fn bytes(size: u64) -> String {
     if size < 1024 { count(size as usize, "byte") } else { indicatif::HumanBytes(size).to_string() }
+}
+
+/// Whether a change has nothing but a folder on either side.
+pub(crate) fn only_folders(before: &Option<Node>, after: &Option<Node>) -> bool {
+    [before, after].into_iter().flatten().all(Node::is_dir)
 }

@@ -20,7 +20,7 @@ pub(crate) async fn print(out: &mut Out, ledger: &Ledger, entry: &Entry) -> Outc
     {
         // A folder that comes or goes with its files needs no word of its own.
         let implied = (diff.before.is_none() || diff.after.is_none())
-            && [&diff.before, &diff.after].into_iter().flatten().all(Node::is_dir)
+            && crate::ui::only_folders(&diff.before, &diff.after)
             && changes.iter().any(|other| other.path != diff.path && other.path.is_within(&diff.path));
         if !implied {
             print_file(out, &diff);
@@ -46,7 +46,7 @@ pub(crate) fn print_file(out: &mut Out, diff: &FileDiff) {
 /// The patch of one path, each line without its newline.
 pub(crate) fn lines(diff: &FileDiff, with_binary: bool) -> Vec<(Style, Vec<u8>)> {
     let mut patch = Patch { lines: Vec::new(), with_binary };
-    let only_folders = [&diff.before, &diff.after].into_iter().flatten().all(Node::is_dir);
+    let only_folders = crate::ui::only_folders(&diff.before, &diff.after);
     let note = match (&diff.before, &diff.after) {
         (None, _) if only_folders => Some("(empty folder added)".into()),
         (_, None) if only_folders => Some("(empty folder removed)".into()),

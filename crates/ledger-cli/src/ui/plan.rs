@@ -26,7 +26,7 @@ pub(crate) fn describe(step: &Step) -> (Style, &'static str, String) {
 }
 
 fn is_folder(step: &Step) -> bool {
-    [&step.change.before, &step.change.after].into_iter().flatten().all(Node::is_dir)
+    crate::ui::only_folders(&step.change.before, &step.change.after)
 }
 
 /// The steps with their paths as shown. A folder that comes or goes with what it holds needs no line.

@@ -26,7 +26,7 @@ pub(crate) async fn of(ledger: &Ledger, entry: &Entry) -> Outcome<String> {
 }
 
 fn is_folder(change: &Change) -> bool {
-    [&change.before, &change.after].into_iter().flatten().all(Node::is_dir)
+    crate::ui::only_folders(&change.before, &change.after)
 }
 
 async fn changes(ledger: &Ledger, entry: &Entry) -> Outcome<Vec<String>> {
@@ -63,7 +63,7 @@ async fn changes(ledger: &Ledger, entry: &Entry) -> Outcome<Vec<String>> {
 fn of_path(diff: &FileDiff, skill: &RelPath) -> String {
     let name = |path: &RelPath| path.relative_to(skill).unwrap_or(path.clone());
     let mut words = Vec::new();
-    let slash = if [&diff.before, &diff.after].into_iter().flatten().all(Node::is_dir) { "/" } else { "" };
+    let slash = if crate::ui::only_folders(&diff.before, &diff.after) { "/" } else { "" };
     words.extend(diff.moved_from.as_ref().map(|from| format!("{} ->", name(from))));
     words.extend((diff.path != *skill || !slash.is_empty()).then(|| format!("{}{slash}", name(&diff.path))));
     words.extend(nature(diff));

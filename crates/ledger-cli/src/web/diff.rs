@@ -109,8 +109,7 @@ fn file(diff: &FileDiff, budget: &mut usize) -> (Markup, bool) {
 impl Visit {
     /// The markup, and whether it leaves nothing out.
     pub(super) async fn diffs(&self, entry: &Entry) -> Outcome<(Markup, bool)> {
-        let is_folder =
-            |diff: &FileDiff| [&diff.before, &diff.after].into_iter().flatten().all(ledger_core::Node::is_dir);
+        let is_folder = |diff: &FileDiff| crate::ui::only_folders(&diff.before, &diff.after);
         let changes = entry.changes();
         // A folder that comes or goes with its files says nothing more.
         let is_implied = |diff: &FileDiff| {

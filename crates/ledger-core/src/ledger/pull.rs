@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt};
 use super::Ledger;
 use super::record::CONCURRENCY;
 use crate::backend::{Access, Appended, BlobInfo, BlobStore, BlobStoreExt, ByteStream, Guard, Position, Scope};
-use crate::{Digest, Entry, Error, Event, Node, RelPath, Result, Tree};
+use crate::{Digest, Entry, Error, Event, RelPath, Result, Tree};
 
 const LINES_AT_ONCE: usize = 2000;
 
@@ -134,11 +134,7 @@ impl Ledger {
                 .iter()
                 .partition(|(_, node)| node.digest().is_none_or(|digest| !lost.contains(&digest)));
             absent.extend(lack.into_iter().map(|(path, _)| (root.clone(), path.clone())));
-            // Whoever can write to the copy must not be able to plant a set-id program here.
-            let harmless = |node: &Node| {
-                if node.is_dir() { node.clone() } else { node.with_mode(node.mode().map(|mode| mode & 0o1777)) }
-            };
-            let wanted: Tree = have.into_iter().map(|(path, node)| (path.clone(), harmless(node))).collect();
+            let wanted = Tree::from_iter(have).without_set_id();
             let mut changes = self.tree.scan(&root, &Scope::Quick).await?.tree.diff(&wanted);
             changes.retain(|change| change.before.is_none());
             self.tree.apply(&root, &changes, &*self.blobs).await?;

@@ -131,7 +131,7 @@ impl Check {
         let store = async |path: &RelPath| {
             let gone = || Error::Changed(path.to_string());
             let digest = folder.tree().get(path).and_then(Node::digest).ok_or_else(gone)?;
-            if !transaction.state().redacted().contains(&digest) {
+            if !transaction.state().is_redacted(&digest) {
                 ledger.blobs().put(&digest, folder.get(&digest).await?.ok_or_else(gone)?).await?;
             }
             Ok::<_, Error>(digest)

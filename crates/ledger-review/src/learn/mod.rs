@@ -161,8 +161,9 @@ impl<'a> Learner<'a> {
             if transaction.state().get_ref(&key) != trust.state.get_ref(&key) {
                 return Err(Error::Changed(format!("{DRAFTS}:{name}")));
             }
-            if let Some(digest) = transaction.state().redacted().get(&Digest::of(&known.text)) {
-                return Err(Error::Redacted { digest: *digest, path: name.into() });
+            let digest = Digest::of(&known.text);
+            if transaction.state().is_redacted(&digest) {
+                return Err(Error::Redacted { digest, path: name.into() });
             }
             entry.refs.insert(key, Some(known.store(&trust, &transcript.session).await?.to_ref()));
         }
