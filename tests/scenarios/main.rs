@@ -5,6 +5,7 @@ mod archives;
 mod browser;
 mod bundles;
 mod checks;
+mod compatibility;
 mod exactness;
 mod faults;
 mod fleet;
