@@ -79,7 +79,7 @@ fn hostile_and_broken_archives_are_refused_with_nothing_left_behind() {
     ] {
         world.shell(&script).exits(0);
         let before = snapshot(&world.home);
-        world.run("bundle pack in -o out").exits(1).says("in is refused").says(cause);
+        world.run("bundle pack in -o out").exits(1).warns("in is refused").warns(cause);
         assert_eq!(snapshot(&world.home), before);
     }
 }

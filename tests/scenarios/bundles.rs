@@ -31,13 +31,13 @@ fn a_bad_release_is_rolled_out_and_reverted(remote: &Remote) {
     assert!(
         pull().iter().all(|files| files.contains_key(Path::new("evil")) && !files.contains_key(Path::new("ops/db")))
     );
-    publisher.ok("bundle revert team").says("team@1 is current again");
-    publisher.run("bundle revert team").exits(1).says("first release");
+    publisher.ok("bundle revert team").prints("team@1 is current again");
+    publisher.run("bundle revert team").exits(1).warns("first release");
     publisher.ok("config set gc_grace 0");
     assert_eq!(publisher.json("gc --remote -y")["trashed"], 0);
     assert_eq!(pull(), first);
     assert_eq!(first[0], first[1]);
-    a.ok("bundle pull team -y").says("installed already");
+    a.ok("bundle pull team -y").prints("installed already");
     a.ok("sync");
     a.ok("verify --remote");
 
@@ -108,7 +108,7 @@ fn an_earlier_release_that_was_restored_is_no_local_edit_and_another_bundles_ski
     world.shell("skledger snapshot restore one -y; skledger bundle pull team -y").exits(0);
     assert_eq!(world.files(), second);
     world.write("a/SKILL.md", text("a", "two", "local"));
-    world.ok("bundle pull team@1 -y").says("a/SKILL.md keeps a local edit");
+    world.ok("bundle pull team@1 -y").prints("a/SKILL.md keeps a local edit");
     world.shell("skledger bundle pull other -y; skledger bundle pull team -y").exits(0);
     assert!(world.has("b/SKILL.md") && world.has("c/SKILL.md"));
 }
@@ -118,9 +118,9 @@ fn one_skill_installs_under_its_name_without_its_secrets() {
     let world = World::with(&[]);
     put(&world.home.join("work/SKILL.md"), manifest("deploy"));
     put(&world.home.join("work/.env"), "TOKEN=1");
-    world.shell("cd work; skledger bundle pack . -o b.tgz; cp b.tgz ..; skledger bundle pack . -o b.tgz; cmp b.tgz ../b.tgz").exits(0).says(".env is left out");
+    world.shell("cd work; skledger bundle pack . -o b.tgz; cp b.tgz ..; skledger bundle pack . -o b.tgz; cmp b.tgz ../b.tgz").exits(0).warns(".env is left out");
     world.ok("bundle publish b.tgz --name d");
-    world.ok("bundle publish b.tgz --name d").says("Nothing new");
+    world.ok("bundle publish b.tgz --name d").prints("Nothing new");
     world.ok("bundle pull d -y");
     assert_eq!(Vec::from_iter(world.files().into_keys()), ["deploy", "deploy/SKILL.md"].map(Path::new));
     let folder = world.ok("bundle load d").out;

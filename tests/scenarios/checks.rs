@@ -67,14 +67,14 @@ fn each_status_wins_over_those_after_it() {
     }
 
     let world = project();
-    world.run(&format!("{FLAGS} --output runs/out -- 'echo hi'")).exits(1).says("launch-failed, with exit status 127");
+    world.run(&format!("{FLAGS} --output runs/out -- 'echo hi'")).exits(1).warns("launch-failed, with exit status 127");
     assert!(read(&world, "stderr.txt").contains("cannot start echo hi") && read(&world, "stdout.txt").is_empty());
     let full = format!(
         "trap '' XFSZ; ulimit -f 20; skledger {FLAGS} --output runs/full -- head -c 50000 /dev/zero || cat project/runs/full/manifest.json"
     );
-    world.shell(&full).says(r#""status": "failed""#).says("A log could not be written");
+    world.shell(&full).prints(r#""status": "failed""#).prints("A log could not be written");
     for (name, script) in [("a", "rm -r a"), ("b", "mv b c; ln -s c b")] {
-        world.run(&format!("{FLAGS} --output {name} -- sh -c '{script}'")).exits(2).says("no manifest was written");
+        world.run(&format!("{FLAGS} --output {name} -- sh -c '{script}'")).exits(2).warns("no manifest was written");
     }
 }
 
@@ -117,7 +117,7 @@ fn a_failed_preflight_creates_nothing() {
     world.shell("cd project; mkdir taken; ln -s in.txt link; ln -s taken door").exits(0);
     let refused = |flags: &str, cause: &str| {
         let before = snapshot(&world.home);
-        world.run(&format!("{FLAGS} {flags} -- touch ran")).exits(2).says(cause);
+        world.run(&format!("{FLAGS} {flags} -- touch ran")).exits(2).warns(cause);
         assert_eq!(snapshot(&world.home), before);
     };
     for (flags, cause) in [
@@ -209,31 +209,31 @@ fn the_validator_holds_each_rule() {
     ] {
         let mut bad = good.clone();
         *bad.pointer_mut(pointer).unwrap() = value;
-        validate(&bad, "").exits(1).says(cause);
+        validate(&bad, "").exits(1).warns(cause);
     }
 
     let template = world.ok("check run --print-template").json();
     validate(&template, "--template").exits(0);
-    validate(&template, "").exits(1).says("claim_id must be text; ");
+    validate(&template, "").exits(1).warns("claim_id must be text; ");
     let mut old = good.clone();
     (old["schema_version"], old["repository"]["commit"], old["environment"]["software"]) =
         (json!(1), json!(null), json!(["sh"]));
     old["outputs"][2]["path"] = json!("r");
     validate(&old, "--root project")
         .exits(0)
-        .says("legacy")
-        .says("no input hashes")
-        .says("no revision")
-        .says("found relative to the manifest");
+        .prints("legacy")
+        .prints("no input hashes")
+        .prints("no revision")
+        .prints("found relative to the manifest");
     put(&world.home.join("project/r"), "another");
-    validate(&old, "--root project").exits(1).says("ambiguous");
+    validate(&old, "--root project").exits(1).warns("ambiguous");
 
     world.shell("cd project; echo x >> in.txt; cd runs/out; echo x >> stdout.txt; rm r; ln -sf ../../../contract.json stderr.txt").exits(0);
     let ran = validate(&good, "--root project")
         .exits(1)
-        .says("input in.txt has changed")
-        .says("log runs/out/stdout.txt has changed");
-    ran.says("result runs/out/r is missing").says("stderr.txt is outside the root");
+        .warns("input in.txt has changed")
+        .warns("log runs/out/stdout.txt has changed");
+    ran.warns("result runs/out/r is missing").warns("stderr.txt is outside the root");
 }
 
 #[test]
@@ -246,9 +246,12 @@ fn a_skills_check_runs_in_a_copy_goes_stale_and_gates_approving_and_publishing()
     );
     let closed = |cause: &str| gates.iter().for_each(|gate| _ = world.refuses(gate, 1, cause));
     put(&world.home.join("other/SKILL.md"), "different");
-    world.run("check run --skill foo --root other --input SKILL.md --output o true").exits(2).says("would say nothing");
+    world
+        .run("check run --skill foo --root other --input SKILL.md --output o true")
+        .exits(2)
+        .warns("would say nothing");
     closed("no passing check");
-    world.run("check run --skill foo -- rm SKILL.md").exits(1).says("inputs-changed");
+    world.run("check run --skill foo -- rm SKILL.md").exits(1).warns("inputs-changed");
     closed("did not pass");
     world.ok("check run --skill foo -- sh -c 'cp SKILL.md x; echo > SKILL.md; cp x SKILL.md'");
     closed("did not pass");
@@ -263,7 +266,7 @@ fn a_skills_check_runs_in_a_copy_goes_stale_and_gates_approving_and_publishing()
     world.write("foo/references/a.md", "changed again");
     world.shell("rm -r store/cache; skledger config set gc_grace 0; skledger gc -y").exits(0);
     assert!(world.blob("kept").exists());
-    world.ok("check list").says("passed, stale");
+    world.ok("check list").prints("passed, stale");
     assert_eq!(
         world.json(&format!("check show {}", column(&world.json("check list --skill foo"), "manifest")[0]))["stdout"],
         "foo\n"
@@ -276,5 +279,5 @@ fn a_skills_check_runs_in_a_copy_goes_stale_and_gates_approving_and_publishing()
 fn interoperates_with_mathboxs_manifest() {
     World::empty()
         .ok(&format!("check validate {}/mathbox-manifest.json", fixtures().display()))
-        .says("valid version 2");
+        .prints("valid version 2");
 }

@@ -88,7 +88,7 @@ fn names_that_are_not_utf8_come_back_and_can_be_typed() {
     let before = world.files();
     fs::remove_dir_all(&odd).unwrap();
     assert_eq!(world.entry("record")["before"][0]["path_b64"], "Y2Fm6Q==");
-    world.ok("list --deleted").says(r"caf\xe9");
+    world.ok("list --deleted").prints(r"caf\xe9");
     world.ok(r"restore caf\xe9 -y");
     assert_eq!(world.files(), before);
 }

@@ -23,9 +23,9 @@ fn when_the_second_of_three_writes_fails_the_first_is_taken_back() {
     let before = world.files();
     undo_with(&world, &id, "error=ENOSPC")
         .exits(1)
-        .says("No space left")
-        .says("every file was put back")
-        .says("free some space");
+        .warns("No space left")
+        .warns("every file was put back")
+        .warns("free some space");
     assert_eq!(world.files(), before);
     world.assert_settled();
 }
@@ -37,7 +37,7 @@ fn after_a_kill_any_command_finishes_the_undo_and_says_so() {
         undo_with(&world, &id, "signal=KILL");
         assert!(world.read("foo/SKILL.md") == manifest("foo") && world.read("foo/scripts/run.sh") == "scripts/run.sh");
         assert_eq!(world.files().keys().filter(|path| path.ends_with("SKILL.md")).count(), 1);
-        world.ok(next).says(&format!("finished an interrupted rollback of {id}"));
+        world.ok(next).warns(&format!("finished an interrupted rollback of {id}"));
         assert_eq!(world.files(), World::with(&["foo"]).files());
         assert_eq!(column(&world.json("log"), "action"), ["rollback", "edit", "baseline"]);
     }
@@ -49,7 +49,7 @@ fn a_full_disk_fails_a_record_clearly_and_the_next_one_catches_up() {
     for starve in ["trap '' XFSZ; ulimit -f 0;".into(), inject("pwrite64"), inject("fsync")] {
         let world = World::with(&["foo"]);
         world.write("foo/SKILL.md", "edited");
-        world.shell(&format!("{starve} skledger record")).exits(1).says("free some space");
+        world.shell(&format!("{starve} skledger record")).exits(1).warns("free some space");
         world.record();
         world.assert_settled();
     }
@@ -88,7 +88,7 @@ fn a_wait_for_a_lock_is_bounded_and_names_the_holder_and_readers_do_not_wait() {
     world.ok("config set lock_timeout 100ms");
     let gate = File::open(world.store.join("locks/roots")).unwrap();
     gate.lock().unwrap();
-    world.run("record").exits(1).says(&format!("held by process {}", std::process::id())).says("lock_timeout");
+    world.run("record").exits(1).warns(&format!("held by process {}", std::process::id())).warns("lock_timeout");
     ["log", "status", "verify"].iter().for_each(|line| _ = world.ok(line));
 }
 
@@ -132,10 +132,10 @@ fn repair_sets_bad_lines_aside_keeps_their_blobs_and_lets_gc_run_again() {
     let faults = world.run("verify --json").exits(1).json()["faults"].take();
     assert_eq!(column(&faults, "place")[..2], ["log/00000001.jsonl:3", "log/00000001.jsonl:4"]);
     assert_eq!(faults.as_array().unwrap().len(), 4);
-    world.run("gc -y").exits(1).says("verify --repair");
+    world.run("gc -y").exits(1).warns("verify --repair");
     assert!(world.blob("orphan").exists());
 
-    world.ok("verify --repair").says("refilled").says("aside");
+    world.ok("verify --repair").prints("refilled").prints("aside");
     assert!(world.blob(&log[starts[1]..starts[2] - 1]).exists() && world.blob("orphan").exists());
     world.ok("gc -y");
     assert!(!world.blob("orphan").exists() && world.blob("only the damaged lines name this").exists());
@@ -150,7 +150,7 @@ fn a_damaged_checkpoint_stops_gc_until_it_is_set_aside() {
     world.ok("gc -y");
     world.ok("config set max_log_bytes 0");
     world.shell("printf x >> store/log/checkpoint.json").exits(0);
-    world.run("verify").exits(1).says("checkpoint");
+    world.run("verify").exits(1).prints("checkpoint");
     world.run("gc -y").exits(1);
     world.ok("verify --repair");
     world.ok("record");
@@ -174,7 +174,7 @@ fn a_folder_too_deep_is_named_with_the_limit_and_the_rest_is_recorded() {
     let world = World::with(&["foo"]);
     world.write(&format!("foo/{}x", "d/".repeat(150)), "deep");
     world.write("foo/SKILL.md", "edited");
-    world.ok("record").says("limit of 100 folders deep");
+    world.ok("record").warns("limit of 100 folders deep");
     assert!(world.blob("edited").exists());
 }
 
@@ -184,8 +184,8 @@ fn the_library_examples_run() {
         let program = crate::world::binary().with_file_name("examples").join(example);
         Ran::from(World::empty().program(program).output().unwrap())
             .exits(0)
-            .says("The skill is back")
-            .says("Say hello.");
+            .prints("The skill is back")
+            .prints("Say hello.");
     }
 }
 
@@ -198,7 +198,7 @@ fn a_root_with_too_many_paths_is_refused_by_name_and_other_roots_are_recorded() 
     world.write("../other/x/SKILL.md", "still recorded");
     (0..=ledger_core::limits::PATHS_PER_ROOT)
         .for_each(|number| _ = File::create(world.root.join(format!("foo/{number}"))).unwrap());
-    world.run("record").exits(1).says("limit of 500000 paths");
+    world.run("record").exits(1).warns("limit of 500000 paths");
     assert!(world.blob("still recorded").exists());
 }
 
@@ -207,6 +207,6 @@ fn an_interrupted_undo_is_finished_where_its_root_has_moved() {
     let (world, id) = three_edits();
     undo_with(&world, &id, "signal=KILL");
     fs::rename(&world.root, world.home.join("moved")).unwrap();
-    world.ok("root move skills moved").says("finished an interrupted rollback");
+    world.ok("root move skills moved").warns("finished an interrupted rollback");
     assert_eq!(snapshot(&world.home.join("moved")), World::with(&["foo"]).files());
 }

@@ -56,19 +56,19 @@ fn two_machines_diverge_and_a_third_recovers(remote: &Remote) {
     a.write("bar/large", (0..=250).collect::<Vec<u8>>().repeat(50_000));
     assert_eq!(a.entry("record")["after"][0]["local"], true);
     let [own, other] = [(&a, "from a"), (&b, "from b")].map(|(host, text)| edit(host, text));
-    a.ok("status").says("4 entries unsynced");
-    a.ok("sync").says("named like a secret: bar/.env");
+    a.ok("status").prints("4 entries unsynced");
+    a.ok("sync").prints("named like a secret: bar/.env");
     b.ok("sync");
     let fleet = a.json("fleet");
     assert_eq!([column(&fleet, "host"), column(&fleet[0]["differs"], "skill")], [["a", "b"], ["bar", "foo"]]);
     assert_eq!(column(&a.json("log --host all -n 2"), "id"), [&*other, &*own]);
-    a.ok("log --host b -p").says("+from b");
+    a.ok("log --host b -p").prints("+from b");
 
     let mut files = a.files();
     files.remove(std::path::Path::new("bar/.env"));
     drop(a);
     let (c, ran) = remote.recover("a");
-    ran.says("bar/.env is not in the bucket");
+    ran.warns("bar/.env is not in the bucket");
     assert_eq!(c.files(), files);
     c.undo(&own);
     c.ok("sync");
@@ -81,15 +81,15 @@ fn two_machines_diverge_and_a_third_recovers(remote: &Remote) {
 fn a_redaction_reaches_the_bucket_and_stays(remote: &Remote) {
     let (a, b, token) = (remote.host("a"), remote.host("b"), format!("key: ghp_{}", "a1".repeat(18)));
     let leak = edit(&a, &token);
-    a.ok("sync").says("seems to hold a GitHub token");
+    a.ok("sync").warns("seems to hold a GitHub token");
     a.undo(&leak);
-    a.ok(&format!("redact {} -y", Digest::of(&token))).says("cannot reach other hosts' disks");
+    a.ok(&format!("redact {} -y", Digest::of(&token))).prints("cannot reach other hosts' disks");
     assert!(!a.ok(&format!("show {leak}")).out.contains("ghp_"));
-    a.ok("sync").says("Erased 1 redacted blob");
+    a.ok("sync").prints("Erased 1 redacted blob");
     edit(&b, &token);
     assert_eq!(b.json("sync")["blobs"], 0);
-    a.ok("verify").says("was redacted");
-    a.ok("verify --remote").says("was redacted");
+    a.ok("verify").prints("was redacted");
+    a.ok("verify --remote").prints("was redacted");
     assert!(b.blob(&token).exists() && !a.blob(&token).exists());
     let (c, _) = remote.recover("b");
     assert!(!c.has("foo/SKILL.md") && !c.blob(&token).exists());
@@ -114,7 +114,7 @@ fn a_clone_goes_on_under_a_new_id_and_a_lost_mark_is_no_clone() {
     edit(&a, "original");
     edit(&clone, "clone");
     a.ok("sync");
-    let name = clone.ok("sync --json").says("probably a clone").json()["host"].take();
+    let name = clone.ok("sync --json").warns("probably a clone").json()["host"].take();
     fs::remove_file(a.store.join("sync.json")).unwrap();
     assert_eq!(a.json("sync")["host"], "a");
     assert_eq!(a.json("log --host all").as_array().unwrap().len(), 4);
@@ -155,14 +155,14 @@ fn offloaded_blobs_come_back_on_demand_and_a_corrupt_copy_refuses_the_undo() {
     let copy = remote.folder.path().join(format!("blobs/{}", Digest::of(manifest("foo"))));
     fs::write(&copy, "rot").unwrap();
     a.refuses(&format!("undo {id} -y"), 1, "corrupt blob");
-    a.run("verify --remote").exits(1).says("corrupt blob");
+    a.run("verify --remote").exits(1).prints("corrupt blob");
     fs::write(&copy, manifest("foo")).unwrap();
-    a.ok(&format!("show {id}")).says("-Do foo.");
+    a.ok(&format!("show {id}")).prints("-Do foo.");
     a.undo(&id);
 
     fs::write(remote.folder.path().join("format.json"), r#"{"format":2}"#).unwrap();
     let bucket = snapshot(remote.folder.path());
-    ["sync", "gc --remote -y", "fleet"].iter().for_each(|line| _ = a.run(line).exits(1).says("format version 2"));
+    ["sync", "gc --remote -y", "fleet"].iter().for_each(|line| _ = a.run(line).exits(1).warns("format version 2"));
     assert_eq!(snapshot(remote.folder.path()), bucket);
 }
 
@@ -171,24 +171,24 @@ fn a_new_remote_gets_what_was_offloaded_and_a_damaged_one_is_noticed_and_repaire
     let (old, new) = (Remote::folder(), Remote::folder());
     let a = old.host("a");
     a.write("bar/.ENV", "TOKEN=1");
-    a.shell("skledger record; skledger sync; skledger gc --offload -y").exits(0).says("secret: bar/.ENV");
-    a.ok(&format!("remote set {}", new.url)).says("Fetched 6 offloaded blobs");
+    a.shell("skledger record; skledger sync; skledger gc --offload -y").exits(0).prints("secret: bar/.ENV");
+    a.ok(&format!("remote set {}", new.url)).prints("Fetched 6 offloaded blobs");
     a.ok("sync");
     for damage in ["rm -r hosts", "sed -i s/Do/XX/ blobs/*", "rm blobs/*"] {
         a.shell(&format!("cd {}; {damage}", new.folder.path().display())).exits(0);
-        a.run("verify --remote").exits(1).says("--remote --repair");
+        a.run("verify --remote").exits(1).warns("--remote --repair");
         if damage.contains("hosts") {
-            a.run("gc --offload -y").exits(1).says("lost entries");
+            a.run("gc --offload -y").exits(1).warns("lost entries");
         }
         a.ok("verify --remote --repair");
     }
     fs::remove_dir_all(new.folder.path().join("hosts")).unwrap();
     a.wait("25h");
-    a.ok("sync").says("Synced 3 entries");
+    a.ok("sync").prints("Synced 3 entries");
     assert_eq!(new.recover("a").0.read("foo/SKILL.md"), manifest("foo"));
     edit(&a, "lost before it is synced");
     fs::remove_file(a.blob("lost before it is synced")).unwrap();
-    a.run("sync").exits(1).says("neither here nor in the bucket: foo/SKILL.md");
+    a.run("sync").exits(1).warns("neither here nor in the bucket: foo/SKILL.md");
 }
 
 #[test]
@@ -305,10 +305,10 @@ fn on_minio_wrong_keys_a_missing_bucket_and_a_dead_endpoint_each_say_so() {
     for (bucket, name, value, cause) in trials {
         let ran = Ran::from(world.command(&format!("remote set s3://{bucket}")).env(name, value).output().unwrap())
             .exits(1)
-            .says(cause);
+            .warns(cause);
         assert!(![SECRET, "WRONG-KEY", "test-user"].iter().any(|secret| ran.err.contains(secret)));
     }
     assert!(world.json("config get remote.url").is_null());
     world.ok("remote set s3://bucket");
-    world.shell(&format!("skledger sync; grep -r -e {SECRET} -e test-user store")).exits(1).says("Synced");
+    world.shell(&format!("skledger sync; grep -r -e {SECRET} -e test-user store")).exits(1).prints("Synced");
 }

@@ -37,7 +37,7 @@ fn a_version_1_store_opens_verifies_and_rolls_back() {
     assert_eq!(Vec::from_iter(BTreeSet::from_iter(column(&world.json("log -n 0"), "action"))).join(" "), ACTIONS);
     let one_file = shell_blocks("docs/format.md").remove(0).replace("devops/log-rotation", "untouched");
     world.shell(&format!("cd store; {one_file} cmp SKILL.md ../main/untouched/SKILL.md; rm SKILL.md")).exits(0);
-    world.ok("log -n 0 -p").says("+More.");
+    world.ok("log -n 0 -p").prints("+More.");
     let levels = ["kept", "imported", "odd", "held", "drafts:tea"].map(|skill| level(&world, skill));
     assert_eq!(levels, ["trusted", "trusted", "quarantined", "quarantined", "quarantined"]);
     assert_eq!(world.json("snapshot show good")["metadata"], json!({"pins": 1}));

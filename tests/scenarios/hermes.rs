@@ -156,9 +156,9 @@ fn a_hollow_delete_is_completed_from_the_right_backup_with_only_its_own_good_mem
     ["ops", "web", "deploy"].iter().for_each(|path| world.remove(path));
     row(&world, &here(&world), ("rm", "remove_file", "web"), &[("ops/web/unwanted.md", "removed on purpose")], &[]);
     row(&world, &here(&world), ("del", "delete", "web"), &[("ops/web/SKILL.md", "newer than the backup")], &[]);
-    world.ok("init skills").says("Imported 2 rows");
+    world.ok("init skills").prints("Imported 2 rows");
     assert_eq!(world.json("undo del --exact --dry-run")["plan"].as_array().unwrap().len(), 3);
-    world.ok("restore web -y").says("fill");
+    world.ok("restore web -y").prints("fill");
     assert!(snapshot(&world.root.join("ops")) == whole && !world.has("web") && !world.has("deploy"));
 }
 
@@ -190,7 +190,7 @@ fn an_export_reads_back_and_is_not_imported_twice() {
         line.starts_with(&format!("{{\"id\": \"{id}\", \"ts\": \""))
             && line.contains("+00:00\", \"actor\": \"agent\", \"action\": \"edit\", \"skill\": \"foo\"")
     );
-    world.run("export hermes .").exits(1).says("already has a ledger");
+    world.run("export hermes .").exits(1).warns("already has a ledger");
     world.ok("record");
     assert_eq!(column(&world.json("log --action edit"), "id"), [&*id]);
     world.ok("import hermes . --store second");

@@ -27,14 +27,14 @@ fn installing_keeps_everything_else_twice_is_once_and_uninstalling_gives_the_fil
         fs::create_dir(link.parent().unwrap()).unwrap();
         std::os::unix::fs::symlink(&real, &link).unwrap();
         let before = snapshot(&world.home.join("dotfiles"));
-        world.run("hook install").exits(1).says(&format!("hook run {agent}")).says("-y");
+        world.run("hook install").exits(1).prints(&format!("hook run {agent}")).warns("-y");
         assert_eq!(snapshot(&world.home.join("dotfiles")), before);
 
         world.ok("hook install -y");
         let installed = fs::read_to_string(&real).unwrap();
         let mut lines = installed.lines().map(|line| line.trim_end_matches(','));
         assert!(original.lines().all(|line| lines.any(|kept| kept == line.trim_end_matches(','))), "{installed}");
-        world.ok("hook install").says("already installed");
+        world.ok("hook install").prints("already installed");
         world.ok("hook install -y --store elsewhere");
         assert_eq!(
             fs::read_to_string(&real).unwrap().matches("hook run").count(),
@@ -58,7 +58,7 @@ fn the_installed_command_records_without_the_users_environment() {
         fs::create_dir_all(world.home.join(agent)).unwrap();
     }
     put(&world.home.join(".hermes/config.yaml"), "hooks: {} # none yet\n");
-    world.ok("hook install -y").says("run /hooks in Codex").says("Hermes asks you to approve");
+    world.ok("hook install -y").prints("run /hooks in Codex").prints("Hermes asks you to approve");
     assert_eq!(column(&world.json("hook status"), "installed"), ["true"; 6]);
     let places = [
         (".claude/settings.json", "/hooks/PostToolUseFailure/0/hooks/0/command"),
@@ -89,6 +89,9 @@ fn a_file_that_cannot_be_parsed_is_left_alone_and_the_others_are_done() {
     ];
     broken.iter().for_each(|(path, text)| put(&world.home.join(path), text));
     put(&world.home.join(".gemini/settings.json"), "");
-    assert_eq!(world.run("hook install -y").exits(1).says("gemini: installed").err.matches("is left alone").count(), 3);
+    assert_eq!(
+        world.run("hook install -y").exits(1).prints("gemini: installed").err.matches("is left alone").count(),
+        3
+    );
     broken.iter().for_each(|(path, text)| assert_eq!(world.read(&format!("../{path}")), *text));
 }

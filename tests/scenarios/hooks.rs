@@ -86,7 +86,7 @@ fn overlapping_sessions_are_uncertain_and_later_calls_are_not() {
     assert_eq!(column(&log, "actor"), ["agent", "unknown", "agent", "agent", "agent", "unknown"]);
     let doubts: Vec<_> = (0..6).map(|index| log[index]["evidence"]["uncertain"] == true).collect();
     assert_eq!(doubts, [false, false, true, true, true, false]);
-    world.ok("log").says("agent?");
+    world.ok("log").prints("agent?");
 }
 
 #[test]
@@ -136,7 +136,7 @@ fn a_hook_that_could_not_record_says_so_in_the_next_status() {
     let world = World::with(&["foo"]).unprivileged();
     world.write("foo/SKILL.md", "edited");
     world.shell("chmod -R a-w store; echo {} | skledger hook run claude; chmod -R u+w store").exits(0);
-    world.ok("status").says("the claude hook could not record").says("Permission denied");
+    world.ok("status").warns("the claude hook could not record").warns("Permission denied");
     assert_eq!(world.ok("status").err, "");
 }
 
@@ -193,7 +193,7 @@ fn wrap_passes_on_streams_status_and_signals_even_with_a_broken_store() {
 
     world.shell("rm -r store/log; touch store/log").exits(0);
     let blobs = snapshot(&world.store.join("blobs"));
-    world.ok("wrap -- rm skills/foo/SKILL.md").says("not recorded");
+    world.ok("wrap -- rm skills/foo/SKILL.md").warns("not recorded");
     assert!(
         !world.has("foo/SKILL.md")
             && snapshot(&world.store.join("blobs")) == blobs
@@ -206,7 +206,7 @@ fn a_command_inside_a_call_belongs_to_it_and_nohup_and_nan_do_no_harm() {
     let world = World::with(&["foo"]);
     world.ok("wrap --actor curator --session w -- skledger skill patch foo --old Do --new Skip");
     assert_eq!(column(&world.json("log --session w --actor curator"), "action"), ["patch"]);
-    world.shell("nohup skledger wrap -- sh -c 'kill -HUP $$; echo survived'").exits(0).says("survived");
+    world.shell("nohup skledger wrap -- sh -c 'kill -HUP $$; echo survived'").exits(0).prints("survived");
     world.write("foo/SKILL.md", "edited");
     world.feed("hook run hermes", r#"{"hook_event_name":"post_tool_call","session_id":"n","extra":{"result":NaN}}"#);
     world.eventually("log --session n", |log| log[0].is_object());

@@ -87,7 +87,7 @@ fn a_draft_is_learned_waits_passes_a_check_is_approved_and_is_published() {
     server.reply(&[format!("```markdown\n{text}```")]);
     let learned = world.entry("learn t.jsonl");
     assert_eq!(Vec::from_iter(learned["refs"].as_object().unwrap().keys()), ["learned/s1", "trust/drafts:rotate-logs"]);
-    world.ok("learn t.jsonl").says("processed already");
+    world.ok("learn t.jsonl").prints("processed already");
     let sent: Vec<_> = server
         .prompts
         .lock()
@@ -106,7 +106,7 @@ fn a_draft_is_learned_waits_passes_a_check_is_approved_and_is_published() {
 
     world.refuses("trust approve drafts:rotate-logs --require-check -y", 1, "no passing check");
     world.ok("check run --skill drafts:rotate-logs -- grep -q logrotate SKILL.md");
-    world.ok("trust approve drafts:rotate-logs --require-check -y").says("+Run logrotate.").says("passed");
+    world.ok("trust approve drafts:rotate-logs --require-check -y").prints("+Run logrotate.").prints("passed");
     assert_eq!((world.read("rotate-logs/SKILL.md"), level(&world, "drafts:rotate-logs")), (text, "absent".into()));
     world.ok("trust verify");
     world.ok("bundle publish skills/rotate-logs --name logs --require-check");
@@ -149,7 +149,7 @@ fn candidates_are_compared_with_skills_and_each_other_and_no_draft_touches_a_ski
     world.write("foo/later.sh", "");
     world.refuses("trust approve drafts:foo-3 -y", 1, "has changed since");
     world.remove("foo/later.sh");
-    world.ok("trust approve drafts:foo-3 -y").says("-Do foo.");
+    world.ok("trust approve drafts:foo-3 -y").prints("-Do foo.");
     assert_eq!(world.read("foo/SKILL.md"), "---\nname: foo\ndescription: Merged\nversion: 1\n---\nBoth.\n");
     assert!(world.has("foo/scripts/run.sh"));
     world.ok("trust verify");

@@ -57,7 +57,7 @@ fn every_command_in_the_readme_and_the_guide_works() {
 #[test]
 fn the_man_page_and_the_completions_know_the_innermost_flags() {
     let world = World::empty();
-    world.ok("man").says(".SH \"SKLEDGER TRUST APPROVE\"").says(r"\-\-require\-check");
+    world.ok("man").prints(".SH \"SKLEDGER TRUST APPROVE\"").prints(r"\-\-require\-check");
     let complete = "skledger completions bash > c; bash -c '. ./c; COMP_WORDS=(skledger trust approve --req); COMP_CWORD=3; _skledger skledger --req approve; echo $COMPREPLY'";
     assert_eq!(world.shell(complete).exits(0).out, "--require-check\n");
 }

@@ -54,7 +54,7 @@ fn the_config() {
         works_or_names(world.run("config get"), "config.toml");
     }
     put(&file, clean.replace("keep", "kepe") + "\n[learn]\ncomand = 'x'\n");
-    world.ok("status").says("did you mean `keep`?").says("did you mean `learn.command`?");
+    world.ok("status").warns("did you mean `keep`?").warns("did you mean `learn.command`?");
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn aws_profiles() {
         .collect();
     attempts
         .into_iter()
-        .for_each(|child| _ = Ran::from(child.wait_with_output().unwrap()).exits(1).says("unreachable"));
+        .for_each(|child| _ = Ran::from(child.wait_with_output().unwrap()).exits(1).warns("unreachable"));
 }
 
 #[test]

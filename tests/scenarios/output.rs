@@ -60,8 +60,11 @@ fn a_piped_diff_is_a_patch_that_git_applies_both_ways() {
     world.link("foo/to-link", "SKILL.md");
     world.rename("moved", "there/moved");
     chmod(&world.root.join("foo/scripts/run.sh"), 0o644);
-    let pending =
-        world.ok("diff").says("foo/bin (binary)").says("(mode only 755 -> 644)").says("foo/crlf (line endings only)");
+    let pending = world
+        .ok("diff")
+        .prints("foo/bin (binary)")
+        .prints("(mode only 755 -> 644)")
+        .prints("foo/crlf (line endings only)");
     world.ok("record");
     assert!(world.ok(&format!("diff {start}")).bytes.ends_with(&pending.bytes));
     world.shell(&format!("skledger diff {start} > patch; cd copy; git apply ../patch")).exits(0);
@@ -85,7 +88,7 @@ fn a_terminal_gets_colour_unless_told_and_never_a_skills_control_characters() {
         let seen = Terminal::start(world.command(line)).finish().out;
         assert!(!seen.contains("\x1b]") && !seen.contains(['\x07', '\u{9b}']), "{line}: {seen:?}");
     }
-    Terminal::start(world.command("log -p")).finish().says("\x1b[32m+");
+    Terminal::start(world.command("log -p")).finish().prints("\x1b[32m+");
     let mut plain = world.command("log -p");
     plain.env("NO_COLOR", "1");
     assert!(!Terminal::start(plain).finish().out.contains('\x1b'));
@@ -97,7 +100,7 @@ fn a_long_capture_shows_a_progress_bar() {
     (0..20).for_each(|number| world.write(&format!("foo/{number}"), number.to_string()));
     let mut slow = world.program("strace");
     slow.args(["-o", "trace", "-e", "inject=renameat2:delay_enter=30000", "skledger", "record"]);
-    Terminal::start(slow).finish().exits(0).says("storing [").says("/20 files");
+    Terminal::start(slow).finish().exits(0).prints("storing [").prints("/20 files");
 }
 
 #[test]
@@ -145,5 +148,5 @@ fn the_tour_gets_every_byte_back() {
     let mut tour = world.program(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/tour.sh"));
     crate::world::Ran::from(tour.env("SKLEDGER", crate::world::binary()).output().unwrap())
         .exits(0)
-        .says("Every byte is back");
+        .prints("Every byte is back");
 }

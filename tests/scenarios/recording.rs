@@ -65,7 +65,7 @@ fn record_with_a_path_leaves_other_skills_pending() {
     assert_eq!(world.entry("record skills/a/SKILL.md")["skill"], "a");
     world.run("status --exit-code").exits(1);
     assert_eq!(world.entry("record b")["skill"], "b");
-    world.run("record /etc").exits(1).says("outside every root");
+    world.run("record /etc").exits(1).warns("outside every root");
 }
 
 #[test]
@@ -142,10 +142,10 @@ fn what_cannot_be_read_is_named_and_never_taken_for_deleted() {
     world.write("foo/large", [0; 2000]);
     let ran = world
         .ok("record --json")
-        .says("foo/fifo is a FIFO")
-        .says("max_file_bytes")
-        .says("foo/secret cannot be read")
-        .says("foo/closed cannot");
+        .warns("foo/fifo is a FIFO")
+        .warns("max_file_bytes")
+        .warns("foo/secret cannot be read")
+        .warns("foo/closed cannot");
     let entry = &ran.json()["entries"][0];
     assert_eq!(column(&entry["before"], "path"), ["foo/closed"]);
     world.undo(entry["id"].as_str().unwrap());

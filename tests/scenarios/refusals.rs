@@ -83,7 +83,7 @@ fn a_missing_blob_is_reported_before_any_conflict() {
     fs::remove_file(world.blob("Notes on foo.\n")).unwrap();
     world.write("foo/SKILL.md", "in conflict");
     world.refuses(&undo, 1, "missing blob");
-    world.run("verify").exits(1).says("foo/references/a.md");
+    world.run("verify").exits(1).prints("foo/references/a.md");
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn a_corrupt_blob_refuses_until_the_right_content_is_stored_again() {
     let (world, undo) = edited();
     fs::write(world.blob(manifest("foo")), "garbage").unwrap();
     world.refuses(&undo, 1, "corrupt blob");
-    world.run("verify").exits(1).says("corrupt blob");
+    world.run("verify").exits(1).prints("corrupt blob");
     world.write("copy.md", manifest("foo"));
     world.record();
     world.ok(&undo);
@@ -128,7 +128,7 @@ fn not_even_force_overwrites_what_was_never_recorded() {
     let (world, undo) = edited();
     world.ok("config set max_file_bytes 100");
     world.write("foo/SKILL.md", [b'x'; 200]);
-    world.refuses(&format!("{undo} --force"), 3, "ignored or unreadable");
+    world.refuses(&format!("{undo} --force"), 3, "in conflict").prints("ignored or unreadable");
 }
 
 #[test]
@@ -137,14 +137,14 @@ fn a_baseline_and_an_unknown_or_ambiguous_id_are_refused() {
     world.refuses(&format!("undo {} -y", world.json("log")[0]["id"].as_str().unwrap()), 1, "baseline");
     world.refuses("undo zz -y", 1, "no entry named zz");
     world.append_raw("{\"id\":\"zz1\"}\n{\"id\":\"zz2\"}\n");
-    world.refuses("undo zz -y", 1, "zz1").says("zz2");
+    world.refuses("undo zz -y", 1, "zz1").warns("zz2");
 }
 
 #[test]
 fn a_torn_last_line_swallows_no_entry_and_a_bad_byte_hides_none() {
     let (world, undo) = edited();
     world.append_raw("{\"id\":\"torn");
-    world.ok("verify").says("never acknowledged");
+    world.ok("verify").prints("never acknowledged");
     let id = world.entry(&undo)["id"].take();
     assert_eq!(world.json("log")[0]["id"], id);
     world.assert_settled();
@@ -152,8 +152,8 @@ fn a_torn_last_line_swallows_no_entry_and_a_bad_byte_hides_none() {
 
     world.append_raw(b"{\"id\":\"\xff\"}\n");
     world.undo(id.as_str().unwrap());
-    assert_eq!(world.ok("log --json").says("log/00000001.jsonl:4").json().as_array().unwrap().len(), 4);
-    world.run("verify").exits(1).says("not UTF-8");
+    assert_eq!(world.ok("log --json").warns("log/00000001.jsonl:4").json().as_array().unwrap().len(), 4);
+    world.run("verify").exits(1).prints("not UTF-8");
 }
 
 #[test]

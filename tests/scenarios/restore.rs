@@ -72,7 +72,7 @@ fn a_wiped_root_is_announced_and_comes_back_recorded_or_not() {
             assert!(
                 world.ok("record").err.contains("!!! WARNING: 3 skills deleted at once; no skill is left in skills")
             );
-            world.ok("status").says("!!! WARNING").says("restore --all");
+            world.ok("status").warns("!!! WARNING").warns("restore --all");
         }
         world.ok("restore --all -y");
         assert_eq!(world.files(), before);
@@ -113,7 +113,7 @@ fn restore_all_takes_back_only_the_latest_run_of_deletions() {
             && !world.has("old")
             && world.read("kept/SKILL.md").ends_with("xx")
     );
-    world.refuses("restore --all -y", 0, "Nothing to do");
+    world.changes_nothing("restore --all -y").exits(0).prints("Nothing to do");
 }
 
 #[test]
@@ -146,9 +146,10 @@ fn at_gives_exactly_the_state_of_that_time_and_skips_roots_tracked_later() {
 
     world.ok("restore a --at yesterday -y");
     assert!(world.read("a/SKILL.md") != "edited" && !world.has("a/extra.md") && !world.has("b"));
-    world.ok("restore --all --at 2026-12-01 -y").says("later was not tracked yet");
+    world.ok("restore --all --at 2026-12-01 -y").warns("later was not tracked yet");
     assert!(world.files() == then && world.has("../later/x/SKILL.md"));
-    world.refuses(&format!("restore --all --at {} -y", first_baseline.as_str().unwrap()), 0, "Nothing to do");
+    let at_the_start = format!("restore --all --at {} -y", first_baseline.as_str().unwrap());
+    world.changes_nothing(&at_the_start).exits(0).prints("Nothing to do");
     world.refuses("restore --all --at 30d -y", 1, "tracked at that point");
     world.ok("restore unrecorded -y");
 }
@@ -159,7 +160,7 @@ fn skills_merged_into_their_category_count_as_deleted() {
     let before = world.files();
     world.remove("dev");
     world.write("dev/SKILL.md", "all in one");
-    world.ok("record").says("5 skills deleted");
+    world.ok("record").warns("5 skills deleted");
     assert_eq!(column(&world.json("list --deleted"), "skill").len(), 5);
     world.undo(&format!("--batch {}", world.json("log")[0]["batch"].as_str().unwrap()));
     assert_eq!(world.files(), before);
@@ -172,7 +173,7 @@ fn undoing_only_a_batchs_deletions_leaves_a_recreated_skill_alone() {
     let batch = world.json("record")["entries"][0]["batch"].as_str().unwrap().to_owned();
     world.write("foo/SKILL.md", "made again");
     world.record();
-    world.undo(&format!("--batch {batch} --only-deletions")).says("exist again");
+    world.undo(&format!("--batch {batch} --only-deletions")).warns("exist again");
     assert!(world.has("bar/SKILL.md") && world.read("foo/SKILL.md") == "made again");
 }
 
@@ -184,7 +185,7 @@ fn restoring_a_wipe_leaves_earlier_archives_and_recreated_skills_alone() {
     fs::remove_dir_all(&world.root).unwrap();
     world.ok("record");
     world.write("seeded/SKILL.md", "a fresh copy");
-    world.ok("restore --all -y").says("exist again");
+    world.ok("restore --all -y").warns("exist again");
     assert!(world.has("lost") && world.has(".archive/retired") && !world.has("retired"));
     assert_eq!(world.read("seeded/SKILL.md"), "a fresh copy");
 }

@@ -12,15 +12,15 @@ fn one_command_undoes_a_mass_deletion_after_200_edits_and_five_weeks() {
     let world = World::with(&doomed.iter().map(String::as_str).chain(["kept"]).collect::<Vec<_>>());
     let before = snapshot(&world.root.join("old"));
     world.remove("old");
-    let alarm = world.ok("record").says("!!! WARNING: 50 skills deleted").err;
+    let alarm = world.ok("record").warns("!!! WARNING: 50 skills deleted").err;
     for edit in 0..200 {
         world.write("kept/SKILL.md", edit.to_string());
         world.ok("record");
     }
     world.wait("840h");
     world.ok("config set keep 30d");
-    world.ok("gc -y").says("the oldest 300 entries");
-    world.ok("status").says("50 skills deleted");
+    world.ok("gc -y").prints("the oldest 300 entries");
+    world.ok("status").warns("50 skills deleted");
     world.shell(&format!("{} -y", alarm.split_once("To bring them back: ").unwrap().1.trim())).exits(0);
     assert_eq!((snapshot(&world.root.join("old")), world.read("kept/SKILL.md")), (before, "199".into()));
 }
@@ -54,12 +54,12 @@ fn a_wiped_root_returns_after_gc_and_a_dry_run_shows_what_gc_costs() {
     world.record();
     let before = world.files();
     fs::remove_dir_all(&world.root).unwrap();
-    world.ok("record").says("!!! WARNING");
+    world.ok("record").warns("!!! WARNING");
     world.ok("config set keep 1d");
     world.wait("48h");
     let log = world.log_bytes();
-    world.ok("gc --dry-run").says("the oldest 4 entries").says("Restore points up to").says("1 blob");
-    world.run("gc").exits(1).says("-y");
+    world.ok("gc --dry-run").prints("the oldest 4 entries").prints("Restore points up to").prints("1 blob");
+    world.run("gc").exits(1).warns("-y");
     assert_eq!(world.log_bytes(), log);
     let freed = world.json("gc -y")["bytes_freed"].as_u64().unwrap() as usize;
     assert_eq!(freed, log.len() - world.log_bytes().len() + manifest("a").len());
@@ -73,17 +73,17 @@ fn redacted_content_is_gone_for_good_and_verify_says_so() {
     let world = World::with(&["foo"]);
     world.write("foo/SKILL.md", "token=hunter2");
     let leak = world.record();
-    world.run(&format!("redact {}", Digest::of("token=hunter2"))).exits(1).says("-y");
-    world.ok(&format!("redact {} -y", Digest::of("token=hunter2").short())).says("still in skills:foo/SKILL.md");
+    world.run(&format!("redact {}", Digest::of("token=hunter2"))).exits(1).warns("-y");
+    world.ok(&format!("redact {} -y", Digest::of("token=hunter2").short())).warns("still in skills:foo/SKILL.md");
     world.write("foo/copy.md", "token=hunter2");
     world.record();
     world.remove("foo/copy.md");
     let removal = world.record();
     let undone = world.entry(&format!("undo {leak} -y"))["id"].take();
-    world.ok("verify --repair").says("(foo/SKILL.md) was redacted");
+    world.ok("verify --repair").prints("(foo/SKILL.md) was redacted");
     world.shell("grep -r hunter2 .").exits(1);
     world.refuses(&format!("undo {} -y", undone.as_str().unwrap()), 1, "was redacted");
-    world.refuses(&format!("undo {removal} --skip-missing -y"), 0, "skip");
+    world.changes_nothing(&format!("undo {removal} --skip-missing -y")).exits(0).prints("skip");
     assert!(column(&world.json("log"), "action").contains(&"redact".into()));
 }
 
@@ -104,7 +104,7 @@ fn redacting_a_path_erases_every_version_and_the_rest_of_its_skill_still_returns
     assert_eq!(world.files(), clean);
 
     crate::world::put(&world.blob("one"), "one");
-    world.run("verify").exits(1).says("still there");
+    world.run("verify").exits(1).prints("still there");
     world.ok("gc -y");
     world.assert_settled();
 }
@@ -121,7 +121,7 @@ fn an_undo_never_trims_the_versions_that_it_overwrote() {
     edit_all("unrecorded");
     world.ok("config set max_log_bytes 1000");
     world.ok("config set gc_grace 0");
-    world.run("config set keep 6m").exits(1).says("minutes or months");
-    world.undo(&format!("--batch {batch} --force")).says("were trimmed");
+    world.run("config set keep 6m").exits(1).warns("minutes or months");
+    world.undo(&format!("--batch {batch} --force")).warns("were trimmed");
     assert!(skills.iter().all(|skill| world.blob(format!("{skill} unrecorded")).exists()));
 }

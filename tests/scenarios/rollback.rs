@@ -37,7 +37,7 @@ fn filling_is_marked_and_exact_leaves_it_out() {
             .iter()
             .all(|item| (item["filled"] == true) == item["path"].as_str().unwrap().contains("references"))
     );
-    world.refuses(&format!("undo {id} --dry-run"), 0, "fill     foo/references/a.md");
+    world.changes_nothing(&format!("undo {id} --dry-run")).exits(0).prints("fill     foo/references/a.md");
     world.undo(&format!("{id} --exact"));
     assert!(world.has("foo/SKILL.md") && !world.has("foo/references"));
 }
@@ -83,7 +83,7 @@ fn one_edit_of_ten_is_found_by_its_text_and_undone_alone() {
         ids.push(world.record());
     }
     assert_eq!(world.json("log --grep 'row 9 '")[0]["id"], ids[2]);
-    world.undo(&ids[2][..6]).says("merge");
+    world.undo(&ids[2][..6]).prints("merge");
     lines[9] = "| row 9 | value |\n".into();
     assert_eq!(world.read("foo/SKILL.md"), lines.concat());
 }
@@ -135,7 +135,7 @@ fn undoing_a_create_never_strands_later_files_or_removes_ignored_ones() {
     world.write("foo/later.md", "later");
     world.write("foo/node_modules/x.js", "never recorded");
     world.refuses(&format!("undo {id} -y"), 3, "foo/later.md");
-    world.undo(&format!("{id} --force")).says("keep");
+    world.undo(&format!("{id} --force")).prints("keep");
     assert!(!world.has("foo/later.md") && world.has("foo/node_modules/x.js") && world.blob("later").exists());
 }
 
@@ -145,7 +145,7 @@ fn undoing_a_removal_in_a_skill_that_is_gone_is_a_conflict() {
     world.remove("foo/references/a.md");
     let id = world.record();
     world.rename("foo", "renamed");
-    world.refuses(&format!("undo {id} -y"), 3, "deleted or moved");
+    world.refuses(&format!("undo {id} -y"), 3, "in conflict").prints("deleted or moved");
 }
 
 #[test]
@@ -165,7 +165,7 @@ fn a_session_is_undone_as_one_plan_and_a_path_narrows_it() {
     assert_eq!(world.read("bar/SKILL.md"), "bar/SKILL.md");
     world.undo("--session s2");
     assert_eq!(world.files(), original);
-    world.undo("--session s2").says("Nothing to do");
+    world.undo("--session s2").prints("Nothing to do");
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn it_asks_at_a_terminal_and_changes_nothing_without_one() {
     let line = format!("undo {}", world.record());
     let log = world.log_bytes();
     world.refuses(&line, 1, "-y");
-    Terminal::start(world.command(&line)).answer("").exits(1).says("foo/SKILL.md");
+    Terminal::start(world.command(&line)).answer("").exits(1).prints("foo/SKILL.md");
     assert!(world.read("foo/SKILL.md") == "edited" && world.log_bytes() == log);
     Terminal::start(world.command(&line)).answer("y").exits(0);
     assert_eq!(world.read("foo/SKILL.md"), manifest("foo"));
@@ -190,7 +190,7 @@ fn an_edit_between_the_preview_and_the_yes_refuses_the_undo() {
     terminal.wait_for("[y/N]");
     let mergeable = format!("top\n{}added\n", manifest("foo"));
     world.write("foo/SKILL.md", &mergeable);
-    terminal.answer("y").exits(3).says("changed after the plan was shown");
+    terminal.answer("y").exits(3).prints("changed after the plan was shown");
     assert_eq!(world.read("foo/SKILL.md"), mergeable);
 }
 
@@ -209,7 +209,7 @@ fn an_edit_is_undone_where_its_skill_has_moved_and_force_revives_a_deleted_one_w
     world.write("foo/SKILL.md", "edited again");
     let edit_again = world.record();
     world.remove("foo");
-    world.refuses(&format!("undo {edit_again} -y"), 3, "restore that first");
+    world.refuses(&format!("undo {edit_again} -y"), 3, "in conflict").prints("restore that first");
     world.undo(&format!("{edit_again} --force"));
     assert_eq!(world.read("foo/SKILL.md"), "edited");
     assert!(world.files().keys().eq(before.keys()));

@@ -23,13 +23,13 @@ fn init_finds_every_agents_folders_once_and_twice_is_harmless() {
     fs::create_dir(world.home.join(".cursor")).unwrap();
     symlink("../.claude/skills", world.home.join(".cursor/skills")).unwrap();
     let init = || Ran::from(world.command("init").current_dir(world.home.join("repo/src")).output().unwrap()).exits(0);
-    init().says("11 skills in 11 roots").says("~/.hermes/profiles/work/skills");
+    init().prints("11 skills in 11 roots").prints("~/.hermes/profiles/work/skills");
     let names = "hermes hermes-extra hermes-work claude agents codex openclaw openclaw-extra gemini zeph repo-cursor";
     assert_eq!(column(&world.json("root list"), "name").join(" "), names);
 
     let log = world.log_bytes();
     put(&world.home.join(".cursor/skills/x/SKILL.md"), "edited through the other path");
-    init().says("Already tracking");
+    init().prints("Already tracking");
     assert_eq!(world.log_bytes(), log);
     world.undo(&world.record());
     assert_eq!(world.read("../.claude/skills/x/SKILL.md"), ".claude/skills");
@@ -38,9 +38,9 @@ fn init_finds_every_agents_folders_once_and_twice_is_harmless() {
 #[test]
 fn init_follows_the_agents_variables_and_fails_plainly_with_nothing_to_track() {
     let world = World::empty();
-    world.run("init").exits(1).says("skledger init DIR");
+    world.run("init").exits(1).warns("skledger init DIR");
     assert!(!world.store.exists());
-    world.run("log").exits(1).says("skledger init");
+    world.run("log").exits(1).warns("skledger init");
     skill_in(&world, "moved/skills");
     world.command("init").env("CLAUDE_CONFIG_DIR", world.home.join("moved")).output().unwrap();
     assert_eq!(column(&world.json("root list"), "name"), ["claude"]);
@@ -53,12 +53,12 @@ fn init_tracks_what_linked_skills_point_to_and_a_later_link_is_only_reported() {
     skill_in(&world, "my later");
     world.link("linked", "../src/x");
     world.link("unrelated", "/usr");
-    world.ok("init skills").says("linked from skills:linked");
+    world.ok("init skills").prints("linked from skills:linked");
     assert_eq!(column(&world.json("root list"), "name"), ["skills", "x"]);
 
     world.link("later", "../my later/x");
     let report = world.ok("record").err;
-    world.ok("status").says("root add");
+    world.ok("status").warns("root add");
     assert_eq!(column(&world.json("root list"), "name").len(), 2);
     world.shell(report.split_once("to track them: ").unwrap().1).exits(0);
     assert_eq!(world.ok("status").err, "");
@@ -86,7 +86,7 @@ fn a_moved_root_keeps_its_history() {
     world.write("foo/SKILL.md", "edited");
     let id = world.record();
     fs::rename(&world.root, world.home.join("moved")).unwrap();
-    world.ok("status").says("root move skills");
+    world.ok("status").warns("root move skills");
     world.ok("root move skills moved");
     world.assert_settled();
     world.undo(&id);
@@ -97,7 +97,7 @@ fn a_moved_root_keeps_its_history() {
 fn a_removed_root_is_not_taken_for_deleted_and_no_other_inherits_its_name() {
     let world = World::with(&["foo"]);
     world.ok("root remove skills");
-    world.ok("record").says("Nothing to record");
+    world.ok("record").prints("Nothing to record");
     skill_in(&world, "other/skills");
     assert_eq!(world.json("root add other/skills")["name"], "skills-2");
     world.run("root add skills --name skills-2").exits(1);
@@ -111,12 +111,12 @@ fn settings_are_checked_and_keep_the_files_comments() {
     let file = world.store.join("config.toml");
     fs::write(&file, format!("# mine\nmax_file_bytes = 5 # why\nignroe = []\n{}", fs::read_to_string(&file).unwrap()))
         .unwrap();
-    world.ok("config set max_file_bytes 1.5MiB").says("did you mean `ignore`");
+    world.ok("config set max_file_bytes 1.5MiB").warns("did you mean `ignore`");
     assert!(fs::read_to_string(&file).unwrap().starts_with("# mine\nmax_file_bytes = \"1.5MiB\" # why\n"));
     assert_eq!(world.ok("config get max_file_bytes").out, "1572864\n");
-    world.run("config set max_file_bytes lots").exits(1).says("not a size");
-    world.run("config set max_file_byte 1").exits(1).says("max_file_bytes");
-    world.run("config set ignore a{").exits(1).says("pattern");
+    world.run("config set max_file_bytes lots").exits(1).warns("not a size");
+    world.run("config set max_file_byte 1").exits(1).warns("max_file_bytes");
+    world.run("config set ignore a{").exits(1).warns("pattern");
     world.ok("config unset max_file_bytes");
     assert_eq!(world.json("config get")["max_file_bytes"], 256 << 20);
 }

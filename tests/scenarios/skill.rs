@@ -66,7 +66,7 @@ fn bad_names_front_matter_matches_and_paths_change_nothing() {
         ("purge foo -y", String::new(), "no archived skill"),
     ];
     for (line, input, cause) in refusals {
-        world.feed(&format!("skill {line}"), input).exits(1).says(cause);
+        world.feed(&format!("skill {line}"), input).exits(1).warns(cause);
         assert_eq!(world.files(), before, "{line}");
     }
 }
@@ -97,9 +97,9 @@ fn when_the_ledger_fails_the_change_is_still_made_except_a_purge() {
         world.shell(damage).exits(0);
         let (log, foo) = (world.log_bytes(), snapshot(&world.root.join("foo")));
         for line in ["patch bar --old Do --new Skip", "delete bar", "archive foo"] {
-            world.ok(&format!("skill {line}")).says("not recorded");
+            world.ok(&format!("skill {line}")).warns("not recorded");
         }
-        world.run("skill purge foo -y").exits(1).says("nothing was changed");
+        world.run("skill purge foo -y").exits(1).warns("nothing was changed");
         assert!(
             !world.has("bar")
                 && snapshot(&world.root.join(".archive/foo")) == foo

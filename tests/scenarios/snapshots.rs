@@ -14,7 +14,7 @@ fn a_snapshot_copies_nothing_outlives_history_and_restores_as_one_undoable_batch
         snapshot(&world.store.join("blobs")).values().filter(|kind| kind.starts_with("file")).count()
     });
     let before = blobs();
-    world.ok("snapshot create good").says("Recorded 1 unrecorded change first").says("6 files in skills");
+    world.ok("snapshot create good").prints("Recorded 1 unrecorded change first").prints("6 files in skills");
     assert_eq!(blobs(), before + 2, "the new content, and the list of files");
     world.refuses("snapshot create good", 1, "exists already");
     world.refuses("snapshot create ../x", 1, "not a name");
@@ -27,8 +27,8 @@ fn a_snapshot_copies_nothing_outlives_history_and_restores_as_one_undoable_batch
         .shell("skledger record; skledger config set max_log_bytes 1; skledger config set gc_grace 0; skledger gc -y")
         .exits(0);
     world.ok("config set max_log_bytes 0");
-    world.run("status --against good --exit-code").exits(1).says("3 changes");
-    ["diff good", "snapshot diff good"].iter().for_each(|line| _ = world.ok(line).says("-unrecorded"));
+    world.run("status --against good --exit-code").exits(1).prints("3 changes");
+    ["diff good", "snapshot diff good"].iter().for_each(|line| _ = world.ok(line).prints("-unrecorded"));
     let bad = world.files();
     world.refuses("snapshot restore good", 1, "add -y");
     let batches = column(&world.json("snapshot restore good -y")["entries"], "batch");
@@ -56,17 +56,17 @@ fn an_export_is_deterministic_and_comes_back_exactly_with_metadata_and_attachmen
     put(&world.home.join("cached"), "cached bytes");
     world.ok("snapshot create plain");
     world.ok("snapshot create v1 --meta meta.json --attach foo/index=cached");
-    world.ok("diff plain v1").says("# metadata pins differs").says("# attachment foo/index differs");
-    world.ok("snapshot export v1 a.tar.gz").says("API_KEY");
-    world.run("snapshot export plain a.tar.gz").exits(1).says("a.tar.gz exists");
-    world.run("bundle pack skills/foo -o cached").exits(1).says("cached exists");
-    world.run("snapshot export v1 store/config.toml -y").exits(1).says("inside the store");
+    world.ok("diff plain v1").prints("# metadata pins differs").prints("# attachment foo/index differs");
+    world.ok("snapshot export v1 a.tar.gz").warns("API_KEY");
+    world.run("snapshot export plain a.tar.gz").exits(1).warns("a.tar.gz exists");
+    world.run("bundle pack skills/foo -o cached").exits(1).warns("cached exists");
+    world.run("snapshot export v1 store/config.toml -y").exits(1).warns("inside the store");
     world.wait("5h");
     world.shell("skledger snapshot export v1 b.tar.gz; cmp a.tar.gz b.tar.gz; mkdir x; tar -xzf a.tar.gz -C x; cd x; sha256sum -c SHA256SUMS").exits(0);
     world
         .shell("skledger snapshot export v1 c.tar.gz --redact-env; zcat c.tar.gz | grep -a hunter2")
         .exits(1)
-        .says("Wrote");
+        .prints("Wrote");
 
     let own = other.files();
     other.ok(&format!("snapshot import {}/a.tar.gz", world.home.display()));
@@ -79,7 +79,7 @@ fn an_export_is_deterministic_and_comes_back_exactly_with_metadata_and_attachmen
     other.ok("snapshot restore v1 -y");
     assert_eq!(other.files(), world.files());
 
-    world.ok("snapshot export v1 m.tar --format mirage").says("elsewhere is not exact");
+    world.ok("snapshot export v1 m.tar --format mirage").warns("elsewhere is not exact");
     world.ok("snapshot import m.tar");
     let state = world.json("snapshot show m")["metadata"].take();
     assert_eq!(state["sessions"], json!([{"session_id": "s", "env": {"API_KEY": "hunter2"}}]));

@@ -45,7 +45,7 @@ fn a_folder_remade_twenty_times_is_no_flood_and_a_real_change_has_its_diff() {
         .exits(0);
     recorded(&world, "real");
     assert_eq!(column(&world.json("log"), "action"), ["edit", "baseline"]);
-    world.ok("log -p -n 1").says("-Do foo.").says("+real").says("unknown");
+    world.ok("log -p -n 1").prints("-Do foo.").prints("+real").prints("unknown");
 }
 
 #[test]
@@ -98,5 +98,8 @@ fn an_idle_watcher_makes_no_calls() {
 #[test]
 fn the_unit_names_this_program_and_store() {
     let world = World::with(&[]);
-    world.ok("watch --print-unit").says(crate::world::binary().to_str().unwrap()).says(world.store.to_str().unwrap());
+    world
+        .ok("watch --print-unit")
+        .prints(crate::world::binary().to_str().unwrap())
+        .prints(world.store.to_str().unwrap());
 }

@@ -63,9 +63,17 @@ impl Ran {
         self
     }
 
+    /// Asserts that `text` is on stdout. A terminal has one screen, which counts as stdout.
     #[track_caller]
-    pub(crate) fn says(self, text: &str) -> Self {
-        assert!(self.out.contains(text) || self.err.contains(text), "{text:?} is not in:\n{}{}", self.out, self.err);
+    pub(crate) fn prints(self, text: &str) -> Self {
+        assert!(self.out.contains(text), "{text:?} is not on stdout:\n{}\nstderr:\n{}", self.out, self.err);
+        self
+    }
+
+    /// Asserts that `text` is on stderr.
+    #[track_caller]
+    pub(crate) fn warns(self, text: &str) -> Self {
+        assert!(self.err.contains(text), "{text:?} is not on stderr:\n{}\nstdout:\n{}", self.err, self.out);
         self
     }
 
@@ -308,13 +316,19 @@ impl World {
         self.ok(&format!("undo {id} -y"))
     }
 
-    /// Runs a command that must fail with `code`, name `cause`, and change no file.
+    /// Runs a command that must leave every file of the root as it is.
+    #[track_caller]
+    pub(crate) fn changes_nothing(&self, line: &str) -> Ran {
+        let before = self.files();
+        let ran = self.run(line);
+        assert_eq!(self.files(), before, "\n{}{}", ran.out, ran.err);
+        ran
+    }
+
+    /// Runs a command that must fail with `code`, name `cause` on stderr, and change no file.
     #[track_caller]
     pub(crate) fn refuses(&self, line: &str, code: i32, cause: &str) -> Ran {
-        let before = self.files();
-        let ran = self.run(line).exits(code).says(cause);
-        assert_eq!(self.files(), before);
-        ran
+        self.changes_nothing(line).exits(code).warns(cause)
     }
 
     #[track_caller]
