@@ -44,6 +44,14 @@ fn after_a_kill_any_command_finishes_the_undo_and_says_so() {
 }
 
 #[test]
+fn a_file_system_that_cannot_exchange_names_gets_the_same_undo() {
+    let (world, id) = three_edits();
+    world.shell(&format!("strace -o trace -e inject=renameat2:error=EINVAL skledger undo {id} -y")).exits(0);
+    assert!(fs::read_to_string(world.home.join("trace")).unwrap().contains("RENAME_EXCHANGE) = -1 EINVAL"));
+    assert_eq!(world.files(), World::with(&["foo"]).files());
+}
+
+#[test]
 fn a_full_disk_fails_a_record_clearly_and_the_next_one_catches_up() {
     let inject = |call| format!("strace -o trace -e inject={call}:error=ENOSPC:when=1");
     for starve in ["trap '' XFSZ; ulimit -f 0;".into(), inject("pwrite64"), inject("fsync")] {

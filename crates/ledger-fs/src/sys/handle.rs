@@ -172,6 +172,15 @@ impl Handle {
         })
     }
 
+    /// Makes two names of this folder change places in one step, or fails as `Unsupported`.
+    pub(crate) fn exchange(&self, name: &[u8], other: &[u8]) -> Outcome<()> {
+        use rustix::io::Errno;
+        self.on_child("write", name, |dir| match fs::renameat_with(dir, other, dir, name, fs::RenameFlags::EXCHANGE) {
+            Err(Errno::INVAL | Errno::NOTSUP) => Err(Errno::NOSYS),
+            outcome => outcome,
+        })
+    }
+
     pub(crate) fn set_mode(&self, mode: u32) -> Outcome<()> {
         self.on_self("set the mode of", |file| fs::fchmod(file, bits(mode)))
     }

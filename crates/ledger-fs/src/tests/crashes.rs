@@ -325,3 +325,42 @@ fn a_file_that_changes_or_vanishes_at_any_moment_of_a_record_corrupts_nothing() 
         }
     }
 }
+
+/// Saves `path` before each write of an undo in turn. With `then_die`, the undo is killed after that write.
+fn check_saves_during_an_undo(path: &'static str, then_die: bool) {
+    const SAVED: &str = "saved while the undo was running";
+    for at in 0.. {
+        let (scene, undo) = quickly(|| {
+            let (scene, _) = Scene::changed(0);
+            scene.record();
+            scene.write("a/SKILL.md", "to be replaced");
+            scene.write("a/added", "to be removed");
+            let undo = Undo::batch(&scene.record()[0].batch);
+            (scene, undo)
+        });
+        let file = scene.root.join(path);
+        let save = Box::new(move || fs::write(file, SAVED).unwrap());
+        let fault = Fault::MeddleBeforeWrite(save, then_die);
+        let ledger = scene.ledger();
+        let (_, trial) = under(at, fault, None, || block_on(ledger.undo(&undo)));
+        if trial.calls <= at {
+            return assert!(at > 5, "the faults reach the file layer");
+        }
+        quickly(|| scene.recover_and_verify(&format!("at call {at}")));
+        assert_eq!(fs::read_to_string(scene.root.join(path)).unwrap(), SAVED, "at call {at}");
+        let names: Vec<_> = fs::read_dir(scene.root.join("a")).unwrap().map(|name| name.unwrap().file_name()).collect();
+        assert!(names.iter().all(|name| !name.to_string_lossy().starts_with(".skledger")), "at call {at}: {names:?}");
+    }
+}
+
+#[test]
+fn a_save_at_any_moment_of_an_undo_stays_in_the_root() {
+    check_saves_during_an_undo("a/SKILL.md", false);
+    check_saves_during_an_undo("a/added", false);
+}
+
+#[test]
+fn a_save_that_an_undo_has_displaced_is_put_back_after_a_kill() {
+    check_saves_during_an_undo("a/SKILL.md", true);
+    check_saves_during_an_undo("a/added", true);
+}

@@ -13,6 +13,8 @@ pub(super) enum Fault {
     Die,
     /// Something else happens just before that call.
     Meddle(Box<dyn FnOnce()>),
+    /// Like `Meddle`, where only calls that change the disk count. With `true`, the process dies after that call.
+    MeddleBeforeWrite(Box<dyn FnOnce()>, bool),
 }
 
 pub(super) struct Trial {
@@ -45,12 +47,17 @@ pub(crate) fn step(verb: &str) -> io::Result<()> {
         if dying && trial.calls > trial.at {
             return Err(io::Error::other("killed"));
         }
-        if dying && matches!(verb, "open" | "examine" | "read" | "list") {
+        let only_writes_count = dying || matches!(trial.fault, Some(Fault::MeddleBeforeWrite(..)));
+        if only_writes_count && matches!(verb, "open" | "examine" | "read" | "list") {
             return Ok(());
         }
         trial.calls += 1;
         match trial.fault.take_if(|_| !dying && trial.calls - 1 == trial.at) {
             Some(Fault::Meddle(meddle)) => meddle(),
+            Some(Fault::MeddleBeforeWrite(meddle, then_die)) => {
+                meddle();
+                trial.fault = then_die.then_some(Fault::Die);
+            }
             Some(_) => return Err(io::ErrorKind::StorageFull.into()),
             None if dying && trial.calls > trial.at => return Err(io::Error::other("killed")),
             None => {}

@@ -9,7 +9,7 @@ use std::io::ErrorKind;
 use ledger_core::backend::{BlobStore, BlobStoreExt};
 use ledger_core::{Change, Digest, Error, Node, RelPath, Result};
 
-use crate::content;
+use super::displace;
 use crate::sys::{Barrier, Handle, Kind, Outcome, if_present, path_in, shown};
 
 /// Never `SKILL.md`, which agents would load, and the same after a crash, so that it can be found.
@@ -30,9 +30,15 @@ pub(crate) fn descend(root: &Handle, path: &RelPath) -> Outcome<Handle> {
     path.segments().try_fold(root.reopen()?, |folder, name| folder.child_folder(name))
 }
 
+/// Removes the files that wait under temporary names, and puts back those that were moved aside.
 pub(super) fn discard_staged(root: &Handle, changes: &[Change]) -> Result<()> {
     let mut barrier = Barrier::default();
     for change in changes {
+        if let Ok(folder) = descend(root, &change.path.parent())
+            && displace::put_back(&folder, change)?
+        {
+            barrier.add(folder)?;
+        }
         for folder in change.path.ancestors().chain([RelPath::root()]).filter_map(|path| descend(root, &path).ok()) {
             let name = staged_name(&change.path);
             if folder.stat_child(&name).is_ok() {
@@ -136,9 +142,9 @@ impl<'a> Writer<'a> {
             let folder = self.enter_for(change)?;
             self.expect(&folder, change)?;
             if is_dir(&change.before) {
-                folder.remove_folder(change.path.name())?
-            } else {
-                folder.remove_file(change.path.name())?
+                folder.remove_folder(change.path.name())?;
+            } else if !displace::remove(&folder, change)? {
+                return Err(self.changed(&change.path));
             }
             self.modes.remove(&change.path);
             self.touched.remove(&change.path);
@@ -161,7 +167,9 @@ impl<'a> Writer<'a> {
                     folder.add(name, &source, &staged_name(path))?;
                 } else {
                     self.expect(&folder, change)?;
-                    folder.replace(name, &source, &staged_name(path))?;
+                    if !displace::replace(&folder, change, &staged_name(path))? {
+                        return Err(self.changed(path));
+                    }
                 }
             }
             if change.before == change.after && descend(self.root, &path.parent()).is_ok() {
@@ -177,19 +185,13 @@ impl<'a> Writer<'a> {
         Ok(folder)
     }
 
-    /// Hashes a file again just before it is overwritten or removed: no cache vouches for that.
+    /// Fails before a path is touched if it has changed already. A later change is caught as it is displaced.
     fn expect(&self, folder: &Handle, change: &Change) -> Result<()> {
-        let name = change.path.name();
-        let found = match if_present(folder.stat_child(name))?.map(|stat| (stat.kind(), stat)) {
-            Some((Kind::File, stat)) => {
-                let sha256 = content::hash(&folder.child_file(name)?, stat.size)?;
-                (folder.stat_child(name)? == stat).then_some(Node::File { sha256, mode: Some(stat.permissions()) })
-            }
-            Some((Kind::Link, _)) => Some(Node::Link { target: folder.read_link(name)? }),
-            Some((Kind::Dir, _)) => Some(Node::Dir { mode: None }),
-            _ => None,
-        };
-        Node::matches(found.as_ref(), change.before.as_ref()).then_some(()).ok_or_else(|| self.changed(&change.path))
+        if displace::holds(folder, change.path.name(), change.before.as_ref())? {
+            Ok(())
+        } else {
+            Err(self.changed(&change.path))
+        }
     }
 
     /// Gives folders their modes, the deepest first since a mode may lock us out, and syncs them.

@@ -1,6 +1,7 @@
 //! The roots on disk.
 
 pub(crate) mod apply;
+mod displace;
 pub(crate) mod ignore;
 mod scan;
 mod stat_cache;
