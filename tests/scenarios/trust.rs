@@ -112,3 +112,18 @@ fn the_scan_names_file_and_line_in_any_encoding() {
     assert_eq!(column(&world.run("trust scan foo --json").exits(1).json(), "line"), ["3"]);
     world.ok("trust scan bar");
 }
+
+#[test]
+fn a_block_or_a_quarantine_is_no_deletion_for_any_bulk_undo() {
+    for (decision, kept_level) in [("block", "blocked"), ("quarantine", "quarantined")] {
+        let world = World::with(&["a", "b", "c"]);
+        world.remove("c");
+        world.record();
+        let held = world.entry(&format!("trust {decision} a -y"));
+        world.remove("b");
+        world.ok("restore --all -y");
+        assert_eq!(column(&world.json("list"), "skill"), ["b", "c"]);
+        world.changes_nothing(&format!("undo {} --only-deletions -y", held["id"].as_str().unwrap())).exits(0);
+        assert_eq!(level(&world, "a"), kept_level);
+    }
+}

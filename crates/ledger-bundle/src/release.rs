@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
 use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Amendment, Digest, Entry, Error, Ledger, Node, Origin, Ref, RelPath, Result, State, Tree, Undo};
+use ledger_core::{
+    Amendment, Digest, Entry, Error, Ledger, Node, Origin, Ref, RelPath, Result, State, Tree, Undo, action,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -228,7 +230,11 @@ impl Releases {
         lists.retain(|earlier| *earlier != list);
         let kept = Ref::new(json!({"version": release.version, "sha256": digest}))
             .keeping_trees([list].into_iter().chain(lists).take(REMEMBERED));
-        Ok(Undo::amend(Amendment::new("pull", root).files(old, new).summary(name).set_ref(state, &key, Some(kept))))
+        Ok(Undo::amend(Amendment::new(action::PULL, root).files(old, new).summary(name).set_ref(
+            state,
+            &key,
+            Some(kept),
+        )))
     }
 }
 

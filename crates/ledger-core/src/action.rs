@@ -1,5 +1,7 @@
 //! Values of [`Entry::action`](crate::Entry::action). Readers keep the ones they do not know.
 
+use crate::Entry;
+
 /// First sight of a root. It cannot be rolled back.
 pub const BASELINE: &str = "baseline";
 /// A skill appeared.
@@ -31,6 +33,71 @@ pub const REDACT: &str = "redact";
 /// Faults of the log were set aside.
 pub const REPAIR: &str = "repair";
 
-pub(crate) fn deletes_a_skill(action: &str) -> bool {
-    matches!(action, DELETE | ARCHIVE | PURGE)
+/// A version of a skill was approved.
+pub const APPROVE: &str = "approve";
+/// A skill was moved out of its root until it is approved.
+pub const QUARANTINE: &str = "quarantine";
+/// A skill was moved out of its root, and its path is refused from then on.
+pub const BLOCK: &str = "block";
+/// A block became a quarantine.
+pub const UNBLOCK: &str = "unblock";
+/// A draft was dropped.
+pub const DISCARD: &str = "discard";
+/// A release was installed.
+pub const PULL: &str = "pull";
+
+/// What an entry stands for. Its `before` and `after` do not tell: a deletion, a block and the undo
+/// of a creation all list a skill's files in `before` and nothing in `after`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Meaning {
+    /// How a root was when tracking began.
+    FirstSight,
+    /// Files were written, or went missing.
+    Edit,
+    /// A file was removed by name.
+    FileRemoval,
+    /// A skill changed its place and is still in use.
+    Move,
+    /// A skill was deleted or archived.
+    Deletion,
+    /// Earlier changes were taken back.
+    Undo,
+    /// A person took a skill out of use. Only an undo of that very entry lifts this.
+    Hold,
+    /// Any other decision of a person's. Files that it removes were not lost.
+    Decision,
+    /// What was still known after damage to the log, written down again.
+    Repair,
+}
+
+impl Meaning {
+    /// The one table of what each action means. An unknown action is an edit.
+    pub(crate) fn of(action: &str) -> Self {
+        match action {
+            BASELINE => Self::FirstSight,
+            REMOVE_FILE => Self::FileRemoval,
+            MOVE => Self::Move,
+            DELETE | ARCHIVE | PURGE => Self::Deletion,
+            ROLLBACK | RESTORE => Self::Undo,
+            QUARANTINE | BLOCK => Self::Hold,
+            APPROVE | UNBLOCK | DISCARD | PULL => Self::Decision,
+            REPAIR => Self::Repair,
+            _ => Self::Edit,
+        }
+    }
+}
+
+impl Entry {
+    pub(crate) fn meaning(&self) -> Meaning {
+        Meaning::of(&self.action)
+    }
+
+    /// Whether the entry is a loss and nothing else: a deleted skill, or an edit that only removed files.
+    pub(crate) fn only_deletes(&self) -> bool {
+        match self.meaning() {
+            Meaning::Deletion => true,
+            Meaning::Edit | Meaning::FileRemoval => self.after.is_empty() && !self.before.is_empty(),
+            _ => false,
+        }
+    }
 }

@@ -14,7 +14,7 @@ pub(crate) async fn of(ledger: &Ledger, entry: &Entry) -> Outcome<String> {
     parts.extend(entry.moved_to.as_ref().map(|to| format!("to {to}")));
     parts.extend(entry.moved_from.as_ref().map(|from| format!("from {from}")));
     parts.extend(entry.evidence_text("summary").map(String::from));
-    if matches!(&*entry.action, "quarantine" | "block") && !entry.before.is_empty() {
+    if matches!(&*entry.action, action::QUARANTINE | action::BLOCK) && !entry.before.is_empty() {
         parts.push("moved out of its root".into());
     } else if entry.moved_to.is_none() && entry.moved_from.is_none() {
         parts.extend(changes(ledger, entry).await?);

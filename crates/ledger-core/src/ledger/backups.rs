@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::TryStreamExt;
 
 use super::Ledger;
+use crate::action::Meaning;
 use crate::backend::{Backup, BlobStoreExt, Lookup};
 use crate::skill::last_segment;
-use crate::{Entry, Event, Item, RelPath, Result, State, action};
+use crate::{Entry, Event, Item, RelPath, Result, State};
 
 impl Ledger {
     /// At capture. History from elsewhere is completed only when it is undone.
@@ -27,7 +28,7 @@ impl Ledger {
         let mut all = BTreeMap::<String, Backup>::new();
         let Some(other) = &self.other_writer else { return Ok(all) };
         let (mut groups, now) = (BTreeMap::<_, Vec<&mut Entry>>::new(), self.now());
-        for entry in entries.into_iter().filter(|entry| action::deletes_a_skill(&entry.action)) {
+        for entry in entries.into_iter().filter(|entry| entry.meaning() == Meaning::Deletion) {
             let time = if entry.ts.is_empty() { Some(now) } else { entry.time() };
             if let Some(time) = time {
                 groups.entry((entry.root.clone(), time)).or_default().push(entry);
@@ -64,7 +65,7 @@ impl Ledger {
         let mut entries = self.entries(Lookup::Keys(vec![Lookup::skill_key(&deletion.skill)]));
         while let Some((_, entry)) = entries.try_next().await? {
             let earlier = entry.root == deletion.root && deletion.seq.is_none_or(|seq| entry.seq < Some(seq));
-            let on_purpose = matches!(&*entry.action, action::REMOVE_FILE | action::ROLLBACK);
+            let on_purpose = matches!(entry.meaning(), Meaning::FileRemoval | Meaning::Undo);
             let left = |change: &crate::Change| entry.is_folded() || (on_purpose && change.after.is_none());
             seen.extend(
                 entry

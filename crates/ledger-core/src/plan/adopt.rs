@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::describe::describe;
+use crate::action::Meaning;
 use crate::skill::MANIFEST;
-use crate::{Change, Entry, Item, Node, Origin, RelPath, Tree, action};
+use crate::{Change, Entry, Item, Node, Origin, RelPath, Tree};
 
 /// The entries for `row`. Such rows have no modes, folders or links, so those come from `recorded`
 /// and from `disk`. `None` if the row starts from some other state.
 pub(crate) fn adopt(row: &Entry, recorded: &Tree, disk: &Tree) -> Option<Vec<Entry>> {
     let digest = |node: Option<&Node>| node.map(Node::digest);
-    let deletes = action::deletes_a_skill(&row.action);
+    let deletes = row.meaning() == Meaning::Deletion;
     // The other writer completes a deletion from its backups, just as we do.
     let is_filled = |change: &Change| deletes && change.after.is_none() && recorded.get(&change.path).is_none();
     let (filled, changes): (Vec<_>, Vec<_>) = row.changes().into_iter().partition(is_filled);

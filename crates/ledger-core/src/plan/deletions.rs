@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::action::Meaning;
 use crate::skill::is_archived;
 use crate::{Entry, State, Timestamp, action};
 
@@ -28,14 +29,14 @@ impl State {
     pub fn mass_deletions(&self, now: Timestamp) -> Vec<MassDeletion> {
         let mut deletions: Vec<_> = self
             .deletions()
-            .filter(|entry| action::deletes_a_skill(&entry.action) && entry.time() >= Some(now.minus(ALARM_FOR)))
+            .filter(|entry| entry.meaning() == Meaning::Deletion && entry.time() >= Some(now.minus(ALARM_FOR)))
             .collect();
         deletions.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
         deletions.chunk_by(|a, b| a.batch == b.batch).filter_map(|batch| self.mass_deletion(batch)).collect()
     }
 
     pub(crate) fn mass_deletion(&self, batch: &[&Entry]) -> Option<MassDeletion> {
-        let deletions = batch.iter().filter(|entry| action::deletes_a_skill(&entry.action));
+        let deletions = batch.iter().filter(|entry| entry.meaning() == Meaning::Deletion);
         let mut skills: Vec<_> = deletions.map(|entry| (entry.root.clone(), entry.skill.clone())).collect();
         skills.sort();
         let roots: BTreeSet<_> = skills.iter().map(|(root, _)| root.clone()).collect();
@@ -44,11 +45,6 @@ impl State {
         let first = batch.first().filter(|_| skills.len() >= MANY_SKILLS || !emptied_roots.is_empty())?;
         Some(MassDeletion { batch: first.batch.clone(), ts: first.ts.clone(), skills, emptied_roots })
     }
-}
-
-pub(crate) fn only_deletes(entry: &Entry) -> bool {
-    let undoing = matches!(&*entry.action, action::ROLLBACK | action::RESTORE);
-    action::deletes_a_skill(&entry.action) || (!undoing && entry.after.is_empty() && !entry.before.is_empty())
 }
 
 /// Finds the latest unbroken run of batches that only delete, reading entries newest first.
@@ -62,7 +58,9 @@ pub(crate) struct DeletionRun {
 impl DeletionRun {
     /// Returns whether older entries can still matter.
     pub(crate) fn read(&mut self, entry: Entry) -> bool {
-        if !entry.imported && entry.items().next().is_some() {
+        // A block in the middle of a run is neither part of it nor its end.
+        let is_passed_over = entry.imported || matches!(entry.meaning(), Meaning::Hold | Meaning::Repair);
+        if !is_passed_over && entry.items().next().is_some() {
             if self.batch.first().is_some_and(|first| first.batch != entry.batch) {
                 self.close_batch();
             }
@@ -75,12 +73,12 @@ impl DeletionRun {
         let batch = std::mem::take(&mut self.batch);
         // The newest deletion counts even if its scan also saw edits. Passing over it would bring
         // back older skills than those that were just lost.
-        let newest = self.run.is_empty() && batch.iter().any(|entry| action::deletes_a_skill(&entry.action));
+        let newest = self.run.is_empty() && batch.iter().any(|entry| entry.meaning() == Meaning::Deletion);
         // Undoing a wipe must not also bring back what a curator had retired before it.
         let archives = |entries: &[Entry]| entries.iter().any(|entry| entry.action == action::ARCHIVE);
-        let continues = batch.iter().all(only_deletes) && (archives(&self.run) || !archives(&batch));
+        let continues = batch.iter().all(Entry::only_deletes) && (archives(&self.run) || !archives(&batch));
         if !self.ended && (newest || continues) {
-            self.run.extend(batch.into_iter().filter(only_deletes));
+            self.run.extend(batch.into_iter().filter(Entry::only_deletes));
         } else {
             self.ended = !self.run.is_empty();
         }

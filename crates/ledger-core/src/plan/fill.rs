@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use crate::{Entry, Item, Node, RelPath, Timestamp, action};
+use crate::action::Meaning;
+use crate::{Entry, Item, Node, RelPath, Timestamp};
 
 const WINDOW: Duration = Duration::from_secs(3600);
 
@@ -22,7 +23,7 @@ pub(crate) struct Fill {
 
 impl Fill {
     pub(crate) fn new(deletion: &Entry, now: Timestamp) -> Option<Self> {
-        let skill = deletion.skill_path(&deletion.skill).filter(|_| action::deletes_a_skill(&deletion.action))?;
+        let skill = deletion.skill_path(&deletion.skill).filter(|_| deletion.meaning() == Meaning::Deletion)?;
         Some(Self {
             root: deletion.root.clone(),
             name: deletion.skill.clone(),
@@ -52,7 +53,7 @@ impl Fill {
         }
         let changes = entry.changes();
         let same_session = self.session.is_some() && self.session.as_deref() == entry.session();
-        let on_purpose = matches!(&*entry.action, action::REMOVE_FILE | action::ROLLBACK | action::RESTORE);
+        let on_purpose = matches!(entry.meaning(), Meaning::FileRemoval | Meaning::Undo | Meaning::Decision);
         let arrivals = changes.iter().filter(|change| change.before.is_none());
         let renamed: BTreeSet<_> = arrivals.filter_map(|change| change.after.as_ref()?.digest()).collect();
         let manifest = crate::skill::manifest_of(&self.skill);

@@ -1,7 +1,7 @@
 //! Decisions, as changes that [`Ledger::undo`](ledger_core::Ledger::undo) makes and can take back.
 
 use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Amendment, Digest, Error, RelPath, Result, Skill, Tree, Undo};
+use ledger_core::{Amendment, Digest, Error, RelPath, Result, Skill, Tree, Undo, action};
 
 use super::{Level, Place, Record, Source, Standing, Trust, key};
 
@@ -75,7 +75,8 @@ impl Trust<'_> {
             ..Record::default()
         };
         let summary = format!("{} at {}", record.level, standing.digest.short());
-        let change = Amendment::new("approve", &id.root).about(&id.path.to_lossy()).summary(summary).files(from, to);
+        let change =
+            Amendment::new(action::APPROVE, &id.root).about(&id.path.to_lossy()).summary(summary).files(from, to);
         let change = change.set_ref(&self.state, &key(&standing.id), None);
         Ok(Undo::amend(change.set_ref(&self.state, &key(&id), Some(record.to_ref()))))
     }
@@ -108,7 +109,7 @@ impl Trust<'_> {
     pub async fn quarantine(&self, standing: &Standing) -> Result<Undo> {
         self.hold(
             standing,
-            "quarantine",
+            action::QUARANTINE,
             if standing.level == Level::Blocked { Level::Blocked } else { Level::Quarantined },
         )
         .await
@@ -116,7 +117,7 @@ impl Trust<'_> {
 
     /// Moves a live skill out of its root, and refuses whatever stands at its path from now on.
     pub async fn block(&self, standing: &Standing) -> Result<Undo> {
-        self.hold(standing, "block", Level::Blocked).await
+        self.hold(standing, action::BLOCK, Level::Blocked).await
     }
 
     async fn hold(&self, standing: &Standing, action: &str, level: Level) -> Result<Undo> {
@@ -133,7 +134,7 @@ impl Trust<'_> {
         }
         Ok(Undo::amend(self.decision(
             standing,
-            "unblock",
+            action::UNBLOCK,
             Some(Record { level: Level::Quarantined, ..standing.record.clone() }),
         )))
     }
@@ -143,7 +144,7 @@ impl Trust<'_> {
         if draft.place != Place::Draft {
             return Err(Error::Invalid(format!("{} is not a draft", draft.name())));
         }
-        Ok(Undo::amend(self.decision(draft, "discard", None)))
+        Ok(Undo::amend(self.decision(draft, action::DISCARD, None)))
     }
 
     fn decision(&self, standing: &Standing, action: &str, record: Option<Record>) -> Amendment {

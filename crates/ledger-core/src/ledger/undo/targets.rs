@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::TryStreamExt;
 
 use super::{Goal, Sight, Undo};
+use crate::action::Meaning;
 use crate::backend::Lookup;
-use crate::plan::deletions::{DeletionRun, only_deletes};
+use crate::plan::deletions::DeletionRun;
 use crate::plan::restore::{relocated, revival, rewind};
 use crate::{Entry, Error, Event, Filter, Ledger, RelPath, Result, Roots, Skill, State, Tree, action};
 
@@ -58,7 +59,7 @@ impl Ledger {
                     && (!sights.contains_key(&entry.root) || run.read(entry))
                 {}
                 let mut run = run.finish();
-                let newest = state.deletions().filter(|entry| only_deletes(entry)).max_by_key(|entry| entry.seq);
+                let newest = state.deletions().filter(|entry| entry.only_deletes()).max_by_key(|entry| entry.seq);
                 if let Some(batch) = run.last().or(newest).map(|entry| entry.batch.clone()) {
                     run.extend(
                         trimmed_deletions(state, &batch, &run)
@@ -88,12 +89,12 @@ impl Ledger {
     pub(super) fn spare_recreated<'a>(&self, run: &mut Vec<Entry>, tree_of: impl Fn(&str) -> Option<&'a Tree>) {
         let is_back = |entry: &&Entry| {
             let place = tree_of(&entry.root).zip(entry.skill_path(&entry.skill));
-            action::deletes_a_skill(&entry.action) && place.is_some_and(|(tree, skill)| tree.is_skill(&skill))
+            entry.meaning() == Meaning::Deletion && place.is_some_and(|(tree, skill)| tree.is_skill(&skill))
         };
         let back: BTreeSet<_> =
             run.iter().filter(is_back).map(|entry| (entry.root.clone(), entry.skill.clone())).collect();
         run.retain(|entry| !back.contains(&(entry.root.clone(), entry.skill.clone())));
-        if !back.is_empty() && run.iter().any(|entry| action::deletes_a_skill(&entry.action)) {
+        if !back.is_empty() && run.iter().any(|entry| entry.meaning() == Meaning::Deletion) {
             let names: Vec<_> = back.into_iter().map(|(_, skill)| skill).collect();
             self.tell(Event::Warning(format!(
                 "these exist again, and are left as they are unless forced: {}",
@@ -115,7 +116,7 @@ impl Ledger {
                 while let Some((_, entry)) = later.try_next().await?
                     && entry.seq.is_none_or(|seq| Some(seq) > since)
                 {
-                    let ends_it = entry.moved_to.is_some() || action::deletes_a_skill(&entry.action);
+                    let ends_it = entry.moved_to.is_some() || entry.meaning() == Meaning::Deletion;
                     if entry.is_folded() && ends_it && (&entry.root, &entry.skill) == (&target.root, &target.skill) {
                         next = Some(entry);
                     }
@@ -176,7 +177,7 @@ impl Ledger {
 
     /// Refuses what cannot be undone, before anything is scanned.
     pub(super) fn check_targets(&self, targets: &mut Vec<Entry>, undo: &Undo) -> Result<()> {
-        targets.retain(|entry| !undo.only_deletions || only_deletes(entry));
+        targets.retain(|entry| !undo.only_deletions || entry.only_deletes());
         let roots = self.tree.roots();
         for entry in targets.iter_mut() {
             if entry.action == action::BASELINE {
