@@ -13,6 +13,7 @@ mod frozen;
 mod hermes;
 mod hook_install;
 mod hooks;
+mod identity;
 mod learning;
 mod manual;
 mod minio;

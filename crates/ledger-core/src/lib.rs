@@ -27,6 +27,7 @@ mod digest;
 mod entry;
 mod error;
 mod event;
+mod identity;
 mod item;
 mod lazy;
 mod ledger;

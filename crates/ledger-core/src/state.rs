@@ -88,7 +88,7 @@ impl State {
     pub fn skills(&self) -> Vec<Skill> {
         let mut skills = BTreeMap::new();
         let mut claimed = BTreeSet::new();
-        for ((root, path), entry) in &self.deleted {
+        for ((root, path), entry) in self.deleted.iter().filter(|(_, entry)| entry.left_for().is_none()) {
             let copy = entry.moved_to.as_deref().and_then(|name| entry.skill_path(name));
             claimed.extend(copy.clone().map(|copy| (root.clone(), copy)));
             let archived_at = copy.filter(|copy| self.tree(root).is_skill(copy));
@@ -172,9 +172,29 @@ impl State {
         }
         for path in live {
             if entry.action == action::BASELINE {
-                self.first_seen.insert(Skill::live(&entry.root, path.clone()).full_name(), tree.skill_digest(&path));
+                let digest = self.tree(&entry.root).skill_digest(&path);
+                self.first_seen.insert(Skill::live(&entry.root, path.clone()).full_name(), digest);
             }
-            self.deleted.remove(&(entry.root.clone(), path));
+            let was_deleted_here = self.deleted.remove(&(entry.root.clone(), path)).is_some();
+            if !was_deleted_here {
+                self.forget_deletion_ended_by(entry);
+            }
+        }
+    }
+
+    /// A deleted skill that has come back under another name is deleted no more.
+    fn forget_deletion_ended_by(&mut self, arrival: &Entry) {
+        if let Some(copy) = &arrival.moved_from {
+            self.deleted
+                .retain(|(root, _), deletion| *root != arrival.root || deletion.moved_to.as_ref() != Some(copy));
+        }
+        if let Some((root, path)) = arrival.came_from().and_then(|name| name.split_once(':'))
+            && let Ok(path) = RelPath::new(path)
+        {
+            let place = (root.to_owned(), path);
+            if self.deleted.get(&place).is_some_and(|deletion| arrival.returns() == Some(deletion.id.as_str())) {
+                self.deleted.remove(&place);
+            }
         }
     }
 }

@@ -65,8 +65,8 @@ pub(crate) fn facts(entry: &Entry) -> Vec<(&str, String)> {
     for (key, value) in &entry.evidence {
         facts.push((key.trim_end_matches("_id"), value.as_str().map_or_else(|| value.to_string(), String::from)));
     }
-    facts.extend(entry.moved_to.clone().map(|to| ("moved to", to)));
-    facts.extend(entry.moved_from.clone().map(|from| ("moved from", from)));
+    facts.extend(entry.moved_to.as_deref().or(entry.left_for()).map(|to| ("moved to", to.into())));
+    facts.extend(entry.moved_from.as_deref().or(entry.came_from()).map(|from| ("moved from", from.into())));
     facts.extend([("root", entry.root.clone()), ("host", entry.host.clone()), ("batch", entry.batch.clone())]);
     facts.extend(entry.imported.then(|| ("imported", "history from another writer".into())));
     let filled =

@@ -11,12 +11,14 @@ const NAMED: usize = 2;
 pub(crate) async fn of(ledger: &Ledger, entry: &Entry) -> Outcome<String> {
     let mut parts = Vec::new();
     parts.extend(entry.evidence_text("rollback_target").map(|target| format!("undoes {target}")));
-    parts.extend(entry.moved_to.as_ref().map(|to| format!("to {to}")));
-    parts.extend(entry.moved_from.as_ref().map(|from| format!("from {from}")));
+    let to = entry.moved_to.as_deref().or(entry.left_for());
+    let from = entry.moved_from.as_deref().or(entry.came_from());
+    parts.extend(to.map(|to| format!("to {to}")));
+    parts.extend(from.map(|from| format!("from {from}")));
     parts.extend(entry.evidence_text("summary").map(String::from));
     if matches!(&*entry.action, action::QUARANTINE | action::BLOCK) && !entry.before.is_empty() {
         parts.push("moved out of its root".into());
-    } else if entry.moved_to.is_none() && entry.moved_from.is_none() {
+    } else if to.is_none() && from.is_none() {
         parts.extend(changes(ledger, entry).await?);
     }
     parts.extend(

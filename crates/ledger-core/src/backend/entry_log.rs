@@ -52,7 +52,9 @@ pub enum Lookup {
 impl Lookup {
     /// What an index should file `entry` under, besides its id.
     pub fn keys_of(entry: &Entry) -> Vec<String> {
-        let skills = entry.skill_names().map(Self::skill_key);
+        let elsewhere = entry.left_for().into_iter().chain(entry.came_from());
+        let elsewhere = elsewhere.filter_map(|name| Some(name.split_once(':')?.1));
+        let skills = entry.skill_names().chain(elsewhere).map(Self::skill_key);
         skills.chain(entry.session().map(Self::session_key)).chain([Self::batch_key(&entry.batch)]).collect()
     }
 

@@ -12,9 +12,12 @@ use super::Ledger;
 use super::load::Loaded;
 use super::record::{draft, new_files};
 use crate::backend::{Access, Lookup};
-use crate::plan::describe::describe;
+use crate::identity::{Matcher, Moves};
+use crate::plan::describe::{Difference, describe_all};
 use crate::plan::settle::{End, settle};
-use crate::{Change, Entry, EntryId, Error, Event, Item, Node, Origin, Ref, RelPath, Result, State, Tree, action};
+use crate::{
+    Change, Entry, EntryId, Error, Event, Item, Node, Origin, Ref, RelPath, Result, Roots, State, Tree, action,
+};
 
 /// A change under way, with all that its entries will need.
 #[derive(Serialize, Deserialize)]
@@ -30,6 +33,9 @@ pub(super) struct Intent {
     pub(super) refs: BTreeMap<String, Option<Ref>>,
     /// The root and skill to name if only refs change.
     pub(super) subject: (String, String),
+    /// Which skill is which on the two sides.
+    #[serde(default)]
+    moves: Moves,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,6 +61,7 @@ impl Intent {
             roots: BTreeMap::new(),
             refs: BTreeMap::new(),
             subject: Default::default(),
+            moves: Moves::default(),
         }
     }
 
@@ -71,7 +78,7 @@ impl Intent {
         self.roots.insert(root.into(), items.collect());
     }
 
-    fn changes(&self) -> Result<Vec<(&str, Vec<Change>)>> {
+    fn changes(&self) -> Result<Vec<(String, Vec<Change>)>> {
         let change = |[before, after]: &[Option<Item>; 2]| {
             let (before, after) =
                 (before.as_ref().map(Item::checked).transpose()?, after.as_ref().map(Item::checked).transpose()?);
@@ -85,24 +92,35 @@ impl Intent {
         };
         self.roots
             .iter()
-            .map(|(root, paths)| Ok((root.as_str(), paths.iter().map(change).collect::<Result<_>>()?)))
+            .map(|(root, paths)| Ok((root.clone(), paths.iter().map(change).collect::<Result<_>>()?)))
             .collect()
     }
 
-    /// The entries for going from `before` to `after`, each naming what it takes back.
-    fn entries(&self, root: &str, before: &Tree, after: &Tree) -> Vec<Entry> {
-        let mut entries = describe(root, before, after, &self.origin);
-        let in_root: Vec<_> = self.targets.iter().filter(|target| target.root == root).collect();
+    /// The entries for `differences`, each naming what it takes back.
+    fn entries(&self, differences: Vec<Difference>) -> Vec<Entry> {
+        let mut targets_of_skill = BTreeMap::<(&str, &str), BTreeSet<usize>>::new();
+        let mut newest_in_root = BTreeMap::<&str, usize>::new();
+        for (index, target) in self.targets.iter().enumerate() {
+            newest_in_root.entry(&target.root).or_insert(index);
+            for skill in &target.skills {
+                targets_of_skill.entry((&target.root, skill)).or_default().insert(index);
+            }
+        }
+        let mut entries = describe_all(differences, &self.moves, &self.origin);
         for entry in &mut entries {
             entry.action.clone_from(&self.action);
-            let same_skill =
-                |target: &&&Target| entry.skill_names().any(|name| target.skills.iter().any(|own| own == name));
-            let mut ids: Vec<_> = in_root.iter().filter(same_skill).map(|target| target.id.as_str()).collect();
-            if ids.is_empty() {
-                ids.extend(in_root.first().map(|target| target.id.as_str()));
+            let own = entry.skill_names().filter_map(|name| targets_of_skill.get(&(&*entry.root, name)));
+            let mut own: BTreeSet<usize> = own.flatten().copied().collect();
+            if own.is_empty() {
+                own.extend(newest_in_root.get(&*entry.root));
             }
-            entry.evidence.extend(ids.first().map(|&newest| ("rollback_target".into(), newest.into())));
-            entry.evidence.extend((ids.len() > 1).then(|| ("rollback_targets".into(), ids.into())));
+            let ids: Vec<_> = own.into_iter().map(|index| self.targets[index].id.as_str()).collect();
+            if let Some(&newest) = ids.first() {
+                entry.evidence.insert("rollback_target".into(), newest.into());
+            }
+            if ids.len() > 1 {
+                entry.evidence.insert("rollback_targets".into(), ids.into());
+            }
         }
         entries
     }
@@ -120,14 +138,19 @@ impl Ledger {
 
     /// Changes roots that are as `loaded` has them, wholly or not at all.
     pub(super) async fn carry_out(&self, loaded: &mut Loaded, mut intent: Intent) -> Result<Vec<Entry>> {
-        (intent.seq, intent.batch) = (loaded.state.seq, self.new_id());
+        intent.seq = loaded.state.seq;
+        intent.batch = self.new_id();
         let changes = intent.changes()?;
-        let mut entries = Vec::new();
+        let mut results = Roots::new();
         for (root, changes) in &changes {
             let mut after = loaded.state.tree(root).clone();
             changes.iter().for_each(|change| after.set(&change.path, change.after.clone()));
-            entries.extend(intent.entries(root, loaded.state.tree(root), &after));
+            results.insert(root.clone(), after);
         }
+        let differences: Vec<_> =
+            results.iter().map(|(root, after)| Difference::new(root, loaded.state.tree(root), after)).collect();
+        intent.moves = self.match_skills(Matcher::new(&differences, Moves::default(), |_| false)).await;
+        let mut entries = intent.entries(differences);
         self.fill(&mut entries).await?;
         self.complete_from_backups(&loaded.state, &mut entries).await?;
         entries.iter().try_for_each(|entry| entry.to_line().map(|_| ()))?;
@@ -161,7 +184,7 @@ impl Ledger {
     }
 
     /// Makes sure that the store holds what is about to be overwritten, and the intent.
-    async fn secure(&self, loaded: &Loaded, intent: &Intent, changes: &[(&str, Vec<Change>)]) -> Result<()> {
+    async fn secure(&self, loaded: &Loaded, intent: &Intent, changes: &[(String, Vec<Change>)]) -> Result<()> {
         for (root, changes) in changes {
             let doomed =
                 changes.iter().filter_map(|change| Some((change.path.clone(), change.before.as_ref()?.digest()?)));
@@ -244,18 +267,19 @@ impl Ledger {
         Ok(())
     }
 
-    fn tracked_changes<'a>(&self, intent: &'a Intent) -> Result<Vec<(&'a str, Vec<Change>)>> {
+    fn tracked_changes(&self, intent: &Intent) -> Result<Vec<(String, Vec<Change>)>> {
         let roots = self.tree.roots();
-        Ok(intent.changes()?.into_iter().filter(|(root, _)| roots.iter().any(|own| own == root)).collect())
+        Ok(intent.changes()?.into_iter().filter(|(root, _)| roots.contains(root)).collect())
     }
 
     /// Returns the paths of the change that someone else edited meanwhile.
     async fn finish(&self, loaded: &mut Loaded, intent: &Intent) -> Result<Vec<String>> {
-        let (mut entries, mut kept) = (Vec::new(), Vec::new());
-        for (root, changes) in self.tracked_changes(intent)? {
-            self.tree.discard_staged(root, &changes).await?;
+        let mut ends = Vec::new();
+        let mut kept = Vec::new();
+        for (root, changes) in &self.tracked_changes(intent)? {
+            self.tree.discard_staged(root, changes).await?;
             let disk = self.look(&loaded.state, root).await?;
-            let (old, new) = (settle(&disk, &changes, End::Old), settle(&disk, &changes, End::New));
+            let (old, new) = (settle(&disk, changes, End::Old), settle(&disk, changes, End::New));
             let mut edits = draft(&loaded.state, root, &old, &Origin::default());
             self.store_exactly(&loaded.state, root, new_files(&edits)).await?;
             self.fill(&mut edits).await?;
@@ -263,7 +287,7 @@ impl Ledger {
             // What was done before the crash may not be durable yet, so it is listed again.
             let mut rest: BTreeMap<_, _> =
                 disk.tree.diff(&new).into_iter().map(|change| (change.path.clone(), change)).collect();
-            for change in &changes {
+            for change in changes {
                 let now = new.get(&change.path).cloned();
                 if Node::matches(now.as_ref(), change.after.as_ref()) {
                     rest.entry(change.path.clone()).or_insert(Change {
@@ -279,18 +303,19 @@ impl Ledger {
             if !new.is_empty() || !disk.tree.is_empty() {
                 self.tree.apply(root, &Vec::from_iter(rest.into_values()), &*self.blobs).await?;
             }
-            entries.extend(intent.entries(root, &old, &new));
+            ends.push((root.clone(), old, new));
         }
+        let entries = intent.entries(ends.iter().map(|(root, old, new)| Difference::new(root, old, new)).collect());
         self.commit_intent(loaded, intent, entries).await?;
         let _ = self.tree.set_journal(None).await;
         Ok(kept)
     }
 
     async fn reverse(&self, state: &State, intent: &Intent) -> Result<()> {
-        for (root, changes) in self.tracked_changes(intent)? {
-            self.tree.discard_staged(root, &changes).await?;
+        for (root, changes) in &self.tracked_changes(intent)? {
+            self.tree.discard_staged(root, changes).await?;
             let disk = self.look(state, root).await?;
-            let back = disk.tree.diff(&settle(&disk, &changes, End::Old));
+            let back = disk.tree.diff(&settle(&disk, changes, End::Old));
             if !back.is_empty() {
                 self.tree.apply(root, &back, &*self.blobs).await?;
             }

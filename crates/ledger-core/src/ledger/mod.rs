@@ -1,6 +1,7 @@
 //! Runs plans through the traits.
 
 mod backups;
+mod changes;
 mod compare;
 mod edit;
 mod gc;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, TryStreamExt};
 
 use super::Ledger;
+use super::changes::{Disks, with_related};
 use super::load::Loaded;
 use crate::backend::{Access, Lookup, Scope, SkipReason, Skipped};
 use crate::plan::describe::{baseline, describe};
@@ -80,12 +81,14 @@ impl Ledger {
             self.import(loaded, root, &mut found).await?;
         }
         let imported = std::mem::take(&mut found.entries);
+        let mut disks = Disks::new();
         for root in roots {
             match self.look(&loaded.state, &root).await {
-                Ok(disk) => found.entries.extend(self.capture(&loaded.state, &root, disk, request).await?),
+                Ok(disk) => _ = disks.insert(root, disk),
                 Err(error) => found.failures.push((root, error)),
             }
         }
+        found.entries = self.capture(&loaded.state, disks, request).await?;
         // Only an entry with very many items can pass the limit, so most need not be measured.
         found.entries.retain(|entry| {
             let error = (entry.items().count() > limits::LINE_BYTES >> 16).then(|| entry.to_line().err()).flatten();
@@ -100,12 +103,14 @@ impl Ledger {
     pub async fn status(&self) -> Result<Recorded> {
         let state = self.state().await?;
         let mut found = Recorded::default();
+        let mut disks = Disks::new();
         for root in self.tree.roots() {
             match self.look(&state, &root).await {
-                Ok(disk) => found.entries.extend(draft(&state, &root, &disk.tree, &Origin::default())),
+                Ok(disk) => _ = disks.insert(root, disk),
                 Err(error) => found.failures.push((root, error)),
             }
         }
+        found.entries = self.find_changes(&state, &mut disks, &Origin::default()).await;
         Ok(found)
     }
 
@@ -115,51 +120,51 @@ impl Ledger {
         Ok(disks.into_iter().map(|(root, disk)| (root, disk.tree)).collect())
     }
 
-    pub(super) async fn look_everywhere(&self, state: &State) -> BTreeMap<String, Disk> {
-        let mut disks = BTreeMap::new();
-        for root in self.tree.roots() {
-            match self.look(state, &root).await {
-                Ok(disk) => _ = disks.insert(root, disk),
-                Err(error) => self.tell(Event::Warning(format!("root {root} is left out: {error}"))),
-            }
-        }
-        disks
-    }
-
-    pub(super) async fn look(&self, state: &State, root: &str) -> Result<Disk> {
-        let scan = self.tree.scan(root, &Scope::Quick).await?;
-        for skipped in scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored) {
-            self.tell(Event::Skipped(root.into(), skipped.clone()));
-        }
-        Ok(Disk::new(state.tree(root), scan))
-    }
-
-    /// Stores the new contents of a root and returns its entries. Files may change meanwhile.
-    async fn capture(&self, state: &State, root: &str, mut disk: Disk, request: &Record) -> Result<Vec<Entry>> {
+    /// Stores the new contents of `disks` and returns their entries. Files may change meanwhile.
+    async fn capture(&self, state: &State, mut disks: Disks, request: &Record) -> Result<Vec<Entry>> {
         let mut stored = state.redacted();
-        for attempt in 1.. {
-            let mut entries = draft(state, root, &disk.tree, &request.origin);
-            entries.retain(|entry| request.covers(entry));
-            let busy = self.store_files(root, new_files(&entries), &mut stored).await?;
-            if busy.is_empty() {
+        let mut attempt = 1;
+        loop {
+            let changes = self.find_changes(state, &mut disks, &request.origin).await;
+            let entries = with_related(changes, |entry| request.covers(entry));
+            let mut is_complete = true;
+            for (root, disk) in &mut disks {
+                let files = files_to_store(&entries, root, disk);
+                let busy = self.store_files(root, files, &mut stored).await?;
+                if !busy.is_empty() {
+                    is_complete = false;
+                    self.look_again(state, root, disk, busy, attempt < READS_OF_A_BUSY_FILE).await?;
+                }
+            }
+            if is_complete {
                 return Ok(entries);
             }
-            let again = self.tree.scan(root, &Scope::Fresh(busy.clone())).await?;
-            for path in busy {
-                match again.tree.get(&path) {
-                    node @ Some(Node::File { .. }) if attempt < READS_OF_A_BUSY_FILE => {
-                        disk.tree.set(&path, node.cloned())
-                    }
-                    _ => {
-                        let reason =
-                            SkipReason::Problem("changed or vanished while it was read; the next scan takes it".into());
-                        self.tell(Event::Skipped(root.into(), Skipped { path: path.clone(), reason }));
-                        disk.skip(state.tree(root), path);
-                    }
+            attempt += 1;
+        }
+    }
+
+    /// Notes in `disk` what the `busy` files hold now, or without `try_again` leaves them to the next scan.
+    async fn look_again(
+        &self,
+        state: &State,
+        root: &str,
+        disk: &mut Disk,
+        busy: Vec<RelPath>,
+        try_again: bool,
+    ) -> Result<()> {
+        let again = self.tree.scan(root, &Scope::Fresh(busy.clone())).await?;
+        for path in busy {
+            match again.tree.get(&path) {
+                node @ Some(Node::File { .. }) if try_again => disk.tree.set(&path, node.cloned()),
+                _ => {
+                    let reason =
+                        SkipReason::Problem("changed or vanished while it was read; the next scan takes it".into());
+                    self.tell(Event::Skipped(root.into(), Skipped { path: path.clone(), reason }));
+                    disk.skip(state.tree(root), path);
                 }
             }
         }
-        Ok(Vec::new())
+        Ok(())
     }
 
     /// Puts the files that are not among `stored` into the blob store, and returns those that no longer have the given digest.
@@ -233,7 +238,8 @@ impl Ledger {
     pub(super) async fn confirm_blobs(&self, state: &State, entries: &[Entry]) -> Result<()> {
         for in_root in entries.chunk_by(|a, b| a.root == b.root) {
             let mut files = new_files(in_root);
-            let missing = self.blobs.missing(&files.iter().map(|(_, digest)| *digest).collect::<Vec<_>>()).await?;
+            let digests: Vec<_> = files.iter().map(|(_, digest)| *digest).collect();
+            let missing = BTreeSet::from_iter(self.blobs.missing(&digests).await?);
             files.retain(|(_, digest)| missing.contains(digest));
             self.store_files(&in_root[0].root, files, &mut state.redacted()).await?;
         }
@@ -272,4 +278,11 @@ pub(super) fn draft(state: &State, root: &str, now: &Tree, origin: &Origin) -> V
 pub(super) fn new_files<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<(RelPath, Digest)> {
     let items = entries.into_iter().flat_map(|entry| &entry.after).filter_map(|item| item.checked().ok());
     items.filter_map(|(path, node)| Some((path, node.digest()?))).collect()
+}
+
+/// The files of `root` that `entries` bring in. Where `disk` could not see, it repeats what is stored already.
+pub(super) fn files_to_store(entries: &[Entry], root: &str, disk: &Disk) -> Vec<(RelPath, Digest)> {
+    let mut files = new_files(entries.iter().filter(|entry| entry.root == root));
+    files.retain(|(path, _)| !disk.is_unseen(path));
+    files
 }

@@ -2,50 +2,124 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::skill::{is_archived, manifest_of, name_before_archiving};
+use crate::identity::{Matcher, Move, Moves};
+use crate::skill::manifest_of;
 use crate::{Change, Entry, Node, Origin, RelPath, Tree, action};
 
 /// Changes by skill. `None` is for paths outside any skill.
-type Groups<'a> = BTreeMap<Option<RelPath>, Vec<&'a Change>>;
+type Groups = BTreeMap<Option<RelPath>, Vec<Change>>;
 
-/// The entries that lead from `before` to `after`, in an order in which each can be undone alone.
-pub(crate) fn describe(root: &str, before: &Tree, after: &Tree, origin: &Origin) -> Vec<Entry> {
-    let changes = before.diff(after);
-    let mut groups = group(&changes, before, after);
-    let skills = || groups.keys().flatten();
-    let gone: Vec<_> = skills().filter(|skill| before.is_skill(skill) && !after.is_skill(skill)).cloned().collect();
-    let new: Vec<_> = skills().filter(|skill| !before.is_skill(skill) && after.is_skill(skill)).cloned().collect();
-    let entry = |action: &str, skill: Option<&RelPath>, changes: Vec<&Change>| {
-        let mut entry = Entry::new(action, origin);
-        entry.root = root.into();
-        entry.skill = skill.map(|skill| skill.to_lossy().into()).unwrap_or_default();
-        let once: BTreeMap<_, _> = changes.into_iter().map(|change| (&change.path, change)).collect();
-        entry.set_changes(once.into_values());
-        entry
-    };
+/// How one root differs between two moments.
+pub(crate) struct Difference<'a> {
+    pub(crate) root: &'a str,
+    pub(crate) before: &'a Tree,
+    pub(crate) after: &'a Tree,
+    /// Places that hold a skill only before, only after, and on both sides with another `SKILL.md`.
+    pub(crate) gone: BTreeSet<RelPath>,
+    pub(crate) new: BTreeSet<RelPath>,
+    pub(crate) rewritten: BTreeSet<RelPath>,
+    groups: Groups,
+}
 
-    let mut entries = Vec::new();
-    for (from, to) in pair_moves(&gone, &new, before, after) {
-        let changes =
-            [from, to].into_iter().filter_map(|skill| groups.remove(&Some(skill.clone()))).flatten().collect();
-        let name = |skill: &RelPath| Some(skill.to_lossy().into());
-        entries.push(match (is_archived(from), is_archived(to)) {
-            (true, false) => Entry { moved_from: name(from), ..entry(action::RESTORE, Some(to), changes) },
-            (false, true) => Entry { moved_to: name(to), ..entry(action::ARCHIVE, Some(from), changes) },
-            _ => Entry { moved_to: name(to), ..entry(action::MOVE, Some(from), changes) },
-        });
+impl<'a> Difference<'a> {
+    pub(crate) fn new(root: &'a str, before: &'a Tree, after: &'a Tree) -> Self {
+        let groups = group(before.diff(after), before, after);
+        let mut gone = BTreeSet::new();
+        let mut new = BTreeSet::new();
+        let mut rewritten = BTreeSet::new();
+        for skill in groups.keys().flatten() {
+            let manifest = |tree: &Tree| tree.get_raw(&manifest_of(skill)).map(Node::digest);
+            match (before.is_skill(skill), after.is_skill(skill)) {
+                (true, false) => _ = gone.insert(skill.clone()),
+                (false, true) => _ = new.insert(skill.clone()),
+                (true, true) if !skill.is_root() && manifest(before) != manifest(after) => {
+                    rewritten.insert(skill.clone());
+                }
+                _ => {}
+            }
+        }
+        Self { root, before, after, gone, new, rewritten, groups }
     }
-    for (skill, changes) in groups {
-        let action = match &skill {
-            Some(skill) if gone.binary_search(skill).is_ok() => action::DELETE,
-            Some(skill) if new.binary_search(skill).is_ok() => action::CREATE,
-            _ => action::EDIT,
+
+    pub(crate) fn has_comings_or_goings(&self) -> bool {
+        !self.gone.is_empty() || !self.new.is_empty()
+    }
+
+    /// A place that goes from one skill to another is first left and then taken, each by an entry.
+    fn entries(self, moves: &Moves, origin: &Origin) -> Vec<Entry> {
+        let holds_skills = |path: &&RelPath| self.before.is_skill(path) && self.after.is_skill(path);
+        let replaced = moves.replaced.iter().filter(|place| place.root == self.root).map(|place| &place.path);
+        let replaced: Vec<_> = replaced.filter(holds_skills).collect();
+        if replaced.is_empty() {
+            return self.entries_in_one_step(&moves.pairs, origin);
+        }
+        let mut vacated = self.after.clone();
+        for skill in replaced {
+            vacated.remove_within(skill);
+        }
+        let mut entries = Difference::new(self.root, self.before, &vacated).entries_in_one_step(&moves.pairs, origin);
+        entries.extend(Difference::new(self.root, &vacated, self.after).entries_in_one_step(&[], origin));
+        entries
+    }
+
+    fn entries_in_one_step(mut self, pairs: &[Move], origin: &Origin) -> Vec<Entry> {
+        let entry = |action: &str, skill: Option<&RelPath>, changes: &[Change]| {
+            let mut entry = Entry::new(action, origin);
+            entry.root = self.root.into();
+            entry.skill = skill.map(|skill| skill.to_lossy().into()).unwrap_or_default();
+            let once: BTreeMap<_, _> = changes.iter().map(|change| (&change.path, change)).collect();
+            entry.set_changes(once.into_values());
+            entry
         };
-        entries.push(entry(action, skill.as_ref(), changes));
+        let mut entries = Vec::new();
+        for Move { from, to } in pairs {
+            let is_in_this_root = from.root == self.root && to.root == self.root;
+            if !is_in_this_root || !self.gone.contains(&from.path) || !self.new.contains(&to.path) {
+                continue;
+            }
+            let mut changes = self.groups.remove(&Some(from.path.clone())).unwrap_or_default();
+            changes.extend(self.groups.remove(&Some(to.path.clone())).unwrap_or_default());
+            let name = |skill: &RelPath| Some(skill.to_lossy().into());
+            entries.push(match (from.is_archived(), to.is_archived()) {
+                (true, false) => {
+                    Entry { moved_from: name(&from.path), ..entry(action::RESTORE, Some(&to.path), &changes) }
+                }
+                (false, true) => {
+                    Entry { moved_to: name(&to.path), ..entry(action::ARCHIVE, Some(&from.path), &changes) }
+                }
+                _ => Entry { moved_to: name(&to.path), ..entry(action::MOVE, Some(&from.path), &changes) },
+            });
+        }
+        entries.sort_by(|a, b| a.skill.cmp(&b.skill));
+        for (skill, changes) in &self.groups {
+            let action = match skill {
+                Some(skill) if self.gone.contains(skill) => action::DELETE,
+                Some(skill) if self.new.contains(skill) => action::CREATE,
+                _ => action::EDIT,
+            };
+            entries.push(entry(action, skill.as_ref(), changes));
+        }
+        // What makes room comes before what takes it.
+        entries.sort_by_key(|entry| (entry.action != action::DELETE, !entry.skill.is_empty()));
+        entries
     }
-    // What makes room comes before what takes it.
-    entries.sort_by_key(|entry| (entry.action != action::DELETE, !entry.skill.is_empty()));
+}
+
+/// The entries for all of `differences`, in an order in which each can be undone alone.
+pub(crate) fn describe_all(differences: Vec<Difference>, moves: &Moves, origin: &Origin) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for difference in differences {
+        entries.extend(difference.entries(moves, origin));
+    }
+    moves.annotate(&mut entries);
     entries
+}
+
+/// The entries that lead from `before` to `after`, with those moves that digests alone show.
+pub(crate) fn describe(root: &str, before: &Tree, after: &Tree, origin: &Origin) -> Vec<Entry> {
+    let differences = vec![Difference::new(root, before, after)];
+    let moves = Matcher::new(&differences, Moves::default(), |_| false).finish(&BTreeMap::new());
+    describe_all(differences, &moves, origin)
 }
 
 /// The entries for the first sight of a root. An empty root gets one too, to mark it as seen.
@@ -58,7 +132,7 @@ pub(crate) fn baseline(root: &str, tree: &Tree, origin: &Origin) -> Vec<Entry> {
     entries
 }
 
-fn group<'a>(changes: &'a [Change], before: &Tree, after: &Tree) -> Groups<'a> {
+fn group(changes: Vec<Change>, before: &Tree, after: &Tree) -> Groups {
     let mut groups = Groups::new();
     if changes.is_empty() {
         return groups;
@@ -86,10 +160,10 @@ fn group<'a>(changes: &'a [Change], before: &Tree, after: &Tree) -> Groups<'a> {
     // A category folder that came or went is listed with everything in it, so that undoing any one
     // of those entries brings it back with its mode.
     let mut unclaimed = categories.clone();
-    let mut claim = |members: &mut Vec<&'a Change>| {
+    let mut claim = |members: &mut Vec<Change>| {
         let above: BTreeSet<_> = members.iter().flat_map(|change| change.path.ancestors()).collect();
         for folder in above {
-            members.extend(categories.get(&folder));
+            members.extend(categories.get(&folder).cloned());
             unclaimed.remove(&folder);
         }
     };
@@ -98,45 +172,7 @@ fn group<'a>(changes: &'a [Change], before: &Tree, after: &Tree) -> Groups<'a> {
     }
     if !unclaimed.is_empty() {
         let above = unclaimed.keys().flat_map(RelPath::ancestors).filter_map(|folder| categories.get(&folder));
-        groups.entry(None).or_default().extend(above.chain(unclaimed.values()));
+        groups.entry(None).or_default().extend(above.chain(unclaimed.values()).cloned());
     }
     groups
-}
-
-/// Pairs skills that vanished with skills that appeared. A shared support file alone is no move:
-/// curators fold one skill's files into another, and undoing that must not remove the other.
-fn pair_moves<'a>(
-    gone: &'a [RelPath],
-    new: &'a [RelPath],
-    before: &Tree,
-    after: &Tree,
-) -> Vec<(&'a RelPath, &'a RelPath)> {
-    let contents = |tree: &Tree, skill: &RelPath| -> BTreeMap<RelPath, Node> {
-        let files = tree.within(skill).filter(|(_, node)| !node.is_dir());
-        files.filter_map(|(path, node)| Some((path.relative_to(skill)?, node.with_mode(None)))).collect()
-    };
-    let identity = |tree: &Tree, skill: &RelPath| {
-        tree.get_raw(&manifest_of(skill)).or_else(|| tree.get(skill)).map(|node| node.with_mode(None))
-    };
-    let arrivals: Vec<_> = new.iter().map(|to| (to, identity(after, to), name_before_archiving(to))).collect();
-    let mut candidates = Vec::new();
-    for from in gone {
-        let (own, name, files) = (identity(before, from), name_before_archiving(from), contents(before, from));
-        for (to, other, other_name) in &arrivals {
-            let (same_text, same_name) = (own == *other, name == *other_name);
-            if !(same_text || same_name) || from.is_within(to) || to.is_within(from) {
-                continue;
-            }
-            let shared = contents(after, to).iter().filter(|(path, node)| files.get(*path) == Some(node)).count();
-            if shared > 0 || is_archived(from) != is_archived(to) {
-                candidates.push((std::cmp::Reverse((same_text && same_name, shared)), from, *to));
-            }
-        }
-    }
-    candidates.sort();
-    let mut taken = BTreeSet::new();
-    let pairs = candidates.into_iter().map(|(_, from, to)| (from, to));
-    pairs
-        .filter(|&(from, to)| !taken.contains(from) && !taken.contains(to) && taken.insert(from) && taken.insert(to))
-        .collect()
 }

@@ -1,0 +1,15 @@
+//! Which skill is which. A skill stays the same one when it is moved, renamed or archived, and a new
+//! skill under a reused name is another one.
+//!
+//! When changes are recorded, [`Matcher`] decides which skills moved, and the entries say so.
+//! [`Lineage`] reads that back, and answers where a skill is now and where it was then.
+
+mod matcher;
+mod moves;
+mod place;
+mod wording;
+
+pub(crate) use matcher::{ManifestAt, Matcher};
+pub(crate) use moves::{Move, Moves};
+pub(crate) use place::{Passage, Place};
+pub(crate) use wording::Wording;

@@ -1,0 +1,53 @@
+//! How alike the texts of two `SKILL.md` files are.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// The lines that say something: all but blank ones, `---` and the skill's `name:`.
+#[derive(Debug, Default)]
+pub(crate) struct Wording {
+    /// The length of each line, by its hash. Lines of thousands of skills may be held at once.
+    lines: BTreeMap<u64, usize>,
+    bytes: usize,
+    has_name: bool,
+}
+
+/// How much of the longer of two texts is also in the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Percent(pub(super) usize);
+
+pub(super) const MOSTLY_THE_SAME: Percent = Percent(60);
+pub(super) const PARTLY_THE_SAME: Percent = Percent(30);
+
+impl Wording {
+    pub(crate) fn of(text: &[u8]) -> Self {
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+        let mut wording = Self::default();
+        for line in text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii) {
+            if line.starts_with(b"name:") && !wording.has_name {
+                wording.has_name = true;
+            } else if !line.is_empty() && line != b"---" {
+                let mut hasher = DefaultHasher::new();
+                line.hash(&mut hasher);
+                wording.lines.insert(hasher.finish(), line.len());
+            }
+        }
+        wording.bytes = wording.lines.values().sum();
+        wording
+    }
+
+    /// Whether it names its skill, as a real `SKILL.md` does.
+    pub(super) fn has_name(&self) -> bool {
+        self.has_name
+    }
+
+    pub(super) fn line_hashes(&self) -> impl Iterator<Item = u64> {
+        self.lines.keys().copied()
+    }
+
+    pub(super) fn likeness(&self, other: &Self) -> Percent {
+        let in_both = self.lines.iter().filter(|(hash, _)| other.lines.contains_key(hash));
+        let shared: usize = in_both.map(|(_, length)| length).sum();
+        Percent(shared * 100 / self.bytes.max(other.bytes).max(1))
+    }
+}

@@ -1,0 +1,113 @@
+//! Looks at the roots, and turns how they differ from the recorded state into entries.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Ledger;
+use crate::backend::{Scope, SkipReason};
+use crate::identity::{ManifestAt, Matcher, Moves, Passage, Place, Wording};
+use crate::plan::describe::{Difference, baseline, describe_all};
+use crate::plan::disk::Disk;
+use crate::{Content, Entry, Event, Origin, Result, State};
+
+/// Roots by name, as they were found.
+pub(super) type Disks = BTreeMap<String, Disk>;
+
+impl Ledger {
+    pub(super) async fn look(&self, state: &State, root: &str) -> Result<Disk> {
+        let scan = self.tree.scan(root, &Scope::Quick).await?;
+        for skipped in scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored) {
+            self.tell(Event::Skipped(root.into(), skipped.clone()));
+        }
+        Ok(Disk::new(state.tree(root), scan))
+    }
+
+    /// A root that cannot be read is left out, with a warning.
+    pub(super) async fn look_everywhere(&self, state: &State) -> Disks {
+        let mut disks = Disks::new();
+        for root in self.tree.roots() {
+            match self.look(state, &root).await {
+                Ok(disk) => _ = disks.insert(root, disk),
+                Err(error) => self.tell(Event::Warning(format!("root {root} is left out: {error}"))),
+            }
+        }
+        disks
+    }
+
+    /// The entries that bring the recorded state up to `disks`. Where a skill came or went, the other
+    /// roots are added to `disks`, since it may have moved between two of them.
+    pub(super) async fn find_changes(&self, state: &State, disks: &mut Disks, origin: &Origin) -> Vec<Entry> {
+        let mut others = self.tree.roots();
+        others.retain(|root| !disks.contains_key(root) && state.trees.contains_key(root));
+        if !others.is_empty() && differences(state, disks).iter().any(Difference::has_comings_or_goings) {
+            for root in others {
+                // A root that nobody asked about has its faults reported when somebody does.
+                if let Ok(scan) = self.tree.scan(&root, &Scope::Quick).await {
+                    let disk = Disk::new(state.tree(&root), scan);
+                    disks.insert(root, disk);
+                }
+            }
+        }
+        let differences = differences(state, disks);
+        let moves = self.match_skills(Matcher::new(&differences, Moves::default(), |_| false)).await;
+        let mut entries = describe_all(differences, &moves, origin);
+        for (root, disk) in disks.iter().filter(|(root, _)| !state.trees.contains_key(*root)) {
+            entries.extend(baseline(root, &disk.tree, origin));
+        }
+        entries
+    }
+
+    /// Gives `matcher` the texts that it wants, as far as they can be had.
+    pub(super) async fn match_skills(&self, matcher: Matcher) -> Moves {
+        let mut texts = BTreeMap::new();
+        for ManifestAt { digest, root, path } in matcher.wanted_texts() {
+            if !texts.contains_key(&digest)
+                && let Ok(Content::Text(text)) = self.content(&digest, "", Some((&root, &path))).await
+            {
+                texts.insert(digest, Wording::of(&text));
+            }
+        }
+        matcher.finish(&texts)
+    }
+}
+
+fn differences<'a>(state: &'a State, disks: &'a Disks) -> Vec<Difference<'a>> {
+    let mut differences = Vec::new();
+    for (root, disk) in disks {
+        if let Some(recorded) = state.trees.get(root) {
+            differences.push(Difference::new(root, recorded, &disk.tree));
+        }
+    }
+    differences
+}
+
+/// The entries for which `is_wanted` holds, and those that cannot be recorded apart from them: the other
+/// half of a move, and whatever leaves or takes the same place.
+pub(super) fn with_related(entries: Vec<Entry>, is_wanted: impl Fn(&Entry) -> bool) -> Vec<Entry> {
+    let mut chosen: BTreeSet<usize> = (0..entries.len()).filter(|&index| is_wanted(&entries[index])).collect();
+    if chosen.len() == entries.len() {
+        return entries;
+    }
+    let names_of = |entry: &Entry| {
+        let mut names: Vec<String> = Passage::of(entry).places().into_iter().map(Place::name).collect();
+        names.extend(entry.left_for().map(String::from));
+        names.extend(entry.came_from().map(String::from));
+        names
+    };
+    let mut entries_at = BTreeMap::<String, Vec<usize>>::new();
+    for (index, entry) in entries.iter().enumerate() {
+        for name in names_of(entry) {
+            entries_at.entry(name).or_default().push(index);
+        }
+    }
+    let mut waiting = Vec::from_iter(chosen.iter().copied());
+    while let Some(index) = waiting.pop() {
+        for name in names_of(&entries[index]) {
+            for related in entries_at.remove(&name).unwrap_or_default() {
+                if chosen.insert(related) {
+                    waiting.push(related);
+                }
+            }
+        }
+    }
+    entries.into_iter().enumerate().filter(|(index, _)| chosen.contains(index)).map(|(_, entry)| entry).collect()
+}
