@@ -108,7 +108,7 @@ fn an_earlier_release_that_was_restored_is_no_local_edit_and_another_bundles_ski
     world.shell("skledger snapshot restore one -y; skledger bundle pull team -y").exits(0);
     assert_eq!(world.files(), second);
     world.write("a/SKILL.md", text("a", "two", "local"));
-    world.ok("bundle pull team@1 -y").prints("a/SKILL.md keeps a local edit");
+    world.ok("bundle pull team@1 -y").warns("a/SKILL.md: it keeps a local edit");
     world.shell("skledger bundle pull other -y; skledger bundle pull team -y").exits(0);
     assert!(world.has("b/SKILL.md") && world.has("c/SKILL.md"));
 }

@@ -79,7 +79,7 @@ fn redacted_content_is_gone_for_good_and_verify_says_so() {
     world.record();
     world.remove("foo/copy.md");
     let removal = world.record();
-    let undone = world.entry(&format!("undo {leak} -y"))["id"].take();
+    let undone = world.entry(&format!("undo {leak} --force -y"))["id"].take();
     world.ok("verify --repair").prints("(foo/SKILL.md) was redacted");
     world.shell("grep -r hunter2 .").exits(1);
     world.refuses(&format!("undo {} -y", undone.as_str().unwrap()), 1, "was redacted");

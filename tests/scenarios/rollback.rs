@@ -144,7 +144,7 @@ fn undoing_a_removal_in_a_skill_that_is_gone_is_a_conflict() {
     let world = World::with(&["foo", "bar"]);
     world.remove("foo/references/a.md");
     let id = world.record();
-    world.rename("foo", "renamed");
+    world.remove("foo");
     world.refuses(&format!("undo {id} -y"), 3, "in conflict").prints("deleted or moved");
 }
 

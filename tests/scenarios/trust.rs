@@ -93,13 +93,15 @@ fn an_edit_made_while_the_question_is_open_is_not_approved() {
 }
 
 #[test]
-fn a_gc_while_the_question_is_open_refuses_the_quarantine() {
+fn a_gc_while_the_question_is_open_takes_nothing_that_the_quarantine_needs() {
     let world = World::with(&["foo"]);
+    let files = world.files();
     let mut terminal = crate::world::Terminal::start(world.command("trust quarantine foo"));
     terminal.wait_for("[y/N]");
     world.shell("skledger config set gc_grace 0; skledger gc -y").exits(0);
-    terminal.answer("y").exits(3);
-    assert_eq!(level(&world, "foo"), "trusted");
+    terminal.answer("y").exits(0);
+    world.ok("trust approve foo -y");
+    assert_eq!(world.files(), files);
 }
 
 #[test]
@@ -126,4 +128,36 @@ fn a_block_or_a_quarantine_is_no_deletion_for_any_bulk_undo() {
         world.changes_nothing(&format!("undo {} --only-deletions -y", held["id"].as_str().unwrap())).exits(0);
         assert_eq!(level(&world, "a"), kept_level);
     }
+}
+
+#[test]
+fn a_restore_returns_the_files_of_a_blocked_skill_keeps_its_level_and_says_so() {
+    let world = World::with(&["a", "b"]);
+    let start = column(&world.json("snapshot create good")["entries"], "id").remove(0);
+    world.ok("trust block a -y");
+    for line in ["restore a", "snapshot restore good", &format!("restore --all --at {start}"), "restore a --at good"] {
+        let restored = world.ok(&format!("{line} -y --json")).warns("a stays blocked").json();
+        assert!(world.has("a/SKILL.md") && level(&world, "a") == "blocked", "{line}");
+        world.undo(restored["entries"][0]["id"].as_str().unwrap());
+    }
+}
+
+#[test]
+fn only_an_undo_of_that_very_entry_lifts_a_block() {
+    let world = World::with(&["a"]);
+    let id = |line: &str| world.entry(line)["id"].as_str().unwrap().to_owned();
+    world.remove("a");
+    let deletion = world.record();
+    world.ok("restore a -y");
+    let first = id("trust block a -y");
+    world.changes_nothing("restore --all --force -y").exits(0).warns("blocked or quarantined");
+    world.refuses(&format!("undo {deletion} -y"), 3, "in conflict").prints("blocked or quarantined");
+    let unblock = id("trust unblock a -y");
+    let second = id("trust block a -y");
+    let returned = world.ok(&format!("undo {first} -y --json")).warns("a later decision").warns("stays blocked").json();
+    assert_eq!(level(&world, "a"), "blocked");
+    for id in [returned["entries"][0]["id"].as_str().unwrap(), &second, &unblock, &first] {
+        world.undo(id);
+    }
+    assert_eq!(level(&world, "a"), "trusted");
 }

@@ -1,6 +1,7 @@
 //! Versions of bundles, as refs in a log that many hosts may write.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use futures::future::try_join_all;
 use ledger_core::backend::BlobStoreExt;
@@ -195,7 +196,7 @@ impl Releases {
         Err(Error::Changed("the list of releases".into()))
     }
 
-    /// Fetches `release` into `ledger`, and returns the change that installs it in `root`: a set of
+    /// Fetches `release`, and returns the change that installs it in `root` of `ledger`: a set of
     /// skills as it is, one skill under its own name, an agent under the bundle's. Local edits are
     /// merged, or they refuse it.
     pub async fn pull(&self, release: &Release, ledger: &Ledger, root: &str) -> Result<Undo> {
@@ -211,13 +212,9 @@ impl Releases {
         };
         let new = bundle.normal_tree().placed_in(&folder);
 
-        let transaction = ledger.transaction().await?;
-        let (state, blobs, key) = (transaction.state(), ledger.blobs(), format!("{INSTALLED}{root}/{}", release.name));
-        for digest in &new.iter().filter_map(|(_, node)| node.digest()).collect::<BTreeSet<_>>() - &state.redacted() {
-            let content = ledger_core::backend::BlobStore::get(&bundle.archive, &digest).await?;
-            blobs.put(&digest, content.ok_or_else(|| Error::Changed(name.clone()))?).await?;
-        }
-        let read = async |list: &Digest| Tree::from_blob(&blobs.get_bytes(list, &key).await?);
+        let state = &ledger.state().await?;
+        let key = format!("{INSTALLED}{root}/{}", release.name);
+        let read = async |list: &Digest| Tree::from_blob(&ledger.blobs().get_bytes(list, &key).await?);
         let mut lists = state.get_ref(&key).map(|kept| kept.trees.clone()).unwrap_or_default();
         let others = state
             .refs(INSTALLED)
@@ -226,20 +223,24 @@ impl Releases {
         let now = ledger.current_roots().await?.remove(root).unwrap_or_default();
         let old = merge_base(&try_join_all(lists.iter().map(&read)).await?, &others, &new, &now);
 
-        let list = blobs.put_bytes(new.to_blob()).await?;
+        let listing = new.to_blob();
+        let list = Digest::of(&listing);
         lists.retain(|earlier| *earlier != list);
         let kept = Ref::new(json!({"version": release.version, "sha256": digest}))
             .keeping_trees([list].into_iter().chain(lists).take(REMEMBERED));
-        Ok(Undo::amend(Amendment::new(action::PULL, root).files(old, new).summary(name).set_ref(
-            state,
-            &key,
-            Some(kept),
-        )))
+        let change = Amendment::new(action::PULL, root).files(old, new).summary(name).set_ref(state, &key, Some(kept));
+        Ok(Undo::amend(change.with_blob(listing).with_contents(Arc::new(bundle.archive))))
     }
 }
 
 fn replace_within(tree: &mut Tree, folder: &RelPath, with: &Tree) {
-    *tree = tree.iter().filter(|(path, _)| !path.is_within(folder)).chain(with.within(folder)).collect();
+    let old: Vec<_> = tree.within(folder).map(|(path, _)| path.clone()).collect();
+    for path in old {
+        tree.set(&path, None);
+    }
+    for (path, node) in with.within(folder) {
+        tree.set(path, Some(node.clone()));
+    }
 }
 
 /// What the root had from the bundle, so that whatever differs from it `now` is a local edit.

@@ -181,6 +181,12 @@ impl Entry {
         self.evidence_text("session_id")
     }
 
+    /// The ids of the entries that this one takes back.
+    pub(crate) fn rollback_targets(&self) -> impl Iterator<Item = &str> {
+        let several = self.evidence.get("rollback_targets").and_then(Value::as_array).into_iter().flatten();
+        self.evidence_text("rollback_target").into_iter().chain(several.filter_map(Value::as_str))
+    }
+
     /// The skill's path and, for a move, its other path.
     pub fn skill_names(&self) -> impl Iterator<Item = &str> {
         [Some(&self.skill), self.moved_to.as_ref(), self.moved_from.as_ref()].into_iter().flatten().map(String::as_str)

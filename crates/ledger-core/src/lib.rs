@@ -9,7 +9,7 @@
 //! | say who made a change | [`Origin`], [`Actor`] |
 //! | read one change | [`Entry`], [`Item`], [`FileDiff`] |
 //! | look at recorded folders | [`State`], [`Tree`], [`Node`], [`RelPath`], [`Digest`] |
-//! | see what an undo would do | [`Plan`] |
+//! | see what an undo would do | [`Plan`], [`Omission`] |
 //! | build on it | [`Ref`], [`Transaction`], [`Amendment`] |
 //! | keep the store bounded and sound | [`Retention`], [`GcPlan`], [`Redaction`], [`Report`] |
 //! | copy history elsewhere and back | [`Ledger::push`], [`Mark`], [`Ledger::recover_from`] |
@@ -55,8 +55,9 @@ pub use origin::{Actor, Origin};
 pub use path::{RelPath, printable};
 pub use plan::deletions::MassDeletion;
 pub use plan::edit::SkillEdit;
+pub use plan::omission::{NoMatch, Omission, OmissionReason};
 pub use plan::retention::Retention;
-pub use plan::rollback::{Conflict, Decision, Plan, Step};
+pub use plan::steps::{Conflict, Decision, Plan, Step};
 pub use secrets::find_tokens;
 pub use skill::Skill;
 pub use state::State;

@@ -132,6 +132,11 @@ impl Tree {
         if self.is_one_skill() { path.is_root() } else { self.outermost_skill(path).as_ref() == Some(path) }
     }
 
+    /// Whether `path` would be a skill if no folder above it were one.
+    pub(crate) fn could_be_skill(&self, path: &RelPath) -> bool {
+        self.holds_manifest(path) || self.get(path).is_some_and(Node::is_link)
+    }
+
     pub(crate) fn holds_manifest(&self, folder: &RelPath) -> bool {
         self.get_raw(&manifest_of(folder)).is_some_and(|node| !node.is_dir())
     }
@@ -145,6 +150,6 @@ impl Tree {
     /// The skill that `path` is or lies in, leaving aside a root that is itself a skill.
     pub(crate) fn outermost_skill(&self, path: &RelPath) -> Option<RelPath> {
         let mut candidates = path.ancestors().chain([path.clone()]).filter(|path| !path.is_root());
-        candidates.find(|path| self.holds_manifest(path) || self.get(path).is_some_and(Node::is_link))
+        candidates.find(|path| self.could_be_skill(path))
     }
 }

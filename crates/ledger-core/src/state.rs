@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::lazy::Lazy;
+use crate::plan::split::join;
 use crate::skill::{is_archived, name_before_archiving};
 use crate::{Digest, Entry, Item, Node, Ref, RelPath, Skill, Tree, action};
 
@@ -153,6 +154,7 @@ impl State {
     pub(crate) fn apply(&mut self, entry: &Entry) {
         self.ts.clone_from(&entry.ts);
         self.apply_refs(entry);
+        self.complete_deletion(entry);
         let changes = entry.changes();
         if entry.root.is_empty() || (changes.is_empty() && entry.action != action::BASELINE) {
             return;
@@ -179,6 +181,19 @@ impl State {
             if !was_deleted_here {
                 self.forget_deletion_ended_by(entry);
             }
+        }
+    }
+
+    /// The first entry of a deletion in parts took the skill's other files for left behind.
+    fn complete_deletion(&mut self, part: &Entry) {
+        if let Some(first) = part.continues()
+            && let Some(skill) = part.skill_path(&part.skill)
+            && let Some(deletion) = self.deleted.get_mut(&(part.root.clone(), skill))
+            && deletion.id.as_str() == first
+        {
+            let mut whole = Entry::clone(deletion);
+            join(&mut whole, &Entry { refs: BTreeMap::new(), refs_before: BTreeMap::new(), ..part.clone() });
+            *deletion = whole.into();
         }
     }
 

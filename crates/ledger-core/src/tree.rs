@@ -158,6 +158,16 @@ impl Tree {
         self.below(folder).filter_map(|(path, node)| Some((path.relative_to(folder)?, node.clone()))).collect()
     }
 
+    /// `from` and what is below it, as if that had the path `to`.
+    pub(crate) fn grafted(&self, from: &RelPath, to: &RelPath) -> Self {
+        self.within(from).filter_map(|(path, node)| Some((to.append(&path.relative_to(from)?), node.clone()))).collect()
+    }
+
+    /// Puts every node of `other` at its path.
+    pub(crate) fn add_all(&mut self, other: &Self) {
+        self.0.extend(other.0.clone());
+    }
+
     /// This tree as it would lie in `folder`, which gets mode 755 like any folder above it.
     pub fn placed_in(&self, folder: &RelPath) -> Self {
         let above = folder.ancestors().chain([folder.clone()]).map(|path| (path, Node::Dir { mode: Some(0o755) }));

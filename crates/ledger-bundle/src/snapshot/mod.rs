@@ -93,6 +93,10 @@ impl Snapshot {
         snapshot.roots =
             ledger.work_tree().roots().into_iter().map(|root| (root.clone(), state.tree(&root).clone())).collect();
         for (name, content) in attachments {
+            let digest = Digest::of(&content);
+            if state.is_redacted(&digest) {
+                return Err(Error::Redacted { digest, path: format!("the attachment {name}") });
+            }
             snapshot.attachments.insert(name, ledger.blobs().put_bytes(content).await?);
         }
         let info =

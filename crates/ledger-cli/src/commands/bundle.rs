@@ -90,7 +90,10 @@ impl Bundle {
         if let Self::Pack { source, output } = &self {
             return pack(context, source, output).await;
         }
-        let (store, ledger) = context.open_with_remote().await?;
+        let (store, ledger) = match &self {
+            Self::Pull { consent, .. } => consent.open(context).await?,
+            _ => context.open_with_remote().await?,
+        };
         let shared = match remote::bucket(&store) {
             Ok(bucket) => bucket.ledger(bucket.shared_log()).with_host(&store.config().host()),
             Err(_) => ledger.clone(),
@@ -136,9 +139,6 @@ impl Bundle {
                     }
                     _ => failure,
                 })?;
-                for path in release.local_edits(&ledger, &root).await?.iter().filter(|_| !consent.dry_run) {
-                    context.out.line(format!("{path} keeps a local edit, and so differs from the release."));
-                }
             }
             Self::Revert { release, who } => {
                 let bad = releases.get(&release).await?;

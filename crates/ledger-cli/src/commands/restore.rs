@@ -1,5 +1,6 @@
 use clap::{ArgGroup, Args};
-use ledger_core::Undo;
+use ledger_bundle::SnapshotInfo;
+use ledger_core::{Roots, Undo};
 
 use super::rollback::How;
 use crate::context::Context;
@@ -28,12 +29,14 @@ pub(crate) struct Restore {
 
 impl Restore {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = context.open_with_remote().await?;
+        let (store, ledger) = self.how.consent.open(context).await?;
         let undo = match (&self.at, self.skill.as_deref()) {
             (Some(at), skill) => {
-                let then = match Reference::find(at, &ledger).await? {
-                    Reference::Point(point) => ledger.roots_at(&point).await?,
-                    Reference::Snapshot(snapshot) => snapshot.roots,
+                let (then, seq) = match Reference::find(at, &ledger).await? {
+                    Reference::Point(point) => (ledger.roots_at(&point).await?, Some(ledger.seq_at(&point).await?)),
+                    Reference::Snapshot(snapshot) => {
+                        (snapshot.roots, SnapshotInfo::of(&ledger.state().await?, at)?.seq)
+                    }
                 };
                 for root in store
                     .config()
@@ -45,7 +48,7 @@ impl Restore {
                         .notices
                         .note(&format!("{} was not tracked yet at that point, and is left as it is", root.name));
                 }
-                Undo::rewind(then, skill)
+                rewind(then, seq, skill)
             }
             (None, Some(skill)) => Undo::deleted_skill(skill),
             (None, None) => {
@@ -54,5 +57,13 @@ impl Restore {
             }
         };
         self.how.carry_out(context, &store, &ledger, undo).await
+    }
+}
+
+/// `seq` is the last entry that `then` includes, if it is a state of this store's.
+pub(super) fn rewind(then: Roots, seq: Option<u64>, skill: Option<&str>) -> Undo {
+    match seq {
+        Some(seq) => Undo::rewind_to_seq(then, seq, skill),
+        None => Undo::rewind(then, skill),
     }
 }

@@ -7,6 +7,7 @@ use ledger_fs::Store;
 use crate::consent::Consent;
 use crate::context::{Context, locate};
 use crate::failure::Outcome;
+use crate::ui::outcome::AS_THEY_WERE;
 
 /// Take changes back, keeping later edits
 ///
@@ -39,7 +40,7 @@ pub(crate) struct How {
     /// Only this file or folder, relative to the skill or the root; may be repeated
     #[arg(long, value_name = "PATH")]
     path: Vec<PathBuf>,
-    /// Take the old version in a conflict; the present one stays in the log
+    /// Take the old version in a conflict; the present one stays in the log, unless it was redacted
     #[arg(long)]
     force: bool,
     /// Leave out files that left a skill shortly before it was deleted
@@ -49,12 +50,12 @@ pub(crate) struct How {
     #[arg(long)]
     skip_missing: bool,
     #[command(flatten)]
-    consent: Consent,
+    pub(super) consent: Consent,
 }
 
 impl Rollback {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = context.open_with_remote().await?;
+        let (store, ledger) = self.how.consent.open(context).await?;
         let undo = match (&self.session, &self.batch) {
             (Some(session), _) => Undo::session(session),
             (_, Some(batch)) => Undo::batch(batch),
@@ -75,9 +76,6 @@ impl How {
                 relative => locate(store, path).map_or(relative, |(_, place)| Ok(place))?,
             });
         }
-        self.consent.carry_out(context, ledger, undo, NOTHING).await
+        self.consent.carry_out(context, ledger, undo, AS_THEY_WERE).await
     }
 }
-
-const NOTHING: &str =
-    "Nothing to do: those files are already as they were. `list --deleted` shows what else can come back.";

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Subcommand, ValueEnum};
 use ledger_bundle::SnapshotInfo;
 use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Entry, Error, Ledger, Undo};
+use ledger_core::{Entry, Error, Ledger};
 use ledger_fs::Store;
 use serde_json::json;
 
@@ -122,7 +122,10 @@ pub(crate) enum Format {
 
 impl Snapshot {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = context.open_with_remote().await?;
+        let (store, ledger) = match &self {
+            Self::Restore { how, .. } => how.consent.open(context).await?,
+            _ => context.open_with_remote().await?,
+        };
         let load = async |name: &str| ledger_bundle::Snapshot::load(&ledger, name).await;
         match self {
             Self::Create { name, meta, attach, who } => {
@@ -179,8 +182,11 @@ impl Snapshot {
                 context.out.json(&json!({"entries": [], "folders": folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>()}));
             }
             Self::Restore { name, root, how, .. } => {
+                let info = SnapshotInfo::of(&ledger.state().await?, &name)?;
+                // Restored into another root, it is no earlier state of that root.
+                let seq = info.seq.filter(|_| root.as_ref().is_none_or(|root| info.roots.contains(root)));
                 let roots = tracked_part(context, &store, &name, load(&name).await?.roots, root)?;
-                how.carry_out(context, &store, &ledger, Undo::rewind(roots, None)).await?;
+                how.carry_out(context, &store, &ledger, super::restore::rewind(roots, seq, None)).await?;
             }
             Self::Delete { name, who } => {
                 SnapshotInfo::of(&ledger.state().await?, &name)?;

@@ -83,11 +83,14 @@ pub(crate) enum Approved {
 
 impl Trust {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (_, ledger) = context.open_with_remote().await?;
-        let trust = match self {
-            Self::List | Self::Verify { .. } | Self::Scan { .. } => ledger_review::Trust::load(&ledger).await?,
-            _ => ledger_review::Trust::record_and_load(&ledger).await?,
+        let (_, ledger) = match &self {
+            Self::List | Self::Verify { .. } | Self::Scan { .. } => context.open_with_remote().await?,
+            Self::Approve { consent, .. } => consent.open(context).await?,
+            Self::Quarantine(subject) | Self::Block(subject) | Self::Unblock(subject) | Self::Discard(subject) => {
+                subject.consent.open(context).await?
+            }
         };
+        let trust = ledger_review::Trust::load(&ledger).await?;
         let chosen = |name: &Option<String>| match name {
             Some(name) => trust.find(name).map(|one| vec![one]),
             None => Ok(trust.all().iter().collect()),
@@ -113,7 +116,14 @@ impl Trust {
                     trust.approve(standing, &approval).await.map_err(|error| explain(context, standing, error))?;
                 context.out.aside = !context.yes && !consent.dry_run;
                 show(context, &ledger, &trust, standing).await?;
-                return consent.carry_out(context, &ledger, change, "Nothing to do: it is approved already.").await;
+                if let Some(path) = trust.first_redacted(standing).filter(|_| standing.place != Place::Live) {
+                    let failure = Failure::new(format!("{path} cannot be brought back: its content was redacted"));
+                    return Err(failure
+                        .hint("`skledger restore SKILL --skip-missing` returns the rest of a skill, for approval"));
+                }
+                let outcome =
+                    consent.carry_out(context, &ledger, change, "Nothing to do: it is approved already.").await;
+                return outcome.map_err(without_force);
             }
             Self::Quarantine(subject) => (subject, trust.quarantine(trust.find(&subject.skill)?).await?, "Quarantine"),
             Self::Block(subject) => (subject, trust.block(trust.find(&subject.skill)?).await?, "Block"),
@@ -121,7 +131,19 @@ impl Trust {
             Self::Discard(subject) => (subject, trust.discard(trust.find(&subject.skill)?)?, "Discard"),
         };
         context.out.line(format!("{news} {}.", trust.find(&subject.skill)?.name()));
-        subject.consent.carry_out(context, &ledger, change, "Nothing to do: it is so already.").await
+        subject
+            .consent
+            .carry_out(context, &ledger, change, "Nothing to do: it is so already.")
+            .await
+            .map_err(without_force)
+    }
+}
+
+/// A decision has no `--force`, which the usual hint for a conflict offers.
+fn without_force(failure: Failure) -> Failure {
+    match failure.code {
+        3 => failure.hint("move away what is in conflict, if anything is named, and run the command again"),
+        _ => failure,
     }
 }
 

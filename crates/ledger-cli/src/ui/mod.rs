@@ -4,6 +4,7 @@ mod binary_patch;
 pub(crate) mod entry;
 mod notices;
 mod out;
+pub(crate) mod outcome;
 pub(crate) mod patch;
 pub(crate) mod plan;
 pub(crate) mod review;
@@ -71,5 +72,5 @@ pub(crate) fn bytes(size: u64) -> String {
 
 /// Whether a change has nothing but a folder on either side.
 pub(crate) fn only_folders(before: &Option<Node>, after: &Option<Node>) -> bool {
-    [before, after].into_iter().flatten().all(Node::is_dir)
+    (before.is_some() || after.is_some()) && [before, after].into_iter().flatten().all(Node::is_dir)
 }

@@ -1,6 +1,6 @@
 //! The diff, the scan and the checks of one version, and then approval of exactly that version.
 
-use ledger_core::{RelPath, printable};
+use ledger_core::{Error, RelPath, printable};
 use ledger_review::{Approval, Level, Place, Trust};
 use maud::html;
 
@@ -15,7 +15,7 @@ pub(super) async fn ask(visit: &Visit) -> Outcome<Reply> {
 }
 
 pub(super) async fn act(visit: &Visit) -> Outcome<Reply> {
-    let (shown, trust) = (visit.need("digest")?, Trust::record_and_load(&visit.ledger).await?);
+    let (shown, trust) = (visit.need("digest")?, Trust::load(&visit.ledger).await?);
     let (standing, mut approval) = (trust.find(visit.need("name")?)?, Approval::default());
     if standing.digest.to_string() != shown {
         return present(visit, &trust, true).await;
@@ -23,7 +23,10 @@ pub(super) async fn act(visit: &Visit) -> Outcome<Reply> {
     (approval.root, approval.path) =
         (visit.get("root").map(String::from), visit.get("path").map(RelPath::new).transpose()?);
     let change = trust.approve(standing, &approval).await?;
-    Ok(visit.done(&visit.ledger.undo(&change.by(Visit::origin())).await?.entries))
+    match visit.ledger.undo(&change.by(Visit::origin())).await {
+        Err(Error::StalePlan) => present(visit, &Trust::load(&visit.ledger).await?, true).await,
+        approved => Ok(super::undo::result(visit, &approved?)),
+    }
 }
 
 async fn present(visit: &Visit, trust: &Trust<'_>, is_stale: bool) -> Outcome<Reply> {

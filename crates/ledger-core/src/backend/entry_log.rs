@@ -52,10 +52,15 @@ pub enum Lookup {
 impl Lookup {
     /// What an index should file `entry` under, besides its id.
     pub fn keys_of(entry: &Entry) -> Vec<String> {
+        let skills = Self::skill_keys_of(entry);
+        skills.chain(entry.session().map(Self::session_key)).chain([Self::batch_key(&entry.batch)]).collect()
+    }
+
+    /// The keys of every name that `entry` has for its skill, in its own root or another.
+    pub(crate) fn skill_keys_of(entry: &Entry) -> impl Iterator<Item = String> {
         let elsewhere = entry.left_for().into_iter().chain(entry.came_from());
         let elsewhere = elsewhere.filter_map(|name| Some(name.split_once(':')?.1));
-        let skills = entry.skill_names().chain(elsewhere).map(Self::skill_key);
-        skills.chain(entry.session().map(Self::session_key)).chain([Self::batch_key(&entry.batch)]).collect()
+        entry.skill_names().chain(elsewhere).map(Self::skill_key)
     }
 
     pub(crate) fn skill_key(name: &str) -> String {

@@ -85,7 +85,12 @@ pub trait WorkTree: Send + Sync {
     /// A change with equal sides asks only that the path be made durable as it is.
     async fn apply(&self, root: &str, changes: &[Change], blobs: &dyn BlobStore) -> Result<()>;
 
-    /// Removes the temporary files that an interrupted [`apply`](Self::apply) of `changes` left.
+    /// Those of `folders` that cannot be removed even when they are empty.
+    async fn mount_points(&self, _root: &str, _folders: &[RelPath]) -> Result<Vec<RelPath>> {
+        Ok(Vec::new())
+    }
+
+    /// Clears away the temporary files that an interrupted [`apply`](Self::apply) of `changes` left.
     async fn discard_staged(&self, _root: &str, _changes: &[Change]) -> Result<()> {
         Ok(())
     }

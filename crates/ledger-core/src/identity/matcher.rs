@@ -121,8 +121,8 @@ pub(crate) struct Matcher {
 }
 
 impl Matcher {
-    /// Adds to `known`, and leaves alone the places for which `is_settled` holds.
-    pub(crate) fn new(differences: &[Difference], known: Moves, is_settled: impl Fn(&Place) -> bool) -> Self {
+    /// Adds to `known`, and leaves alone the places that it has settled.
+    pub(crate) fn new(differences: &[Difference], known: Moves) -> Self {
         let mut matcher = Self { leaving: Vec::new(), arriving: Vec::new(), rewritten: Vec::new(), moves: known };
         let count = |list: fn(&Difference) -> usize| differences.iter().map(list).sum::<usize>();
         let gone = count(|difference| difference.gone.len());
@@ -132,7 +132,7 @@ impl Matcher {
             return matcher;
         }
         for Difference { root, before, after, gone, new, rewritten, .. } in differences {
-            let is_open = |skill: &&RelPath| !is_settled(&Place::new(root, skill));
+            let is_open = |skill: &&RelPath| !matcher.moves.settled.contains(&Place::new(root, skill));
             for skill in gone.iter().filter(is_open) {
                 matcher.leaving.push(Candidate::of(root, before, skill, false));
             }

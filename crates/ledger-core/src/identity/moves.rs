@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Passage, Place};
+use super::{Lineage, Passage, Place, SkillId};
 use crate::{Entry, EntryId, action};
 
 /// One skill's way from one place to another.
@@ -32,9 +32,106 @@ pub(crate) struct Moves {
     pub(crate) replaced: BTreeSet<Place>,
     /// Places whose earlier skill may have gone somewhere other than is said here.
     pub(crate) unsure: BTreeSet<Place>,
+    /// The places that history has spoken for. Their contents need not be compared.
+    #[serde(skip)]
+    pub(crate) settled: Settled,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Settled {
+    Places(BTreeSet<Place>),
+    All,
+}
+
+impl Default for Settled {
+    fn default() -> Self {
+        Self::Places(BTreeSet::new())
+    }
+}
+
+impl Settled {
+    pub(crate) fn contains(&self, place: &Place) -> bool {
+        match self {
+            Self::Places(places) => places.contains(place),
+            Self::All => true,
+        }
+    }
+}
+
+/// Which skills of a [`Lineage`] are where, at one moment.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Whereabouts {
+    places: BTreeMap<SkillId, Place>,
+    occupants: BTreeMap<Place, SkillId>,
+}
+
+impl Whereabouts {
+    /// `is_skill` has the last word, since a skill within another comes and goes with no entry of its own.
+    pub(crate) fn now(lineage: &Lineage, is_skill: &dyn Fn(&Place) -> bool) -> Self {
+        Self::at(lineage, u64::MAX, is_skill)
+    }
+
+    /// Just after the entry `seq`.
+    pub(crate) fn at(lineage: &Lineage, seq: u64, is_skill: &dyn Fn(&Place) -> bool) -> Self {
+        let mut whereabouts = Self::default();
+        for skill in lineage.skills() {
+            if let Some(stage) = lineage.stage(skill, seq).filter(|stage| stage.is_present && is_skill(&stage.place)) {
+                whereabouts.set(skill, Some(stage.place.clone()));
+            }
+        }
+        whereabouts
+    }
+
+    pub(crate) fn place_of(&self, skill: SkillId) -> Option<&Place> {
+        self.places.get(&skill)
+    }
+
+    pub(crate) fn occupant(&self, place: &Place) -> Option<SkillId> {
+        self.occupants.get(place).copied()
+    }
+
+    /// Puts `skill` at `place`, or with `None` takes it away. Whoever was there is then nowhere.
+    pub(crate) fn set(&mut self, skill: SkillId, place: Option<Place>) {
+        if let Some(old) = self.places.remove(&skill) {
+            self.occupants.remove(&old);
+        }
+        let Some(place) = place else { return };
+        if let Some(other) = self.occupants.insert(place.clone(), skill) {
+            self.places.remove(&other);
+        }
+        self.places.insert(skill, place);
+    }
 }
 
 impl Moves {
+    /// How `skills` get from `start` to `end`.
+    pub(crate) fn between(
+        lineage: &Lineage,
+        start: &Whereabouts,
+        end: &Whereabouts,
+        skills: impl IntoIterator<Item = SkillId>,
+    ) -> Self {
+        let mut moves = Self::default();
+        let mut settled = BTreeSet::new();
+        for skill in skills {
+            settled.extend(start.place_of(skill).cloned());
+            let Some(to) = end.place_of(skill).cloned() else { continue };
+            settled.insert(to.clone());
+            if start.occupant(&to).is_some_and(|other| other != skill) {
+                moves.replaced.insert(to.clone());
+            }
+            let last = lineage.now(skill);
+            match (start.place_of(skill), &last.departure) {
+                (Some(from), _) if *from != to => moves.pairs.push(Move { from: from.clone(), to }),
+                (None, Some(departure)) => {
+                    moves.returns.push(Return { to, from: last.place.clone(), departure: departure.id.clone() });
+                }
+                _ => {}
+            }
+        }
+        Self { settled: Settled::Places(settled), ..moves }
+    }
+
     /// Writes into `entries` what their paths alone do not say, and puts each arrival from elsewhere
     /// after every departure.
     pub(crate) fn annotate(&self, entries: &mut [Entry]) {

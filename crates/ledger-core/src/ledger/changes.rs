@@ -7,7 +7,7 @@ use crate::backend::{Scope, SkipReason};
 use crate::identity::{ManifestAt, Matcher, Moves, Passage, Place, Wording};
 use crate::plan::describe::{Difference, baseline, describe_all};
 use crate::plan::disk::Disk;
-use crate::{Content, Entry, Event, Origin, Result, State};
+use crate::{Change, Content, Entry, Event, Node, Origin, RelPath, Result, State};
 
 /// Roots by name, as they were found.
 pub(super) type Disks = BTreeMap<String, Disk>;
@@ -48,12 +48,24 @@ impl Ledger {
             }
         }
         let differences = differences(state, disks);
-        let moves = self.match_skills(Matcher::new(&differences, Moves::default(), |_| false)).await;
+        let moves = self.match_skills(Matcher::new(&differences, Moves::default())).await;
         let mut entries = describe_all(differences, &moves, origin);
         for (root, disk) in disks.iter().filter(|(root, _)| !state.trees.contains_key(*root)) {
             entries.extend(baseline(root, &disk.tree, origin));
         }
         entries
+    }
+
+    /// The folders that `changes` would remove, but that have to stay.
+    pub(super) async fn mount_points_removed(
+        &self,
+        root: &str,
+        changes: impl Iterator<Item = &Change>,
+    ) -> Result<Vec<RelPath>> {
+        let is_folder = |node: &Option<Node>| node.as_ref().is_some_and(Node::is_dir);
+        let removed = changes.filter(|change| is_folder(&change.before) && !is_folder(&change.after));
+        let folders: Vec<_> = removed.map(|change| change.path.clone()).collect();
+        if folders.is_empty() { Ok(folders) } else { self.tree.mount_points(root, &folders).await }
     }
 
     /// Gives `matcher` the texts that it wants, as far as they can be had.

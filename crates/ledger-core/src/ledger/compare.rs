@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
 use super::Ledger;
-use crate::backend::ByteStream;
+use crate::backend::{BlobStore, ByteStream};
 use crate::plan::describe::describe;
 use crate::{Change, Content, DiffLine, Digest, Entry, Error, FileDiff, Node, Origin, RelPath, Result, Roots, limits};
 
@@ -71,9 +71,7 @@ impl Ledger {
         {
             return Ok(content);
         }
-        let missing = || Error::MissingBlob { digest: *digest, path: name.into() };
-        let blob = self.blobs.get(digest).await?.ok_or_else(missing)?;
-        read_bounded(blob, digest).await?.ok_or_else(|| Error::CorruptBlob { digest: *digest, path: name.into() })
+        stored_content(&*self.blobs, digest, name).await
     }
 
     pub(super) async fn mentions(&self, entry: &Entry, text: &str) -> Result<bool> {
@@ -99,6 +97,13 @@ impl Ledger {
         }
         Ok(false)
     }
+}
+
+/// `name` says in errors what the blob holds.
+pub(super) async fn stored_content(blobs: &dyn BlobStore, digest: &Digest, name: &str) -> Result<Content> {
+    let missing = || Error::MissingBlob { digest: *digest, path: name.into() };
+    let blob = blobs.get(digest).await?.ok_or_else(missing)?;
+    read_bounded(blob, digest).await?.ok_or_else(|| Error::CorruptBlob { digest: *digest, path: name.into() })
 }
 
 /// `None` if the content has another digest.

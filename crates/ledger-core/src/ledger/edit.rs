@@ -1,6 +1,6 @@
 //! The skill commands: changes that the ledger makes itself, and makes even when it cannot record.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
@@ -9,12 +9,13 @@ use super::Ledger;
 use super::journal::Intent;
 use super::load::Loaded;
 use super::record::Record;
-use crate::backend::{Access, BlobStore, BlobStoreExt};
+use crate::backend::{Access, BlobStore, BlobStoreExt, Scope};
 use crate::memory::MemoryBlobs;
 use crate::plan::disk::Disk;
 use crate::plan::edit::{SkillEdit, edited};
+use crate::plan::settle::{End, settle};
 use crate::skill::is_archived;
-use crate::{Change, Entry, Error, Event, Manifest, Origin, RelPath, Result, Roots, Skill, State};
+use crate::{Change, Entry, Error, Event, Manifest, Node, Origin, RelPath, Result, Roots, Skill, State};
 
 /// What a skill command did.
 #[derive(Debug)]
@@ -104,24 +105,47 @@ impl Ledger {
         let mut disk = disks.remove(&skill.root).unwrap_or_default();
         let mut present = None;
         if let Some(path) = edit.file().map(|file| skill.path.append(&file))
-            && let Some(node @ crate::Node::File { .. }) =
-                disk.tree.get(&path).filter(|_| !disk.is_unseen(&path)).cloned()
+            && let Some(node @ Node::File { .. }) = disk.tree.get(&path).filter(|_| !disk.is_unseen(&path)).cloned()
             && (path.name() == crate::skill::MANIFEST.as_bytes() || matches!(edit, SkillEdit::Patch { .. }))
         {
             let content =
                 Bytes::from(self.tree.read(&skill.root, &path).await?.try_collect::<Vec<_>>().await?.concat());
             // The write expects exactly what was read, so an edit in between is refused, not lost.
-            disk.tree.set(&path, Some(crate::Node::File { sha256: crate::Digest::of(&content), mode: node.mode() }));
+            disk.tree.set(&path, Some(Node::File { sha256: crate::Digest::of(&content), mode: node.mode() }));
             present = Some(content);
         }
-        let (after, content) = edited(&disk, &skill.path, edit, present.as_ref(), self.now())?;
-        if edit.file().is_none() && after.get(&skill.path).is_some() {
-            self.tell(Event::Warning(format!(
-                "{} keeps its ignored or unreadable files, which were never recorded",
-                skill.path
-            )));
+        let (mut after, content) = edited(&disk, &skill.path, edit, present.as_ref(), self.now())?;
+        let mount_points = self.mount_points_removed(&skill.root, disk.tree.diff(&after).iter()).await?;
+        if !mount_points.is_empty() {
+            disk.mount_points.extend(mount_points);
+            after = edited(&disk, &skill.path, edit, present.as_ref(), self.now())?.0;
         }
-        Ok(Planned { changes: disk.tree.diff(&after), skill, disk, content, origin })
+        let changes = disk.tree.diff(&after);
+        self.guard_redacted(state, edit, &changes)?;
+        if edit.file().is_none() && after.get(&skill.path).is_some() {
+            let why = "it holds ignored or unreadable files, which were never recorded, or a mount point";
+            self.tell(Event::Warning(format!("the folder {} stays: {why}", skill.path)));
+        }
+        Ok(Planned { changes, skill, disk, content, origin })
+    }
+
+    /// The store cannot bring redacted content back. Whoever names the file means to be rid of it, but
+    /// whoever deletes its skill counts on being able to undo that.
+    fn guard_redacted(&self, state: &State, edit: &SkillEdit, changes: &[Change]) -> Result<()> {
+        let written: BTreeSet<_> = changes.iter().filter_map(|change| change.after.as_ref()?.digest()).collect();
+        for Change { path, before, .. } in changes {
+            let digest = before.as_ref().and_then(Node::digest);
+            if !digest.is_some_and(|digest| state.is_redacted(&digest) && !written.contains(&digest)) {
+                continue;
+            }
+            if edit.file().is_none() {
+                return Err(Error::Invalid(format!(
+                    "{path} was redacted, so this is its only copy; move it away or remove it by name first"
+                )));
+            }
+            self.tell(Event::Warning(format!("{path} was redacted, so this change cannot be undone")));
+        }
+        Ok(())
     }
 
     async fn record_edit(&self, loaded: &mut Loaded, planned: &Planned, edit: &SkillEdit) -> Result<Vec<Entry>> {
@@ -131,10 +155,8 @@ impl Ledger {
             return Err(error);
         }
         let recorded = loaded.state.tree(root);
-        if let Some(stale) = planned
-            .changes
-            .iter()
-            .find(|change| !crate::Node::matches(recorded.get(&change.path), change.before.as_ref()))
+        if let Some(stale) =
+            planned.changes.iter().find(|change| !Node::matches(recorded.get(&change.path), change.before.as_ref()))
         {
             return Err(Error::Changed(stale.path.to_string()));
         }
@@ -143,33 +165,39 @@ impl Ledger {
                 loaded.state.refuse_redacted(content, &planned.skill.path)?;
                 self.blobs.put_bytes(content.clone()).await?;
             }
-            let mut intent = Intent::new(edit.action(), &planned.origin, &[]);
+            let mut intent = Intent::new(edit.action(), &planned.origin);
             intent.add(root, &planned.disk.tree, planned.changes.clone());
             drift.entries.extend(self.carry_out(loaded, intent).await?);
         }
         Ok(drift.entries)
     }
 
+    /// Makes the change with no store and no journal, and takes it back if it fails halfway.
     async fn apply_unrecorded(&self, planned: &Planned) -> Result<()> {
-        let (root, blobs) = (&planned.skill.root, MemoryBlobs::new(self.env.clone()));
-        let arriving = |digest| {
-            planned.changes.iter().any(|change| change.after.as_ref().and_then(crate::Node::digest) == Some(digest))
-        };
+        let root = &planned.skill.root;
+        let blobs = MemoryBlobs::new(self.env.clone());
         if let Some(content) = &planned.content {
             blobs.put_bytes(content.clone()).await?;
         }
-        for change in planned.changes.iter().filter(|_| planned.content.is_none()) {
-            if let Some(digest) =
-                change.before.as_ref().and_then(crate::Node::digest).filter(|digest| arriving(*digest))
-            {
+        for change in &planned.changes {
+            if let Some(digest) = change.before.as_ref().and_then(Node::digest) {
                 blobs.put(&digest, self.tree.read(root, &change.path).await?).await?;
             }
         }
         // With no journal and no stored copy, what moves must arrive before it leaves.
         let (leaving, rest): (Vec<_>, Vec<_>) =
             planned.changes.iter().cloned().partition(|change| change.after.is_none());
-        self.tree.apply(root, &rest, &blobs).await?;
-        self.tree.apply(root, &leaving, &blobs).await
+        let attempt = async {
+            self.tree.apply(root, &rest, &blobs).await?;
+            self.tree.apply(root, &leaving, &blobs).await
+        };
+        let Err(cause) = attempt.await else { return Ok(()) };
+        let disk = Disk::new(&planned.disk.tree, self.tree.scan(root, &Scope::Quick).await?);
+        let back = disk.tree.diff(&settle(&disk, &planned.changes, End::Old));
+        match self.tree.apply(root, &back, &blobs).await {
+            Ok(()) => Err(Error::Reversed(Box::new(cause))),
+            Err(_) => Err(Error::backend(format!("finish or reverse the change to {}", planned.skill.path), cause)),
+        }
     }
 }
 

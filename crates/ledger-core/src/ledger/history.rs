@@ -7,9 +7,9 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, future};
 
 use super::Ledger;
+use super::subject::Subject;
 use crate::backend::{Line, Lookup, Position};
-use crate::skill::last_segment;
-use crate::{Actor, Entry, Error, RelPath, Result, Skill, State, Timestamp, Tree, action};
+use crate::{Actor, Entry, Error, Result, Skill, State, Timestamp, Tree, action};
 
 /// Trees by the name of their root.
 pub type Roots = BTreeMap<String, Tree>;
@@ -28,7 +28,8 @@ pub enum Point {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Filter {
-    /// A skill, by any name that [`Skill::resolve`] takes or that history has for it.
+    /// A skill, by any name that [`Skill::resolve`] takes or that history has for it. It is followed
+    /// through its moves, and another skill that had the name before it is left out.
     pub skill: Option<String>,
     /// The name of a root.
     pub root: Option<String>,
@@ -60,43 +61,6 @@ impl Filter {
     }
 }
 
-/// How entries are matched to a skill.
-enum Subject {
-    Known(Skill),
-    /// A name that only history knows, such as that of a skill since moved.
-    Former(String),
-}
-
-impl Subject {
-    fn key(&self) -> String {
-        match self {
-            Self::Known(skill) => Lookup::skill_key(&skill.path.to_lossy()),
-            Self::Former(name) => Lookup::skill_key(name.split_once(':').map_or(name, |(_, path)| path)),
-        }
-    }
-
-    fn admits(&self, entry: &Entry) -> bool {
-        // Other writers name a skill by its last segment, so their paths decide.
-        let touches = |folder: &RelPath| {
-            entry.items().any(|item| RelPath::new(&item.path).is_ok_and(|path| path.is_within(folder)))
-        };
-        match self {
-            Self::Known(skill) => {
-                let path = skill.path.to_lossy();
-                let bare = !entry.is_folded() && entry.skill == last_segment(&path);
-                (entry.root == skill.root || entry.root.is_empty())
-                    && (entry.skill_names().any(|name| name == path)
-                        || (bare && (touches(&skill.path) || entry.changes().is_empty())))
-            }
-            Self::Former(wanted) => {
-                let wanted = wanted.strip_prefix(&entry.root).and_then(|rest| rest.strip_prefix(':')).unwrap_or(wanted);
-                entry.skill_names().any(|name| name == wanted || last_segment(name) == wanted)
-                    || (entry.skill == last_segment(wanted) && RelPath::new(wanted).is_ok_and(|path| touches(&path)))
-            }
-        }
-    }
-}
-
 impl Ledger {
     /// The live and deleted skills of the roots that are tracked now.
     pub async fn skills(&self) -> Result<Vec<Skill>> {
@@ -115,13 +79,14 @@ impl Ledger {
             None => None,
         };
         let key = filter.batch.as_deref().map(Lookup::batch_key);
-        let key = key.or(filter.session.as_deref().map(Lookup::session_key)).or(subject.as_ref().map(Subject::key));
+        let key = key.or(filter.session.as_deref().map(Lookup::session_key));
+        let keys = key.map(|key| vec![key]).or(subject.as_ref().map(Subject::keys));
         let grep = filter.grep.clone();
         let end = match &filter.before {
             Some(id) => Some(self.find(id).await?.0),
             None => None,
         };
-        let lookup = key.map(|key| Lookup::Keys(vec![key])).or(end.map(Lookup::Before)).unwrap_or_default();
+        let lookup = keys.map(Lookup::Keys).or(end.map(Lookup::Before)).unwrap_or_default();
         let older = move |(position, entry)| future::ok(end.is_none_or(|end| position < end).then_some(entry));
         let entries = self.entries(lookup).try_filter_map(older).try_filter(move |entry| {
             future::ready(filter.admits(entry) && subject.as_ref().is_none_or(|s| s.admits(entry)))
@@ -132,22 +97,6 @@ impl Ledger {
             async move { Ok(self.mentions(&entry, &text).await?.then_some(entry)) }
         };
         Ok(entries.try_filter_map(search).boxed())
-    }
-
-    async fn subject(&self, name: &str) -> Result<Subject> {
-        match Skill::resolve(name, &self.state().await?.skills()) {
-            Err(unknown @ Error::NotFound { .. }) => {
-                let former = Subject::Former(name.into());
-                let mut named = self.entries(Lookup::Keys(vec![former.key()]));
-                while let Some((_, entry)) = named.try_next().await? {
-                    if former.admits(&entry) {
-                        return Ok(former);
-                    }
-                }
-                Err(unknown)
-            }
-            found => found.map(Subject::Known),
-        }
     }
 
     /// Newest first. There may be more than `lookup` asks for.

@@ -73,6 +73,7 @@ impl Ledger {
             (row.root, row.imported, row.refs, row.batch) = (root.into(), true, BTreeMap::new(), String::new());
             row.refs_before.clear();
             row.clear_identity_keys();
+            row.clear_part_keys();
             let usable = row.items().filter_map(|item| item.checked().ok()).filter_map(|(_, node)| Node::digest(node));
             for digest in usable.collect::<BTreeSet<_>>() {
                 if !stored.contains(&digest) && !missing.contains(&digest) {

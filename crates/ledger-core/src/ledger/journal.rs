@@ -35,7 +35,7 @@ pub(super) struct Intent {
     pub(super) subject: (String, String),
     /// Which skill is which on the two sides.
     #[serde(default)]
-    moves: Moves,
+    pub(super) moves: Moves,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -46,22 +46,33 @@ struct Target {
 }
 
 impl Intent {
-    pub(super) fn new(action: &str, origin: &Origin, targets: &[Entry]) -> Self {
-        let target = |entry: &Entry| Target {
-            id: entry.id.clone(),
-            root: entry.root.clone(),
-            skills: entry.skill_names().map(String::from).collect(),
-        };
+    pub(super) fn new(action: &str, origin: &Origin) -> Self {
         Self {
             seq: 0,
             batch: String::new(),
             action: action.into(),
             origin: origin.clone(),
-            targets: targets.iter().filter(|entry| !entry.id.as_str().is_empty()).map(target).collect(),
+            targets: Vec::new(),
             roots: BTreeMap::new(),
             refs: BTreeMap::new(),
             subject: Default::default(),
             moves: Moves::default(),
+        }
+    }
+
+    /// Notes that the change takes back the entry `id`, in these folders. The newest entry is noted first.
+    pub(super) fn takes_back(&mut self, id: &EntryId, root: &str, skills: &[RelPath]) {
+        if id.as_str().is_empty() {
+            return;
+        }
+        let mut skills: Vec<String> = skills.iter().map(|skill| skill.to_lossy().into()).collect();
+        if skills.is_empty() {
+            // An entry for files outside any skill has this name.
+            skills.push(String::new());
+        }
+        match self.targets.last_mut().filter(|last| last.id == *id && last.root == root) {
+            Some(other_half) => other_half.skills.extend(skills),
+            None => self.targets.push(Target { id: id.clone(), root: root.into(), skills }),
         }
     }
 
@@ -114,15 +125,19 @@ impl Intent {
             if own.is_empty() {
                 own.extend(newest_in_root.get(&*entry.root));
             }
-            let ids: Vec<_> = own.into_iter().map(|index| self.targets[index].id.as_str()).collect();
-            if let Some(&newest) = ids.first() {
-                entry.evidence.insert("rollback_target".into(), newest.into());
-            }
-            if ids.len() > 1 {
-                entry.evidence.insert("rollback_targets".into(), ids.into());
-            }
+            name_targets(entry, own.into_iter().map(|index| self.targets[index].id.as_str()).collect());
         }
         entries
+    }
+}
+
+/// `ids` are newest first.
+fn name_targets(entry: &mut Entry, ids: Vec<&str>) {
+    if let Some(&newest) = ids.first() {
+        entry.evidence.insert("rollback_target".into(), newest.into());
+    }
+    if ids.len() > 1 {
+        entry.evidence.insert("rollback_targets".into(), ids.into());
     }
 }
 
@@ -149,11 +164,11 @@ impl Ledger {
         }
         let differences: Vec<_> =
             results.iter().map(|(root, after)| Difference::new(root, loaded.state.tree(root), after)).collect();
-        intent.moves = self.match_skills(Matcher::new(&differences, Moves::default(), |_| false)).await;
+        let known = std::mem::take(&mut intent.moves);
+        intent.moves = self.match_skills(Matcher::new(&differences, known)).await;
         let mut entries = intent.entries(differences);
         self.fill(&mut entries).await?;
         self.complete_from_backups(&loaded.state, &mut entries).await?;
-        entries.iter().try_for_each(|entry| entry.to_line().map(|_| ()))?;
         if let Err(error) = self.secure(loaded, &intent, &changes).await {
             // The journal may have been written without being confirmed.
             if !matches!(self.tree.journal().await, Ok(None)) {
@@ -200,11 +215,10 @@ impl Ledger {
         if entries.is_empty() && !intent.refs.is_empty() {
             let (root, skill) = intent.subject.clone();
             let mut entry = Entry { root, skill, ..Entry::new(&intent.action, &intent.origin) };
-            entry
-                .evidence
-                .extend(intent.targets.first().map(|target| ("rollback_target".into(), target.id.as_str().into())));
+            name_targets(&mut entry, intent.targets.iter().map(|target| target.id.as_str()).collect());
             entries.push(entry);
         }
+        let mut entries = self.fit_in_lines(entries);
         if let Some(last) = entries.last_mut() {
             last.refs.clone_from(&intent.refs);
             last.refs_before =

@@ -7,11 +7,11 @@ use futures::{StreamExt, TryStreamExt};
 use super::Ledger;
 use super::changes::{Disks, with_related};
 use super::load::Loaded;
-use crate::backend::{Access, Lookup, Scope, SkipReason, Skipped};
+use crate::backend::{Access, Scope, SkipReason, Skipped};
 use crate::plan::describe::{baseline, describe};
 use crate::plan::disk::Disk;
-use crate::plan::fill::Fill;
-use crate::{Digest, Entry, Error, Event, Node, Origin, RelPath, Result, Roots, State, Tree, action, limits};
+use crate::plan::split::split;
+use crate::{Digest, Entry, Error, Event, Node, Origin, RelPath, Result, Roots, State, Tree, action};
 
 /// Transfers under way at once, for stores where that helps.
 pub(super) const CONCURRENCY: usize = 16;
@@ -89,11 +89,6 @@ impl Ledger {
             }
         }
         found.entries = self.capture(&loaded.state, disks, request).await?;
-        // Only an entry with very many items can pass the limit, so most need not be measured.
-        found.entries.retain(|entry| {
-            let error = (entry.items().count() > limits::LINE_BYTES >> 16).then(|| entry.to_line().err()).flatten();
-            error.map(|error| found.failures.push((entry.root.clone(), error))).is_none()
-        });
         self.fill(&mut found.entries).await?;
         found.entries = [imported, self.commit_found(loaded, found.entries).await?].concat();
         Ok(found)
@@ -209,31 +204,6 @@ impl Ledger {
         }
     }
 
-    /// Completes the deletions among `entries` from history.
-    pub(super) async fn fill(&self, entries: &mut [Entry]) -> Result<()> {
-        let now = self.now();
-        let mut fills: Vec<_> = entries
-            .iter_mut()
-            .filter(|entry| !entry.imported)
-            .filter_map(|entry| Some((Fill::new(entry, now)?, entry)))
-            .collect();
-        if fills.is_empty() {
-            return Ok(());
-        }
-        let keys = fills.iter().map(|(_, entry)| Lookup::skill_key(&entry.skill)).collect();
-        let mut lines = self.log.newest_first(Lookup::Keys(keys));
-        while !fills.iter().all(|(fill, _)| fill.is_done())
-            && let Some(line) = lines.try_next().await?
-        {
-            if let Some(older) = self.parse(&line) {
-                let time = older.time();
-                fills.iter_mut().for_each(|(fill, _)| fill.read(&older, time));
-            }
-        }
-        fills.into_iter().for_each(|(fill, entry)| fill.finish(entry));
-        Ok(())
-    }
-
     /// No guard keeps a shared store's collector away, so what it took before the append is stored again.
     pub(super) async fn confirm_blobs(&self, state: &State, entries: &[Entry]) -> Result<()> {
         for in_root in entries.chunk_by(|a, b| a.root == b.root) {
@@ -246,6 +216,22 @@ impl Ledger {
         self.blobs.flush().await
     }
 
+    /// Splits each entry that is too large for one line of the log.
+    pub(super) fn fit_in_lines(&self, entries: Vec<Entry>) -> Vec<Entry> {
+        let mut fitting = Vec::new();
+        for mut entry in entries {
+            if entry.imported || !entry.is_too_large() {
+                fitting.push(entry);
+                continue;
+            }
+            if entry.id.as_str().is_empty() {
+                entry.id = self.new_id().as_str().into();
+            }
+            fitting.extend(split(entry));
+        }
+        fitting
+    }
+
     /// Appends what a scan found: blobs durable, then entries durable, then the alarm if one is due.
     pub(super) async fn commit_found(&self, loaded: &mut Loaded, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
         if entries.is_empty() {
@@ -253,13 +239,13 @@ impl Ledger {
         }
         self.complete_from_backups(&loaded.state, &mut entries).await?;
         self.blobs.flush().await?;
-        let entries = self.commit(loaded, entries, &self.new_id()).await?;
+        let entries = self.commit(loaded, self.fit_in_lines(entries), &self.new_id()).await?;
         if self.blobs.is_shared() {
             self.confirm_blobs(&loaded.state, &entries).await?;
         }
-        if let Some(alarm) =
-            loaded.state.mass_deletion(&entries.iter().filter(|entry| !entry.imported).collect::<Vec<_>>())
-        {
+        if let Some(alarm) = loaded.state.mass_deletion(
+            &entries.iter().filter(|entry| !entry.imported && !entry.is_continuation()).collect::<Vec<_>>(),
+        ) {
             self.tell(Event::MassDeletion(alarm));
         }
         Ok(entries)

@@ -65,7 +65,7 @@ impl Ledger {
         let mut kept = Ref::new(serde_json::to_value(&damage.fault).unwrap_or_default());
         if let Some(bytes) = &damage.bytes {
             kept.blobs.push(self.blobs.put_bytes(bytes.clone()).await?);
-            let hex_runs = bytes.split(|byte| !byte.is_ascii_hexdigit());
+            let hex_runs = bytes.split(|byte| !byte.is_ascii_hexdigit()).filter(|run| run.len() == 64);
             let named: BTreeSet<Digest> = hex_runs.filter_map(|run| str::from_utf8(run).ok()?.parse().ok()).collect();
             for digest in named {
                 match self.content(&digest, "", None).await {

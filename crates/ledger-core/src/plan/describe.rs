@@ -118,7 +118,7 @@ pub(crate) fn describe_all(differences: Vec<Difference>, moves: &Moves, origin: 
 /// The entries that lead from `before` to `after`, with those moves that digests alone show.
 pub(crate) fn describe(root: &str, before: &Tree, after: &Tree, origin: &Origin) -> Vec<Entry> {
     let differences = vec![Difference::new(root, before, after)];
-    let moves = Matcher::new(&differences, Moves::default(), |_| false).finish(&BTreeMap::new());
+    let moves = Matcher::new(&differences, Moves::default()).finish(&BTreeMap::new());
     describe_all(differences, &moves, origin)
 }
 
@@ -142,11 +142,9 @@ fn group(changes: Vec<Change>, before: &Tree, after: &Tree) -> Groups {
     for change in changes {
         let inner = sides.iter().filter(|(_, whole)| !whole).filter_map(|(tree, _)| tree.outermost_skill(&change.path));
         // Where a category became a skill or the reverse, a skill in it that came or went keeps its own entry.
-        let stands =
-            |tree: &Tree, skill: &RelPath| tree.holds_manifest(skill) || tree.get(skill).is_some_and(Node::is_link);
         let skill = inner.reduce(|a, b| {
             let (outer, inner) = if a < b { (a, b) } else { (b, a) };
-            if stands(before, &inner) && stands(after, &inner) { outer } else { inner }
+            if before.could_be_skill(&inner) && after.could_be_skill(&inner) { outer } else { inner }
         });
         let skill = skill.or_else(|| sides.iter().any(|(_, whole)| *whole).then(RelPath::root));
         match (&skill, &change.before, &change.after) {

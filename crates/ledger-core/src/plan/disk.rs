@@ -1,8 +1,9 @@
 //! What a root holds now, as far as can be known.
 
 use std::collections::BTreeSet;
+use std::ops::Bound;
 
-use crate::backend::Scan;
+use crate::backend::{Scan, SkipReason};
 use crate::{Node, RelPath, Tree};
 
 /// A scan, with the recorded state standing in for whatever the scan could not see.
@@ -11,14 +12,21 @@ pub(crate) struct Disk {
     pub(crate) tree: Tree,
     /// Paths that exist but were not read.
     unread: BTreeSet<RelPath>,
+    /// Those of them that a pattern leaves out.
+    ignored: BTreeSet<RelPath>,
     /// Folders that were seen but could not be listed.
     unlisted: BTreeSet<RelPath>,
+    /// Folders that cannot be removed, as far as anyone has asked.
+    pub(crate) mount_points: BTreeSet<RelPath>,
 }
 
 impl Disk {
     pub(crate) fn new(recorded: &Tree, scan: Scan) -> Self {
         let mut disk = Self { tree: scan.tree, ..Self::default() };
         for skipped in scan.skipped {
+            if skipped.reason == SkipReason::Ignored {
+                disk.ignored.insert(skipped.path.clone());
+            }
             if disk.tree.get(&skipped.path).is_some_and(Node::is_dir) {
                 disk.copy(recorded.below(&skipped.path));
                 disk.unlisted.insert(skipped.path);
@@ -27,6 +35,18 @@ impl Disk {
             }
         }
         disk
+    }
+
+    /// A root that is taken to be as `tree` has it.
+    pub(crate) fn assumed(tree: Tree) -> Self {
+        Self { tree, ..Self::default() }
+    }
+
+    /// Notes what a scan of a part of the root could not see.
+    pub(crate) fn add_unseen(&mut self, part: Self) {
+        self.unread.extend(part.unread);
+        self.ignored.extend(part.ignored);
+        self.unlisted.extend(part.unlisted);
     }
 
     /// Gives up on reading `path`.
@@ -42,12 +62,35 @@ impl Disk {
 
     /// Whether the real content of `path` is unknown.
     pub(crate) fn is_unseen(&self, path: &RelPath) -> bool {
+        if self.unread.is_empty() && self.unlisted.is_empty() {
+            return false;
+        }
         self.unread.contains(path)
             || path.ancestors().any(|folder| self.unread.contains(&folder) || self.unlisted.contains(&folder))
     }
 
-    /// Whether `folder` may hold something that the tree does not show.
-    pub(crate) fn hides_below(&self, folder: &RelPath) -> bool {
-        self.unread.iter().chain(&self.unlisted).any(|path| path.is_within(folder))
+    /// Whether something is at `path` that was not read.
+    pub(crate) fn has_unread(&self, path: &RelPath) -> bool {
+        self.unread.contains(path)
     }
+
+    pub(crate) fn is_ignored(&self, path: &RelPath) -> bool {
+        self.ignored.contains(path) || path.ancestors().any(|folder| self.ignored.contains(&folder))
+    }
+
+    /// The outermost paths within `folder` that were not read or not listed.
+    pub(crate) fn unseen_within<'a>(&'a self, folder: &'a RelPath) -> impl Iterator<Item = &'a RelPath> {
+        within(&self.unread, folder).chain(within(&self.unlisted, folder))
+    }
+
+    /// Whether `folder` has to stay, because it is or holds a mount point, or may hold something that the tree does not show.
+    pub(crate) fn must_keep(&self, folder: &RelPath) -> bool {
+        within(&self.mount_points, folder).next().is_some() || self.unseen_within(folder).next().is_some()
+    }
+}
+
+fn within<'a>(paths: &'a BTreeSet<RelPath>, folder: &'a RelPath) -> impl Iterator<Item = &'a RelPath> {
+    let first_below = if folder.is_root() { Vec::new() } else { [folder.as_bytes(), b"/"].concat() };
+    let onwards = paths.range::<[u8], _>((Bound::Included(&first_below[..]), Bound::Unbounded));
+    paths.get(folder).into_iter().chain(onwards.take_while(|path| path.is_within(folder)))
 }

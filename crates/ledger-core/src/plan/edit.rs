@@ -147,7 +147,7 @@ fn put(tree: &mut Tree, path: &RelPath, node: Node) {
 
 fn drop_empty_parent(disk: &Disk, tree: &mut Tree, path: &RelPath) {
     let parent = path.parent();
-    if !tree.has_children(&parent) && !disk.hides_below(&parent) {
+    if !tree.has_children(&parent) && !disk.must_keep(&parent) {
         tree.set(&parent, None);
     }
 }
@@ -194,7 +194,7 @@ fn place_in_archive(tree: &Tree, skill: &RelPath, now: Timestamp) -> Result<RelP
 fn take_away(disk: &Disk, tree: &mut Tree, skill: &RelPath, to: Option<RelPath>) -> Result<()> {
     to.iter().try_for_each(|to| check_reachable(disk, to))?;
     for (path, node) in disk.tree.within(skill).filter(|(path, _)| !disk.is_unseen(path)) {
-        if !disk.hides_below(path) {
+        if !disk.must_keep(path) {
             tree.set(path, None);
         }
         if let Some((to, rest)) = to.as_ref().zip(path.relative_to(skill)) {

@@ -1,82 +1,108 @@
-//! No hollow skills: finds the files that left a skill just before it was deleted.
+//! No hollow skills: finds the support files that left a skill just before it was deleted.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::leftovers::is_leftover;
 use crate::action::Meaning;
 use crate::{Entry, Item, Node, RelPath, Timestamp};
 
 const WINDOW: Duration = Duration::from_secs(3600);
 
-/// Reads history newest first on behalf of one deletion.
+/// Reads one skill's history, newest first, on behalf of its deletion.
 pub(crate) struct Fill {
-    root: String,
-    name: String,
     skill: RelPath,
     session: Option<String>,
     since: Timestamp,
-    /// Only the latest change to a path says how it left.
+    /// Paths within the skill. Only the latest change to one says how it left.
     settled: BTreeSet<RelPath>,
-    found: BTreeMap<RelPath, Node>,
-    done: bool,
+    /// Newest first.
+    found: Vec<(RelPath, Node)>,
 }
 
 impl Fill {
-    pub(crate) fn new(deletion: &Entry, now: Timestamp) -> Option<Self> {
-        let skill = deletion.skill_path(&deletion.skill).filter(|_| deletion.meaning() == Meaning::Deletion)?;
-        Some(Self {
-            root: deletion.root.clone(),
-            name: deletion.skill.clone(),
-            skill,
+    pub(crate) fn new(deletion: &Entry, skill: &RelPath, now: Timestamp) -> Self {
+        let listed = deletion.items().filter_map(|item| RelPath::new(&item.path).ok()?.relative_to(skill));
+        Self {
+            skill: skill.clone(),
             session: deletion.session().map(String::from),
             since: now.minus(WINDOW),
-            settled: deletion.items().filter_map(|item| RelPath::new(&item.path).ok()).collect(),
-            found: BTreeMap::new(),
-            done: false,
-        })
+            settled: listed.collect(),
+            found: Vec::new(),
+        }
     }
 
-    /// Whether older entries can no longer matter.
-    pub(crate) fn is_done(&self) -> bool {
-        self.done
+    /// Whether entries of any age may matter.
+    pub(crate) fn follows_a_session(&self) -> bool {
+        self.session.is_some()
     }
 
-    /// Takes the next older entry, which was recorded at `time`.
-    pub(crate) fn read(&mut self, entry: &Entry, time: Option<Timestamp>) {
-        if self.done || !entry.is_folded() {
-            return;
-        }
-        let recent = time.is_some_and(|time| time >= self.since);
-        self.done = !recent && self.session.is_none();
-        if self.done || entry.root != self.root || entry.skill_names().all(|name| name != self.name) {
-            return;
-        }
+    /// Whether `entry` can matter only through its session.
+    pub(crate) fn is_too_old(&self, entry: &Entry) -> bool {
+        entry.time().is_none_or(|time| time < self.since)
+    }
+
+    /// Takes the next older entry of the skill, which then lay in `folder`.
+    pub(crate) fn read(&mut self, entry: &Entry, folder: &RelPath) {
+        let is_recent = !self.is_too_old(entry);
+        let is_same_session = self.session.is_some() && self.session.as_deref() == entry.session();
+        let is_loss = matches!(entry.meaning(), Meaning::Edit | Meaning::Move) && (is_recent || is_same_session);
         let changes = entry.changes();
-        let same_session = self.session.is_some() && self.session.as_deref() == entry.session();
-        let on_purpose = matches!(entry.meaning(), Meaning::FileRemoval | Meaning::Undo | Meaning::Decision);
         let arrivals = changes.iter().filter(|change| change.before.is_none());
         let renamed: BTreeSet<_> = arrivals.filter_map(|change| change.after.as_ref()?.digest()).collect();
-        let manifest = crate::skill::manifest_of(&self.skill);
-        for change in changes.into_iter().filter(|change| change.path.is_within(&self.skill)) {
-            // Anything older belongs to an earlier skill of this name.
-            self.done |= change.before.is_none() && change.path.as_bytes() == manifest;
-            if self.settled.insert(change.path.clone())
-                && let (Some(node), None) = (change.before, change.after)
-                && (recent || same_session)
-                && !on_purpose
+        for change in changes {
+            let Some(path) = change.path.relative_to(folder) else { continue };
+            let is_latest_change = self.settled.insert(path.clone());
+            if let (Some(node), None) = (change.before, change.after)
+                && is_latest_change
+                && is_loss
                 && node.digest().is_none_or(|digest| !renamed.contains(&digest))
             {
-                self.found.insert(change.path, node);
+                self.found.push((path, node));
             }
         }
     }
 
     /// Adds what was found to the deletion's `before`.
     pub(crate) fn finish(self, deletion: &mut Entry) {
-        let files = self.found.iter().filter(|(_, node)| !node.is_dir());
-        let needed: BTreeSet<_> = files.flat_map(|(path, _)| path.ancestors().chain([path.clone()])).collect();
-        let found = self.found.into_iter().filter(|(path, _)| needed.contains(path));
-        deletion.before.extend(found.map(|(path, node)| Item::filled(&path, node)));
+        if self.found.is_empty() {
+            return;
+        }
+        let found = self.found.into_iter().map(|(path, node)| (self.skill.append(&path), node));
+        let mut fillable = worth_filling(found.collect(), &deletion.before);
+        let files = fillable.iter().filter(|(_, node)| !node.is_dir());
+        let needed_folders: BTreeSet<_> = files.flat_map(|(path, _)| path.ancestors()).collect();
+        fillable.retain(|(path, node)| !node.is_dir() || needed_folders.contains(path));
+        deletion.before.extend(fillable.into_iter().map(|(path, node)| Item::filled(&path, node)));
         deletion.before.sort_by(|a, b| a.path.cmp(&b.path));
     }
+}
+
+/// Those of `found` that may join the skill that `listed` has, in path order: no side file, no temporary
+/// file, no name that only differs by case from another, and no folder that held only such files.
+pub(crate) fn worth_filling(found: Vec<(RelPath, Node)>, listed: &[Item]) -> Vec<(RelPath, Node)> {
+    let listed: Vec<_> = listed.iter().filter(|item| !item.filled).filter_map(|item| item.checked().ok()).collect();
+    let known: BTreeSet<_> = listed.iter().map(|(path, _)| path).chain(found.iter().map(|(path, _)| path)).collect();
+    let mut spellings = BTreeMap::new();
+    for (path, _) in &listed {
+        spellings.insert(path.to_lossy().to_lowercase(), path.clone());
+    }
+    let mut wanted = BTreeSet::new();
+    let mut unwanted_folders = BTreeSet::new();
+    for (path, _) in found.iter().filter(|(_, node)| !node.is_dir()) {
+        let with_folders = || path.ancestors().chain([path.clone()]);
+        let clashes = |own: RelPath| spellings.get(&own.to_lossy().to_lowercase()).is_some_and(|other| *other != own);
+        if is_leftover(path, |other| known.contains(other)) || with_folders().any(clashes) {
+            unwanted_folders.extend(path.ancestors());
+            continue;
+        }
+        for own in with_folders() {
+            spellings.insert(own.to_lossy().to_lowercase(), own.clone());
+            wanted.insert(own);
+        }
+    }
+    let mut fillable = found.clone();
+    fillable.retain(|(path, node)| wanted.contains(path) || (node.is_dir() && !unwanted_folders.contains(path)));
+    fillable.sort_by(|a, b| a.0.cmp(&b.0));
+    fillable
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use similar::TextMerge;
 
-use crate::Digest;
+use crate::{Digest, Node};
 
 /// The contents that a plan may merge. A planner cannot read, so it notes what it lacked, and the
 /// ledger fetches that and plans again.
@@ -15,10 +15,26 @@ pub(crate) struct Texts {
     pub(crate) known: BTreeMap<Digest, Option<Bytes>>,
     pub(crate) lacking: BTreeMap<Digest, crate::RelPath>,
     /// Results of merges and files from backups, which no store holds yet.
-    pub(crate) merged: BTreeSet<Digest>,
+    pub(crate) unstored: BTreeSet<Digest>,
+    /// Contents that are lost or redacted, where the undo may go on without them.
+    missing: BTreeSet<Digest>,
 }
 
 impl Texts {
+    pub(crate) fn add_unstored(&mut self, digest: Digest, content: Bytes) {
+        self.known.insert(digest, Some(content));
+        self.unstored.insert(digest);
+    }
+
+    pub(crate) fn add_missing(&mut self, digest: Digest) {
+        self.known.insert(digest, None);
+        self.missing.insert(digest);
+    }
+
+    pub(super) fn lacks_any(&self, versions: [&Node; 3]) -> bool {
+        versions.into_iter().filter_map(Node::digest).any(|digest| self.missing.contains(&digest))
+    }
+
     /// `now` without the change from `before` to `after`, or `None` if later edits overlap it.
     pub(super) fn revert(
         &mut self,
@@ -40,8 +56,7 @@ impl Texts {
             return None;
         }
         let digest = Digest::of(&text);
-        self.known.insert(digest, Some(text.into()));
-        self.merged.insert(digest);
+        self.add_unstored(digest, text.into());
         Some(digest)
     }
 }

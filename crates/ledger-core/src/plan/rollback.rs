@@ -1,141 +1,22 @@
-//! Decides, path by path, how to take entries back.
+//! Decides, path by path, how to take changes back.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use super::disk::Disk;
-pub(crate) use super::merge::Texts;
-use crate::skill::{MANIFEST, manifest_of};
-use crate::{Change, Digest, Entry, Error, Node, Ref, RelPath, Result, Tree};
+use super::leftovers::{database_group, side_files_of};
+use super::merge::Texts;
+use super::omission::{Omission, OmissionReason};
+use super::reversal::{Condition, Options, Reversal, is_folder};
+use crate::{Change, Conflict, Decision, Error, Node, RelPath, Result, Step, Tree};
 
-/// Why a path cannot simply be put back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Conflict {
-    /// It changed again, and the two changes cannot be merged.
-    ChangedSince,
-    /// It was deleted or moved.
-    DeletedSince,
-    /// It came later, and would be left without its skill or its folder.
-    AddedSince,
-    /// Its skill is no longer at that path.
-    SkillGone,
-    /// A file stands where a folder is needed.
-    InTheWay,
-    /// Something there was never recorded. Not even force overwrites that.
-    Unrecorded,
-}
-
-impl fmt::Display for Conflict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::ChangedSince => "changed since, and the changes cannot be merged",
-            Self::DeletedSince => "deleted or moved since",
-            Self::AddedSince => "added since, and would be left without its skill or folder",
-            Self::SkillGone => "its skill was deleted or moved since; restore that first",
-            Self::InTheWay => "a file stands where a folder is needed",
-            Self::Unrecorded => "something ignored or unreadable is there; move it away first",
-        })
-    }
-}
-
-/// What a plan does with one path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Decision {
-    /// Put back what was there.
-    Restore,
-    /// Write what an [`Amendment`](crate::Amendment) brings.
-    Write,
-    /// Take away what was not there.
-    Remove,
-    /// Take the change out and keep later edits.
-    Merge,
-    /// Bring back a file that left its skill just before the skill was deleted.
-    Fill,
-    /// Take the old version in spite of a conflict.
-    Force,
-    /// Leave a folder, because it holds something that is not recorded.
-    KeepFolder,
-    /// Leave a file as it is, because its old content is lost or redacted.
-    SkipMissing,
-    /// Refuse the whole plan.
-    Conflict(Conflict),
-}
-
-/// One path of a [`Plan`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Step {
-    /// The name of the root.
-    pub root: String,
-    /// From what is there now to what is wanted.
-    pub change: Change,
-    /// How that was decided.
-    pub decision: Decision,
-}
-
-/// Everything that an undo would do. Paths that are already as they should be are not listed.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Plan {
-    /// The entries taken back, newest first. Those without a `seq` may stand for changes that are
-    /// not recorded yet.
-    pub targets: Vec<Entry>,
-    /// The paths, by root and path.
-    pub steps: Vec<Step>,
-    /// The refs that are set, or with `None` removed, along with them.
-    pub refs: BTreeMap<String, Option<Ref>>,
-}
-
-impl Plan {
-    /// The steps that refuse the plan.
-    pub fn conflicts(&self) -> impl Iterator<Item = &Step> {
-        self.steps.iter().filter(|step| matches!(step.decision, Decision::Conflict(_)))
-    }
-
-    /// Whether everything is already as it should be.
-    pub fn is_empty(&self) -> bool {
-        self.refs.is_empty()
-            && self.steps.iter().all(|step| matches!(step.decision, Decision::KeepFolder | Decision::SkipMissing))
-    }
-
-    /// Equal for two plans that do the same. See [`Undo::expecting`](crate::Undo::expecting).
-    pub fn fingerprint(&self) -> Digest {
-        let sides = |step: &Step| {
-            let Change { path, before, after } = &step.change;
-            [before, after].map(|node| node.clone().map(|node| crate::Item::new(path, node)))
-        };
-        let steps: Vec<_> = self.steps.iter().map(|step| (&step.root, sides(step))).collect();
-        Digest::of(serde_json::to_vec(&(steps, &self.refs)).unwrap_or_default())
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Options {
-    pub(crate) force: bool,
-    pub(crate) exact: bool,
-    /// Empty for all. Each is relative to the root or to the entry's skill.
-    pub(crate) paths: Vec<RelPath>,
-}
-
-impl Options {
-    pub(crate) fn selects(&self, entry: &Entry, path: &RelPath) -> bool {
-        let skills = || entry.skill_names().filter_map(|name| entry.skill_path(name));
-        let within =
-            |wanted: &RelPath| path.is_within(wanted) || skills().any(|skill| path.is_within(&skill.append(wanted)));
-        self.paths.is_empty() || self.paths.iter().any(within)
-    }
-}
-
-/// The steps that undo `entries`, which are of one root and newest first.
+/// The steps that carry out `reversals`, which are of one root and newest first, and what those leave undone.
 pub(crate) fn plan(
     root: &str,
-    entries: &[&Entry],
+    reversals: &[&Reversal],
     disk: &Disk,
     options: &Options,
     texts: &mut Texts,
-) -> Result<Vec<Step>> {
+) -> Result<(Vec<Step>, Vec<Omission>)> {
     let mut planner = Planner {
         disk,
         options,
@@ -143,14 +24,21 @@ pub(crate) fn plan(
         work: disk.tree.clone(),
         decisions: BTreeMap::new(),
         refused: BTreeMap::new(),
+        skipped: BTreeSet::new(),
         mentioned: BTreeMap::new(),
         emptying: BTreeSet::new(),
         unmade: BTreeSet::new(),
+        databases: BTreeMap::new(),
     };
-    for entry in entries {
-        planner.undo(entry)?;
+    for reversal in reversals {
+        planner.undo(reversal);
     }
-    planner.finish(root)
+    planner.refuse_paths_through_links()?;
+    planner.keep_databases_whole();
+    planner.mend_structure();
+    let steps = planner.steps(root);
+    let omissions = planner.unseen_paths(root, reversals, &steps);
+    Ok((steps.into_values().collect(), omissions))
 }
 
 struct Planner<'a> {
@@ -162,95 +50,130 @@ struct Planner<'a> {
     /// Where the plan does more than plainly restore or remove.
     decisions: BTreeMap<RelPath, Decision>,
     refused: BTreeMap<RelPath, (Conflict, Option<Node>)>,
-    /// Every path of the entries, with what the oldest of them found there.
+    /// Files that stay as they are, because a merge lacks one of their versions.
+    skipped: BTreeSet<RelPath>,
+    /// Every path of the reversals, with what the oldest of them found there.
     mentioned: BTreeMap<RelPath, Option<Node>>,
     /// Folders to remove as soon as they are empty.
     emptying: BTreeSet<RelPath>,
-    /// Skill folders that the entries created.
+    /// Skill folders that the changes created.
     unmade: BTreeSet<RelPath>,
+    /// Each part of each database that is touched, as the oldest change to that database found it.
+    databases: BTreeMap<RelPath, Option<Node>>,
 }
 
 impl Planner<'_> {
-    fn undo(&mut self, entry: &Entry) -> Result<()> {
-        let mut filled = Vec::new();
-        for item in entry.items() {
-            let (path, node) = item.checked()?;
-            if item.filled && !self.options.exact {
-                filled.push((path, node));
-            }
-        }
-        let mut changes = entry.changes();
-        if !self.options.paths.is_empty() {
-            let all = changes.iter().map(|change| &change.path).chain(filled.iter().map(|(path, _)| path));
-            let chosen: BTreeSet<_> = all.filter(|path| self.options.selects(entry, path)).cloned().collect();
-            let above: BTreeSet<_> = chosen.iter().flat_map(RelPath::ancestors).collect();
-            changes.retain(|change| chosen.contains(&change.path) || above.contains(&change.path));
-            filled.retain(|(path, _)| chosen.contains(path) || above.contains(path));
-        }
-        let orphaned = entry.skill_path(&entry.skill).filter(|skill| {
-            let manifest = manifest_of(skill);
-            let brings_it_back = |item: &crate::Item| item.path == manifest || item.path == skill.as_bytes();
-            !entry.imported
-                && !skill.is_root()
-                && self.work.get(skill).is_none()
-                && (entry.after.iter().any(brings_it_back) || !entry.before.iter().any(brings_it_back))
-        });
-        for change in &changes {
+    fn undo(&mut self, reversal: &Reversal) {
+        let refusal = self.check_conditions(reversal);
+        for change in &reversal.changes {
             self.mentioned.insert(change.path.clone(), change.before.clone());
-            let old = change.before.as_ref().map(|node| self.with_known_mode(node, change, &changes));
-            match &orphaned {
-                Some(skill) if change.path.is_within(skill) && old.is_some() => {
-                    self.conflict(&change.path, Conflict::SkillGone, old);
+            self.note_database(&change.path, reversal);
+        }
+        // A folder's mode alone is not worth a conflict of its own, unless there is nothing else.
+        let has_files = !reversal.changes.iter().all(is_folder);
+        for change in &reversal.changes {
+            let old = change.before.as_ref().map(|node| self.with_known_mode(node, &change.path, reversal));
+            match &refusal {
+                Some(Refusal::Everything(why)) if !(has_files && is_folder(change)) => {
+                    self.conflict(&change.path, *why, old)
+                }
+                Some(Refusal::Returns(skill, why)) if change.path.is_within(skill) && old.is_some() => {
+                    self.conflict(&change.path, *why, old);
                 }
                 _ => self.undo_path(change, old),
             }
-            if change.before.is_none() && change.after.as_ref().is_some_and(|node| !node.is_dir()) {
-                self.note_folders_made_for(entry, change, &changes);
-            }
         }
-        for (path, node) in filled {
-            let blocked = path.ancestors().any(|folder| self.work.get(&folder).is_some_and(|node| !node.is_dir()));
-            if self.work.get(&path).is_none() && !blocked && !self.disk.is_unseen(&path) {
-                self.decide(&path, Decision::Fill, Some(node.clone()));
-            }
+        if refusal.is_none() || self.options.force {
+            self.fill(reversal);
+            self.unmade.extend(reversal.made.iter().cloned());
         }
-        self.remove_empty_folders();
-        Ok(())
+        let implied = reversal.implied_folders.iter().filter(|folder| self.work.get(folder).is_some_and(Node::is_dir));
+        self.emptying.extend(implied.cloned());
+        let touched = reversal.changes.iter().flat_map(|change| change.path.ancestors().chain([change.path.clone()]));
+        self.remove_if_empty(touched.filter(|folder| self.emptying.contains(folder)).collect());
     }
 
-    /// For a record without modes: the file's present mode, here or where the entry moved it.
-    fn with_known_mode(&self, node: &Node, change: &Change, all: &[Change]) -> Node {
+    /// Force overrides each condition, and clears another skill out of the way.
+    fn check_conditions(&mut self, reversal: &Reversal) -> Option<Refusal> {
+        for condition in &reversal.conditions {
+            match condition {
+                Condition::Occupied(folder) if self.options.force => {
+                    self.clear(folder, Conflict::OtherSkill);
+                    if self.work.get(folder).is_some_and(Node::is_link) {
+                        self.conflict(folder, Conflict::OtherSkill, None);
+                    }
+                }
+                Condition::Occupied(_) => return Some(Refusal::Everything(Conflict::OtherSkill)),
+                Condition::Refused(why) if !self.options.force => return Some(Refusal::Everything(*why)),
+                Condition::NeedsSkill(skill, why) if !skill.is_root() && self.work.get(skill).is_none() => {
+                    return Some(Refusal::Returns(skill.clone(), *why));
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    fn fill(&mut self, reversal: &Reversal) {
+        for (path, node) in &reversal.filled {
+            let is_blocked = path.ancestors().any(|folder| self.work.get(&folder).is_some_and(|node| !node.is_dir()));
+            // A side file that is there now belongs to a later database than the one that left.
+            let has_side_file = side_files_of(path).any(|side| self.exists(&side));
+            if self.work.get(path).is_none() && !is_blocked && !has_side_file && !self.disk.is_unseen(path) {
+                self.decide(path, Decision::Fill, Some(node.clone()));
+            }
+        }
+    }
+
+    fn exists(&self, path: &RelPath) -> bool {
+        self.work.get(path).is_some_and(|node| !node.is_dir()) || self.disk.has_unread(path)
+    }
+
+    /// For a record without modes: the file's present mode, here or where the change moved it.
+    fn with_known_mode(&self, node: &Node, path: &RelPath, reversal: &Reversal) -> Node {
         if node.mode().is_some() || node.digest().is_none() {
             return node.clone();
         }
-        let copies = all.iter().filter(|other| other.after.as_ref().and_then(Node::digest) == node.digest());
-        let places = [change].into_iter().chain(copies.filter(|other| other.path.name() == change.path.name()));
-        let mut present = places.filter_map(|place| self.work.get(&place.path)).filter(|node| node.digest().is_some());
+        let places = [path].into_iter().chain(reversal.mode_sources.get(path));
+        let mut present = places.filter_map(|place| self.work.get(place)).filter(|node| node.digest().is_some());
         node.with_mode(present.next().and_then(Node::mode))
     }
 
-    fn note_folders_made_for(&mut self, entry: &Entry, added: &Change, all: &[Change]) {
-        // A writer that keeps no modes lists no folders either.
-        let lists_folders = added.after.as_ref().is_some_and(|node| node.is_link() || node.mode().is_some());
-        if !lists_folders {
-            self.emptying
-                .extend(added.path.ancestors().filter(|folder| self.work.get(folder).is_some_and(Node::is_dir)));
+    /// Remembers how the database was, if `path` is part of one.
+    fn note_database(&mut self, path: &RelPath, reversal: &Reversal) {
+        let parts = database_group(path);
+        let found = |part: &RelPath| reversal.found.get(part).filter(|node| !node.is_dir());
+        let is_or_was_there = |part: &RelPath| self.exists(part) || found(part).is_some();
+        let is_noted = self.databases.contains_key(&parts[0]);
+        if is_noted || (parts[1..].iter().any(is_or_was_there) && is_or_was_there(&parts[0])) {
+            for part in parts {
+                let node = found(&part).cloned();
+                self.databases.insert(part, node);
+            }
         }
-        let folder = added.path.parent();
-        let name = folder.to_lossy();
-        if added.path.name() == MANIFEST.as_bytes()
-            && entry
-                .skill_names()
-                .any(|skill| skill == name || (entry.imported && skill == crate::skill::last_segment(&name)))
-            && (!lists_folders || all.iter().any(|other| other.path == folder && other.before.is_none()))
-            && self.options.paths.is_empty()
-        {
-            self.unmade.insert(folder);
+    }
+
+    /// A database with a side file from another moment is corrupt, or loses rows.
+    fn keep_databases_whole(&mut self) {
+        for (part, wanted) in std::mem::take(&mut self.databases) {
+            let is_untouched = |part: &RelPath| self.work.get(part) == self.disk.tree.get(part);
+            let planned = self.work.get(&part).filter(|node| !node.is_dir());
+            if database_group(&part).iter().all(is_untouched) {
+                continue;
+            }
+            if self.disk.has_unread(&part) {
+                self.refused.insert(part, (Conflict::Database, wanted));
+            } else if planned.map(|node| node.with_mode(None)) != wanted.as_ref().map(|node| node.with_mode(None)) {
+                self.conflict(&part, Conflict::Database, wanted);
+            }
         }
     }
 
     fn undo_path(&mut self, change: &Change, old: Option<Node>) {
         let Change { path, before, after } = change;
+        if self.skipped.contains(path) {
+            return;
+        }
         let now = self.work.get(path).cloned();
         if before.is_some() {
             self.emptying.remove(path);
@@ -263,6 +186,10 @@ impl Planner<'_> {
             (Some(Node::Dir { .. }), None, Some(Node::Dir { .. })) => {}
             (Some(before), Some(after), Some(now)) => match self.merge(path, before, after, now) {
                 Some(merged) => self.decide(path, Decision::Merge, Some(merged)),
+                None if !self.options.force && self.texts.lacks_any([before, after, now]) => {
+                    self.work.set(path, self.disk.tree.get(path).cloned());
+                    self.skipped.insert(path.clone());
+                }
                 None => self.conflict(path, Conflict::ChangedSince, old),
             },
             (_, _, None) => self.conflict(path, Conflict::DeletedSince, old),
@@ -294,26 +221,29 @@ impl Planner<'_> {
         }
     }
 
-    fn remove_empty_folders(&mut self) {
-        for folder in std::mem::take(&mut self.emptying).into_iter().rev() {
-            if self.work.has_children(&folder) || self.disk.hides_below(&folder) {
-                self.emptying.insert(folder);
-            } else {
+    /// Removes those of `folders` that are empty, the deepest first.
+    fn remove_if_empty(&mut self, folders: BTreeSet<RelPath>) {
+        for folder in folders.into_iter().rev() {
+            if !self.work.has_children(&folder) && !self.disk.must_keep(&folder) {
+                self.emptying.remove(&folder);
                 self.work.set(&folder, None);
             }
         }
     }
 
-    /// What came later in `folder` cannot stay, because the folder or its skill is going.
-    fn clear(&mut self, folder: &RelPath) {
+    /// What is in `folder` cannot stay, because the folder or its skill is going.
+    fn clear(&mut self, folder: &RelPath, why: Conflict) {
         let rest: Vec<_> = self.work.below(folder).map(|(path, node)| (path.clone(), node.is_dir())).collect();
+        let mut folders = BTreeSet::new();
         for (path, is_dir) in rest {
             if is_dir {
-                self.emptying.insert(path);
+                folders.insert(path);
             } else {
-                self.conflict(&path, Conflict::AddedSince, None);
+                self.conflict(&path, why, None);
             }
         }
+        self.emptying.extend(folders.iter().cloned());
+        self.remove_if_empty(folders);
     }
 
     /// Refuses to act on a path that only exists through a link, unless the link is what is restored.
@@ -333,12 +263,12 @@ impl Planner<'_> {
     fn mend_structure(&mut self) {
         for skill in std::mem::take(&mut self.unmade) {
             if !self.work.holds_manifest(&skill) {
-                self.clear(&skill);
+                self.clear(&skill, Conflict::AddedSince);
             }
         }
         for Change { path, before, after } in self.disk.tree.diff(&self.work) {
             if before.as_ref().is_some_and(Node::is_dir) && !after.as_ref().is_some_and(Node::is_dir) {
-                self.clear(&path);
+                self.clear(&path, Conflict::AddedSince);
             }
             for folder in path.ancestors() {
                 let wanted = Some(Node::Dir { mode: Some(0o755) });
@@ -352,12 +282,10 @@ impl Planner<'_> {
                 }
             }
         }
-        self.remove_empty_folders();
+        self.remove_if_empty(self.emptying.clone());
     }
 
-    fn finish(mut self, root: &str) -> Result<Vec<Step>> {
-        self.refuse_paths_through_links()?;
-        self.mend_structure();
+    fn steps(&self, root: &str) -> BTreeMap<RelPath, Step> {
         let mut steps = BTreeMap::new();
         let mut add = |path: RelPath, after: Option<Node>, decision: Decision| {
             let change = Change { before: self.disk.tree.get(&path).cloned(), path: path.clone(), after };
@@ -366,11 +294,14 @@ impl Planner<'_> {
         for folder in self.emptying.iter().filter(|folder| !self.work.has_children(folder)) {
             add(folder.clone(), self.work.get(folder).cloned(), Decision::KeepFolder);
         }
+        for path in &self.skipped {
+            add(path.clone(), self.disk.tree.get(path).cloned(), Decision::SkipMissing);
+        }
         for (path, (why, old)) in &self.refused {
             add(path.clone(), old.clone(), Decision::Conflict(*why));
         }
         for Change { path, after, .. } in self.disk.tree.diff(&self.work) {
-            let replaces_folder = !after.as_ref().is_some_and(Node::is_dir) && self.disk.hides_below(&path);
+            let replaces_folder = !after.as_ref().is_some_and(Node::is_dir) && self.disk.must_keep(&path);
             let decision = match self.decisions.get(&path) {
                 _ if self.disk.is_unseen(&path) || replaces_folder => Decision::Conflict(Conflict::Unrecorded),
                 _ if self.refused.contains_key(&path) => continue,
@@ -381,6 +312,34 @@ impl Planner<'_> {
             };
             add(path, after, decision);
         }
-        Ok(steps.into_values().collect())
+        steps
     }
+
+    /// A path that could not be read has no step if it was last recorded as it should be. It may be otherwise now.
+    fn unseen_paths(&self, root: &str, reversals: &[&Reversal], steps: &BTreeMap<RelPath, Step>) -> Vec<Omission> {
+        let mut asked: BTreeSet<_> = self.mentioned.keys().filter(|path| self.disk.is_unseen(path)).collect();
+        let mut omissions = Vec::new();
+        for part in reversals.iter().flat_map(|reversal| &reversal.exact_parts) {
+            for path in self.disk.unseen_within(part) {
+                if self.disk.tree.get(path).is_some() {
+                    asked.insert(path);
+                } else if !self.disk.is_ignored(path) {
+                    omissions.push(Omission::new(OmissionReason::NotRecorded, root, path));
+                }
+            }
+        }
+        for path in asked.into_iter().filter(|path| !steps.contains_key(*path)) {
+            let reason =
+                if self.disk.is_ignored(path) { OmissionReason::NotRecorded } else { OmissionReason::Unreadable };
+            omissions.push(Omission::new(reason, root, path));
+        }
+        omissions
+    }
+}
+
+/// Which paths of a reversal are in conflict, whatever they hold.
+enum Refusal {
+    Everything(Conflict),
+    /// Those that would come back into this skill's folder.
+    Returns(RelPath, Conflict),
 }

@@ -18,7 +18,7 @@ pub(crate) fn settle(disk: &Disk, changes: &[Change], end: End) -> Tree {
         ours.map(|change| (&change.path, if end == End::Old { &change.before } else { &change.after })).collect();
     let mut tree = disk.tree.clone();
     for (path, _) in wanted.iter().rev() {
-        if !tree.has_children(path) && !disk.hides_below(path) {
+        if !tree.has_children(path) && !disk.must_keep(path) {
             tree.set(path, None);
         }
     }

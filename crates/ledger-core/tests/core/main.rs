@@ -4,5 +4,6 @@
 mod bench;
 mod conformance;
 mod entries;
+mod large;
 mod races;
 mod retention;

@@ -128,6 +128,20 @@ impl Handle {
         self.on_child("examine", name, |dir| fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)).map(Stat::from)
     }
 
+    /// Whether something is mounted on `name`. A folder that is bound there from the same disk has the same device.
+    pub(crate) fn has_mount_point(&self, name: &[u8]) -> bool {
+        #[cfg(target_os = "linux")]
+        if let Ok(stat) = fs::statx(&self.file, name, AtFlags::SYMLINK_NOFOLLOW, fs::StatxFlags::empty())
+            && stat.stx_attributes_mask.contains(fs::StatxAttributes::MOUNT_ROOT)
+        {
+            return stat.stx_attributes.contains(fs::StatxAttributes::MOUNT_ROOT);
+        }
+        match (fs::fstat(&self.file), fs::statat(&self.file, name, AtFlags::SYMLINK_NOFOLLOW)) {
+            (Ok(own), Ok(child)) => own.st_dev != child.st_dev,
+            _ => false,
+        }
+    }
+
     pub(crate) fn read_link(&self, name: &[u8]) -> Outcome<Vec<u8>> {
         Ok(self.on_child("read", name, |dir| fs::readlinkat(dir, name, Vec::new()))?.into_bytes())
     }

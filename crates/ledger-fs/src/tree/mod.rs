@@ -156,6 +156,14 @@ impl WorkTree for FsTree {
         outcome
     }
 
+    async fn mount_points(&self, root: &str, folders: &[RelPath]) -> Result<Vec<RelPath>> {
+        let Some(top) = self.open(root)? else { return Ok(Vec::new()) };
+        let is_mount_point = |path: &&RelPath| {
+            apply::descend(&top, &path.parent()).is_ok_and(|above| above.has_mount_point(path.name()))
+        };
+        Ok(folders.iter().filter(is_mount_point).cloned().collect())
+    }
+
     async fn discard_staged(&self, root: &str, changes: &[Change]) -> Result<()> {
         self.open(root)?.map_or(Ok(()), |folder| apply::discard_staged(&folder, changes))
     }

@@ -1,7 +1,7 @@
 //! Decisions, as changes that [`Ledger::undo`](ledger_core::Ledger::undo) makes and can take back.
 
 use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Amendment, Digest, Error, RelPath, Result, Skill, Tree, Undo, action};
+use ledger_core::{Amendment, Digest, Error, Ledger, Node, Plan, RelPath, Result, Skill, Tree, Undo, action};
 
 use super::{Level, Place, Record, Source, Standing, Trust, key};
 
@@ -21,7 +21,49 @@ pub struct Approval {
     pub path: Option<RelPath>,
 }
 
+impl Standing {
+    /// A decision on a live skill is on exactly the files that were shown, and records them if nothing has yet.
+    fn pinned_in(&self, change: Amendment) -> Amendment {
+        if self.place == Place::Live { change.requiring(self.folder.clone(), self.tree.clone()) } else { change }
+    }
+}
+
+impl Level {
+    /// The skills that `plan` brings back into their roots although they stay blocked or in quarantine.
+    pub async fn kept_by(ledger: &Ledger, plan: &Plan) -> Result<Vec<(Skill, Self)>> {
+        let mut arriving = Vec::new();
+        for step in plan.steps.iter().filter(|step| step.change.before.is_none()) {
+            match &step.change.after {
+                Some(Node::Link { .. }) => arriving.push(Skill::live(&step.root, step.change.path.clone())),
+                Some(_) if step.change.path.name() == b"SKILL.md" => {
+                    arriving.push(Skill::live(&step.root, step.change.path.parent()))
+                }
+                _ => {}
+            }
+        }
+        if arriving.is_empty() {
+            return Ok(Vec::new());
+        }
+        let state = ledger.state().await?;
+        let mut kept = Vec::new();
+        for skill in arriving {
+            let name = key(&skill);
+            let record = plan.refs.get(&name).map_or(state.get_ref(&name), Option::as_ref).map(Record::read);
+            if let Some(level @ (Self::Blocked | Self::Quarantined)) = record.map(|record| record.level) {
+                kept.push((skill, level));
+            }
+        }
+        Ok(kept)
+    }
+}
+
 impl Trust<'_> {
+    /// One of its files whose content was redacted, and so is in no store.
+    pub fn first_redacted<'s>(&self, standing: &'s Standing) -> Option<&'s RelPath> {
+        let is_redacted = |node: &Node| node.digest().is_some_and(|digest| self.state.is_redacted(&digest));
+        standing.tree.iter().find(|(_, node)| is_redacted(node)).map(|(path, _)| path)
+    }
+
     /// Fails unless the store has this very version.
     pub(crate) fn is_recorded(&self, standing: &Standing) -> Result<()> {
         let recorded = self.state.tree(&standing.root);
@@ -29,13 +71,14 @@ impl Trust<'_> {
         if standing.place != Place::Live || is_there() { Ok(()) } else { Err(Error::Changed(standing.name())) }
     }
 
-    /// The list of a skill's files as a blob.
+    /// Stores the list of a skill's files.
     pub(crate) async fn keep(&self, standing: &Standing, tree: &Tree) -> Result<Digest> {
         self.is_recorded(standing)?;
         self.ledger.blobs().put_bytes(tree.to_blob()).await
     }
 
-    /// Approves exactly the version in `standing`. A draft or a held skill goes into its root.
+    /// Approves exactly the version in `standing`. A draft or a held skill goes into its root. Like every
+    /// decision, this writes nothing until it is carried out.
     pub async fn approve(&self, standing: &Standing, approval: &Approval) -> Result<Undo> {
         if !standing.is_whole {
             return Err(Error::Invalid(format!("{} cannot be approved: {}", standing.name(), standing.reason)));
@@ -68,16 +111,17 @@ impl Trust<'_> {
         if approval.require_check {
             crate::require_check(&self.state, &standing.name(), &standing.digest)?;
         }
+        let list = to.to_blob();
         let record = Record {
             level: if approval.verified_only { Level::Verified } else { Level::Trusted },
             source: approval.source.unwrap_or(standing.source),
-            approved: Some((standing.digest, self.keep(standing, &to).await?)),
+            approved: Some((standing.digest, Digest::of(&list))),
             ..Record::default()
         };
         let summary = format!("{} at {}", record.level, standing.digest.short());
         let change =
             Amendment::new(action::APPROVE, &id.root).about(&id.path.to_lossy()).summary(summary).files(from, to);
-        let change = change.set_ref(&self.state, &key(&standing.id), None);
+        let change = standing.pinned_in(change).with_blob(list).set_ref(&self.state, &key(&standing.id), None);
         Ok(Undo::amend(change.set_ref(&self.state, &key(&id), Some(record.to_ref()))))
     }
 
@@ -98,7 +142,7 @@ impl Trust<'_> {
                 other.name(),
                 draft.name()
             ))),
-            None if self.state.tree(root).below(&path).next().is_some() => {
+            None if self.roots.get(root).is_some_and(|tree| tree.below(&path).next().is_some()) => {
                 Err(Error::Invalid(format!("{root}:{path} is not empty; give the draft another path")))
             }
             None => Ok(Skill::live(root, path)),
@@ -121,10 +165,11 @@ impl Trust<'_> {
     }
 
     async fn hold(&self, standing: &Standing, action: &str, level: Level) -> Result<Undo> {
-        let record =
-            Record { level, held: Some(self.keep(standing, &standing.tree).await?), ..standing.record.clone() };
+        let list = standing.tree.to_blob();
+        let record = Record { level, held: Some(Digest::of(&list)), ..standing.record.clone() };
         let from = if standing.place == Place::Live { standing.tree.clone() } else { Tree::new() };
-        Ok(Undo::amend(self.decision(standing, action, Some(record)).files(from, Tree::new())))
+        let change = self.decision(standing, action, Some(record)).files(from, Tree::new());
+        Ok(Undo::amend(standing.pinned_in(change).with_blob(list)))
     }
 
     /// Turns a block into a quarantine. No file moves.

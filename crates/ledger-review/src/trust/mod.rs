@@ -2,13 +2,14 @@
 
 mod decide;
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 pub use decide::Approval;
 use futures::TryStreamExt;
 use ledger_core::backend::{BlobStoreExt, Scope, SkipReason};
 use ledger_core::{
-    Digest, Entry, Error, Filter, Ledger, Node, Ref, RelPath, Result, Skill, State, Tree, action, printable,
+    Digest, Entry, Error, Filter, Ledger, Node, Ref, RelPath, Result, Roots, Skill, State, Tree, action, printable,
 };
 use serde::{Deserialize, Serialize};
 
@@ -91,9 +92,13 @@ pub(crate) struct Record {
 }
 
 impl Record {
-    /// One that cannot be read approves nothing.
     fn of(state: &State, skill: &Skill) -> Option<Self> {
-        Some(Self::deserialize(&state.get_ref(&key(skill))?.value).unwrap_or_default())
+        state.get_ref(&key(skill)).map(Self::read)
+    }
+
+    /// One that cannot be read approves nothing.
+    fn read(kept: &Ref) -> Self {
+        Self::deserialize(&kept.value).unwrap_or_default()
     }
 
     pub(crate) fn to_ref(&self) -> Ref {
@@ -205,6 +210,8 @@ impl Standing {
 pub struct Trust<'a> {
     pub(crate) ledger: &'a Ledger,
     pub(crate) state: State,
+    /// The roots as they were found.
+    roots: Roots,
     all: Vec<Standing>,
 }
 
@@ -214,21 +221,21 @@ impl<'a> Trust<'a> {
         Self::of(ledger, ledger.state().await?).await
     }
 
-    /// Like [`load`](Self::load), but records what has changed first, as a decision needs it.
+    /// Like [`load`](Self::load), but records what has changed first, as a check needs it.
     pub async fn record_and_load(ledger: &'a Ledger) -> Result<Self> {
         ledger.transaction().await?.record().await?;
         Self::load(ledger).await
     }
 
     pub(crate) async fn of(ledger: &'a Ledger, state: State) -> Result<Self> {
-        let (mut trust, roots) = (Self { ledger, state, all: Vec::new() }, ledger.work_tree().roots());
+        let (mut trust, roots) =
+            (Self { ledger, state, roots: Roots::new(), all: Vec::new() }, ledger.work_tree().roots());
         for root in &roots {
             let scan = ledger.work_tree().scan(root, &Scope::Fresh(vec![RelPath::root()])).await?;
+            let problems: Vec<_> =
+                scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored).collect();
             for path in scan.tree.skills().into_iter().filter(|path| path.segments().next() != Some(b".archive")) {
-                let unread = scan
-                    .skipped
-                    .iter()
-                    .find(|skipped| skipped.reason != SkipReason::Ignored && skipped.path.is_within(&path));
+                let unread = problems.iter().find(|skipped| skipped.path.is_within(&path));
                 let (id, tree) = (Skill::live(root, path.clone()), scan.tree.within(&path).collect());
                 let mut standing = Standing::new(&trust.state, id, Place::Live, path, tree);
                 if let Some(unread) = unread.filter(|_| standing.level != Level::Blocked) {
@@ -237,14 +244,15 @@ impl<'a> Trust<'a> {
                 }
                 trust.all.push(standing);
             }
+            trust.roots.insert(root.clone(), scan.tree);
         }
+        let live: BTreeSet<String> = trust.all.iter().map(Standing::name).collect();
         for (name, kept) in trust.state.refs(PREFIX) {
             let (root, path) = name.split_once(':').unwrap_or_default();
             let held = Record::deserialize(&kept.value).ok().and_then(|record| record.held);
-            let Some(held) = held.filter(|_| {
-                (root == DRAFTS || roots.iter().any(|own| own == root))
-                    && trust.all.iter().all(|live| live.name() != name)
-            }) else {
+            let Some(held) =
+                held.filter(|_| (root == DRAFTS || roots.iter().any(|own| own == root)) && !live.contains(name))
+            else {
                 continue;
             };
             let tree = trust.tree(&held).await?;
@@ -292,9 +300,17 @@ impl<'a> Trust<'a> {
             (Some((_, list)), _) => self.tree(&list).await?,
             (None, Some(_)) => {
                 let mut filter = Filter::default();
-                (filter.skill, filter.action) = (Some(id.full_name()), Some(action::BASELINE.into()));
-                let baseline = self.ledger.history(filter).await?.try_next().await?.unwrap_or_default();
-                Tree::from_items(&baseline.after)?.within(&id.path).collect()
+                // Trust at first sight holds for a path, whichever skill is there now.
+                filter.root = Some(id.root.clone());
+                filter.action = Some(action::BASELINE.into());
+                let mut baselines = self.ledger.history(filter).await?;
+                let mut items = Vec::new();
+                while let Some(baseline) = baselines.try_next().await? {
+                    if baseline.skill == id.path.to_lossy() {
+                        items.extend(baseline.after);
+                    }
+                }
+                Tree::from_items(&items)?.within(&id.path).collect()
             }
             (None, None) => Tree::new(),
         };

@@ -1,13 +1,24 @@
 //! A change of files and refs together, expressed as the undo of its opposite.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
-use super::super::journal::Intent;
+use bytes::Bytes;
+
+use super::Undo;
+use super::request::Request;
+use crate::backend::BlobStore;
+use crate::identity::{Passage, Place};
 use crate::plan::describe::describe;
-use crate::{Entry, Error, Origin, Ref, Result, State, Tree};
+use crate::plan::leftovers::database_group;
+use crate::plan::reversal::{Condition, Reversal};
+use crate::{Conflict, Decision, Digest, Entry, Error, Origin, Ref, RelPath, Result, State, Tree};
 
 /// A change for [`Undo::amend`](crate::Undo::amend) to make: wholly or not at all, merged with
-/// whatever else has changed, and undoable with its refs. New contents must be in the blob store.
+/// whatever else has changed, and undoable with its refs. New contents must be in the blob store, or
+/// be given to the amendment, which stores them only when it is carried out.
 #[derive(Clone, Debug, Default)]
 pub struct Amendment {
     action: String,
@@ -18,6 +29,36 @@ pub struct Amendment {
     summary: Option<String>,
     /// What each ref must still be, and what it becomes.
     refs: BTreeMap<String, [Option<Ref>; 2]>,
+    required: Option<(RelPath, Tree)>,
+    given: BTreeMap<Digest, Bytes>,
+    source: Option<Source>,
+}
+
+/// The wrapper keeps an amendment unwind safe. Its store is only ever read.
+#[derive(Clone)]
+struct Source(Arc<AssertUnwindSafe<Arc<dyn BlobStore>>>);
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Source")
+    }
+}
+
+/// Contents that a change brings, and that the blob store may not have yet.
+#[derive(Default)]
+pub(super) struct NewContents {
+    pub(super) given: BTreeMap<Digest, Bytes>,
+    /// A store, and the contents to take from it.
+    pub(super) source: Option<Arc<dyn BlobStore>>,
+    pub(super) in_source: BTreeSet<Digest>,
+    /// Blobs that were put earlier, with no guard against the collector since.
+    pub(super) put_earlier: Vec<Digest>,
+}
+
+impl NewContents {
+    pub(super) fn source_of(&self, digest: &Digest) -> Option<&dyn BlobStore> {
+        self.source.as_deref().filter(|_| self.in_source.contains(digest))
+    }
 }
 
 impl Amendment {
@@ -47,39 +88,68 @@ impl Amendment {
         self
     }
 
-    /// Newest first.
-    pub(super) fn inverse(&self) -> Vec<Entry> {
-        let entries = describe(&self.root, &self.to, &self.from, &Origin::default());
-        entries.into_iter().rev().map(|entry| Entry { action: String::new(), ..entry }).collect()
+    /// Brings a blob for a ref to keep, such as a [`Tree::to_blob`]. It may be called again for more.
+    pub fn with_blob(mut self, content: Bytes) -> Self {
+        self.given.insert(Digest::of(&content), content);
+        self
     }
 
-    pub(super) fn intent(&self, origin: &Origin) -> Intent {
-        let origin = self.summary.iter().fold(origin.clone(), |origin, text| origin.with("summary", &**text));
-        let mut intent = Intent::new(&self.action, &origin, &[]);
-        intent.subject = (self.root.clone(), self.skill.clone());
-        intent
+    /// Takes the contents of the new files from `source`.
+    pub fn with_contents(self, source: Arc<dyn BlobStore>) -> Self {
+        Self { source: Some(Source(Arc::new(AssertUnwindSafe(source)))), ..self }
     }
 
-    pub(super) fn refs(&self, state: &State) -> Result<BTreeMap<String, Option<Ref>>> {
+    /// The plan is stale unless `skill` has exactly these files. They are recorded first, if they are not yet.
+    pub fn requiring(self, skill: RelPath, files: Tree) -> Self {
+        Self { required: Some((skill, files)), ..self }
+    }
+
+    pub(super) fn request(&self, state: &State, undo: &Undo) -> Result<Request> {
+        let mut request = Request::new(&self.action, &undo.origin);
+        if let Some(summary) = &self.summary {
+            request.origin = request.origin.with("summary", summary.as_str());
+        }
+        request.subject = (self.root.clone(), self.skill.clone());
+        request.plain_write = Decision::Write;
+        request.refs = self.changed_refs(state)?;
+        request.required = self.required.clone().map(|(skill, files)| (Place::new(&self.root, &skill), files));
+        let files: Tree = self.to.iter().filter(|(_, node)| !node.is_dir()).collect();
+        if !files.is_empty() {
+            request.wanted.insert(self.root.clone(), files);
+        }
+        request.contents = self.contents(state, &request.refs);
+        for opposite in describe(&self.root, &self.to, &self.from, &Origin::default()).into_iter().rev() {
+            let parts = opposite.changes().iter().flat_map(|change| database_group(&change.path)).collect::<Vec<_>>();
+            let beside = parts.iter().filter_map(|path| Some((path, self.to.get(path)?))).collect();
+            let mut reversal = Reversal::of(&opposite, beside, &[], &undo.options)?;
+            if let Passage::Stays(place) = Passage::of(&opposite) {
+                reversal.conditions.push(Condition::NeedsSkill(place.path, Conflict::SkillGone));
+            }
+            request.reversals.push(reversal);
+            request.targets.push(Entry { action: String::new(), ..opposite });
+        }
+        Ok(request)
+    }
+
+    fn changed_refs(&self, state: &State) -> Result<BTreeMap<String, Option<Ref>>> {
         if self.refs.iter().any(|(name, [old, _])| state.get_ref(name) != old.as_ref()) {
             return Err(Error::StalePlan);
         }
         let changed = self.refs.iter().filter(|(_, [old, new])| old != new);
         Ok(changed.map(|(name, [_, new])| (name.clone(), new.clone())).collect())
     }
-}
 
-/// The refs as they were before `targets`, which are newest first. One that was set again since stays.
-pub(super) fn refs_taken_back(state: &State, targets: &[Entry]) -> BTreeMap<String, Option<Ref>> {
-    let mut refs = BTreeMap::<String, Option<Ref>>::new();
-    for entry in targets.iter().filter(|entry| entry.is_folded()) {
-        for (name, old) in &entry.refs_before {
-            let now = refs.get(name).map_or(state.get_ref(name), Option::as_ref);
-            if entry.refs.get(name).is_some_and(|set| set.as_ref() == now) {
-                refs.insert(name.clone(), old.clone());
-            }
+    fn contents(&self, state: &State, refs: &BTreeMap<String, Option<Ref>>) -> NewContents {
+        let mut contents = NewContents { given: self.given.clone(), ..NewContents::default() };
+        contents.given.retain(|digest, _| !state.is_redacted(digest));
+        if let Some(Source(source)) = &self.source {
+            contents.source = Some(source.0.clone());
+            let files = self.to.iter().filter_map(|(_, node)| node.digest());
+            contents.in_source = files.filter(|digest| !state.is_redacted(digest)).collect();
         }
+        let kept = refs.values().flatten().flat_map(|kept| kept.blobs.iter().chain(&kept.trees));
+        contents.put_earlier =
+            kept.filter(|digest| !self.given.contains_key(digest) && !state.is_redacted(digest)).copied().collect();
+        contents
     }
-    refs.retain(|name, value| state.get_ref(name) != value.as_ref());
-    refs
 }

@@ -1,0 +1,251 @@
+//! Answers where a skill is now and where it was then, from the entries that moved skills about.
+
+use std::collections::BTreeMap;
+
+use super::{Passage, Place};
+use crate::action::Meaning;
+use crate::skill::manifest_of;
+use crate::{Entry, Item, Node, RelPath};
+
+/// Tells skills apart within one [`Lineage`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SkillId(usize);
+
+/// A skill's whereabouts from one entry on.
+#[derive(Debug)]
+pub(crate) struct Stage {
+    /// The `seq` of that entry, or 0 for "since before anything that was read".
+    pub(crate) since: u64,
+    /// Where the skill is or, if it is gone, where it last was.
+    pub(crate) place: Place,
+    pub(crate) is_present: bool,
+    /// The entry by which it went, if it is gone and that is known.
+    pub(crate) departure: Option<Entry>,
+    /// Whether it is a guess that this stage follows from the one before.
+    is_unsure: bool,
+}
+
+/// The ways of some skills. It knows only the places that its entries name.
+#[derive(Debug, Default)]
+pub(crate) struct Lineage {
+    /// Each skill's stages, oldest first. None is without one.
+    skills: Vec<Vec<Stage>>,
+    /// Who came to each place and when, oldest first. A skill holds a place until the next one comes.
+    holders: BTreeMap<Place, Vec<(u64, SkillId)>>,
+    /// Who last left each `root:path`.
+    last_to_leave: BTreeMap<String, SkillId>,
+    left_by_entry: BTreeMap<String, SkillId>,
+}
+
+impl Lineage {
+    /// Whether `entry` can tell a lineage anything that it would not assume.
+    pub(crate) fn cares_about(entry: &Entry) -> bool {
+        !entry.is_continuation() && (entry.is_unsure() || !matches!(Passage::of(entry), Passage::Stays(_)))
+    }
+
+    /// `entries` are keyed by their `seq`.
+    pub(crate) fn new(entries: BTreeMap<u64, Entry>) -> Self {
+        let mut lineage = Self::default();
+        for (seq, entry) in entries {
+            lineage.read(seq, entry);
+        }
+        lineage
+    }
+
+    /// The skill that had last come to `place` by the entry `seq`. It may have left since.
+    pub(crate) fn holder(&self, place: &Place, seq: u64) -> Option<SkillId> {
+        let holders = self.holders.get(place)?;
+        let count = holders.partition_point(|(since, _)| *since <= seq);
+        Some(holders[..count].last()?.1)
+    }
+
+    /// The skill that was at `place` just after the entry `seq`.
+    pub(crate) fn occupant(&self, place: &Place, seq: u64) -> Option<SkillId> {
+        let holder = self.holder(place, seq)?;
+        let stage = self.stage(holder, seq)?;
+        (stage.is_present && stage.place == *place).then_some(holder)
+    }
+
+    /// Every skill that was ever at `place`, oldest first.
+    pub(crate) fn all_holders(&self, place: &Place) -> impl Iterator<Item = SkillId> {
+        self.holders.get(place).into_iter().flatten().map(|(_, skill)| *skill)
+    }
+
+    /// Whether any entry named `place`. One that none did has kept its skill throughout.
+    pub(crate) fn knows(&self, place: &Place) -> bool {
+        self.holders.contains_key(place)
+    }
+
+    /// The skill that the entry `seq` is about.
+    pub(crate) fn subject_of(&self, passage: &Passage, seq: u64) -> Option<SkillId> {
+        self.holder(passage.places().last()?, seq)
+    }
+
+    pub(crate) fn skills(&self) -> impl Iterator<Item = SkillId> + use<> {
+        (0..self.skills.len()).map(SkillId)
+    }
+
+    pub(crate) fn stages(&self, skill: SkillId) -> &[Stage] {
+        &self.skills[skill.0]
+    }
+
+    /// Where `skill` was just after the entry `seq`, or `None` if it did not exist yet.
+    pub(crate) fn stage(&self, skill: SkillId, seq: u64) -> Option<&Stage> {
+        let stages = self.stages(skill);
+        stages[..stages.partition_point(|stage| stage.since <= seq)].last()
+    }
+
+    pub(crate) fn now(&self, skill: SkillId) -> &Stage {
+        let stages = self.stages(skill);
+        &stages[stages.len() - 1]
+    }
+
+    /// The entries after `seq` at which the way of `skill` is a guess.
+    pub(crate) fn guesses_after(&self, skill: SkillId, seq: u64) -> impl Iterator<Item = u64> {
+        let stages = self.stages(skill);
+        let later = &stages[stages.partition_point(|stage| stage.since <= seq)..];
+        // A deletion that may have been a move was none, once the skill has come back from it.
+        let is_settled = move |stage: &Stage| {
+            self.now(skill).is_present && stage.departure.as_ref().is_some_and(|entry| entry.left_for().is_none())
+        };
+        later.iter().filter(move |stage| stage.is_unsure && !is_settled(stage)).map(|stage| stage.since)
+    }
+
+    fn read(&mut self, seq: u64, entry: Entry) {
+        // A repair knows how lost entries ended, and not what they were.
+        let is_unsure = entry.is_unsure() || entry.meaning() == Meaning::Repair;
+        match Passage::of(&entry) {
+            Passage::Outside => {}
+            Passage::Stays(place) => {
+                let skill = self.holder(&place, seq).unwrap_or_else(|| self.there_all_along(&place));
+                if entry.is_unsure() && self.occupant(&place, seq) == Some(skill) {
+                    self.put(skill, seq, place, true);
+                }
+            }
+            Passage::Leaves(place) => {
+                let skill = self.occupant_or_new(&place, seq);
+                self.last_to_leave.insert(place.name(), skill);
+                self.left_by_entry.insert(entry.id.to_string(), skill);
+                let gone = Stage { since: seq, place, is_present: false, departure: Some(entry), is_unsure };
+                self.skills[skill.0].push(gone);
+            }
+            Passage::Moves { from, to } => {
+                let skill = self.occupant_or_new(&from, seq);
+                self.put(skill, seq, to, is_unsure);
+            }
+            Passage::Arrives(place) => self.read_arrival(seq, &entry, place),
+        }
+    }
+
+    fn read_arrival(&mut self, seq: u64, entry: &Entry, place: Place) {
+        if matches!(entry.meaning(), Meaning::FirstSight | Meaning::Repair) {
+            if !self.knows(&place) {
+                self.there_all_along(&place);
+            }
+            if self.occupant(&place, seq).is_some() {
+                return;
+            }
+        }
+        let (skill, is_unsure) = match self.who_returns(entry, &place) {
+            Some(found) => found,
+            None => {
+                self.skills.push(Vec::new());
+                (SkillId(self.skills.len() - 1), false)
+            }
+        };
+        self.put(skill, seq, place, is_unsure);
+    }
+
+    /// The skill that `arrival` brings back, if it is no new one, and whether that is a guess.
+    fn who_returns(&mut self, arrival: &Entry, place: &Place) -> Option<(SkillId, bool)> {
+        let named = match (arrival.returns(), arrival.came_from()) {
+            (Some(departure), _) => self.left_by_entry.get(departure).copied(),
+            (None, Some(name)) => self.last_to_leave.get(name).copied(),
+            (None, None) => return self.guess_who_returns(arrival, place),
+        };
+        if let Some(skill) = named.filter(|skill| !self.now(*skill).is_present) {
+            return Some((skill, false));
+        }
+        // It left before the oldest entry that was read.
+        let (root, path) = arrival.came_from()?.split_once(':')?;
+        let earlier = Place::new(root, &RelPath::new(path).ok()?);
+        let is_present = arrival.returns().is_none();
+        self.skills.push(vec![Stage { since: 0, place: earlier, is_present, departure: None, is_unsure: false }]);
+        Some((SkillId(self.skills.len() - 1), false))
+    }
+
+    /// For a skill that someone else put back, or an undo that did not say whom it brought.
+    fn guess_who_returns(&self, arrival: &Entry, place: &Place) -> Option<(SkillId, bool)> {
+        const MOST_CANDIDATES: usize = 8;
+        let mut gone = Vec::new();
+        for (_, skill) in self.holders.get(place)?.iter().rev().take(MOST_CANDIDATES) {
+            let stage = self.now(*skill);
+            if let Some(departure) = stage.departure.as_ref().filter(|_| stage.place == *place) {
+                gone.push((*skill, departure));
+            }
+        }
+        let is_taken_back = |departure: &Entry| arrival.rollback_targets().any(|id| id == departure.id.as_str());
+        let arriving = files(&arrival.after);
+        let certain = gone.iter().find(|(_, departure)| is_taken_back(departure));
+        let certain = certain.or_else(|| gone.iter().find(|(_, departure)| files(&departure.before) == arriving));
+        if let Some((skill, _)) = certain {
+            return Some((*skill, false));
+        }
+        let (last, departure) = gone.first()?;
+        let manifest = manifest_of(&place.path);
+        if departure.before.iter().all(|item| item.filled || item.path == manifest) {
+            // Only `SKILL.md` was away, and the folder stood all the while.
+            return Some((*last, false));
+        }
+        let has_same_manifest = files(&departure.before).get(&manifest[..]) == arriving.get(&manifest[..]);
+        (has_same_manifest || arrival.meaning() == Meaning::Undo).then_some((*last, true))
+    }
+
+    fn occupant_or_new(&mut self, place: &Place, seq: u64) -> SkillId {
+        if let Some(skill) = self.occupant(place, seq) {
+            return skill;
+        }
+        if !self.knows(place) {
+            return self.there_all_along(place);
+        }
+        // It came unrecorded, as a skill within another does when that one's `SKILL.md` goes.
+        self.skills.push(Vec::new());
+        let skill = SkillId(self.skills.len() - 1);
+        self.put(skill, seq, place.clone(), false);
+        skill
+    }
+
+    fn there_all_along(&mut self, place: &Place) -> SkillId {
+        let skill = SkillId(self.skills.len());
+        self.skills.push(vec![Stage {
+            since: 0,
+            place: place.clone(),
+            is_present: true,
+            departure: None,
+            is_unsure: false,
+        }]);
+        self.holders.entry(place.clone()).or_default().insert(0, (0, skill));
+        skill
+    }
+
+    /// Has `skill` at `place` from `seq` on. Whoever else was there is gone, by no known entry.
+    fn put(&mut self, skill: SkillId, seq: u64, place: Place, is_unsure: bool) {
+        if let Some(other) = self.occupant(&place, seq).filter(|other| *other != skill) {
+            let gone = Stage { since: seq, place: place.clone(), is_present: false, departure: None, is_unsure: true };
+            self.skills[other.0].push(gone);
+        }
+        self.holders.entry(place.clone()).or_default().push((seq, skill));
+        self.skills[skill.0].push(Stage { since: seq, place, is_present: true, departure: None, is_unsure });
+    }
+}
+
+/// The files and links among `items`, without their modes.
+fn files(items: &[Item]) -> BTreeMap<&[u8], Node> {
+    let mut files = BTreeMap::new();
+    for item in items.iter().filter(|item| !item.filled) {
+        if let Some(node) = item.node.as_ref().filter(|node| !node.is_dir()) {
+            files.insert(&item.path[..], node.with_mode(None));
+        }
+    }
+    files
+}

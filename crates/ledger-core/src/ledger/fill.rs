@@ -1,0 +1,80 @@
+//! Completes deletions from the history of their skills.
+
+use std::collections::BTreeMap;
+
+use futures::TryStreamExt;
+
+use super::Ledger;
+use super::lineage::lookup_for;
+use crate::action::Meaning;
+use crate::identity::{Passage, Place};
+use crate::plan::fill::Fill;
+use crate::{Entry, Result};
+
+impl Ledger {
+    /// Adds to each deletion among `entries`, which are not recorded yet, the files that left its skill shortly before.
+    pub(super) async fn fill(&self, entries: &mut [Entry]) -> Result<()> {
+        let mut deletions = Vec::new();
+        for entry in entries.iter_mut().filter(|entry| !entry.imported && entry.meaning() == Meaning::Deletion) {
+            if let Some(skill) = entry.skill_path(&entry.skill) {
+                deletions.push((Place::new(&entry.root, &skill), entry));
+            }
+        }
+        if deletions.is_empty() {
+            return Ok(());
+        }
+        let places: Vec<Place> = deletions.iter().map(|(place, _)| place.clone()).collect();
+        let now = self.now();
+        let mut fills: Vec<_> = deletions.iter().map(|(place, entry)| Fill::new(entry, &place.path, now)).collect();
+        let since = self.newest_too_old(&places, &fills).await?;
+        let lineage = self.lineage(&places, since, BTreeMap::new()).await?;
+
+        let mut fill_of_skill = BTreeMap::new();
+        let mut fill_of_place = BTreeMap::new();
+        let mut all_places: Vec<&Place> = places.iter().collect();
+        for (index, place) in places.iter().enumerate() {
+            if let Some(skill) = lineage.occupant(place, u64::MAX) {
+                fill_of_skill.insert(skill, index);
+                all_places.extend(lineage.stages(skill).iter().map(|stage| &stage.place));
+            } else if !lineage.knows(place) {
+                fill_of_place.insert(place, index);
+            }
+        }
+        let mut older = self.entries(lookup_for(all_places));
+        while let Some((_, entry)) = older.try_next().await? {
+            let Some(seq) = entry.seq.filter(|_| entry.is_folded()) else { continue };
+            if seq <= since {
+                break;
+            }
+            let passage = Passage::of(&entry);
+            let index = match lineage.subject_of(&passage, seq) {
+                Some(skill) => fill_of_skill.get(&skill),
+                None => passage.places().first().and_then(|place| fill_of_place.get(place)),
+            };
+            if let Some(&index) = index {
+                // For a move, the new place comes first: a file that is there did not leave the skill.
+                for place in passage.places().into_iter().rev() {
+                    fills[index].read(&entry, &place.path);
+                }
+            }
+        }
+        for (fill, (_, deletion)) in fills.into_iter().zip(deletions) {
+            fill.finish(deletion);
+        }
+        Ok(())
+    }
+
+    /// The `seq` from which on back no entry about `places` matters to any of `fills`, or 0.
+    async fn newest_too_old(&self, places: &[Place], fills: &[Fill]) -> Result<u64> {
+        if fills.iter().any(Fill::follows_a_session) {
+            return Ok(0);
+        }
+        let mut entries = self.entries(lookup_for(places));
+        while let Some((_, entry)) = entries.try_next().await? {
+            if let Some(seq) = entry.seq.filter(|_| entry.is_folded() && fills[0].is_too_old(&entry)) {
+                return Ok(seq);
+            }
+        }
+        Ok(0)
+    }
+}

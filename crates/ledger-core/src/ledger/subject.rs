@@ -1,0 +1,96 @@
+//! Which entries are about one skill, under whatever names it has had.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::TryStreamExt;
+
+use super::Ledger;
+use crate::backend::Lookup;
+use crate::identity::{Lineage, Passage, Place, SkillId};
+use crate::skill::last_segment;
+use crate::{Entry, Error, Event, Result, Skill};
+
+pub(super) struct Subject {
+    /// Every place that the skill has had.
+    places: BTreeSet<Place>,
+    lineage: Lineage,
+    /// `None` if no entry tells of its coming or going, so that all about its place is about it.
+    skill: Option<SkillId>,
+}
+
+impl Subject {
+    pub(super) fn keys(&self) -> Vec<String> {
+        let keys: BTreeSet<_> = self.places.iter().map(|place| Lookup::skill_key(&place.path.to_lossy())).collect();
+        keys.into_iter().collect()
+    }
+
+    pub(super) fn admits(&self, entry: &Entry) -> bool {
+        let passage = Passage::of(entry);
+        if let (Some(skill), Some(seq), true) = (self.skill, entry.seq, entry.is_folded()) {
+            return self.lineage.subject_of(&passage, seq) == Some(skill);
+        }
+        // Another writer's row may name no root, and if it has no paths, only the last segment of its skill.
+        let is_named = |own: &Place| {
+            let by_segment =
+                !entry.is_folded() && entry.skill == last_segment(&own.path.to_lossy()) && entry.changes().is_empty();
+            (entry.root.is_empty() || entry.root == own.root)
+                && (by_segment || passage.places().iter().any(|place| place.path == own.path))
+        };
+        self.places.iter().any(is_named)
+    }
+}
+
+impl Ledger {
+    /// The skill that has `name`, or the last one that had it.
+    pub(super) async fn subject(&self, name: &str) -> Result<Subject> {
+        let place = match Skill::resolve(name, &self.state().await?.skills()) {
+            Err(unknown @ Error::NotFound { .. }) => self.former_place(name).await?.ok_or(unknown)?,
+            found => {
+                let skill = found?;
+                // A skill that was archived before tracking began was never seen at its plain name.
+                let seen_at = skill.archived_at.iter().chain([&skill.path]).map(|path| Place::new(&skill.root, path));
+                return self.subject_at(seen_at.collect()).await;
+            }
+        };
+        self.subject_at(vec![place]).await
+    }
+
+    /// The skill that last had the last of `names` that history knows.
+    async fn subject_at(&self, names: Vec<Place>) -> Result<Subject> {
+        let lineage = self.lineage(&names, 0, BTreeMap::new()).await?;
+        let known = names.iter().rfind(|place| lineage.knows(place));
+        let skill = known.and_then(|place| lineage.holder(place, u64::MAX));
+        if let Some(place) = known
+            && let Some(other) = lineage.all_holders(place).filter(|other| Some(*other) != skill).last()
+        {
+            let now = lineage.now(other);
+            let fate = match &now.departure {
+                Some(departure) => format!("which went by entry {}", departure.id),
+                None => format!("which is now {}:{}", now.place.root, now.place.path),
+            };
+            self.tell(Event::Note(format!(
+                "{} was also the name of another skill, {fate}; its entries are not listed",
+                place.path
+            )));
+        }
+        let mut places = BTreeSet::from_iter(names);
+        places.extend(skill.iter().flat_map(|skill| lineage.stages(*skill)).map(|stage| stage.place.clone()));
+        Ok(Subject { places, lineage, skill })
+    }
+
+    /// The newest place that `name` stands for in history.
+    async fn former_place(&self, name: &str) -> Result<Option<Place>> {
+        let without_root = name.split_once(':').map_or(name, |(_, path)| path);
+        let mut entries = self.entries(Lookup::Keys(vec![Lookup::skill_key(name), Lookup::skill_key(without_root)]));
+        while let Some((_, entry)) = entries.try_next().await? {
+            let wanted = name.strip_prefix(&entry.root).and_then(|rest| rest.strip_prefix(':')).unwrap_or(name);
+            for place in Passage::of(&entry).places() {
+                let path = place.path.to_lossy();
+                if path == wanted || last_segment(&path) == wanted {
+                    return Ok(Some(place.clone()));
+                }
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,124 @@
+//! Finds the deletions that a restore takes back.
+
+use std::collections::BTreeMap;
+
+use futures::TryStreamExt;
+
+use super::request::Numbered;
+use super::targets::trimmed_deletions;
+use super::view::View;
+use crate::backend::Lookup;
+use crate::identity::{Lineage, Passage};
+use crate::plan::deletions::DeletionRun;
+use crate::plan::restore::revival;
+use crate::{Entry, Error, Event, Ledger, Origin, Result, Skill, State, action};
+
+impl Ledger {
+    /// The entry by which the skill called `name` went, recorded or not.
+    pub(super) async fn deletion_named(&self, view: &mut View<'_>, name: &str) -> Result<Numbered> {
+        for root in view.look_everywhere().await? {
+            self.tell(Event::Warning(format!("root {} is left out: {}", root.root, root.reason)));
+        }
+        let mut state = view.state.clone();
+        view.drift.iter().for_each(|entry| state.apply(entry));
+        let skill = match deleted_skill(name, self.restorable_skills(&state)) {
+            Err(unknown @ Error::NotFound { .. }) => {
+                return Ok(self.imported_deletion(name).await?.ok_or(unknown)?.into());
+            }
+            skill => skill?,
+        };
+        let Some(deletion) = state.deletion(&skill) else {
+            // It was archived before the ledger saw it.
+            let mut archiving = Entry::new(action::ARCHIVE, &Origin::default());
+            archiving.root.clone_from(&skill.root);
+            archiving.skill = skill.path.to_lossy().into();
+            let copy = skill.archived_at.as_ref().unwrap_or(&skill.path);
+            return Ok(revival(archiving, &skill.path, copy, state.tree(&skill.root)).into());
+        };
+        let unrecorded = view.numbered_drift().find(|(_, entry)| entry.id == deletion.id);
+        Ok(Numbered { seq: unrecorded.map(|(seq, _)| seq).or(deletion.seq), entry: deletion.clone() })
+    }
+
+    /// The skills of the tracked roots. One that went to a root that is no longer tracked counts as deleted.
+    fn restorable_skills(&self, state: &State) -> Vec<Skill> {
+        let roots = self.tree.roots();
+        let mut skills = self.tracked_skills(state);
+        for entry in state.deletions().filter(|entry| roots.contains(&entry.root)) {
+            if let Some((root, _)) = entry.left_for().and_then(|name| name.split_once(':'))
+                && !roots.iter().any(|own| own == root)
+                && let Some(path) = entry.skill_path(&entry.skill)
+            {
+                skills.push(Skill { deleted: true, ..Skill::live(&entry.root, path) });
+            }
+        }
+        skills
+    }
+
+    /// How a skill was deleted before tracking began, if another writer's history says.
+    async fn imported_deletion(&self, name: &str) -> Result<Option<Entry>> {
+        let mut entries = self.entries(Lookup::Keys(vec![Lookup::skill_key(name)]));
+        while let Some((_, entry)) = entries.try_next().await? {
+            if entry.imported && entry.skill == name && matches!(&*entry.action, action::DELETE | action::ARCHIVE) {
+                return Ok(Some(entry));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The latest unbroken run of batches that only delete, newest first.
+    pub(super) async fn latest_deletions(&self, view: &View<'_>) -> Result<Vec<Numbered>> {
+        let roots = self.tree.roots();
+        let mut run = DeletionRun::default();
+        for entry in view.drift.iter().rev() {
+            run.read(entry.clone());
+        }
+        let mut entries = self.entries(Lookup::All);
+        while let Some((_, entry)) = entries.try_next().await? {
+            if roots.contains(&entry.root) && !run.read(entry) {
+                break;
+            }
+        }
+        let mut run = run.finish();
+        let tracked = view.state.deletions().filter(|entry| entry.only_deletes() && roots.contains(&entry.root));
+        let oldest = run.last().or_else(|| tracked.max_by_key(|entry| entry.seq));
+        if let Some(batch) = oldest.map(|entry| entry.batch.clone()) {
+            let trimmed = trimmed_deletions(view.state, &batch, run.iter());
+            run.extend(trimmed.into_iter().filter(|entry| entry.only_deletes() && roots.contains(&entry.root)));
+        }
+        let unrecorded: BTreeMap<_, _> = view.numbered_drift().map(|(seq, entry)| (&entry.id, seq)).collect();
+        let number = |entry: Entry| Numbered { seq: unrecorded.get(&entry.id).copied().or(entry.seq), entry };
+        Ok(run.into_iter().map(number).collect())
+    }
+}
+
+/// An archived skill moves back as it is now, even if it was edited there.
+pub(super) fn take_archived_copy(deletion: &mut Numbered, lineage: &Lineage, view: &View) {
+    let passage = Passage::of(&deletion.entry);
+    let Passage::Moves { from, to } = &passage else { return };
+    let Some(skill) = deletion.seq.and_then(|seq| lineage.subject_of(&passage, seq)) else { return };
+    let now = lineage.now(skill);
+    if now.is_present && now.place.is_archived() && now.place.root == from.root && view.has_skill(&now.place) {
+        // It may have moved within the archive, which is followed like any move.
+        let copy = view.tree(&from.root).grafted(&now.place.path, &to.path);
+        deletion.entry = revival(std::mem::take(&mut deletion.entry), &from.path, &to.path, &copy);
+    }
+}
+
+fn deleted_skill(name: &str, skills: Vec<Skill>) -> Result<Skill> {
+    let (deleted, live): (Vec<_>, Vec<_>) = skills.into_iter().partition(|skill| skill.deleted);
+    match Skill::resolve(name, &deleted) {
+        Err(Error::NotFound { name, mut candidates, .. }) => {
+            if let Ok(skill) = Skill::resolve(&name, &live) {
+                return Err(Error::Invalid(format!(
+                    "{} is not deleted; to get an earlier version, restore it at a time or an entry",
+                    skill.path
+                )));
+            }
+            if candidates.is_empty() {
+                candidates = deleted.iter().map(Skill::full_name).collect();
+            }
+            Err(Error::NotFound { kind: "deleted skill", name, candidates })
+        }
+        other => other,
+    }
+}

@@ -1,0 +1,264 @@
+//! Resolves going back to an earlier state, for all roots or for one skill wherever it has moved.
+
+use std::collections::BTreeSet;
+
+use super::Undo;
+use super::request::Request;
+use super::view::View;
+use crate::identity::{Lineage, Matcher, Move, Moves, Place, Settled, SkillId, Whereabouts};
+use crate::plan::describe::Difference;
+use crate::plan::restore::rewind;
+use crate::plan::reversal::{Condition, Options, Reversal};
+use crate::{Conflict, Entry, Error, Ledger, Omission, OmissionReason, RelPath, Result, Roots, Skill, Tree, action};
+
+#[derive(Clone, Debug)]
+pub(super) struct Rewind {
+    pub(super) then: Roots,
+    pub(super) skill: Option<String>,
+    /// The last entry that `then` includes, if it is a state of this ledger's.
+    pub(super) seq: Option<u64>,
+}
+
+impl Rewind {
+    fn has_skill(&self, place: &Place) -> bool {
+        self.then.get(&place.root).is_some_and(|tree| tree.could_be_skill(&place.path))
+    }
+}
+
+/// Where one skill was and is. It may not have existed yet, or be gone.
+#[derive(Clone, PartialEq, Eq)]
+struct Ends {
+    then: Option<Place>,
+    now: Option<Place>,
+    skill: Option<SkillId>,
+}
+
+impl Ledger {
+    pub(super) async fn rewind(&self, view: &mut View<'_>, goal: &Rewind, undo: &Undo) -> Result<Request> {
+        let mut unreadable = view.look_everywhere().await?;
+        unreadable.retain(|root| goal.then.contains_key(&root.root));
+        let roots: Vec<&String> = goal.then.keys().filter(|root| view.disk(root).is_some()).collect();
+        if roots.is_empty() && unreadable.is_empty() {
+            let why = "no root was tracked at that point; history starts with the baseline entries";
+            return Err(Error::Invalid(why.into()));
+        }
+        let unrecorded = view.numbered_drift().map(|(seq, entry)| (seq, entry.clone())).collect();
+        let lineage = self.whole_lineage(goal.seq.unwrap_or(0), unrecorded).await?;
+        let mut request = Request::new(action::RESTORE, &undo.origin);
+        match &goal.skill {
+            Some(name) => match self.ends_named(name, view, goal, &lineage).await {
+                Ok(ends) => rewind_skill(&mut request, ends, view, goal, &lineage, &undo.options)?,
+                // The skill may well be in a root that cannot be opened.
+                Err(Error::NotFound { .. }) if !unreadable.is_empty() => request.omissions = unreadable,
+                Err(error) => return Err(error),
+            },
+            None => {
+                for root in roots {
+                    let place = Place::new(root, &RelPath::root());
+                    add_rewind(&mut request, &place, &goal.then[root], view, &[], &undo.options)?;
+                }
+                request.omissions = unreadable;
+                if let Some(seq) = goal.seq.filter(|_| undo.options.paths.is_empty()) {
+                    request.moves = moves_back_to(seq, view, goal, &lineage);
+                    // Moves among trimmed entries have to be told from the contents.
+                    if seq >= self.trimmed_through().await.unwrap_or(u64::MAX) {
+                        request.moves.settled = Settled::All;
+                    }
+                }
+            }
+        }
+        refuse_unknown_paths(&request, &undo.options.paths)?;
+        Ok(request)
+    }
+
+    /// The skill that has `name` now, or else had it then.
+    async fn ends_named(&self, name: &str, view: &View<'_>, goal: &Rewind, lineage: &Lineage) -> Result<Ends> {
+        let mut known = BTreeSet::new();
+        for root in self.tree.roots().iter().filter(|root| view.disk(root).is_some()) {
+            let earlier = goal.then.get(root).map(Tree::skills).unwrap_or_default();
+            known.extend(earlier.into_iter().chain(view.tree(root).skills()).map(|path| Skill::live(root, path)));
+        }
+        let known = Vec::from_iter(known);
+        let ends_of = |skill: &Skill| ends_at(&Place::new(&skill.root, &skill.path), view, goal, lineage);
+        let mut ends = match Skill::resolve(name, &known) {
+            Err(Error::Ambiguous { kind, name, candidates }) => {
+                // One skill may answer to the name at both of its places, and one of a later root is not meant.
+                let mut all: Vec<_> =
+                    known.iter().filter(|skill| candidates.contains(&skill.full_name())).map(ends_of).collect();
+                all.retain(|ends| ends.then.is_some() || ends.now.iter().any(|now| goal.then.contains_key(&now.root)));
+                match all.split_first() {
+                    Some((first, rest)) if rest.iter().all(|other| other == first) => first.clone(),
+                    _ => return Err(Error::Ambiguous { kind, name, candidates }),
+                }
+            }
+            skill => ends_of(&skill?),
+        };
+        let is_seen_whole = goal.seq >= Some(self.trimmed_through().await.unwrap_or(u64::MAX));
+        if !is_seen_whole && (ends.then.is_none() || ends.now.is_none()) {
+            self.find_other_end_by_content(&mut ends, view, goal).await;
+        }
+        if let (None, Some(now)) = (&ends.then, &ends.now)
+            && !goal.then.contains_key(&now.root)
+        {
+            return Err(Error::NotFound { kind: "skill", name: name.into(), candidates: Vec::new() });
+        }
+        Ok(ends)
+    }
+
+    /// For a move that history does not tell of, because it was trimmed or the snapshot is from elsewhere.
+    async fn find_other_end_by_content(&self, ends: &mut Ends, view: &View<'_>, goal: &Rewind) {
+        let tracked = goal.then.iter().filter(|(root, _)| view.disk(root).is_some());
+        let differences: Vec<_> = tracked.map(|(root, then)| Difference::new(root, then, view.tree(root))).collect();
+        let moves = self.match_skills(Matcher::new(&differences, Moves::default())).await;
+        let is_its = |pair: &&Move| Some(&pair.from) == ends.then.as_ref() || Some(&pair.to) == ends.now.as_ref();
+        if let Some(pair) = moves.pairs.iter().find(is_its).filter(|pair| !moves.unsure.contains(&pair.from)) {
+            *ends = Ends { then: Some(pair.from.clone()), now: Some(pair.to.clone()), skill: None };
+        }
+    }
+}
+
+fn ends_at(place: &Place, view: &View, goal: &Rewind, lineage: &Lineage) -> Ends {
+    let is_there_now = view.has_skill(place);
+    let skill = match goal.seq {
+        _ if is_there_now => lineage.occupant(place, u64::MAX),
+        Some(seq) => lineage.occupant(place, seq),
+        None => lineage.all_holders(place).last(),
+    };
+    let Some(skill) = skill else {
+        let then = goal.has_skill(place).then(|| place.clone());
+        return Ends { then, now: is_there_now.then(|| place.clone()), skill: None };
+    };
+    let earlier = match goal.seq {
+        Some(seq) => lineage.stage(skill, seq),
+        // The moment is not known, so it is the skill's latest place that the earlier state has.
+        None => lineage.stages(skill).iter().rfind(|stage| stage.is_present && goal.has_skill(&stage.place)),
+    };
+    let then = earlier.filter(|stage| stage.is_present && goal.has_skill(&stage.place));
+    let now = Some(lineage.now(skill)).filter(|stage| stage.is_present && view.has_skill(&stage.place));
+    Ends { then: then.map(|stage| stage.place.clone()), now: now.map(|stage| stage.place.clone()), skill: Some(skill) }
+}
+
+fn rewind_skill(
+    request: &mut Request,
+    ends: Ends,
+    view: &View,
+    goal: &Rewind,
+    lineage: &Lineage,
+    options: &Options,
+) -> Result<()> {
+    static EMPTY: Tree = Tree::new();
+    let earlier_tree = |place: &Place| goal.then.get(&place.root).unwrap_or(&EMPTY);
+    let aliases: Vec<_> = ends.then.iter().chain(&ends.now).map(|place| place.path.clone()).collect();
+    let seq = goal.seq.unwrap_or(0);
+    let has_moved = ends.then.is_some() && ends.now.is_some() && ends.then != ends.now;
+    let mut condition = None;
+    if has_moved && ends.skill.is_some_and(|skill| lineage.guesses_after(skill, seq).next().is_some()) {
+        condition = Some(Condition::Refused(Conflict::Unsure));
+    }
+    let now = ends.now.filter(|now| view.disk(&now.root).is_some());
+    match (ends.then.filter(|then| view.disk(&then.root).is_some()), now) {
+        (Some(then), Some(now)) if then != now && (view.has_skill(&then) || !options.paths.is_empty()) => {
+            // Only whole skills move back, and never onto another.
+            let mut wanted = view.tree(&now.root).restrict(std::slice::from_ref(&now.path));
+            wanted.remove_within(&now.path);
+            wanted.add_all(&earlier_tree(&then).grafted(&then.path, &now.path));
+            add_rewind(request, &now, &wanted, view, &aliases, options)?;
+            if options.paths.is_empty() {
+                request.omissions.push(Omission::at(&now, OmissionReason::PlaceTaken));
+            }
+        }
+        (Some(then), Some(now)) if then != now => {
+            let mut without_it = earlier_tree(&now).restrict(std::slice::from_ref(&now.path));
+            without_it.remove_within(&now.path);
+            add_rewind(request, &now, &without_it, view, &aliases, options)?;
+            add_rewind(request, &then, earlier_tree(&then), view, &aliases, options)?;
+        }
+        (Some(place), _) => add_rewind(request, &place, earlier_tree(&place), view, &aliases, options)?,
+        (None, Some(place)) => {
+            // The name may have been another skill's. One that is deleted comes back; one that lives on is not copied.
+            let namesake = lineage.occupant(&place, seq).filter(|_| goal.has_skill(&place));
+            if namesake.is_some_and(|other| Some(other) != ends.skill && lineage.now(other).is_present) {
+                condition = Some(Condition::Refused(Conflict::NameReused));
+            }
+            add_rewind(request, &place, earlier_tree(&place), view, &aliases, options)?;
+        }
+        (None, None) => {}
+    }
+    for reversal in &mut request.reversals {
+        reversal.conditions.extend(condition.clone());
+    }
+    if options.paths.is_empty() {
+        request.moves = moves_of_skill(request, ends.skill, view, goal, lineage);
+    }
+    Ok(())
+}
+
+/// How the skills change places as the reversals of one skill's rewind are carried out.
+fn moves_of_skill(request: &Request, skill: Option<SkillId>, view: &View, goal: &Rewind, lineage: &Lineage) -> Moves {
+    let (Some(skill), Some(seq), Some(last)) = (skill, goal.seq, request.reversals.last()) else {
+        return Moves::default();
+    };
+    let Some(path) = last.exact_parts.first() else { return Moves::default() };
+    let place = Place::new(&last.root, path);
+    let start = Whereabouts::now(lineage, &|place| view.has_skill(place));
+    let mut end = start.clone();
+    let mut skills = vec![skill];
+    if lineage.stage(skill, seq).is_some_and(|stage| stage.is_present) {
+        end.set(skill, Some(place));
+    } else {
+        end.set(skill, None);
+        if let Some(namesake) = lineage.occupant(&place, seq).filter(|other| start.place_of(*other).is_none()) {
+            end.set(namesake, Some(place));
+            skills.push(namesake);
+        }
+    }
+    Moves::between(lineage, &start, &end, skills)
+}
+
+fn moves_back_to(seq: u64, view: &View, goal: &Rewind, lineage: &Lineage) -> Moves {
+    let is_rewound = |place: &Place| goal.then.contains_key(&place.root) && view.disk(&place.root).is_some();
+    // A skill that is now in another root stays there, so what comes back is a copy of it.
+    let start = Whereabouts::now(lineage, &|place| is_rewound(place) && view.has_skill(place));
+    let end = Whereabouts::at(lineage, seq, &|place| is_rewound(place) && goal.has_skill(place));
+    Moves::between(lineage, &start, &end, lineage.skills())
+}
+
+/// Asks for `part` to be exactly as `wanted` has it.
+fn add_rewind(
+    request: &mut Request,
+    part: &Place,
+    wanted: &Tree,
+    view: &View,
+    aliases: &[RelPath],
+    options: &Options,
+) -> Result<()> {
+    let entry: Entry = rewind(&part.root, &part.path, wanted, view.tree(&part.root));
+    let mut reversal = Reversal::of(&entry, wanted.within(&part.path).collect(), aliases, options)?;
+    if options.paths.is_empty() {
+        reversal.exact_parts.push(part.path.clone());
+    }
+    for path in &options.paths {
+        let meanings = reversal.meanings_of(path, aliases);
+        let exists = |meaning: &&RelPath| wanted.get(meaning).or(view.tree(&part.root).get(meaning)).is_some();
+        reversal
+            .exact_parts
+            .extend(meanings.iter().filter(|meaning| meaning.is_within(&part.path)).filter(exists).cloned());
+    }
+    request.reversals.push(reversal);
+    request.targets.push(entry);
+    Ok(())
+}
+
+/// Where nothing differs, a mistyped path would pass for one that is as it was.
+fn refuse_unknown_paths(request: &Request, paths: &[RelPath]) -> Result<()> {
+    match paths.first() {
+        Some(path)
+            if !request.reversals.is_empty()
+                && request.reversals.iter().all(|reversal| reversal.exact_parts.is_empty()) =>
+        {
+            request.check_paths(paths)?;
+            Err(Error::NotFound { kind: "changed path", name: path.to_string(), candidates: Vec::new() })
+        }
+        _ => Ok(()),
+    }
+}

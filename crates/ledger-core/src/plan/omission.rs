@@ -1,0 +1,93 @@
+//! Where an undo falls short of what was asked, and why.
+
+use std::fmt;
+
+use crate::RelPath;
+use crate::identity::Place;
+
+/// Something that an undo leaves other than it was asked for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct Omission {
+    /// Why.
+    pub reason: OmissionReason,
+    /// The name of the root.
+    pub root: String,
+    /// The file, the skill, or the root itself.
+    pub path: RelPath,
+}
+
+/// The kinds of [`Omission`]. Each is shown as a sentence about "it".
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum OmissionReason {
+    /// The root cannot be opened; the text says why.
+    RootUnreadable(String),
+    /// The path cannot be read, so nobody knows whether it is as asked.
+    Unreadable,
+    /// The path is other than the undo wrote it.
+    Differs,
+    /// The path is ignored, or was never recorded.
+    NotRecorded,
+    /// The old content is lost or redacted, and the file was skipped.
+    ContentMissing,
+    /// The deleted skill is back, or another has its place.
+    ExistsAgain,
+    /// The skill was blocked or quarantined, which only an undo of that entry lifts.
+    Held,
+    /// The skill is deleted, and the change stays in its last version.
+    SkillDeleted,
+    /// A later decision or pull has replaced the one that was to be taken back.
+    Superseded,
+    /// Another skill has the skill's earlier place, so it is restored where it is.
+    PlaceTaken,
+    /// A file that a pull brings keeps a local edit, or stays removed.
+    LocalEdit,
+}
+
+impl Omission {
+    pub(crate) fn new(reason: OmissionReason, root: &str, path: &RelPath) -> Self {
+        Self { reason, root: root.into(), path: path.clone() }
+    }
+
+    pub(crate) fn at(place: &Place, reason: OmissionReason) -> Self {
+        Self::new(reason, &place.root, &place.path)
+    }
+
+    /// Whether the undo failed here, rather than spared something by its rules or as it was told to.
+    pub fn is_failure(&self) -> bool {
+        matches!(self.reason, OmissionReason::RootUnreadable(_) | OmissionReason::Unreadable | OmissionReason::Differs)
+    }
+}
+
+impl fmt::Display for OmissionReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::RootUnreadable(why) => return write!(f, "the root cannot be opened: {why}"),
+            Self::Unreadable => "it cannot be read, so it may not be as it was",
+            Self::Differs => "it is not as the undo wrote it; something has changed it again",
+            Self::NotRecorded => "it is ignored or was never recorded",
+            Self::ContentMissing => "its old content is lost or redacted",
+            Self::ExistsAgain => "it exists again, or another skill has its place",
+            Self::Held => "it was blocked or quarantined, and only an undo of that entry lifts that",
+            Self::SkillDeleted => "it is deleted, and its last version still has this change",
+            Self::Superseded => "a later decision or pull stays in force",
+            Self::LocalEdit => "it keeps a local edit, and so differs from what was to be installed",
+            Self::PlaceTaken => "another skill has its earlier place, so it is restored where it is now",
+        })
+    }
+}
+
+/// Why an undo found nothing to take back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NoMatch {
+    /// History has no deletion.
+    NoDeletions,
+    /// Only deletions were asked for, and none of the entries is one.
+    NoneOnlyDeletes,
+    /// The entries changed no file and no decision, as a snapshot or a redaction does not.
+    NoChanges,
+    /// The paths are filled ones, which an exact undo leaves out.
+    OnlyFilled,
+}

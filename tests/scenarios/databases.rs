@@ -1,0 +1,96 @@
+//! A database and its side files change together, and leftovers are never filled in.
+
+use crate::world::{World, put};
+
+/// Runs Python statements in the scratch home, with `db` open on the skill's database in WAL mode.
+fn with_database(world: &World, statements: &str) -> String {
+    let start = "import os, sqlite3, subprocess\n\
+        db = sqlite3.connect('skills/kb/kb.db', isolation_level=None)\n\
+        db.execute('pragma journal_mode=wal')\n\
+        db.execute('create table if not exists notes(text)')\n\
+        def add(count): db.executemany('insert into notes values(?)', [('x' * 500,)] * count)\n\
+        def record(): subprocess.run(['skledger', 'record'], check=True, capture_output=True)\n";
+    put(&world.home.join("script.py"), format!("{start}{statements}"));
+    let python =
+        std::process::Command::new("python3").args(["-c", "import sys; print(sys.executable)"]).output().unwrap();
+    world.shell(&format!("{} script.py", String::from_utf8(python.stdout).unwrap().trim())).exits(0).out
+}
+
+#[track_caller]
+fn assert_rows(world: &World, rows: usize) {
+    let query =
+        "print(*db.execute('pragma integrity_check').fetchone(), *db.execute('select count(*) from notes').fetchone())";
+    assert_eq!(with_database(world, query), format!("ok {rows}\n"));
+}
+
+fn newest_id(world: &World) -> String {
+    world.json("log")[0]["id"].as_str().unwrap().into()
+}
+
+#[test]
+fn a_deleted_database_comes_back_without_the_side_files_that_it_once_had() {
+    let world = World::with(&["kb"]);
+    with_database(&world, "add(10); record(); add(90); db.close(); record()");
+    world.remove("kb");
+    world.ok("restore kb -y");
+    assert!(!world.has("kb/kb.db-wal") && !world.has("kb/kb.db-shm"));
+    assert_rows(&world, 100);
+}
+
+#[test]
+fn temporary_files_and_names_that_differ_by_case_are_not_filled_in_but_support_files_are() {
+    let world = World::with(&["foo"]);
+    let leftovers = [".SKILL.md.swp", "SKILL.md~", "out.tmp", "run.pid", "state.lock", "Readme.md", "References/b.md"];
+    let support = ["uv.lock", "trading-journal", "references/c.md"];
+    leftovers.iter().chain(&support).for_each(|name| world.write(&format!("foo/{name}"), name));
+    world.record();
+    leftovers.iter().chain(&support).for_each(|name| world.remove(&format!("foo/{name}")));
+    world.remove("foo/References");
+    world.write("foo/README.md", "rewritten");
+    world.record();
+    world.remove("foo");
+    world.ok("restore foo -y");
+    let is_back = |name: &&str| world.has(&format!("foo/{name}"));
+    assert_eq!(leftovers.into_iter().chain(support).filter(is_back).collect::<Vec<_>>(), support);
+    assert!(!world.has("foo/References"));
+}
+
+#[test]
+fn an_undo_refuses_to_leave_a_later_side_file_beside_an_older_database_and_force_takes_both_back() {
+    for ignore in [false, true] {
+        let world = World::with(&["kb"]);
+        with_database(&world, "add(1); db.close(); record()");
+        with_database(&world, "add(99); db.close(); record()");
+        let id = newest_id(&world);
+        if ignore {
+            world.ok("config set ignore *-wal *-shm");
+        }
+        // The program dies with rows that are only in its side file.
+        with_database(&world, "add(50); os._exit(0)");
+        for flag in ["", "--path kb.db"] {
+            world.refuses(&format!("undo {id} {flag} -y"), 3, "kb/kb.db-").prints("must change together");
+        }
+        if ignore {
+            world.refuses(&format!("undo {id} --force -y"), 3, "kb/kb.db-");
+        } else {
+            world.undo(&format!("{id} --force"));
+            assert_rows(&world, 1);
+        }
+    }
+}
+
+#[test]
+fn a_change_to_a_side_file_alone_is_undone_only_with_the_database_that_it_belonged_to() {
+    let world = World::with(&["kb"]);
+    for (database, log) in [("one", "first"), ("one", "second")] {
+        world.write("kb/kb.db", database);
+        world.write("kb/kb.db-wal", log);
+        world.record();
+    }
+    let id = newest_id(&world);
+    world.changes_nothing(&format!("undo {id} --dry-run")).exits(0);
+    world.write("kb/kb.db", "two");
+    world.refuses(&format!("undo {id} -y"), 3, "kb/kb.db");
+    world.undo(&format!("{id} --force"));
+    assert_eq!([world.read("kb/kb.db"), world.read("kb/kb.db-wal")], ["one", "first"]);
+}

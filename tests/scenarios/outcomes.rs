@@ -1,0 +1,173 @@
+//! What a command reports is what the files are, and what it refuses or only shows changes nothing.
+
+use std::fs;
+
+use crate::world::{Snapshot, World, column, manifest, snapshot};
+
+#[test]
+fn a_root_that_cannot_be_opened_is_named_and_fails_a_restore_of_everything() {
+    let world = World::with(&["foo"]);
+    world
+        .shell("mkdir other; cp -a skills/foo other/bar; skledger root add other; skledger snapshot create good")
+        .exits(0);
+    world.shell("mv skills elsewhere; ln -s elsewhere skills").exits(0);
+    for line in ["restore --all", "restore --all --at good", "snapshot restore good"] {
+        world.remove("../other/bar");
+        world.run(&format!("{line} --dry-run")).exits(1).warns("cannot be opened");
+        let result = world.run(&format!("{line} -y --json")).exits(1).warns("skills is left").json();
+        assert_eq!((column(&result["left"], "root"), world.has("../other/bar")), (vec!["skills".into()], true));
+        let again = world.run(&format!("{line} -y")).exits(1);
+        assert_eq!(again.out, "Nothing was changed.\n");
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_not_taken_to_be_as_it_was() {
+    let world = World::with(&["foo"]);
+    world.ok("snapshot create good");
+    world.ok("config set max_file_bytes 100");
+    world.write("foo/references/a.md", [b'x'; 200]);
+    world.refuses("snapshot restore good -y", 1, "foo/references/a.md is left: it cannot be read");
+}
+
+#[test]
+fn a_file_that_changes_again_while_the_undo_finishes_is_reported() {
+    let world = World::with(&["foo"]);
+    world.write("foo/SKILL.md", "edited");
+    let id = world.record();
+    // The undo stops as it appends its entry, which is after it has written the file.
+    let script = format!(
+        "strace -o trace -e inject=pwrite64:signal=STOP:when=1 sh -c 'echo $$ > pid; exec skledger undo {id} -y' &
+         until grep -qs 'stopped by SIGSTOP' trace; do sleep 0.01; done
+         echo again > skills/foo/SKILL.md; kill -CONT $(cat pid); wait $!"
+    );
+    world.shell(&script).exits(1).warns("foo/SKILL.md: it is not as the undo wrote it").prints("Done in part");
+}
+
+#[test]
+fn what_matched_nothing_says_so_and_names_the_flag() {
+    let world = World::with(&["foo", "bar"]);
+    let snapshot = column(&world.json("snapshot create good")["entries"], "id").remove(0);
+    world.refuses("restore foo --at good --path nope -y", 1, "no changed path named nope");
+    world.changes_nothing("restore foo --at good --path SKILL.md -y").exits(0).prints("already as they were");
+    world.write("foo/SKILL.md", "edited");
+    world.ok("record --session s1");
+    let says = |line: &str, text: &str| _ = world.changes_nothing(&format!("{line} -y")).exits(0).prints(text);
+    says("restore --all", "--at");
+    says("undo --session s1 --only-deletions", "Leave out --only-deletions");
+    says(&format!("undo {snapshot}"), "changed no file");
+    world.remove("bar/references");
+    world.record();
+    world.remove("bar");
+    says(&format!("undo {} --path references --exact", world.record()), "Leave out --exact");
+}
+
+#[test]
+fn skipping_what_is_missing_undoes_the_rest_also_where_a_merge_needs_it_and_says_what_is_left() {
+    let world = World::with(&["foo"]);
+    let lines = |first: &str, last: &str| format!("{first}\n2\n3\n4\n5\n{last}\n");
+    world.write("foo/notes.md", lines("secret", "6"));
+    world.record();
+    world.write("foo/notes.md", lines("1", "6"));
+    world.write("foo/SKILL.md", "edited");
+    let id = world.record();
+    world.write("foo/notes.md", lines("1", "later"));
+    world.ok(&format!("redact {} -y", ledger_core::Digest::of(lines("secret", "6"))));
+    world.refuses(&format!("undo {id} -y"), 1, "--skip-missing");
+    world.undo(&format!("{id} --skip-missing")).warns("foo/notes.md is left").prints("Done in part");
+    assert_eq!((world.read("foo/SKILL.md"), world.read("foo/notes.md")), (manifest("foo"), lines("1", "later")));
+    let again = world.undo(&format!("{id} --skip-missing")).warns("foo/notes.md is left");
+    assert!(!again.out.contains("already as they were"));
+}
+
+#[test]
+fn a_redacted_file_in_a_root_is_destroyed_only_by_force_or_by_name() {
+    let world = World::with(&["a"]);
+    world.ok("snapshot create good");
+    world.write("a/.env", "KEY=1");
+    let id = world.record();
+    world.ok("redact --path a/.env -y");
+    for line in ["trust quarantine a", "trust block a", "snapshot restore good", &format!("undo {id}")] {
+        world.refuses(&format!("{line} -y"), 3, "a/.env").prints("only copy");
+    }
+    world.refuses("skill delete a", 1, "only copy");
+    world.undo(&format!("{id} --force")).prints("lost for good");
+
+    world.write("a/.env", "KEY=1");
+    world.ok("skill remove-file a .env").warns("cannot be undone");
+}
+
+#[test]
+fn a_redacted_file_that_left_shortly_before_does_not_hold_up_a_restore() {
+    let world = World::with(&["a"]);
+    let before = world.files();
+    world.write("a/token", "secret");
+    world.record();
+    world.remove("a/token");
+    world.record();
+    world.ok("redact --path a/token -y");
+    world.remove("a");
+    world.ok("restore a -y");
+    assert_eq!(world.files(), before);
+}
+
+/// All that a store holds of lasting value.
+fn stored(world: &World) -> Snapshot {
+    let mut all = snapshot(&world.store);
+    all.retain(|path, _| !["cache", "locks", "tmp"].iter().any(|folder| path.starts_with(folder)));
+    all
+}
+
+#[test]
+fn no_dry_run_and_no_unanswered_question_writes_to_the_store() {
+    let world = World::with(&["a", "b", "held"]);
+    world.shell("mkdir -p team/c; cp skills/a/SKILL.md team/c; sed -i 's/name: a/name: c/' team/c/SKILL.md").exits(0);
+    world.ok("bundle publish team --name team");
+    world.ok("snapshot create good");
+    world.ok("trust block held -y");
+    world.write("a/SKILL.md", "edited");
+    let id = world.record();
+    world.write("a/unrecorded.md", "unrecorded");
+    world.remove("b");
+    let before = stored(&world);
+    let undo = format!("undo {id}");
+    let decisions =
+        ["trust approve a", "trust quarantine a", "trust block a", "trust unblock held", "bundle pull team"];
+    for line in decisions.into_iter().chain([&undo, "restore b", "snapshot restore good", "redact --path a"]) {
+        world.changes_nothing(&format!("{line} --dry-run")).exits(0);
+        world.refuses(line, 1, "add -y");
+        assert_eq!(stored(&world), before, "{line}");
+    }
+    world.ok("trust approve a -y");
+    assert!(world.blob("unrecorded").exists());
+    world.ok("trust verify");
+}
+
+#[test]
+fn a_category_that_is_a_mount_point_stays_when_its_last_skill_goes() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("this test DID NOT RUN: only the superuser can mount");
+    }
+    let world = World::with(&["other"]);
+    fs::create_dir_all(world.home.join("volume")).unwrap();
+    world.shell("cp -a skills/other volume/foo; mkdir skills/dev").exits(0);
+    // The mount lives in a namespace of its own, and ends with it.
+    let commands = "mount --bind volume skills/dev; skledger record --session s; skledger skill archive foo;
+        skledger restore foo -y; skledger undo --session s -y; skledger status --exit-code";
+    let ran = world.shell(&format!("unshare --mount sh -ec '{commands}'")).exits(0).prints("mount point");
+    assert!(!ran.err.contains("not recorded") && !world.has("../volume/foo"), "{}", ran.err);
+    assert_eq!(column(&world.json("log -n 3"), "action"), ["rollback", "restore", "archive"]);
+}
+
+#[test]
+fn a_skill_command_that_fails_halfway_leaves_no_change_with_or_without_a_store() {
+    for enabled in ["true", "false"] {
+        let world = World::with(&["dev/foo"]);
+        world.ok(&format!("config set enabled {enabled}"));
+        let before = world.files();
+        // Only the removal of the emptied category fails.
+        let script = "strace -o trace -P $HOME/skills -e inject=unlinkat:error=EBUSY:when=1+ skledger skill delete foo";
+        world.shell(script).exits(1).warns("every file was put back");
+        assert_eq!(world.files(), before, "{enabled}");
+    }
+}
