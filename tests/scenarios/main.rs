@@ -21,6 +21,7 @@ mod minio;
 mod ordinary_files;
 mod outcomes;
 mod output;
+mod owners;
 mod random_changes;
 mod recording;
 mod refusals;

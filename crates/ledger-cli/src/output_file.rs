@@ -49,6 +49,7 @@ pub(crate) async fn write<T>(
         Kind::Bundle => builder.prefix(".skledger-").make_in(folder, |name| File::create_new(name)),
     };
     let staged = staged.map_err(failed)?;
+    ledger_fs::sys::set_owner_of_new_file(staged.as_file(), &path)?;
     let outcome = fill(staged.as_file()).await?;
     staged.as_file().sync_all().map_err(failed)?;
     let is_expendable = || (kind == Kind::Bundle && is_gzip(&path)) || is_same(&path, staged.path());

@@ -49,8 +49,11 @@ fn read_record(path: &Path) -> Option<Record> {
 
 impl Disk {
     fn lock(&self) -> Result<File> {
-        at(&self.folder, |folder| fs::create_dir_all(folder))?;
-        at(&self.folder.join(".lock"), |path| File::create(path).and_then(|file| file.lock().map(|()| file)))
+        sys::create_folders(&self.folder)?;
+        let path = self.folder.join(".lock");
+        let file = sys::open_or_create(&path)?;
+        at(&path, |_| file.lock())?;
+        Ok(file)
     }
 
     fn records(&self) -> PathBuf {

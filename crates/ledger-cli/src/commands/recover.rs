@@ -92,8 +92,7 @@ impl Recover {
             }
         }
         for (_, path) in places {
-            std::fs::create_dir_all(path)
-                .map_err(|cause| Failure::new(format!("cannot create {}: {cause}", path.display())))?;
+            ledger_fs::sys::create_folders(path)?;
         }
         Ok(store.edit(|config| {
             places

@@ -80,8 +80,7 @@ impl Remote {
             if !folder.exists() {
                 context.notices.note(&format!("{} does not exist, and is created", folder.display()));
             }
-            std::fs::create_dir_all(&folder)
-                .map_err(|cause| Failure::new(format!("cannot create {}: {cause}", folder.display())))?;
+            ledger_fs::sys::create_folders(&folder)?;
         }
         remote::connect(connection).probe().await?;
         if store.config().text("remote.url").is_some_and(|old| old != address.url) {

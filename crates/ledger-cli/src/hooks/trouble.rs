@@ -15,8 +15,8 @@ fn places(store: &Path) -> [PathBuf; 2] {
 pub(super) fn leave(store: &Path, warning: &str) {
     let [inside, outside] = places(store);
     if ledger_fs::sys::overwrite(&inside, warning.as_bytes()).is_err() {
-        let _ = std::fs::create_dir_all(outside.with_file_name(""))
-            .map(|()| ledger_fs::sys::overwrite(&outside, warning.as_bytes()));
+        let _ = ledger_fs::sys::create_folders(&outside.with_file_name(""))
+            .and_then(|()| ledger_fs::sys::overwrite(&outside, warning.as_bytes()));
     }
 }
 

@@ -3,12 +3,13 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 
-use super::{Outcome, Stat, call, if_present, path_from_bytes};
+use super::{Outcome, Stat, call, if_present, owner, path_from_bytes};
 
 /// An open file or folder that knows its path, for messages.
 #[derive(Debug)]
@@ -19,6 +20,17 @@ pub(crate) struct Handle {
 
 fn bits(mode: u32) -> Mode {
     Mode::from_raw_mode(mode as _)
+}
+
+fn parent_of(path: &Path) -> &Path {
+    match path.parent() {
+        Some(parent) if !parent.as_os_str().is_empty() => parent,
+        _ => Path::new("."),
+    }
+}
+
+fn name_of(path: &Path) -> &[u8] {
+    path.components().next_back().map_or(b"", |last| last.as_os_str().as_bytes())
 }
 
 const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
@@ -43,21 +55,36 @@ impl Handle {
         if let Some(folder) = if_present(Self::folder(path))? {
             return Ok(folder);
         }
-        let above = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let above = Self::ensure_folder(above, 0o777)?;
-        match call("create", || path.into(), || std::fs::DirBuilder::new().mode(mode).create(path)) {
+        let above = Self::ensure_folder(parent_of(path), 0o777)?;
+        match above.create_folder_with_mode(name_of(path), mode) {
             Err(failure) if !failure.is(ErrorKind::AlreadyExists) => return Err(failure),
             _ => above.sync()?,
         }
         Self::folder(path)
     }
 
+    pub(super) fn folder_above(path: &Path) -> Outcome<Self> {
+        Self::folder(parent_of(path))
+    }
+
+    pub(super) fn of_open_file(file: &File, path: &Path) -> Outcome<Self> {
+        Ok(Self { file: call("open", || path.into(), || file.try_clone())?, path: path.into() })
+    }
+
     pub(crate) fn read_only(path: &Path) -> Outcome<Self> {
         Self::at(path, OFlags::RDONLY | OFlags::NONBLOCK)
     }
 
+    /// Opens a file for writing, first making it if need be.
     pub(crate) fn writable(path: &Path) -> Outcome<Self> {
-        Self::at(path, OFlags::RDWR | OFlags::CREATE | OFlags::NOFOLLOW)
+        let flags = OFlags::RDWR | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+        if let Some(file) = if_present(Self::at(path, flags))? {
+            return Ok(file);
+        }
+        match Self::folder_above(path)?.create_file(name_of(path)) {
+            Err(failure) if failure.is(ErrorKind::AlreadyExists) => Self::at(path, flags),
+            created => created,
+        }
     }
 
     /// A file that has no name, and so cannot be left behind.
@@ -71,6 +98,10 @@ impl Handle {
 
     pub(crate) fn file(&self) -> &File {
         &self.file
+    }
+
+    pub(super) fn into_file(self) -> File {
+        self.file
     }
 
     fn inside(&self, name: &[u8]) -> PathBuf {
@@ -109,11 +140,21 @@ impl Handle {
     }
 
     pub(crate) fn create_file(&self, name: &[u8]) -> Outcome<Self> {
-        self.child("create", name, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)
+        let file = self.child("create", name, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)?;
+        owner::inherit(&file, self)?;
+        Ok(file)
     }
 
     pub(crate) fn create_folder(&self, name: &[u8]) -> Outcome<()> {
-        self.on_child("create", name, |dir| fs::mkdirat(dir, name, bits(0o700)))
+        self.create_folder_with_mode(name, 0o700)
+    }
+
+    fn create_folder_with_mode(&self, name: &[u8], mode: u32) -> Outcome<()> {
+        self.on_child("create", name, |dir| fs::mkdirat(dir, name, bits(mode)))?;
+        if owner::is_superuser() {
+            owner::inherit(&self.child_folder(name)?, self)?;
+        }
+        Ok(())
     }
 
     pub(crate) fn create_link(&self, name: &[u8], target: &[u8]) -> Outcome<()> {
@@ -274,6 +315,7 @@ impl Handle {
         if_present(self.remove_file(&staged))?;
         let file = self.create_file(&staged)?;
         file.write(content)
+            .and_then(|()| owner::keep(&file, &self.inside(name)))
             .and_then(|()| mode.map_or(Ok(()), |mode| file.set_mode(mode)))
             .and_then(|()| file.sync())
             .and_then(|()| self.replace(name, self, &staged))

@@ -5,6 +5,7 @@ mod barrier;
 pub mod bounded;
 mod failure;
 mod handle;
+mod owner;
 pub mod process;
 mod stat;
 
@@ -19,6 +20,7 @@ use failure::call;
 pub(crate) use failure::{Failure, Outcome, if_present};
 pub(crate) use handle::Handle;
 use ledger_core::{Error, RelPath, printable};
+pub use owner::{set_owner_of_new_file, set_owner_of_new_folder};
 use rustix::fs;
 pub(crate) use stat::{Kind, Stat};
 
@@ -32,13 +34,25 @@ pub fn path_in(root: &Path, path: &RelPath) -> PathBuf {
     if path.is_root() { root.into() } else { root.join(path_from_bytes(path.as_bytes())) }
 }
 
+/// Makes a folder and those above it, unless they are there.
+pub fn create_folders(path: &Path) -> ledger_core::Result<()> {
+    Handle::ensure_folder(path, 0o777)?;
+    Ok(())
+}
+
+/// Opens a private file for reading and writing, first making it if need be.
+pub fn open_or_create(path: &Path) -> ledger_core::Result<File> {
+    Ok(Handle::writable(path)?.into_file())
+}
+
 /// Writes a small private file in place, with no promise that it survives a crash.
 pub fn overwrite(path: &Path, content: &[u8]) -> ledger_core::Result<()> {
     let file = Handle::writable(path)?;
     Ok(file.write(content).and_then(|()| file.truncate(content.len() as u64))?)
 }
 
-/// Replaces someone else's file, wholly or not at all. A link to it stays a link, and its mode stays.
+/// Replaces someone else's file, wholly or not at all. A link to it stays a link, and its mode and
+/// owner stay.
 pub fn replace_file(path: &Path, content: &[u8]) -> ledger_core::Result<()> {
     let linked = path.canonicalize().or_else(|_| path.read_link().map(|target| path.with_file_name(target)));
     let path = linked.unwrap_or_else(|_| path.into());

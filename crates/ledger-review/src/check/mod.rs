@@ -143,11 +143,17 @@ impl Prepared<'_> {
     fn run(&self) -> Result<Run> {
         let folder = path_in(&self.root, &self.output);
         let failed = |cause| Error::backend(format!("write the run to {}", folder.display()), cause);
-        fs::create_dir_all(path_in(&self.root, &self.output.parent()))
-            .and_then(|()| fs::create_dir(&folder))
-            .map_err(failed)?;
-        let [out, err] = LOGS.map(|name| File::create_new(folder.join(name)));
-        let (mut out, mut err) = (out.map_err(failed)?, err.map_err(failed)?);
+        sys::create_folders(&path_in(&self.root, &self.output.parent()))?;
+        fs::create_dir(&folder).map_err(failed)?;
+        sys::set_owner_of_new_folder(&folder)?;
+        let create_log = |name: &str| {
+            let path = folder.join(name);
+            let log = File::create_new(&path).map_err(failed)?;
+            sys::set_owner_of_new_file(&log, &path)?;
+            Ok::<_, Error>(log)
+        };
+        let mut out = create_log(LOGS[0])?;
+        let mut err = create_log(LOGS[1])?;
 
         let mut command = Command::new(&self.check.command[0]);
         command.args(&self.check.command[1..]).current_dir(&self.root);

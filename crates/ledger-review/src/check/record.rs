@@ -91,11 +91,12 @@ impl Check {
         let mut copy = None;
         if check.root.is_none() {
             let failed = |cause| Error::backend(format!("create a folder in {}", scratch.display()), cause);
-            std::fs::create_dir_all(scratch).map_err(failed)?;
+            sys::create_folders(scratch)?;
             let folder = tempfile::Builder::new()
                 .prefix(&format!("{}-", ledger.now().as_micros()))
                 .tempdir_in(scratch)
                 .map_err(failed)?;
+            sys::set_owner_of_new_folder(folder.path())?;
             trust.is_recorded(standing)?;
             ledger_fs::unpack(&files, &**ledger.blobs(), folder.path()).await?;
             check.root = Some(copy.insert(folder).path().into());
