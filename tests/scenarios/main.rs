@@ -15,6 +15,7 @@ mod hermes;
 mod hook_install;
 mod hooks;
 mod identity;
+mod large_inputs;
 mod learning;
 mod manual;
 mod minio;

@@ -9,6 +9,7 @@ use clap::{Args, ValueEnum};
 use ledger_core::backend::Environment;
 use ledger_core::{Actor, Digest, Ledger, Origin, RelPath, Timestamp};
 use ledger_fs::Store;
+use ledger_fs::sys::input;
 
 use crate::failure::{Failure, Outcome};
 use crate::ui::{Notices, Out};
@@ -118,12 +119,21 @@ impl Context {
     }
 }
 
-pub(crate) fn read_file(path: &Path) -> Outcome<Vec<u8>> {
-    std::fs::read(path).map_err(|cause| Failure::new(format!("cannot read {}: {cause}", path.display())))
+/// How much content a command takes from a file or from stdin: `max_file_bytes`, or its default if that is more.
+pub(crate) fn content_limit(store: &Store) -> u64 {
+    match store.config().size("max_file_bytes") {
+        0 => u64::MAX,
+        limit => limit.max(256 << 20),
+    }
+}
+
+pub(crate) fn read_file(path: &Path, limit: u64) -> Outcome<Vec<u8>> {
+    input::read_named_file(path, limit)
+        .map_err(|cause| Failure::new(format!("cannot read {}: {cause}", path.display())))
 }
 
 pub(crate) fn read_json(path: &Path) -> Outcome<serde_json::Value> {
-    let text = ledger_fs::decode_text(&read_file(path)?, &path.to_string_lossy())?;
+    let text = ledger_fs::decode_text(&read_file(path, input::SETTINGS_BYTES)?, &path.to_string_lossy())?;
     serde_json::from_str(&text).map_err(|cause| Failure::new(format!("{} is not JSON: {cause}", path.display())))
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ledger_fs::sys::input;
 use serde_json::Value;
 
 use crate::context::env_path;
@@ -103,7 +104,15 @@ impl Search {
         parse: fn(&str) -> Result<Value, String>,
         keys: &[&str],
     ) {
-        let Ok(bytes) = std::fs::read(file) else { return };
+        let bytes = match input::read_file(file, input::SETTINGS_BYTES) {
+            Ok(bytes) => bytes,
+            Err(_) if !file.exists() => return,
+            Err(cause) => {
+                return self
+                    .problems
+                    .push(format!("cannot look for more skill folders in {}: {cause}", file.display()));
+            }
+        };
         let settings =
             match ledger_fs::decode_text(&bytes, "it").map_err(|cause| cause.to_string()).and_then(|text| parse(&text))
             {

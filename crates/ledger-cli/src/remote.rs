@@ -1,11 +1,12 @@
 //! The configured bucket, and the local copies of other hosts' streams.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use ledger_core::backend::{Cache, EntryLog, Position};
 use ledger_core::memory::MemoryTree;
 use ledger_core::{Digest, Error, Ledger, Mark, Report, Result};
+use ledger_fs::sys::input;
 use ledger_fs::{Config, FsCache, FsLog, Patience, Store, SystemEnv};
 use ledger_objstore::{Bucket, Connection, HostReport, SyncState, Synced};
 
@@ -106,7 +107,7 @@ pub(crate) async fn histories(store: &Store, host: &str, notices: &Notices) -> O
         Err(error) => {
             let cached = std::fs::read_dir(mirrors(store)).map_err(|_| Failure::new(error.to_string()))?;
             notices.warn(&format!("other hosts' history is as it was last fetched: {error}"));
-            cached.flatten().filter_map(|folder| std::fs::read_to_string(folder.path().join("name")).ok()).collect()
+            cached.flatten().filter_map(|folder| mirrored_host(&folder.path())).collect()
         }
     };
     if host != "all" && !names.iter().any(|name| name == host) {
@@ -132,6 +133,11 @@ pub(crate) async fn fleet(store: &Store) -> Outcome<Vec<HostReport>> {
 
 fn mirrors(store: &Store) -> PathBuf {
     store.path().join("cache/hosts")
+}
+
+fn mirrored_host(folder: &Path) -> Option<String> {
+    let name = input::read_file(&folder.join("name"), input::SETTINGS_BYTES).ok()?;
+    String::from_utf8(name).ok()
 }
 
 /// A host's stream, from a copy in `cache/` to which only new objects are added.

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use ledger_core::backend::{Cache, Environment};
 
 use crate::SystemEnv;
-use crate::sys::{Handle, Outcome};
+use crate::sys::{Handle, Outcome, input};
 
 /// Seeds the checksum, so that a release with another layout sees damage and rebuilds.
 const LAYOUT: u32 = 1;
 /// A value this small is overwritten in place, which costs the file system far less.
 const SMALL: usize = 1024;
+/// A larger file counts as damaged. The state of the largest root takes a tenth of this.
+const LARGEST: u64 = 512 << 20;
 
 /// A [`Cache`] in a store's `cache/` folder.
 #[derive(Clone, Debug)]
@@ -62,7 +64,7 @@ impl FsCache {
 
 impl Cache for FsCache {
     fn get(&self, key: &str) -> Option<Vec<u8>> {
-        let mut bytes = self.open(key)?.read_all().ok()?;
+        let mut bytes = input::read_file(&self.folder.join(key), LARGEST).ok()?;
         let stored = bytes.split_off(bytes.len().checked_sub(4)?);
         (stored == checksum(&bytes)).then_some(bytes)
     }

@@ -9,6 +9,7 @@ use ledger_core::{Error, Ledger, Observer, Result};
 
 use crate::config::{self, roots};
 use crate::lock::Sharing;
+use crate::sys::input::{self, SETTINGS_BYTES};
 use crate::sys::{self, Handle, if_present, shown};
 use crate::{Config, FsBlobs, FsCache, FsLog, FsTree, Hermes, Patience, SystemEnv};
 
@@ -126,9 +127,10 @@ impl Store {
     pub fn ledger(&self) -> Result<Ledger> {
         let (config, enabled) = (&self.config, self.config.is_on("enabled"));
         let cache = if enabled { FsCache::new(&self.path) } else { FsCache::new(&self.path).read_only() };
+        let max_file_bytes = Some(config.size("max_file_bytes")).filter(|&limit| limit > 0).unwrap_or(u64::MAX);
         let tree = FsTree::new(&self.path, config.roots().to_vec(), self.patience())?
             .with_ignore(&config.list("ignore"))?
-            .with_max_file_bytes(Some(config.size("max_file_bytes")).filter(|&limit| limit > 0).unwrap_or(u64::MAX))
+            .with_max_file_bytes(max_file_bytes)
             .with_cache(cache.clone());
         let (blobs, log) = (
             FsBlobs::new(&self.path, self.patience()),
@@ -136,7 +138,7 @@ impl Store {
         );
         let ledger = Ledger::new(Arc::new(blobs), Arc::new(log), Arc::new(tree), self.env.clone())
             .with_host(&config.host())
-            .with_other_writer(Arc::new(Hermes::new(config.roots().to_vec())))
+            .with_other_writer(Arc::new(Hermes::new(config.roots().to_vec()).with_max_blob_bytes(max_file_bytes)))
             .with_retention(config.retention())
             .with_trim_limit(self.trim_limit())
             .with_local_only(crate::tree::ignore::lazy_test(config.list("local_only")))
@@ -147,7 +149,8 @@ impl Store {
 
     /// What the last sync to the present remote saved, if anything.
     pub fn sync_state(&self) -> Option<serde_json::Value> {
-        let saved: serde_json::Value = serde_json::from_slice(&std::fs::read(self.path.join(SYNC_FILE)).ok()?).ok()?;
+        let bytes = input::read_file(&self.path.join(SYNC_FILE), SETTINGS_BYTES).ok()?;
+        let saved: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
         (saved["url"].as_str() == self.config.text("remote.url").as_deref()).then(|| saved["state"].clone())
     }
 
@@ -181,6 +184,10 @@ impl Store {
 }
 
 fn read_config(store: &Path) -> Result<Option<Config>> {
-    let bytes = if_present(Handle::read_only(&store.join(config::FILE)).and_then(|file| file.read_all()))?;
-    bytes.map(|bytes| Config::parse(store, &bytes)).transpose()
+    let path = store.join(config::FILE);
+    match input::read_file(&path, SETTINGS_BYTES) {
+        Ok(bytes) => Config::parse(store, &bytes).map(Some),
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(Error::backend(format!("read {}", shown(&path)), cause)),
+    }
 }

@@ -69,7 +69,7 @@ impl Connection {
         let set = self.variables.iter().filter(|(name, value)| name.starts_with("AWS_") && !value.is_empty());
         let mut settings: BTreeMap<_, _> = set.map(|(name, value)| (name.to_lowercase(), value.clone())).collect();
         let named = settings.get("aws_profile").or(self.profile.as_ref()).cloned();
-        let profile = profiles::read(named.as_deref().unwrap_or("default"), &self.variables);
+        let profile = profiles::read(named.as_deref().unwrap_or("default"), &self.variables)?;
         let has =
             |settings: &BTreeMap<String, String>, keys: &[&str]| keys.iter().all(|key| settings.contains_key(*key));
         let keys = ["aws_access_key_id", "aws_secret_access_key"];

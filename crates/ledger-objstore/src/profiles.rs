@@ -1,24 +1,41 @@
 //! `~/.aws/credentials` and `~/.aws/config`, which the S3 client does not read itself.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use ledger_core::{Error, Result};
+
+const MOST_BYTES: u64 = 16 << 20;
 
 /// The keys of one profile, or `None` if neither file has it. The credentials file wins.
-pub(crate) fn read(profile: &str, variables: &BTreeMap<String, String>) -> Option<BTreeMap<String, String>> {
-    let file = |variable: &str, name: &str| {
-        let path = variables
-            .get(variable)
-            .map(PathBuf::from)
-            .or_else(|| Some(PathBuf::from(variables.get("HOME")?).join(".aws").join(name)))?;
-        let bytes = std::fs::read(path).ok()?;
-        // Keys are ASCII, so UTF-16 reads right once its zeros and its mark are gone.
-        section(&String::from_utf8_lossy(&bytes).replace(['\0', char::REPLACEMENT_CHARACTER], ""), profile)
-    };
-    let found = [file("AWS_CONFIG_FILE", "config"), file("AWS_SHARED_CREDENTIALS_FILE", "credentials")];
-    found.into_iter().flatten().reduce(|mut all, more| {
-        all.extend(more);
-        all
-    })
+pub(crate) fn read(profile: &str, variables: &BTreeMap<String, String>) -> Result<Option<BTreeMap<String, String>>> {
+    let mut found: Option<BTreeMap<String, String>> = None;
+    for (variable, name) in [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")] {
+        let path = match (variables.get(variable), variables.get("HOME")) {
+            (Some(path), _) => PathBuf::from(path),
+            (None, Some(home)) => Path::new(home).join(".aws").join(name),
+            (None, None) => continue,
+        };
+        if let Some(keys) = section(&read_text(&path)?, profile) {
+            found.get_or_insert_default().extend(keys);
+        }
+    }
+    Ok(found)
+}
+
+/// A file that is absent or cannot be read has no profiles.
+fn read_text(path: &Path) -> Result<String> {
+    let Ok(metadata) = path.metadata() else { return Ok(String::new()) };
+    if metadata.is_dir() || path.canonicalize().is_ok_and(|real| real == Path::new("/dev/null")) {
+        return Ok(String::new());
+    }
+    if !metadata.is_file() || metadata.len() > MOST_BYTES {
+        let problem = format!("it is not a regular file within the limit of {} MiB", MOST_BYTES >> 20);
+        return Err(Error::Invalid(format!("cannot read {}: {problem}", path.display())));
+    }
+    let bytes = std::fs::read(path).unwrap_or_default();
+    // Keys are ASCII, so UTF-16 reads right once its zeros and its mark are gone.
+    Ok(String::from_utf8_lossy(&bytes).replace(['\0', char::REPLACEMENT_CHARACTER], ""))
 }
 
 fn section(text: &str, profile: &str) -> Option<BTreeMap<String, String>> {

@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Bundle, Location, Spec};
 
+/// Room for the most members that a bundle can have, each with the longest path.
+const RECORD_BYTES: u64 = 64 << 20;
+
 pub(super) struct Disk {
     pub(super) folder: PathBuf,
     pub(super) max_bytes: u64,
@@ -44,7 +47,7 @@ fn inside(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 fn read_record(path: &Path) -> Option<Record> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
+    serde_json::from_slice(&sys::input::read_file(path, RECORD_BYTES).ok()?).ok()
 }
 
 impl Disk {

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use ledger_core::{Record, Recorded, RelPath};
+use ledger_core::backend::OtherWriter;
+use ledger_core::{Error, Record, Recorded, RelPath};
 use ledger_fs::{Hermes, Store};
 use serde_json::json;
 
@@ -39,11 +40,27 @@ impl Import {
         if recorded.entries.is_empty() {
             recorded = store.ledger()?.record(&Record::default().path(&root.name, RelPath::root())).await?;
         }
+        if recorded.imported == 0 {
+            fail_if_too_large(&store, &root.name).await?;
+        }
         context.out.line(format!("Imported {} into {}.", count(recorded.imported, "row"), root.name));
         warn_of_problems(context, &recorded);
         context.out.json(&json!({"root": root.name, "imported": recorded.imported, "problems": recorded.import_problems, "entries": recorded.entries}));
         report_failures(context, recorded.failures)
     }
+}
+
+/// A record only warns of a ledger that is too large, and goes on. For this command, that is a failure.
+async fn fail_if_too_large(store: &Store, root: &str) -> Outcome {
+    let state = store.ledger()?.state().await?;
+    let cursor = state.get_ref(&format!("imported/{root}")).map(|kept| &kept.value);
+    let hermes = Hermes::new(store.config().roots().to_vec());
+    if let Err(Error::Backend { cause, .. }) = hermes.rows(root, cursor).await
+        && cause.downcast_ref::<std::io::Error>().is_some_and(|cause| cause.kind() == std::io::ErrorKind::InvalidData)
+    {
+        return Err(Failure::new(format!("nothing was imported from Hermes' ledger: {cause}")));
+    }
+    Ok(())
 }
 
 pub(super) fn warn_of_problems(context: &mut Context, recorded: &Recorded) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 use clap::Args;
 use ledger_review::{CommandModel, Embedder, Endpoint, Learner, Model, Transcript, Verdict};
 
-use crate::context::{Context, Who, read_file};
+use crate::context::{Context, Who, content_limit, read_file};
 use crate::failure::{Failure, Outcome};
 use crate::ui::{BOLD, DIM, GREEN, Table, YELLOW, count};
 
@@ -61,7 +61,8 @@ impl Learn {
             (config.size("learn.max_turns") as usize, config.size("learn.max_input_bytes") as usize);
         (learner.merge, learner.again) = (config.is_on("learn.merge"), self.again);
 
-        let transcript = Transcript::parse(&read_file(&self.file)?, &self.file.to_string_lossy())?;
+        let transcript =
+            Transcript::parse(&read_file(&self.file, content_limit(&store))?, &self.file.to_string_lossy())?;
         if transcript.skipped_lines > 0 {
             context.notices.warn(&format!("skipped what is not JSON: {}", count(transcript.skipped_lines, "line")));
         }

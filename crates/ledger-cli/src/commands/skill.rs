@@ -1,4 +1,4 @@
-use std::io::{IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -6,7 +6,7 @@ use ledger_core::{RelPath, SkillEdit};
 use ledger_fs::Store;
 use serde_json::json;
 
-use crate::context::{BRIEF_WAIT, Context, Who, with_evidence};
+use crate::context::{BRIEF_WAIT, Context, Who, content_limit, read_file, with_evidence};
 use crate::failure::{Failure, Outcome};
 use crate::ui::entry;
 
@@ -112,21 +112,21 @@ pub(crate) struct Content {
 }
 
 impl Content {
-    fn read(&self) -> Outcome<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let (name, read) = match self.from.as_ref().filter(|path| path.as_os_str() != "-") {
-            Some(path) => (path.display().to_string(), std::fs::read(path)),
-            None if self.from.is_none() && std::io::stdin().is_terminal() => {
-                return Err(Failure::usage("give the content on stdin, or with --from FILE"));
-            }
-            None => ("stdin".into(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)),
-        };
-        read.map_err(|cause| Failure::new(format!("cannot read {name}: {cause}")))
+    fn read(&self, context: &Context) -> Outcome<Vec<u8>> {
+        if self.from.is_none() && std::io::stdin().is_terminal() {
+            return Err(Failure::usage("give the content on stdin, or with --from FILE"));
+        }
+        let limit = content_limit(&context.store(Store::open)?);
+        match &self.from {
+            Some(path) if path.as_os_str() != "-" => read_file(path, limit),
+            _ => ledger_fs::sys::input::read_stream(std::io::stdin(), limit)
+                .map_err(|cause| Failure::new(format!("cannot read stdin: {cause}"))),
+        }
     }
 
     /// Agents read only UTF-8, so a manifest that PowerShell saved as UTF-16 is converted.
-    fn manifest(&self) -> Outcome<Vec<u8>> {
-        let bytes = self.read()?;
+    fn manifest(&self, context: &Context) -> Outcome<Vec<u8>> {
+        let bytes = self.read(context)?;
         Ok(if bytes.iter().take(4).any(|&byte| byte == 0) {
             ledger_fs::decode_text(&bytes, "the content")?.into()
         } else {
@@ -147,14 +147,14 @@ impl Skill {
         let (target, edit) = match self {
             Self::Create { mut target, category, content } => {
                 target.skill.insert_str(0, &category.map(|category| category + "/").unwrap_or_default());
-                (target, SkillEdit::Create(content.manifest()?.into()))
+                (target, SkillEdit::Create(content.manifest(context)?.into()))
             }
-            Self::Edit { target, content } => (target, SkillEdit::Edit(content.manifest()?.into())),
+            Self::Edit { target, content } => (target, SkillEdit::Edit(content.manifest(context)?.into())),
             Self::Patch { target, old, new, file, all } => {
                 (target, SkillEdit::Patch { file: in_skill(&file)?, old: old.into(), new: new.into(), all })
             }
             Self::WriteFile { target, path, content } => {
-                (target, SkillEdit::WriteFile(in_skill(&path)?, content.read()?.into()))
+                (target, SkillEdit::WriteFile(in_skill(&path)?, content.read(context)?.into()))
             }
             Self::RemoveFile { target, path } => (target, SkillEdit::RemoveFile(in_skill(&path)?)),
             Self::Delete { target, absorbed_into, archive } => (target, SkillEdit::Delete { absorbed_into, archive }),

@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::diff::Diff;
 use super::rollback::How;
-use crate::context::{Context, Who, read_file};
+use crate::context::{Context, Who, content_limit, read_file};
 use crate::failure::{Failure, Outcome};
 use crate::ui::{BOLD, CYAN, PLAIN, Table, count, entry, shown_path};
 use crate::{output_file, when};
@@ -130,9 +130,9 @@ impl Snapshot {
         match self {
             Self::Create { name, meta, attach, who } => {
                 let metadata = meta.as_deref().map(crate::context::read_json).transpose()?.unwrap_or_default();
+                let attachments = attachments(&attach, content_limit(&store))?;
                 let entries =
-                    ledger_bundle::Snapshot::create(&ledger, &name, metadata, attachments(&attach)?, &who.acting()?)
-                        .await?;
+                    ledger_bundle::Snapshot::create(&ledger, &name, metadata, attachments, &who.acting()?).await?;
                 report(context, &ledger, "Created", &name, &entries).await?;
             }
             Self::Import { file, name, who } => {
@@ -203,12 +203,12 @@ impl Snapshot {
     }
 }
 
-fn attachments(words: &[String]) -> Outcome<BTreeMap<String, bytes::Bytes>> {
+fn attachments(words: &[String], limit: u64) -> Outcome<BTreeMap<String, bytes::Bytes>> {
     let mut all = BTreeMap::new();
     for word in words {
         let own_name = || (word.rsplit('/').next().unwrap_or(word), word.as_str());
         let (name, path) = word.split_once('=').filter(|_| !Path::new(word).exists()).unwrap_or_else(own_name);
-        if all.insert(name.into(), read_file(path.as_ref())?.into()).is_some() {
+        if all.insert(name.into(), read_file(path.as_ref(), limit)?.into()).is_some() {
             return Err(
                 Failure::usage(format!("two attachments are named {name}")).hint("name them: --attach NAME=FILE")
             );

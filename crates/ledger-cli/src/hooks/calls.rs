@@ -7,6 +7,7 @@ use std::time::Duration;
 use ledger_core::backend::Guard;
 use ledger_core::{Actor, Ledger, Origin, Record, Recorded, Result, Timestamp};
 use ledger_fs::Store;
+use ledger_fs::sys::input;
 use serde::{Deserialize, Serialize};
 
 use crate::context::with_evidence;
@@ -84,7 +85,7 @@ pub(crate) struct Calls {
 
 fn load(store: &Store) -> (PathBuf, Saved) {
     let file = store.path().join("calls.json");
-    let saved = std::fs::read(&file)
+    let saved = input::read_file(&file, input::SETTINGS_BYTES)
         .ok()
         .and_then(|bytes| serde_json::Deserializer::from_slice(&bytes).into_iter().next()?.ok());
     (file, saved.unwrap_or_default())

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::calls::{Call, Moment};
 
 const LONGEST_FIELD: usize = 200;
+pub(super) const MOST_BYTES: usize = 64 << 20;
 
 /// Any field may be absent, null or of a surprising type.
 #[derive(Default, Deserialize)]
@@ -20,6 +21,9 @@ pub(super) struct Event {
     tool_use_id: Value,
     cursor_version: Value,
     extra: Option<Extra>,
+    /// Whether it passed [`MOST_BYTES`], and so was not read to its end.
+    #[serde(skip)]
+    pub(super) is_too_large: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -41,6 +45,9 @@ impl Event {
         let parse =
             |bytes: &[u8]| serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).ok();
         while let Ok(length @ 1..) = input.read(&mut piece) {
+            if bytes.len() + length > MOST_BYTES {
+                return Self { is_too_large: true, ..Self::default() };
+            }
             bytes.extend_from_slice(&piece[..length]);
             if bytes.trim_ascii_end().ends_with(b"}") && bytes.len() >= 2 * tried {
                 tried = bytes.len();

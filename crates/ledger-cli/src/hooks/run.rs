@@ -66,8 +66,14 @@ impl Invocation {
         let (heard, (finished, done)) = (Arc::new(OnceLock::new()), mpsc::channel());
         let (own_heard, own_store, agent) = (heard.clone(), store.clone(), self.agent.clone());
         std::thread::spawn(move || {
-            let (moment, call) =
-                own_heard.get_or_init(|| Event::read(std::io::stdin().lock()).interpret(&agent)).clone();
+            let event = Event::read(std::io::stdin().lock());
+            let (moment, call) = own_heard.get_or_init(|| event.interpret(&agent)).clone();
+            if event.is_too_large {
+                let limit = super::event::MOST_BYTES >> 20;
+                let warning =
+                    format!("an event of {agent} was over the limit of {limit} MiB, so its session is unknown");
+                trouble::leave(&own_store, &warning);
+            }
             record(&own_store, moment, call);
             let _ = finished.send(());
         });

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ledger_fs::sys::input;
 use serde_json::Value;
 
 use super::agent::Agent;
@@ -38,7 +39,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn read(agent: Agent, path: &Path) -> Outcome<Self> {
-        let text = match std::fs::read(path) {
+        let text = match input::read_file(path, input::SETTINGS_BYTES) {
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => String::new(),
             Err(cause) => return Err(left_alone(path, &cause.to_string())),
             Ok(bytes) => String::from_utf8(bytes)

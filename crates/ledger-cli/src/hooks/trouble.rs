@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ledger_core::Digest;
+use ledger_fs::sys::input;
 
 use crate::discover::agent_home;
 
@@ -23,7 +24,7 @@ pub(super) fn leave(store: &Path, warning: &str) {
 /// Each warning is given once.
 pub(crate) fn take(store: &Path) -> Vec<String> {
     let read = |path: PathBuf| {
-        let text = std::fs::read_to_string(&path).ok()?;
+        let text = String::from_utf8(input::read_file(&path, input::SETTINGS_BYTES).ok()?).ok()?;
         let _ = std::fs::remove_file(path);
         Some(if text.is_empty() { "a hook could not record; the disk may have been full".into() } else { text })
     };

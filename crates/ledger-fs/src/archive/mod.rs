@@ -16,7 +16,7 @@ use ledger_core::backend::{Access, BlobInfo, BlobStore, ByteStream, Guard, SkipR
 use ledger_core::{Digest, Error, Hasher, Node, RelPath, Result, Tree, limits, printable};
 use members::{Kind, Member};
 
-use crate::sys::{Handle, shown};
+use crate::sys::{Handle, input, shown};
 use crate::tree::apply::{Writer, descend};
 use crate::{FsTree, content};
 
@@ -42,6 +42,10 @@ impl ArchiveLimits {
         };
         Err(io::Error::other(format!("it is over the limit of {over}")))
     }
+}
+
+fn refusal(name: &str, cause: impl ToString) -> Error {
+    Error::Invalid(format!("{name} is refused: {}", printable(&cause.to_string())))
 }
 
 #[derive(Clone)]
@@ -73,7 +77,8 @@ impl Archive {
         if path.is_dir() {
             return Self::of_folder(path, limits);
         }
-        let file = std::fs::File::open(path).map_err(|cause| Error::backend(format!("open {}", shown(path)), cause))?;
+        let file =
+            input::open_named_file(path).map_err(|cause| Error::backend(format!("open {}", shown(path)), cause))?;
         Self::read(&file, &shown(path), limits)
     }
 
@@ -91,19 +96,17 @@ impl Archive {
 
     fn of_folder(path: &Path, limits: ArchiveLimits) -> Result<Self> {
         let source = Arc::new(Handle::folder(path)?);
+        let (members, bytes) = FsTree::measure_loose(&source)?;
+        limits.check(members, bytes).map_err(|cause| refusal(&shown(path), cause))?;
         let mut scan = FsTree::scan_loose(&source)?;
         scan.skipped.retain(|skipped| skipped.reason != SkipReason::Ignored);
-        let files = || scan.tree.iter().filter_map(|(path, node)| Some((node.digest()?, path)));
-        let places = files().map(|(digest, path)| (digest, Place::InFolder(path.clone()))).collect();
-        let sizes = files().map(|(_, path)| Ok(descend(&source, &path.parent())?.stat_child(path.name())?.size));
-        let (members, bytes) = (scan.tree.len() as u64, sizes.sum::<Result<u64>>()?);
-        let archive = Self { name: shown(path), tree: scan.tree, source, places, has_top: true, skipped: scan.skipped };
-        limits.check(members, bytes).map_err(|cause| archive.refusal(cause))?;
-        Ok(archive)
+        let files = scan.tree.iter().filter_map(|(path, node)| Some((node.digest()?, path)));
+        let places = files.map(|(digest, path)| (digest, Place::InFolder(path.clone()))).collect();
+        Ok(Self { name: shown(path), tree: scan.tree, source, places, has_top: true, skipped: scan.skipped })
     }
 
     fn refusal(&self, cause: impl ToString) -> Error {
-        Error::Invalid(format!("{} is refused: {}", self.name, printable(&cause.to_string())))
+        refusal(&self.name, cause)
     }
 
     fn add(&mut self, member: Member, end: &mut u64) -> io::Result<()> {

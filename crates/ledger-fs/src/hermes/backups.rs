@@ -9,7 +9,7 @@ use ledger_core::{Digest, Error, Node, RelPath, Result, Timestamp};
 use super::open_file;
 use crate::ArchiveLimits;
 use crate::archive::members::{self, Kind};
-use crate::sys::shown;
+use crate::sys::{input, shown};
 use crate::tree::ignore::is_tool_folder;
 
 /// What is taken from one backup is held in memory.
@@ -34,8 +34,8 @@ fn made_at(folder: &Path) -> Option<Timestamp> {
     let (date, time) = folder.file_name()?.to_str()?.get(..20)?.split_once('T')?;
     let stamp: Timestamp = format!("{date}T{}", time.replace('-', ":")).parse().ok()?;
     let exact = || {
-        let manifest: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(folder.join("manifest.json")).ok()?).ok()?;
+        let bytes = input::read_file(&folder.join("manifest.json"), input::SETTINGS_BYTES).ok()?;
+        let manifest: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
         manifest["created_at"].as_str()?.parse::<Timestamp>().ok()
     };
     Some(exact().filter(|exact| (0..1_000_000).contains(&(exact.as_micros() - stamp.as_micros()))).unwrap_or(stamp))

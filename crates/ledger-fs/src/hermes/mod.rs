@@ -22,12 +22,18 @@ const BACKUPS: &str = ".curator_backups";
 /// Reads what Hermes Agent keeps in and beside a root. It never writes there.
 pub struct Hermes {
     roots: Vec<Root>,
+    max_blob_bytes: u64,
 }
 
 impl Hermes {
     /// For whichever of `roots` is a Hermes skills folder.
     pub fn new(roots: Vec<Root>) -> Self {
-        Self { roots }
+        Self { roots, max_blob_bytes: u64::MAX }
+    }
+
+    /// A larger blob counts as missing.
+    pub(crate) fn with_max_blob_bytes(self, max_blob_bytes: u64) -> Self {
+        Self { max_blob_bytes, ..self }
     }
 
     /// Whether Hermes keeps a ledger in this skills folder.
@@ -63,7 +69,10 @@ impl OtherWriter for Hermes {
         let Some(home) = self.root(root).and_then(|root| root.home.as_deref().or(root.path.parent())) else {
             return Ok(None);
         };
-        Ok(open_file(&blob_folder(home).join(digest.to_string()))?.map(|(file, size)| content::stream(file, size)))
+        match open_file(&blob_folder(home).join(digest.to_string()))? {
+            Some((file, size)) if size <= self.max_blob_bytes => Ok(Some(content::stream(file, size))),
+            _ => Ok(None),
+        }
     }
 
     async fn backup(&self, root: &str, names: &[String], time: Timestamp) -> Result<Backup> {

@@ -1,22 +1,25 @@
 //! `log/*.jsonl`: the truth, in numbered files, oldest first.
 
 mod index;
+mod ranges;
 mod segment;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::StreamExt;
 use index::UNINDEXED_BYTES;
-use ledger_core::backend::{Appended, EntryLog, Guard, Line, LineStream, Lookup, Position};
+use ledger_core::backend::{Appended, EntryLog, Environment, Guard, Line, LineStream, Lookup, Position};
+use ledger_core::limits::LINE_BYTES;
 use ledger_core::{Digest, Error, Event, Result};
 use segment::{Segment, file_name, position, split};
 
 use crate::lock::Sharing;
 use crate::sys::{Handle, Outcome, if_present, shown};
-use crate::{FsCache, Patience};
+use crate::{FsCache, Patience, SystemEnv};
 
 /// A segment this large is closed. It bounds what a trim or a rewrite has to copy.
 const SEGMENT_BYTES: u64 = if cfg!(test) { 2 << 10 } else { 4 << 20 };
@@ -89,14 +92,32 @@ impl FsLog {
     fn open_end(&self, newest: &Segment) -> Result<Handle> {
         let file = Handle::writable(newest.file.path())?;
         if newest.end < newest.stat.size {
-            let stub = newest.file.read_at(newest.end, (newest.stat.size - newest.end) as usize)?;
-            let (aside, name) = (self.store.join("set-aside"), format!("torn-{}.txt", Digest::of(&stub).short()));
-            Handle::ensure_folder(&aside, 0o700)?.write_atomically(&name, &stub)?;
+            let stub = newest.end..newest.stat.size;
+            let place = self.set_aside(newest, stub.clone())?;
             file.truncate(newest.end)?;
-            let place = shown(&aside.join(name));
-            self.patience.tell(Event::Recovered(format!("set aside the log's unfinished last line as {place}")));
+            let news = format!("set aside the log's unfinished last line{} as {place}", size_remark(&stub));
+            self.patience.tell(Event::Recovered(news));
         }
         Ok(file)
+    }
+
+    /// Copies a line that is no entry into `set-aside/`, durably, and says where it is now.
+    fn set_aside(&self, segment: &Segment, line: Range<u64>) -> Result<String> {
+        let name = if is_overlong(&line) {
+            format!("long-{:016x}.txt", SystemEnv.random())
+        } else {
+            format!("torn-{}.txt", Digest::of(ranges::read(&segment.file, &line)?).short())
+        };
+        let folder = Handle::ensure_folder(&self.store.join("set-aside"), 0o700)?;
+        folder.fill_atomically(name.as_bytes(), None, |copy| ranges::append(&segment.file, line, copy))?;
+        Ok(shown(&folder.path().join(name)))
+    }
+
+    /// Readers get only the start of an overlong line, so they cannot keep it before they have it dropped.
+    fn set_aside_overlong(&self, segment: &Segment, line: Range<u64>) -> Result<()> {
+        let place = self.set_aside(segment, line.clone())?;
+        self.patience.tell(Event::Recovered(format!("set aside a line of the log{} as {place}", size_remark(&line))));
+        Ok(())
     }
 
     /// Closes the newest segment, if there is one, and starts the next.
@@ -110,31 +131,43 @@ impl FsLog {
         Ok((number, folder.create_file(file_name(number).as_bytes())?))
     }
 
-    /// The whole of the segment that holds `lines`, once they are known to stand where they say.
-    fn read_for_change(&self, number: u32, lines: &[&Line]) -> Result<Vec<u8>> {
+    /// Opens a segment that is about to be shortened or rewritten.
+    fn open_for_change(&self, number: u32) -> Result<Segment> {
         if let Some(newest) = self.newest()?.filter(|newest| newest.number == number) {
             // Shortening the newest segment would let an old head come back.
             self.start_segment(Some(&newest))?;
             Handle::folder(&self.folder)?.sync()?;
         }
-        let content = Handle::read_only(&self.folder.join(file_name(number)))?.read_all()?;
-        let stands = |line: &&Line| {
-            let (before, rest) = content.split_at_checked(split(line.position).1 as usize)?;
-            let after = rest.strip_prefix(&line.bytes[..])?;
-            Some(matches!((before.last(), after.first()), (None | Some(b'\n'), None | Some(b'\n'))))
-        };
-        if lines.iter().all(|line| stands(line) == Some(true)) {
-            Ok(content)
-        } else {
-            Err(Error::Changed("the log".into()))
-        }
+        Segment::open(&self.folder, number, false)?.ok_or_else(log_changed)
     }
 }
 
-/// Where `line` starts and where the next one does.
-fn span(line: &Line, content: &[u8]) -> (usize, usize) {
-    let start = split(line.position).1 as usize;
-    (start, (start + line.bytes.len() + 1).min(content.len()))
+fn log_changed() -> Error {
+    Error::Changed("the log".into())
+}
+
+fn is_overlong(line: &Range<u64>) -> bool {
+    line.end - line.start > LINE_BYTES as u64
+}
+
+fn size_remark(line: &Range<u64>) -> String {
+    if is_overlong(line) { format!(" (over the limit of {} MiB)", LINE_BYTES >> 20) } else { String::new() }
+}
+
+/// Where `line` is in `segment`, without its newline. It fails unless the line stands where it says.
+fn find_line(segment: &Segment, line: &Line) -> Result<Range<u64>> {
+    let start = split(line.position).1;
+    if start > segment.end || (start > 0 && segment.file.read_at(start - 1, 1)? != b"\n") {
+        return Err(log_changed());
+    }
+    // A line that fits its limit ends just after its bytes, so the search for its end is kept short.
+    let expected_end = start + line.bytes.len() as u64;
+    let is_ended = expected_end == segment.end || segment.file.read_at(expected_end, 1)? == b"\n";
+    let end = if is_ended { expected_end } else { segment.end_of_line(start)? };
+    if segment.line(start..end)?.bytes != line.bytes {
+        return Err(log_changed());
+    }
+    Ok(start..end)
 }
 
 #[async_trait]
@@ -217,7 +250,15 @@ impl EntryLog for FsLog {
 
     async fn trim(&self, last: &Line, checkpoint: Bytes) -> Result<()> {
         let (_lock, folder, number) = (self.lock()?, Handle::folder(&self.folder)?, split(last.position).0);
-        let content = self.read_for_change(number, &[last])?;
+        let segment = self.open_for_change(number)?;
+        let kept_from = segment.end.min(find_line(&segment, last)?.end + 1);
+        for dropped in segment::numbers(&self.folder)?.into_iter().filter(|&dropped| dropped <= number) {
+            let dropped = Segment::open(&self.folder, dropped, false)?.ok_or_else(log_changed)?;
+            let end = if dropped.number == number { kept_from } else { dropped.end };
+            for line in dropped.overlong_lines(end)? {
+                self.set_aside_overlong(&dropped, line)?;
+            }
+        }
         folder.write_atomically(CHECKPOINT, &checkpoint)?;
         // Oldest first and one at a time, so that a crash never leaves a hole in the middle.
         for older in segment::numbers(&self.folder)?.into_iter().filter(|&older| older < number) {
@@ -225,10 +266,13 @@ impl EntryLog for FsLog {
             folder.sync()?;
             self.cache.iter().for_each(|cache| cache.forget(&index::key_of(older)));
         }
-        match &content[span(last, &content).1..] {
-            [] => Ok(folder.remove_file(file_name(number).as_bytes()).and_then(|()| folder.sync())?),
-            rest => Ok(folder.write_atomically(&file_name(number), rest)?),
+        let name = file_name(number);
+        if kept_from == segment.end {
+            folder.remove_file(name.as_bytes())?;
+            return Ok(folder.sync()?);
         }
+        let keep_the_rest = |new: &Handle| ranges::append(&segment.file, kept_from..segment.end, new);
+        Ok(folder.fill_atomically(name.as_bytes(), None, keep_the_rest)?)
     }
 
     async fn rewrite(&self, edits: &[(Line, Option<Bytes>)]) -> Result<()> {
@@ -242,16 +286,27 @@ impl EntryLog for FsLog {
             by_segment.entry(split(edit.0.position).0).or_default().insert(edit.0.position, edit);
         }
         for (number, edits) in by_segment {
-            let content = self.read_for_change(number, &edits.values().map(|(line, _)| line).collect::<Vec<_>>())?;
-            let (mut changed, mut copied) = (Vec::with_capacity(content.len()), 0);
+            let segment = self.open_for_change(number)?;
+            let mut places = Vec::new();
             for (line, replacement) in edits.into_values() {
-                let (start, end) = span(line, &content);
-                changed.extend_from_slice(&content[copied..start]);
-                changed.extend(replacement.iter().flat_map(|bytes| bytes.iter().chain(b"\n")));
-                copied = end;
+                let place = find_line(&segment, line)?;
+                if is_overlong(&place) {
+                    self.set_aside_overlong(&segment, place.clone())?;
+                }
+                places.push((place, replacement));
             }
-            changed.extend_from_slice(&content[copied..]);
-            Handle::folder(&self.folder)?.write_atomically(&file_name(number), &changed)?;
+            let write_edited = |new: &Handle| {
+                let mut copied = 0;
+                for (place, replacement) in places {
+                    ranges::append(&segment.file, copied..place.start, new)?;
+                    if let Some(bytes) = replacement {
+                        new.write_at(new.stat()?.size, &[&bytes[..], b"\n"].concat())?;
+                    }
+                    copied = segment.end.min(place.end + 1);
+                }
+                ranges::append(&segment.file, copied..segment.end, new)
+            };
+            Handle::folder(&self.folder)?.fill_atomically(file_name(number).as_bytes(), None, write_edited)?;
         }
         Ok(())
     }
@@ -259,8 +314,8 @@ impl EntryLog for FsLog {
     fn locate(&self, position: Position) -> String {
         let (number, offset) = split(position);
         let name = file_name(number);
-        match Handle::read_only(&self.folder.join(&name)).and_then(|file| file.read_at(0, offset as usize)) {
-            Ok(before) => format!("log/{name}:{}", 1 + memchr::memchr_iter(b'\n', &before).count()),
+        match Handle::read_only(&self.folder.join(&name)).and_then(|file| ranges::count_newlines(&file, 0..offset)) {
+            Ok(before) => format!("log/{name}:{}", before + 1),
             Err(_) => format!("log/{name}, byte {offset}"),
         }
     }
@@ -268,7 +323,8 @@ impl EntryLog for FsLog {
     async fn torn_tail(&self) -> Result<Option<String>> {
         Ok(self.newest()?.filter(|newest| newest.end < newest.stat.size).map(|newest| {
             let place = self.locate(position(newest.number, newest.end));
-            format!("{place} is an unfinished line that was never acknowledged; the next entry sets it aside")
+            let remark = size_remark(&(newest.end..newest.stat.size));
+            format!("{place} is an unfinished line{remark} that was never acknowledged; the next entry sets it aside")
         }))
     }
 }

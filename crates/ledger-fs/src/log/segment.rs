@@ -1,10 +1,13 @@
 //! One file of the log, read line by line from either end.
 
+use std::ops::Range;
 use std::path::Path;
 
 use bytes::Bytes;
 use ledger_core::backend::{Line, Position};
+use ledger_core::limits::LINE_BYTES;
 
+use super::ranges;
 use crate::sys::{Handle, Outcome, Stat, if_present};
 
 const OFFSET_BITS: u32 = 40;
@@ -48,20 +51,44 @@ impl Segment {
     pub(super) fn open(folder: &Path, number: u32, newest: bool) -> Outcome<Option<Self>> {
         let Some(file) = if_present(Handle::read_only(&folder.join(file_name(number))))? else { return Ok(None) };
         let stat = file.stat()?;
-        let (mut end, mut step) = (stat.size, 1);
-        while newest && end > 0 {
-            let start = end.saturating_sub(step);
-            if let Some(newline) = memchr::memrchr(b'\n', &file.read_at(start, (end - start) as usize)?) {
-                end = start + newline as u64 + 1;
-                break;
-            }
-            (end, step) = (start, LARGEST_READ as u64);
+        let mut end = stat.size;
+        if newest && end > 0 && file.read_at(end - 1, 1)? != b"\n" {
+            end = ranges::last_newline(&file, 0..end)?.map_or(0, |newline| newline + 1);
         }
         Ok(Some(Self { number, file, stat, end }))
     }
 
     pub(super) fn reopen(&self) -> Outcome<Self> {
         Ok(Self { file: self.file.reopen()?, ..*self })
+    }
+
+    /// Where the line that holds `offset` ends, without its newline.
+    pub(super) fn end_of_line(&self, offset: u64) -> Outcome<u64> {
+        Ok(ranges::first_newline(&self.file, offset..self.end)?.unwrap_or(self.end))
+    }
+
+    /// The line in `range`. Of one that is over the limit, only enough is read for a parser to refuse it.
+    pub(super) fn line(&self, range: Range<u64>) -> Outcome<Line> {
+        let length = (range.end - range.start).min(LINE_BYTES as u64 + 1);
+        let bytes = self.file.read_at(range.start, length as usize)?;
+        Ok(Line { position: position(self.number, range.start), bytes: bytes.into() })
+    }
+
+    /// The lines that are over the limit, among those that start before `end`.
+    pub(super) fn overlong_lines(&self, end: u64) -> Outcome<Vec<Range<u64>>> {
+        let mut found = Vec::new();
+        let mut start = 0;
+        while start < end && start + (LINE_BYTES as u64) < self.end {
+            match ranges::last_newline(&self.file, start..start + LINE_BYTES as u64 + 1)? {
+                Some(newline) => start = newline + 1,
+                None => {
+                    let line_end = self.end_of_line(start)?;
+                    found.push(start..line_end);
+                    start = line_end + 1;
+                }
+            }
+        }
+        Ok(found)
     }
 
     pub(super) fn forward(self, offset: u64) -> Forward {
@@ -74,9 +101,9 @@ impl Segment {
     }
 }
 
-/// Reads grow, so that a short listing stays cheap and a long line stays linear.
-fn next_step(step: &mut usize, buffered: usize) -> usize {
-    std::mem::replace(step, (*step * 2).min(LARGEST_READ)).max(buffered)
+/// Reads grow, so that a short listing stays cheap and a long one takes few of them.
+fn next_step(step: &mut usize) -> u64 {
+    std::mem::replace(step, (*step * 2).min(LARGEST_READ)) as u64
 }
 
 pub(super) struct Forward {
@@ -100,7 +127,14 @@ impl Forward {
                 break newline;
             }
             let at = self.offset + self.buffer.len() as u64;
-            let wanted = self.segment.end.saturating_sub(at).min(next_step(&mut self.step, self.buffer.len()) as u64);
+            if self.buffer.len() >= LARGEST_READ {
+                let end = self.segment.end_of_line(at)?;
+                let line = self.segment.line(self.offset..end)?;
+                self.offset = end + 1;
+                self.buffer = Bytes::new();
+                return Ok(Some(line));
+            }
+            let wanted = self.segment.end.saturating_sub(at).min(next_step(&mut self.step));
             match self.segment.file.read_at(at, wanted as usize)? {
                 more if !more.is_empty() => self.buffer = [&self.buffer[..], &more].concat().into(),
                 _ if self.buffer.is_empty() => return Ok(None),
@@ -135,7 +169,14 @@ impl Backward {
             if self.start == self.floor {
                 return Ok(None);
             }
-            let from = self.start.saturating_sub(next_step(&mut self.step, self.buffer.len()) as u64).max(self.floor);
+            if self.buffer.len() >= LARGEST_READ {
+                let end = self.start + length as u64;
+                let newline = ranges::last_newline(&self.segment.file, self.floor..self.start)?;
+                self.start = newline.map_or(self.floor, |newline| newline + 1);
+                self.buffer = Bytes::new();
+                return self.segment.line(self.start..end).map(Some);
+            }
+            let from = self.start.saturating_sub(next_step(&mut self.step)).max(self.floor);
             let mut more = self.segment.file.read_at(from, (self.start - from) as usize)?;
             more.extend_from_slice(&self.buffer);
             (self.start, self.buffer) = (from, more.into());

@@ -3,12 +3,14 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 
+use super::input::over_the_limit;
 use super::{Outcome, Stat, call, if_present, owner, path_from_bytes};
 
 /// An open file or folder that knows its path, for messages.
@@ -261,7 +263,11 @@ impl Handle {
 
     /// Reads until `length` bytes are there or the file ends.
     pub(crate) fn read_at(&self, offset: u64, length: usize) -> Outcome<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(length);
+        let mut bytes = Vec::new();
+        if bytes.try_reserve_exact(length).is_err() {
+            let problem = format!("{length} bytes are over the limit of this process's memory");
+            return self.on_self("read", |_| Err(io::Error::new(ErrorKind::OutOfMemory, problem)));
+        }
         while bytes.len() < length {
             let at = offset + bytes.len() as u64;
             let more = |file: &File| {
@@ -275,8 +281,28 @@ impl Handle {
         Ok(bytes)
     }
 
+    /// The whole of a checkpoint or a journal. Each is one JSON object and has no largest size, so a
+    /// very large file is read only if it starts and ends like one.
     pub(crate) fn read_all(&self) -> Outcome<Vec<u8>> {
-        self.read_at(0, self.stat()?.size as usize)
+        const UNCHECKED_BYTES: u64 = 256 << 20;
+        let size = self.stat()?.size;
+        if size > UNCHECKED_BYTES {
+            let start = self.read_at(0, 2)?;
+            let end = self.read_at(size - 2, 2)?;
+            if start != b"{\"" || !end.trim_ascii_end().ends_with(b"}") {
+                let problem = format!("{} for a file that is not whole JSON", over_the_limit(UNCHECKED_BYTES));
+                return self.on_self("read", |_| Err(io::Error::new(ErrorKind::InvalidData, problem)));
+            }
+        }
+        self.read_at(0, size as usize)
+    }
+
+    /// Whether the file system says that these bytes were never written, and so are all zeros.
+    pub(crate) fn is_hole(&self, range: &Range<u64>) -> bool {
+        match fs::seek(&self.file, fs::SeekFrom::Data(range.start)) {
+            Ok(data) => data >= range.end,
+            Err(cause) => cause == rustix::io::Errno::NXIO,
+        }
     }
 
     pub(crate) fn write(&self, bytes: &[u8]) -> Outcome<()> {
@@ -311,10 +337,20 @@ impl Handle {
     }
 
     pub(super) fn write_with_mode(&self, name: &[u8], content: &[u8], mode: Option<u32>) -> Outcome<()> {
+        self.fill_atomically(name, mode, |file| file.write(content))
+    }
+
+    /// Like [`Handle::write_atomically`], with whatever `fill` writes.
+    pub(crate) fn fill_atomically(
+        &self,
+        name: &[u8],
+        mode: Option<u32>,
+        fill: impl FnOnce(&Self) -> Outcome<()>,
+    ) -> Outcome<()> {
         let staged = [b".", name, b".tmp"].concat();
         if_present(self.remove_file(&staged))?;
         let file = self.create_file(&staged)?;
-        file.write(content)
+        fill(&file)
             .and_then(|()| owner::keep(&file, &self.inside(name)))
             .and_then(|()| mode.map_or(Ok(()), |mode| file.set_mode(mode)))
             .and_then(|()| file.sync())

@@ -5,6 +5,7 @@ mod barrier;
 pub mod bounded;
 mod failure;
 mod handle;
+pub mod input;
 mod owner;
 pub mod process;
 mod stat;

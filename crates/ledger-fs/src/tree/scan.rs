@@ -1,9 +1,10 @@
 //! Walks a root. Anything may change under it, and nothing found there is trusted.
 
 use std::io::ErrorKind;
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use ledger_core::backend::{Scan, SkipReason, Skipped};
 use ledger_core::{Digest, Error, Event, Node, RelPath, Result, limits};
@@ -13,8 +14,8 @@ use super::FsTree;
 use super::apply::is_staged;
 use super::ignore::is_tool_folder;
 use super::stat_cache::{Child, Known, Listing, Start};
-use crate::content;
 use crate::sys::{Failure, Handle, Kind, Outcome, Stat, shown};
+use crate::{Patience, content};
 
 #[derive(Default)]
 struct Found {
@@ -55,11 +56,31 @@ pub(super) struct Walk<'a> {
     hashed: AtomicUsize,
     learned: AtomicBool,
     pool: Option<&'static rayon::ThreadPool>,
+    /// If this is set, files are not read, and their sizes are added up here.
+    measured_bytes: Option<AtomicU64>,
+}
+
+impl FsTree {
+    /// How many paths [`FsTree::scan_loose`] would find, and how many bytes it would read. No file is opened.
+    pub(crate) fn measure_loose(folder: &Handle) -> Result<(u64, u64)> {
+        let rules = Self::new(Path::new(""), Vec::new(), Patience::default())?;
+        let walk = Walk { measured_bytes: Some(AtomicU64::new(0)), ..Walk::new(&rules) };
+        let scan = walk.run(folder, None, &mut Listing::default())?;
+        Ok((scan.tree.len() as u64, walk.measured_bytes.map_or(0, AtomicU64::into_inner)))
+    }
 }
 
 impl<'a> Walk<'a> {
     pub(super) fn new(tree: &'a FsTree) -> Self {
-        Self { tree, start: Start::now(), paths: 0.into(), hashed: 0.into(), learned: false.into(), pool: None }
+        Self {
+            tree,
+            start: Start::now(),
+            paths: 0.into(),
+            hashed: 0.into(),
+            learned: false.into(),
+            pool: None,
+            measured_bytes: None,
+        }
     }
 
     /// Shares the skills out between threads, which only pays for a root of some size.
@@ -150,6 +171,7 @@ impl<'a> Walk<'a> {
             }
             Kind::Special(what) => found.problem(path.clone(), format!("is {what}")),
             Kind::Link => found.nodes.push((path.clone(), Node::Link { target: place.folder.read_link(&child.name)? })),
+            Kind::File if self.measured_bytes.is_some() => self.measure(path, &stat, found),
             Kind::File if stat.size > self.tree.max_file_bytes => {
                 let limit = self.tree.max_file_bytes;
                 found.problem(path.clone(), format!("has {} bytes, over max_file_bytes ({limit})", stat.size));
@@ -165,6 +187,14 @@ impl<'a> Walk<'a> {
             Kind::Dir => self.folder(Place { path, ..place }, child, &stat, verdict.is_none(), found)?,
         }
         Ok(())
+    }
+
+    fn measure(&self, path: &RelPath, stat: &Stat, found: &mut Found) {
+        if let Some(total) = &self.measured_bytes {
+            total.store(total.load(Relaxed).saturating_add(stat.size), Relaxed);
+        }
+        // The node is only counted, so its digest does not matter.
+        found.nodes.push((path.clone(), Node::File { sha256: Digest::from_bytes([0; 32]), mode: None }));
     }
 
     fn file(&self, folder: &Handle, child: &mut Child, stat: &Stat) -> Outcome<Option<Node>> {

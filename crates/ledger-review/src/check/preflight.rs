@@ -52,9 +52,13 @@ fn paths(root: &Path, what: &str, texts: &[impl AsRef<str>]) -> Result<Vec<RelPa
     Ok(all)
 }
 
+/// The most that a contract or a manifest may hold.
+const JSON_BYTES: u64 = 64 << 20;
+
 pub(super) fn read_json(path: &Path) -> Result<(Value, Digest)> {
     let name = path.display().to_string();
-    let bytes = std::fs::read(path).map_err(|cause| Error::backend(format!("read {name}"), cause))?;
+    let bytes = ledger_fs::sys::input::read_named_file(path, JSON_BYTES)
+        .map_err(|cause| Error::backend(format!("read {name}"), cause))?;
     let json = serde_json::from_str(&ledger_fs::decode_text(&bytes, &name)?);
     Ok((json.map_err(|cause| Error::Invalid(format!("{name} is not JSON: {cause}")))?, Digest::of(bytes)))
 }
