@@ -19,6 +19,7 @@ mod large_inputs;
 mod learning;
 mod manual;
 mod minio;
+mod odd_text;
 mod ordinary_files;
 mod outcomes;
 mod output;

@@ -51,6 +51,11 @@ impl Context {
         Self { store_flag, yes: false, out: Out::new(json, notices.clone()), notices }
     }
 
+    /// Whether the store was named with `--store`.
+    pub(crate) fn has_store_flag(&self) -> bool {
+        self.store_flag.is_some()
+    }
+
     /// This program and the store, as absolute paths for a command line that runs elsewhere.
     pub(crate) fn program_and_store(&self) -> Outcome<(String, String)> {
         let text = |path: std::io::Result<PathBuf>| {
@@ -101,7 +106,7 @@ impl Context {
         if !std::io::stdin().is_terminal() {
             return Err(Failure::new("nothing was changed: there is no terminal to ask").hint("add -y to go ahead"));
         }
-        self.notices.write(&format!("{question} [y/N] "));
+        self.notices.write(&format!("{} [y/N] ", ledger_core::printable(question)));
         let mut answer = String::new();
         let _ = std::io::stdin().lock().read_line(&mut answer);
         matches!(&*answer.trim().to_lowercase(), "y" | "yes")

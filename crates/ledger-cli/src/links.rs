@@ -7,7 +7,7 @@ use ledger_fs::Store;
 use ledger_fs::sys::path_in;
 
 use crate::context::{Context, locate};
-use crate::ui::{shell_word, shown_path};
+use crate::ui::{folder_word, shown_path};
 
 /// A linked skill whose files are in no root.
 pub(crate) struct Untracked {
@@ -47,7 +47,7 @@ pub(crate) fn made_by(entries: &[Entry]) -> Vec<(String, RelPath)> {
 
 pub(crate) fn report(context: &Context, links: &[Untracked]) {
     for Untracked { skill, target } in links {
-        let command = context.notices.command(&format!("root add {}", shell_word(target)));
+        let command = context.notices.command(&format!("root add {}", folder_word(target)));
         context.notices.warn(&format!(
             "{skill} links to {}, whose files are not tracked; to track them: {command}",
             shown_path(target)

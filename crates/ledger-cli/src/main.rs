@@ -57,6 +57,15 @@ fn whole_command() -> clap::Command {
     command
 }
 
+/// A usage error quotes arguments as they are, so it is worked out again from printable ones.
+fn with_printable_arguments(usage: clap::Error) -> clap::Error {
+    let arguments = std::env::args_os().map(|word| ledger_core::printable(word.as_encoded_bytes()).into_owned());
+    match whole_command().try_get_matches_from(arguments) {
+        Err(again) if again.kind() == usage.kind() => again,
+        _ => usage,
+    }
+}
+
 fn main() -> ExitCode {
     if let Some(hook) = hooks::run::Invocation::recognise(&std::env::args_os().skip(1).collect::<Vec<_>>()) {
         hook.run();
@@ -81,7 +90,7 @@ fn main() -> ExitCode {
                 ));
                 context.out.flush();
             }
-            usage.exit()
+            with_printable_arguments(usage).exit()
         }
     };
     let mut context = Context::new(cli.store, cli.json);

@@ -112,7 +112,7 @@ impl Bundle {
                 }
                 let bundle = without_secrets(context, &ledger, bundle)?;
                 let (release, is_new) = releases.publish(&name, &bundle, &who.acting()?).await?;
-                let pull = context.notices.command(&format!("bundle pull {name}"));
+                let pull = context.notices.command(&format!("bundle pull {}", crate::ui::last_word(&name)));
                 context.out.line(match is_new {
                     true => format!("Published {release}: {}. `{pull}` installs it.", describe(&bundle)),
                     false => format!("Nothing new: {release} has these very files."),
@@ -217,7 +217,9 @@ fn list(context: &mut Context, all: &[Release], state: &State) {
     }
     context.out.end_array();
     match all {
-        [] => context.out.line("No releases. `skledger bundle publish DIR --name NAME` makes one."),
+        [] => context
+            .out
+            .line(context.notices.complete("No releases. `skledger bundle publish DIR --name NAME` makes one.")),
         _ => table.print(&mut context.out),
     }
 }

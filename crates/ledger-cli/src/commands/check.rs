@@ -145,7 +145,9 @@ impl Check {
                 let mut checks = skill
                     .map_or_else(|| Ok(trust.all_checks()), |name| trust.find(&name).map(|own| trust.checks(own)))?;
                 match &checks[..] {
-                    [] => context.out.line("No checks. `skledger check run --skill SKILL -- CMD` runs one."),
+                    [] => context.out.line(
+                        context.notices.complete("No checks. `skledger check run --skill SKILL -- CMD` runs one."),
+                    ),
                     checks => review::print_checks(&mut context.out, &ledger, checks),
                 }
                 checks.reverse();

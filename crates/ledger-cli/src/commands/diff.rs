@@ -96,7 +96,7 @@ impl Diff {
             context.notices.note(if self.from.is_some() {
                 "no differences"
             } else {
-                "everything is recorded; `diff yesterday` looks further back"
+                "everything is recorded; `skledger diff yesterday` looks further back"
             });
         }
         Ok(())

@@ -7,7 +7,7 @@ use crate::failure::{Failure, Outcome};
 use crate::hooks::agent::Agent;
 use crate::hooks::calls::last_fired;
 use crate::hooks::settings::Settings;
-use crate::ui::{BOLD, CYAN, DIM, GREEN, Out, PLAIN, RED, Table, YELLOW, shell_word, shown_path};
+use crate::ui::{BOLD, CYAN, DIM, GREEN, Out, PLAIN, RED, Table, YELLOW, quoted, shown_path};
 use crate::when;
 
 /// Have agents record their own changes
@@ -54,9 +54,10 @@ impl Hook {
         match self {
             Self::Install(edit) => {
                 if let Err(failure) = context.open().await {
-                    context
-                        .notices
-                        .warn(&format!("{}; the hook records nothing until `init` has made one", failure.message));
+                    context.notices.warn(&format!(
+                        "{}; the hook records nothing until `skledger init` has made one",
+                        failure.message
+                    ));
                 }
                 edit.run(context, true)
             }
@@ -79,7 +80,7 @@ impl Edit {
         let (mut edits, mut results, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
         context.out.aside = !context.yes && !self.dry_run;
         for (agent, file) in files {
-            let command = format!("{} hook run {} --store {}", shell_word(&program), agent.name(), shell_word(&store));
+            let command = format!("{} hook run {} --store {}", quoted(&program), agent.name(), quoted(&store));
             match Settings::read(agent, &file)
                 .and_then(|settings| Ok((settings.with_hook(install.then_some(&command))?, settings)))
             {

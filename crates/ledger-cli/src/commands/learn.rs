@@ -47,7 +47,7 @@ impl Learn {
                 (None, Some(line)) => Box::new(CommandModel::new(&line, timeout)),
                 (Some(_), Some(_)) => {
                     return Err(Failure::new("both learn.url and learn.command are set")
-                        .hint("`skledger config unset` one of them"));
+                        .hint("run `skledger config unset learn.url` or `skledger config unset learn.command`"));
                 }
                 (None, None) => {
                     let hint = "`skledger config set learn.url URL`, or `skledger config set learn.command CMD`";
@@ -91,7 +91,7 @@ impl Learn {
         if let Some(draft) = learned.candidates.iter().find_map(|candidate| candidate.draft.as_ref()) {
             context.out.line(format!(
                 "No agent loads a draft. `{}` shows one and asks.",
-                context.notices.command(&format!("trust approve {draft}"))
+                context.notices.command(&format!("trust approve {}", crate::ui::shell_word(draft)))
             ));
         }
         Ok(())

@@ -56,7 +56,10 @@ impl List {
             let gone: Vec<_> =
                 pending.into_iter().filter(|entry| entry.action == ledger_core::action::DELETE).collect();
             if !gone.is_empty() {
-                context.out.line("Deleted too, and not recorded yet; `restore` brings them back all the same:");
+                let restore = context.notices.command("restore SKILL");
+                context
+                    .out
+                    .line(format!("Deleted too, and not recorded yet; `{restore}` brings one back all the same:"));
                 entry::print_list(&mut context.out, &ledger, &gone).await?;
             }
         }

@@ -3,6 +3,7 @@ use serde_json::json;
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::ui::Program;
 use crate::web::Server;
 
 /// Review changes in a browser
@@ -19,7 +20,9 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let (store, _) = context.open().await?;
-        let server = Server::bind(store.path(), self.port).map_err(|cause| {
+        // A command from the page may be pasted in any folder, so it names the store by its whole path.
+        let program = Program::new(context.has_store_flag().then_some(store.path()));
+        let server = Server::bind(store.path(), program, self.port).map_err(|cause| {
             Failure::new(format!("cannot listen on port {}: {cause}", self.port))
                 .hint("without --port, a free one is taken")
         })?;

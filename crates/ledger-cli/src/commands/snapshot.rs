@@ -243,7 +243,7 @@ fn list(context: &mut Context, all: &[SnapshotInfo]) {
         table.row([(BOLD, info.name.clone()), (CYAN, created), (PLAIN, info.source.clone()), (PLAIN, describe(info))]);
     }
     match all {
-        [] => context.out.line("No snapshots. `skledger snapshot create NAME` makes one."),
+        [] => context.out.line(context.notices.complete("No snapshots. `skledger snapshot create NAME` makes one.")),
         _ => table.print(&mut context.out),
     }
 }

@@ -1,3 +1,5 @@
+mod unit;
+
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -113,28 +115,7 @@ async fn only_removals_pending(ledger: &Ledger) -> Outcome<bool> {
 fn print_unit(context: &mut Context) -> Outcome {
     let (program, store) = context.program_and_store()?;
     let words = [&*program, "watch", "--store", &store];
-    let unit = if cfg!(target_os = "macos") {
-        let escaped = words
-            .map(|word| format!("    <string>{}</string>\n", word.replace('&', "&amp;").replace('<', "&lt;")))
-            .concat();
-        format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n\
-             <!-- Save as ~/Library/LaunchAgents/skledger.plist, then: launchctl load ~/Library/LaunchAgents/skledger.plist -->\n\
-             <plist version=\"1.0\"><dict>\n  <key>Label</key><string>skledger</string>\n  <key>KeepAlive</key><true/>\n  \
-             <key>ProgramArguments</key><array>\n{escaped}  </array>\n</dict></plist>\n"
-        )
-    } else {
-        let quote = |word: &str| match word.replace('%', "%%").replace('$', "$$") {
-            word if word.contains([' ', '"', '\'', '\\']) => json!(word).to_string(),
-            word => word,
-        };
-        format!(
-            "# Save as ~/.config/systemd/user/skledger.service, then: systemctl --user enable --now skledger\n\
-             [Unit]\nDescription=Record changes to agent skills\n\n\
-             [Service]\nExecStart={}\nRestart=on-failure\nRestartSec=10\n\n[Install]\nWantedBy=default.target\n",
-            words.map(quote).join(" ")
-        )
-    };
+    let unit = if cfg!(target_os = "macos") { unit::launchd(&words) } else { unit::systemd(&words) };
     unit.lines().for_each(|line| context.out.line(line));
     context.out.json(&json!({"unit": unit}));
     Ok(())

@@ -103,11 +103,24 @@ impl Lines {
             self.children(self.body(key)).first().map_or(indent(&self.0[key]) + 2, |&item| indent(&self.0[item]));
         let fields = hook.as_object().into_iter().flatten().enumerate();
         let lines = fields.map(|(index, (name, value))| {
-            format!("{}{} {name}: {value}", " ".repeat(depth), if index == 0 { '-' } else { ' ' })
+            format!("{}{} {name}: {}", " ".repeat(depth), if index == 0 { '-' } else { ' ' }, scalar(value))
         });
         let end = self.body(key).end;
         self.0.splice(end..end, lines);
     }
+}
+
+/// `value` as JSON, which YAML reads too once the characters that it forbids or breaks lines at are escaped.
+fn scalar(value: &Value) -> String {
+    let mut text = String::new();
+    for c in value.to_string().chars() {
+        if c.is_control() || matches!(c, '\u{2028}' | '\u{2029}') {
+            text += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            text.push(c);
+        }
+    }
+    text
 }
 
 pub(super) fn edit(text: &str, agent: Agent, command: Option<&str>) -> Result<String, String> {

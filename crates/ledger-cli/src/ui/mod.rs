@@ -8,6 +8,7 @@ pub(crate) mod outcome;
 pub(crate) mod patch;
 pub(crate) mod plan;
 pub(crate) mod review;
+mod shell;
 pub(crate) mod summary;
 mod table;
 
@@ -17,6 +18,7 @@ use anstyle::{AnsiColor, Style};
 use ledger_core::{Node, printable};
 pub(crate) use notices::Notices;
 pub(crate) use out::Out;
+pub(crate) use shell::{Program, folder_word, last_word, quoted, shell_word};
 pub(crate) use table::Table;
 
 pub(crate) const PLAIN: Style = Style::new();
@@ -56,13 +58,6 @@ pub(crate) fn shown_path(path: &Path) -> String {
         Some(rest) => format!("~/{}", rest.display()),
         None => path.display().to_string(),
     }
-}
-
-/// A path or a name for pasting into a shell.
-pub(crate) fn shell_word(word: impl AsRef<std::ffi::OsStr>) -> String {
-    let word = word.as_ref().to_string_lossy();
-    let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "/._-:@+,=".contains(c));
-    if plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
 /// `512 bytes`, `1.50 MiB`.

@@ -12,7 +12,7 @@ use anstyle::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 use ledger_core::{Event, MassDeletion, printable};
 
-use super::{CYAN, RED, YELLOW, count, paint, shell_word, wants_colour};
+use super::{CYAN, Program, RED, YELLOW, count, paint, shell_word, wants_colour};
 use crate::failure::Failure;
 
 /// Work that is over sooner shows no bar.
@@ -20,8 +20,7 @@ const LONG: Duration = Duration::from_millis(200);
 const LISTED: usize = 12;
 
 pub(crate) struct Notices {
-    /// How to start a command so that it uses the same store.
-    program: String,
+    program: Program,
     terminal: bool,
     started: Instant,
     bar: Mutex<Option<ProgressBar>>,
@@ -36,9 +35,8 @@ fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Notices {
     pub(crate) fn new(store: Option<&Path>) -> Self {
-        let program = store.map_or("skledger".into(), |store| format!("skledger --store {}", shell_word(store)));
         Self {
-            program,
+            program: Program::new(store),
             terminal: std::io::stderr().is_terminal(),
             started: Instant::now(),
             bar: Mutex::default(),
@@ -47,9 +45,15 @@ impl Notices {
         }
     }
 
-    /// A command line to suggest.
+    /// A command line to suggest. Each argument that is not fixed text goes through [`shell_word`].
     pub(crate) fn command(&self, arguments: &str) -> String {
-        format!("{} {arguments}", self.program)
+        self.program.command(arguments)
+    }
+
+    /// `text` with the store added to each `skledger …` in backticks. Hints, errors, warnings and notes
+    /// get this by themselves.
+    pub(crate) fn complete(&self, text: &str) -> String {
+        self.program.complete(text)
     }
 
     pub(crate) fn write(&self, text: &str) {
@@ -57,9 +61,13 @@ impl Notices {
         let _ = std::io::stderr().write_all(text.as_bytes());
     }
 
+    /// One line, whatever `text` holds.
     fn labelled(&self, style: Style, label: &str, text: &str) {
-        let text: Vec<_> = text.split('\n').map(printable).collect();
-        self.write(&format!("{} {}\n", paint(wants_colour(self.terminal), style.bold(), label), text.join("\n  ")));
+        self.write(&format!("{} {}\n", self.label(style, label), printable(&self.complete(text))));
+    }
+
+    fn label(&self, style: Style, label: &str) -> String {
+        paint(wants_colour(self.terminal), style.bold(), label)
     }
 
     /// Says each thing once, however often a command comes across it.
@@ -85,10 +93,11 @@ impl Notices {
             self.labelled(RED, "error:", &failure.message);
         }
         if !failure.candidates.is_empty() {
-            self.labelled(CYAN, "candidates:", &format!("\n{}", some_of(&failure.candidates, 50).join("\n")));
+            let names = some_of(&failure.candidates, 50).join("\n  ");
+            self.write(&format!("{}\n  {names}\n", self.label(CYAN, "candidates:")));
         }
         if let Some(hint) = &failure.hint {
-            self.labelled(CYAN, "hint:", &hint.replace("`skledger", &format!("`{}", self.program)));
+            self.labelled(CYAN, "hint:", hint);
         }
     }
 

@@ -105,7 +105,9 @@ impl Out {
         if self.in_array {
             self.end_array();
         } else if !self.wrote {
-            self.json(&json!({"error": failure.message, "candidates": failure.candidates, "hint": failure.hint}));
+            let message = self.notices.complete(&failure.message);
+            let hint = failure.hint.as_ref().map(|hint| self.notices.complete(hint));
+            self.json(&json!({"error": message, "candidates": failure.candidates, "hint": hint}));
         }
     }
 

@@ -35,7 +35,7 @@ pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
             }
         }
         (diffs)
-        @if !is_whole { p { code { "skledger show " (printable(id)) } " shows all of it." } }
+        @if !is_whole { p { code { "skledger show " (crate::ui::last_word(id)) } " shows all of it." } }
     };
     super::show(format!("{} {}", entry.action, skill_name(&visit.ledger, &entry.root, &entry.skill)), content)
 }

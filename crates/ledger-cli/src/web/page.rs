@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, html};
 use super::{Reply, Visit, link};
 use crate::failure::{Failure, Outcome};
 use crate::ui::entry::skill_name;
-use crate::ui::summary;
+use crate::ui::{Program, summary};
 use crate::when;
 
 pub(super) fn frame(token: &str, path: &str, has_remote: bool, title: &str, content: Markup) -> Markup {
@@ -35,6 +35,24 @@ pub(super) fn frame(token: &str, path: &str, has_remote: bool, title: &str, cont
     }
 }
 
+/// The text of a page, with no control character but tabs and newlines, and with the store in each
+/// `<code>` that starts with `skledger`. Untrusted text cannot spell that tag, since `<` is escaped in it.
+pub(super) fn finish(page: Markup, program: &Program) -> String {
+    let start = html! { (program.command("")) }.into_string();
+    let page = page.into_string().replace("<code>skledger ", &format!("<code>{start}"));
+    let lines: Vec<_> = page.split('\n').map(|line| super::diff::readable(line.as_bytes())).collect();
+    lines.join("\n")
+}
+
+/// A message in which what stands in backticks is code.
+fn with_code(message: &str) -> Markup {
+    html! {
+        @for (index, part) in message.split('`').enumerate() {
+            @if index % 2 == 1 { code { (printable(part)) } } @else { (printable(part)) }
+        }
+    }
+}
+
 pub(super) fn failure(failure: Failure) -> Reply {
     let (status, title) = match failure.code {
         _ if failure.is_absence => (404, "Not found"),
@@ -48,9 +66,9 @@ pub(super) fn failure(failure: Failure) -> Reply {
 pub(super) fn notice(failure: &Failure) -> Markup {
     html! {
         div.notice.bad role="alert" {
-            p { (printable(&failure.message)) }
+            p { (with_code(&failure.message)) }
             @if !failure.candidates.is_empty() { p { "Perhaps: " (printable(&failure.candidates[..failure.candidates.len().min(20)].join(", "))) } }
-            @if let Some(hint) = &failure.hint { p.dim { (hint) } }
+            @if let Some(hint) = &failure.hint { p.dim { (with_code(hint)) } }
         }
     }
 }
@@ -80,8 +98,31 @@ pub(super) fn level(standing: &Standing) -> Markup {
     html! { span.tag.(tone) { (standing.level) } }
 }
 
+/// The name of a field that holds another field as a query would. Browsers alter control characters in a form.
+pub(super) const ENCODED_FIELD: &str = "encoded";
+
 pub(super) fn hidden(fields: &[(&str, &str)]) -> Markup {
-    html! { @for (name, value) in fields { input type="hidden" name=(name) value=(value); } }
+    html! {
+        @for &(name, value) in fields {
+            @if printable(value) == value {
+                input type="hidden" name=(name) value=(value);
+            } @else {
+                @let pair = url::form_urlencoded::Serializer::new(String::new()).append_pair(name, value).finish();
+                input type="hidden" name=(ENCODED_FIELD) value=(pair);
+            }
+        }
+    }
+}
+
+/// A field to type in. A value that cannot be typed is shown, and passed on as it is.
+pub(super) fn text_field(name: &str, label: &str, value: Option<&str>, example: &str) -> Markup {
+    match value {
+        Some(value) if printable(value) != value => html! {
+            label { (label) input disabled value=(printable(value)); }
+            (hidden(&[(name, value)]))
+        },
+        _ => html! { label { (label) input name=(name) value=[value] placeholder=(example); } },
+    }
 }
 
 impl Visit {

@@ -17,7 +17,7 @@ use ledger_fs::{Store, SystemEnv};
 
 use super::{Reply, Visit, page};
 use crate::failure::{Failure, Outcome};
-use crate::ui::Notices;
+use crate::ui::{Notices, Program};
 use crate::{context, remote};
 
 const FORM_BYTES: usize = 64 << 10;
@@ -40,16 +40,20 @@ pub(crate) struct Server {
 
 struct Site {
     store: PathBuf,
+    program: Program,
     port: u16,
     /// It travels in every link. A cookie would also go to every other server on this machine.
     token: String,
 }
 
 impl Server {
-    pub(crate) fn bind(store: &Path, port: u16) -> io::Result<Self> {
+    pub(crate) fn bind(store: &Path, program: Program, port: u16) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         let token = format!("{:016x}{:016x}", SystemEnv.random(), SystemEnv.random());
-        Ok(Self { site: Arc::new(Site { store: store.into(), port: listener.local_addr()?.port(), token }), listener })
+        Ok(Self {
+            site: Arc::new(Site { store: store.into(), program, port: listener.local_addr()?.port(), token }),
+            listener,
+        })
     }
 
     pub(crate) fn url(&self) -> String {
@@ -98,11 +102,14 @@ impl Site {
 
     fn answer(&self, parts: &Parts, form: &[u8]) -> Response {
         let (is_post, query) = (parts.method == Method::POST, parts.uri.query().unwrap_or_default().as_bytes());
-        let pairs = url::form_urlencoded::parse(query).chain(url::form_urlencoded::parse(form));
-        let fields: BTreeMap<_, _> = pairs
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(key, value)| (key.into_owned(), value.into_owned()))
-            .collect();
+        let mut fields = BTreeMap::new();
+        for (key, value) in url::form_urlencoded::parse(query).chain(url::form_urlencoded::parse(form)) {
+            if key == page::ENCODED_FIELD {
+                fields.extend(url::form_urlencoded::parse(value.as_bytes()).into_owned());
+            } else if !value.is_empty() {
+                fields.insert(key.into_owned(), value.into_owned());
+            }
+        }
         if let Some(why) = self.refusal(parts, fields.get("token")) {
             return respond(403, "plain", why);
         }
@@ -120,11 +127,10 @@ impl Site {
         });
         match reply.unwrap_or_else(page::failure) {
             Reply::SeeOther(url) => axum::response::Redirect::to(&url).into_response(),
-            Reply::Page(status, title, content) => respond(
-                status,
-                "html",
-                page::frame(&self.token, parts.uri.path(), has_remote, &title, content).into_string(),
-            ),
+            Reply::Page(status, title, content) => {
+                let whole = page::frame(&self.token, parts.uri.path(), has_remote, &title, content);
+                respond(status, "html", page::finish(whole, &self.program))
+            }
         }
     }
 

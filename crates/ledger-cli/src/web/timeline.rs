@@ -107,7 +107,7 @@ async fn session(visit: &Visit, entries: &[Entry]) -> Outcome<Markup> {
 }
 
 fn form(visit: &Visit, is_filtered: bool) -> Markup {
-    let field = |name: &str, label: &str, example: &str| html! { label { (label) input name=(name) value=[visit.get(name)] placeholder=(example); } };
+    let field = |name: &str, label: &str, example: &str| page::text_field(name, label, visit.get(name), example);
     html! { form.filters role="search" action="/" {
         (page::hidden(&[&[("token", &*visit.token)], &visit.pairs(&["host"])[..]].concat()))
         (field("grep", "Changed text", "")) (field("skill", "Skill", ""))

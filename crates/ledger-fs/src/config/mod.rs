@@ -44,7 +44,7 @@ impl Config {
         let document: DocumentMut = {
             let text = crate::decode_text(bytes, &file)?;
             let odd = if text.contains('\u{a0}') { "it has a no-break space; " } else { "" };
-            text.parse().map_err(|cause| in_file(&format!("{odd}{cause}")))?
+            text.parse().map_err(|cause| in_file(&format!("{odd}{}", syntax_error(&text, &cause))))?
         };
         match document.get("format").and_then(Item::as_integer).and_then(|found| u64::try_from(found).ok()) {
             Some(FORMAT) => {}
@@ -161,6 +161,13 @@ impl Config {
         let section = self.document.entry(name).or_insert(Item::Table(empty));
         section.as_table_like_mut().ok_or_else(|| Error::Invalid(format!("`{name}` in {FILE} must be a table")))
     }
+}
+
+/// The parser's own account takes several lines, and quotes the file.
+fn syntax_error(text: &str, cause: &toml_edit::TomlError) -> String {
+    let offset = cause.span().map_or(0, |span| span.start);
+    let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+    format!("TOML parse error at line {line}: {}", cause.message().trim_end().replace('\n', "; "))
 }
 
 fn flatten<'a>(prefix: &str, table: &'a dyn TableLike) -> Vec<(String, &'a toml_edit::Value)> {

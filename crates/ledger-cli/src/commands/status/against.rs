@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::context::Context;
 use crate::failure::Outcome;
-use crate::ui::{count, entry, shell_word};
+use crate::ui::{count, entry, last_word};
 
 /// Lists how the files differ from a snapshot. True if they do not.
 pub(super) async fn compare(context: &mut Context, name: &str) -> Outcome<bool> {
@@ -27,7 +27,7 @@ pub(super) async fn compare(context: &mut Context, name: &str) -> Outcome<bool> 
         context.out.line(format!("{} since the snapshot {name}:", count(changes.len(), "change")));
         entry::print_list(&mut context.out, &ledger, &changes).await?;
         let [diff, restore] =
-            ["diff", "snapshot restore"].map(|verb| context.notices.command(&format!("{verb} {}", shell_word(name))));
+            ["diff", "snapshot restore"].map(|verb| context.notices.command(&format!("{verb} {}", last_word(name))));
         context.out.line(format!("`{diff}` shows them and `{restore}` takes them back."));
     }
     context.out.json(&json!({"against": name, "pending": changes}));
