@@ -17,6 +17,7 @@ mod hooks;
 mod identity;
 mod large_inputs;
 mod learning;
+mod lost_config;
 mod manual;
 mod minio;
 mod odd_text;

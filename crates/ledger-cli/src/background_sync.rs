@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use ledger_fs::Store;
 
+use crate::failure::Failure;
 use crate::remote;
 use crate::ui::Notices;
 
@@ -34,8 +35,9 @@ pub(crate) fn start(store: PathBuf, notices: Arc<Notices>) -> Sender<()> {
 
 async fn attempt(store: &std::path::Path, notices: &Arc<Notices>) -> Result<(), String> {
     let own = notices.clone();
-    let mut store =
-        Store::open(store).map_err(|error| error.to_string())?.with_observer(Arc::new(move |event| own.observe(event)));
+    let mut store = Store::open(store)
+        .map_err(|error| Failure::from(error).message)?
+        .with_observer(Arc::new(move |event| own.observe(event)));
     if remote::connection(store.config()).is_some() {
         let synced = remote::sync(&mut store, notices).await.map_err(|failure| failure.message)?;
         synced

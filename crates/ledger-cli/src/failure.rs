@@ -47,6 +47,10 @@ impl From<Error> for Failure {
             Error::NotFound { kind: "store", name, .. } => {
                 Self::new(format!("there is no store at {name}")).hint("`skledger init` starts tracking your skills")
             }
+            Error::NotFound { kind: "config file", name, .. } => Self::new(format!(
+                "{name} is missing; put back a copy of it, or run `skledger init` to make a new one and keep the history"
+            ))
+            .hint("`skledger root add DIR --name NAME` puts one root's history back on its folder"),
             Error::NotFound { candidates, .. } | Error::Ambiguous { candidates, .. } => {
                 Self { code, message, is_absence, candidates, hint }
             }

@@ -8,6 +8,7 @@ mod discover;
 mod failure;
 mod hooks;
 mod links;
+mod lost_roots;
 mod output_file;
 mod remote;
 mod ui;

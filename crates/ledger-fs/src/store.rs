@@ -26,16 +26,25 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens the store at `path`. If there is none, the error is [`Error::NotFound`].
+    /// Opens the store at `path`. If there is none, the error is [`Error::NotFound`] of the kind `store`.
+    /// If its history is there and its config is not, the kind is `config file`.
     pub fn open(path: &Path) -> Result<Self> {
         let path = roots::resolve(path);
-        let absent = || Error::NotFound { kind: "store", name: shown(&path), candidates: Vec::new() };
-        let config = read_config(&path)?.ok_or_else(absent)?;
-        Ok(Self { path, config, observer: None, env: Arc::new(SystemEnv), longest_wait: Duration::MAX })
+        match read_config(&path)? {
+            Some(config) => Ok(Self::with_config(path, config)),
+            None => Err(why_no_config(&path)),
+        }
+    }
+
+    fn with_config(path: PathBuf, config: Config) -> Self {
+        Self { path, config, observer: None, env: Arc::new(SystemEnv), longest_wait: Duration::MAX }
     }
 
     /// Opens the store at `path`, or prepares a new one. The first [`edit`](Self::edit) that succeeds
     /// creates it, so a refused root leaves nothing behind.
+    ///
+    /// A store whose config is missing or empty keeps its history, and gets a config with no roots that
+    /// trims nothing. [`Config::warnings`] says so, and [`Config::lost_roots`] names the roots.
     pub fn open_or_new(path: &Path) -> Result<Self> {
         const OURS: [&str; 10] = [
             SYNC_FILE,
@@ -49,11 +58,14 @@ impl Store {
             "tmp",
             "lost+found",
         ];
-        match Self::open(path) {
-            Err(Error::NotFound { .. }) => {}
-            opened => return opened,
-        }
         let path = roots::resolve(path);
+        if let Some(config) = read_config(&path)? {
+            return Ok(Self::with_config(path, config));
+        }
+        if FsLog::exists_in(&path) {
+            let config = Config::in_place_of_lost(&path, &Self::new_host_id())?;
+            return Ok(Self::with_config(path, config));
+        }
         let names = if_present(Handle::folder(&path).and_then(|folder| folder.list()))?.unwrap_or_default();
         let is_ours = |name: &Vec<u8>| {
             OURS.iter().any(|own| own.as_bytes() == name)
@@ -65,13 +77,8 @@ impl Store {
                 shown(&path)
             )));
         }
-        Ok(Self {
-            config: Config::new(&path, &Self::new_host_id())?,
-            path,
-            observer: None,
-            env: Arc::new(SystemEnv),
-            longest_wait: Duration::MAX,
-        })
+        let config = Config::new(&path, &Self::new_host_id())?;
+        Ok(Self::with_config(path, config))
     }
 
     /// Tells `observer` of progress, waits and warnings.
@@ -183,9 +190,25 @@ impl Store {
     }
 }
 
+fn why_no_config(store: &Path) -> Error {
+    let file = store.join(config::FILE);
+    if file.exists() {
+        return Error::Invalid(format!(
+            "{} is empty; put back a copy of it, or run `skledger init` to make a new one and keep the history",
+            shown(&file)
+        ));
+    }
+    if FsLog::exists_in(store) {
+        return Error::NotFound { kind: "config file", name: shown(&file), candidates: Vec::new() };
+    }
+    Error::NotFound { kind: "store", name: shown(store), candidates: Vec::new() }
+}
+
+/// `None` if the file is missing or empty.
 fn read_config(store: &Path) -> Result<Option<Config>> {
     let path = store.join(config::FILE);
     match input::read_file(&path, SETTINGS_BYTES) {
+        Ok(bytes) if bytes.iter().all(|&byte| byte == 0 || byte.is_ascii_whitespace()) => Ok(None),
         Ok(bytes) => Config::parse(store, &bytes).map(Some),
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(Error::backend(format!("read {}", shown(&path)), cause)),

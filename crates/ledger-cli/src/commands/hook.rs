@@ -54,10 +54,9 @@ impl Hook {
         match self {
             Self::Install(edit) => {
                 if let Err(failure) = context.open().await {
-                    context.notices.warn(&format!(
-                        "{}; the hook records nothing until `skledger init` has made one",
-                        failure.message
-                    ));
+                    context
+                        .notices
+                        .warn(&format!("the hook records nothing until `skledger init` has run: {}", failure.message));
                 }
                 edit.run(context, true)
             }
@@ -133,7 +132,13 @@ fn show_edit(out: &mut Out, settings: &Settings, text: &str) {
 }
 
 fn status(context: &mut Context, agent: Option<Agent>) -> Outcome {
-    let fired = context.store(Store::open).map(|store| last_fired(&store)).unwrap_or_default();
+    let fired = match context.store(Store::open) {
+        Ok(store) => last_fired(&store),
+        Err(failure) => {
+            context.notices.warn(&format!("no hook can record: {}", failure.message));
+            Default::default()
+        }
+    };
     let (mut table, mut items) = (Table::with_header(&["AGENT", "HOOK", "LAST FIRED", "SETTINGS"]), Vec::new());
     let mut files = chosen(agent);
     let absent = Agent::value_variants()

@@ -35,6 +35,7 @@ impl Import {
             context.notices.warn(&format!("Hermes has no ledger in {} yet", shown_path(&skills)));
         }
         let mut store = context.store(Store::open_or_new)?;
+        crate::lost_roots::reattach_or_fail(context, &mut store, std::slice::from_ref(&skills)).await?;
         let root = store.edit(|config| config.add_root(&skills, "hermes"))?;
         let mut recorded = record_new_roots(context, &store, &Who::default().acting()?).await?;
         if recorded.entries.is_empty() {
@@ -45,6 +46,7 @@ impl Import {
         }
         context.out.line(format!("Imported {} into {}.", count(recorded.imported, "row"), root.name));
         warn_of_problems(context, &recorded);
+        crate::lost_roots::report(context, &store, &store.ledger()?.state().await?);
         context.out.json(&json!({"root": root.name, "imported": recorded.imported, "problems": recorded.import_problems, "entries": recorded.entries}));
         report_failures(context, recorded.failures)
     }

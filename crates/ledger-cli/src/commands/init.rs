@@ -11,8 +11,8 @@ use super::root::Overview;
 use crate::context::{Context, Who, locate};
 use crate::discover::{self, Candidate};
 use crate::failure::{Failure, Outcome};
-use crate::links;
 use crate::ui::{count, shown_path};
+use crate::{links, lost_roots};
 
 /// Start tracking skill folders
 ///
@@ -36,8 +36,9 @@ impl Init {
         let mut notes = BTreeMap::new();
         if self.folders.is_empty() {
             problems.iter().for_each(|problem| context.notices.warn(problem));
-            add_found(context, &mut store, known, &mut notes)?;
+            add_found(context, &mut store, known, &mut notes).await?;
         } else {
+            lost_roots::reattach_or_fail(context, &mut store, &self.folders).await?;
             let add = |config: &mut ledger_fs::Config| {
                 self.folders
                     .iter()
@@ -46,6 +47,12 @@ impl Init {
             store.edit(add)?;
         }
         if store.config().roots().is_empty() {
+            let (lost, state) = lost_roots::names(&store).await?;
+            if !lost.is_empty() {
+                lost_roots::report(context, &store, &state);
+                let failure = Failure::new("nothing is tracked: no folder was found that is surely one of those roots");
+                return Err(failure.hint("name each: `skledger root add DIR --name NAME`"));
+            }
             return Err(Failure::new("found no skills folder of any agent").hint("name one: `skledger init DIR`"));
         }
 
@@ -59,7 +66,7 @@ impl Init {
                 path: link.target,
             });
             let (linked, before) = (linked.collect(), store.config().roots().len());
-            add_found(context, &mut store, linked, &mut notes)?;
+            add_found(context, &mut store, linked, &mut notes).await?;
             if store.config().roots().len() == before {
                 break;
             }
@@ -79,6 +86,7 @@ impl Init {
         context
             .out
             .line(format!("Next: `{hook}` has your agents record their changes, and `{watch}` catches the rest."));
+        lost_roots::report(context, &store, &store.ledger()?.state().await?);
         super::import::warn_of_problems(context, &recorded);
         context
             .out
@@ -88,15 +96,28 @@ impl Init {
 }
 
 /// Nobody asked for these by name, so one that cannot be a root is passed over with a warning.
-fn add_found(
+async fn add_found(
     context: &Context,
     store: &mut Store,
     found: Vec<Candidate>,
     notes: &mut BTreeMap<String, String>,
 ) -> Outcome {
+    let mut outermost = Vec::new();
     for candidate in &found {
         let holds_it = |other: &Candidate| other.path != candidate.path && candidate.path.starts_with(&other.path);
-        if found.iter().any(holds_it) || locate(store, &candidate.path).is_some_and(|(_, path)| !path.is_root()) {
+        let is_inside_a_root = locate(store, &candidate.path).is_some_and(|(_, path)| !path.is_root());
+        if !found.iter().any(holds_it) && !is_inside_a_root {
+            outermost.push(candidate);
+        }
+    }
+    let folders: Vec<_> = outermost.iter().map(|candidate| candidate.reached_by.clone()).collect();
+    let doubtful = lost_roots::reattach(context, store, &folders).await?;
+    for candidate in outermost {
+        if let Some(doubt) =
+            doubtful.iter().find(|doubt| doubt.folder.canonicalize().is_ok_and(|real| real == candidate.path))
+        {
+            let failure = doubt.failure();
+            context.notices.warn(&format!("not tracked: {}; {}", failure.message, failure.hint.unwrap_or_default()));
             continue;
         }
         match store.edit(|config| config.add_root(&candidate.reached_by, &candidate.name)) {

@@ -33,6 +33,12 @@ pub(crate) struct Recover {
 impl Recover {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let mut store = context.store(Store::open_or_new)?;
+        let (lost, _) = crate::lost_roots::names(&store).await?;
+        if !lost.is_empty() {
+            let problem =
+                format!("the store {} is in use: it has the history of {}", shown_path(store.path()), lost.join(", "));
+            return Err(Failure::new(problem).hint("recover into a new one with --store DIR"));
+        }
         let bucket = remote::connect(self.address.connection(&store)?);
         let candidates: Vec<_> = bucket.hosts().await?.into_iter().map(|host| host.name).collect();
         let Some(host) = self.host.clone().filter(|host| candidates.contains(host)) else {

@@ -12,7 +12,7 @@ use super::record::report_failures;
 use crate::context::{Context, Who};
 use crate::failure::Outcome;
 use crate::ui::{BOLD, DIM, Out, PLAIN, RED, Table, count, shown_path};
-use crate::{discover, links};
+use crate::{discover, links, lost_roots};
 
 /// Add, remove, move or list the tracked folders
 #[derive(Subcommand)]
@@ -82,21 +82,35 @@ impl Root {
 
 async fn add(context: &mut Context, mut store: Store, folder: &Path, name: Option<String>, who: &Who) -> Outcome {
     let origin = who.acting()?;
-    let wish = name.clone().unwrap_or_else(|| name_for(folder, &discover::skill_folders().0));
-    let root = store.edit(|config| match config.add_root(folder, &wish)? {
-        root if name.is_some() && root.name != wish => Err(ledger_core::Error::Invalid(format!(
-            "the name {wish:?} is taken or invalid, or the folder has a name already; without --name it is called {}",
-            root.name
-        ))),
-        root => Ok(root),
-    })?;
+    let (lost, _) = lost_roots::names(&store).await?;
+    let root = match name {
+        Some(name) if lost.contains(&name) => lost_roots::attach(context, &mut store, &name, folder)?,
+        Some(name) => store.edit(|config| add_under_name(config, folder, &name))?,
+        None => {
+            lost_roots::reattach_or_fail(context, &mut store, &[folder.into()]).await?;
+            let wish = name_for(folder, &discover::skill_folders().0);
+            store.edit(|config| config.add_root(folder, &wish))?
+        }
+    };
     let recorded = record_new_roots(context, &store, &origin).await?;
     let skills =
         store.ledger()?.skills().await?.into_iter().filter(|skill| skill.root == root.name && !skill.deleted).count();
     context.out.line(format!("Tracking {} in {} as {}.", count(skills, "skill"), shown_path(&root.path), root.name));
     context.out.json(&json!({"name": root.name, "path": root.path, "entries": recorded.entries}));
     links::report(context, &links::untracked(&store, links::made_by(&recorded.entries)));
+    lost_roots::report(context, &store, &store.ledger()?.state().await?);
     report_failures(context, recorded.failures)
+}
+
+fn add_under_name(config: &mut ledger_fs::Config, folder: &Path, name: &str) -> ledger_core::Result<ledger_fs::Root> {
+    let root = config.add_root(folder, name)?;
+    if root.name != name {
+        return Err(ledger_core::Error::Invalid(format!(
+            "the name {name:?} is taken or invalid, or the folder has a name already; without --name it is called {}",
+            root.name
+        )));
+    }
+    Ok(root)
 }
 
 /// The roots, with what is recorded in each.

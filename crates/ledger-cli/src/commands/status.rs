@@ -77,6 +77,7 @@ impl Status {
         }
         crate::hooks::trouble::take(store.path()).iter().for_each(|warning| context.notices.warn(warning));
         note_missing(context, &store);
+        crate::lost_roots::report(context, &store, &state);
         let linked = skills.into_iter().map(|skill| (skill.root, skill.path)).chain(links::made_by(&pending.entries));
         links::report(context, &links::untracked(&store, linked));
         report_failures(context, pending.failures)?;

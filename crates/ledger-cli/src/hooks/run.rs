@@ -17,6 +17,7 @@ use super::calls::{Call, Calls, Moment};
 use super::event::Event;
 use super::trouble;
 use crate::context::{self, with_test_time};
+use crate::failure::Failure;
 
 const BUDGET: Duration = Duration::from_millis(700);
 /// Carries the moment and the call to the process that goes on detached.
@@ -106,7 +107,7 @@ fn record(store: &Path, moment: Moment, call: Call) {
     };
     let problem = match catch_unwind(AssertUnwindSafe(|| futures::executor::block_on(attempt))) {
         Ok(Ok(()) | Err(Error::NotFound { kind: "store", .. } | Error::NewerFormat { .. })) => return,
-        Ok(Err(error)) => error.to_string(),
+        Ok(Err(error)) => Failure::from(error).message,
         Err(_) => "it panicked, which is a bug in skledger".into(),
     };
     let now = Timestamp::from(std::time::SystemTime::now());

@@ -1,5 +1,6 @@
 //! `config.toml`. It is edited in place, so comments and order survive.
 
+mod lost;
 pub(crate) mod roots;
 mod settings;
 pub(crate) mod units;

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use ledger_core::{Error, RelPath, Result};
+use ledger_core::{Error, RelPath, Result, State};
 use toml_edit::{Item, Table, value};
 
 use super::Config;
+use super::lost::recorded_state;
 use super::settings::check_name;
 use crate::sys::{self, shown};
 
@@ -119,8 +120,23 @@ impl Config {
         })
     }
 
+    /// The roots that have history in `state` and that this config does not list, because it was lost
+    /// or edited. [`move_root`](Self::move_root) gives one its folder again.
+    pub fn lost_roots(&self, state: &State) -> Vec<String> {
+        let mut lost = Vec::new();
+        for (name, _) in state.trees() {
+            let is_tracked = self.roots.iter().any(|root| root.name == name);
+            let is_retired = self.document.get(RETIRED).is_some_and(|retired| retired.get(name).is_some());
+            if !is_tracked && !is_retired && check_name(name).is_ok() {
+                lost.push(name.into());
+            }
+        }
+        lost
+    }
+
     /// Tracks the folder at `path` under a free name like `wish`, and returns its root. A folder that
-    /// is or was tracked, by whatever path, keeps its name and its history.
+    /// is or was tracked, by whatever path, keeps its name and its history. The name of a
+    /// [lost root](Self::lost_roots) is not free.
     pub fn add_root(&mut self, path: &Path, wish: &str) -> Result<Root> {
         let plain = wish.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "-");
         let plain: String = plain.trim_matches(|c: char| !c.is_ascii_alphanumeric()).chars().take(48).collect();
@@ -129,17 +145,29 @@ impl Config {
             return Ok(tracked.clone());
         }
         let retired = read(self.document.get(RETIRED))?;
+        if let Some(former) = retired.iter().find(|former| former.path == root.path) {
+            root.name.clone_from(&former.name);
+            return self.track(root);
+        }
+        let mut taken = self.lost_roots(&recorded_state(&self.store)?);
+        taken.extend(self.roots.iter().chain(&retired).map(|other| other.name.clone()));
         // `drafts:NAME` names a draft.
-        let is_free =
-            |name: &String| name != "drafts" && self.roots.iter().chain(&retired).all(|other| other.name != *name);
-        let mut names = [root.name.clone()].into_iter().chain((2..).map(|number| format!("{}-{number}", root.name)));
-        let former = retired.iter().find(|former| former.path == root.path).map(|former| former.name.clone());
-        root.name = former.or_else(|| names.find(is_free)).unwrap_or_default();
+        taken.push("drafts".into());
+        let wished = root.name.clone();
+        let mut number = 2;
+        while taken.contains(&root.name) {
+            root.name = format!("{wished}-{number}");
+            number += 1;
+        }
         self.track(root)
     }
 
-    /// Points a root at its new place. Its history stays with it.
+    /// Points a root, which may be a [lost one](Self::lost_roots), at its new place. Its history stays with it.
     pub fn move_root(&mut self, name: &str, path: &Path) -> Result<Root> {
+        let is_tracked = self.roots.iter().any(|root| root.name == name);
+        if !is_tracked && self.lost_roots(&recorded_state(&self.store)?).iter().any(|lost| lost == name) {
+            return self.track(Root::new(name, path)?);
+        }
         self.track(Root::new(&self.root(name)?.name, path)?)
     }
 

@@ -46,6 +46,12 @@ impl FsLog {
         Self { cache: Some(cache), ..self }
     }
 
+    /// Whether the store at `store` has a segment or a checkpoint.
+    pub(crate) fn exists_in(store: &Path) -> bool {
+        let folder = store.join("log");
+        folder.join(CHECKPOINT).exists() || segment::numbers(&folder).is_ok_and(|numbers| !numbers.is_empty())
+    }
+
     /// The lines of `segment` that may be filed under one of `hashes`, newest first.
     fn matching(&self, segment: Segment, hashes: Option<&[u32]>) -> Outcome<Lines> {
         let found = self.cache.as_ref().zip(hashes).map(|(cache, hashes)| index::find(cache, &segment, hashes));
