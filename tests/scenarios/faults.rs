@@ -198,14 +198,23 @@ fn the_library_examples_run() {
 }
 
 #[test]
-#[ignore = "creates half a million files"]
+#[ignore = "makes half a million paths; scripts/test runs it"]
 fn a_root_with_too_many_paths_is_refused_by_name_and_other_roots_are_recorded() {
     let world = World::with(&["foo"]);
     fs::create_dir(world.home.join("other")).unwrap();
     world.ok("root add other");
     world.write("../other/x/SKILL.md", "still recorded");
-    (0..=ledger_core::limits::PATHS_PER_ROOT)
-        .for_each(|number| _ = File::create(world.root.join(format!("foo/{number}"))).unwrap());
+    // A hard link costs far less than a file. ext4 allows 65,000 of them to one file.
+    let mut original = world.root.join("foo/SKILL.md");
+    for number in 0..=ledger_core::limits::PATHS_PER_ROOT {
+        let path = world.root.join(format!("foo/{number}"));
+        if number % 30_000 == 0 {
+            File::create(&path).unwrap();
+            original = path;
+        } else {
+            fs::hard_link(&original, path).unwrap();
+        }
+    }
     world.run("record").exits(1).warns("limit of 500000 paths");
     assert!(world.blob("still recorded").exists());
 }
