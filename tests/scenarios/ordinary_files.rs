@@ -3,9 +3,10 @@
 use std::fs;
 
 use fastrand::Rng;
-use serde_json::json;
+use ledger_core::{Entry, Manifest};
+use serde_json::{Value, json};
 
-use crate::world::{Ran, World, column, manifest, put};
+use crate::world::{Ran, World, column, manifest, put, snapshot};
 
 const ROUNDS: usize = 12;
 
@@ -31,14 +32,35 @@ fn mangled(text: &str, rng: &mut Rng) -> Vec<u8> {
     bytes
 }
 
-#[track_caller]
-fn works_or_names(ran: Ran, name: &str) -> bool {
-    assert!(ran.code == 0 || (ran.code == 1 && ran.err.contains(name)), "{ran:?}");
-    ran.code == 0
+/// Every value of a TOML file by its dotted key, or `None` if it is not TOML.
+fn toml_values(bytes: &[u8]) -> Option<Value> {
+    fn collect(prefix: &str, table: &toml_edit::Table, values: &mut Value) {
+        for (key, item) in table {
+            let key = format!("{prefix}{key}");
+            if let Some(inner) = item.as_table() {
+                collect(&format!("{key}."), inner, values);
+            } else if let Some(array) = item.as_array() {
+                values[key] = array.iter().map(toml_edit::Value::as_str).collect();
+            } else {
+                values[key] = item.as_str().map_or(json!(item.as_integer()), Value::from);
+            }
+        }
+    }
+    let document: toml_edit::DocumentMut = str::from_utf8(bytes).ok()?.parse().ok()?;
+    let mut values = json!({});
+    collect("", document.as_table(), &mut values);
+    Some(values)
+}
+
+/// The text that [`resaved`] wrote as UTF-16, without its byte order mark.
+fn from_utf16(bytes: &[u8]) -> String {
+    let unit = if bytes[0] == 0xff { u16::from_le_bytes } else { u16::from_be_bytes };
+    let units: Vec<_> = bytes[2..].as_chunks().0.iter().map(|pair| unit(*pair)).collect();
+    String::from_utf16(&units).unwrap()
 }
 
 #[test]
-fn the_config() {
+fn a_resaved_config_means_the_same_and_a_mangled_one_is_read_as_written_or_named() {
     let (world, rng) = (World::empty(), &mut Rng::with_seed(10));
     put(&world.home.join("мои skills/foo/SKILL.md"), manifest("foo"));
     world
@@ -50,32 +72,50 @@ fn the_config() {
     for _ in 0..ROUNDS {
         put(&file, resaved(&clean, "# 備考", true, rng));
         assert_eq!(["config get", "root list"].map(|line| world.json(line)), expected);
-        put(&file, mangled(&clean, rng));
-        works_or_names(world.run("config get"), "config.toml");
+
+        let damaged = mangled(&clean, rng);
+        put(&file, &damaged);
+        let ran = world.run("--json config get");
+        let written = toml_values(&damaged);
+        if ran.code == 0 {
+            let written = written.expect("what is not TOML must be refused");
+            for (key, default) in [("host", json!("local")), ("keep", Value::Null), ("ignore", json!([]))] {
+                assert_eq!(&ran.json()[key], written.get(key).unwrap_or(&default), "{}", damaged.escape_ascii());
+            }
+        } else {
+            ran.exits(1).warns("config.toml");
+            assert_ne!(written, toml_values(clean.as_bytes()), "harmless damage must be accepted");
+        }
+        assert_eq!(fs::read(&file).unwrap(), damaged);
     }
     put(&file, clean.replace("keep", "kepe") + "\n[learn]\ncomand = 'x'\n");
     world.ok("status").warns("did you mean `keep`?").warns("did you mean `learn.command`?");
 }
 
 #[test]
-fn a_skills_manifest() {
+fn a_manifest_is_saved_as_utf8_if_it_is_valid_and_refused_if_not() {
     let (world, rng) = (World::with(&["foo"]), &mut Rng::with_seed(10));
     let clean = "---\nname: foo\ndescription: 'Über: 日本語'\n---\nBody.\n";
     for _ in 0..ROUNDS {
         let saved = resaved(clean, "# note", true, rng);
-        let ran = world.feed("skill edit foo", &saved);
-        if str::from_utf8(&saved).is_ok() {
+        world.feed("skill edit foo", &saved).exits(0);
+        let text = String::from_utf8(saved.clone()).unwrap_or_else(|_| from_utf16(&saved));
+        assert_eq!(world.read("foo/SKILL.md"), text);
+
+        let damaged = mangled(clean, rng);
+        let ran = world.feed("skill edit foo", &damaged);
+        if Manifest::parse(&damaged).is_ok_and(|manifest| manifest.name == "foo") {
             ran.exits(0);
-            assert_eq!(fs::read(world.root.join("foo/SKILL.md")).unwrap(), saved);
+            assert_eq!(world.read("foo/SKILL.md").as_bytes(), damaged);
         } else {
-            works_or_names(ran, "not UTF-8");
+            ran.exits(1).warns("error: invalid ");
+            assert_eq!(world.read("foo/SKILL.md"), text);
         }
-        works_or_names(world.feed("skill edit foo", mangled(clean, rng)), "");
     }
 }
 
 #[test]
-fn hermes_ledger() {
+fn each_whole_row_of_hermes_ledger_is_imported_and_any_other_is_reported() {
     let rng = &mut Rng::with_seed(10);
     let row = |id| json!({"id": id, "ts": "2026-09-02T00:00:00+00:00", "actor": "agent", "action": "patch", "skill": "foo", "evidence": {"note": "é\u{2028}"}});
     let clean = format!("{}\n{}\n", row("one"), row("two"));
@@ -90,17 +130,25 @@ fn hermes_ledger() {
     };
     for _ in 0..ROUNDS {
         assert_eq!(import(resaved(&clean, "", true, rng)), (vec!["two".into(), "one".into()], false));
-        let (ids, warned) = import(mangled(&clean, rng));
-        assert!(ids.len() == 2 || warned, "{ids:?}");
+
+        let damaged = mangled(&clean, rng);
+        let mut ids = Vec::new();
+        let mut has_malformed = false;
+        for line in damaged.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
+            match Entry::parse(line) {
+                Ok(row) if !row.id.as_str().is_empty() => ids.insert(0, row.id.to_string()),
+                _ => has_malformed = true,
+            }
+        }
+        assert_eq!(import(damaged), (ids, has_malformed));
     }
-    assert_eq!(
-        [clean.replace('\n', "\r"), json!([row("one")]).to_string()].map(|text| import(text.into()).1),
-        [true; 2]
-    );
+    for not_json_lines in [clean.replace('\n', "\r"), json!([row("one")]).to_string()] {
+        assert_eq!(import(not_json_lines.into()), (vec![], true));
+    }
 }
 
 #[test]
-fn agents_settings() {
+fn agents_settings_come_back_as_they_were_or_are_named_and_left_alone() {
     let (world, rng) = (World::with(&[]), &mut Rng::with_seed(10));
     let files = [
         (
@@ -119,21 +167,24 @@ fn agents_settings() {
     for (agent, name, clean, comment) in files.into_iter().cycle().take(2 * ROUNDS) {
         for (is_valid, bytes) in [(true, resaved(clean, comment, true, rng)), (false, mangled(clean, rng))] {
             put(&world.home.join(name), &bytes);
-            let installed = works_or_names(world.run(&format!("hook install {agent} -y")), name);
-            assert!(installed || !is_valid || str::from_utf8(&bytes).is_err(), "{}", String::from_utf8_lossy(&bytes));
-            if installed {
-                assert!(column(&world.json("hook status"), "installed").contains(&"true".into()));
-                world.ok(&format!("hook uninstall {agent} -y"));
+            let ran = world.run(&format!("hook install {agent} -y"));
+            let is_utf8 = str::from_utf8(&bytes).is_ok();
+            if !is_utf8 || (!is_valid && ran.code != 0) {
+                ran.exits(1).warns(&format!("{name} is left alone"));
+                assert_eq!(fs::read(world.home.join(name)).unwrap(), bytes);
+                continue;
             }
-            let [now, before] = [fs::read(world.home.join(name)).unwrap(), bytes]
-                .map(|bytes| bytes.trim_ascii_end().escape_ascii().to_string());
-            assert!(now == before || (installed && !is_valid), "{now}\n{before}");
+            ran.exits(0);
+            assert_eq!(world.json(&format!("hook status {agent}"))[0]["installed"], true);
+            world.ok(&format!("hook uninstall {agent} -y"));
+            let now = fs::read_to_string(world.home.join(name)).unwrap();
+            assert_eq!(now.trim_end(), str::from_utf8(&bytes).unwrap().trim_end());
         }
     }
 }
 
 #[test]
-fn aws_profiles() {
+fn keys_are_found_in_resaved_aws_profiles() {
     let (world, rng) = (World::with(&[]), &mut Rng::with_seed(10));
     let clean = "[other]\naws_access_key_id=x\n[team]\naws_access_key_id = id\naws_secret_access_key = key\n";
     let line =
@@ -152,16 +203,48 @@ fn aws_profiles() {
 }
 
 #[test]
-fn archives() {
-    let (world, rng) = (World::with(&["foo"]), &mut Rng::with_seed(10));
-    world.shell("cd skills; tar -cf ../0 foo; tar -czf ../1 foo; zip -qr - foo > ../2").exits(0);
-    for round in 0..5 * ROUNDS {
-        let mut bytes = fs::read(world.home.join((round % 3).to_string())).unwrap();
+fn a_damaged_archive_is_refused_or_gives_the_files_that_it_holds() {
+    let world = World::with(&["foo"]);
+    let rng = &mut Rng::with_seed(10);
+    // A fixed order and fixed times give the same archives, and so the same damage, in every run.
+    let make_archives = "cd skills
+        names=$(find foo | LC_ALL=C sort)
+        touch -t 202601010000 $names
+        tar --no-recursion -cf ../clean.tar $names
+        gzip -n < ../clean.tar > ../clean.tgz
+        zip -qX ../clean.zip $names";
+    world.shell(make_archives).exits(0);
+    let unpacked = |archive: &str| {
+        world.shell(&format!("rm -rf unpacked; mkdir unpacked; tar -xf '{archive}' -C unpacked")).exits(0);
+        world.home.join("unpacked")
+    };
+    world.ok("bundle pack skills/foo -o out");
+    // A zip has no checksum of its names, so only modes and contents are compared.
+    let packed_files = || {
+        let mut files: Vec<_> =
+            snapshot(&unpacked("out")).into_values().filter(|state| state.starts_with("file")).collect();
+        files.sort();
+        files
+    };
+    let clean_files = packed_files();
+
+    for name in ["clean.tar", "clean.tgz", "clean.zip"].into_iter().cycle().take(5 * ROUNDS) {
+        let mut bytes = fs::read(world.home.join(name)).unwrap();
         let at = rng.usize(..bytes.len().min(4096));
-        bytes[at] = rng.u8(..);
+        bytes[at] ^= rng.u8(1..);
         put(&world.home.join("my archive"), bytes);
+        let _ = fs::remove_file(world.home.join("out"));
         let ran = world.run("bundle pack 'my archive' -o out");
-        let name = if ran.err.contains("invalid agent spec") { "SKILL.md" } else { "my archive is refused" };
-        works_or_names(ran, name);
+        if ran.code != 0 {
+            let cause = if ran.err.contains("invalid agent spec") { "SKILL.md" } else { "my archive is refused" };
+            ran.exits(1).warns(cause);
+            assert!(!world.home.join("out").exists());
+        } else if name == "clean.tar" {
+            // A plain tar has no checksum of its contents, so the damage may be in a file.
+            let expected = world.json(&format!("bundle pack {}/foo -o expected", unpacked("my archive").display()));
+            assert_eq!(world.json("bundle pack out -o again")["sha256"], expected["sha256"], "byte {at}");
+        } else {
+            assert_eq!(packed_files(), clean_files, "byte {at} of {name}");
+        }
     }
 }
