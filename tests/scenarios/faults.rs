@@ -145,23 +145,9 @@ fn repair_sets_bad_lines_aside_keeps_their_blobs_and_lets_gc_run_again() {
 
     world.ok("verify --repair").prints("refilled").prints("aside");
     assert!(world.blob(&log[starts[1]..starts[2] - 1]).exists() && world.blob("orphan").exists());
+    crate::damage::accept_every_loss(&world);
     world.ok("gc -y");
     assert!(!world.blob("orphan").exists() && world.blob("only the damaged lines name this").exists());
-    world.record();
-    world.assert_settled();
-}
-
-#[test]
-fn a_damaged_checkpoint_stops_gc_until_it_is_set_aside() {
-    let (world, _) = three_edits();
-    world.ok("config set max_log_bytes 1");
-    world.ok("gc -y");
-    world.ok("config set max_log_bytes 0");
-    world.shell("printf x >> store/log/checkpoint.json").exits(0);
-    world.run("verify").exits(1).prints("checkpoint");
-    world.run("gc -y").exits(1);
-    world.ok("verify --repair");
-    world.ok("record");
     world.assert_settled();
 }
 

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Entry, Error, Item, Ref, Result, State, Tree};
+use crate::{Digest, Entry, Error, Hasher, Item, Ref, Result, State, Tree};
 
 const FORMAT: u64 = 1;
+/// The last key of a checkpoint. Its value is the digest of the checkpoint without it.
+const SUM_KEY: &str = r#","sum":""#;
 
 #[derive(Deserialize)]
 struct Version {
@@ -27,6 +29,9 @@ struct Checkpoint {
     refs: BTreeMap<String, Ref>,
     #[serde(default)]
     first_seen: BTreeMap<String, Digest>,
+    /// Release 0.1.0 wrote none.
+    #[serde(default, skip_serializing)]
+    sum: Option<String>,
 }
 
 impl State {
@@ -41,10 +46,12 @@ impl State {
             deleted: self.deletions().cloned().collect(),
             refs: self.refs("").map(|(name, kept)| (name.into(), kept.clone())).collect(),
             first_seen: self.first_seen.clone(),
+            sum: None,
         };
-        // With its newline, `cat` can put it in front of the lines.
         let line = serde_json::to_string(&checkpoint).map_err(|cause| Error::Invalid(cause.to_string()))?;
-        Ok((line + "\n").into())
+        let unclosed = line.strip_suffix('}').unwrap_or(&line);
+        // With its newline, `cat` can put it in front of the lines.
+        Ok(format!("{unclosed}{SUM_KEY}{}\"}}\n", Digest::of(&line)).into())
     }
 
     pub(crate) fn from_checkpoint(bytes: &[u8]) -> Result<Self> {
@@ -59,6 +66,19 @@ impl State {
                 });
             }
         };
+        if checkpoint.sum.as_ref().is_some_and(|sum| sum_of(bytes).map(|own| own.to_string()).as_ref() != Some(sum)) {
+            return Err(damaged("it does not match its checksum"));
+        }
+        Self::from_parts(checkpoint)
+    }
+
+    /// Most of what a checkpoint that only fails its checksum holds is right. Its place in the chain may not be.
+    pub(crate) fn from_damaged_checkpoint(bytes: &[u8]) -> Option<Self> {
+        let checkpoint = serde_json::Deserializer::from_slice(bytes).into_iter().next()?.ok()?;
+        Some(Self { seq: 0, hash: None, ..Self::from_parts(checkpoint).ok()? })
+    }
+
+    fn from_parts(checkpoint: Checkpoint) -> Result<Self> {
         let trees = checkpoint.roots.into_iter().map(|(root, items)| Ok((root, Tree::from_items(&items)?)));
         let keyed = |entry: Entry| Some(((entry.root.clone(), entry.skill_path(&entry.skill)?), entry.into()));
         Ok(Self {
@@ -71,6 +91,13 @@ impl State {
             ts: checkpoint.ts,
         })
     }
+}
+
+fn sum_of(checkpoint: &[u8]) -> Option<Digest> {
+    let mut hasher = Hasher::default();
+    hasher.update(&checkpoint[..memchr::memmem::rfind(checkpoint, SUM_KEY.as_bytes())?]);
+    hasher.update(b"}");
+    Some(hasher.finish())
 }
 
 fn damaged(cause: impl ToString) -> Error {

@@ -63,6 +63,12 @@ impl Error {
         Self::Backend { doing: doing.into(), cause: cause.into() }
     }
 
+    pub(crate) fn is_full_disk(&self) -> bool {
+        use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+        let Self::Backend { cause, .. } = self else { return false };
+        cause.downcast_ref::<std::io::Error>().is_some_and(|cause| matches!(cause.kind(), StorageFull | QuotaExceeded))
+    }
+
     pub(crate) fn safety(self) -> Self {
         match self {
             Self::SafetyCapture(_) | Self::Busy { .. } | Self::StalePlan | Self::Disabled => self,

@@ -11,7 +11,7 @@
 //! | look at recorded folders | [`State`], [`Tree`], [`Node`], [`RelPath`], [`Digest`] |
 //! | see what an undo would do | [`Plan`], [`Omission`] |
 //! | build on it | [`Ref`], [`Transaction`], [`Amendment`] |
-//! | keep the store bounded and sound | [`Retention`], [`GcPlan`], [`Redaction`], [`Report`] |
+//! | keep the store bounded and sound | [`Retention`], [`GcPlan`], [`Redaction`], [`Report`], [`Loss`] |
 //! | copy history elsewhere and back | [`Ledger::push`], [`Mark`], [`Ledger::recover_from`] |
 //! | bring your own storage | the traits in [`backend`], and the `conformance` feature to check it |
 //! | test without a disk | the backends in [`memory`] |
@@ -32,6 +32,7 @@ mod item;
 mod lazy;
 mod ledger;
 pub mod limits;
+mod loss;
 mod manifest;
 pub mod memory;
 mod origin;
@@ -50,6 +51,7 @@ pub use error::{Error, Result};
 pub use event::{Event, Observer};
 pub use item::Item;
 pub use ledger::*;
+pub use loss::Loss;
 pub use manifest::Manifest;
 pub use origin::{Actor, Origin};
 pub use path::{RelPath, printable};

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::action::Meaning;
 use crate::lazy::Lazy;
 use crate::plan::split::join;
-use crate::skill::{is_archived, name_before_archiving};
-use crate::{Digest, Entry, Item, Node, Ref, RelPath, Skill, Tree, action};
+use crate::skill::{is_archived, manifest_of, name_before_archiving};
+use crate::{Change, Digest, Entry, Item, Node, Ref, RelPath, Skill, Tree, action};
 
 /// Under this prefix, a ref marks each blob that was erased on purpose.
 pub(crate) const REDACTED: &str = "redacted/";
@@ -155,13 +156,20 @@ impl State {
         self.ts.clone_from(&entry.ts);
         self.apply_refs(entry);
         self.complete_deletion(entry);
+        self.take_carried(entry);
         let changes = entry.changes();
         if entry.root.is_empty() || (changes.is_empty() && entry.action != action::BASELINE) {
             return;
         }
         let tree = self.trees.entry(entry.root.clone()).or_default();
         let names: Vec<_> = entry.skill_names().filter_map(|name| entry.skill_path(name)).collect();
-        let was_skill = entry.skill_path(&entry.skill).filter(|path| tree.is_skill(path));
+        // After damage to the log, a deletion may be all that is left of its skill.
+        let is_only_known_here = |path: &RelPath| {
+            let loses_manifest =
+                |change: &Change| change.path.as_bytes() == manifest_of(path) && change.after.is_none();
+            entry.meaning() == Meaning::Deletion && !tree.holds_manifest(path) && changes.iter().any(loses_manifest)
+        };
+        let was_skill = entry.skill_path(&entry.skill).filter(|path| tree.is_skill(path) || is_only_known_here(path));
         for change in changes.iter().rev() {
             // A category folder is listed by each skill that left it, and goes with the last.
             if change.after.is_some() || !tree.has_children(&change.path) {
@@ -182,6 +190,19 @@ impl State {
                 self.forget_deletion_ended_by(entry);
             }
         }
+    }
+
+    fn take_carried(&mut self, repair: &Entry) {
+        let Some(carried) = repair.carried() else { return };
+        for root in carried.roots {
+            self.trees.entry(root).or_default();
+        }
+        for deletion in carried.deleted {
+            if let Some(skill) = deletion.skill_path(&deletion.skill) {
+                self.deleted.insert((deletion.root.clone(), skill), deletion.into());
+            }
+        }
+        self.first_seen.extend(carried.first_seen);
     }
 
     /// The first entry of a deletion in parts took the skill's other files for left behind.

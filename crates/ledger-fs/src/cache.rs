@@ -46,6 +46,14 @@ impl FsCache {
         let _ = std::fs::remove_file(self.folder.join(key));
     }
 
+    /// Frees the space of the scans and the indexes, which only save time.
+    pub(crate) fn make_room(&self) {
+        let names = Handle::folder(&self.folder).and_then(|folder| folder.list()).unwrap_or_default();
+        for name in names.iter().filter(|name| name.starts_with(b"scan-") || name.starts_with(b"index-")) {
+            self.forget(&String::from_utf8_lossy(name));
+        }
+    }
+
     fn write(&self, key: &str, value: &[u8]) -> Outcome<()> {
         let folder = Handle::ensure_folder(&self.folder, 0o700)?;
         if value.len() <= SMALL {

@@ -77,8 +77,11 @@ async fn report(context: &mut Context, ledger: &Ledger, plan: &GcPlan, done: boo
         "dry_run": !done, "bytes_freed": plan.bytes_freed(), "blobs": plan.blobs.len(),
         "compacted_rows": plan.compacted_rows, "dropped_entries": plan.dropped_entries,
         "dropped_through": plan.last_dropped.last().map(|entry| &entry.ts), "blocked_by": plan.blocked_by,
+        "unaccepted": plan.unaccepted,
     }));
+    context.out.flush();
+    super::verify::warn_of_losses(context, &plan.unaccepted);
     let Some(fault) = plan.blocked_by.first() else { return Ok(()) };
     let failure = Failure::new(format!("no blob is deleted while the log has a fault: {fault}"));
-    Err(failure.hint("`skledger verify --repair` sets it aside and keeps every blob that it names"))
+    Err(failure.hint("`skledger verify --repair` mends what can be mended, and deletes nothing"))
 }

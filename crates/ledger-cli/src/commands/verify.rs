@@ -1,4 +1,6 @@
 use clap::Args;
+use ledger_core::{Error, Ledger, Loss};
+use serde_json::json;
 
 use crate::context::{Context, Who};
 use crate::failure::{Failure, Outcome};
@@ -15,11 +17,17 @@ pub(crate) struct Verify {
     /// Instead, check every host's stream in the bucket, and the blobs that they name
     #[arg(long)]
     remote: bool,
+    /// Instead, accept this loss of entries, so that `gc` frees blobs again; `verify` names each loss
+    #[arg(long, value_name = "LOSS", conflicts_with_all = ["repair", "remote"])]
+    accept: Option<String>,
 }
 
 impl Verify {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let (mut store, ledger) = context.open().await?;
+        if let Some(name) = &self.accept {
+            return accept(context, &ledger, name).await;
+        }
         // An offloaded blob is checked where it is, and stays there.
         let ledger = remote::with_fallback(&store, ledger, false);
         // A root that is half undone is a fault too.
@@ -44,6 +52,10 @@ impl Verify {
         let verdict = if report.faults.is_empty() { "no faults".into() } else { count(report.faults.len(), "fault") };
         out.line(format!("Checked {} and {}: {verdict}.", count(report.entries, "entry"), count(report.blobs, "blob")));
         out.json(&report);
+        out.flush();
+        if !self.remote {
+            warn_of_losses(context, &ledger.state().await?.unaccepted_losses());
+        }
         let next = match self.repair {
             _ if self.remote => {
                 "`skledger verify --remote --repair`, on the host named, uploads again what that still has"
@@ -55,4 +67,31 @@ impl Verify {
         };
         if report.faults.is_empty() { Ok(()) } else { Err(Failure::found().hint(next)) }
     }
+}
+
+pub(super) fn warn_of_losses(context: &Context, losses: &[Loss]) {
+    for Loss { name, .. } in losses {
+        context.notices.warn(&format!(
+            "the log has lost entries, so every blob is kept in case they named it; \
+             when nothing is missed, `skledger verify --accept {name}` lets gc free blobs again"
+        ));
+    }
+}
+
+async fn accept(context: &mut Context, ledger: &Ledger, name: &str) -> Outcome {
+    let losses = ledger.state().await?.unaccepted_losses();
+    let Some(loss) = losses.iter().find(|loss| loss.name == name) else {
+        let candidates = losses.into_iter().map(|loss| loss.name).collect();
+        return Err(Error::NotFound { kind: "loss", name: name.into(), candidates }.into());
+    };
+    context.out.aside = !context.yes;
+    context.out.line(format!("Loss {name}, at {}: {}.", loss.place, loss.problem));
+    context.out.aside = false;
+    context.confirm("Whatever only the lost entries named will be deleted for good. Accept that?")?;
+    let entry = ledger.accept_loss(name, &Who::default().acting()?).await?;
+    context.out.line("Accepted.");
+    context.out.json(&json!({"entries": [entry]}));
+    context.out.flush();
+    warn_of_losses(context, &ledger.state().await?.unaccepted_losses());
+    Ok(())
 }

@@ -40,7 +40,7 @@ pub(crate) struct Lineage {
 impl Lineage {
     /// Whether `entry` can tell a lineage anything that it would not assume.
     pub(crate) fn cares_about(entry: &Entry) -> bool {
-        !entry.is_continuation() && (entry.is_unsure() || !matches!(Passage::of(entry), Passage::Stays(_)))
+        !entry.is_continuation() && (entry.is_unsure() || entry.moves_a_skill())
     }
 
     /// `entries` are keyed by their `seq`.

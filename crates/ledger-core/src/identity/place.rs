@@ -118,6 +118,11 @@ impl Entry {
         self.extra.get(CAME_FROM)?.as_str()
     }
 
+    /// Whether a skill comes, goes or changes its place by this entry.
+    pub(crate) fn moves_a_skill(&self) -> bool {
+        !matches!(Passage::of(self), Passage::Stays(_) | Passage::Outside)
+    }
+
     /// The id of the entry by which the arriving skill had gone.
     pub(crate) fn returns(&self) -> Option<&str> {
         self.extra.get(RETURNS)?.as_str()

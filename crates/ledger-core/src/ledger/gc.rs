@@ -1,16 +1,25 @@
 //! Keeps the store bounded: compacts and trims the log, then collects blobs.
 
+use std::time::Duration;
+
 use futures::{StreamExt, TryStreamExt, future};
 
 use super::Ledger;
-use super::survey::{Fault, Survey};
+use super::survey::{Damage, Fault, Survey};
 use crate::backend::{Access, BlobInfo, Position};
 use crate::plan::retention::{compacted, lines_to_drop};
-use crate::{Entry, Error, Event, Result, State};
+use crate::{Entry, Error, Event, Loss, Result, State, Timestamp};
 
 /// Rows rewritten at a time, to bound memory.
 const REWRITES: usize = 2000;
 const NAMED_ENTRIES: usize = 10;
+/// A longer step between two entries, or since the last, is taken for a wrong clock. A sweep that nobody
+/// asked for is the more wary.
+const LONGEST_GAP_UNASKED: Duration = Duration::from_secs(90 * 86_400);
+const LONGEST_GAP_ASKED: Duration = Duration::from_secs(5 * 365 * 86_400);
+/// In the cache: when a sweep last had to hold back. The next one waits, or every append would read the whole log.
+const HELD_BACK_KEY: &str = "held-back";
+const HELD_BACK_FOR: Duration = Duration::from_secs(3600);
 
 /// What a sweep lets go of.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +37,8 @@ pub struct GcPlan {
     pub blobs: Vec<BlobInfo>,
     /// While there is one of these, no blob is deleted: what it named cannot be known.
     pub blocked_by: Vec<Fault>,
+    /// While there is one of these, only redacted blobs are deleted.
+    pub unaccepted: Vec<Loss>,
 }
 
 impl GcPlan {
@@ -116,50 +127,102 @@ impl Ledger {
     async fn is_due(&self) -> Result<bool> {
         let cap = self.retention.max_log_bytes;
         let too_large = cap > 0 && self.log.size().await? > cap;
-        if !too_large && self.retention.keep.is_none() {
+        if (!too_large && self.retention.keep.is_none()) || self.held_back_recently() {
             return Ok(false);
         }
         let mut entries =
             self.log.oldest_first(Position::default()).try_filter_map(|line| future::ok(self.parse(&line)));
         let Some(oldest) = entries.try_next().await? else { return Ok(false) };
         // Some leeway, or every append would sweep for the one entry that has just expired.
-        let expired = self
-            .retention
-            .keep
-            .zip(oldest.time())
-            .is_some_and(|(keep, time)| time < self.now().minus(keep + keep / 20));
+        let is_expired = |keep: Duration, time: Timestamp| time < self.now().minus(keep + keep / 20);
+        // A stamp from the future says nothing of the entries behind it.
+        let expired = match (self.retention.keep, oldest.time()) {
+            (Some(keep), Some(time)) => is_expired(keep, time) || time.minus(HELD_BACK_FOR) > self.now(),
+            _ => false,
+        };
         Ok((too_large || expired) && oldest.seq.is_none_or(|seq| seq <= self.trim_limit))
+    }
+
+    fn held_back_recently(&self) -> bool {
+        let noted = self.cache.as_ref().and_then(|cache| String::from_utf8(cache.get(HELD_BACK_KEY)?).ok());
+        let then = noted.and_then(|text| text.parse::<Timestamp>().ok());
+        then.is_some_and(|then| (self.now().minus(HELD_BACK_FOR)..=self.now()).contains(&then))
     }
 
     async fn sweep(&self, sweep: Sweep) -> Result<GcPlan> {
         let survey = self.survey().await?;
-        let cut = lines_to_drop(&survey.lines, &self.retention, self.now(), self.trim_limit);
+        let cut = self.choose_cut(&survey, sweep);
         let (dropped, kept) = survey.lines.split_at(cut);
         let mut plan = GcPlan {
             compacted_rows: kept.iter().filter(|line| line.slack > 0).count(),
             dropped_entries: dropped.iter().filter(|line| line.is_entry).count(),
             log_bytes: dropped.iter().map(|line| line.bytes).chain(kept.iter().map(|line| line.slack)).sum(),
-            blocked_by: survey.log_faults().chain(&survey.unreadable_lists).cloned().collect(),
+            blocked_by: survey.blockers().cloned().collect(),
+            unaccepted: survey.state.unaccepted_losses(),
             ..GcPlan::default()
         };
-        if cut > 0 {
-            plan.last_dropped = self.drop_oldest(&survey, cut, sweep).await?;
-        }
-        if plan.compacted_rows > 0 && sweep != Sweep::DryRun {
-            self.compact().await?;
-        }
         if plan.blocked_by.is_empty() && sweep != Sweep::LogOnly && (sweep != Sweep::Automatic || cut > 0) {
-            let old = self.now().minus(self.retention.gc_grace);
-            let is_garbage = |blob: &BlobInfo| {
-                let needed = survey.uses.get(&blob.digest).is_some_and(|used| used.line >= cut);
-                survey.state.is_redacted(&blob.digest) || (!needed && blob.stored <= old)
-            };
-            plan.blobs = self.blobs.list().try_filter(|blob| future::ready(is_garbage(blob))).try_collect().await?;
-            if sweep != Sweep::DryRun {
-                self.blobs.delete(&plan.blobs.iter().map(|blob| blob.digest).collect::<Vec<_>>()).await?;
+            plan.blobs = self.garbage(&survey, cut, plan.unaccepted.is_empty()).await?;
+        }
+        let garbage: Vec<_> = plan.blobs.iter().map(|blob| blob.digest).collect();
+        plan.last_dropped = match self.shorten_log(&survey, cut, sweep).await {
+            // A trim has to write before it frees anything. On a full disk the blobs therefore go first,
+            // and for that moment the entries that are about to go name blobs that are gone.
+            Err(error) if error.is_full_disk() && !garbage.is_empty() => {
+                self.blobs.delete(&garbage).await?;
+                let again = self.survey().await?;
+                let kept_lines = survey.lines.len() - cut;
+                self.shorten_log(&again, again.lines.len().saturating_sub(kept_lines), sweep).await?
             }
+            shortened => shortened?,
+        };
+        if sweep != Sweep::DryRun && !garbage.is_empty() {
+            self.blobs.delete(&garbage).await?;
         }
         Ok(plan)
+    }
+
+    /// How many of the oldest lines go.
+    fn choose_cut(&self, survey: &Survey, sweep: Sweep) -> usize {
+        let cut_with =
+            |longest_gap| lines_to_drop(&survey.lines, &self.retention, self.now(), self.trim_limit, longest_gap);
+        let mut cut = cut_with(if sweep == Sweep::Automatic { LONGEST_GAP_UNASKED } else { LONGEST_GAP_ASKED });
+        // A checkpoint made now would lack what only the cache still knows.
+        if cut > 0 && survey.damage.iter().any(Damage::is_loss) {
+            self.tell(Event::Warning(
+                "history is not trimmed until the log is repaired, since it has lost entries".into(),
+            ));
+            cut = 0;
+        } else if cut < cut_with(Duration::MAX) {
+            let news = "the clock has jumped, so entries that look expired by it are kept; check the clock";
+            self.tell(Event::Warning(news.into()));
+        }
+        let is_held_back = self.retention.keep.is_some() || !survey.damage.is_empty();
+        if let Some(cache) = self.cache.as_ref().filter(|_| sweep == Sweep::Automatic && cut == 0 && is_held_back) {
+            cache.put(HELD_BACK_KEY, self.now().to_string().as_bytes());
+        }
+        cut
+    }
+
+    /// The blobs that nothing needs once the first `cut` lines are gone. Without `all_is_known`, only the redacted ones.
+    async fn garbage(&self, survey: &Survey, cut: usize, all_is_known: bool) -> Result<Vec<BlobInfo>> {
+        // A log with no entry at all has more likely been lost than never written.
+        let may_collect = all_is_known && survey.state.hash.is_some();
+        let old = self.now().minus(self.retention.gc_grace);
+        let is_garbage = |blob: &BlobInfo| {
+            let is_needed = survey.uses.get(&blob.digest).is_some_and(|used| used.line >= cut);
+            survey.state.is_redacted(&blob.digest) || (may_collect && !is_needed && blob.stored <= old)
+        };
+        self.blobs.list().try_filter(|blob| future::ready(is_garbage(blob))).try_collect().await
+    }
+
+    /// Trims and compacts, and returns the last few entries that went.
+    async fn shorten_log(&self, survey: &Survey, cut: usize, sweep: Sweep) -> Result<Vec<Entry>> {
+        let last_dropped = if cut > 0 { self.drop_oldest(survey, cut, sweep).await? } else { Vec::new() };
+        if sweep != Sweep::DryRun && survey.lines[cut..].iter().any(|line| line.slack > 0) {
+            self.compact().await?;
+        }
+        Ok(last_dropped)
     }
 
     /// Folds the first `cut` lines into the checkpoint, and returns the last few entries among them.
@@ -184,7 +247,7 @@ impl Ledger {
         if let Some(last) = last.filter(|_| sweep != Sweep::DryRun) {
             // A damaged line is not lost with its neighbours: it is set aside as a repair would.
             for damage in survey.damage.iter().filter(|damage| damage.line < cut) {
-                let (name, kept) = self.set_aside(damage).await?;
+                let (name, kept) = self.set_aside(damage, state.seq).await?;
                 state.refs.insert(name, kept.into());
             }
             self.blobs.flush().await?;

@@ -9,7 +9,10 @@ use futures::{StreamExt, TryStreamExt, future};
 use super::Ledger;
 use super::subject::Subject;
 use crate::backend::{Line, Lookup, Position};
-use crate::{Actor, Entry, Error, Result, Skill, State, Timestamp, Tree, action};
+use crate::loss::{DAMAGE, DamageRecord};
+use crate::plan::chain::Break;
+use crate::plan::clock::count_until;
+use crate::{Actor, Entry, Error, Event, Result, Skill, State, Timestamp, Tree, action};
 
 /// Trees by the name of their root.
 pub type Roots = BTreeMap<String, Tree>;
@@ -20,7 +23,7 @@ pub type Roots = BTreeMap<String, Tree>;
 pub enum Point {
     /// Just after the entry whose id starts like this.
     Entry(String),
-    /// After the last entry recorded by then.
+    /// After the last entry recorded by then. Where stamps are out of order it is a guess, with a warning.
     Time(Timestamp),
 }
 
@@ -155,7 +158,31 @@ impl Ledger {
                 ControlFlow::Break(())
             }
         };
-        Ok(self.replay(choose).await?.trees)
+        let replayed = self.replay(choose).await?;
+        self.check_state_is_whole(seq, &replayed.breaks).await?;
+        Ok(replayed.state.trees)
+    }
+
+    /// Refuses a point whose state lacks the start of history, and warns of one that lacks some later entries.
+    async fn check_state_is_whole(&self, seq: u64, breaks: &[Break]) -> Result<()> {
+        let state = self.state().await?;
+        let unrepaired = breaks.iter().filter(|broken| state.damage_record(&broken.key).is_none());
+        let mut gaps: Vec<u64> = unrepaired.filter_map(|broken| broken.lost_after).collect();
+        for (_, kept) in state.refs(DAMAGE) {
+            let record = DamageRecord::read(kept);
+            gaps.extend(record.lost_after.filter(|_| record.whole_from > Some(seq)));
+        }
+        match gaps.into_iter().filter(|lost_after| *lost_after < seq).min() {
+            Some(0) => Err(Error::Damaged("the state at that point is not known: the log has lost its start".into())),
+            Some(lost_after) => {
+                let news = format!(
+                    "the log has lost entries after seq {lost_after}, so the state at that point may lack their changes"
+                );
+                self.tell(Event::Warning(news));
+                Ok(())
+            }
+            None => Ok(()),
+        }
     }
 
     /// The `seq` of the last entry that `point` includes, or 0.
@@ -168,11 +195,28 @@ impl Ledger {
                 return entry.seq.filter(|_| entry.is_folded()).ok_or_else(|| Error::Invalid(foreign()));
             }
         };
-        let mut entries = self.entries(Lookup::All);
-        while let Some((_, entry)) = entries.try_next().await? {
-            if let Some(seq) = entry.seq.filter(|_| !entry.imported && entry.time().is_some_and(|own| own <= time)) {
-                return Ok(seq);
+        // Each run of entries with one stamp, by the `seq` of its last.
+        let mut stamps = Vec::new();
+        let mut seqs = Vec::new();
+        let mut lines = self.log.oldest_first(Position::default());
+        while let Some(line) = lines.try_next().await? {
+            let Some(entry) = self.parse(&line).filter(Entry::is_folded) else { continue };
+            let (Some(seq), Some(stamp)) = (entry.seq, entry.time()) else { continue };
+            if stamps.last() == Some(&stamp) {
+                seqs.pop();
+            } else {
+                stamps.push(stamp);
             }
+            seqs.push(seq);
+        }
+        let (count, is_a_guess) = count_until(&stamps, time);
+        if is_a_guess {
+            let news =
+                "some entries' times are out of order, so the point for that time is a guess; an entry's id is exact";
+            self.tell(Event::Warning(news.into()));
+        }
+        if let Some(&seq) = seqs[..count].last() {
+            return Ok(seq);
         }
         let Some(checkpoint) = self.log.checkpoint().await? else { return Ok(0) };
         let oldest = State::from_checkpoint(&checkpoint)?;

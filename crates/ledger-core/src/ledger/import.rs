@@ -74,6 +74,7 @@ impl Ledger {
             row.refs_before.clear();
             row.clear_identity_keys();
             row.clear_part_keys();
+            row.clear_carried();
             let usable = row.items().filter_map(|item| item.checked().ok()).filter_map(|(_, node)| Node::digest(node));
             for digest in usable.collect::<BTreeSet<_>>() {
                 if !stored.contains(&digest) && !missing.contains(&digest) {

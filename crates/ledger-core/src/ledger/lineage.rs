@@ -60,7 +60,7 @@ impl Ledger {
             if seq <= since {
                 break;
             }
-            if entry.is_folded() && !entry.skill.is_empty() && Lineage::cares_about(&entry) {
+            if entry.is_folded() && Lineage::cares_about(&entry) {
                 found.entry(seq).or_insert(entry);
             }
         }

@@ -6,14 +6,11 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 
 use super::Ledger;
+use crate::action::Meaning;
 use crate::backend::{Access, Appended, BlobStoreExt, Guard, Line, Lookup, Position};
 use crate::{Digest, Entry, Error, Event, Result, State};
 
 const STATE_KEY: &str = "state";
-/// The chain cannot vouch for its own last line, so the cache remembers that.
-const LAST_KEY: &str = "last";
-/// Where that note moves once the log has contradicted it, so that the next append does not erase it.
-const LOST_KEY: &str = "lost";
 /// Reading this much of the log costs less than writing the cache.
 const UNCACHED_BYTES: usize = 16 << 10;
 const RACES: usize = 1000;
@@ -29,6 +26,16 @@ impl Loaded {
     pub(super) fn replace(&mut self, state: State) {
         (self.state, self.uncached_bytes) = (state, usize::MAX);
     }
+}
+
+enum CatchUp {
+    Done {
+        state: State,
+        last: Position,
+        bytes_read: usize,
+    },
+    /// With the state as far as it got, which may hold what the log has lost.
+    Failed(Option<State>),
 }
 
 /// Keeps other writers off the roots, and the collector off the blobs.
@@ -79,16 +86,18 @@ impl Ledger {
     pub(super) async fn load(&self) -> Result<Loaded> {
         // The head comes first: if more lines arrive meanwhile, an append loses its race and reloads.
         let head = self.log.head().await?;
-        let (state, last, uncached_bytes) = match self.catch_up().await? {
-            Some(caught_up) => caught_up,
-            None => {
+        let cached = self.cache.as_ref().and_then(|cache| State::from_cache(cache.get(STATE_KEY)?));
+        let (state, last, uncached_bytes) = match self.catch_up(cached).await? {
+            CatchUp::Done { state, last, bytes_read } => (state, Some(last), bytes_read),
+            CatchUp::Failed(cached) => {
+                let last_appended = self.last_appended();
                 let mut last = None;
                 let everything = |_: &Entry, line: &Line| {
                     last = Some(line.position);
                     ControlFlow::Continue(true)
                 };
-                let state = self.replay(everything).await?;
-                (state, last, usize::MAX)
+                let replayed = self.replay(everything).await?;
+                (self.best_known(replayed, cached, last_appended).await?, last, usize::MAX)
             }
         };
         let mut loaded = Loaded { state, head, uncached_bytes };
@@ -99,53 +108,25 @@ impl Ledger {
     }
 
     /// The cached state plus the lines after it, if the log still holds the line it ended with.
-    async fn catch_up(&self) -> Result<Option<(State, Option<Position>, usize)>> {
-        let cached = self.cache.as_ref().and_then(|cache| State::from_cache(cache.get(STATE_KEY)?));
-        let Some((mut state, mut last)) = cached else { return Ok(None) };
+    async fn catch_up(&self, cached: Option<(State, Position)>) -> Result<CatchUp> {
+        let Some((mut state, mut last)) = cached else { return Ok(CatchUp::Failed(None)) };
         let mut lines = self.log.oldest_first(last);
         if lines.try_next().await?.map(|line| Digest::of(line.bytes)) != state.hash {
-            return Ok(None);
+            return Ok(CatchUp::Failed(Some(state)));
         }
-        let mut read = 0;
+        let mut bytes_read = 0;
         while let Some(line) = lines.try_next().await? {
             if let Some(entry) = self.parse(&line).filter(|entry| entry.seq.is_some()) {
                 // A trim may have overtaken this reader.
                 if entry.seq != state.seq.checked_add(1) {
-                    return Ok(None);
+                    return Ok(CatchUp::Failed(Some(state)));
                 }
                 state.fold(&entry, &line.bytes);
-                (last, read) = (line.position, read + line.bytes.len());
+                last = line.position;
+                bytes_read += line.bytes.len();
             }
         }
-        Ok(Some((state, Some(last), read)))
-    }
-
-    /// Folds the log from its checkpoint. `choose` sees each chained entry and says whether to fold it.
-    pub(super) async fn replay(&self, mut choose: impl FnMut(&Entry, &Line) -> ControlFlow<(), bool>) -> Result<State> {
-        loop {
-            let checkpoint = self.log.checkpoint().await?;
-            let mut state = match checkpoint.as_deref().map(State::from_checkpoint).transpose() {
-                Err(Error::Damaged(problem)) => {
-                    self.tell(Event::Warning(problem));
-                    State::default()
-                }
-                other => other?.unwrap_or_default(),
-            };
-            let trimmed = state.seq;
-            let mut lines = self.log.oldest_first(Position::default());
-            while let Some(line) = lines.try_next().await? {
-                let Some(entry) = self.parse(&line).filter(|entry| entry.seq > Some(trimmed)) else { continue };
-                match choose(&entry, &line) {
-                    ControlFlow::Continue(true) => state.fold(&entry, &line.bytes),
-                    ControlFlow::Continue(false) => {}
-                    ControlFlow::Break(()) => break,
-                }
-            }
-            // A trim in between took away lines that this checkpoint does not cover.
-            if self.log.checkpoint().await? == checkpoint {
-                return Ok(state);
-            }
-        }
+        Ok(CatchUp::Done { state, last, bytes_read })
     }
 
     /// A malformed line is reported and hides no other.
@@ -166,21 +147,6 @@ impl Ledger {
             cache.put(STATE_KEY, &bytes);
             loaded.uncached_bytes = 0;
         }
-    }
-
-    /// The `seq` and digest of the last line that was appended through this cache.
-    pub(super) fn last_appended(&self) -> Option<(u64, Digest)> {
-        serde_json::from_slice(&self.cache.as_ref()?.get(LAST_KEY)?).ok()
-    }
-
-    /// The same for a line that was once last, and was then found edited or dropped.
-    pub(super) fn lost_end(&self) -> Option<(u64, Digest)> {
-        serde_json::from_slice(&self.cache.as_ref()?.get(LOST_KEY)?).ok()
-    }
-
-    /// Whether a log that folds to `state` contradicts `witness`. A torn tail explains a missing line.
-    pub(super) async fn contradicts(&self, witness: (u64, Digest), state: &State) -> Result<bool> {
-        Ok(witness.0 >= state.seq && Some(witness.1) != state.hash && self.log.torn_tail().await?.is_none())
     }
 
     /// Fails if the log is plainly not writable.
@@ -204,13 +170,12 @@ impl Ledger {
             return Ok(entries);
         }
         self.stamp(&mut entries, batch);
-        if let Some((cache, witness)) = self.cache.as_ref().zip(self.last_appended())
-            && self.contradicts(witness, &loaded.state).await?
+        if let Some(lost) = self.contradiction(self.last_appended(), &loaded.state).await?
             && self.log.head().await? == loaded.head
-            && entries.iter().all(|entry| entry.action != crate::action::REPAIR)
+            && loaded.state.damage_record(&lost.hash).is_none()
+            && entries.iter().all(|entry| entry.meaning() != Meaning::Repair)
         {
-            cache.put(LOST_KEY, &serde_json::to_vec(&witness).unwrap_or_default());
-            self.tell(Event::Warning(format!("the log's last entry, seq {}, was edited or dropped", witness.0)));
+            self.note_lost_end(&lost);
         }
         for _ in 0..attempts {
             let lines = chain(&loaded.state, &mut entries)?;
@@ -222,6 +187,10 @@ impl Ledger {
             for (entry, line) in entries.iter().zip(&lines) {
                 loaded.state.fold(entry, line);
                 loaded.uncached_bytes = loaded.uncached_bytes.saturating_add(line.len());
+            }
+            // Should the log lose this entry, a scan finds an edit again, but no deleted skill and no ref.
+            if entries.iter().any(|entry| !entry.refs.is_empty() || entry.moves_a_skill()) {
+                loaded.uncached_bytes = usize::MAX;
             }
             self.remember(loaded).await;
             return Ok(entries);
@@ -248,9 +217,9 @@ impl Ledger {
     }
 
     async fn remember(&self, loaded: &mut Loaded) {
-        let Some(cache) = &self.cache else { return };
-        cache.put(LAST_KEY, &serde_json::to_vec(&(loaded.state.seq, loaded.state.hash)).unwrap_or_default());
-        if loaded.uncached_bytes > UNCACHED_BYTES
+        self.note_last_line(&loaded.state);
+        if self.cache.is_some()
+            && loaded.uncached_bytes > UNCACHED_BYTES
             && let Ok(Some(last)) = self.log.newest_first(Lookup::All).try_next().await
             && Some(Digest::of(&last.bytes)) == loaded.state.hash
         {

@@ -16,6 +16,8 @@ mod push;
 mod record;
 mod redact;
 mod repair;
+mod replay;
+mod salvage;
 mod subject;
 mod survey;
 mod transaction;

@@ -18,9 +18,11 @@ impl Ledger {
     /// Every blob that this ledger's history needs. It fails if a fault hides what some line names.
     pub async fn needed_blobs(&self) -> Result<BTreeSet<Digest>> {
         let survey = self.survey().await?;
-        let hides_names = |fault: &&crate::Fault| fault.kind != crate::FaultKind::BrokenChain;
-        match survey.log_faults().filter(hides_names).chain(&survey.unreadable_lists).next() {
-            Some(fault) => Err(Error::Damaged(fault.to_string())),
+        if let Some(fault) = survey.blockers().next() {
+            return Err(Error::Damaged(fault.to_string()));
+        }
+        match survey.unaccepted_break {
+            Some(fault) => Err(Error::Damaged(format!("{fault}; its host has to accept that loss"))),
             None => Ok(survey.uses.keys().copied().collect()),
         }
     }
@@ -144,7 +146,7 @@ impl Ledger {
 
     async fn has_line(&self, seq: u64, hash: Option<Digest>) -> Result<bool> {
         let until = |entry: &Entry, _: &_| std::ops::ControlFlow::Continue(entry.seq <= Some(seq));
-        Ok(self.replay(until).await?.hash == hash)
+        Ok(self.replay(until).await?.state.hash == hash)
     }
 }
 

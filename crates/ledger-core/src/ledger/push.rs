@@ -129,7 +129,7 @@ impl Ledger {
 impl Push<'_> {
     /// A copy that cannot have the log's first entries starts from a checkpoint.
     async fn begin(&mut self, mark: &mut Mark) -> Result<()> {
-        let start = self.from.replay(|_, _| ControlFlow::Break(())).await?;
+        let start = self.from.replay(|_, _| ControlFlow::Break(())).await?.state;
         if start.seq > 0 || mark.forked_from.is_some() {
             if self.to.log.head().await? == Position::default() {
                 let wanted = self.wanted_by_state(&start).await?;
@@ -202,6 +202,8 @@ impl Push<'_> {
                 &mut wanted,
                 entry.before.iter().filter(|item| item.filled || entry.imported).chain(&entry.after),
             );
+            let carried = entry.carried().unwrap_or_default();
+            self.want(&mut wanted, carried.deleted.iter().flat_map(Entry::items));
             self.want_kept(&mut wanted, entry.refs.values().flatten().collect()).await;
         }
         Ok(wanted)

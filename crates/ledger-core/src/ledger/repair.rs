@@ -3,41 +3,89 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Ledger;
-use super::survey::{ACCEPTED, Damage};
+use super::load::Loaded;
+use super::survey::{Damage, Survey};
 use super::verify::Report;
 use crate::backend::{Access, BlobStoreExt, Scope};
-use crate::{Digest, Entry, Item, Origin, Ref, RelPath, Result, action};
+use crate::loss::{DAMAGE, DamageRecord};
+use crate::plan::carry::carry;
+use crate::{Digest, Entry, Error, Item, Origin, Record, Ref, RelPath, Result, action};
 
 impl Ledger {
     /// Refills lost blobs from files that are still in a root, and sets malformed lines aside with
-    /// every blob that they name. A gap in the chain cannot be closed, so an entry records it.
-    /// Returns what was mended and what is still wrong.
+    /// every blob that they name. A gap in the chain cannot be closed, so it is recorded as a
+    /// [`Loss`](crate::Loss), along with all that is still known of the state. Returns what was mended
+    /// and what is still wrong.
     pub async fn repair(&self, origin: &Origin) -> Result<Report> {
         let (mut loaded, _locks) = self.begin(Access::Collect).await?;
+        let mut survey = self.survey().await?;
+        if survey.damage.iter().any(Damage::is_loss) {
+            // With this, the state is whole from the repair on, also where nothing else knew it.
+            self.record_locked(&mut loaded, &Record::default()).await?;
+            survey = self.survey().await?;
+        }
+        let malformed = std::mem::take(&mut survey.malformed);
+        let mut repaired = self.record_damage(&mut loaded, survey, origin).await?;
+        self.log.rewrite(&malformed.into_iter().map(|line| (line, None)).collect::<Vec<_>>()).await?;
+
         let survey = self.survey().await?;
         let lost = self.unreadable_blobs(&survey).await.into_iter().map(|(digest, _)| digest).collect();
-        let mut repaired = self.refill(lost).await?;
+        repaired.extend(self.refill(lost).await?);
+        self.blobs.flush().await?;
+        Ok(Report { repaired, ..self.report(&self.survey().await?).await? })
+    }
 
+    /// Appends what the log no longer gives of the state, and then a ref for each fault. Says what it did.
+    async fn record_damage(&self, loaded: &mut Loaded, survey: Survey, origin: &Origin) -> Result<Vec<String>> {
+        if survey.damage.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut news = Vec::new();
+        let mut entries = Vec::new();
+        if survey.damage.iter().any(Damage::is_loss) {
+            entries = self.fit_in_lines(carry(&survey.state, &loaded.state, origin));
+        }
+        if !entries.is_empty() {
+            news.push("wrote down again what was still known of skills, snapshots and decisions".into());
+        }
+        let whole_from = survey.state.seq.saturating_add(entries.len() as u64 + 1);
         let mut entry = Entry::new(action::REPAIR, origin);
         for damage in &survey.damage {
-            let (name, kept) = self.set_aside(damage).await?;
+            let (name, kept) = self.set_aside(damage, whole_from).await?;
             entry.refs.insert(name, Some(kept));
-            repaired.extend((!damage.implied).then(|| match damage.bytes {
-                Some(_) => format!("set {} aside as blob {}", damage.fault.place, damage.key),
-                None => format!("recorded the gap at {}", damage.fault.place),
-            }));
+            if !damage.implied {
+                news.push(match damage.bytes {
+                    Some(_) => format!("set {} aside as blob {}", damage.fault.place, damage.key),
+                    None => format!("recorded the gap at {}", damage.fault.place),
+                });
+            }
         }
+        entry.evidence.insert("summary".into(), format!("recorded {} fault(s) of the log", entry.refs.len()).into());
+        entries.push(entry);
         self.blobs.flush().await?;
-        // The cached state may hold what the log has lost. The next scan must find that again.
         loaded.replace(survey.state);
-        if !entry.refs.is_empty() {
-            entry
-                .evidence
-                .insert("summary".into(), format!("accepted {} fault(s) of the log", entry.refs.len()).into());
-            self.commit(&mut loaded, vec![entry], &self.new_id()).await?;
+        self.commit(loaded, entries, &self.new_id()).await?;
+        Ok(news)
+    }
+
+    /// Accepts the [`Loss`](crate::Loss) called `name`. Once none is left, blobs are collected again, and
+    /// so are those that only the lost entries named.
+    pub async fn accept_loss(&self, name: &str, origin: &Origin) -> Result<Entry> {
+        let transaction = self.transaction().await?;
+        let mut entry =
+            Entry::new(action::REPAIR, &origin.clone().with("summary", format!("accepted the loss {name}")));
+        for (key, kept) in transaction.state().refs(DAMAGE) {
+            let record = DamageRecord::read(kept);
+            if record.awaits_acceptance() && crate::loss::loss_name(key) == name {
+                let value = serde_json::json!(DamageRecord { accepted: Some(self.now().to_string()), ..record });
+                entry.refs.insert(format!("{DAMAGE}{key}"), Some(Ref { value, ..kept.clone() }));
+            }
         }
-        self.log.rewrite(&survey.malformed.into_iter().map(|line| (line, None)).collect::<Vec<_>>()).await?;
-        Ok(Report { repaired, ..self.report(&self.survey().await?).await? })
+        if entry.refs.is_empty() {
+            let candidates = transaction.state().unaccepted_losses().into_iter().map(|loss| loss.name).collect();
+            return Err(Error::NotFound { kind: "loss", name: name.into(), candidates });
+        }
+        transaction.commit(entry).await
     }
 
     async fn refill(&self, mut lost: BTreeSet<Digest>) -> Result<Vec<String>> {
@@ -60,9 +108,14 @@ impl Ledger {
         Ok(news)
     }
 
-    /// The ref that accepts a fault: it keeps the damaged bytes, and every blob that they name.
-    pub(super) async fn set_aside(&self, damage: &Damage) -> Result<(String, Ref)> {
+    /// The ref that records a fault: it keeps the damaged bytes, and every blob that they name.
+    /// `whole_from` is the first entry after which the state is whole again.
+    pub(super) async fn set_aside(&self, damage: &Damage, whole_from: u64) -> Result<(String, Ref)> {
         let mut kept = Ref::new(serde_json::to_value(&damage.fault).unwrap_or_default());
+        if let Some(lost_after) = damage.lost_after {
+            kept.value["lost_after"] = lost_after.into();
+            kept.value["whole_from"] = whole_from.into();
+        }
         if let Some(bytes) = &damage.bytes {
             kept.blobs.push(self.blobs.put_bytes(bytes.clone()).await?);
             let hex_runs = bytes.split(|byte| !byte.is_ascii_hexdigit()).filter(|run| run.len() == 64);
@@ -77,6 +130,6 @@ impl Ledger {
                 }
             }
         }
-        Ok((format!("{ACCEPTED}{}", damage.key), kept))
+        Ok((format!("{DAMAGE}{}", damage.key), kept))
     }
 }

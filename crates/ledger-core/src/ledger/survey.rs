@@ -10,10 +10,7 @@ use super::Ledger;
 use crate::backend::{BlobStoreExt, Line, Position};
 use crate::plan::chain::{Break, Chain};
 use crate::plan::retention::{LineInfo, compacted};
-use crate::{Digest, Entry, Error, Item, Node, Ref, Result, State, printable};
-
-/// Under this prefix, a ref records each fault of the log that a repair has accepted.
-pub(super) const ACCEPTED: &str = "damage/";
+use crate::{Digest, Entry, Error, Item, Node, Ref, Result, State, limits, printable};
 
 /// The kinds of [`Fault`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -72,6 +69,15 @@ pub(super) struct Damage {
     pub(super) bytes: Option<Bytes>,
     /// A break that the malformed line before it explains is not reported again.
     pub(super) implied: bool,
+    /// If entries are missing here, the `seq` before them.
+    pub(super) lost_after: Option<u64>,
+}
+
+impl Damage {
+    /// Whether entries of ours were lost or changed, rather than something else put among them.
+    pub(super) fn is_loss(&self) -> bool {
+        self.fault.kind != FaultKind::MalformedLine
+    }
 }
 
 /// The last mention of a blob.
@@ -90,8 +96,10 @@ pub(super) struct Survey {
     pub(super) state: State,
     pub(super) lines: Vec<LineInfo>,
     pub(super) malformed: Vec<Line>,
-    /// What no repair has accepted yet.
+    /// What no repair has dealt with yet.
     pub(super) damage: Vec<Damage>,
+    /// A loss among these very lines that a repair has recorded and no person has accepted.
+    pub(super) unaccepted_break: Option<Fault>,
     /// Trees of refs whose files cannot be known.
     pub(super) unreadable_lists: Vec<Fault>,
     pub(super) uses: BTreeMap<Digest, Use>,
@@ -104,6 +112,13 @@ pub(super) struct Survey {
 impl Survey {
     pub(super) fn log_faults(&self) -> impl Iterator<Item = &Fault> {
         self.damage.iter().filter(|damage| !damage.implied).map(|damage| &damage.fault)
+    }
+
+    /// The faults that hide which blobs are needed, until a repair.
+    pub(super) fn blockers(&self) -> impl Iterator<Item = &Fault> {
+        let is_all_implied = self.damage.iter().all(|damage| damage.implied);
+        let damage = self.damage.iter().filter(move |damage| is_all_implied || !damage.implied);
+        damage.map(|damage| &damage.fault).chain(&self.unreadable_lists)
     }
 
     fn note(&mut self, digest: Digest, holds: &[u8], own: bool) {
@@ -126,12 +141,13 @@ impl Survey {
             line: self.lines.len(),
             bytes: Some(bytes.clone()),
             implied: false,
+            lost_after: (kind == FaultKind::DamagedCheckpoint).then_some(0),
         });
     }
 
-    fn broken(&mut self, place: String, Break { key, problem }: Break, implied: bool) {
+    fn broken(&mut self, place: String, Break { key, problem, lost_after }: Break, implied: bool) {
         let fault = Fault { kind: FaultKind::BrokenChain, place, problem, blob: None };
-        self.damage.push(Damage { fault, key, line: self.lines.len(), bytes: None, implied });
+        self.damage.push(Damage { fault, key, line: self.lines.len(), bytes: None, implied, lost_after });
     }
 }
 
@@ -166,25 +182,28 @@ impl Ledger {
         let mut after_damage = !survey.damage.is_empty();
         let mut lines = self.log.oldest_first(Position::default());
         while let Some(line) = lines.try_next().await? {
-            let mut info = LineInfo { bytes: line.bytes.len() as u64 + 1, ..LineInfo::default() };
+            // A line over the limit is no entry, and must not push real ones out of the log.
+            let bytes = if line.bytes.len() > limits::LINE_BYTES { 0 } else { line.bytes.len() as u64 + 1 };
+            let mut info = LineInfo { bytes, ..LineInfo::default() };
             match Entry::parse(&line.bytes) {
                 Ok(entry) => {
                     let slack = compacted(&entry, &line.bytes).map_or(0, |slim| line.bytes.len() - slim.len()) as u64;
                     info = LineInfo { slack, is_entry: true, seq: entry.seq, time: entry.time(), ..info };
                     survey.seq = entry.seq.unwrap_or(u64::MAX);
-                    survey.note_items(entry.items(), entry.is_folded());
+                    // An interrupted trim leaves lines that the checkpoint already covers.
+                    info.is_covered = entry.seq.is_some_and(|seq| seq <= trimmed && state.seq <= trimmed);
+                    survey.note_items(entry.items(), entry.is_folded() && !info.is_covered);
                     for (name, kept) in &entry.refs_before {
                         self.note_ref(&mut survey, name, kept.as_ref().unwrap_or(&Ref::default()), None).await;
                     }
                     let foreign_secrets = entry.items().filter(|item| item.local && entry.host != self.host);
                     survey.elsewhere.extend(foreign_secrets.filter_map(|item| item.node.as_ref()?.digest()));
-                    // An interrupted trim leaves lines that the checkpoint already covers.
-                    if entry.seq.is_some_and(|seq| seq > trimmed || state.seq > trimmed) {
-                        if let Some(broken) = chain.follow(&entry, &line.bytes) {
+                    if entry.seq.is_some() && !info.is_covered {
+                        state.fold(&entry, &line.bytes);
+                        if let Some(broken) = chain.follow(&entry, state.hash) {
                             survey.broken(self.log.locate(line.position), broken, after_damage);
                         }
                         after_damage = false;
-                        state.fold(&entry, &line.bytes);
                     }
                 }
                 Err(_) if line.bytes.trim_ascii().is_empty() => {}
@@ -197,15 +216,18 @@ impl Ledger {
             }
             survey.lines.push(info);
         }
-        let contradicted = match witness {
-            Some(witness) if self.contradicts(witness, &state).await? => Some(witness),
-            _ => None,
-        };
-        for (seq, key) in contradicted.into_iter().chain(self.lost_end()) {
-            let problem = format!("seq {seq} was the last entry written, and it was edited or dropped");
-            survey.broken("the end of the log".into(), Break { key, problem }, after_damage);
+        for lost in self.contradiction(witness, &state).await?.into_iter().chain(self.lost_end()) {
+            let problem = format!("seq {} was the last entry written, and it was edited or dropped", lost.seq);
+            let broken = Break { key: lost.hash, problem, lost_after: Some(lost.log_ended_at) };
+            survey.broken("the end of the log".into(), broken, after_damage || lost.is_cut_short);
         }
-        survey.damage.retain(|damage| state.get_ref(&format!("{ACCEPTED}{}", damage.key)).is_none());
+        for damage in std::mem::take(&mut survey.damage) {
+            match state.damage_record(&damage.key) {
+                None => survey.damage.push(damage),
+                Some(record) if record.awaits_acceptance() => survey.unaccepted_break = Some(damage.fault),
+                Some(_) => {}
+            }
+        }
         self.survey_state(&mut survey, &state).await;
         state.redacted().iter().for_each(|digest| _ = survey.uses.remove(digest));
         Ok(Survey { state, ..survey })

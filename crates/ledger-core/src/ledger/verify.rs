@@ -4,8 +4,9 @@ use futures::StreamExt;
 
 use super::Ledger;
 use super::record::CONCURRENCY;
-use super::survey::{ACCEPTED, Fault, FaultKind, Survey};
+use super::survey::{Fault, FaultKind, Survey};
 use crate::backend::{Access, BlobStoreExt};
+use crate::loss::{DAMAGE, DamageRecord, loss_name};
 use crate::state::REDACTED;
 use crate::{Digest, Error, Event, Ref, Result};
 
@@ -70,8 +71,13 @@ impl Ledger {
 
     async fn report_deliberate_gaps(&self, survey: &Survey, report: &mut Report) -> Result<()> {
         let text = |kept: &Ref, key: &str| kept.value[key].as_str().unwrap_or("?").to_owned();
-        for (_, kept) in survey.state.refs(ACCEPTED) {
-            report.notes.push(format!("accepted earlier: {}: {}", text(kept, "place"), text(kept, "problem")));
+        for (key, kept) in survey.state.refs(DAMAGE) {
+            let record = DamageRecord::read(kept);
+            let DamageRecord { place, problem, .. } = &record;
+            report.notes.push(match record.awaits_acceptance() {
+                true => format!("loss {} is not accepted, so no blob is collected: {place}: {problem}", loss_name(key)),
+                false => format!("accepted earlier: {place}: {problem}"),
+            });
         }
         for (name, kept) in survey.state.refs(REDACTED) {
             let paths = kept.value["paths"].as_array().into_iter().flatten().filter_map(|path| path.as_str());

@@ -3,10 +3,13 @@
 use crate::{Digest, Entry, State};
 
 /// A place where the chain does not hold.
+#[derive(Clone)]
 pub(crate) struct Break {
-    /// Names this break and no other, so that a repair can accept it.
+    /// Names this break and no other, so that a repair can record it.
     pub(crate) key: Digest,
     pub(crate) problem: String,
+    /// If entries are missing here, the `seq` before them.
+    pub(crate) lost_after: Option<u64>,
 }
 
 pub(crate) struct Chain {
@@ -19,10 +22,10 @@ impl Chain {
         Self { seq: state.seq, hash: state.hash }
     }
 
-    /// Takes the next line. One without a `seq` is not part of the chain.
-    pub(crate) fn follow(&mut self, entry: &Entry, line: &[u8]) -> Option<Break> {
+    /// Takes the next entry, with the digest of its line. One without a `seq` is not part of the chain.
+    pub(crate) fn follow(&mut self, entry: &Entry, hash: Option<Digest>) -> Option<Break> {
         let seq = entry.seq?;
-        let hash = Digest::of(line);
+        let hash = hash?;
         let Self { seq: last, hash: last_hash } = std::mem::replace(self, Self { seq, hash: Some(hash) });
         let expected = last_hash.map(|hash| hash.to_string());
         let problem = match seq.checked_sub(last) {
@@ -31,6 +34,7 @@ impl Chain {
             Some(2..) => format!("seq jumps from {last} to {seq}: entries were dropped or reordered"),
             _ => format!("seq {seq} comes after {last}: entries were reordered or repeated"),
         };
-        Some(Break { key: Digest::of(format!("{}{hash}", expected.unwrap_or_default())), problem })
+        let key = Digest::of(format!("{}{hash}", expected.unwrap_or_default()));
+        Some(Break { key, problem, lost_after: (seq.saturating_sub(last) > 1).then_some(last) })
     }
 }

@@ -1,7 +1,9 @@
 //! Decisions as synchronous functions from data to data. Acting on them is the ledger's job.
 
 pub(crate) mod adopt;
+pub(crate) mod carry;
 pub(crate) mod chain;
+pub(crate) mod clock;
 pub(crate) mod deletions;
 pub(crate) mod describe;
 pub(crate) mod disk;

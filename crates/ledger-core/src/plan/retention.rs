@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::clock::believable;
 use crate::{Entry, Timestamp};
 
 /// How much history to keep.
@@ -35,13 +36,22 @@ pub(crate) struct LineInfo {
     /// What compaction would take off.
     pub(crate) slack: u64,
     pub(crate) is_entry: bool,
+    /// Whether the checkpoint has it already, because a trim was interrupted.
+    pub(crate) is_covered: bool,
     pub(crate) seq: Option<u64>,
     pub(crate) time: Option<Timestamp>,
 }
 
 /// How many of the oldest lines go, once compaction has done what it can. Lines go from the front
-/// only, never the newest entry, and never one after `through_seq`.
-pub(crate) fn lines_to_drop(lines: &[LineInfo], retention: &Retention, now: Timestamp, through_seq: u64) -> usize {
+/// only, never the newest entry, and never one after `through_seq`. A step of the clock longer than
+/// `longest_gap` makes no line older.
+pub(crate) fn lines_to_drop(
+    lines: &[LineInfo],
+    retention: &Retention,
+    now: Timestamp,
+    through_seq: u64,
+    longest_gap: Duration,
+) -> usize {
     let newest = lines.iter().rposition(|line| line.is_entry).unwrap_or(0);
     let allowed = lines[..newest].iter().take_while(|line| line.seq.is_none_or(|seq| seq <= through_seq)).count();
 
@@ -55,10 +65,13 @@ pub(crate) fn lines_to_drop(lines: &[LineInfo], retention: &Retention, now: Time
 
     // A line without a time goes only with an expired entry that follows it.
     let for_age = retention.keep.map_or(0, |keep| {
-        let expired = lines[..allowed].iter().take_while(|line| line.time.is_none_or(|time| time < now.minus(keep)));
-        expired.enumerate().filter(|(_, line)| line.time.is_some()).last().map_or(0, |(index, _)| index + 1)
+        let stamps: Vec<_> = lines.iter().map(|line| line.time).collect();
+        let times = believable(&stamps, now, longest_gap);
+        let expired = times[..allowed].iter().take_while(|time| time.is_none_or(|time| time < now.minus(keep)));
+        expired.enumerate().filter(|(_, time)| time.is_some()).last().map_or(0, |(index, _)| index + 1)
     });
-    for_size.max(for_age)
+    let covered = lines[..newest].iter().rposition(|line| line.is_covered).map_or(0, |index| index + 1);
+    for_size.max(for_age).max(covered)
 }
 
 /// An unchained row without the paths that are equal on both sides, or `None` if it has none.

@@ -265,7 +265,13 @@ impl EntryLog for FsLog {
                 self.set_aside_overlong(&dropped, line)?;
             }
         }
-        folder.write_atomically(CHECKPOINT, &checkpoint)?;
+        match folder.write_atomically(CHECKPOINT, &checkpoint) {
+            Err(failure) if failure.is(std::io::ErrorKind::StorageFull) => {
+                self.cache.iter().for_each(FsCache::make_room);
+                folder.write_atomically(CHECKPOINT, &checkpoint)?;
+            }
+            written => written?,
+        }
         // Oldest first and one at a time, so that a crash never leaves a hole in the middle.
         for older in segment::numbers(&self.folder)?.into_iter().filter(|&older| older < number) {
             folder.remove_file(file_name(older).as_bytes())?;

@@ -7,6 +7,7 @@ use futures::TryStreamExt;
 use super::super::lineage::lookup_for;
 use super::request::Numbered;
 use super::view::View;
+use crate::action::Meaning;
 use crate::backend::Lookup;
 use crate::identity::{Passage, Place};
 use crate::plan::leftovers::database_group;
@@ -58,7 +59,7 @@ impl Ledger {
 
         let mut found = BTreeMap::new();
         let mut read = |seq: u64, entry: &Entry, wanted: &mut BTreeMap<u64, Vec<RelPath>>| {
-            if !entry.imported {
+            if !entry.imported && entry.meaning() != Meaning::Repair {
                 watched.step_back(entry);
             }
             if let Some(mut parts) = wanted.remove(&seq) {

@@ -80,7 +80,14 @@ impl Ledger {
         }
         let mut run = run.finish();
         let tracked = view.state.deletions().filter(|entry| entry.only_deletes() && roots.contains(&entry.root));
-        let oldest = run.last().or_else(|| tracked.max_by_key(|entry| entry.seq));
+        let newest = tracked.max_by_key(|entry| entry.seq);
+        // The state keeps a deletion that the log has lost, or trimmed.
+        if newest.is_some_and(|newest| {
+            run.iter().all(|entry| entry.seq.is_some() && entry.seq < newest.seq && entry.batch != newest.batch)
+        }) {
+            run.clear();
+        }
+        let oldest = run.last().or(newest);
         if let Some(batch) = oldest.map(|entry| entry.batch.clone()) {
             let trimmed = trimmed_deletions(view.state, &batch, run.iter());
             run.extend(trimmed.into_iter().filter(|entry| entry.only_deletes() && roots.contains(&entry.root)));

@@ -1,0 +1,73 @@
+//! Folds the log from its checkpoint, trusting no cache.
+
+use std::ops::ControlFlow;
+
+use futures::TryStreamExt;
+
+use super::Ledger;
+use crate::backend::{Line, Position};
+use crate::plan::chain::{Break, Chain};
+use crate::{Entry, Error, Event, Result, State};
+
+pub(super) struct Replayed {
+    pub(super) state: State,
+    /// The `seq` of the checkpoint, or 0.
+    pub(super) trimmed_through: u64,
+    /// Where the chain did not hold among the lines that were folded, a damaged checkpoint included.
+    pub(super) breaks: Vec<Break>,
+    /// What can be read of a checkpoint that fails its checksum. It is no part of `state`.
+    pub(super) damaged_checkpoint: Option<State>,
+}
+
+impl Ledger {
+    /// `choose` sees each chained entry and says whether to fold it.
+    pub(super) async fn replay(
+        &self,
+        mut choose: impl FnMut(&Entry, &Line) -> ControlFlow<(), bool>,
+    ) -> Result<Replayed> {
+        loop {
+            let checkpoint = self.log.checkpoint().await?;
+            let mut replayed = start_from(checkpoint.as_deref())?;
+            let checkpoint_fault = replayed.breaks.first().cloned();
+            let mut chain = Chain::after(&replayed.state);
+            let mut is_following = true;
+            let mut lines = self.log.oldest_first(Position::default());
+            while let Some(line) = lines.try_next().await? {
+                let Some(entry) = self.parse(&line).filter(|entry| entry.seq > Some(replayed.trimmed_through)) else {
+                    continue;
+                };
+                match choose(&entry, &line) {
+                    ControlFlow::Continue(true) => replayed.state.fold(&entry, &line.bytes),
+                    ControlFlow::Continue(false) => is_following = false,
+                    ControlFlow::Break(()) => break,
+                }
+                if is_following {
+                    replayed.breaks.extend(chain.follow(&entry, replayed.state.hash));
+                }
+            }
+            // A trim in between took away lines that this checkpoint does not cover.
+            if self.log.checkpoint().await? != checkpoint {
+                continue;
+            }
+            if let Some(fault) = checkpoint_fault.filter(|fault| replayed.state.damage_record(&fault.key).is_none()) {
+                self.tell(Event::Warning(fault.problem));
+            }
+            return Ok(replayed);
+        }
+    }
+}
+
+fn start_from(checkpoint: Option<&[u8]>) -> Result<Replayed> {
+    let mut replayed =
+        Replayed { state: State::default(), trimmed_through: 0, breaks: Vec::new(), damaged_checkpoint: None };
+    let Some(bytes) = checkpoint else { return Ok(replayed) };
+    match State::from_checkpoint(bytes) {
+        Err(Error::Damaged(problem)) => {
+            replayed.breaks.push(Break { key: crate::Digest::of(bytes), problem, lost_after: Some(0) });
+            replayed.damaged_checkpoint = State::from_damaged_checkpoint(bytes);
+        }
+        state => replayed.state = state?,
+    }
+    replayed.trimmed_through = replayed.state.seq;
+    Ok(replayed)
+}

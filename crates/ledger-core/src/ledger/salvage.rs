@@ -1,0 +1,123 @@
+//! Keeps what the cache knows when the log turns out to have lost entries, until a repair writes it down again.
+
+use futures::TryStreamExt;
+use serde::{Deserialize, Serialize};
+
+use super::Ledger;
+use super::replay::Replayed;
+use crate::backend::Position;
+use crate::{Digest, Event, Node, Result, State};
+
+/// The chain cannot vouch for its own last line, so the cache remembers that.
+const LAST_KEY: &str = "last";
+/// Where that note moves once the log has contradicted it, so that the next append does not erase it.
+const LOST_KEY: &str = "lost";
+
+/// A line that was once the log's last, and was then found edited or dropped.
+#[derive(Serialize, Deserialize)]
+pub(super) struct LostEnd {
+    pub(super) seq: u64,
+    pub(super) hash: Digest,
+    /// The `seq` that the log ended with instead.
+    #[serde(default)]
+    pub(super) log_ended_at: u64,
+    /// Whether just that line is missing, and its start is still there as an unfinished line.
+    #[serde(default)]
+    pub(super) is_cut_short: bool,
+}
+
+impl Ledger {
+    pub(super) fn note_last_line(&self, state: &State) {
+        if let Some(cache) = &self.cache {
+            cache.put(LAST_KEY, &serde_json::to_vec(&(state.seq, state.hash)).unwrap_or_default());
+        }
+    }
+
+    /// The `seq` and digest of the last line that was appended through this cache.
+    pub(super) fn last_appended(&self) -> Option<(u64, Digest)> {
+        serde_json::from_slice(&self.cache.as_ref()?.get(LAST_KEY)?).ok()
+    }
+
+    /// What a log that folds to `state` has lost at its end, given what was `last_appended` before it was read.
+    pub(super) async fn contradiction(
+        &self,
+        last_appended: Option<(u64, Digest)>,
+        state: &State,
+    ) -> Result<Option<LostEnd>> {
+        let Some((seq, hash)) = last_appended else { return Ok(None) };
+        if seq < state.seq || Some(hash) == state.hash {
+            return Ok(None);
+        }
+        let is_cut_short = seq - state.seq == 1 && self.log.torn_tail().await?.is_some();
+        Ok(Some(LostEnd { seq, hash, log_ended_at: state.seq, is_cut_short }))
+    }
+
+    pub(super) fn lost_end(&self) -> Option<LostEnd> {
+        serde_json::from_slice(&self.cache.as_ref()?.get(LOST_KEY)?).ok()
+    }
+
+    pub(super) fn note_lost_end(&self, lost: &LostEnd) {
+        if let Some(cache) = &self.cache {
+            cache.put(LOST_KEY, &serde_json::to_vec(lost).unwrap_or_default());
+        }
+        self.tell(Event::Warning(format!("the log's last entry, seq {}, was edited or dropped", lost.seq)));
+    }
+
+    /// The state of `replayed` if the log is whole. If it has lost entries that no repair has dealt with,
+    /// the fullest state that can still be had.
+    pub(super) async fn best_known(
+        &self,
+        replayed: Replayed,
+        cached: Option<State>,
+        last_appended: Option<(u64, Digest)>,
+    ) -> Result<State> {
+        let logged = replayed.state;
+        let lost_ends = self.contradiction(last_appended, &logged).await?.into_iter().chain(self.lost_end());
+        let mut keys = replayed.breaks.iter().map(|broken| broken.key).chain(lost_ends.map(|lost| lost.hash));
+        if keys.all(|key| logged.damage_record(&key).is_some()) {
+            return Ok(logged);
+        }
+        self.tell(Event::Warning("the log has lost entries, or some were changed; verify and repair it".into()));
+        let cached = cached.filter(|cached| cached.seq >= replayed.trimmed_through);
+        let is_cached = cached.is_some();
+        let mut known = match cached.or(replayed.damaged_checkpoint) {
+            Some(earlier) => self.with_later_lines(earlier).await?,
+            None => logged.clone(),
+        };
+        // The next entry has to follow the last line that is really there.
+        known.seq = logged.seq;
+        known.hash = logged.hash;
+        if !is_cached {
+            // A root whose baseline is lost must not get a second one, which would trust all that it holds now.
+            for root in self.tree.roots() {
+                known.trees.entry(root).or_default();
+            }
+        }
+        if logged.hash.is_none() {
+            self.forget_unstored_files(&mut known).await?;
+        }
+        Ok(known)
+    }
+
+    async fn with_later_lines(&self, mut state: State) -> Result<State> {
+        let covered = state.seq;
+        let mut lines = self.log.oldest_first(Position::default());
+        while let Some(line) = lines.try_next().await? {
+            if let Some(entry) = self.parse(&line).filter(|entry| entry.seq > Some(covered)) {
+                state.fold(&entry, &line.bytes);
+            }
+        }
+        Ok(state)
+    }
+
+    /// Where the blobs went with the whole log, the next scan has to store the files again.
+    async fn forget_unstored_files(&self, state: &mut State) -> Result<()> {
+        for tree in state.trees.values_mut() {
+            let digests: Vec<_> = tree.iter().filter_map(|(_, node)| node.digest()).collect();
+            let missing = std::collections::BTreeSet::from_iter(self.blobs.missing(&digests).await?);
+            let is_stored = |node: &Node| node.digest().is_none_or(|digest| !missing.contains(&digest));
+            *tree = tree.iter().filter(|(_, node)| is_stored(node)).collect();
+        }
+        Ok(())
+    }
+}

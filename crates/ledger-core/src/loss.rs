@@ -1,0 +1,72 @@
+//! Damage that took entries from the log, as the refs of a repair record it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, FaultKind, Ref, State};
+
+/// Under this prefix, a ref records each fault of the log that a repair has dealt with.
+pub(crate) const DAMAGE: &str = "damage/";
+
+/// A place where entries were lost or changed. Nobody can know which blobs they named, so none is
+/// collected until a person [accepts](crate::Ledger::accept_loss) that.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Loss {
+    /// What to accept it by.
+    pub name: String,
+    /// Where it was found.
+    pub place: String,
+    /// What was wrong there.
+    pub problem: String,
+}
+
+/// The value of a ref under [`DAMAGE`].
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct DamageRecord {
+    pub(crate) kind: String,
+    pub(crate) place: String,
+    pub(crate) problem: String,
+    /// Where entries are missing: the `seq` before them, and the first whose state is whole again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) lost_after: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) whole_from: Option<u64>,
+    /// When a person accepted the loss.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) accepted: Option<String>,
+}
+
+impl DamageRecord {
+    pub(crate) fn read(kept: &Ref) -> Self {
+        Self::deserialize(&kept.value).unwrap_or_default()
+    }
+
+    /// A malformed line in an unbroken chain was never an entry of ours, so nothing went with it.
+    pub(crate) fn awaits_acceptance(&self) -> bool {
+        self.accepted.is_none() && serde_json::json!(FaultKind::MalformedLine) != self.kind
+    }
+}
+
+impl State {
+    /// The losses that a repair has recorded and no person has accepted.
+    pub fn unaccepted_losses(&self) -> Vec<Loss> {
+        let mut losses = Vec::new();
+        for (key, kept) in self.refs(DAMAGE) {
+            let record = DamageRecord::read(kept);
+            if record.awaits_acceptance() {
+                losses.push(Loss { name: loss_name(key), place: record.place, problem: record.problem });
+            }
+        }
+        losses
+    }
+
+    pub(crate) fn damage_record(&self, key: &Digest) -> Option<DamageRecord> {
+        self.get_ref(&format!("{DAMAGE}{key}")).map(DamageRecord::read)
+    }
+}
+
+/// As much of a ref's key as a person has to type.
+pub(crate) fn loss_name(key: &str) -> String {
+    key.chars().take(12).collect()
+}
