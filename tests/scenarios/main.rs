@@ -29,6 +29,7 @@ mod output;
 mod owners;
 mod random_changes;
 mod recording;
+mod redaction;
 mod refusals;
 mod restore;
 mod retention;

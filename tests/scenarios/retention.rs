@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use ledger_core::Digest;
-
 use crate::world::{World, column, manifest, snapshot};
 
 #[test]
@@ -65,47 +63,6 @@ fn a_wiped_root_returns_after_gc_and_a_dry_run_shows_what_gc_costs() {
     assert_eq!(freed, log.len() - world.log_bytes().len() + manifest("a").len());
     world.ok("restore --all -y");
     assert_eq!(world.files(), before);
-    world.assert_settled();
-}
-
-#[test]
-fn redacted_content_is_gone_for_good_and_verify_says_so() {
-    let world = World::with(&["foo"]);
-    world.write("foo/SKILL.md", "token=hunter2");
-    let leak = world.record();
-    world.run(&format!("redact {}", Digest::of("token=hunter2"))).exits(1).warns("-y");
-    world.ok(&format!("redact {} -y", Digest::of("token=hunter2").short())).warns("still in skills:foo/SKILL.md");
-    world.write("foo/copy.md", "token=hunter2");
-    world.record();
-    world.remove("foo/copy.md");
-    let removal = world.record();
-    let undone = world.entry(&format!("undo {leak} --force -y"))["id"].take();
-    world.ok("verify --repair").prints("(foo/SKILL.md) was redacted");
-    world.shell("grep -r hunter2 .").exits(1);
-    world.refuses(&format!("undo {} -y", undone.as_str().unwrap()), 1, "was redacted");
-    world.changes_nothing(&format!("undo {removal} --skip-missing -y")).exits(0).prints("skip");
-    assert!(column(&world.json("log"), "action").contains(&"redact".into()));
-}
-
-#[test]
-fn redacting_a_path_erases_every_version_and_the_rest_of_its_skill_still_returns() {
-    let world = World::with(&["foo"]);
-    let clean = world.files();
-    for secret in ["one", "two"] {
-        world.write("foo/.env", secret);
-        world.record();
-    }
-    world.remove("foo");
-    world.record();
-    world.run("redact --path foo/.en -y").exits(1);
-    assert_eq!(world.json("redact --path foo/.env -y")["blobs"].as_array().unwrap().len(), 2);
-    assert!(!world.blob("one").exists() && !world.blob("two").exists());
-    world.ok("restore foo --skip-missing -y");
-    assert_eq!(world.files(), clean);
-
-    crate::world::put(&world.blob("one"), "one");
-    world.run("verify").exits(1).prints("still there");
-    world.ok("gc -y");
     world.assert_settled();
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::MassDeletion;
 use crate::backend::Skipped;
+use crate::{MassDeletion, Token};
 
 /// Receives [`Event`]s, possibly from several threads.
 pub type Observer = Arc<dyn Fn(Event) + Send + Sync>;
@@ -31,4 +31,6 @@ pub enum Event {
     Recovered(String),
     /// A fault that did not stop the operation.
     Warning(String),
+    /// A file that was just recorded seems to hold a credential that its last version did not.
+    Token(Token),
 }

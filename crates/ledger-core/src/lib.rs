@@ -60,7 +60,7 @@ pub use plan::edit::SkillEdit;
 pub use plan::omission::{NoMatch, Omission, OmissionReason};
 pub use plan::retention::Retention;
 pub use plan::steps::{Conflict, Decision, Plan, Step};
-pub use secrets::find_tokens;
+pub use secrets::{Token, find_tokens};
 pub use skill::Skill;
 pub use state::State;
 pub use time::Timestamp;

@@ -59,7 +59,7 @@ pub(crate) enum Trust {
         /// Only this skill or draft
         skill: Option<String>,
     },
-    /// Look for injection, exfiltration and hidden characters; exit with 1 if there are any
+    /// Look for injection, exfiltration, hidden characters and tokens; exit with 1 if there are any
     #[command(after_help = "Examples:\n  skledger trust scan\n  skledger trust scan deploy")]
     Scan {
         /// Only this skill or draft
@@ -201,7 +201,7 @@ fn verify(context: &mut Context, ledger: &ledger_core::Ledger, all: Vec<&Standin
     review::print_standings(&mut context.out, ledger, &unapproved);
     context.out.line(format!("Hashed {}: {} not approved.", count(all.len(), "skill"), unapproved.len()));
     Err(Failure::found().hint(format!(
-        "`{}` shows what changed, and asks; a blocked skill needs `trust unblock` first",
+        "`{}` shows what changed, and asks; a blocked skill needs `skledger trust unblock SKILL` first",
         context.notices.command("trust approve SKILL")
     )))
 }
@@ -221,6 +221,9 @@ async fn scan(context: &mut Context, trust: &ledger_review::Trust<'_>, all: Vec<
         for finding in &findings {
             let mut row = json!(finding);
             (row["root"], row["skill"]) = (json!(standing.root), json!(standing.skill));
+            if let Some(blob) = finding.blob {
+                row["erase"] = json!(context.notices.command(&format!("redact {}", blob.short())));
+            }
             context.out.json_item(&row);
         }
     }

@@ -101,7 +101,12 @@ fn record(store: &Path, moment: Moment, call: Call) {
         let ledger = store.ledger()?;
         let mut retention = ledger.retention().clone();
         retention.automatic = false;
-        let ledger = ledger.with_retention(retention);
+        let path = store.path().to_owned();
+        let ledger = ledger.with_retention(retention).with_observer(Arc::new(move |event| {
+            if let ledger_core::Event::Token(token) = event {
+                trouble::leave_token_warning(&path, &crate::ui::review::token_warning(&token));
+            }
+        }));
         let mut recorded = Calls::lock(&store, ledger.now())?.record(&ledger, moment, call).await?;
         recorded.failures.pop().map_or(Ok(()), |(_, error)| Err(error))
     };

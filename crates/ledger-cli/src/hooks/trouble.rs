@@ -7,6 +7,8 @@ use ledger_fs::sys::input;
 
 use crate::discover::agent_home;
 
+const TOKEN_WARNINGS: &str = "cache/token-warnings.txt";
+
 /// The store itself may be what is broken, so there is a second place.
 fn places(store: &Path) -> [PathBuf; 2] {
     let name = format!("hook-{}.txt", Digest::of(store.as_os_str().as_encoded_bytes()).short());
@@ -21,6 +23,16 @@ pub(super) fn leave(store: &Path, warning: &str) {
     }
 }
 
+/// Each of these counts, so they pile up, where the latest fault replaces the one before.
+pub(super) fn leave_token_warning(store: &Path, warning: &str) {
+    const MOST_BYTES: usize = 64 << 10;
+    let path = store.join(TOKEN_WARNINGS);
+    let earlier = input::read_file(&path, input::SETTINGS_BYTES).unwrap_or_default();
+    if earlier.len() < MOST_BYTES {
+        let _ = ledger_fs::sys::overwrite(&path, &[&earlier, warning.as_bytes(), b"\n"].concat());
+    }
+}
+
 /// Each warning is given once.
 pub(crate) fn take(store: &Path) -> Vec<String> {
     let read = |path: PathBuf| {
@@ -30,5 +42,6 @@ pub(crate) fn take(store: &Path) -> Vec<String> {
     };
     let mut warnings: Vec<_> = places(store).into_iter().filter_map(read).collect();
     warnings.dedup();
+    warnings.extend(read(store.join(TOKEN_WARNINGS)).iter().flat_map(|text| text.lines()).map(String::from));
     warnings
 }

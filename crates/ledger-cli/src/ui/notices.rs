@@ -107,6 +107,7 @@ impl Notices {
             Event::Note(text) | Event::Recovered(text) => self.note(&text),
             Event::Skipped(root, skipped) => self.warn(&format!("not recorded: {root}:{skipped}")),
             Event::MassDeletion(deletion) if !self.is_restoring.load(Relaxed) => self.alarm(&deletion),
+            Event::Token(token) => self.warn(&super::review::token_warning(&token)),
             Event::Warning(text) => self.warn(&text),
             _ => {}
         }

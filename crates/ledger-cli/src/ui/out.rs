@@ -68,6 +68,11 @@ impl Out {
         self.styled(&[(PLAIN, text.as_ref())]);
     }
 
+    /// A line that may have `skledger …` in backticks.
+    pub(crate) fn suggest(&mut self, text: &str) {
+        self.line(self.notices.complete(text));
+    }
+
     /// The command's result. Nothing without `--json`.
     pub(crate) fn json(&mut self, value: &impl Serialize) {
         if self.json {

@@ -1,6 +1,6 @@
 //! Trust levels, findings and checks, as tables.
 
-use ledger_core::Ledger;
+use ledger_core::{Digest, Ledger, Token};
 use ledger_review::{CheckRecord, Finding, Level, Place, Standing};
 
 use super::entry::skill_name;
@@ -40,6 +40,25 @@ pub(crate) fn print_findings(out: &mut Out, findings: &[Finding]) {
         ]);
     }
     table.print(out);
+    let mut blobs: Vec<_> = findings.iter().filter_map(|finding| Some((&finding.file, finding.blob?))).collect();
+    blobs.dedup();
+    for (file, blob) in blobs {
+        out.suggest(&format!("  For {file}: {}", how_to_erase(&blob)));
+    }
+}
+
+/// What to do about a credential in the version `blob` of a file.
+pub(crate) fn how_to_erase(blob: &Digest) -> String {
+    format!(
+        "change it, and take it out of the file; `skledger redact {}` erases this version from history, \
+         and `skledger redact --containing -` every version with the text that it reads on stdin",
+        blob.short()
+    )
+}
+
+pub(crate) fn token_warning(token: &Token) -> String {
+    let Token { root, path, line, kind, blob, .. } = token;
+    format!("{root}:{path}:{line} seems to hold {kind}, and is now recorded; {}", how_to_erase(blob))
 }
 
 /// `passed`, or why it does not count as that.

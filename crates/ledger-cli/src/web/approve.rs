@@ -43,7 +43,7 @@ async fn present(visit: &Visit, trust: &Trust<'_>, is_stale: bool) -> Outcome<Re
         @if changes.is_empty() { p.dim { "No file differs." } }
         @for (diff, _) in &diffs { (diff) }
         @if standing.level == Level::Blocked {
-            div.notice.bad { p { "It is blocked. " code { "skledger trust unblock" } " lifts that." } }
+            div.notice.bad { p { "It is blocked. " code { "skledger trust unblock " (shell_word(standing.name())) } " lifts that." } }
         } @else if diffs.iter().any(|(_, is_whole)| !is_whole) {
             div.notice.warn { p { "Not all of it fits here, so it cannot be approved here. " code { "skledger trust approve " (shell_word(standing.name())) } " shows all of it." } }
         } @else if !standing.is_approved() { form.actions method="post" action=(visit.link("/approve", &[])) {

@@ -71,6 +71,10 @@ impl Lineage {
         self.holders.get(place).into_iter().flatten().map(|(_, skill)| *skill)
     }
 
+    pub(crate) fn places(&self) -> impl Iterator<Item = &Place> {
+        self.holders.keys()
+    }
+
     /// Whether any entry named `place`. One that none did has kept its skill throughout.
     pub(crate) fn knows(&self, place: &Place) -> bool {
         self.holders.contains_key(place)

@@ -186,6 +186,7 @@ impl Ledger {
             Ok(entries) => {
                 // A journal that stays is harmless: the next command finds its batch in the log.
                 let _ = self.tree.set_journal(None).await;
+                self.report_tokens(&entries).await;
                 Ok(entries)
             }
             Err(cause)

@@ -20,6 +20,7 @@ mod replay;
 mod salvage;
 mod subject;
 mod survey;
+mod tokens;
 mod transaction;
 mod undo;
 mod verify;

@@ -240,6 +240,7 @@ impl Ledger {
         self.complete_from_backups(&loaded.state, &mut entries).await?;
         self.blobs.flush().await?;
         let entries = self.commit(loaded, self.fit_in_lines(entries), &self.new_id()).await?;
+        self.report_tokens(&entries).await;
         if self.blobs.is_shared() {
             self.confirm_blobs(&loaded.state, &entries).await?;
         }

@@ -1,28 +1,46 @@
 //! Erases contents that should never have been kept, and records that it did.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod by_path;
+mod by_text;
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use by_path::{PathMatcher, Source};
 use futures::TryStreamExt;
 use serde_json::json;
 
 use super::Ledger;
 use crate::backend::{Access, BlobStoreExt, Lookup};
 use crate::state::REDACTED;
-use crate::{Digest, Entry, Error, Item, Origin, Ref, RelPath, Result, State, action, printable};
+use crate::{Digest, Entry, EntryId, Error, Item, Node, Origin, Ref, RelPath, Result, State, Tree, action};
 
 /// What to erase.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Secret {
     /// The blob whose digest starts like this.
     Blob(String),
-    /// Every recorded version of the files at or below a path.
+    /// Every recorded version of the files at or below a path, also from when their skill was elsewhere.
     Path {
         /// The root's name, or `None` for any root.
         root: Option<String>,
         /// The path in the root.
         path: RelPath,
     },
+    /// Every stored content that holds these bytes.
+    Containing(Vec<u8>),
+}
+
+/// The text to search for is not shown.
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Blob(start) => f.debug_tuple("Blob").field(start).finish(),
+            Self::Path { root, path } => f.debug_struct("Path").field("root", root).field("path", path).finish(),
+            Self::Containing(_) => f.debug_tuple("Containing").finish_non_exhaustive(),
+        }
+    }
 }
 
 /// The blobs that a redaction erases.
@@ -33,77 +51,125 @@ pub struct Redaction {
     pub blobs: BTreeMap<Digest, BTreeSet<String>>,
     /// The root and path of each file that holds such content now. A redaction does not touch them.
     pub still_in_roots: Vec<(String, RelPath)>,
+    /// The entries that have the text in a message or a path. Those cannot be erased.
+    pub still_in_entries: Vec<EntryId>,
+    /// How many blobs could not be read, and so may hold the text too.
+    pub unsearched: usize,
 }
 
 impl Ledger {
-    /// Finds the blobs that hold `secret`. Nothing is written.
+    /// Finds the blobs that hold `secret`. Nothing is written. If there is none, and nothing else to
+    /// tell, the error is [`Error::NotFound`].
     pub async fn plan_redaction(&self, secret: &Secret) -> Result<Redaction> {
         let state = self.state().await?;
-        let (mut paths, mut chosen) = (BTreeMap::<Digest, BTreeSet<String>>::new(), BTreeSet::new());
-        self.each_recorded_file(&state, |own_root, item| {
-            let Some(digest) = item.node.as_ref().and_then(crate::Node::digest) else { return };
-            paths.entry(digest).or_default().insert(printable(&item.path).into());
-            if let Secret::Path { root, path } = secret
-                && root.as_deref().is_none_or(|root| own_root.is_empty() || root == own_root)
-                && RelPath::new(&item.path).is_ok_and(|own| own.is_within(path))
-            {
-                chosen.insert(digest);
+        let mut disks = self.look_everywhere(&state).await;
+        let mut paths = BTreeMap::<Digest, BTreeSet<String>>::new();
+        let note_paths = |_: Source, files: &[(RelPath, Digest)]| {
+            for (path, digest) in files {
+                paths.entry(*digest).or_default().insert(path.to_string());
             }
-        })
-        .await?;
-        let (kind, name) = match secret {
-            Secret::Path { path, .. } => ("recorded path", path.to_string()),
-            Secret::Blob(start) => {
-                let stored: Vec<_> = self.blobs.list().map_ok(|blob| blob.digest).try_collect().await?;
-                let known = paths.keys().chain(&stored);
-                chosen.extend(
-                    known.filter(|digest| !start.is_empty() && digest.to_string().starts_with(&start.to_lowercase())),
-                );
-                if chosen.len() > 1 {
-                    let candidates = chosen.iter().map(Digest::to_string).collect();
-                    return Err(Error::Ambiguous { kind: "blob", name: start.clone(), candidates });
-                }
-                ("blob", start.clone())
+        };
+        let lists = self.each_recorded_file(&state, note_paths).await?;
+
+        let mut redaction = Redaction::default();
+        let (kind, name, mut chosen) = match secret {
+            Secret::Blob(start) => ("blob", start.clone(), self.blob_starting_with(start, &paths).await?),
+            Secret::Path { root, path } => {
+                let drift = self.find_changes(&state, &mut disks, &Origin::default()).await;
+                let unrecorded = (state.seq().saturating_add(1)..u64::MAX).zip(drift).collect();
+                let lineage = self.whole_lineage(0, unrecorded).await?;
+                let mut matcher = PathMatcher::new(root.as_deref(), path, &lineage, state.seq());
+                self.each_recorded_file(&state, |source, files| matcher.read(source, files)).await?;
+                ("recorded path", path.to_string(), matcher.finish())
+            }
+            Secret::Containing(text) if text.is_empty() => {
+                return Err(Error::Invalid("the text to erase is empty".into()));
+            }
+            Secret::Containing(text) => {
+                let mut stored = self.stored_contents(&state, &paths).await?;
+                // A list of files holds only names and digests, and much depends on it.
+                stored.retain(|digest| !lists.contains(digest));
+                let holding = self.blobs_holding(text, stored.clone(), &mut redaction).await;
+                self.find_unstored_files(text, &disks, &stored, &mut redaction).await;
+                self.find_in_entries(text, &mut redaction).await?;
+                ("stored version", "with that text".into(), holding)
             }
         };
         // It holds no secret, and many skills have an empty file.
         chosen.remove(&Digest::of(""));
-        if chosen.is_empty() {
-            return Err(Error::NotFound { kind, name, candidates: Vec::new() });
-        }
-        let mut redaction = Redaction::default();
-        for (root, disk) in self.look_everywhere(&state).await {
+        for (root, disk) in &disks {
             let holding =
                 disk.tree.iter().filter(|(_, node)| node.digest().is_some_and(|digest| chosen.contains(&digest)));
             redaction.still_in_roots.extend(holding.map(|(path, _)| (root.clone(), path.clone())));
+        }
+        let has_news =
+            !redaction.still_in_roots.is_empty() || !redaction.still_in_entries.is_empty() || redaction.unsearched > 0;
+        if chosen.is_empty() && !has_news {
+            return Err(Error::NotFound { kind, name, candidates: Vec::new() });
         }
         redaction.blobs =
             chosen.into_iter().map(|digest| (digest, paths.remove(&digest).unwrap_or_default())).collect();
         Ok(redaction)
     }
 
-    /// Gives `see` every item of the log, the state and the refs' trees, with its root where known.
-    async fn each_recorded_file(&self, state: &State, mut see: impl FnMut(&str, &Item) + Send) -> Result<()> {
+    async fn blob_starting_with(
+        &self,
+        start: &str,
+        named: &BTreeMap<Digest, BTreeSet<String>>,
+    ) -> Result<BTreeSet<Digest>> {
+        let wanted = start.to_lowercase();
+        let mut known: BTreeSet<_> = self.blobs.list().map_ok(|blob| blob.digest).try_collect().await?;
+        known.extend(named.keys());
+        known.retain(|digest| !wanted.is_empty() && digest.to_string().starts_with(&wanted));
+        if known.len() > 1 {
+            let candidates = known.iter().map(Digest::to_string).collect();
+            return Err(Error::Ambiguous { kind: "blob", name: start.into(), candidates });
+        }
+        Ok(known)
+    }
+
+    /// All that is in the store, and all that history names, which may have been offloaded. Of a shared
+    /// store it is only what this history names.
+    async fn stored_contents(
+        &self,
+        state: &State,
+        named: &BTreeMap<Digest, BTreeSet<String>>,
+    ) -> Result<BTreeSet<Digest>> {
+        let mut all: BTreeSet<Digest> = named.keys().copied().collect();
+        all.extend(state.refs("").flat_map(|(_, kept)| &kept.blobs));
+        all.retain(|digest| !state.is_redacted(digest));
+        if !self.blobs.is_shared() {
+            all.extend(self.blobs.list().map_ok(|blob| blob.digest).try_collect::<Vec<_>>().await?);
+        }
+        Ok(all)
+    }
+
+    /// Gives `see` the files of every entry, of the state and of the refs' lists. Returns the digests of those lists.
+    async fn each_recorded_file(
+        &self,
+        state: &State,
+        mut see: impl FnMut(Source, &[(RelPath, Digest)]) + Send,
+    ) -> Result<BTreeSet<Digest>> {
+        let mut lists: BTreeSet<Digest> = state.refs("").flat_map(|(_, kept)| &kept.trees).copied().collect();
         let mut entries = self.entries(Lookup::All);
         while let Some((_, entry)) = entries.try_next().await? {
-            entry.items().for_each(|item| see(&entry.root, item));
+            see(Source::Entry(&entry), &files_in(entry.items()));
+            lists.extend(entry.refs_before.values().flatten().flat_map(|kept| &kept.trees));
         }
         for (root, tree) in state.trees() {
-            tree.to_items().iter().for_each(|item| see(root, item));
+            see(Source::Tree(root), &files_of(tree));
         }
         for entry in state.deletions() {
-            entry.items().for_each(|item| see(&entry.root, item));
+            see(Source::Entry(entry), &files_in(entry.items()));
         }
-        for list in state.refs.values().flat_map(|kept| &kept.trees) {
-            let items = self
-                .blobs
-                .get_bytes(list, "")
-                .await
-                .ok()
-                .and_then(|list| serde_json::from_slice::<Vec<Item>>(&list).ok());
-            items.iter().flatten().for_each(|item| see("", item));
+        for list in &lists {
+            if let Ok(bytes) = self.blobs.get_bytes(list, "").await
+                && let Ok(items) = serde_json::from_slice::<Vec<Item>>(&bytes)
+            {
+                see(Source::List, &files_in(items.iter()));
+            }
         }
-        Ok(())
+        Ok(lists)
     }
 
     /// Erases the planned blobs for good: such content is never stored again. Returns the entry
@@ -117,6 +183,19 @@ impl Ledger {
         self.blobs.delete(&redaction.blobs.keys().copied().collect::<Vec<_>>()).await?;
         Ok(entries)
     }
+}
+
+/// A path that is not fit to act on, as another writer may give, is shown without its leading `/`.
+fn files_in<'a>(items: impl Iterator<Item = &'a Item>) -> Vec<(RelPath, Digest)> {
+    let file = |item: &Item| {
+        let path = RelPath::new(item.path.strip_prefix(b"/").unwrap_or(&item.path)).unwrap_or_else(|_| RelPath::root());
+        Some((path, item.node.as_ref().and_then(Node::digest)?))
+    };
+    items.filter_map(file).collect()
+}
+
+fn files_of(tree: &Tree) -> Vec<(RelPath, Digest)> {
+    tree.iter().filter_map(|(path, node)| Some((path.clone(), node.digest()?))).collect()
 }
 
 impl Entry {

@@ -80,7 +80,7 @@ impl FsTree {
         if_present(Handle::real_folder(path)).map_err(|failure| match std::fs::read_link(path) {
             Ok(target) => {
                 let why = format!(
-                    "the root is now a symbolic link to {}; to follow it, move the root there with `root move`",
+                    "the root is now a symbolic link to {}; to follow it, move the root there with `skledger root move {name} DIR`",
                     shown(&target)
                 );
                 Error::Outside { path: shown(path), why }

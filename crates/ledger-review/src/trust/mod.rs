@@ -338,13 +338,14 @@ impl<'a> Trust<'a> {
         if Digest::of(&content) == digest { Ok(Some(content)) } else { Err(absent()) }
     }
 
-    /// What in its files looks like injection, exfiltration or hidden text.
+    /// What in its files looks like injection, exfiltration, hidden text or a credential.
     pub async fn scan(&self, standing: &Standing) -> Result<Vec<Finding>> {
         const SCANNED_BYTES: usize = 16 << 20;
         let mut findings = Vec::new();
         for (path, node) in standing.tree.iter() {
             let file = path.to_string();
             match node {
+                Node::File { sha256, .. } if standing.place != Place::Live && self.state.is_redacted(sha256) => {}
                 Node::File { .. } => match self.read(standing, path, SCANNED_BYTES).await? {
                     Some(content) => findings.extend(scan::scan_file(&file, &content)),
                     None => findings.push(Finding::new(&file, 0, "unscanned", "it has over 16 MiB")),

@@ -1,0 +1,118 @@
+//! Finds every recorded version of a path, also from when its skill was elsewhere.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::identity::{Lineage, Passage, Place, SkillId};
+use crate::{Digest, Entry, RelPath};
+
+/// Where an item was found.
+#[derive(Clone, Copy)]
+pub(super) enum Source<'a> {
+    Entry(&'a Entry),
+    /// The recorded state of a root.
+    Tree(&'a str),
+    /// A list that a ref keeps. It names neither a root nor a moment.
+    List,
+}
+
+pub(super) struct PathMatcher<'a> {
+    root: Option<&'a str>,
+    path: &'a RelPath,
+    lineage: &'a Lineage,
+    /// The `seq` of the state. The lineage also has what is not recorded yet.
+    recorded_through: u64,
+    /// The skills that the path means, each with the part of it that is meant.
+    parts: BTreeMap<SkillId, BTreeSet<RelPath>>,
+    /// Those parts at every place that their skills have had.
+    anywhere: BTreeSet<RelPath>,
+    own: BTreeSet<Digest>,
+    /// Contents that lists have at one of those paths, and contents that other skills had there.
+    listed: BTreeSet<Digest>,
+    foreign: BTreeSet<Digest>,
+}
+
+impl<'a> PathMatcher<'a> {
+    pub(super) fn new(root: Option<&'a str>, path: &'a RelPath, lineage: &'a Lineage, recorded_through: u64) -> Self {
+        let mut parts = BTreeMap::<SkillId, BTreeSet<RelPath>>::new();
+        for place in lineage.places().filter(|place| root.is_none_or(|root| root == place.root)) {
+            let part = match path.relative_to(&place.path) {
+                Some(part) => part,
+                None if place.path.is_within(path) => RelPath::root(),
+                None => continue,
+            };
+            // A skill that has moved on and left its name to another is meant only by its new name.
+            let last = lineage.holder(place, u64::MAX);
+            let is_meant = |skill: &SkillId| Some(*skill) == last || lineage.now(*skill).place == *place;
+            for skill in lineage.all_holders(place).filter(is_meant) {
+                parts.entry(skill).or_default().insert(part.clone());
+            }
+        }
+        let mut anywhere = BTreeSet::from([path.clone()]);
+        for (skill, parts) in &parts {
+            for stage in lineage.stages(*skill) {
+                anywhere.extend(parts.iter().map(|part| stage.place.path.append(part)));
+            }
+        }
+        Self {
+            root,
+            path,
+            lineage,
+            recorded_through,
+            parts,
+            anywhere,
+            own: BTreeSet::new(),
+            listed: BTreeSet::new(),
+            foreign: BTreeSet::new(),
+        }
+    }
+
+    /// Takes the files of one source.
+    pub(super) fn read(&mut self, source: Source, files: &[(RelPath, Digest)]) {
+        let is_near = |path: &RelPath| {
+            self.anywhere.contains(path) || path.ancestors().any(|folder| self.anywhere.contains(&folder))
+        };
+        let near: Vec<_> = files.iter().filter(|(path, _)| is_near(path) || self.path.is_root()).collect();
+        if near.is_empty() {
+            return;
+        }
+        let passage = if let Source::Entry(entry) = source { Passage::of(entry) } else { Passage::Outside };
+        for (path, digest) in near {
+            let (root, owner) = match source {
+                Source::List => {
+                    self.listed.insert(*digest);
+                    continue;
+                }
+                Source::Entry(entry) => (entry.root.as_str(), self.owner_in_entry(&passage, entry.seq, path)),
+                Source::Tree(root) => (root, self.owner_in_state(root, path)),
+            };
+            let is_own = match owner {
+                Some((skill, inside)) => {
+                    self.parts.get(&skill).is_some_and(|parts| parts.iter().any(|part| inside.is_within(part)))
+                }
+                None => path.is_within(self.path) && self.root.is_none_or(|own| root.is_empty() || own == root),
+            };
+            if is_own { &mut self.own } else { &mut self.foreign }.insert(*digest);
+        }
+    }
+
+    pub(super) fn finish(mut self) -> BTreeSet<Digest> {
+        self.own.extend(self.listed.difference(&self.foreign));
+        self.own
+    }
+
+    /// The skill that had `path` by that entry, and the path within it.
+    fn owner_in_entry(&self, passage: &Passage, seq: Option<u64>, path: &RelPath) -> Option<(SkillId, RelPath)> {
+        let skill = self.lineage.subject_of(passage, seq?)?;
+        Some((skill, passage.places().into_iter().find_map(|place| path.relative_to(&place.path))?))
+    }
+
+    fn owner_in_state(&self, root: &str, path: &RelPath) -> Option<(SkillId, RelPath)> {
+        let mut folders = [RelPath::root()].into_iter().chain(path.ancestors());
+        folders.find_map(|folder| {
+            Some((
+                self.lineage.occupant(&Place::new(root, &folder), self.recorded_through)?,
+                path.relative_to(&folder)?,
+            ))
+        })
+    }
+}

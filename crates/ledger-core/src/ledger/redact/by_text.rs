@@ -1,0 +1,98 @@
+//! Finds every stored content that holds a text.
+
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, TryStreamExt};
+use memchr::memmem::Finder;
+
+use super::super::changes::Disks;
+use super::super::record::CONCURRENCY;
+use super::Redaction;
+use crate::backend::{ByteStream, Lookup};
+use crate::{Digest, Entry, Event, Ledger, Result};
+
+impl Ledger {
+    /// Those of `digests` that hold `text`. A blob that is nowhere holds nothing; one that cannot be read
+    /// is counted in `redaction`.
+    pub(super) async fn blobs_holding(
+        &self,
+        text: &[u8],
+        digests: BTreeSet<Digest>,
+        redaction: &mut Redaction,
+    ) -> BTreeSet<Digest> {
+        let finder = &Finder::new(text);
+        let total = digests.len();
+        let search = |digest: Digest| async move {
+            let found = match self.blobs.get(&digest).await {
+                Ok(Some(content)) => holds(content, finder).await,
+                other => other.map(|_| false),
+            };
+            (digest, found)
+        };
+        let mut results = futures::stream::iter(digests).map(search).buffer_unordered(CONCURRENCY).enumerate();
+        let mut holding = BTreeSet::new();
+        while let Some((index, (digest, found))) = results.next().await {
+            self.tell(Event::Progress { task: "searching", done: index + 1, total });
+            match found {
+                Ok(true) => _ = holding.insert(digest),
+                Ok(false) => {}
+                Err(error) => {
+                    if redaction.unsearched == 0 {
+                        self.tell(Event::Warning(error.to_string()));
+                    }
+                    redaction.unsearched += 1;
+                }
+            }
+        }
+        holding
+    }
+
+    /// Adds to `redaction` the files in the roots that hold `text` and were never stored.
+    pub(super) async fn find_unstored_files(
+        &self,
+        text: &[u8],
+        disks: &Disks,
+        searched: &BTreeSet<Digest>,
+        redaction: &mut Redaction,
+    ) {
+        let finder = Finder::new(text);
+        for (root, disk) in disks {
+            for (path, node) in disk.tree.iter() {
+                if node.digest().is_some_and(|digest| !searched.contains(&digest))
+                    && let Ok(content) = self.tree.read(root, path).await
+                    && holds(content, &finder).await.unwrap_or(false)
+                {
+                    redaction.still_in_roots.push((root.clone(), path.clone()));
+                }
+            }
+        }
+    }
+
+    /// Adds to `redaction` the entries that have `text` in a message, a path or the like.
+    pub(super) async fn find_in_entries(&self, text: &[u8], redaction: &mut Redaction) -> Result<()> {
+        let quoted = serde_json::to_vec(&String::from_utf8_lossy(text)).unwrap_or_default();
+        let finder = Finder::new(quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or(text));
+        let mut lines = self.log.newest_first(Lookup::All);
+        while let Some(line) = lines.try_next().await? {
+            if finder.find(&line.bytes).is_some()
+                && let Ok(entry) = Entry::parse(&line.bytes)
+            {
+                redaction.still_in_entries.push(entry.id);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The text may lie across two pieces of the content.
+async fn holds(mut content: ByteStream, finder: &Finder<'_>) -> Result<bool> {
+    let mut window = Vec::new();
+    while let Some(piece) = content.try_next().await? {
+        window.extend_from_slice(&piece);
+        if finder.find(&window).is_some() {
+            return Ok(true);
+        }
+        window.drain(..window.len().saturating_sub(finder.needle().len()));
+    }
+    Ok(false)
+}

@@ -1,0 +1,54 @@
+//! Tells the observer when a credential of a well-known shape first comes into history.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+
+use super::Ledger;
+use crate::action::Meaning;
+use crate::secrets::{Token, find_tokens, line_of};
+use crate::{Content, Digest, Entry, Event, Item, Node};
+
+impl Ledger {
+    /// Looks at the contents that `entries`, which have just been appended, bring in.
+    pub(super) async fn report_tokens(&self, entries: &[Entry]) {
+        if self.observer.is_none() {
+            return;
+        }
+        for entry in entries.iter().filter(|entry| !matches!(entry.meaning(), Meaning::Undo | Meaning::Repair)) {
+            if entry.came_from().is_none() {
+                self.report_tokens_of(entry).await;
+            }
+        }
+    }
+
+    async fn report_tokens_of(&self, entry: &Entry) {
+        let digest_of = |item: &Item| item.node.as_ref().and_then(Node::digest);
+        let earlier: BTreeMap<&[u8], Digest> =
+            entry.before.iter().filter_map(|item| Some((&item.path[..], digest_of(item)?))).collect();
+        let known: BTreeSet<_> = earlier.values().collect();
+        for item in &entry.after {
+            let Some(blob) = digest_of(item).filter(|digest| !known.contains(digest)) else { continue };
+            let content = self.bytes_to_search(&blob).await;
+            let mut tokens: Vec<_> = find_tokens(&content).collect();
+            if let Some(old) = earlier.get(&item.path[..]).filter(|_| !tokens.is_empty()) {
+                let old = self.bytes_to_search(old).await;
+                let old_tokens: BTreeSet<_> = find_tokens(&old).map(|(range, _)| &old[range]).collect();
+                tokens.retain(|(range, _)| !old_tokens.contains(&content[range.clone()]));
+            }
+            let first = tokens.into_iter().min_by_key(|(range, _)| range.start);
+            if let (Some((range, kind)), Ok((path, _))) = (first, item.checked()) {
+                let line = line_of(&content, range.start);
+                self.tell(Event::Token(Token { root: entry.root.clone(), path, line, kind, blob }));
+            }
+        }
+    }
+
+    /// Empty if the blob is too large, or cannot be had.
+    async fn bytes_to_search(&self, digest: &Digest) -> Bytes {
+        match self.content(digest, "", None).await {
+            Ok(Content::Text(bytes) | Content::Binary(bytes)) => bytes,
+            _ => Bytes::new(),
+        }
+    }
+}
