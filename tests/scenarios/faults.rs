@@ -213,3 +213,14 @@ fn an_interrupted_undo_is_finished_where_its_root_has_moved() {
     world.ok("root move skills moved").warns("finished an interrupted rollback");
     assert_eq!(snapshot(&world.home.join("moved")), World::with(&["foo"]).files());
 }
+
+#[test]
+fn after_a_kill_the_next_command_finishes_a_recovery_rather_than_record_the_rest_as_deleted() {
+    let world = World::with(&["a", "b", "c"]);
+    world.shell("skledger config set host lost; skledger remote set file://$HOME/bucket; skledger sync").exits(0);
+    let recover = "skledger --store new recover file://$HOME/bucket --host lost --into back";
+    world.shell(&format!("strace -o trace -P $HOME/back/b -e inject=renameat2:signal=KILL {recover}"));
+    assert!(world.home.join("back/a/SKILL.md").exists() && !world.home.join("back/c").exists());
+    world.ok("--store new record").warns("finished an interrupted recovery").prints("Nothing to record");
+    assert_eq!(snapshot(&world.home.join("back")), world.files());
+}

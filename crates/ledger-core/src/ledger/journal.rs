@@ -19,6 +19,9 @@ use crate::{
     Change, Entry, EntryId, Error, Event, Item, Node, Origin, Ref, RelPath, Result, Roots, State, Tree, action,
 };
 
+/// The action of an intent to write roots as the log has them. It appends no entry.
+const RECOVER: &str = "recover";
+
 /// A change under way, with all that its entries will need.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Intent {
@@ -151,6 +154,17 @@ impl Ledger {
         Ok(())
     }
 
+    /// Notes that the roots are about to be written as the log will have them at `seq`. Without that, the
+    /// next scan after a crash would record whatever is not written yet as deleted.
+    pub(super) async fn announce_recovery(&self, seq: u64) -> Result<()> {
+        self.write_journal(&Intent { seq, batch: self.new_id(), ..Intent::new(RECOVER, &Origin::default()) }).await
+    }
+
+    async fn write_journal(&self, intent: &Intent) -> Result<()> {
+        let journal = serde_json::to_vec(intent).map_err(|cause| Error::Invalid(cause.to_string()))?;
+        self.tree.set_journal(Some(journal.into())).await
+    }
+
     /// Changes roots that are as `loaded` has them, wholly or not at all.
     pub(super) async fn carry_out(&self, loaded: &mut Loaded, mut intent: Intent) -> Result<Vec<Entry>> {
         intent.seq = loaded.state.seq;
@@ -208,8 +222,7 @@ impl Ledger {
         }
         self.blobs.flush().await?;
         self.probe_log(loaded).await?;
-        let journal = serde_json::to_vec(intent).map_err(|cause| Error::Invalid(cause.to_string()))?;
-        self.tree.set_journal(Some(journal.into())).await
+        self.write_journal(intent).await
     }
 
     async fn commit_intent(&self, loaded: &mut Loaded, intent: &Intent, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
@@ -252,6 +265,14 @@ impl Ledger {
             self.tell(Event::Warning(news.into()));
             return self.tree.set_journal(None).await;
         };
+        if intent.action == RECOVER && intent.roots.is_empty() {
+            // No file is written before all of the log is here.
+            if loaded.state.seq >= intent.seq {
+                self.write_missing_files(&loaded.state).await?;
+                self.tell(Event::Recovered("finished an interrupted recovery".into()));
+            }
+            return self.withdraw().await;
+        }
         if self.is_committed(&intent).await? {
             return self.tree.set_journal(None).await;
         }
@@ -340,7 +361,7 @@ impl Ledger {
 
     /// Removes the journal so that it stays removed, or the next command would do what was just
     /// reported as not done. An empty journal is durable; a full disk may still allow a removal.
-    async fn withdraw(&self) -> Result<()> {
+    pub(super) async fn withdraw(&self) -> Result<()> {
         let emptied = self.tree.set_journal(Some(bytes::Bytes::new())).await;
         self.tree.set_journal(None).await.or(emptied)
     }

@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt};
 use super::Ledger;
 use super::record::CONCURRENCY;
 use crate::backend::{Access, Appended, BlobInfo, BlobStore, BlobStoreExt, ByteStream, Guard, Position, Scope};
-use crate::{Digest, Entry, Error, Event, RelPath, Result, Tree};
+use crate::{Change, Digest, Entry, Error, Event, Node, RelPath, Result, State, Tree};
 
 const LINES_AT_ONCE: usize = 2000;
 
@@ -125,20 +125,34 @@ impl Ledger {
             return Err(Error::Invalid("this store has a history of its own; recover into a new one".into()));
         }
         let wanted: Vec<_> = source.survey().await?.uses.into_keys().collect();
-        let mut lost = self.fetch(&*source.blobs, wanted).await?;
+        self.fetch(&*source.blobs, wanted).await?;
+        self.announce_recovery(source.state().await?.seq).await?;
         self.pull_log(source, Position::default()).await?;
+        let absent = self.write_missing_files(&self.state().await?).await?;
+        self.withdraw().await?;
+        Ok(absent)
+    }
 
-        let (state, mut absent) = (self.state().await?, Vec::new());
-        lost.extend(state.redacted());
+    /// Writes what `state` has and the roots lack. Returns the files whose contents are not here.
+    pub(super) async fn write_missing_files(&self, state: &State) -> Result<Vec<(String, RelPath)>> {
+        let mut absent = Vec::new();
         for root in self.tree.roots() {
-            let (have, lack): (Vec<_>, Vec<_>) = state
-                .tree(&root)
-                .iter()
-                .partition(|(_, node)| node.digest().is_none_or(|digest| !lost.contains(&digest)));
+            let recorded = state.tree(&root);
+            let digests: Vec<_> = recorded.iter().filter_map(|(_, node)| node.digest()).collect();
+            let mut lost = BTreeSet::from_iter(self.blobs.missing(&digests).await?);
+            lost.extend(state.redacted());
+            let (have, lack): (Vec<_>, Vec<_>) =
+                recorded.iter().partition(|(_, node)| node.digest().is_none_or(|digest| !lost.contains(&digest)));
             absent.extend(lack.into_iter().map(|(path, _)| (root.clone(), path.clone())));
             let wanted = Tree::from_iter(have).without_set_id();
+            self.tree.discard_staged(&root, &Tree::new().diff(&wanted)).await?;
             let mut changes = self.tree.scan(&root, &Scope::Quick).await?.tree.diff(&wanted);
-            changes.retain(|change| change.before.is_none());
+            // A folder that an interrupted run made does not have its mode yet.
+            let is_unfinished = |change: &Change| {
+                change.before == Some(Node::Dir { mode: Some(0o700) })
+                    && change.after.as_ref().is_some_and(Node::is_dir)
+            };
+            changes.retain(|change| change.before.is_none() || is_unfinished(change));
             self.tree.apply(&root, &changes, &*self.blobs).await?;
         }
         Ok(absent)
