@@ -107,6 +107,13 @@ impl Tree {
         marks.filter_map(|(path, _)| self.outermost_skill(path)).collect()
     }
 
+    /// Whether there is a skill outside the archive. It stops at the first.
+    pub(crate) fn has_live_skill(&self) -> bool {
+        let is_mark = |path: &RelPath, node: &Node| node.is_link() || path.name() == MANIFEST.as_bytes();
+        let mut marks = self.iter().filter(|(path, node)| !is_archived(path) && is_mark(path, node));
+        marks.any(|(path, _)| self.outermost_skill(path).is_some()) || self.is_one_skill()
+    }
+
     /// A digest of a whole skill, wherever it lies: every name, content, mode and link in it.
     /// The mode of its own folder does not count.
     pub fn skill_digest(&self, skill: &RelPath) -> Digest {

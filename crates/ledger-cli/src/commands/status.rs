@@ -1,6 +1,6 @@
 mod against;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clap::Args;
 use ledger_core::action;
@@ -64,10 +64,9 @@ impl Status {
         context.out.json(&json!({"store": store.path().to_string_lossy(), "roots": overview, "pending": pending.entries, "remote": remote}));
         context.out.flush();
 
+        let changed: BTreeSet<_> = pending.entries.iter().map(|entry| (&entry.root, &entry.skill)).collect();
         for deletion in &state.mass_deletions(ledger.now()) {
-            let is_back = |(root, skill): &(String, String)| {
-                pending.entries.iter().any(|entry| (&entry.root, &entry.skill) == (root, skill))
-            };
+            let is_back = |(root, skill): &(String, String)| changed.contains(&(root, skill));
             if !deletion.skills.iter().all(is_back) {
                 context.notices.alarm(deletion);
             }
@@ -75,6 +74,7 @@ impl Status {
         if !store.config().is_on("enabled") {
             context.notices.warn("recording is turned off (enabled = false)");
         }
+        super::verify::warn_of_losses(context, &state.unaccepted_losses());
         crate::hooks::trouble::take(store.path()).iter().for_each(|warning| context.notices.warn(warning));
         note_missing(context, &store);
         crate::lost_roots::report(context, &store, &state);

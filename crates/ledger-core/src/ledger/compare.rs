@@ -1,6 +1,6 @@
 //! Loads the contents that diffs and searches need.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use futures::stream::BoxStream;
@@ -120,18 +120,20 @@ async fn read_bounded(mut pieces: ByteStream, digest: &Digest) -> Result<Option<
 
 /// Joins a file that left with an equal one that arrived.
 fn pair_renames(changes: Vec<Change>) -> Vec<(Change, Option<RelPath>)> {
-    let mut left: BTreeMap<Digest, Vec<usize>> = BTreeMap::new();
+    let mut left = BTreeMap::<Digest, BTreeSet<(&[u8], usize)>>::new();
     for (index, change) in changes.iter().enumerate().filter(|(_, change)| change.after.is_none()) {
         if let Some(digest) = change.before.as_ref().and_then(Node::digest) {
-            left.entry(digest).or_default().push(index);
+            left.entry(digest).or_default().insert((change.path.name(), index));
         }
     }
     let mut paired: Vec<_> = changes.iter().cloned().map(|change| Some((change, None))).collect();
     for (index, arrived) in changes.iter().enumerate().filter(|(_, change)| change.before.is_none()) {
         let sources = arrived.after.as_ref().and_then(|node| left.get_mut(&node.digest()?));
-        let Some(sources) = sources.filter(|sources| !sources.is_empty()) else { continue };
-        let namesake = sources.iter().position(|&source| changes[source].path.name() == arrived.path.name());
-        let source = sources.remove(namesake.unwrap_or(0));
+        let Some(sources) = sources else { continue };
+        let name = arrived.path.name();
+        let namesake = sources.range((name, 0)..).next().filter(|(own, _)| *own == name);
+        let Some(&(own, source)) = namesake.or(sources.first()) else { continue };
+        sources.remove(&(own, source));
         let renamed = Change { before: changes[source].before.clone(), ..arrived.clone() };
         (paired[source], paired[index]) = (None, Some((renamed, Some(changes[source].path.clone()))));
     }

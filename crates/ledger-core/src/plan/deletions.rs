@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use crate::action::Meaning;
-use crate::skill::is_archived;
 use crate::{Entry, State, Timestamp, action};
 
 const MANY_SKILLS: usize = 5;
@@ -40,8 +39,7 @@ impl State {
         let mut skills: Vec<_> = deletions.map(|entry| (entry.root.clone(), entry.skill.clone())).collect();
         skills.sort();
         let roots: BTreeSet<_> = skills.iter().map(|(root, _)| root.clone()).collect();
-        let emptied_roots: Vec<_> =
-            roots.into_iter().filter(|root| self.tree(root).skills().iter().all(is_archived)).collect();
+        let emptied_roots: Vec<_> = roots.into_iter().filter(|root| !self.tree(root).has_live_skill()).collect();
         let first = batch.first().filter(|_| skills.len() >= MANY_SKILLS || !emptied_roots.is_empty())?;
         Some(MassDeletion { batch: first.batch.clone(), ts: first.ts.clone(), skills, emptied_roots })
     }

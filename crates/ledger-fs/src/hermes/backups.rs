@@ -1,5 +1,6 @@
 //! The curator's `.curator_backups/<stamp>/skills.tar.gz`.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -44,10 +45,11 @@ fn made_at(folder: &Path) -> Option<Timestamp> {
 /// A member that is absolute, holds `..`, or is no plain file is passed over.
 fn unpack(file: &std::fs::File, names: &[String]) -> io::Result<Backup> {
     let (mut backup, mut total) = (Backup::default(), 0);
+    let names: BTreeSet<&[u8]> = names.iter().map(String::as_bytes).collect();
     members::read(file, LIMITS, &mut |member| {
         let Ok(path) = RelPath::new(&member.name) else { return Ok(()) };
         let folder = path.parent();
-        let mut inside = folder.segments().skip_while(|segment| names.iter().all(|name| name.as_bytes() != *segment));
+        let mut inside = folder.segments().skip_while(|segment| !names.contains(segment));
         let wanted = inside.next().is_some() && !inside.any(is_tool_folder);
         // The manifests of other skills show whether a folder of that name is a skill at all.
         if !matches!(member.kind, Kind::File) || !(wanted || path.name() == b"SKILL.md") {

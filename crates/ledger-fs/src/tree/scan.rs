@@ -143,14 +143,16 @@ impl<'a> Walk<'a> {
 
     fn visit(&self, place: Place, child: &mut Child, found: &mut Found) {
         let Ok(path) = place.path.join(&child.name) else { return };
-        let below: Vec<RelPath>;
         let only = match place.only {
             Some(only) if only.binary_search(&path).is_err() => {
-                below = only.iter().filter(|wanted| wanted.is_within(&path)).cloned().collect();
+                // In byte order, the paths below a folder stand together.
+                let prefix = [path.as_bytes(), b"/"].concat();
+                let onwards = &only[only.partition_point(|wanted| wanted.as_bytes() < &prefix[..])..];
+                let below = &onwards[..onwards.partition_point(|wanted| wanted.as_bytes().starts_with(&prefix))];
                 if below.is_empty() {
                     return;
                 }
-                Some(&below[..])
+                Some(below)
             }
             _ => None,
         };

@@ -62,7 +62,10 @@ impl Ledger {
                 batches.insert(entry.batch);
             }
         }
-        if batches.len() > 1 && !batches.contains(id) {
+        if batches.contains(id) {
+            return Ok(id.into());
+        }
+        if batches.len() > 1 {
             let candidates = batches.into_iter().take(20).collect();
             return Err(Error::Ambiguous { kind: "batch", name: id.into(), candidates });
         }
