@@ -264,3 +264,14 @@ fn files_that_left_a_skill_before_it_moved_and_was_deleted_come_back_with_it() {
     world.ok("restore bar -y");
     assert!(world.has("dev/bar/references/a.md"));
 }
+
+#[test]
+fn a_skill_that_one_scan_finds_wholly_replaced_gets_no_file_of_the_old_one_until_that_is_back() {
+    let (world, id) = after_removing_a_file();
+    world.remove("foo");
+    another_skill_named(&world, "foo");
+    world.refuses(&format!("undo {id} -y"), 3, "in conflict").prints("not certain");
+    world.undo(&world.record());
+    world.undo(&id);
+    assert_eq!(world.files(), World::with(&["foo"]).files());
+}

@@ -61,6 +61,11 @@ impl State {
         losses
     }
 
+    /// The `seq` before the newest gap in the log that a repair has recorded.
+    pub(crate) fn last_gap_after(&self) -> Option<u64> {
+        self.refs(DAMAGE).filter_map(|(_, kept)| DamageRecord::read(kept).lost_after).max()
+    }
+
     pub(crate) fn damage_record(&self, key: &Digest) -> Option<DamageRecord> {
         self.get_ref(&format!("{DAMAGE}{key}")).map(DamageRecord::read)
     }

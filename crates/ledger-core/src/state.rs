@@ -185,8 +185,10 @@ impl State {
                 let digest = self.tree(&entry.root).skill_digest(&path);
                 self.first_seen.insert(Skill::live(&entry.root, path.clone()).full_name(), digest);
             }
-            let was_deleted_here = self.deleted.remove(&(entry.root.clone(), path)).is_some();
-            if !was_deleted_here {
+            let deleted_here = self.deleted.remove(&(entry.root.clone(), path));
+            let archived_to = deleted_here.and_then(|deletion| deletion.moved_to.clone());
+            let is_back_from_the_archive = archived_to.is_some() && archived_to == entry.moved_from;
+            if !is_back_from_the_archive {
                 self.forget_deletion_ended_by(entry);
             }
         }
@@ -221,16 +223,22 @@ impl State {
     /// A deleted skill that has come back under another name is deleted no more.
     fn forget_deletion_ended_by(&mut self, arrival: &Entry) {
         if let Some(copy) = &arrival.moved_from {
-            self.deleted
-                .retain(|(root, _), deletion| *root != arrival.root || deletion.moved_to.as_ref() != Some(copy));
+            self.forget_archiving_to(&arrival.root, copy);
         }
-        if let Some((root, path)) = arrival.came_from().and_then(|name| name.split_once(':'))
-            && let Ok(path) = RelPath::new(path)
+        if let Some((root, name)) = arrival.came_from().and_then(|name| name.split_once(':'))
+            && let Ok(path) = RelPath::new(name)
         {
+            self.forget_archiving_to(root, name);
             let place = (root.to_owned(), path);
             if self.deleted.get(&place).is_some_and(|deletion| arrival.returns() == Some(deletion.id.as_str())) {
                 self.deleted.remove(&place);
             }
+        }
+    }
+
+    fn forget_archiving_to(&mut self, root: &str, copy: &str) {
+        if RelPath::new(copy).is_ok_and(|path| is_archived(&path)) {
+            self.deleted.retain(|_, deletion| deletion.root != root || deletion.moved_to.as_deref() != Some(copy));
         }
     }
 }

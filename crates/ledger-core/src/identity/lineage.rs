@@ -35,12 +35,15 @@ pub(crate) struct Lineage {
     /// Who last left each `root:path`.
     last_to_leave: BTreeMap<String, SkillId>,
     left_by_entry: BTreeMap<String, SkillId>,
+    /// Edits after which the place may have held another skill, each with its id and its `seq`.
+    rewrites: BTreeMap<SkillId, BTreeMap<String, u64>>,
+    last_gap_after: Option<u64>,
 }
 
 impl Lineage {
     /// Whether `entry` can tell a lineage anything that it would not assume.
     pub(crate) fn cares_about(entry: &Entry) -> bool {
-        !entry.is_continuation() && (entry.is_unsure() || entry.moves_a_skill())
+        !entry.is_continuation() && (entry.is_unsure() || entry.moves_a_skill() || entry.meaning() == Meaning::Undo)
     }
 
     /// `entries` are keyed by their `seq`.
@@ -50,6 +53,16 @@ impl Lineage {
             lineage.read(seq, entry);
         }
         lineage
+    }
+
+    /// Notes that the log has lost entries after `seq`, if it has.
+    pub(crate) fn with_gap_after(self, seq: Option<u64>) -> Self {
+        Self { last_gap_after: seq, ..self }
+    }
+
+    /// Whether a skill may have moved since `seq` by an entry that is lost.
+    pub(crate) fn has_gap_after(&self, seq: u64) -> bool {
+        self.last_gap_after >= Some(seq)
     }
 
     /// The skill that had last come to `place` by the entry `seq`. It may have left since.
@@ -115,6 +128,11 @@ impl Lineage {
         later.iter().filter(move |stage| stage.is_unsure && !is_settled(stage)).map(|stage| stage.since)
     }
 
+    /// The entries after `seq` by which another skill may have taken the place of `skill`.
+    pub(crate) fn rewrites_after(&self, skill: SkillId, seq: u64) -> impl Iterator<Item = u64> {
+        self.rewrites.get(&skill).into_iter().flat_map(BTreeMap::values).copied().filter(move |at| *at > seq)
+    }
+
     fn read(&mut self, seq: u64, entry: Entry) {
         // A repair knows how lost entries ended, and not what they were.
         let is_unsure = entry.is_unsure() || entry.meaning() == Meaning::Repair;
@@ -122,8 +140,12 @@ impl Lineage {
             Passage::Outside => {}
             Passage::Stays(place) => {
                 let skill = self.holder(&place, seq).unwrap_or_else(|| self.there_all_along(&place));
-                if entry.is_unsure() && self.occupant(&place, seq) == Some(skill) {
-                    self.put(skill, seq, place, true);
+                if entry.is_unsure() {
+                    self.rewrites.entry(skill).or_default().insert(entry.id.to_string(), seq);
+                }
+                // A rewrite that has been taken back leaves no doubt.
+                if let Some(rewrites) = self.rewrites.get_mut(&skill) {
+                    entry.rollback_targets().for_each(|id| _ = rewrites.remove(id));
                 }
             }
             Passage::Leaves(place) => {

@@ -128,7 +128,7 @@ impl Matcher {
         let gone = count(|difference| difference.gone.len());
         let new = count(|difference| difference.new.len());
         let rewritten = count(|difference| difference.rewritten.len());
-        if gone + rewritten == 0 || new + rewritten == 0 || gone + new + rewritten == 1 {
+        if rewritten == 0 && (gone == 0 || new == 0) {
             return matcher;
         }
         for Difference { root, before, after, gone, new, rewritten, .. } in differences {
@@ -149,16 +149,14 @@ impl Matcher {
         matcher
     }
 
-    /// Where no skill is new, only a `SKILL.md` that stood elsewhere before can be more than an edit.
+    /// Where no skill came or went, a place that kept a support file was only edited, unless it swapped
+    /// its `SKILL.md` with another. That saves reading the texts.
     fn forget_plain_edits(&mut self) {
-        if !self.arriving.is_empty() {
+        if !self.arriving.is_empty() || !self.leaving.is_empty() {
             return;
         }
-        let old_sides = self.leaving.iter().chain(self.rewritten.iter().map(|(old, _)| old));
-        let old_manifests: BTreeSet<_> = old_sides.map(|old| old.manifest).collect();
-        let new_manifests: BTreeSet<_> = self.rewritten.iter().map(|(_, new)| new.manifest).collect();
-        self.rewritten
-            .retain(|(old, new)| old_manifests.contains(&new.manifest) || new_manifests.contains(&old.manifest));
+        let old_manifests: BTreeSet<_> = self.rewritten.iter().map(|(old, _)| old.manifest).collect();
+        self.rewritten.retain(|(old, new)| old.shared_files(new) == 0 || old_manifests.contains(&new.manifest));
     }
 
     pub(crate) fn wanted_texts(&self) -> Vec<ManifestAt> {
@@ -179,12 +177,17 @@ impl Matcher {
     pub(crate) fn finish(mut self, texts: &BTreeMap<Digest, Wording>) -> Moves {
         let known_pairs = self.moves.pairs.len();
         let mut suspects = BTreeMap::new();
+        let mut unrecognisable = BTreeSet::new();
         for (old, new) in std::mem::take(&mut self.rewritten) {
             let Some(old_text) = texts.get(&old.manifest).filter(|text| text.has_name()) else { continue };
             let Some(new_text) = texts.get(&new.manifest) else { continue };
             let keeps_a_file = old.shared_files(&new) > 0;
             let lost_all_files = !old.support.is_empty() && !keeps_a_file;
-            if old_text.likeness(new_text) < MOSTLY_THE_SAME || lost_all_files {
+            let kept = old_text.kept_in(new_text);
+            if kept < PARTLY_THE_SAME && !keeps_a_file && new_text.has_name() {
+                unrecognisable.insert(old.place.clone());
+            }
+            if kept < MOSTLY_THE_SAME || lost_all_files {
                 suspects.insert(old.place.clone(), keeps_a_file);
                 self.leaving.push(old);
                 self.arriving.push(new);
@@ -194,6 +197,8 @@ impl Matcher {
         self.pair_renamed(texts);
         self.doubt_deletions();
         self.settle_suspects(&suspects, known_pairs);
+        // With nothing of the old skill left here or found elsewhere, it was either rewritten or replaced.
+        self.moves.unsure.extend(unrecognisable.difference(&self.moves.replaced).cloned());
         self.moves
     }
 
@@ -279,7 +284,7 @@ impl Matcher {
             for to in holders.flatten().copied().collect::<BTreeSet<_>>() {
                 let new = &self.arriving[to];
                 let Some(new_text) = texts.get(&new.manifest) else { continue };
-                if new.is_rewritten || !old.can_become(new) {
+                if !old.can_become(new) {
                     continue;
                 }
                 let likeness = old_text.likeness(new_text);
@@ -287,7 +292,7 @@ impl Matcher {
                     let Percent(score) = likeness;
                     options.push(Pairing { from, to, score });
                 }
-                if likeness >= PARTLY_THE_SAME && !old.is_rewritten {
+                if likeness >= PARTLY_THE_SAME && !old.is_rewritten && !new.is_rewritten {
                     doubtful.insert(from);
                 }
             }

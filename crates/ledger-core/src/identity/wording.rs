@@ -12,7 +12,7 @@ pub(crate) struct Wording {
     has_name: bool,
 }
 
-/// How much of the longer of two texts is also in the other.
+/// A share of a text, by its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Percent(pub(super) usize);
 
@@ -45,9 +45,17 @@ impl Wording {
         self.lines.keys().copied()
     }
 
+    /// How much of the longer text is also in the other.
     pub(super) fn likeness(&self, other: &Self) -> Percent {
-        let in_both = self.lines.iter().filter(|(hash, _)| other.lines.contains_key(hash));
-        let shared: usize = in_both.map(|(_, length)| length).sum();
-        Percent(shared * 100 / self.bytes.max(other.bytes).max(1))
+        Percent(self.bytes_shared_with(other) * 100 / self.bytes.max(other.bytes).max(1))
+    }
+
+    /// How much of this text is still in `later`, however much that has grown.
+    pub(super) fn kept_in(&self, later: &Self) -> Percent {
+        Percent(self.bytes_shared_with(later) * 100 / self.bytes.max(1))
+    }
+
+    fn bytes_shared_with(&self, other: &Self) -> usize {
+        self.lines.iter().filter(|(hash, _)| other.lines.contains_key(hash)).map(|(_, length)| length).sum()
     }
 }

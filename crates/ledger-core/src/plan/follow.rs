@@ -176,6 +176,10 @@ impl Follower<'_> {
         if let Some(place) = self.planned.place_of(part.skill).cloned() {
             let mut reversal = self.reversal_at(part, &place)?;
             reversal.conditions.push(Condition::NeedsSkill(place.path, Conflict::SkillGone));
+            let is_rewritten = self.lineage.rewrites_after(part.skill, part.seq).any(|at| !self.undone.contains(&at));
+            if is_rewritten || self.lineage.has_gap_after(part.seq) {
+                reversal.conditions.push(Condition::NeedsProof);
+            }
             self.followed.reversals.push(reversal);
             return Ok(());
         }

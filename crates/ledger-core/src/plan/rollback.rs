@@ -105,6 +105,9 @@ impl Planner<'_> {
                 }
                 Condition::Occupied(_) => return Some(Refusal::Everything(Conflict::OtherSkill)),
                 Condition::Refused(why) if !self.options.force => return Some(Refusal::Everything(*why)),
+                Condition::NeedsProof if !self.options.force && !self.has_proof(reversal) => {
+                    return Some(Refusal::Everything(Conflict::Unsure));
+                }
                 Condition::NeedsSkill(skill, why) if !skill.is_root() && self.work.get(skill).is_none() => {
                     return Some(Refusal::Returns(skill.clone(), *why));
                 }
@@ -112,6 +115,14 @@ impl Planner<'_> {
             }
         }
         None
+    }
+
+    /// Whether a file of the change is there with one of its two contents.
+    fn has_proof(&self, reversal: &Reversal) -> bool {
+        reversal.changes.iter().any(|change| {
+            let now = self.work.get(&change.path).and_then(Node::digest);
+            now.is_some() && [&change.before, &change.after].into_iter().flatten().any(|side| side.digest() == now)
+        })
     }
 
     fn fill(&mut self, reversal: &Reversal) {

@@ -46,7 +46,7 @@ impl fmt::Display for Conflict {
             Self::InTheWay => "a file stands where a folder is needed",
             Self::Unrecorded => "something ignored or unreadable is there; move it away first",
             Self::Redacted => "its content was redacted, so this is the only copy; move it away first",
-            Self::Unsure => "its skill may have moved, and it is not certain where to",
+            Self::Unsure => "its skill may have moved or been replaced, and it is not certain where it is",
             Self::OtherSkill => "another skill has this place now",
             Self::NameReused => "this name was another skill's then; restore that by its present name",
             Self::Held => "its skill was blocked or quarantined since; undo that first",

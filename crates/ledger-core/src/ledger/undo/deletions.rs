@@ -1,6 +1,6 @@
 //! Finds the deletions that a restore takes back.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::TryStreamExt;
 
@@ -79,6 +79,12 @@ impl Ledger {
             }
         }
         let mut run = run.finish();
+        if let Some(gap) = view.state.last_gap_after() {
+            // A lost entry may have brought a skill back or moved it on. The state knows which are still deleted.
+            let still_deleted: BTreeSet<_> = view.state.deletions().map(|entry| &entry.id).collect();
+            let is_before_gap = |entry: &Entry| entry.seq.is_some_and(|seq| seq <= gap);
+            run.retain(|entry| !is_before_gap(entry) || !entry.moves_a_skill() || still_deleted.contains(&entry.id));
+        }
         let tracked = view.state.deletions().filter(|entry| entry.only_deletes() && roots.contains(&entry.root));
         let newest = tracked.max_by_key(|entry| entry.seq);
         // The state keeps a deletion that the log has lost, or trimmed.

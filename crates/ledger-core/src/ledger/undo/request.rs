@@ -190,7 +190,7 @@ impl Ledger {
             known.insert(seq, target.entry.clone());
             oldest = oldest.min(seq);
         }
-        self.lineage(&places, oldest, known).await
+        Ok(self.lineage(&places, oldest, known).await?.with_gap_after(view.state.last_gap_after()))
     }
 
     async fn add_reversals(
