@@ -22,6 +22,7 @@ mod learning;
 mod lost_config;
 mod manual;
 mod minio;
+mod model;
 mod odd_text;
 mod ordinary_files;
 mod outcomes;

@@ -1,0 +1,39 @@
+//! All that the model needs of the library and release 0.1.0 lacks. With other bodies here, it runs on that release.
+
+use futures::executor::block_on;
+use ledger_core::{Decision, Ledger, Origin, Plan, RelPath, Roots, Secret, Undo};
+
+use super::picture::Place;
+
+pub(super) fn names_as_left(plan: &Plan, place: &Place) -> bool {
+    let folder = RelPath::new(&place.folder).unwrap();
+    plan.omissions.iter().any(|omission| omission.root == place.root && omission.path.is_within(&folder))
+}
+
+pub(super) fn names_anything_as_left(plan: &Plan) -> bool {
+    !plan.omissions.is_empty()
+}
+
+pub(super) fn names_the_loss(plan: &Plan, place: &Place, file: &str) -> bool {
+    let path = RelPath::new(format!("{}/{file}", place.folder)).unwrap();
+    plan.steps
+        .iter()
+        .any(|step| step.root == place.root && step.change.path == path && step.decision == Decision::Destroy)
+}
+
+pub(super) fn rewind(to: Roots, seq: u64, skill: Option<&str>) -> Undo {
+    Undo::rewind_to_seq(to, seq, skill)
+}
+
+pub(super) fn containing(text: &str) -> Option<Secret> {
+    Some(Secret::Containing(text.into()))
+}
+
+/// Accepts every loss, and says whether there was one.
+pub(super) fn accept_losses(ledger: &Ledger) -> bool {
+    let losses = block_on(ledger.state()).unwrap().unaccepted_losses();
+    for loss in &losses {
+        block_on(ledger.accept_loss(&loss.name, &Origin::default())).unwrap();
+    }
+    !losses.is_empty()
+}

@@ -1,0 +1,187 @@
+//! Undo and restore.
+
+use std::collections::BTreeMap;
+
+use futures::executor::block_on;
+use ledger_bundle::{Snapshot, SnapshotInfo};
+use ledger_core::{Digest, Entry, Error, Ledger, Point, Undo};
+
+use super::changes::{self, Change, assert_taken_back};
+use super::decisions::is_pulled;
+use super::picture::{Picture, SkillId, occupant};
+use super::run::{Leave, Run, SESSIONS};
+use super::{by_hand, since_release};
+
+/// Takes back `entries`, which are newest first, by `undo`.
+fn take_back(run: &mut Run, what: (&str, String), entries: &[Entry], undo: Undo) {
+    let is_forced = run.one_in(5);
+    let skips = run.one_in(4);
+    let changes = changes::of(entries, &run.texts);
+    let decisions = entries.iter().flat_map(|entry| entry.refs.keys()).filter_map(|name| name.strip_prefix("trust/"));
+    let leave = Leave { decisions: decisions.map(String::from).collect(), is_forced };
+    let must_work = has_nothing_in_its_way(run, entries, &changes);
+    let details = format!("{}, force: {is_forced}, skip missing: {skips}", what.1);
+    match run.command((what.0, details), &leave, |_| Ok(undo.force(is_forced).skip_missing(skips))) {
+        Ok(done) => {
+            assert_taken_back(&changes, &done);
+            // Force may clear another skill out of the way, but never changes one.
+            done.assert_untouched_but(|id| changes.contains_key(&id) || (is_forced && !done.after.contains_key(&id)));
+        }
+        Err(_) => assert!(!must_work, "refused for no reason"),
+    }
+}
+
+/// Whether the entries only edited skills that are still there, with those files as they left them.
+fn has_nothing_in_its_way(run: &mut Run, entries: &[Entry], changes: &BTreeMap<SkillId, Change>) -> bool {
+    let now = run.picture();
+    let is_as_left = |(id, change): (&SkillId, &Change)| {
+        let is_at_hand = |text: &String| !run.redacted.contains(&Digest::of(text));
+        let file_is_as_left = |(name, [first, last]): (&String, &[Option<String>; 2])| {
+            now.get(id).is_some_and(|skill| skill.files.get(name) == last.as_ref())
+                && first.iter().chain(last).all(is_at_hand)
+        };
+        !change.is_more_than_an_edit && !is_pulled(*id) && change.files.iter().all(file_is_as_left)
+    };
+    entries.len() == 1 && !run.is_damaged && !changes.is_empty() && changes.iter().all(is_as_left)
+}
+
+pub(super) fn undo_entry(run: &mut Run) {
+    let history = run.history();
+    let undoable: Vec<_> = history.iter().filter(|entry| entry.action != "baseline").collect();
+    let Some(chosen) = run.rng.choice(undoable) else { return };
+    // A move may take two entries of a batch, and either stands for both.
+    let skills = changes::of(std::slice::from_ref(chosen), &run.texts);
+    let is_part_of_it = |entry: &&Entry| {
+        let is_same_skill =
+            || changes::of(std::slice::from_ref(entry), &run.texts).keys().any(|id| skills.contains_key(id));
+        entry.id == chosen.id || (entry.batch == chosen.batch && is_same_skill())
+    };
+    let entries: Vec<_> = history.iter().filter(is_part_of_it).cloned().collect();
+    take_back(run, ("undo", chosen.id.to_string()), &entries, Undo::entries([&chosen.id]));
+}
+
+pub(super) fn undo_session(run: &mut Run) {
+    let session = run.rng.choice(SESSIONS).unwrap();
+    let mut entries = run.history();
+    entries.retain(|entry| entry.session() == Some(session) && entry.action != "baseline");
+    take_back(run, ("undo a session", session.into()), &entries, Undo::session(session));
+}
+
+pub(super) fn restore_deleted(run: &mut Run) {
+    run.record();
+    let state = run.state();
+    let deleted: Vec<_> = state.skills().into_iter().filter(|skill| skill.deleted).collect();
+    let Some(skill) = run.rng.choice(deleted) else { return };
+    let Some(deletion) = state.deletion(&skill) else { return };
+    let changes = changes::of(std::slice::from_ref(deletion), &run.texts);
+    let name = skill.full_name();
+    match run.command(("restore", name.clone()), &Leave::default(), |_| Ok(Undo::deleted_skill(&name))) {
+        Ok(done) => {
+            for id in changes.keys() {
+                assert_eq!(done.after.get(id).map(|skill| skill.place.name()), Some(name.clone()), "untrue success");
+            }
+            done.assert_untouched_but(|id| changes.contains_key(&id));
+        }
+        Err(error) => assert!(is_about_redaction(run, error), "refused for no reason"),
+    }
+}
+
+fn is_about_redaction(run: &Run, error: Error) -> bool {
+    matches!(error, Error::Redacted { .. }) || (!run.redacted.is_empty() && matches!(error, Error::Conflict(_)))
+}
+
+pub(super) fn restore_all(run: &mut Run) {
+    let recorded = run.recorded_picture();
+    let state = run.state();
+    let held = state.skills().into_iter().filter_map(|skill| state.deletion(&skill).cloned());
+    let held: Vec<_> = held.filter(|entry| matches!(&*entry.action, "block" | "quarantine")).collect();
+    let held = changes::of(&held, &run.texts);
+    let Ok(done) = run.command(("restore --all", String::new()), &Leave::default(), |_| Ok(Undo::latest_deletions()))
+    else {
+        return;
+    };
+    for (id, skill) in &recorded {
+        if !done.before.contains_key(id) && occupant(&done.before, &skill.place).is_none() {
+            assert!(done.after.contains_key(id), "untrue success: skill {id} was just deleted, and is not back");
+        }
+    }
+    for id in held.keys().filter(|id| !done.before.contains_key(id)) {
+        assert!(!done.after.contains_key(id), "decision changed unasked: skill {id} was held, and is back");
+    }
+    for (id, skill) in done.before.iter().filter(|(_, skill)| !skill.place.is_archived()) {
+        let now = &done.after[id];
+        let keeps_its_files = skill.files.iter().all(|(name, text)| now.files.get(name) == Some(text));
+        assert!(now.place == skill.place && keeps_its_files, "wrong skill: {id} was not deleted");
+    }
+}
+
+/// An entry or a snapshot to go back to.
+struct Moment {
+    name: String,
+    is_snapshot: bool,
+    picture: Picture,
+}
+
+impl Moment {
+    fn any(run: &mut Run) -> Self {
+        match run.rng.choice(run.snapshots.clone()).filter(|_| run.rng.bool()) {
+            Some((name, picture)) => Self { name, is_snapshot: true, picture },
+            None => {
+                let (entry, picture) = run.rng.choice(run.moments.clone()).unwrap();
+                Self { name: entry.id.to_string(), is_snapshot: false, picture }
+            }
+        }
+    }
+
+    fn rewind(&self, ledger: &Ledger, skill: Option<&str>) -> Result<Undo, Error> {
+        block_on(async {
+            if self.is_snapshot {
+                let seq = SnapshotInfo::of(&ledger.state().await?, &self.name)?.seq.unwrap();
+                return Ok(since_release::rewind(Snapshot::load(ledger, &self.name).await?.roots, seq, skill));
+            }
+            let point = Point::Entry(self.name.clone());
+            Ok(since_release::rewind(ledger.roots_at(&point).await?, ledger.seq_at(&point).await?, skill))
+        })
+    }
+}
+
+pub(super) fn restore_all_at(run: &mut Run) {
+    let moment = Moment::any(run);
+    // The state at an entry after a gap lacks the lost changes, which is warned of.
+    if run.is_damaged && !moment.is_snapshot {
+        return;
+    }
+    match run
+        .command(("restore --all --at", moment.name.clone()), &Leave::default(), |ledger| moment.rewind(ledger, None))
+    {
+        Ok(done) => assert_eq!(done.after, moment.picture, "untrue success"),
+        Err(error) => {
+            assert!(is_about_redaction(run, error) || (run.is_trimmed && !moment.is_snapshot), "refused for no reason")
+        }
+    }
+}
+
+pub(super) fn restore_skill_at(run: &mut Run) {
+    let moment = Moment::any(run);
+    let Some((id, skill)) = by_hand::any_skill(run) else { return };
+    if run.is_damaged && !moment.is_snapshot {
+        return;
+    }
+    let name = skill.place.name();
+    let details = format!("{name} at {}", moment.name);
+    let Ok(done) =
+        run.command(("restore --at", details), &Leave::default(), |ledger| moment.rewind(ledger, Some(&name)))
+    else {
+        return;
+    };
+    // A deleted skill that had this name then comes back in place of one that did not exist yet.
+    let namesake = occupant(&moment.picture, &skill.place).filter(|other| !done.before.contains_key(other));
+    done.assert_untouched_but(|other| other == id || (Some(other) == namesake && !moment.picture.contains_key(&id)));
+    let then = moment.picture.get(&id);
+    let now = done.after.get(&id);
+    assert_eq!(now.map(|skill| &skill.files), then.map(|skill| &skill.files), "untrue success");
+    assert!(
+        now == then || done.names_as_left([&skill.place]),
+        "untrue success: skill {id} is not at its earlier place"
+    );
+}
