@@ -71,6 +71,10 @@ fn move_to(run: &mut Run, id: SkillId, from: &Place, to: &Place) {
     if to.root != from.root || to.is_archived() {
         record_if_replaced(run, id);
     }
+    // Nor does it follow a skill into the archive of another root.
+    if to.is_archived() && run.recorded_picture().get(&id).is_some_and(|skill| skill.place.root != to.root) {
+        run.record();
+    }
     record_unless_telling(run, to, Some(id));
     run.trace.push(format!("move {from:?} to {to:?}"));
     fs::create_dir_all(run.folder(to)).unwrap();

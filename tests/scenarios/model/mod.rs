@@ -9,7 +9,8 @@
 //! - a refusal or a dry run changed nothing.
 //!
 //! A new feature joins by adding its operations to [`OPERATIONS`]. `SKLEDGER_TEST_SEEDS` sets how many
-//! sequences run, and `SKLEDGER_TEST_SEED` runs just one, and keeps its files if it fails.
+//! sequences run. `SKLEDGER_TEST_SEED` runs just one; if that fails, it leaves out every step that the
+//! failure does not need, and keeps the files.
 
 mod by_hand;
 mod changes;
@@ -23,6 +24,7 @@ mod upkeep;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use fastrand::Rng;
 use run::Run;
 
 const STEPS: usize = 40;
@@ -59,40 +61,75 @@ const OPERATIONS: [(usize, Operation); 26] = [
     (1, upkeep::accept_losses),
 ];
 
-fn run_sequence(run: &mut Run) {
+/// Each step has a seed of its own, so that it chooses alike when others are left out.
+fn steps_of(seed: u64) -> Vec<u64> {
+    let mut rng = Rng::with_seed(seed);
+    (0..STEPS).map(|_| rng.u64(..)).collect()
+}
+
+fn run_steps(run: &mut Run, steps: &[u64]) {
     for _ in 0..3 {
         by_hand::create(run);
     }
     run.record();
     let choices: Vec<Operation> = OPERATIONS.iter().flat_map(|&(weight, operation)| vec![operation; weight]).collect();
-    for _ in 0..STEPS {
+    for &step in steps {
+        run.rng = Rng::with_seed(step);
         run.rng.choice(&choices).unwrap()(run);
     }
     upkeep::check_the_end(run);
 }
 
+/// The run, and whether every check held.
+fn attempt(seed: u64, steps: &[u64]) -> (Run, bool) {
+    let mut run = Run::new(seed);
+    let has_passed = catch_unwind(AssertUnwindSafe(|| run_steps(&mut run, steps))).is_ok();
+    (run, has_passed)
+}
+
+/// Leaves out steps for as long as the sequence still fails.
+fn shortened(seed: u64, mut steps: Vec<u64>) -> Vec<u64> {
+    let length = steps.len();
+    for index in (0..length).rev() {
+        let step = steps.remove(index);
+        let (_, has_passed) = attempt(seed, &steps);
+        if has_passed {
+            steps.insert(index, step);
+        }
+    }
+    if steps.len() < length { shortened(seed, steps) } else { steps }
+}
+
+fn examine(seed: u64) {
+    if let (_, true) = attempt(seed, &steps_of(seed)) {
+        return;
+    }
+    let steps = shortened(seed, steps_of(seed));
+    eprintln!("\nThe shortest form of seed {seed}:");
+    let (mut run, _) = attempt(seed, &steps);
+    let folder = run.keep_files();
+    panic!("it failed after:\n  {}\nIts store and roots are kept in {}", run.trace.join("\n  "), folder.display());
+}
+
 #[test]
 fn random_operations_lose_nothing_lift_no_decision_and_report_only_what_is_true() {
     let number = |name: &str| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let seeds = match number("SKLEDGER_TEST_SEED") {
-        Some(seed) => seed..seed + 1,
-        None => 0..number("SKLEDGER_TEST_SEEDS").unwrap_or(60),
-    };
+    if let Some(seed) = number("SKLEDGER_TEST_SEED") {
+        return examine(seed);
+    }
+    let count = number("SKLEDGER_TEST_SEEDS").unwrap_or(60);
     let mut failures = Vec::new();
     let mut outcomes = BTreeMap::<String, usize>::new();
-    for seed in seeds.clone() {
-        let mut run = Run::new(seed);
-        if catch_unwind(AssertUnwindSafe(|| run_sequence(&mut run))).is_err() {
-            eprintln!("seed {seed} failed after:\n  {}\n", run.trace.join("\n  "));
+    for seed in 0..count {
+        let (run, has_passed) = attempt(seed, &steps_of(seed));
+        if !has_passed {
+            eprintln!("seed {seed} failed");
             failures.push(seed);
-            if seeds.end - seeds.start == 1 {
-                eprintln!("its store and roots are kept in {}", run.keep_files().display());
-            }
         }
         for outcome in run.outcomes {
             *outcomes.entry(outcome).or_default() += 1;
         }
     }
-    println!("{} sequences: {outcomes:#?}", seeds.end - seeds.start);
-    assert_eq!(failures, [0; 0], "these seeds failed");
+    println!("{count} sequences: {outcomes:#?}");
+    assert_eq!(failures, [0; 0], "these seeds failed; run one with SKLEDGER_TEST_SEED");
 }
