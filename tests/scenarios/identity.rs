@@ -275,3 +275,39 @@ fn a_skill_that_one_scan_finds_wholly_replaced_gets_no_file_of_the_old_one_until
     world.undo(&id);
     assert_eq!(world.files(), World::with(&["foo"]).files());
 }
+
+#[test]
+fn undoing_the_move_of_a_skill_that_is_gone_from_the_other_root_records_that_deletion_too() {
+    let world = with_a_second_root(&["foo"]);
+    world.rename("foo", "../other/foo");
+    let id = column(&world.json("record")["entries"], "id").remove(0);
+    world.remove("../other/foo");
+    world.undo(&id);
+    assert_eq!(world.files(), World::with(&["foo"]).files());
+    world.assert_settled();
+    assert_eq!(world.json("list --deleted"), serde_json::json!([]));
+}
+
+#[test]
+fn a_skill_that_moves_back_does_not_inherit_a_file_of_the_one_that_had_its_place() {
+    let world = World::with(&["foo"]);
+    world.rename("foo", "bar");
+    another_skill_named(&world, "foo");
+    let batch = column(&world.json("record")["entries"], "batch").remove(0);
+    world.write("foo/own.md", "of the new skill");
+    world.refuses(&format!("undo --batch {batch} -y"), 3, "foo/own.md");
+    world.undo(&format!("--batch {batch} --force"));
+    assert_eq!(world.files(), World::with(&["foo"]).files());
+}
+
+#[test]
+fn the_text_of_an_archived_skill_counts_for_more_than_its_name() {
+    let world = World::with(&["a", "b"]);
+    world.write("b/references/a.md", "of b");
+    world.remove("b/scripts");
+    world.record();
+    world.remove("a");
+    rename_with_its_name(&world, "b", "a");
+    world.rename("a", ".archive/a");
+    assert_eq!(recorded(&world), ["delete a", "archive b .archive/a"]);
+}

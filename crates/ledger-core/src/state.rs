@@ -79,7 +79,10 @@ impl State {
 
     /// The entry that deleted `skill`, with the skill's last whole version in `before`.
     pub fn deletion(&self, skill: &Skill) -> Option<&Entry> {
-        self.deleted.get(&(skill.root.clone(), skill.path.clone())).map(|entry| &**entry)
+        let entry = self.deleted.get(&(skill.root.clone(), skill.path.clone()))?;
+        // An archived copy may answer to a name that another skill has had since, and has moved on from.
+        let is_of_another = skill.archived_at.is_some() && entry.left_for().is_some();
+        if is_of_another { None } else { Some(entry) }
     }
 
     pub(crate) fn deletions(&self) -> impl Iterator<Item = &Entry> + Clone {
@@ -177,7 +180,10 @@ impl State {
             }
         }
         let live: Vec<_> = names.into_iter().filter(|path| tree.is_skill(path)).collect();
-        if let Some(gone) = was_skill.filter(|path| !live.contains(path) && live.iter().all(is_archived)) {
+        // A repair only makes up for lost entries, which may have moved the skill. It carries each true deletion.
+        if let Some(gone) = was_skill.filter(|path| !live.contains(path) && live.iter().all(is_archived))
+            && entry.meaning() != Meaning::Repair
+        {
             self.deleted.insert((entry.root.clone(), gone.clone()), made_whole(entry, &gone, tree).into());
         }
         for path in live {

@@ -25,7 +25,7 @@ pub(crate) struct Stage {
     is_unsure: bool,
 }
 
-/// The ways of some skills. It knows only the places that its entries name.
+/// Where some skills have been, entry by entry. It knows only the places that its entries name.
 #[derive(Debug, Default)]
 pub(crate) struct Lineage {
     /// Each skill's stages, oldest first. None is without one.
@@ -62,10 +62,11 @@ impl Lineage {
 
     /// Whether a skill may have moved since `seq` by an entry that is lost.
     pub(crate) fn has_gap_after(&self, seq: u64) -> bool {
-        self.last_gap_after >= Some(seq)
+        self.last_gap_after.is_some_and(|gap| gap >= seq)
     }
 
-    /// The skill that had last come to `place` by the entry `seq`. It may have left since.
+    /// The skill that had last come to `place` by the entry `seq`, even if it had left again. After `rm -r a`
+    /// the deleted skill is still the holder of `a`, and `a` has no [`occupant`](Self::occupant).
     pub(crate) fn holder(&self, place: &Place, seq: u64) -> Option<SkillId> {
         let holders = self.holders.get(place)?;
         let count = holders.partition_point(|(since, _)| *since <= seq);
@@ -121,11 +122,11 @@ impl Lineage {
     pub(crate) fn guesses_after(&self, skill: SkillId, seq: u64) -> impl Iterator<Item = u64> {
         let stages = self.stages(skill);
         let later = &stages[stages.partition_point(|stage| stage.since <= seq)..];
-        // A deletion that may have been a move was none, once the skill has come back from it.
-        let is_settled = move |stage: &Stage| {
+        // An unsure deletion may have been a move. Once the skill has come back from it, that no longer matters.
+        let is_outdated = move |stage: &Stage| {
             self.now(skill).is_present && stage.departure.as_ref().is_some_and(|entry| entry.left_for().is_none())
         };
-        later.iter().filter(move |stage| stage.is_unsure && !is_settled(stage)).map(|stage| stage.since)
+        later.iter().filter(move |stage| stage.is_unsure && !is_outdated(stage)).map(|stage| stage.since)
     }
 
     /// The entries after `seq` by which another skill may have taken the place of `skill`.
@@ -145,7 +146,9 @@ impl Lineage {
                 }
                 // A rewrite that has been taken back leaves no doubt.
                 if let Some(rewrites) = self.rewrites.get_mut(&skill) {
-                    entry.rollback_targets().for_each(|id| _ = rewrites.remove(id));
+                    for id in entry.rollback_targets() {
+                        rewrites.remove(id);
+                    }
                 }
             }
             Passage::Leaves(place) => {
@@ -155,6 +158,11 @@ impl Lineage {
                 let gone = Stage { since: seq, place, is_present: false, departure: Some(entry), is_unsure };
                 self.skills[skill.0].push(gone);
             }
+            // A repair repeats a move whose own entry the state still has.
+            Passage::Moves { from, to }
+                if entry.meaning() == Meaning::Repair
+                    && self.occupant(&from, seq).is_none()
+                    && self.occupant(&to, seq).is_some() => {}
             Passage::Moves { from, to } => {
                 let skill = self.occupant_or_new(&from, seq);
                 self.put(skill, seq, to, is_unsure);
@@ -192,6 +200,10 @@ impl Lineage {
         if let Some(skill) = named.filter(|skill| !self.now(*skill).is_present) {
             return Some((skill, false));
         }
+        // The entry by which it went is lost, so the lineage still has it where it was.
+        if let (None, Some(skill)) = (arrival.came_from(), self.occupant(place, u64::MAX)) {
+            return Some((skill, true));
+        }
         // It left before the oldest entry that was read.
         let (root, path) = arrival.came_from()?.split_once(':')?;
         let earlier = Place::new(root, &RelPath::new(path).ok()?);
@@ -206,7 +218,9 @@ impl Lineage {
         let mut gone = Vec::new();
         for (_, skill) in self.holders.get(place)?.iter().rev().take(MOST_CANDIDATES) {
             let stage = self.now(*skill);
-            if let Some(departure) = stage.departure.as_ref().filter(|_| stage.place == *place) {
+            if let Some(departure) = &stage.departure
+                && stage.place == *place
+            {
                 gone.push((*skill, departure));
             }
         }

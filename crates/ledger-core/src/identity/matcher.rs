@@ -79,17 +79,18 @@ enum Likeness {
     ManifestAndName,
     AllFiles,
     Manifest,
-    /// And a support file, unless the skill goes into an archive or comes out of one.
-    Name,
+    NameAndAFile,
+    /// For a skill that goes into an archive or comes out of one, once no text tells better.
+    NameAlone,
 }
 
 impl Likeness {
     const STRONGEST_FIRST: [Self; 5] =
-        [Self::AllFilesAndName, Self::ManifestAndName, Self::AllFiles, Self::Manifest, Self::Name];
+        [Self::AllFilesAndName, Self::ManifestAndName, Self::AllFiles, Self::Manifest, Self::NameAndAFile];
 
     fn key(self, candidate: &Candidate) -> Digest {
         let mut hasher = Hasher::default();
-        if self != Self::Name {
+        if !matches!(self, Self::NameAndAFile | Self::NameAlone) {
             hasher.update(candidate.manifest.as_bytes());
         }
         if matches!(self, Self::AllFilesAndName | Self::AllFiles) {
@@ -97,16 +98,20 @@ impl Likeness {
                 hasher.update(file.as_bytes());
             }
         }
-        if matches!(self, Self::AllFilesAndName | Self::ManifestAndName | Self::Name) {
+        if !matches!(self, Self::AllFiles | Self::Manifest) {
             hasher.update(name_before_archiving(&candidate.place.path));
         }
         hasher.finish()
     }
 
     fn accepts(self, from: &Candidate, to: &Candidate) -> bool {
-        let has_more_than_a_name = || from.shared_files(to) > 0 || from.place.is_archived() != to.place.is_archived();
-        let by_name_alone = || !from.is_rewritten && !to.is_rewritten && has_more_than_a_name();
-        from.can_become(to) && (self != Self::Name || by_name_alone())
+        let came_and_went = !from.is_rewritten && !to.is_rewritten;
+        let is_alike = match self {
+            Self::NameAndAFile => came_and_went && from.shared_files(to) > 0,
+            Self::NameAlone => came_and_went && from.place.is_archived() != to.place.is_archived(),
+            _ => true,
+        };
+        is_alike && from.can_become(to)
     }
 }
 
@@ -176,7 +181,8 @@ impl Matcher {
     /// A text that is not in `texts` is like no other, and its place keeps its skill.
     pub(crate) fn finish(mut self, texts: &BTreeMap<Digest, Wording>) -> Moves {
         let known_pairs = self.moves.pairs.len();
-        let mut suspects = BTreeMap::new();
+        let mut suspects = BTreeSet::new();
+        let mut with_a_kept_file = BTreeSet::new();
         let mut unrecognisable = BTreeSet::new();
         for (old, new) in std::mem::take(&mut self.rewritten) {
             let Some(old_text) = texts.get(&old.manifest).filter(|text| text.has_name()) else { continue };
@@ -188,35 +194,41 @@ impl Matcher {
                 unrecognisable.insert(old.place.clone());
             }
             if kept < MOSTLY_THE_SAME || lost_all_files {
-                suspects.insert(old.place.clone(), keeps_a_file);
+                suspects.insert(old.place.clone());
+                if keeps_a_file {
+                    with_a_kept_file.insert(old.place.clone());
+                }
                 self.leaving.push(old);
                 self.arriving.push(new);
             }
         }
         self.pair_equals();
-        self.pair_renamed(texts);
+        let doubtful = self.pair_renamed(texts);
+        self.pair_by(Likeness::NameAlone, true);
+        let unpaired = self.leaving.iter().map(|old| &old.place);
+        self.moves.unsure.extend(unpaired.filter(|place| doubtful.contains(place)).cloned());
         self.doubt_deletions();
-        self.settle_suspects(&suspects, known_pairs);
+        self.judge_suspects(&suspects, &with_a_kept_file, known_pairs);
         // With nothing of the old skill left here or found elsewhere, it was either rewritten or replaced.
         self.moves.unsure.extend(unrecognisable.difference(&self.moves.replaced).cloned());
         self.moves
     }
 
-    /// A place that kept a support file most likely kept its skill, unless one skill left it and another came.
-    /// `suspects` says of each rewritten place whether it kept one.
-    fn settle_suspects(&mut self, suspects: &BTreeMap<Place, bool>, known_pairs: usize) {
+    /// `suspects` are the places whose `SKILL.md` changed so much that another skill may have taken them. One
+    /// that kept a support file most likely kept its skill, unless one skill left it and another came.
+    fn judge_suspects(&mut self, suspects: &BTreeSet<Place>, with_a_kept_file: &BTreeSet<Place>, known_pairs: usize) {
         let found = self.moves.pairs.split_off(known_pairs);
         let left: BTreeSet<_> = found.iter().map(|pair| pair.from.clone()).collect();
         let entered: BTreeSet<_> = found.iter().map(|pair| pair.to.clone()).collect();
         let keeps_its_skill =
-            |place: &Place| suspects.get(place) == Some(&true) && !(left.contains(place) && entered.contains(place));
+            |place: &Place| with_a_kept_file.contains(place) && !(left.contains(place) && entered.contains(place));
         for pair in found {
             if keeps_its_skill(&pair.from) || keeps_its_skill(&pair.to) {
                 self.moves.unsure.insert(pair.from);
                 continue;
             }
             for place in [&pair.from, &pair.to] {
-                if suspects.contains_key(place) {
+                if suspects.contains(place) {
                     self.moves.replaced.insert(place.clone());
                 }
             }
@@ -265,8 +277,9 @@ impl Matcher {
         self.take(&pairs);
     }
 
-    /// A rename changes the `name:` line, and may come with small edits.
-    fn pair_renamed(&mut self, texts: &BTreeMap<Digest, Wording>) {
+    /// A rename changes the `name:` line, and may come with small edits. Returns the places of the
+    /// skills that a new one resembles too little, or that several resemble equally.
+    fn pair_renamed(&mut self, texts: &BTreeMap<Digest, Wording>) -> BTreeSet<Place> {
         let mut holders_of_line = BTreeMap::<u64, Vec<usize>>::new();
         for (index, candidate) in self.arriving.iter().enumerate() {
             for line in texts.get(&candidate.manifest).into_iter().flat_map(Wording::line_hashes) {
@@ -305,8 +318,9 @@ impl Matcher {
                 pairs.push(pairing);
             }
         }
-        self.moves.unsure.extend(doubtful.into_iter().map(|from| self.leaving[from].place.clone()));
+        let doubtful = doubtful.into_iter().map(|from| self.leaving[from].place.clone()).collect();
         self.take(&pairs);
+        doubtful
     }
 
     /// A skill whose support file turns up in a new skill may live on in that.

@@ -206,6 +206,8 @@ impl Ledger {
         }
         let mut touched: BTreeSet<&str> = plan.steps.iter().map(|step| step.root.as_str()).collect();
         touched.extend(request.required.iter().map(|(skill, _)| skill.root.as_str()));
+        // An entry for a skill's return names the deletion that it ends, which may be in another root.
+        touched.extend(request.moves.returns.iter().map(|back| back.from.root.as_str()));
         let drift = with_related(view.drift.clone(), |entry| touched.contains(entry.root.as_str()));
         for root in self.tree.roots() {
             if let Some(disk) = view.disk(&root) {

@@ -1,6 +1,6 @@
 //! Points each entry that is to be undone at its own skill, wherever that is by then.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::omission::{Omission, OmissionReason};
 use super::reversal::{Condition, Options, Reversal};
@@ -54,6 +54,7 @@ pub(crate) fn follow(
         planned: start.clone(),
         handled: BTreeSet::new(),
         spared_skills: BTreeSet::new(),
+        vacated: BTreeMap::new(),
         followed: Followed {
             reversals: Vec::new(),
             omissions: Vec::new(),
@@ -79,6 +80,8 @@ struct Follower<'a> {
     planned: Whereabouts,
     handled: BTreeSet<SkillId>,
     spared_skills: BTreeSet<SkillId>,
+    /// The skill that the reversals so far have taken out of each place.
+    vacated: BTreeMap<Place, SkillId>,
     followed: Followed,
 }
 
@@ -234,6 +237,7 @@ impl Follower<'_> {
         let reversal = self.reversal_at(part, &place)?;
         if reversal.reaches_manifest_of(&place.path) {
             self.planned.set(part.skill, None);
+            self.vacated.insert(place, part.skill);
         }
         self.followed.reversals.push(reversal);
         Ok(())
@@ -255,6 +259,9 @@ impl Follower<'_> {
                 reversal.conditions.push(Condition::Occupied(part.place.path.clone()));
                 self.handled.insert(other);
                 self.planned.set(other, None);
+            }
+            if self.vacated.remove(part.place).is_some_and(|earlier| earlier != part.skill) {
+                reversal.conditions.push(Condition::Vacated(part.place.path.clone()));
             }
             self.planned.set(part.skill, Some(part.place.clone()));
         } else if other.is_some() {
@@ -300,10 +307,12 @@ fn halves(entry: &Entry, from: &Place, to: &Place) -> (Entry, Entry) {
     let mut departure = half(from);
     let mut arrival = half(to);
     for item in &entry.before {
-        if lies_in(item, to) { &mut arrival } else { &mut departure }.before.push(item.clone());
+        let half = if lies_in(item, to) { &mut arrival } else { &mut departure };
+        half.before.push(item.clone());
     }
     for item in &entry.after {
-        if lies_in(item, from) { &mut departure } else { &mut arrival }.after.push(item.clone());
+        let half = if lies_in(item, from) { &mut departure } else { &mut arrival };
+        half.after.push(item.clone());
     }
     (departure, arrival)
 }

@@ -25,6 +25,8 @@ pub(crate) enum Condition {
     NeedsSkill(RelPath, Conflict),
     /// Another skill is in this folder. Force clears it away.
     Occupied(RelPath),
+    /// Another skill has just been taken out of this folder, and must have left no file behind.
+    Vacated(RelPath),
     /// The folder may hold another skill by now. Only files that are still as the change left them show that it does not.
     NeedsProof,
     /// Every path has this conflict.

@@ -104,6 +104,7 @@ impl Planner<'_> {
                     }
                 }
                 Condition::Occupied(_) => return Some(Refusal::Everything(Conflict::OtherSkill)),
+                Condition::Vacated(folder) => self.clear(folder, Conflict::AddedSince),
                 Condition::Refused(why) if !self.options.force => return Some(Refusal::Everything(*why)),
                 Condition::NeedsProof if !self.options.force && !self.has_proof(reversal) => {
                     return Some(Refusal::Everything(Conflict::Unsure));
