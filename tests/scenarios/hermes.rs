@@ -223,3 +223,15 @@ fn interoperates_with_a_home_that_hermes_wrote() {
         assert_eq!(json!(files), rollback["files"], "{}", rollback["id"]);
     }
 }
+
+#[test]
+fn a_row_about_a_skill_that_no_scan_had_seen_yet_is_undone_without_force() {
+    let world = World::with(&["other"]);
+    world.write(".curator_ledger.jsonl", "");
+    world.ok("import hermes .");
+    world.write("foo/SKILL.md", "new");
+    row(&world, &here(&world), ("r1", "patch", "foo"), &[("foo/SKILL.md", "old")], &[("foo/SKILL.md", "new")]);
+    world.ok("record");
+    world.undo("r1");
+    assert_eq!(world.read("foo/SKILL.md"), "old");
+}

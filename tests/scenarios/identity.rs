@@ -311,3 +311,15 @@ fn the_text_of_an_archived_skill_counts_for_more_than_its_name() {
     world.rename("a", ".archive/a");
     assert_eq!(recorded(&world), ["delete a", "archive b .archive/a"]);
 }
+
+#[test]
+fn a_skill_that_is_put_back_with_an_edit_may_be_the_same_one() {
+    let (world, id) = after_adding_a_file();
+    world.rename("foo", "../away");
+    world.record();
+    world.write("../away/SKILL.md", manifest("foo") + "One more line.\n");
+    world.rename("../away", "foo");
+    world.refuses(&format!("undo {id} -y"), 3, "in conflict").prints("not certain");
+    world.undo(&format!("{id} --force"));
+    assert!(!world.has("foo/evil.sh") && world.read("foo/SKILL.md").ends_with("One more line.\n"));
+}

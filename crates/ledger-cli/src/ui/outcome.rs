@@ -16,7 +16,7 @@ pub(crate) fn nothing_to_do<'a>(plan: &Plan, as_asked: &'a str) -> &'a str {
     match plan.no_match {
         _ if plan.omissions.iter().any(Omission::is_failure) => "Nothing was changed.",
         Some(NoMatch::NoDeletions) => {
-            "Nothing to do: no deletion is on record. To go back to an earlier state, add --at with a time or an entry."
+            "Nothing to do: no deletion is on record in the tracked roots. To go back to an earlier state, add --at with a time or an entry."
         }
         Some(NoMatch::NoneOnlyDeletes) => {
             "Nothing to do: none of those entries is a deletion. Leave out --only-deletions to take back their other changes."
@@ -42,6 +42,7 @@ pub(crate) fn omissions(ledger: &Ledger, omissions: &[Omission]) -> Vec<String> 
         if group.len() > NAMED {
             names += &format!(" and {} more", group.len() - NAMED);
         }
+        let left = if group.len() == 1 { format!("{names} is left:") } else { format!("{names} are left; of each:") };
         sentences.push(match &group[0].reason {
             OmissionReason::ExistsAgain => {
                 format!("these exist again, and are left as they are unless forced: {names}")
@@ -49,10 +50,9 @@ pub(crate) fn omissions(ledger: &Ledger, omissions: &[Omission]) -> Vec<String> 
             reason @ (OmissionReason::Differs | OmissionReason::PlaceTaken | OmissionReason::LocalEdit) => {
                 format!("{names}: {reason}")
             }
-            reason @ OmissionReason::SkillDeleted => {
-                format!("{names} is left: {reason}; restore it, and then undo again")
-            }
-            reason => format!("{names} is left: {reason}"),
+            reason @ OmissionReason::SkillDeleted => format!("{left} {reason}; restore it, and then undo again"),
+            reason @ OmissionReason::Stray => format!("{left} {reason}; if it is, remove it"),
+            reason => format!("{left} {reason}"),
         });
     }
     sentences

@@ -1,11 +1,10 @@
 //! Answers where a skill is now and where it was then, from the entries that moved skills about.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Passage, Place};
+use super::{Kinship, Passage, Place};
 use crate::action::Meaning;
-use crate::skill::manifest_of;
-use crate::{Entry, Item, Node, RelPath};
+use crate::{Entry, RelPath};
 
 /// Tells skills apart within one [`Lineage`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +36,8 @@ pub(crate) struct Lineage {
     left_by_entry: BTreeMap<String, SkillId>,
     /// Edits after which the place may have held another skill, each with its id and its `seq`.
     rewrites: BTreeMap<SkillId, BTreeMap<String, u64>>,
+    /// Skills of which only another writer's row has told so far.
+    known_from_a_row: BTreeSet<SkillId>,
     last_gap_after: Option<u64>,
 }
 
@@ -139,6 +140,11 @@ impl Lineage {
         let is_unsure = entry.is_unsure() || entry.meaning() == Meaning::Repair;
         match Passage::of(&entry) {
             Passage::Outside => {}
+            // Another writer's row is read before the scan that first finds its skill.
+            Passage::Stays(place) if entry.imported && self.occupant(&place, seq).is_none() => {
+                let skill = self.occupant_or_new(&place, seq);
+                self.known_from_a_row.insert(skill);
+            }
             Passage::Stays(place) => {
                 let skill = self.holder(&place, seq).unwrap_or_else(|| self.there_all_along(&place));
                 if entry.is_unsure() {
@@ -179,6 +185,14 @@ impl Lineage {
             if self.occupant(&place, seq).is_some() {
                 return;
             }
+        }
+        if let Some(skill) = self.occupant(&place, seq)
+            && self.known_from_a_row.remove(&skill)
+            && entry.came_from().is_none()
+        {
+            // It may also be a new skill under that name, as after a rewrite.
+            self.rewrites.entry(skill).or_default().insert(entry.id.to_string(), seq);
+            return;
         }
         let (skill, is_unsure) = match self.who_returns(entry, &place) {
             Some(found) => found,
@@ -224,21 +238,16 @@ impl Lineage {
                 gone.push((*skill, departure));
             }
         }
-        let is_taken_back = |departure: &Entry| arrival.rollback_targets().any(|id| id == departure.id.as_str());
-        let arriving = files(&arrival.after);
-        let certain = gone.iter().find(|(_, departure)| is_taken_back(departure));
-        let certain = certain.or_else(|| gone.iter().find(|(_, departure)| files(&departure.before) == arriving));
-        if let Some((skill, _)) = certain {
-            return Some((*skill, false));
+        let mut guess = None;
+        for (index, (skill, departure)) in gone.into_iter().enumerate() {
+            match Kinship::of(departure, arrival, place) {
+                Kinship::Same => return Some((skill, false)),
+                Kinship::SameFolder if index == 0 => guess = Some((skill, false)),
+                Kinship::Likely if index == 0 => guess = Some((skill, true)),
+                _ => {}
+            }
         }
-        let (last, departure) = gone.first()?;
-        let manifest = manifest_of(&place.path);
-        if departure.before.iter().all(|item| item.filled || item.path == manifest) {
-            // Only `SKILL.md` was away, and the folder stood all the while.
-            return Some((*last, false));
-        }
-        let has_same_manifest = files(&departure.before).get(&manifest[..]) == arriving.get(&manifest[..]);
-        (has_same_manifest || arrival.meaning() == Meaning::Undo).then_some((*last, true))
+        guess
     }
 
     fn occupant_or_new(&mut self, place: &Place, seq: u64) -> SkillId {
@@ -277,15 +286,4 @@ impl Lineage {
         self.holders.entry(place.clone()).or_default().push((seq, skill));
         self.skills[skill.0].push(Stage { since: seq, place, is_present: true, departure: None, is_unsure });
     }
-}
-
-/// The files and links among `items`, without their modes.
-fn files(items: &[Item]) -> BTreeMap<&[u8], Node> {
-    let mut files = BTreeMap::new();
-    for item in items.iter().filter(|item| !item.filled) {
-        if let Some(node) = item.node.as_ref().filter(|node| !node.is_dir()) {
-            files.insert(&item.path[..], node.with_mode(None));
-        }
-    }
-    files
 }

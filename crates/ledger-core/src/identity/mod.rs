@@ -4,12 +4,14 @@
 //! When changes are recorded, [`Matcher`] decides which skills moved, and the entries say so.
 //! [`Lineage`] reads that back, and answers where a skill is now and where it was then.
 
+mod kinship;
 mod lineage;
 mod matcher;
 mod moves;
 mod place;
 mod wording;
 
+pub(crate) use kinship::Kinship;
 pub(crate) use lineage::{Lineage, SkillId};
 pub(crate) use matcher::{ManifestAt, Matcher};
 pub(crate) use moves::{Move, Moves, Settled, Whereabouts};

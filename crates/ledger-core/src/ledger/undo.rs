@@ -7,6 +7,7 @@ mod planning;
 mod refs;
 mod request;
 mod rewind;
+mod strays;
 mod targets;
 mod view;
 

@@ -115,7 +115,13 @@ impl Follower<'_> {
         match &passage {
             Passage::Outside => Ok(()),
             Passage::Stays(place) => self.take_back_edit(&part(entry, place)),
-            Passage::Arrives(place) => self.take_back_arrival(&part(entry, place)),
+            Passage::Arrives(place) => {
+                let is_half_of_a_move = entry.came_from().is_some() && entry.returns().is_none();
+                if !is_half_of_a_move && self.planned.place_of(skill).is_none() {
+                    self.note_newcomer(place);
+                }
+                self.take_back_arrival(&part(entry, place))
+            }
             Passage::Leaves(place) => self.take_back_departure(&part(entry, place)),
             Passage::Moves { from, to } => {
                 let (departure, arrival) = halves(entry, from, to);
@@ -175,6 +181,13 @@ impl Follower<'_> {
             && now.departure.as_ref().is_some_and(is_a_hold)
     }
 
+    /// Names the skill that has taken the `place` of a deleted one, since the user may take the two for one.
+    fn note_newcomer(&mut self, place: &Place) {
+        if self.planned.occupant(place).is_some_and(|other| !self.handled.contains(&other)) {
+            self.followed.omissions.push(Omission::at(place, OmissionReason::NameReused));
+        }
+    }
+
     fn take_back_edit(&mut self, part: &Part) -> Result<()> {
         if let Some(place) = self.planned.place_of(part.skill).cloned() {
             let mut reversal = self.reversal_at(part, &place)?;
@@ -192,7 +205,9 @@ impl Follower<'_> {
         let mut reversal = self.reversal_at(part, &last.place)?;
         if reversal.only_adds() {
             // Nothing of the change is in a root, unless it is left in a folder that has lost its `SKILL.md`.
-            if still_has_files_of(last.departure.as_ref(), &reversal) {
+            if is_taken {
+                self.note_newcomer(&last.place);
+            } else if still_has_files_of(last.departure.as_ref(), &reversal) {
                 let reason = if is_held { OmissionReason::Held } else { OmissionReason::SkillDeleted };
                 self.followed.omissions.push(Omission::at(&last.place, reason));
             }

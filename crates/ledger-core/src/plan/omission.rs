@@ -37,6 +37,10 @@ pub enum OmissionReason {
     Held,
     /// The skill is deleted, and the change stays in its last version.
     SkillDeleted,
+    /// The skill is gone, and another one has its name.
+    NameReused,
+    /// A file elsewhere has the content that the change added, and may be the same file.
+    Stray,
     /// A later decision or pull has replaced the one that was to be taken back.
     Superseded,
     /// Another skill has the skill's earlier place, so it is restored where it is.
@@ -56,7 +60,8 @@ impl Omission {
 
     /// Whether the undo failed here, rather than spared something by its rules or as it was told to.
     pub fn is_failure(&self) -> bool {
-        matches!(self.reason, OmissionReason::RootUnreadable(_) | OmissionReason::Unreadable | OmissionReason::Differs)
+        use OmissionReason::{Differs, RootUnreadable, Stray, Unreadable};
+        matches!(self.reason, RootUnreadable(_) | Unreadable | Differs | Stray)
     }
 }
 
@@ -66,11 +71,13 @@ impl fmt::Display for OmissionReason {
             Self::RootUnreadable(why) => return write!(f, "the root cannot be opened: {why}"),
             Self::Unreadable => "it cannot be read, so it may not be as it was",
             Self::Differs => "it is not as the undo wrote it; something has changed it again",
-            Self::NotRecorded => "it is ignored or was never recorded",
-            Self::ContentMissing => "its old content is lost or redacted",
+            Self::NotRecorded => "it is ignored, or could never be recorded",
+            Self::ContentMissing => "its old content, or that of its database, is lost or redacted",
             Self::ExistsAgain => "it exists again, or another skill has its place",
             Self::Held => "it was blocked or quarantined, and only an undo of that entry lifts that",
             Self::SkillDeleted => "it is deleted, and its last version still has this change",
+            Self::NameReused => "the skill that had this name then is gone, and this is taken for another one",
+            Self::Stray => "it has the content that the change added, and may be that file, moved or copied",
             Self::Superseded => "a later decision or pull stays in force",
             Self::LocalEdit => "it keeps a local edit, and so differs from what was to be installed",
             Self::PlaceTaken => "another skill has its earlier place, so it is restored where it is now",

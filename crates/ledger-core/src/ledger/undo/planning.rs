@@ -70,6 +70,7 @@ impl Ledger {
             plan.omissions.push(Omission::new(OmissionReason::ContentMissing, &step.root, &step.change.path));
         }
         plan.omissions.extend(unmet_wants(&request.wanted, &plan.steps, &view));
+        plan.omissions.extend(self.strays(state, &request.targets, &plan.steps, &undo.options.paths).await?);
         plan.omissions.append(&mut request.omissions);
         plan.omissions.sort();
         plan.omissions.dedup();
