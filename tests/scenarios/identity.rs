@@ -323,3 +323,85 @@ fn a_skill_that_is_put_back_with_an_edit_may_be_the_same_one() {
     world.undo(&format!("{id} --force"));
     assert!(!world.has("foo/evil.sh") && world.read("foo/SKILL.md").ends_with("One more line.\n"));
 }
+
+#[test]
+fn a_deleted_skill_outlives_a_trim_while_another_has_its_name() {
+    for leave in ["rm -r skills/foo; skledger record", "skledger trust quarantine foo -y"] {
+        let world = World::with(&["foo", "busy"]);
+        let before = snapshot(&world.root.join("foo"));
+        world.shell(leave).exits(0);
+        another_skill_named(&world, "foo");
+        world.ok("trust approve foo -y");
+        world.write("busy/SKILL.md", "edited");
+        world.record();
+        world.shell("skledger config set gc_grace 0; skledger config set max_log_bytes 1; skledger gc -y").exits(0);
+        world.refuses("restore foo -y", 1, "can be restored once this one is moved");
+        world.rename("foo", "newcomer");
+        world.ok("restore foo -y");
+        assert!(snapshot(&world.root.join("foo")) == before && world.has("newcomer/SKILL.md"));
+    }
+}
+
+#[test]
+fn a_skill_that_moved_and_was_deleted_is_restored_by_either_name() {
+    for line in ["foo", "bar", "foo --at start", "bar --at start"] {
+        let world = World::with(&["foo", "other"]);
+        world.ok("snapshot create start");
+        world.rename("foo", "bar");
+        world.record();
+        world.remove("bar");
+        world.record();
+        world.ok(&format!("restore {line} -y"));
+        assert!(world.has(if line.contains("--at") { "foo/SKILL.md" } else { "bar/SKILL.md" }), "{line}");
+    }
+}
+
+#[test]
+fn a_skill_that_went_to_a_root_which_is_no_longer_tracked_counts_as_deleted() {
+    let world = with_a_second_root(&["foo", "bar"]);
+    let before = world.files();
+    world.shell("mv skills/foo other; skledger record; skledger root remove other -y").exits(0);
+    assert_eq!(column(&world.json("list --deleted"), "skill"), ["foo"]);
+    world.ok("restore foo -y");
+    assert_eq!(world.files(), before);
+}
+
+#[test]
+fn going_back_with_one_skill_neither_removes_others_nor_loses_it_with_its_earlier_root() {
+    let ways = [
+        ("mv skills/foo skills/bar; skledger record; mkdir skills/foo; cp -a x skills/foo/x", "bar", 0),
+        ("mv skills/foo other/bar; skledger record; skledger root remove skills -y", "../other/bar", 0),
+        ("mv skills/foo other/bar; skledger record; mv skills real; ln -s real skills", "../other/bar", 1),
+    ];
+    for (steps, place, code) in ways {
+        let world = with_a_second_root(&["foo", "kept"]);
+        crate::world::put(&world.home.join("x/SKILL.md"), "A skill in a category.");
+        let start = column(&world.json("log"), "id").remove(0);
+        world.write("foo/later.md", "added");
+        world.shell(steps).exits(0);
+        world.run(&format!("restore bar --at {start} -y")).exits(code).warns("restored where it is now");
+        assert!(world.has(&format!("{place}/SKILL.md")) && !world.has(&format!("{place}/later.md")), "{steps}");
+        assert_eq!(world.has("foo/x/SKILL.md"), place == "bar");
+    }
+}
+
+#[test]
+fn a_deleted_skill_does_not_come_back_over_a_category_of_its_name() {
+    let world = World::with(&["foo", "kept"]);
+    world.ok("snapshot create start");
+    world.remove("foo");
+    world.record();
+    world.add_skill("foo/inner");
+    world.refuses("restore foo --at start -y", 3, "in conflict").prints("another skill has this place");
+}
+
+#[test]
+fn going_back_names_a_root_that_is_no_longer_tracked() {
+    let world = with_a_second_root(&["foo"]);
+    world.shell("cp -a skills/foo other/bar; skledger record; skledger snapshot create start").exits(0);
+    world.shell("rm -r other/bar; skledger record; skledger root remove other -y").exits(0);
+    for line in ["restore --all --at start -y", "snapshot restore start -y"] {
+        let ran = world.changes_nothing(line).exits(0).warns("other is left: it is not tracked");
+        assert!(!ran.out.contains("already as they were"));
+    }
+}

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::action::Meaning;
+use crate::deleted::Deleted;
+use crate::identity::{Kinship, Place};
 use crate::lazy::Lazy;
 use crate::plan::split::join;
 use crate::skill::{is_archived, manifest_of, name_before_archiving};
@@ -15,8 +17,9 @@ pub(crate) const REDACTED: &str = "redacted/";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
     pub(crate) trees: BTreeMap<String, Tree>,
-    /// The entry that deleted each skill, with what it left behind added to `before` as filled.
-    pub(crate) deleted: BTreeMap<(String, RelPath), Lazy<Entry>>,
+    /// The entry that deleted each skill, with what it left behind added to `before` as filled. It
+    /// stays while another skill has the name, until that one is deleted too.
+    pub(crate) deleted: Deleted,
     pub(crate) refs: BTreeMap<String, Lazy<Ref>>,
     /// By `root:path`, the digest that each skill had in its root's baseline.
     pub(crate) first_seen: BTreeMap<String, Digest>,
@@ -79,14 +82,15 @@ impl State {
 
     /// The entry that deleted `skill`, with the skill's last whole version in `before`.
     pub fn deletion(&self, skill: &Skill) -> Option<&Entry> {
-        let entry = self.deleted.get(&(skill.root.clone(), skill.path.clone()))?;
+        let entry = self.deleted.get(&skill.root, &skill.path)?;
         // An archived copy may answer to a name that another skill has had since, and has moved on from.
         let is_of_another = skill.archived_at.is_some() && entry.left_for().is_some();
-        if is_of_another { None } else { Some(entry) }
+        if is_of_another || self.tree(&skill.root).is_skill(&skill.path) { None } else { Some(entry) }
     }
 
+    /// Also those of skills whose name another skill has now.
     pub(crate) fn deletions(&self) -> impl Iterator<Item = &Entry> + Clone {
-        self.deleted.values().map(|entry| &**entry)
+        self.deleted.iter().map(|(_, entry)| &**entry)
     }
 
     /// Live and deleted skills, by root and path. An archived skill counts as deleted.
@@ -173,6 +177,7 @@ impl State {
             entry.meaning() == Meaning::Deletion && !tree.holds_manifest(path) && changes.iter().any(loses_manifest)
         };
         let was_skill = entry.skill_path(&entry.skill).filter(|path| tree.is_skill(path) || is_only_known_here(path));
+        let were_not_skills: Vec<_> = names.iter().filter(|path| !tree.is_skill(path)).cloned().collect();
         for change in changes.iter().rev() {
             // A category folder is listed by each skill that left it, and goes with the last.
             if change.after.is_some() || !tree.has_children(&change.path) {
@@ -184,18 +189,45 @@ impl State {
         if let Some(gone) = was_skill.filter(|path| !live.contains(path) && live.iter().all(is_archived))
             && entry.meaning() != Meaning::Repair
         {
-            self.deleted.insert((entry.root.clone(), gone.clone()), made_whole(entry, &gone, tree).into());
+            // A skill that only passes through a name does not end the claim of a deleted one.
+            let earlier = self.deleted.get(&entry.root, &gone);
+            if entry.left_for().is_none() || earlier.is_none_or(|earlier| earlier.left_for().is_some()) {
+                let whole = made_whole(entry, &gone, tree);
+                self.deleted.insert(gone, whole);
+            }
         }
         for path in live {
             if entry.action == action::BASELINE {
                 let digest = self.tree(&entry.root).skill_digest(&path);
                 self.first_seen.insert(Skill::live(&entry.root, path.clone()).full_name(), digest);
             }
-            let deleted_here = self.deleted.remove(&(entry.root.clone(), path));
-            let archived_to = deleted_here.and_then(|deletion| deletion.moved_to.clone());
-            let is_back_from_the_archive = archived_to.is_some() && archived_to == entry.moved_from;
-            if !is_back_from_the_archive {
-                self.forget_deletion_ended_by(entry);
+            if were_not_skills.contains(&path) {
+                self.note_arrival(entry, &path);
+            }
+        }
+    }
+
+    /// A deleted skill that has come back, under whatever name, is deleted no more.
+    fn note_arrival(&mut self, arrival: &Entry, skill: &RelPath) {
+        let root = &arrival.root;
+        if let Some(deletion) = self.deleted.get(root, skill) {
+            let is_back_from_the_archive = deletion.moved_to.is_some() && deletion.moved_to == arrival.moved_from;
+            if !outlives(deletion, arrival, skill) {
+                self.deleted.remove(root, skill);
+            }
+            if is_back_from_the_archive {
+                return;
+            }
+        }
+        if let Some(copy) = &arrival.moved_from {
+            self.forget_archiving_to(root, copy);
+        }
+        if let Some((root, name)) = arrival.came_from().and_then(|name| name.split_once(':'))
+            && let Ok(path) = RelPath::new(name)
+        {
+            self.forget_archiving_to(root, name);
+            if self.deleted.get(root, &path).is_some_and(|deletion| arrival.returns() == Some(deletion.id.as_str())) {
+                self.deleted.remove(root, &path);
             }
         }
     }
@@ -207,7 +239,7 @@ impl State {
         }
         for deletion in carried.deleted {
             if let Some(skill) = deletion.skill_path(&deletion.skill) {
-                self.deleted.insert((deletion.root.clone(), skill), deletion.into());
+                self.deleted.insert(skill, deletion);
             }
         }
         self.first_seen.extend(carried.first_seen);
@@ -217,36 +249,34 @@ impl State {
     fn complete_deletion(&mut self, part: &Entry) {
         if let Some(first) = part.continues()
             && let Some(skill) = part.skill_path(&part.skill)
-            && let Some(deletion) = self.deleted.get_mut(&(part.root.clone(), skill))
+            && let Some(deletion) = self.deleted.get(&part.root, &skill)
             && deletion.id.as_str() == first
         {
-            let mut whole = Entry::clone(deletion);
+            let mut whole = deletion.clone();
             join(&mut whole, &Entry { refs: BTreeMap::new(), refs_before: BTreeMap::new(), ..part.clone() });
-            *deletion = whole.into();
-        }
-    }
-
-    /// A deleted skill that has come back under another name is deleted no more.
-    fn forget_deletion_ended_by(&mut self, arrival: &Entry) {
-        if let Some(copy) = &arrival.moved_from {
-            self.forget_archiving_to(&arrival.root, copy);
-        }
-        if let Some((root, name)) = arrival.came_from().and_then(|name| name.split_once(':'))
-            && let Ok(path) = RelPath::new(name)
-        {
-            self.forget_archiving_to(root, name);
-            let place = (root.to_owned(), path);
-            if self.deleted.get(&place).is_some_and(|deletion| arrival.returns() == Some(deletion.id.as_str())) {
-                self.deleted.remove(&place);
-            }
+            self.deleted.insert(skill, whole);
         }
     }
 
     fn forget_archiving_to(&mut self, root: &str, copy: &str) {
         if RelPath::new(copy).is_ok_and(|path| is_archived(&path)) {
-            self.deleted.retain(|_, deletion| deletion.root != root || deletion.moved_to.as_deref() != Some(copy));
+            self.deleted.remove_archived_as(root, copy);
         }
     }
+}
+
+/// Whether the state has to keep `deletion` when `arrival` brings a skill to the same path: it holds the
+/// only version of its skill, and the arriving one is another.
+fn outlives(deletion: &Entry, arrival: &Entry, skill: &RelPath) -> bool {
+    let lives_elsewhere = deletion.moved_to.is_some() || deletion.left_for().is_some();
+    if lives_elsewhere || arrival.meaning() == Meaning::Repair {
+        return false;
+    }
+    if let Some(departure) = arrival.returns() {
+        return departure != deletion.id.as_str();
+    }
+    let moves_in = arrival.moved_to.is_some() || arrival.moved_from.is_some() || arrival.came_from().is_some();
+    moves_in || Kinship::of(deletion, arrival, &Place::new(&arrival.root, skill)) == Kinship::Unrelated
 }
 
 /// Losing `SKILL.md` alone deletes a skill. Its other files may go later, and belong to it too.

@@ -11,7 +11,7 @@ use crate::when;
 
 /// Trim history to the configured limits, and delete the blobs that nothing needs
 ///
-/// The last whole version of every deleted skill is always kept.
+/// The last whole version of every deleted skill is kept, until another skill of its name is deleted.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  skledger gc --dry-run\n  skledger config set keep 1y && skledger gc -y")]
 pub(crate) struct Gc {

@@ -17,12 +17,12 @@ pub(crate) struct List {
 
 impl List {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = context.open().await?;
+        let (_, ledger) = context.open().await?;
         let state = ledger.state().await?;
-        let mut skills = state.skills();
-        skills.retain(|skill| skill.deleted == self.deleted && store.config().root(&skill.root).is_ok());
+        let mut skills = ledger.skills().await?;
+        skills.retain(|skill| skill.deleted == self.deleted);
         let mut table = if self.deleted {
-            Table::with_header(&["SKILL", "DELETED", "ACTOR", "ENTRY", "ARCHIVED AS"])
+            Table::with_header(&["SKILL", "DELETED", "ACTOR", "ACTION", "ENTRY", "ARCHIVED AS"])
         } else {
             Table::default()
         };
@@ -37,10 +37,12 @@ impl List {
                 row.extend([
                     (CYAN, known(|entry| when::shown(&entry.ts, when::MINUTE))),
                     (PLAIN, known(|entry| entry.actor.to_string())),
+                    (PLAIN, known(|entry| ledger_core::printable(entry.action.as_bytes()).into())),
                     (MAGENTA, known(|entry| entry.id.to_string())),
                     (PLAIN, skill.archived_at.as_ref().map(ToString::to_string).unwrap_or_default()),
                 ]);
                 item["entry"] = json!(deletion.map(|entry| &entry.id));
+                item["action"] = json!(deletion.map(|entry| &entry.action));
                 item["archived_at"] = json!(skill.archived_at.as_ref().map(|path| path.to_lossy()));
             }
             table.row(row);

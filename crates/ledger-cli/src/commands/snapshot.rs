@@ -184,8 +184,9 @@ impl Snapshot {
             Self::Restore { name, root, how, .. } => {
                 let info = SnapshotInfo::of(&ledger.state().await?, &name)?;
                 // Restored into another root, it is no earlier state of that root.
-                let seq = info.seq.filter(|_| root.as_ref().is_none_or(|root| info.roots.contains(root)));
-                let roots = tracked_part(context, &store, &name, load(&name).await?.roots, root)?;
+                let is_own_root = root.as_ref().is_none_or(|root| info.roots.contains(root));
+                let seq = if is_own_root { info.seq } else { None };
+                let roots = roots_to_restore(context, &store, &name, load(&name).await?.roots, root)?;
                 how.carry_out(context, &store, &ledger, super::restore::rewind(roots, seq, None)).await?;
             }
             Self::Delete { name, who } => {
@@ -259,8 +260,8 @@ fn show(context: &mut Context, info: SnapshotInfo, snapshot: ledger_bundle::Snap
     context.out.json(&result);
 }
 
-/// Roots come from the config, so the others in a snapshot are left out.
-fn tracked_part(
+/// Roots come from the config. The undo names the others in a snapshot as left.
+fn roots_to_restore(
     context: &Context,
     store: &Store,
     name: &str,
@@ -274,15 +275,12 @@ fn tracked_part(
         let absent = || Failure::new(format!("the snapshot {name} has no root named {root}, only {own}"));
         return Ok([(root.clone(), tree.ok_or_else(absent)?)].into());
     }
-    let (tracked, others): (ledger_core::Roots, _) =
-        roots.into_iter().partition(|(root, _)| store.config().root(root).is_ok());
-    if tracked.is_empty() {
+    if roots.keys().all(|root| store.config().root(root).is_err()) {
         let failure = Failure::new(format!("no root of the snapshot {name} ({own}) is tracked here"));
         return Err(failure.hint("--into DIR unpacks it, and --root NAME restores its only root into that one"));
     }
-    others.keys().for_each(|root| context.notices.note(&format!("{root} is not tracked here, and is left out")));
-    for later in store.config().roots().iter().filter(|root| !tracked.contains_key(&root.name)) {
+    for later in store.config().roots().iter().filter(|root| !roots.contains_key(&root.name)) {
         context.notices.note(&format!("{} is not in the snapshot, and is left as it is", later.name));
     }
-    Ok(tracked)
+    Ok(roots)
 }

@@ -70,9 +70,19 @@ impl Ledger {
         Ok(self.tracked_skills(&self.state().await?))
     }
 
+    /// A skill that went to a root which is no longer tracked counts as deleted.
     pub(super) fn tracked_skills(&self, state: &State) -> Vec<Skill> {
         let roots = self.tree.roots();
-        state.skills().into_iter().filter(|skill| roots.contains(&skill.root)).collect()
+        let mut skills = state.skills();
+        for ((root, path), entry) in state.deleted.iter() {
+            let destination = entry.left_for().and_then(|name| name.split_once(':'));
+            if destination.is_some_and(|(other, _)| !roots.iter().any(|own| own == other)) {
+                skills.push(Skill { deleted: true, ..Skill::live(root, path.clone()) });
+            }
+        }
+        skills.retain(|skill| roots.contains(&skill.root));
+        skills.sort();
+        skills
     }
 
     /// The entries that pass `filter`, newest first, read as they are asked for.

@@ -78,6 +78,13 @@ impl Ledger {
         Ok(Subject { places, lineage, skill })
     }
 
+    /// Where the skill that once had `name` is now, or last was.
+    pub(super) async fn last_place_of(&self, name: &str) -> Result<Option<Place>> {
+        let Some(former) = self.former_place(name).await? else { return Ok(None) };
+        let lineage = self.lineage([&former], 0, BTreeMap::new()).await?;
+        Ok(lineage.holder(&former, u64::MAX).map(|skill| lineage.now(skill).place.clone()))
+    }
+
     /// The newest place that `name` stands for in history.
     async fn former_place(&self, name: &str) -> Result<Option<Place>> {
         let without_root = name.split_once(':').map_or(name, |(_, path)| path);

@@ -27,7 +27,10 @@ pub(crate) struct Carried {
 
 impl Entry {
     pub(crate) fn carried(&self) -> Option<Carried> {
-        Carried::deserialize(self.extra.get(CARRIED).filter(|_| self.action == action::REPAIR)?).ok()
+        if self.action != action::REPAIR {
+            return None;
+        }
+        Carried::deserialize(self.extra.get(CARRIED)?).ok()
     }
 
     pub(crate) fn clear_carried(&mut self) {
@@ -51,9 +54,9 @@ pub(crate) fn carry(logged: &State, known: &State, origin: &Origin) -> Vec<Entry
     // The entries above may make skills come and go, so the deletions are compared with their result.
     let mut reached = logged.clone();
     entries.iter().for_each(|entry| reached.apply(entry));
-    for (key, deletion) in &known.deleted {
+    for ((root, skill), deletion) in known.deleted.iter() {
         let fits = serde_json::to_vec(&**deletion).is_ok_and(|json| json.len() < limits::LINE_BYTES / 8 * 7);
-        if fits && reached.deleted.get(key) != Some(deletion) {
+        if fits && reached.deleted.get(root, skill) != Some(&**deletion) {
             let carried = Carried { deleted: vec![Entry::clone(deletion)], ..Carried::default() };
             let entry = Entry { root: deletion.root.clone(), skill: deletion.skill.clone(), ..repair("still deleted") };
             entries.push(with(entry, carried));

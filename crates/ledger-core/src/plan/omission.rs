@@ -23,6 +23,8 @@ pub struct Omission {
 pub enum OmissionReason {
     /// The root cannot be opened; the text says why.
     RootUnreadable(String),
+    /// The root is not tracked any more, or never was on this machine.
+    RootUntracked,
     /// The path cannot be read, so nobody knows whether it is as asked.
     Unreadable,
     /// The path is other than the undo wrote it.
@@ -43,7 +45,7 @@ pub enum OmissionReason {
     Stray,
     /// A later decision or pull has replaced the one that was to be taken back.
     Superseded,
-    /// Another skill has the skill's earlier place, so it is restored where it is.
+    /// The skill's earlier place is taken or out of reach, so it is restored where it is.
     PlaceTaken,
     /// A file that a pull brings keeps a local edit, or stays removed.
     LocalEdit,
@@ -69,6 +71,7 @@ impl fmt::Display for OmissionReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::RootUnreadable(why) => return write!(f, "the root cannot be opened: {why}"),
+            Self::RootUntracked => "it is not tracked",
             Self::Unreadable => "it cannot be read, so it may not be as it was",
             Self::Differs => "it is not as the undo wrote it; something has changed it again",
             Self::NotRecorded => "it is ignored, or could never be recorded",
@@ -80,7 +83,7 @@ impl fmt::Display for OmissionReason {
             Self::Stray => "it has the content that the change added, and may be that file, moved or copied",
             Self::Superseded => "a later decision or pull stays in force",
             Self::LocalEdit => "it keeps a local edit, and so differs from what was to be installed",
-            Self::PlaceTaken => "another skill has its earlier place, so it is restored where it is now",
+            Self::PlaceTaken => "its earlier place is taken or out of reach, so it is restored where it is now",
         })
     }
 }

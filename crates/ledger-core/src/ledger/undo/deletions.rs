@@ -21,10 +21,14 @@ impl Ledger {
         }
         let mut state = view.state.clone();
         view.drift.iter().for_each(|entry| state.apply(entry));
-        let skill = match deleted_skill(name, self.restorable_skills(&state)) {
-            Err(unknown @ Error::NotFound { .. }) => {
-                return Ok(self.imported_deletion(name).await?.ok_or(unknown)?.into());
-            }
+        let skills = self.tracked_skills(&state);
+        let skill = match deleted_skill(name, &skills, &state) {
+            Err(unknown @ Error::NotFound { .. }) => match self.last_place_of(name).await? {
+                Some(last) if skills.iter().any(|skill| skill.deleted && skill.full_name() == last.name()) => {
+                    deleted_skill(&last.name(), &skills, &state)?
+                }
+                _ => return Ok(self.imported_deletion(name).await?.ok_or(unknown)?.into()),
+            },
             skill => skill?,
         };
         let Some(deletion) = state.deletion(&skill) else {
@@ -37,21 +41,6 @@ impl Ledger {
         };
         let unrecorded = view.numbered_drift().find(|(_, entry)| entry.id == deletion.id);
         Ok(Numbered { seq: unrecorded.map(|(seq, _)| seq).or(deletion.seq), entry: deletion.clone() })
-    }
-
-    /// The skills of the tracked roots. One that went to a root that is no longer tracked counts as deleted.
-    fn restorable_skills(&self, state: &State) -> Vec<Skill> {
-        let roots = self.tree.roots();
-        let mut skills = self.tracked_skills(state);
-        for entry in state.deletions().filter(|entry| roots.contains(&entry.root)) {
-            if let Some((root, _)) = entry.left_for().and_then(|name| name.split_once(':'))
-                && !roots.iter().any(|own| own == root)
-                && let Some(path) = entry.skill_path(&entry.skill)
-            {
-                skills.push(Skill { deleted: true, ..Skill::live(&entry.root, path) });
-            }
-        }
-        skills
     }
 
     /// How a skill was deleted before tracking began, if another writer's history says.
@@ -117,15 +106,19 @@ pub(super) fn take_archived_copy(deletion: &mut Numbered, lineage: &Lineage, vie
     }
 }
 
-fn deleted_skill(name: &str, skills: Vec<Skill>) -> Result<Skill> {
-    let (deleted, live): (Vec<_>, Vec<_>) = skills.into_iter().partition(|skill| skill.deleted);
+fn deleted_skill(name: &str, skills: &[Skill], state: &State) -> Result<Skill> {
+    let (deleted, live): (Vec<_>, Vec<_>) = skills.iter().cloned().partition(|skill| skill.deleted);
     match Skill::resolve(name, &deleted) {
         Err(Error::NotFound { name, mut candidates, .. }) => {
             if let Ok(skill) = Skill::resolve(&name, &live) {
-                return Err(Error::Invalid(format!(
-                    "{} is not deleted; to get an earlier version, restore it at a time or an entry",
-                    skill.path
-                )));
+                let advice = match state.deleted.get(&skill.root, &skill.path) {
+                    Some(earlier) => format!(
+                        "another skill of that name went by entry {}, and can be restored once this one is moved",
+                        earlier.id
+                    ),
+                    None => "to get an earlier version, restore it at a time or an entry".into(),
+                };
+                return Err(Error::Invalid(format!("{} is not deleted; {advice}", skill.path)));
             }
             if candidates.is_empty() {
                 candidates = deleted.iter().map(Skill::full_name).collect();

@@ -209,8 +209,10 @@ impl Ledger {
             let beside = target.seq.and_then(|seq| beside.remove(&seq)).unwrap_or_default();
             targets.push(Target { seq: followed_seq(&target), entry: target.entry, beside });
         }
-        let followed = follow(&targets, lineage, &|place| view.has_skill(place), &undo.options, obstacles)?;
         let roots = self.tree.roots();
+        // The state still has the skills of a root that is no longer tracked.
+        let is_skill = |place: &Place| roots.contains(&place.root) && view.has_skill(place);
+        let followed = follow(&targets, lineage, &is_skill, &undo.options, obstacles)?;
         if let Some(reversal) = followed.reversals.iter().find(|reversal| !roots.contains(&reversal.root)) {
             return Err(super::targets::untracked(&reversal.id, &reversal.root));
         }
@@ -232,7 +234,7 @@ fn followed_seq(target: &Numbered) -> Option<u64> {
         Passage::Stays(_) => target.entry.items().next().is_some(),
         _ => !target.entry.imported,
     };
-    target.seq.filter(|_| is_followed)
+    if is_followed { target.seq } else { None }
 }
 
 fn is_in_force(hold: &Entry, view: &View) -> bool {

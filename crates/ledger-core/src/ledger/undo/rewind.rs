@@ -9,7 +9,9 @@ use crate::identity::{Lineage, Matcher, Move, Moves, Place, Settled, SkillId, Wh
 use crate::plan::describe::Difference;
 use crate::plan::restore::rewind;
 use crate::plan::reversal::{Condition, Options, Reversal};
-use crate::{Conflict, Entry, Error, Ledger, Omission, OmissionReason, RelPath, Result, Roots, Skill, Tree, action};
+use crate::{
+    Conflict, Entry, Error, Event, Ledger, Omission, OmissionReason, RelPath, Result, Roots, Skill, Tree, action,
+};
 
 #[derive(Clone, Debug)]
 pub(super) struct Rewind {
@@ -33,12 +35,17 @@ struct Ends {
     skill: Option<SkillId>,
 }
 
+impl Ends {
+    fn places(&self) -> impl Iterator<Item = &Place> {
+        self.then.iter().chain(&self.now)
+    }
+}
+
 impl Ledger {
     pub(super) async fn rewind(&self, view: &mut View<'_>, goal: &Rewind, undo: &Undo) -> Result<Request> {
-        let mut unreadable = view.look_everywhere().await?;
-        unreadable.retain(|root| goal.then.contains_key(&root.root));
-        let roots: Vec<&String> = goal.then.keys().filter(|root| view.disk(root).is_some()).collect();
-        if roots.is_empty() && unreadable.is_empty() {
+        let unreadable = view.look_everywhere().await?;
+        let tracked = self.tree.roots();
+        if !goal.then.keys().any(|root| tracked.contains(root)) {
             let why = "no root was tracked at that point; history starts with the baseline entries";
             return Err(Error::Invalid(why.into()));
         }
@@ -47,31 +54,65 @@ impl Ledger {
         let mut request = Request::new(action::RESTORE, &undo.origin);
         match &goal.skill {
             Some(name) => match self.ends_named(name, view, goal, &lineage).await {
-                Ok(ends) => rewind_skill(&mut request, ends, view, goal, &lineage, &undo.options)?,
+                Ok(ends) => {
+                    let is_its_root = |root: &Omission| ends.places().any(|place| place.root == root.root);
+                    request.omissions.extend(unreadable.into_iter().filter(is_its_root));
+                    if let (None, Some(now)) = (&ends.then, &ends.now) {
+                        self.tell(Event::Note(format!("history has no sign of {} at that point", now.path)));
+                    }
+                    rewind_skill(&mut request, ends, view, goal, &lineage, &undo.options)?;
+                }
                 // The skill may well be in a root that cannot be opened.
                 Err(Error::NotFound { .. }) if !unreadable.is_empty() => request.omissions = unreadable,
                 Err(error) => return Err(error),
             },
             None => {
-                for root in roots {
-                    let place = Place::new(root, &RelPath::root());
-                    add_rewind(&mut request, &place, &goal.then[root], view, &[], &undo.options)?;
-                }
-                request.omissions = unreadable;
-                if let Some(seq) = goal.seq.filter(|_| undo.options.paths.is_empty()) {
-                    request.moves = moves_back_to(seq, view, goal, &lineage);
-                    // Moves among trimmed entries have to be told from the contents.
-                    if seq >= self.trimmed_through().await.unwrap_or(u64::MAX) {
-                        request.moves.settled = Settled::All;
-                    }
-                }
+                request.omissions.extend(unreadable.into_iter().filter(|root| goal.then.contains_key(&root.root)));
+                self.rewind_roots(&mut request, view, goal, &lineage, &undo.options).await?;
             }
         }
         refuse_unknown_paths(&request, &undo.options.paths)?;
         Ok(request)
     }
 
-    /// The skill that has `name` now, or else had it then.
+    async fn rewind_roots(
+        &self,
+        request: &mut Request,
+        view: &View<'_>,
+        goal: &Rewind,
+        lineage: &Lineage,
+        options: &Options,
+    ) -> Result<()> {
+        let tracked = self.tree.roots();
+        for (root, then) in &goal.then {
+            let whole = Place::new(root, &RelPath::root());
+            if view.disk(root).is_some() {
+                add_rewind(request, &whole, then, view, &[], options)?;
+            } else if !tracked.contains(root) && then != view.tree(root) {
+                request.omissions.push(Omission::at(&whole, OmissionReason::RootUntracked));
+            }
+        }
+        if let Some(seq) = goal.seq
+            && options.paths.is_empty()
+        {
+            request.moves = moves_back_to(seq, view, goal, lineage);
+            // Otherwise some moves have to be told from the contents.
+            if self.knows_every_move_since(goal).await {
+                request.moves.settled = Settled::All;
+            }
+        }
+        Ok(())
+    }
+
+    /// A checkpoint that cannot be read may stand for any number of trimmed entries.
+    async fn knows_every_move_since(&self, goal: &Rewind) -> bool {
+        match (goal.seq, self.trimmed_through().await) {
+            (Some(seq), Ok(trimmed)) => seq >= trimmed,
+            _ => false,
+        }
+    }
+
+    /// The skill that has `name` now, or else had it then, or else had it in between.
     async fn ends_named(&self, name: &str, view: &View<'_>, goal: &Rewind, lineage: &Lineage) -> Result<Ends> {
         let mut known = BTreeSet::new();
         for root in self.tree.roots().iter().filter(|root| view.disk(root).is_some()) {
@@ -91,10 +132,25 @@ impl Ledger {
                     _ => return Err(Error::Ambiguous { kind, name, candidates }),
                 }
             }
+            Err(unknown @ Error::NotFound { .. }) => {
+                let former: Vec<_> =
+                    lineage.places().map(|place| Skill::live(&place.root, place.path.clone())).collect();
+                match Skill::resolve(name, &former).map(|skill| ends_of(&skill)) {
+                    Ok(ends) if ends.places().next().is_some() => ends,
+                    _ => return Err(unknown),
+                }
+            }
             skill => ends_of(&skill?),
         };
-        let is_seen_whole = goal.seq >= Some(self.trimmed_through().await.unwrap_or(u64::MAX));
-        if !is_seen_whole && (ends.then.is_none() || ends.now.is_none()) {
+        if let (Some(skill), Some(seq)) = (ends.skill, goal.seq)
+            && let Some(stage) = lineage.stage(skill, seq)
+            && stage.is_present
+            && !goal.then.contains_key(&stage.place.root)
+        {
+            let Place { root, path } = &stage.place;
+            return Err(Error::Invalid(format!("{name} was {root}:{path} then, and that state leaves out its root")));
+        }
+        if !self.knows_every_move_since(goal).await && (ends.then.is_none() || ends.now.is_none()) {
             self.find_other_end_by_content(&mut ends, view, goal).await;
         }
         if let (None, Some(now)) = (&ends.then, &ends.now)
@@ -121,8 +177,8 @@ fn ends_at(place: &Place, view: &View, goal: &Rewind, lineage: &Lineage) -> Ends
     let is_there_now = view.has_skill(place);
     let skill = match goal.seq {
         _ if is_there_now => lineage.occupant(place, u64::MAX),
-        Some(seq) => lineage.occupant(place, seq),
-        None => lineage.all_holders(place).last(),
+        Some(seq) if goal.has_skill(place) => lineage.occupant(place, seq),
+        _ => lineage.all_holders(place).last(),
     };
     let Some(skill) = skill else {
         let then = goal.has_skill(place).then(|| place.clone());
@@ -148,7 +204,7 @@ fn rewind_skill(
 ) -> Result<()> {
     static EMPTY: Tree = Tree::new();
     let earlier_tree = |place: &Place| goal.then.get(&place.root).unwrap_or(&EMPTY);
-    let aliases: Vec<_> = ends.then.iter().chain(&ends.now).map(|place| place.path.clone()).collect();
+    let aliases: Vec<_> = ends.places().map(|place| place.path.clone()).collect();
     let seq = goal.seq.unwrap_or(0);
     let has_moved = ends.then.is_some() && ends.now.is_some() && ends.then != ends.now;
     let mut condition = None;
@@ -156,8 +212,15 @@ fn rewind_skill(
         condition = Some(Condition::Refused(Conflict::Unsure));
     }
     let now = ends.now.filter(|now| view.disk(&now.root).is_some());
-    match (ends.then.filter(|then| view.disk(&then.root).is_some()), now) {
-        (Some(then), Some(now)) if then != now && (view.has_skill(&then) || !options.paths.is_empty()) => {
+    let is_out_of_reach = |place: &Place| view.disk(&place.root).is_none();
+    let is_taken = |place: &Place| is_out_of_reach(place) || has_other_skills(place, view);
+    match (ends.then, now) {
+        (Some(then), None) if is_out_of_reach(&then) => {
+            if request.omissions.is_empty() {
+                request.omissions.push(Omission::new(OmissionReason::RootUntracked, &then.root, &RelPath::root()));
+            }
+        }
+        (Some(then), Some(now)) if then != now && (is_taken(&then) || !options.paths.is_empty()) => {
             // Only whole skills move back, and never onto another.
             let mut wanted = view.tree(&now.root).restrict(std::slice::from_ref(&now.path));
             wanted.remove_within(&now.path);
@@ -173,11 +236,17 @@ fn rewind_skill(
             add_rewind(request, &now, &without_it, view, &aliases, options)?;
             add_rewind(request, &then, earlier_tree(&then), view, &aliases, options)?;
         }
-        (Some(place), _) => add_rewind(request, &place, earlier_tree(&place), view, &aliases, options)?,
+        (Some(place), _) => {
+            // The name is that of a category now.
+            if !view.has_skill(&place) && has_other_skills(&place, view) {
+                condition = Some(Condition::Refused(Conflict::OtherSkill));
+            }
+            add_rewind(request, &place, earlier_tree(&place), view, &aliases, options)?;
+        }
         (None, Some(place)) => {
             // The name may have been another skill's. One that is deleted comes back; one that lives on is not copied.
-            let namesake = lineage.occupant(&place, seq).filter(|_| goal.has_skill(&place));
-            if namesake.is_some_and(|other| Some(other) != ends.skill && lineage.now(other).is_present) {
+            let lives_on = |other: SkillId| Some(other) != ends.skill && lineage.now(other).is_present;
+            if goal.has_skill(&place) && lineage.occupant(&place, seq).is_some_and(lives_on) {
                 condition = Some(Condition::Refused(Conflict::NameReused));
             }
             add_rewind(request, &place, earlier_tree(&place), view, &aliases, options)?;
@@ -191,6 +260,12 @@ fn rewind_skill(
         request.moves = moves_of_skill(request, ends.skill, view, goal, lineage);
     }
     Ok(())
+}
+
+/// Whether there is a skill at `place` or below it.
+fn has_other_skills(place: &Place, view: &View) -> bool {
+    let tree = view.tree(&place.root);
+    view.has_skill(place) || tree.below(&place.path).any(|(path, _)| tree.is_skill(path))
 }
 
 /// How the skills change places as the reversals of one skill's rewind are carried out.
