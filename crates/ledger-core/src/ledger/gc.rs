@@ -17,9 +17,12 @@ const NAMED_ENTRIES: usize = 10;
 /// asked for is the more wary.
 const LONGEST_GAP_UNASKED: Duration = Duration::from_secs(90 * 86_400);
 const LONGEST_GAP_ASKED: Duration = Duration::from_secs(5 * 365 * 86_400);
-/// In the cache: when a sweep last had to hold back. The next one waits, or every append would read the whole log.
+/// In the cache: when a sweep was last due and could trim nothing, and under which limits. The next one
+/// waits, or every append would read the whole log.
 const HELD_BACK_KEY: &str = "held-back";
 const HELD_BACK_FOR: Duration = Duration::from_secs(3600);
+/// Clocks differ a little, so only a stamp further ahead than this is from the future.
+const CLOCK_TOLERANCE: Duration = Duration::from_secs(3600);
 
 /// What a sweep lets go of.
 #[derive(Clone, Debug, Default)]
@@ -137,16 +140,28 @@ impl Ledger {
         let is_expired = |keep: Duration, time: Timestamp| time < self.now().minus(keep + keep / 20);
         // A stamp from the future says nothing of the entries behind it.
         let expired = match (self.retention.keep, oldest.time()) {
-            (Some(keep), Some(time)) => is_expired(keep, time) || time.minus(HELD_BACK_FOR) > self.now(),
+            (Some(keep), Some(time)) => is_expired(keep, time) || time.minus(CLOCK_TOLERANCE) > self.now(),
             _ => false,
         };
         Ok((too_large || expired) && oldest.seq.is_none_or(|seq| seq <= self.trim_limit))
     }
 
+    fn limits_in_words(&self) -> String {
+        format!("{} {:?}", self.retention.max_log_bytes, self.retention.keep)
+    }
+
+    fn note_held_back(&self) {
+        if let Some(cache) = &self.cache {
+            cache.put(HELD_BACK_KEY, format!("{} {}", self.now(), self.limits_in_words()).as_bytes());
+        }
+    }
+
     fn held_back_recently(&self) -> bool {
-        let noted = self.cache.as_ref().and_then(|cache| String::from_utf8(cache.get(HELD_BACK_KEY)?).ok());
-        let then = noted.and_then(|text| text.parse::<Timestamp>().ok());
-        then.is_some_and(|then| (self.now().minus(HELD_BACK_FOR)..=self.now()).contains(&then))
+        let Some(note) = self.cache.as_ref().and_then(|cache| cache.get(HELD_BACK_KEY)) else { return false };
+        let note = String::from_utf8_lossy(&note);
+        let Some((time, limits)) = note.split_once(' ') else { return false };
+        let is_recent = |then: Timestamp| (self.now().minus(HELD_BACK_FOR)..=self.now()).contains(&then);
+        limits == self.limits_in_words() && time.parse().is_ok_and(is_recent)
     }
 
     async fn sweep(&self, sweep: Sweep) -> Result<GcPlan> {
@@ -154,9 +169,13 @@ impl Ledger {
         let cut = self.choose_cut(&survey, sweep);
         let (dropped, kept) = survey.lines.split_at(cut);
         let mut plan = GcPlan {
-            compacted_rows: kept.iter().filter(|line| line.slack > 0).count(),
+            compacted_rows: kept.iter().filter(|line| line.reclaimable_bytes > 0).count(),
             dropped_entries: dropped.iter().filter(|line| line.is_entry).count(),
-            log_bytes: dropped.iter().map(|line| line.bytes).chain(kept.iter().map(|line| line.slack)).sum(),
+            log_bytes: dropped
+                .iter()
+                .map(|line| line.bytes)
+                .chain(kept.iter().map(|line| line.reclaimable_bytes))
+                .sum(),
             blocked_by: survey.blockers().cloned().collect(),
             unaccepted: survey.state.unaccepted_losses(),
             ..GcPlan::default()
@@ -197,9 +216,10 @@ impl Ledger {
             let news = "the clock has jumped, so entries that look expired by it are kept; check the clock";
             self.tell(Event::Warning(news.into()));
         }
-        let is_held_back = self.retention.keep.is_some() || !survey.damage.is_empty();
-        if let Some(cache) = self.cache.as_ref().filter(|_| sweep == Sweep::Automatic && cut == 0 && is_held_back) {
-            cache.put(HELD_BACK_KEY, self.now().to_string().as_bytes());
+        // Otherwise only the command's own entries are in the way, and the next command can trim those.
+        let may_stay_due = self.retention.keep.is_some() || !survey.damage.is_empty();
+        if sweep == Sweep::Automatic && cut == 0 && may_stay_due {
+            self.note_held_back();
         }
         cut
     }
@@ -219,7 +239,7 @@ impl Ledger {
     /// Trims and compacts, and returns the last few entries that went.
     async fn shorten_log(&self, survey: &Survey, cut: usize, sweep: Sweep) -> Result<Vec<Entry>> {
         let last_dropped = if cut > 0 { self.drop_oldest(survey, cut, sweep).await? } else { Vec::new() };
-        if sweep != Sweep::DryRun && survey.lines[cut..].iter().any(|line| line.slack > 0) {
+        if sweep != Sweep::DryRun && survey.lines[cut..].iter().any(|line| line.reclaimable_bytes > 0) {
             self.compact().await?;
         }
         Ok(last_dropped)

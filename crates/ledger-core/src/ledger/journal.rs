@@ -183,7 +183,7 @@ impl Ledger {
         let mut entries = intent.entries(differences);
         self.fill(&mut entries).await?;
         self.complete_from_backups(&loaded.state, &mut entries).await?;
-        if let Err(error) = self.secure(loaded, &intent, &changes).await {
+        if let Err(error) = self.make_durable(loaded, &intent, &changes).await {
             // The journal may have been written without being confirmed.
             if !matches!(self.tree.journal().await, Ok(None)) {
                 let _ = self.withdraw().await;
@@ -214,7 +214,7 @@ impl Ledger {
     }
 
     /// Makes sure that the store holds what is about to be overwritten, and the intent.
-    async fn secure(&self, loaded: &Loaded, intent: &Intent, changes: &[(String, Vec<Change>)]) -> Result<()> {
+    async fn make_durable(&self, loaded: &Loaded, intent: &Intent, changes: &[(String, Vec<Change>)]) -> Result<()> {
         for (root, changes) in changes {
             let doomed =
                 changes.iter().filter_map(|change| Some((change.path.clone(), change.before.as_ref()?.digest()?)));

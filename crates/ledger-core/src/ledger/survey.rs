@@ -178,7 +178,7 @@ impl Ledger {
             .flat_map(|(_, tree)| tree.to_items())
             .chain(state.deletions().flat_map(Entry::items).cloned());
         survey.elsewhere.extend(items.filter(|item| self.stays_local(item)).filter_map(|item| item.node?.digest()));
-        let (trimmed, witness, mut chain) = (state.seq, self.last_appended(), Chain::after(&state));
+        let (trimmed, last_appended, mut chain) = (state.seq, self.last_appended(), Chain::after(&state));
         let mut after_damage = !survey.damage.is_empty();
         let mut lines = self.log.oldest_first(Position::default());
         while let Some(line) = lines.try_next().await? {
@@ -187,8 +187,9 @@ impl Ledger {
             let mut info = LineInfo { bytes, ..LineInfo::default() };
             match Entry::parse(&line.bytes) {
                 Ok(entry) => {
-                    let slack = compacted(&entry, &line.bytes).map_or(0, |slim| line.bytes.len() - slim.len()) as u64;
-                    info = LineInfo { slack, is_entry: true, seq: entry.seq, time: entry.time(), ..info };
+                    let reclaimable_bytes =
+                        compacted(&entry, &line.bytes).map_or(0, |slim| line.bytes.len() - slim.len()) as u64;
+                    info = LineInfo { reclaimable_bytes, is_entry: true, seq: entry.seq, time: entry.time(), ..info };
                     survey.seq = entry.seq.unwrap_or(u64::MAX);
                     // An interrupted trim leaves lines that the checkpoint already covers.
                     info.is_covered = entry.seq.is_some_and(|seq| seq <= trimmed && state.seq <= trimmed);
@@ -216,7 +217,7 @@ impl Ledger {
             }
             survey.lines.push(info);
         }
-        for lost in self.contradiction(witness, &state).await?.into_iter().chain(self.lost_end()) {
+        for lost in self.contradiction(last_appended, &state).await?.into_iter().chain(self.lost_end()) {
             let problem = format!("seq {} was the last entry written, and it was edited or dropped", lost.seq);
             let broken = Break { key: lost.hash, problem, lost_after: Some(lost.log_ended_at) };
             survey.broken("the end of the log".into(), broken, after_damage || lost.is_cut_short);

@@ -34,7 +34,7 @@ pub(crate) struct LineInfo {
     /// With its newline.
     pub(crate) bytes: u64,
     /// What compaction would take off.
-    pub(crate) slack: u64,
+    pub(crate) reclaimable_bytes: u64,
     pub(crate) is_entry: bool,
     /// Whether the checkpoint has it already, because a trim was interrupted.
     pub(crate) is_covered: bool,
@@ -55,11 +55,11 @@ pub(crate) fn lines_to_drop(
     let newest = lines.iter().rposition(|line| line.is_entry).unwrap_or(0);
     let allowed = lines[..newest].iter().take_while(|line| line.seq.is_none_or(|seq| seq <= through_seq)).count();
 
-    let mut size: u64 = lines.iter().map(|line| line.bytes - line.slack).sum();
+    let mut size: u64 = lines.iter().map(|line| line.bytes - line.reclaimable_bytes).sum();
     let over = retention.max_log_bytes > 0 && size > retention.max_log_bytes;
     let mut for_size = 0;
     while over && for_size < allowed && u128::from(size) * 5 > u128::from(retention.max_log_bytes) * 4 {
-        size -= lines[for_size].bytes - lines[for_size].slack;
+        size -= lines[for_size].bytes - lines[for_size].reclaimable_bytes;
         for_size += 1;
     }
 
