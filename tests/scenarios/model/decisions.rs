@@ -63,6 +63,15 @@ fn decide(
     let ledger = run.ledger();
     let trust = block_on(Trust::load(&ledger)).unwrap();
     let standing = run.rng.choice(trust.all())?.clone();
+    // A held copy of a skill that has since come back elsewhere would make two of it.
+    let now = run.picture();
+    let id = run.skill_of(&standing);
+    if now.get(&id).is_some_and(|skill| skill.place != place_of(&standing)) {
+        return None;
+    }
+    if matches!(kind, "block" | "quarantine") {
+        run.ever_held.insert(id);
+    }
     let leave = Leave { decisions: [standing.name()].into(), ..Leave::default() };
     let done = run.command((kind, standing.name()), &leave, |_| decision(&trust, &standing)).ok()?;
     let place = place_of(&standing);

@@ -12,10 +12,10 @@ use futures::executor::block_on;
 use ledger_core::memory::ManualClock;
 use ledger_core::{Actor, Digest, Entry, Error, Filter, Ledger, Origin, Record, State, Undo, Undone};
 use ledger_fs::Store;
-use ledger_review::{Level, Trust};
+use ledger_review::{Level, Standing, Trust};
 use serde_json::Value;
 
-use super::picture::{self, Picture, Place, SkillId};
+use super::picture::{self, Picture, Place, Skill, SkillId};
 use super::since_release;
 
 pub(super) const ROOTS: [&str; 2] = ["one", "two"];
@@ -34,6 +34,7 @@ pub(super) struct Run {
     /// Every content that was ever in a root.
     pub(super) texts: BTreeMap<Digest, String>,
     pub(super) redacted: BTreeSet<Digest>,
+    pub(super) ever_held: BTreeSet<SkillId>,
     /// The roots as they were just after some entries, and in each snapshot.
     pub(super) moments: Vec<(Entry, Picture)>,
     pub(super) snapshots: Vec<(String, Picture)>,
@@ -51,6 +52,8 @@ pub(super) struct Facts {
     /// The trust decisions by `root:path`, and each skill's level.
     pub(super) decisions: BTreeMap<String, Value>,
     levels: BTreeMap<String, Level>,
+    /// The skills that last left their roots by a decision which is still in force, each with its `root:path`.
+    held: BTreeMap<SkillId, String>,
 }
 
 /// What a command is allowed besides what every command is.
@@ -82,6 +85,7 @@ impl Run {
             counter: 0,
             texts: BTreeMap::new(),
             redacted: BTreeSet::new(),
+            ever_held: BTreeSet::new(),
             moments: Vec::new(),
             snapshots: Vec::new(),
             is_trimmed: false,
@@ -151,7 +155,26 @@ impl Run {
         let decisions = self.state().refs("trust/").map(|(name, kept)| (name.into(), kept.value.clone())).collect();
         let trust = block_on(Trust::load(&ledger)).unwrap();
         let levels = trust.all().iter().map(|standing| (standing.name(), standing.level)).collect();
-        Facts { picture: self.picture(), blobs, log: Digest::of(lines.concat()), decisions, levels }
+        let picture = self.picture();
+        let mut held = BTreeMap::new();
+        for standing in trust.all().iter().filter(|standing| standing.place == ledger_review::Place::Held) {
+            let id = self.skill_of(standing);
+            if !picture.contains_key(&id) && self.last_left_by_a_hold(standing) {
+                held.insert(id, standing.name());
+            }
+        }
+        Facts { picture, blobs, log: Digest::of(lines.concat()), decisions, levels, held }
+    }
+
+    pub(super) fn skill_of(&self, standing: &Standing) -> SkillId {
+        picture::owner(&self.texts[&standing.files().iter().find_map(|(_, node)| node.digest()).unwrap()])
+    }
+
+    fn last_left_by_a_hold(&self, standing: &Standing) -> bool {
+        let state = self.state();
+        let skill = state.skills().into_iter().find(|skill| skill.full_name() == standing.name());
+        let deletion = skill.and_then(|skill| state.deletion(&skill));
+        deletion.is_some_and(|entry| matches!(&*entry.action, "block" | "quarantine"))
     }
 
     pub(super) fn record(&mut self) {
@@ -225,10 +248,22 @@ impl Run {
     }
 
     pub(super) fn check_decisions(&self, before: &Facts, after: &Facts, leave: &Leave) {
-        for name in
-            before.decisions.keys().chain(after.decisions.keys()).filter(|name| !leave.decisions.contains(*name))
-        {
-            assert_eq!(after.decisions.get(name), before.decisions.get(name), "decision changed unasked: {name}");
+        for name in before.decisions.keys().chain(after.decisions.keys()) {
+            // A block or a quarantine goes with its skill to another path.
+            let has_arrived = |(id, skill): (&SkillId, &Skill)| {
+                let has_moved = before.picture.get(id).is_none_or(|earlier| earlier.place != skill.place);
+                skill.place.name() == *name && self.ever_held.contains(id) && has_moved
+            };
+            let is_carried = after.picture.iter().any(has_arrived) && after.levels.get(name) != Some(&Level::Trusted);
+            if !leave.decisions.contains(name) && !is_carried {
+                assert_eq!(after.decisions.get(name), before.decisions.get(name), "decision changed unasked: {name}");
+            }
+        }
+        for (id, name) in before.held.iter().filter(|(_, name)| !leave.decisions.contains(*name)) {
+            if let Some(level) = after.picture.get(id).and_then(|skill| after.levels.get(&skill.place.name())) {
+                let is_kept = [Level::Blocked, before.levels[name]].contains(level);
+                assert!(is_kept, "decision changed unasked: skill {id} was held at {name}, and is now {level}");
+            }
         }
         for (id, skill) in &before.picture {
             let name = skill.place.name();

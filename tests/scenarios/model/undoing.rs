@@ -14,7 +14,8 @@ use super::{by_hand, since_release};
 
 /// Takes back `entries`, which are newest first, by `undo`.
 fn take_back(run: &mut Run, what: (&str, String), entries: &[Entry], undo: Undo) {
-    let is_forced = run.one_in(5);
+    // Across a gap in the log, force follows a guess that may be wrong.
+    let is_forced = run.one_in(5) && !run.is_damaged;
     let skips = run.one_in(4);
     let changes = changes::of(entries, &run.texts);
     let decisions = entries.iter().flat_map(|entry| entry.refs.keys()).filter_map(|name| name.strip_prefix("trust/"));

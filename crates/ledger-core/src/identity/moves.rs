@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Lineage, Passage, Place, SkillId};
-use crate::{Entry, EntryId, action};
+use crate::action::Meaning;
+use crate::{Entry, EntryId, Ref, action};
 
 /// One skill's way from one place to another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +24,15 @@ pub(crate) struct Return {
     pub(crate) departure: EntryId,
 }
 
+/// A skill that was blocked or quarantined at one place, and comes to another.
+#[derive(Clone, Debug)]
+pub(crate) struct HeldElsewhere {
+    pub(crate) from: Place,
+    pub(crate) to: Place,
+    /// The refs that the decision set, where its entry is known.
+    pub(crate) hold: BTreeMap<String, Option<Ref>>,
+}
+
 /// Whatever this does not mention kept its place, or is plainly new or gone.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Moves {
@@ -32,6 +42,8 @@ pub(crate) struct Moves {
     pub(crate) replaced: BTreeSet<Place>,
     /// Places whose earlier skill may have gone somewhere other than is said here.
     pub(crate) unsure: BTreeSet<Place>,
+    #[serde(skip)]
+    pub(crate) held: Vec<HeldElsewhere>,
     /// The places that history has spoken for. Their contents need not be compared.
     #[serde(skip)]
     pub(crate) settled: Settled,
@@ -119,6 +131,17 @@ impl Moves {
             settled.insert(to.clone());
             if start.occupant(&to).is_some_and(|other| other != skill) {
                 moves.replaced.insert(to.clone());
+            }
+            if start.place_of(skill) != Some(&to) && !to.is_archived() {
+                for stage in lineage.stages(skill).iter().filter(|stage| stage.place != to) {
+                    if let Some(hold) = stage.departure.as_ref().filter(|entry| entry.meaning() == Meaning::Hold) {
+                        moves.held.push(HeldElsewhere {
+                            from: stage.place.clone(),
+                            to: to.clone(),
+                            hold: hold.refs.clone(),
+                        });
+                    }
+                }
             }
             let last = lineage.now(skill);
             match (start.place_of(skill), &last.departure) {

@@ -3,6 +3,7 @@
 mod amendment;
 mod databases;
 mod deletions;
+mod holds;
 mod planning;
 mod refs;
 mod request;

@@ -106,7 +106,7 @@ impl From<Entry> for Numbered {
 
 impl Ledger {
     pub(super) async fn request(&self, view: &mut View<'_>, undo: &Undo) -> Result<Request> {
-        let request = match &undo.goal {
+        let mut request = match &undo.goal {
             Goal::Entries(ids) => self.rollback(view, self.entries_named(ids).await?, undo).await?,
             Goal::Batch(id) => self.rollback(view, self.entries_of_batch(view.state, id).await?, undo).await?,
             Goal::Session(id) => {
@@ -137,6 +137,7 @@ impl Ledger {
             Goal::Amend(amendment) => amendment.request(view.state, undo)?,
         };
         request.check_paths(&undo.options.paths)?;
+        super::holds::carry_along(&mut request, view.state);
         Ok(request)
     }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::Undo;
 use super::request::Request;
 use super::view::View;
-use crate::identity::{Lineage, Matcher, Move, Moves, Place, Settled, SkillId, Whereabouts};
+use crate::action::Meaning;
+use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Place, Settled, SkillId, Whereabouts};
 use crate::plan::describe::Difference;
 use crate::plan::restore::rewind;
 use crate::plan::reversal::{Condition, Options, Reversal};
@@ -72,6 +73,10 @@ impl Ledger {
             }
         }
         refuse_unknown_paths(&request, &undo.options.paths)?;
+        let may_miss_moves = view.state.last_gap_after().is_some() || !self.knows_every_move_since(goal).await;
+        if may_miss_moves && super::holds::has_any(view.state) {
+            self.find_held_by_content(&mut request, view, goal).await;
+        }
         Ok(request)
     }
 
@@ -159,6 +164,30 @@ impl Ledger {
             return Err(Error::NotFound { kind: "skill", name: name.into(), candidates: Vec::new() });
         }
         Ok(ends)
+    }
+
+    /// Where history does not tell every move, compares the skills that come back with those that were held.
+    async fn find_held_by_content(&self, request: &mut Request, view: &View<'_>, goal: &Rewind) {
+        let mut with_held = Roots::new();
+        for root in self.tree.roots() {
+            with_held.insert(root.clone(), view.tree(&root).clone());
+        }
+        for ((root, skill), hold) in view.state.deleted.iter().filter(|(_, entry)| entry.meaning() == Meaning::Hold) {
+            if let (Some(tree), Ok(files)) = (with_held.get_mut(root), Tree::from_items(&hold.before)) {
+                tree.remove_within(skill);
+                tree.add_all(&files);
+            }
+        }
+        let no_files = Tree::new();
+        let difference =
+            |(root, now)| Difference::new(String::as_str(root), now, goal.then.get(root).unwrap_or(&no_files));
+        let differences: Vec<_> = with_held.iter().map(difference).collect();
+        for Move { from, to } in self.match_skills(Matcher::new(&differences, Moves::default())).await.pairs {
+            let comes_back = |reversal: &Reversal| reversal.root == to.root && reversal.reaches_manifest_of(&to.path);
+            if super::holds::is_at(view.state, &from) && !to.is_archived() && request.reversals.iter().any(comes_back) {
+                request.moves.held.push(HeldElsewhere { from, to, hold: Default::default() });
+            }
+        }
     }
 
     /// For a move that history does not tell of, because it was trimmed or the snapshot is from elsewhere.

@@ -1,0 +1,58 @@
+//! Takes a block or a quarantine along when an undo brings its skill to another path.
+//!
+//! A trust level belongs to a path. A skill that was moved and then blocked would otherwise be trusted again
+//! as soon as it is back under its old name.
+
+use serde_json::Value;
+
+use super::request::Request;
+use crate::identity::{HeldElsewhere, Place};
+use crate::{Ref, State};
+
+/// `trust/<root>:<path>` has the decision for a path. This is all that the core knows of it.
+const TRUST: &str = "trust/";
+const LEVEL: &str = "level";
+/// The list of the files that a block or a quarantine took out of the root.
+const FILES: &str = "held";
+const BLOCKED: &str = "blocked";
+const QUARANTINED: &str = "quarantined";
+
+pub(super) fn has_any(state: &State) -> bool {
+    state.refs(TRUST).any(|(_, decision)| is_a_hold(decision))
+}
+
+pub(super) fn is_at(state: &State, place: &Place) -> bool {
+    state.get_ref(&ref_name(place)).is_some_and(is_a_hold)
+}
+
+/// Adds to the refs of `request` the level that each held skill keeps at its new place.
+pub(super) fn carry_along(request: &mut Request, state: &State) {
+    for HeldElsewhere { from, to, hold } in std::mem::take(&mut request.moves.held) {
+        let decision_for = |place: &Place| {
+            let name = ref_name(place);
+            request.refs.get(&name).map_or(state.get_ref(&name), Option::as_ref).cloned()
+        };
+        let Some(decision) = decision_for(&from).filter(is_a_hold) else { continue };
+        // The path may have gone to another skill since, with a decision of its own.
+        let first_form = hold.get(&ref_name(&from)).and_then(Option::as_ref);
+        if first_form.is_some_and(|first| first.value.get(FILES) != decision.value.get(FILES)) {
+            continue;
+        }
+        let mut carried = decision_for(&to).unwrap_or_else(|| Ref::new(Value::Object(Default::default())));
+        let level = decision.value[LEVEL].clone();
+        if let Some(fields) = carried.value.as_object_mut()
+            && fields.get(LEVEL).is_none_or(|own| *own != level && own != BLOCKED)
+        {
+            fields.insert(LEVEL.into(), level);
+            request.refs.insert(ref_name(&to), Some(carried));
+        }
+    }
+}
+
+fn ref_name(place: &Place) -> String {
+    format!("{TRUST}{}", crate::Skill::live(&place.root, place.path.clone()).full_name())
+}
+
+fn is_a_hold(decision: &Ref) -> bool {
+    matches!(decision.value[LEVEL].as_str(), Some(BLOCKED | QUARANTINED))
+}
