@@ -94,3 +94,40 @@ fn a_change_to_a_side_file_alone_is_undone_only_with_the_database_that_it_belong
     world.undo(&format!("{id} --force"));
     assert_eq!([world.read("kb/kb.db"), world.read("kb/kb.db-wal")], ["one", "first"]);
 }
+
+#[test]
+fn a_database_that_left_with_its_side_files_comes_back_with_them() {
+    for first_to_go in ["SKILL.md", "kb.db*", "SKILL.md kb.db"] {
+        let world = World::with(&["kb"]);
+        // Ending the process without closing the database leaves the rows in the side file.
+        with_database(&world, "add(10); record(); os._exit(0)");
+        world
+            .shell(&format!("cd skills/kb; rm {first_to_go}; skledger record; cd ..; rm -r kb; skledger record"))
+            .exits(0);
+        world.ok("restore kb -y");
+        assert_rows(&world, 10);
+    }
+}
+
+#[test]
+fn a_side_file_is_not_filled_in_beside_a_database_that_has_moved_on() {
+    let world = World::with(&["kb"]);
+    with_database(&world, "add(10); record(); os.remove('skills/kb/SKILL.md'); record(); add(90); db.close()");
+    world.ok("restore kb -y");
+    assert!(!world.has("kb/kb.db-wal"));
+    assert_rows(&world, 100);
+}
+
+#[test]
+fn a_journal_that_a_person_keeps_is_no_side_file_and_a_link_is_no_database() {
+    let world = World::with(&["foo"]);
+    world.write("foo/trading", "rules");
+    world.link("notes.d", "/elsewhere/notes");
+    world.ok("record");
+    world.write("foo/trading-journal", "day one");
+    world.link("notes.d-journal", "/elsewhere/journal");
+    let batch = world.json("record")["entries"][0]["batch"].as_str().unwrap().to_owned();
+    world.write("foo/trading", "later rules");
+    world.undo(&format!("--batch {batch}"));
+    assert!(world.read("foo/trading") == "later rules" && world.has("notes.d") && !world.has("foo/trading-journal"));
+}

@@ -8,7 +8,7 @@ use crate::identity::{Kinship, Place};
 use crate::lazy::Lazy;
 use crate::plan::split::join;
 use crate::skill::{is_archived, manifest_of, name_before_archiving};
-use crate::{Change, Digest, Entry, Item, Node, Ref, RelPath, Skill, Tree, action};
+use crate::{Change, Digest, Entry, Node, Ref, RelPath, Skill, Tree, action};
 
 /// Under this prefix, a ref marks each blob that was erased on purpose.
 pub(crate) const REDACTED: &str = "redacted/";
@@ -288,8 +288,7 @@ fn made_whole(deletion: &Entry, skill: &RelPath, left: &Tree) -> Entry {
     let mut whole = deletion.clone();
     whole.refs.clear();
     whole.refs_before.clear();
-    whole.before.extend(
-        rest.filter(|(path, _)| !listed.contains(path.as_bytes())).map(|(path, node)| Item::filled(path, node.clone())),
-    );
+    let left_behind = rest.filter(|(path, _)| !listed.contains(path.as_bytes()));
+    whole.fill_with(left_behind.map(|(path, node)| (path.clone(), node.clone())).collect());
     whole
 }

@@ -42,7 +42,7 @@ impl Ledger {
         }
         let mut older = self.entries(lookup_for(all_places));
         while let Some((_, entry)) = older.try_next().await? {
-            let Some(seq) = entry.seq.filter(|_| entry.is_folded()) else { continue };
+            let (Some(seq), true) = (entry.seq, entry.is_folded()) else { continue };
             if seq <= since {
                 break;
             }
@@ -64,14 +64,17 @@ impl Ledger {
         Ok(())
     }
 
-    /// The `seq` from which on back no entry about `places` matters to any of `fills`, or 0.
+    /// The `seq` of the newest entry about `places` that is too old for `fills`, or 0. No older one matters.
     async fn newest_too_old(&self, places: &[Place], fills: &[Fill]) -> Result<u64> {
         if fills.iter().any(Fill::follows_a_session) {
             return Ok(0);
         }
         let mut entries = self.entries(lookup_for(places));
         while let Some((_, entry)) = entries.try_next().await? {
-            if let Some(seq) = entry.seq.filter(|_| entry.is_folded() && fills[0].is_too_old(&entry)) {
+            if let Some(seq) = entry.seq
+                && entry.is_folded()
+                && fills[0].is_too_old(&entry)
+            {
                 return Ok(seq);
             }
         }

@@ -75,6 +75,7 @@ impl Ledger {
             row.clear_identity_keys();
             row.clear_part_keys();
             row.clear_carried();
+            row.clear_fill_checked();
             let usable = row.items().filter_map(|item| item.checked().ok()).filter_map(|(_, node)| Node::digest(node));
             for digest in usable.collect::<BTreeSet<_>>() {
                 if !stored.contains(&digest) && !missing.contains(&digest) {

@@ -3,21 +3,53 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::leftovers::is_leftover;
+use super::leftovers::{database_of, is_leftover};
 use crate::action::Meaning;
 use crate::{Entry, Item, Node, RelPath, Timestamp};
 
 const WINDOW: Duration = Duration::from_secs(3600);
+/// On a deletion: each of its filled items belongs to the skill, even if it is named like a leftover.
+const FILL_CHECKED: &str = "fill_checked";
+
+impl Entry {
+    /// The filled items that are to come back. Release 0.1.0 and other writers listed leftovers too.
+    pub(crate) fn fillable(&self) -> Vec<(RelPath, Node)> {
+        let filled = self.before.iter().filter(|item| item.filled).filter_map(|item| item.checked().ok());
+        let filled: Vec<_> = filled.map(|(path, node)| (path, node.clone())).collect();
+        if filled.is_empty() || self.extra.contains_key(FILL_CHECKED) {
+            filled
+        } else {
+            worth_filling(filled, &self.before)
+        }
+    }
+
+    pub(crate) fn clear_fill_checked(&mut self) {
+        self.extra.shift_remove(FILL_CHECKED);
+    }
+
+    /// Adds `files`, which are known to belong to the deleted skill, as filled items.
+    pub(crate) fn fill_with(&mut self, files: Vec<(RelPath, Node)>) {
+        if files.iter().any(|(_, node)| !node.is_dir()) {
+            let earlier = self.fillable();
+            self.before.retain(|item| !item.filled);
+            self.before.extend(earlier.into_iter().map(|(path, node)| Item::filled(&path, node)));
+            self.extra.insert(FILL_CHECKED.into(), true.into());
+        }
+        self.before.extend(files.into_iter().map(|(path, node)| Item::filled(&path, node)));
+    }
+}
 
 /// Reads one skill's history, newest first, on behalf of its deletion.
 pub(crate) struct Fill {
     skill: RelPath,
     session: Option<String>,
     since: Timestamp,
-    /// Paths within the skill. Only the latest change to one says how it left.
-    settled: BTreeSet<RelPath>,
+    /// Paths within the skill that a newer entry has named. Only the latest change to one says how it left.
+    seen: BTreeSet<RelPath>,
     /// Newest first.
     found: Vec<(RelPath, Node)>,
+    /// Side files that left by the same entry as their database, and so hold its newest rows.
+    side_files: Vec<(RelPath, Node)>,
 }
 
 impl Fill {
@@ -27,8 +59,9 @@ impl Fill {
             skill: skill.clone(),
             session: deletion.session().map(String::from),
             since: now.minus(WINDOW),
-            settled: listed.collect(),
+            seen: listed.collect(),
             found: Vec::new(),
+            side_files: Vec::new(),
         }
     }
 
@@ -50,16 +83,22 @@ impl Fill {
         let changes = entry.changes();
         let arrivals = changes.iter().filter(|change| change.before.is_none());
         let renamed: BTreeSet<_> = arrivals.filter_map(|change| change.after.as_ref()?.digest()).collect();
+        let mut lost = BTreeMap::new();
         for change in changes {
             let Some(path) = change.path.relative_to(folder) else { continue };
-            let is_latest_change = self.settled.insert(path.clone());
+            let is_latest_change = self.seen.insert(path.clone());
             if let (Some(node), None) = (change.before, change.after)
                 && is_latest_change
                 && is_loss
                 && node.digest().is_none_or(|digest| !renamed.contains(&digest))
             {
-                self.found.push((path, node));
+                lost.insert(path, node);
             }
+        }
+        for (path, node) in &lost {
+            let has_its_database = database_of(path).and_then(|database| lost.get(&database)?.digest()).is_some();
+            let list = if has_its_database { &mut self.side_files } else { &mut self.found };
+            list.push((path.clone(), node.clone()));
         }
     }
 
@@ -73,14 +112,19 @@ impl Fill {
         let files = fillable.iter().filter(|(_, node)| !node.is_dir());
         let needed_folders: BTreeSet<_> = files.flat_map(|(path, _)| path.ancestors()).collect();
         fillable.retain(|(path, node)| !node.is_dir() || needed_folders.contains(path));
+        let filled: BTreeSet<_> = fillable.iter().map(|(path, _)| path.clone()).collect();
         deletion.before.extend(fillable.into_iter().map(|(path, node)| Item::filled(&path, node)));
+        let mut side_files: Vec<_> =
+            self.side_files.into_iter().map(|(path, node)| (self.skill.append(&path), node)).collect();
+        side_files.retain(|(path, _)| database_of(path).is_some_and(|database| filled.contains(&database)));
+        deletion.fill_with(side_files);
         deletion.before.sort_by(|a, b| a.path.cmp(&b.path));
     }
 }
 
 /// Those of `found` that may join the skill that `listed` has, in path order: no side file, no temporary
 /// file, no name that only differs by case from another, and no folder that held only such files.
-pub(crate) fn worth_filling(found: Vec<(RelPath, Node)>, listed: &[Item]) -> Vec<(RelPath, Node)> {
+fn worth_filling(found: Vec<(RelPath, Node)>, listed: &[Item]) -> Vec<(RelPath, Node)> {
     let listed: Vec<_> = listed.iter().filter(|item| !item.filled).filter_map(|item| item.checked().ok()).collect();
     let known: BTreeSet<_> = listed.iter().map(|(path, _)| path).chain(found.iter().map(|(path, _)| path)).collect();
     let mut spellings = BTreeMap::new();

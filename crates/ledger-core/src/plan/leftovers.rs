@@ -5,7 +5,7 @@ use crate::RelPath;
 /// What SQLite and DuckDB add to a database's name for the files that are part of it.
 const SIDE_FILE_ENDS: [&str; 4] = ["-wal", "-shm", "-journal", ".wal"];
 
-const TEMPORARY_NAMES: [&str; 5] = [".ds_store", "thumbs.db", "desktop.ini", "4913", "lock"];
+const TEMPORARY_NAMES: [&str; 6] = [".ds_store", "thumbs.db", "desktop.ini", "4913", "lock", "nohup.out"];
 const TEMPORARY_STARTS: [&str; 8] = [".#", "._", "~$", ".~lock.", ".nfs", ".fuse_hidden", ".goutputstream-", ".tmp"];
 const TEMPORARY_ENDS: [&str; 16] = [
     "~",
@@ -26,19 +26,29 @@ const TEMPORARY_ENDS: [&str; 16] = [
     ".lock",
 ];
 /// Package managers pin versions in `NAME.lock`. Those are support files, and lock nothing.
-const PINNED_VERSIONS: [&str; 14] = [
-    "bun", "cargo", "composer", "deno", "flake", "gemfile", "mix", "pdm", "pipfile", "pixi", "poetry", "pubspec", "uv",
-    "yarn",
+const PINNED_VERSIONS: [&str; 17] = [
+    "bun", "cargo", "composer", "conan", "deno", "flake", "gemfile", "mix", "pdm", "pipfile", "pixi", "podfile",
+    "poetry", "pubspec", "rebar", "uv", "yarn",
 ];
 
 /// The database that `path` is a side file of, going by its name alone.
 pub(crate) fn database_of(path: &RelPath) -> Option<RelPath> {
-    let stem = SIDE_FILE_ENDS.iter().find_map(|end| path.as_bytes().strip_suffix(end.as_bytes()))?;
-    RelPath::new(stem).ok()
+    for end in SIDE_FILE_ENDS {
+        if let Some(stem) = path.as_bytes().strip_suffix(end.as_bytes()) {
+            return RelPath::new(stem).ok().filter(|database| can_have(database, end));
+        }
+    }
+    None
 }
 
 pub(crate) fn side_files_of(database: &RelPath) -> impl Iterator<Item = RelPath> {
-    SIDE_FILE_ENDS.iter().filter_map(|end| RelPath::new([database.as_bytes(), end.as_bytes()].concat()).ok())
+    let ends = SIDE_FILE_ENDS.into_iter().filter(|end| can_have(database, end));
+    ends.filter_map(|end| RelPath::new([database.as_bytes(), end.as_bytes()].concat()).ok())
+}
+
+/// "Journal" is an everyday word: `trading-journal` is no part of `trading`, as `kb.db-journal` is of `kb.db`.
+fn can_have(database: &RelPath, end: &str) -> bool {
+    end != "-journal" || database.name().contains(&b'.')
 }
 
 /// `path` with the files that would be one database with it. The database itself comes first.
@@ -49,11 +59,15 @@ pub(crate) fn database_group(path: &RelPath) -> Vec<RelPath> {
 
 /// Whether the file at `path` is a side file or a temporary one. `exists` says which other files there are.
 pub(crate) fn is_leftover(path: &RelPath, exists: impl Fn(&RelPath) -> bool) -> bool {
-    // `trading-journal` is a support file, unless `trading` is a file too.
+    // `berlin-wal` may be a support file, unless `berlin` is a file too.
     if database_of(path).is_some_and(|database| database.name().contains(&b'.') || exists(&database)) {
         return true;
     }
     let name = String::from_utf8_lossy(path.name()).to_lowercase();
+    // SQLite's journal for a transaction across several databases.
+    if name.rsplit_once("-mj").is_some_and(|(_, id)| id.len() >= 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+        return true;
+    }
     if name.strip_suffix(".lock").is_some_and(|stem| PINNED_VERSIONS.contains(&stem)) {
         return false;
     }

@@ -3,8 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::fill::worth_filling;
-use super::leftovers::database_group;
+use super::leftovers::{database_group, database_of};
 use crate::skill::{MANIFEST, last_segment, manifest_of};
 use crate::{Change, Conflict, Digest, Entry, EntryId, Node, RelPath, Result, Tree};
 
@@ -66,14 +65,18 @@ impl Reversal {
         let mut reversal = Self { id: entry.id.clone(), root: entry.root.clone(), found: beside, ..Self::default() };
         for item in &entry.before {
             let (path, node) = item.checked()?;
-            if item.filled {
-                reversal.filled.push((path, node.clone()));
-            } else {
+            if !item.filled {
                 reversal.found.set(&path, Some(node.clone()));
             }
         }
-        if !reversal.filled.is_empty() {
-            reversal.filled = worth_filling(reversal.filled, &entry.before);
+        reversal.filled = entry.fillable();
+        // A database comes before its side files.
+        reversal.filled.sort_by(|a, b| a.0.cmp(&b.0));
+        for (path, node) in &reversal.filled {
+            // The deletion took the database, and left this behind.
+            if database_of(path).is_some_and(|database| reversal.found.get(&database).is_some()) && !options.exact {
+                reversal.found.set(path, Some(node.clone()));
+            }
         }
         reversal.changes = entry.changes();
         reversal.skills.extend(entry.skill_folder());

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::disk::Disk;
-use super::leftovers::{database_group, side_files_of};
+use super::leftovers::{database_group, database_of, side_files_of};
 use super::merge::Texts;
 use super::omission::{Omission, OmissionReason};
 use super::reversal::{Condition, Options, Reversal, is_folder};
@@ -130,15 +130,19 @@ impl Planner<'_> {
         for (path, node) in &reversal.filled {
             let is_blocked = path.ancestors().any(|folder| self.work.get(&folder).is_some_and(|node| !node.is_dir()));
             // A side file that is there now belongs to a later database than the one that left.
-            let has_side_file = side_files_of(path).any(|side| self.exists(&side));
-            if self.work.get(path).is_none() && !is_blocked && !has_side_file && !self.disk.is_unseen(path) {
+            let has_side_file = side_files_of(path).any(|side| self.is_file(&self.work, &side));
+            // And a database that has stayed may have moved on from this side file.
+            let has_other_database = database_of(path).is_some_and(|database| self.is_file(&self.disk.tree, &database));
+            let is_free = self.work.get(path).is_none() && !is_blocked && !self.disk.is_unseen(path);
+            if is_free && !has_side_file && !has_other_database {
                 self.decide(path, Decision::Fill, Some(node.clone()));
             }
         }
     }
 
-    fn exists(&self, path: &RelPath) -> bool {
-        self.work.get(path).is_some_and(|node| !node.is_dir()) || self.disk.has_unread(path)
+    /// A file that could not be read counts too.
+    fn is_file(&self, tree: &Tree, path: &RelPath) -> bool {
+        tree.get(path).and_then(Node::digest).is_some() || self.disk.has_unread(path)
     }
 
     /// For a record without modes: the file's present mode, here or where the change moved it.
@@ -154,8 +158,8 @@ impl Planner<'_> {
     /// Remembers how the database was, if `path` is part of one.
     fn note_database(&mut self, path: &RelPath, reversal: &Reversal) {
         let parts = database_group(path);
-        let found = |part: &RelPath| reversal.found.get(part).filter(|node| !node.is_dir());
-        let is_or_was_there = |part: &RelPath| self.exists(part) || found(part).is_some();
+        let found = |part: &RelPath| reversal.found.get(part).filter(|node| node.digest().is_some());
+        let is_or_was_there = |part: &RelPath| self.is_file(&self.work, part) || found(part).is_some();
         let is_noted = self.databases.contains_key(&parts[0]);
         if is_noted || (parts[1..].iter().any(is_or_was_there) && is_or_was_there(&parts[0])) {
             for part in parts {
@@ -169,7 +173,7 @@ impl Planner<'_> {
     fn keep_databases_whole(&mut self) {
         for (part, wanted) in std::mem::take(&mut self.databases) {
             let is_untouched = |part: &RelPath| self.work.get(part) == self.disk.tree.get(part);
-            let planned = self.work.get(&part).filter(|node| !node.is_dir());
+            let planned = self.work.get(&part).filter(|node| node.digest().is_some());
             if database_group(&part).iter().all(is_untouched) {
                 continue;
             }
