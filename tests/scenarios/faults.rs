@@ -224,3 +224,18 @@ fn after_a_kill_the_next_command_finishes_a_recovery_rather_than_record_the_rest
     world.ok("--store new record").warns("finished an interrupted recovery").prints("Nothing to record");
     assert_eq!(snapshot(&world.home.join("back")), world.files());
 }
+
+#[test]
+fn a_recovery_that_was_killed_with_half_of_the_log_here_has_to_be_run_again() {
+    let world = World::empty();
+    // The log is copied 2,000 lines at a time.
+    (0..2010).for_each(|number| world.write(&format!("s{number}/SKILL.md"), "the same"));
+    world.ok("init skills");
+    world.shell("skledger config set host lost; skledger remote set file://$HOME/bucket; skledger sync").exits(0);
+    let recover = "skledger --store new recover file://$HOME/bucket --host lost --into back";
+    let kill = "-P $HOME/new/log/00000001.jsonl -e inject=fsync,fdatasync:signal=KILL:when=1";
+    world.shell(&format!("strace -f -o trace {kill} {recover}"));
+    world.run("--store new record").exits(1).warns("run it again");
+    world.shell(recover).exits(0);
+    assert_eq!(snapshot(&world.home.join("back")), world.files());
+}

@@ -312,3 +312,40 @@ fn on_minio_wrong_keys_a_missing_bucket_and_a_dead_endpoint_each_say_so() {
     world.ok("remote set s3://bucket");
     world.shell(&format!("skledger sync; grep -r -e {SECRET} -e test-user store")).exits(1).prints("Synced");
 }
+
+#[test]
+fn a_stream_with_a_gap_is_recovered_and_its_bucket_is_collected_once_any_host_accepts_the_loss() {
+    let remote = Remote::folder();
+    let world = remote.host("lost");
+    for text in ["one", "two", "three"] {
+        edit(&world, text);
+    }
+    world.shell("sed -i 4d store/log/00000001.jsonl; skledger verify --repair; skledger sync").exits(0);
+    assert_eq!(remote.recover("lost").0.files(), world.files());
+
+    let name = column(&world.json("gc --dry-run")["unaccepted"], "name").remove(0);
+    let operator = remote.host("operator");
+    operator.run("gc --remote -y").exits(1).warns(&format!("until the loss {name} is accepted"));
+    operator.ok(&format!("verify --remote --accept {name} -y"));
+    let before = snapshot(remote.folder.path());
+    operator.ok("gc --remote --dry-run");
+    assert!(snapshot(remote.folder.path()) == before);
+    operator.ok("gc --remote -y");
+}
+
+#[test]
+fn a_log_that_has_lost_synced_entries_goes_on_in_a_new_stream() {
+    for later_edits in [0, 2, 5] {
+        let remote = Remote::folder();
+        let world = remote.host("first");
+        for text in ["one", "two", "three", "four"] {
+            edit(&world, text);
+        }
+        world.shell("skledger sync; sed -i '4,$d' store/log/00000001.jsonl; skledger verify --repair").exits(0);
+        for number in 0..later_edits {
+            edit(&world, &format!("later {number}"));
+        }
+        world.ok("sync").warns("has lost entries that it had synced");
+        assert_eq!(remote.recover(world.ok("config get host").out.trim()).0.files(), world.files());
+    }
+}

@@ -72,7 +72,7 @@ pub(crate) async fn sync(store: &mut Store, notices: &Notices) -> Outcome<Synced
     }
     let (old, new) = (store.config().host(), Store::new_host_id());
     store.edit(|config| config.set("host", &[&new]))?;
-    notices.warn(&format!("another machine, probably a clone of this one, also syncs as {old}; this one goes on as {new}, and both histories are kept"));
+    notices.warn(&format!("another machine, probably a clone of this one, also syncs as {old}, or this store has lost entries that it had synced; this one goes on as {new}, and both histories are kept"));
     let mut second = bucket.sync(&ledger, &new, &mut state, &|state| save_sync_state(store, state)).await?;
     second.pushed.blobs += first.pushed.blobs;
     second.redactions += first.redactions;

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use ledger_core::backend::{BlobInfo, BlobStore};
-use ledger_core::{Digest, Error, GcPlan, Ledger, Result, Timestamp};
+use ledger_core::{Digest, Entry, Error, GcPlan, Ledger, Loss, NamedBlobs, Origin, Ref, Result, Timestamp, action};
 use object_store::path::Path;
 
 use crate::Bucket;
@@ -23,6 +23,8 @@ use crate::bucket::{REQUESTS, modified};
 /// No delete is assumed to land later than this after it was sent.
 const QUARANTINE: Duration = Duration::from_secs(24 * 3600);
 const DONE: &str = "done";
+/// In the shared stream, a ref under this prefix accepts a loss in some host's stream.
+const ACCEPTED: &str = "accepted/";
 
 /// What a GC of a bucket did, or would do.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -53,7 +55,7 @@ impl Bucket {
         self.collect(grace, true).await
     }
 
-    /// What [`gc`](Self::gc) would do now. It writes only a marker, to read the bucket's clock.
+    /// What [`gc`](Self::gc) would do now. Reading the bucket's clock takes a write, so this goes by the caller's.
     pub async fn plan_gc(&self, grace: Duration) -> Result<BucketGc> {
         self.collect(grace, false).await
     }
@@ -72,7 +74,9 @@ impl Bucket {
 
     async fn collect(&self, grace: Duration, act: bool) -> Result<BucketGc> {
         // The time and both listings come before the streams are read, never after.
-        let (now, runs) = (self.clock().await?, self.runs().await?);
+        self.id().await?;
+        let now = if act { self.clock().await? } else { self.env.now() };
+        let runs = self.runs().await?;
         let blobs: Vec<BlobInfo> = self.blobs().list().try_collect().await?;
         let redacted = self.redactions().await?;
         let needed = &self.needed_blobs().await? - &redacted;
@@ -118,7 +122,6 @@ impl Bucket {
     }
 
     async fn clock(&self) -> Result<Timestamp> {
-        self.id().await?;
         let key = Path::from("probe/clock");
         self.put(&key, "".into()).await?;
         self.head(&key).await?.as_ref().map(modified).ok_or_else(|| Error::Changed(key.into()))
@@ -136,17 +139,50 @@ impl Bucket {
         Ok(runs)
     }
 
-    /// A stream that cannot be read stops everything. A trim met halfway restarts that stream.
+    /// A stream that cannot be read stops everything, and so does a gap that nobody has accepted.
     async fn needed_blobs(&self) -> Result<BTreeSet<Digest>> {
+        let named = self.named_blobs().await?;
+        if let Some(fault) = named.unreadable.first() {
+            return Err(Error::Damaged(fault.to_string()));
+        }
+        match named.losses.first() {
+            Some(Loss { name, place, problem, .. }) => Err(Error::Damaged(format!(
+                "{place}: {problem}; no blob of the bucket is collected until the loss {name} is accepted"
+            ))),
+            None => Ok(named.blobs),
+        }
+    }
+
+    /// Over all streams. A trim met halfway restarts that stream.
+    async fn named_blobs(&self) -> Result<NamedBlobs> {
         let logs: Vec<_> =
             self.folders("hosts").await?.iter().map(|host| self.host_log(host)).chain([self.shared_log()]).collect();
         let mut streams =
-            stream::iter(logs).map(|log| async move { self.ledger(log).needed_blobs().await }).buffer_unordered(4);
-        let mut needed = BTreeSet::new();
-        while let Some(more) = streams.try_next().await? {
-            needed.extend(more);
+            stream::iter(logs).map(|log| async move { self.ledger(log).named_blobs().await }).buffer_unordered(4);
+        let mut all = NamedBlobs::default();
+        while let Some(named) = streams.try_next().await? {
+            all.blobs.extend(named.blobs);
+            all.unreadable.extend(named.unreadable);
+            all.losses.extend(named.losses);
         }
-        Ok(needed)
+        if !all.losses.is_empty() {
+            let shared = self.ledger(self.shared_log()).state().await?;
+            all.losses.retain(|loss| shared.get_ref(&format!("{ACCEPTED}{}", loss.name)).is_none());
+        }
+        Ok(all)
+    }
+
+    /// The gaps in the hosts' streams that stop [`gc`](Self::gc).
+    pub async fn unaccepted_losses(&self) -> Result<Vec<Loss>> {
+        Ok(self.named_blobs().await?.losses)
+    }
+
+    /// Accepts a gap on behalf of its host, which may be gone, or run a release that cannot do that.
+    pub async fn accept_loss(&self, loss: &Loss, host: &str, origin: &Origin) -> Result<Vec<Entry>> {
+        let summary = format!("accepted the loss {}", loss.name);
+        let mut entry = Entry::new(action::REPAIR, &origin.clone().with("summary", summary));
+        entry.refs.insert(format!("{ACCEPTED}{}", loss.name), Some(Ref::new(serde_json::json!(loss))));
+        self.ledger(self.shared_log()).with_host(host).append(vec![entry], Vec::new()).await
     }
 
     /// Returns those that were there to be copied.

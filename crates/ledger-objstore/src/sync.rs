@@ -125,7 +125,7 @@ impl Bucket {
         let absent = ledger.recover_from(&self.ledger(self.host_log(lost))).await?;
         // Other hosts' redactions are gaps in this history too.
         let mut erased = Redaction::default();
-        let gaps = &self.redactions().await? & &ledger.needed_blobs().await?;
+        let gaps = &self.redactions().await? & &ledger.named_blobs().await?.blobs;
         erased.blobs = gaps.into_iter().map(|digest| (digest, BTreeSet::new())).collect();
         ledger.redact(&erased, &Origin::default()).await?;
         let origin = Origin::default().with("message", format!("not recoverable from the stream of {lost}"));

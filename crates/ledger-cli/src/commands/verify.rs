@@ -1,5 +1,6 @@
 use clap::Args;
 use ledger_core::{Error, Ledger, Loss};
+use ledger_fs::Store;
 use serde_json::json;
 
 use crate::context::{Context, Who};
@@ -17,8 +18,8 @@ pub(crate) struct Verify {
     /// Instead, check every host's stream in the bucket, and the blobs that they name
     #[arg(long)]
     remote: bool,
-    /// Instead, accept this loss of entries, so that `gc` frees blobs again; `verify` names each loss
-    #[arg(long, value_name = "LOSS", conflicts_with_all = ["repair", "remote"])]
+    /// Instead, accept this loss of entries, so that `gc` frees blobs again; `verify` and `gc` name each loss
+    #[arg(long, value_name = "LOSS", conflicts_with = "repair")]
     accept: Option<String>,
 }
 
@@ -26,6 +27,9 @@ impl Verify {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let (mut store, ledger) = context.open().await?;
         if let Some(name) = &self.accept {
+            if self.remote {
+                return accept_in_bucket(context, &store, name).await;
+            }
             return accept(context, &ledger, name).await;
         }
         // An offloaded blob is checked where it is, and stays there.
@@ -79,7 +83,26 @@ pub(super) fn warn_of_losses(context: &Context, losses: &[Loss]) {
 }
 
 async fn accept(context: &mut Context, ledger: &Ledger, name: &str) -> Outcome {
-    let losses = ledger.state().await?.unaccepted_losses();
+    ask_about(context, ledger.state().await?.unaccepted_losses(), name)?;
+    let entry = ledger.accept_loss(name, &Who::default().acting()?).await?;
+    context.out.line("Accepted.");
+    context.out.json(&json!({"entries": [entry]}));
+    context.out.flush();
+    warn_of_losses(context, &ledger.state().await?.unaccepted_losses());
+    Ok(())
+}
+
+async fn accept_in_bucket(context: &mut Context, store: &Store, name: &str) -> Outcome {
+    let bucket = remote::bucket(store)?;
+    let loss = ask_about(context, bucket.unaccepted_losses().await?, name)?;
+    let entries = bucket.accept_loss(&loss, &store.config().host(), &Who::default().acting()?).await?;
+    context.out.line("Accepted for the bucket.");
+    context.out.json(&json!({"entries": entries}));
+    Ok(())
+}
+
+/// The one of `losses` that is called `name`, if the user agrees to accept it.
+fn ask_about(context: &mut Context, losses: Vec<Loss>, name: &str) -> Outcome<Loss> {
     let Some(loss) = losses.iter().find(|loss| loss.name == name) else {
         let candidates = losses.into_iter().map(|loss| loss.name).collect();
         return Err(Error::NotFound { kind: "loss", name: name.into(), candidates }.into());
@@ -88,10 +111,5 @@ async fn accept(context: &mut Context, ledger: &Ledger, name: &str) -> Outcome {
     context.out.line(format!("Loss {name}, at {}: {}.", loss.place, loss.problem));
     context.out.aside = false;
     context.confirm("Whatever only the lost entries named will be deleted for good. Accept that?")?;
-    let entry = ledger.accept_loss(name, &Who::default().acting()?).await?;
-    context.out.line("Accepted.");
-    context.out.json(&json!({"entries": [entry]}));
-    context.out.flush();
-    warn_of_losses(context, &ledger.state().await?.unaccepted_losses());
-    Ok(())
+    Ok(loss.clone())
 }

@@ -22,6 +22,13 @@ use crate::{
 /// The action of an intent to write roots as the log has them. It appends no entry.
 const RECOVER: &str = "recover";
 
+/// How things stand once an interrupted change has been dealt with.
+pub(super) enum Journal {
+    Settled,
+    /// Only part of a recovered log is here, and no file. A scan would take every skill for deleted.
+    HalfRecovered,
+}
+
 /// A change under way, with all that its entries will need.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Intent {
@@ -30,7 +37,7 @@ pub(super) struct Intent {
     batch: String,
     action: String,
     origin: Origin,
-    targets: Vec<Target>,
+    targets: Vec<TakenBack>,
     /// Before and after, path by path.
     roots: BTreeMap<String, Vec<[Option<Item>; 2]>>,
     pub(super) refs: BTreeMap<String, Option<Ref>>,
@@ -42,7 +49,7 @@ pub(super) struct Intent {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Target {
+struct TakenBack {
     id: EntryId,
     root: String,
     skills: Vec<String>,
@@ -75,7 +82,7 @@ impl Intent {
         }
         match self.targets.last_mut().filter(|last| last.id == *id && last.root == root) {
             Some(other_half) => other_half.skills.extend(skills),
-            None => self.targets.push(Target { id: id.clone(), root: root.into(), skills }),
+            None => self.targets.push(TakenBack { id: id.clone(), root: root.into(), skills }),
         }
     }
 
@@ -149,7 +156,7 @@ impl Ledger {
     /// operation that writes does this by itself. It happens even while recording is off.
     pub async fn recover(&self) -> Result<()> {
         if self.tree.journal().await?.is_some() {
-            self.clone().with_recording(true).begin(Access::Capture).await?;
+            self.clone().with_recording(true).begin_even_if_half_recovered(Access::Capture).await?;
         }
         Ok(())
     }
@@ -254,25 +261,32 @@ impl Ledger {
         Ok(false)
     }
 
-    pub(super) async fn settle_journal(&self, loaded: &mut Loaded) -> Result<()> {
-        let Some(journal) = self.tree.journal().await? else { return Ok(()) };
-        if journal.is_empty() {
-            return self.tree.set_journal(None).await;
-        }
-        let readable = serde_json::from_slice::<Intent>(&journal).ok().filter(|intent| intent.changes().is_ok());
-        let Some(intent) = readable else {
-            let news = "the record of an interrupted change is damaged; the roots will be recorded as they are";
-            self.tell(Event::Warning(news.into()));
-            return self.tree.set_journal(None).await;
-        };
-        if intent.action == RECOVER && intent.roots.is_empty() {
-            // No file is written before all of the log is here.
-            if loaded.state.seq >= intent.seq {
-                self.write_missing_files(&loaded.state).await?;
-                self.tell(Event::Recovered("finished an interrupted recovery".into()));
+    pub(super) async fn settle_journal(&self, loaded: &mut Loaded) -> Result<Journal> {
+        let Some(journal) = self.tree.journal().await? else { return Ok(Journal::Settled) };
+        match serde_json::from_slice::<Intent>(&journal).ok().filter(|intent| intent.changes().is_ok()) {
+            Some(intent) if intent.action == RECOVER && intent.roots.is_empty() => {
+                // No file is written before all of the log is here.
+                if loaded.state.seq >= intent.seq {
+                    self.write_missing_files(&loaded.state).await?;
+                    self.tell(Event::Recovered("finished an interrupted recovery".into()));
+                } else if loaded.state.seq > 0 {
+                    return Ok(Journal::HalfRecovered);
+                }
+                self.withdraw().await?;
             }
-            return self.withdraw().await;
+            Some(intent) => self.finish_or_reverse(loaded, intent).await?,
+            None => {
+                if !journal.is_empty() {
+                    let news = "the record of an interrupted change is damaged; the roots will be recorded as they are";
+                    self.tell(Event::Warning(news.into()));
+                }
+                self.tree.set_journal(None).await?;
+            }
         }
+        Ok(Journal::Settled)
+    }
+
+    async fn finish_or_reverse(&self, loaded: &mut Loaded, intent: Intent) -> Result<()> {
         if self.is_committed(&intent).await? {
             return self.tree.set_journal(None).await;
         }

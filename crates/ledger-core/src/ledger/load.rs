@@ -6,6 +6,7 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 
 use super::Ledger;
+use super::journal::Journal;
 use crate::action::Meaning;
 use crate::backend::{Access, Appended, BlobStoreExt, Guard, Line, Lookup, Position};
 use crate::{Digest, Entry, Error, Event, Result, State};
@@ -65,13 +66,22 @@ impl Ledger {
 
     /// Starts an operation that writes. The roots are always locked before the blobs.
     pub(super) async fn begin(&self, access: Access) -> Result<(Loaded, Locks)> {
+        match self.begin_even_if_half_recovered(access).await? {
+            (loaded, locks, Journal::Settled) => Ok((loaded, locks)),
+            (.., Journal::HalfRecovered) => Err(Error::Invalid(
+                "a recovery into this store was interrupted before all of its history was here; run it again".into(),
+            )),
+        }
+    }
+
+    pub(super) async fn begin_even_if_half_recovered(&self, access: Access) -> Result<(Loaded, Locks, Journal)> {
         if !self.enabled {
             return Err(Error::Disabled);
         }
         let locks = Locks([self.tree.lock().await?, self.blobs.guard(access).await?]);
         let mut loaded = self.load().await?;
-        self.settle_journal(&mut loaded).await?;
-        Ok((loaded, locks))
+        let journal = self.settle_journal(&mut loaded).await?;
+        Ok((loaded, locks, journal))
     }
 
     /// Ends an operation that may have pushed the log past a limit.

@@ -30,6 +30,7 @@ use std::sync::Arc;
 pub use edit::Edited;
 pub use gc::GcPlan;
 pub use history::{Filter, Point, Roots};
+pub use pull::NamedBlobs;
 pub use push::{Mark, Pushed};
 pub use record::{Record, Recorded};
 pub use redact::{Redaction, Secret};

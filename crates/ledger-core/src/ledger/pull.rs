@@ -10,21 +10,46 @@ use futures::{StreamExt, TryStreamExt};
 use super::Ledger;
 use super::record::CONCURRENCY;
 use crate::backend::{Access, Appended, BlobInfo, BlobStore, BlobStoreExt, ByteStream, Guard, Position, Scope};
-use crate::{Change, Digest, Entry, Error, Event, Node, RelPath, Result, State, Tree};
+use crate::loss::loss_name;
+use crate::{Change, Digest, Entry, Error, Event, Fault, FaultKind, Loss, Node, RelPath, Result, State, Tree};
 
 const LINES_AT_ONCE: usize = 2000;
+
+/// The blobs that a history names, and what may hide more of them.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NamedBlobs {
+    /// What the readable entries, the state and the refs name.
+    pub blobs: BTreeSet<Digest>,
+    /// What cannot be read, until a repair.
+    pub unreadable: Vec<Fault>,
+    /// The gaps in the log that no person has accepted, repaired or not.
+    pub losses: Vec<Loss>,
+}
 
 impl Ledger {
     /// Every blob that this ledger's history needs. It fails if a fault hides what some line names.
     pub async fn needed_blobs(&self) -> Result<BTreeSet<Digest>> {
+        let named = self.named_blobs().await?;
+        match (named.unreadable.first(), named.losses.first()) {
+            (Some(fault), _) => Err(Error::Damaged(fault.to_string())),
+            (_, Some(Loss { place, problem, .. })) => Err(Error::Damaged(format!("{place}: {problem}"))),
+            _ => Ok(named.blobs),
+        }
+    }
+
+    /// Like [`needed_blobs`](Self::needed_blobs), and leaves it to the caller what a fault means.
+    pub async fn named_blobs(&self) -> Result<NamedBlobs> {
         let survey = self.survey().await?;
-        if let Some(fault) = survey.blockers().next() {
-            return Err(Error::Damaged(fault.to_string()));
+        let is_a_gap = |fault: &Fault| fault.kind == FaultKind::BrokenChain;
+        let unrepaired_gaps = survey.damage.iter().filter(|damage| is_a_gap(&damage.fault));
+        let mut losses = Vec::new();
+        for damage in unrepaired_gaps.chain(&survey.unaccepted) {
+            let Fault { place, problem, .. } = damage.fault.clone();
+            losses.push(Loss { name: loss_name(&damage.key.to_string()), place, problem });
         }
-        match survey.unaccepted_break {
-            Some(fault) => Err(Error::Damaged(format!("{fault}; its host has to accept that loss"))),
-            None => Ok(survey.uses.keys().copied().collect()),
-        }
+        let unreadable = survey.blockers().filter(|fault| !is_a_gap(fault)).cloned().collect();
+        Ok(NamedBlobs { blobs: survey.uses.into_keys().collect(), unreadable, losses })
     }
 
     /// Fetches what this ledger lacks from `copy`, which is asked only then. With `keep`, a fetched
@@ -120,7 +145,7 @@ impl Ledger {
     /// Rebuilds a lost store from `source`: its blobs, its log, and then the files of each root that
     /// are not there. Returns the files whose contents `source` does not have. It can be run again.
     pub async fn recover_from(&self, source: &Ledger) -> Result<Vec<(String, RelPath)>> {
-        let (loaded, _locks) = self.begin(Access::Capture).await?;
+        let (loaded, _locks, _) = self.begin_even_if_half_recovered(Access::Capture).await?;
         if loaded.state.hash.is_some() && !source.has_line(loaded.state.seq, loaded.state.hash).await? {
             return Err(Error::Invalid("this store has a history of its own; recover into a new one".into()));
         }

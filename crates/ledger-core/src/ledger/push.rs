@@ -25,6 +25,9 @@ const BATCH_BYTES: usize = 4 << 20;
 pub struct Mark {
     /// The last entry that is safe in the copy.
     pub seq: u64,
+    /// The digest of that entry's line, where it is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<Digest>,
     /// The copy's head just after it.
     head: u64,
     /// Whether the copy has its starting checkpoint, or needs none.
@@ -37,6 +40,18 @@ impl Mark {
     /// The copy's head when it was last written.
     pub fn head(&self) -> Position {
         Position(self.head)
+    }
+
+    /// Whether a log no longer has the line that was copied last. `next` is its first line after that.
+    fn is_contradicted_by(&self, state: &State, next: Option<&Bytes>) -> bool {
+        if state.seq < self.seq {
+            return true;
+        }
+        let Some(copied) = self.line else { return false };
+        match next.and_then(|line| Entry::parse(line).ok()) {
+            Some(next) => next.seq == self.seq.checked_add(1) && next.prev != Some(copied.to_string()),
+            None => state.seq == self.seq && state.hash != Some(copied),
+        }
     }
 
     /// The mark for a new stream of a log that `stream` has had so far. It gets all the lines again,
@@ -58,7 +73,7 @@ pub struct Pushed {
     pub kept_local: BTreeSet<String>,
     /// Paths whose contents are neither here nor in the copy. Their entries were sent all the same.
     pub lost: BTreeSet<String>,
-    /// Someone else has written to the copy, so the push stopped.
+    /// The copy has entries that this log does not, so the push stopped. Someone else has written to it, or this log has lost its end.
     pub diverged: bool,
 }
 
@@ -71,6 +86,7 @@ struct Push<'a> {
     /// Redacted here or elsewhere.
     withheld: BTreeSet<Digest>,
     expected_gaps: BTreeSet<Digest>,
+    has_lost_entries: bool,
     done: Pushed,
 }
 
@@ -90,13 +106,18 @@ impl Ledger {
             to: copy,
             withheld: &state.redacted() | withheld,
             expected_gaps: BTreeSet::new(),
+            has_lost_entries: state.last_gap_after().is_some(),
             done: Pushed::default(),
         };
-        if !mark.begun {
+        let had_begun = mark.begun;
+        if !had_begun {
             push.begin(mark).await?;
             save(mark)?;
         }
         let mut pending = if state.seq > mark.seq { self.lines_after(mark.seq).await? } else { Vec::new() };
+        if had_begun && mark.is_contradicted_by(&state, pending.first()) {
+            push.done.diverged = true;
+        }
         while !pending.is_empty() && !push.done.diverged {
             let ends = pending.iter().scan(0, |size, line| Some(*size + line.len()).inspect(|end| *size = *end));
             let fits = ends.take_while(|&end| end <= BATCH_BYTES).count().max(1);
@@ -137,6 +158,7 @@ impl Push<'_> {
                 self.to.log.seed(start.to_checkpoint(mark.forked_from.as_deref())?.into()).await?;
                 self.upload(&wanted).await?;
                 mark.seq = start.seq;
+                mark.line = start.hash;
             } else {
                 self.rejoin(mark, &start).await?;
             }
@@ -153,7 +175,9 @@ impl Push<'_> {
         if !self.done.diverged {
             let wanted = self.wanted_by_state(&theirs).await?;
             self.upload(&wanted).await?;
-            (mark.seq, mark.head) = (theirs.seq, head.0);
+            mark.seq = theirs.seq;
+            mark.line = theirs.hash;
+            mark.head = head.0;
         }
         Ok(())
     }
@@ -184,7 +208,10 @@ impl Push<'_> {
             }
         };
         self.upload(&wanted).await?;
-        (mark.head, mark.seq) = (head.0, Entry::parse(&pending[count - 1])?.seq.unwrap_or(mark.seq));
+        let last = &pending[count - 1];
+        mark.seq = Entry::parse(last)?.seq.unwrap_or(mark.seq);
+        mark.line = Some(Digest::of(last));
+        mark.head = head.0;
         self.done.entries += count;
         Ok(count)
     }
@@ -197,11 +224,9 @@ impl Push<'_> {
             let named: Vec<_> =
                 entry.items().filter(|_| entry.imported).filter_map(|item| item.node.as_ref()?.digest()).collect();
             self.expected_gaps.extend(self.from.blobs.missing(&named).await?);
-            // What an entry of ours starts from, an earlier one has brought.
-            self.want(
-                &mut wanted,
-                entry.before.iter().filter(|item| item.filled || entry.imported).chain(&entry.after),
-            );
+            // What an entry of ours starts from, an earlier one has brought, unless that one is lost.
+            let wants_all = entry.imported || self.has_lost_entries;
+            self.want(&mut wanted, entry.before.iter().filter(|item| item.filled || wants_all).chain(&entry.after));
             let carried = entry.carried().unwrap_or_default();
             self.want(&mut wanted, carried.deleted.iter().flat_map(Entry::items));
             self.want_kept(&mut wanted, entry.refs.values().flatten().collect()).await;

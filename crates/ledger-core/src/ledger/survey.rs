@@ -98,8 +98,8 @@ pub(super) struct Survey {
     pub(super) malformed: Vec<Line>,
     /// What no repair has dealt with yet.
     pub(super) damage: Vec<Damage>,
-    /// A loss among these very lines that a repair has recorded and no person has accepted.
-    pub(super) unaccepted_break: Option<Fault>,
+    /// The losses among these very lines that a repair has recorded and no person has accepted.
+    pub(super) unaccepted: Vec<Damage>,
     /// Trees of refs whose files cannot be known.
     pub(super) unreadable_lists: Vec<Fault>,
     pub(super) uses: BTreeMap<Digest, Use>,
@@ -225,12 +225,14 @@ impl Ledger {
         for damage in std::mem::take(&mut survey.damage) {
             match state.damage_record(&damage.key) {
                 None => survey.damage.push(damage),
-                Some(record) if record.awaits_acceptance() => survey.unaccepted_break = Some(damage.fault),
+                Some(record) if record.awaits_acceptance() => survey.unaccepted.push(damage),
                 Some(_) => {}
             }
         }
         self.survey_state(&mut survey, &state).await;
-        state.redacted().iter().for_each(|digest| _ = survey.uses.remove(digest));
+        for digest in state.redacted() {
+            survey.uses.remove(&digest);
+        }
         Ok(Survey { state, ..survey })
     }
 

@@ -1,6 +1,6 @@
 //! `gc --offload` and `gc --remote`.
 
-use ledger_core::Ledger;
+use ledger_core::{Error, Ledger};
 use ledger_fs::Store;
 use ledger_objstore::BucketGc;
 use serde_json::json;
@@ -42,7 +42,7 @@ impl Gc {
     pub(super) async fn collect_bucket(&self, context: &mut Context, store: &Store, ledger: &Ledger) -> Outcome {
         let (bucket, grace) = (remote::bucket(store)?, ledger.retention().gc_grace);
         if self.dry_run || !context.yes {
-            let plan = bucket.plan_gc(grace).await?;
+            let plan = bucket.plan_gc(grace).await.map_err(explain)?;
             context.out.aside = !self.dry_run;
             describe(context, "Plan:", &plan);
             if self.trim {
@@ -60,10 +60,18 @@ impl Gc {
             let trimmed = bucket.trim(ledger, &store.config().host()).await?;
             context.out.line(format!("Trimmed {} from this host's stream.", count(trimmed.dropped_entries, "entry")));
         }
-        let done = bucket.gc(grace).await?;
+        let done = bucket.gc(grace).await.map_err(explain)?;
         describe(context, "Done:", &done);
         context.out.json(&done);
         Ok(())
+    }
+}
+
+fn explain(error: Error) -> Failure {
+    match error {
+        Error::Damaged(_) => Failure::from(error)
+            .hint("`skledger verify --remote` shows each fault, and with `--accept LOSS` accepts a loss"),
+        other => other.into(),
     }
 }
 
