@@ -80,12 +80,13 @@ fn what_was_known_before_damage_works_after_a_repair_and_no_blob_goes_until_the_
 
 #[test]
 fn with_the_cache_lost_too_the_blobs_stay_and_nothing_becomes_trusted() {
-    for way in [DAMAGES[0], DAMAGES[6], (TRIM, "printf x > log/checkpoint.json")] {
+    for way in [DAMAGES[0], DAMAGES[5], DAMAGES[6], (TRIM, "printf x > log/checkpoint.json")] {
         let world = eventful();
         damage(&world, way);
         fs::remove_dir_all(world.store.join("cache")).unwrap();
         let stored = blobs(&world);
         world.ok("record").warns("has lost entries");
+        world.run("status").warns("has lost entries");
         world.ok("verify --repair");
         world.ok("gc -y");
         assert!(stored.keys().all(|blob| blobs(&world).contains_key(blob)), "{way:?}");
@@ -135,4 +136,16 @@ fn gc_frees_a_full_disk_on_which_a_trim_is_due() {
         skledger gc -y; skledger verify; rm -r skills/foo; skledger restore foo -y";
     world.shell(&format!("unshare --mount sh -ec '{commands}'")).exits(0).warns("No space left").prints("Freed");
     assert_eq!(world.read("foo/SKILL.md"), manifest("foo"));
+}
+
+#[test]
+fn a_repair_keeps_the_files_of_a_carried_deletion_in_a_ref_which_the_first_release_honours() {
+    let world = eventful();
+    damage(&world, DAMAGES[5]);
+    world.ok("verify --repair");
+    let repair = world.json("log").as_array().unwrap()[0].clone();
+    let (_, kept) = repair["refs"].as_object().unwrap().iter().find(|(name, _)| name.starts_with("carried/")).unwrap();
+    let list = kept["trees"][0].as_str().unwrap();
+    let files = fs::read_to_string(world.store.join("blobs").join(&list[..2]).join(list)).unwrap();
+    assert!(files.contains("gone/SKILL.md"));
 }

@@ -242,6 +242,9 @@ impl State {
                 self.deleted.insert(skill, deletion);
             }
         }
+        for (root, skill) in carried.not_deleted {
+            self.deleted.remove(&root, &RelPath::new(skill).unwrap_or_else(|_| RelPath::root()));
+        }
         self.first_seen.extend(carried.first_seen);
     }
 

@@ -13,6 +13,8 @@ const LAYOUT: u32 = 1;
 const SMALL: usize = 1024;
 /// A larger file counts as damaged. The state of the largest root takes a tenth of this.
 const LARGEST: u64 = 512 << 20;
+/// The note that the log has had an entry. It lies beside `cache/`, to outlive that.
+const BEGAN: &str = "began";
 
 /// A [`Cache`] in a store's `cache/` folder.
 #[derive(Clone, Debug)]
@@ -37,6 +39,10 @@ impl FsCache {
         Self { writable: false, ..self }
     }
 
+    fn path_of(&self, key: &str) -> PathBuf {
+        if key == BEGAN { self.folder.with_file_name(BEGAN) } else { self.folder.join(key) }
+    }
+
     /// For a value that is read in parts, and has checksums of its own.
     pub(crate) fn open(&self, key: &str) -> Option<Handle> {
         Handle::read_only(&self.folder.join(key)).ok()
@@ -57,7 +63,7 @@ impl FsCache {
     fn write(&self, key: &str, value: &[u8]) -> Outcome<()> {
         let folder = Handle::ensure_folder(&self.folder, 0o700)?;
         if value.len() <= SMALL {
-            let file = Handle::writable(&self.folder.join(key))?;
+            let file = Handle::writable(&self.path_of(key))?;
             file.write(&[value, &checksum(value)].concat())?;
             return file.truncate(value.len() as u64 + 4);
         }
@@ -72,7 +78,7 @@ impl FsCache {
 
 impl Cache for FsCache {
     fn get(&self, key: &str) -> Option<Vec<u8>> {
-        let mut bytes = input::read_file(&self.folder.join(key), LARGEST).ok()?;
+        let mut bytes = input::read_file(&self.path_of(key), LARGEST).ok()?;
         let stored = bytes.split_off(bytes.len().checked_sub(4)?);
         (stored == checksum(&bytes)).then_some(bytes)
     }

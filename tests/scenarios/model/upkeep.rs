@@ -154,8 +154,7 @@ pub(super) fn damage_and_repair(run: &mut Run) {
     run.outcomes.push("repair: done".into());
     let after = check_upkeep(run, &before, &lasting);
     assert!(after.blobs.is_superset(&before.blobs), "content lost: damage led to a deleted blob");
-    let now = run.state().skills();
-    assert!(skills.iter().all(|skill| now.contains(skill)), "content lost: a skill is forgotten");
+    assert_eq!(run.state().skills(), skills, "content lost: a skill is forgotten, or counts as deleted again");
 }
 
 pub(super) fn accept_losses(run: &mut Run) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Kinship, Passage, Place};
 use crate::action::Meaning;
-use crate::{Entry, RelPath};
+use crate::{Entry, EntryId, RelPath, State};
 
 /// Tells skills apart within one [`Lineage`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +39,8 @@ pub(crate) struct Lineage {
     /// Skills of which only another writer's row has told so far.
     known_from_a_row: BTreeSet<SkillId>,
     last_gap_after: Option<u64>,
+    /// If there is a gap: the deletions that the state knows to have been the last word on their skills.
+    still_deleted: BTreeSet<EntryId>,
 }
 
 impl Lineage {
@@ -56,9 +58,16 @@ impl Lineage {
         lineage
     }
 
-    /// Notes that the log has lost entries after `seq`, if it has.
-    pub(crate) fn with_gap_after(self, seq: Option<u64>) -> Self {
-        Self { last_gap_after: seq, ..self }
+    /// Notes where the log has lost entries, if it has.
+    pub(crate) fn with_gap_of(self, state: &State) -> Self {
+        let Some(seq) = state.last_gap_after() else { return self };
+        let deletions = state.deletions().filter(|entry| entry.left_for().is_none());
+        Self { last_gap_after: Some(seq), still_deleted: deletions.map(|entry| entry.id.clone()).collect(), ..self }
+    }
+
+    /// Whether a lost entry may have brought a skill elsewhere after it left by `departure`, the entry `seq`.
+    pub(crate) fn may_live_elsewhere(&self, departure: &EntryId, seq: u64) -> bool {
+        self.has_gap_after(seq) && !self.still_deleted.contains(departure)
     }
 
     /// Whether a skill may have moved since `seq` by an entry that is lost.

@@ -97,6 +97,7 @@ impl Ledger {
     /// What [`record`](Self::record) would append now. Nothing is written.
     pub async fn status(&self) -> Result<Recorded> {
         let state = self.state().await?;
+        self.warn_of_unrepaired_loss(&state);
         let mut found = Recorded::default();
         let mut disks = Disks::new();
         for root in self.tree.roots() {

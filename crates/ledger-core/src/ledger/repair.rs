@@ -9,7 +9,10 @@ use super::verify::Report;
 use crate::backend::{Access, BlobStoreExt, Scope};
 use crate::loss::{DAMAGE, DamageRecord};
 use crate::plan::carry::carry;
-use crate::{Digest, Entry, Error, Item, Origin, Record, Ref, RelPath, Result, action};
+use crate::{Digest, Entry, Error, Item, Origin, Record, Ref, RelPath, Result, Tree, action};
+
+/// Under this prefix, a ref keeps the files of the deleted skills that a repair has carried.
+const CARRIED_FILES: &str = "carried/";
 
 impl Ledger {
     /// Refills lost blobs from files that are still in a root, and sets malformed lines aside with
@@ -61,11 +64,29 @@ impl Ledger {
             }
         }
         entry.evidence.insert("summary".into(), format!("recorded {} fault(s) of the log", entry.refs.len()).into());
+        if let Some(kept) = self.keep_carried_files(&entries).await? {
+            entry.refs.insert(format!("{CARRIED_FILES}{whole_from}"), Some(kept));
+        }
         entries.push(entry);
         self.blobs.flush().await?;
         loaded.replace(survey.state);
         self.commit(loaded, entries, &self.new_id()).await?;
         Ok(news)
+    }
+
+    /// Release 0.1.0 knows nothing of carried deletions, and would collect their blobs. It honours a ref.
+    async fn keep_carried_files(&self, entries: &[Entry]) -> Result<Option<Ref>> {
+        let mut by_root = BTreeMap::<String, Tree>::new();
+        for deletion in entries.iter().filter_map(Entry::carried).flat_map(|carried| carried.deleted) {
+            if let Ok(files) = Tree::from_items(&deletion.before) {
+                by_root.entry(deletion.root).or_default().add_all(&files);
+            }
+        }
+        let mut lists = Vec::new();
+        for files in by_root.values() {
+            lists.push(self.blobs.put_bytes(files.to_blob()).await?);
+        }
+        Ok(if lists.is_empty() { None } else { Some(Ref::new(serde_json::json!({})).keeping_trees(lists)) })
     }
 
     /// Accepts the [`Loss`](crate::Loss) called `name`. Once none is left, blobs are collected again, and

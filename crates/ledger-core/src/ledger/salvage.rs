@@ -12,6 +12,12 @@ use crate::{Digest, Event, Node, Result, State};
 const LAST_KEY: &str = "last";
 /// Where that note moves once the log has contradicted it, so that the next append does not erase it.
 const LOST_KEY: &str = "lost";
+/// The same note, made once. The local disk keeps it outside `cache/`, so that a log which is lost together
+/// with its cache is not taken for a new one.
+const BEGAN_KEY: &str = "began";
+/// A loss that was found and not repaired. Once the state is cached again, nothing else would show it.
+const UNREPAIRED_KEY: &str = "unrepaired";
+const LOSS_WARNING: &str = "the log has lost entries, or some were changed; verify and repair it";
 
 /// A line that was once the log's last, and was then found edited or dropped.
 #[derive(Serialize, Deserialize)]
@@ -29,13 +35,35 @@ pub(super) struct LostEnd {
 impl Ledger {
     pub(super) fn note_last_line(&self, state: &State) {
         if let Some(cache) = &self.cache {
-            cache.put(LAST_KEY, &serde_json::to_vec(&(state.seq, state.hash)).unwrap_or_default());
+            let note = serde_json::to_vec(&(state.seq, state.hash)).unwrap_or_default();
+            cache.put(LAST_KEY, &note);
+            if cache.get(BEGAN_KEY).is_none() {
+                cache.put(BEGAN_KEY, &note);
+            }
         }
     }
 
     /// The `seq` and digest of the last line that was appended through this cache.
     pub(super) fn last_appended(&self) -> Option<(u64, Digest)> {
-        serde_json::from_slice(&self.cache.as_ref()?.get(LAST_KEY)?).ok()
+        let cache = self.cache.as_ref()?;
+        serde_json::from_slice(&cache.get(LAST_KEY).or_else(|| cache.get(BEGAN_KEY))?).ok()
+    }
+
+    fn unrepaired_loss(&self) -> Option<Digest> {
+        serde_json::from_slice(&self.cache.as_ref()?.get(UNREPAIRED_KEY)?).ok()
+    }
+
+    pub(super) fn warn_of_unrepaired_loss(&self, state: &State) {
+        if self.unrepaired_loss().is_some_and(|key| state.damage_record(&key).is_none()) {
+            self.tell(Event::Warning(LOSS_WARNING.into()));
+        }
+    }
+
+    /// For a log that is whole again, as from a backup.
+    pub(super) fn forget_unrepaired_loss(&self) {
+        if let (Some(cache), Some(_)) = (&self.cache, self.unrepaired_loss()) {
+            cache.put(UNREPAIRED_KEY, b"");
+        }
     }
 
     /// What a log that folds to `state` has lost at its end, given what was `last_appended` before it was read.
@@ -74,10 +102,11 @@ impl Ledger {
         let logged = replayed.state;
         let lost_ends = self.contradiction(last_appended, &logged).await?.into_iter().chain(self.lost_end());
         let mut keys = replayed.breaks.iter().map(|broken| broken.key).chain(lost_ends.map(|lost| lost.hash));
-        if keys.all(|key| logged.damage_record(&key).is_some()) {
-            return Ok(logged);
+        let Some(key) = keys.find(|key| logged.damage_record(key).is_none()) else { return Ok(logged) };
+        self.tell(Event::Warning(LOSS_WARNING.into()));
+        if let Some(cache) = &self.cache {
+            cache.put(UNREPAIRED_KEY, &serde_json::to_vec(&key).unwrap_or_default());
         }
-        self.tell(Event::Warning("the log has lost entries, or some were changed; verify and repair it".into()));
         let cached = cached.filter(|cached| cached.seq >= replayed.trimmed_through);
         let is_cached = cached.is_some();
         let mut known = match cached.or(replayed.damaged_checkpoint) {

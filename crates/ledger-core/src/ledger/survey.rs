@@ -218,7 +218,8 @@ impl Ledger {
             survey.lines.push(info);
         }
         for lost in self.contradiction(last_appended, &state).await?.into_iter().chain(self.lost_end()) {
-            let problem = format!("seq {} was the last entry written, and it was edited or dropped", lost.seq);
+            let problem =
+                format!("seq {} is the last entry known to have been written, and it was edited or dropped", lost.seq);
             let broken = Break { key: lost.hash, problem, lost_after: Some(lost.log_ended_at) };
             survey.broken("the end of the log".into(), broken, after_damage || lost.is_cut_short);
         }

@@ -38,6 +38,9 @@ impl Ledger {
         let mut report =
             Report { entries: survey.lines.iter().filter(|line| line.is_entry).count(), ..Report::default() };
         report.faults.extend(survey.log_faults().cloned());
+        if survey.damage.is_empty() {
+            self.forget_unrepaired_loss();
+        }
         report.notes.extend(self.log.torn_tail().await?);
         self.report_deliberate_gaps(survey, &mut report).await?;
         let mut never_imported = 0;
@@ -76,7 +79,8 @@ impl Ledger {
             let DamageRecord { place, problem, .. } = &record;
             report.notes.push(match record.awaits_acceptance() {
                 true => format!("loss {} is not accepted, so no blob is collected: {place}: {problem}", loss_name(key)),
-                false => format!("accepted earlier: {place}: {problem}"),
+                false if record.accepted.is_some() => format!("accepted earlier: {place}: {problem}"),
+                false => format!("set aside earlier: {place}: {problem}"),
             });
         }
         for (name, kept) in survey.state.refs(REDACTED) {

@@ -21,6 +21,9 @@ pub(crate) struct Carried {
     pub(crate) roots: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) deleted: Vec<Entry>,
+    /// The root and path of each deleted skill that a lost entry brought back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) not_deleted: Vec<(String, String)>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) first_seen: BTreeMap<String, Digest>,
 }
@@ -53,7 +56,9 @@ pub(crate) fn carry(logged: &State, known: &State, origin: &Origin) -> Vec<Entry
     }
     // The entries above may make skills come and go, so the deletions are compared with their result.
     let mut reached = logged.clone();
-    entries.iter().for_each(|entry| reached.apply(entry));
+    for entry in &entries {
+        reached.apply(entry);
+    }
     for ((root, skill), deletion) in known.deleted.iter() {
         let fits = serde_json::to_vec(&**deletion).is_ok_and(|json| json.len() < limits::LINE_BYTES / 8 * 7);
         if fits && reached.deleted.get(root, skill) != Some(&**deletion) {
@@ -61,6 +66,15 @@ pub(crate) fn carry(logged: &State, known: &State, origin: &Origin) -> Vec<Entry
             let entry = Entry { root: deletion.root.clone(), skill: deletion.skill.clone(), ..repair("still deleted") };
             entries.push(with(entry, carried));
         }
+    }
+    let mut returned = Vec::new();
+    for ((root, skill), deletion) in reached.deleted.iter() {
+        if known.deleted.get(root, skill).is_none() {
+            returned.push((root.clone(), deletion.skill.clone()));
+        }
+    }
+    for some in returned.chunks(AT_ONCE) {
+        entries.push(with(repair("skills that came back"), Carried { not_deleted: some.into(), ..Carried::default() }));
     }
 
     let names: BTreeSet<_> = logged.refs.keys().chain(known.refs.keys()).collect();

@@ -51,6 +51,7 @@ pub(crate) fn follow(
         options,
         obstacles,
         undone: targets.iter().filter_map(|target| target.seq).collect(),
+        start: &start,
         planned: start.clone(),
         handled: BTreeSet::new(),
         spared_skills: BTreeSet::new(),
@@ -76,6 +77,7 @@ struct Follower<'a> {
     obstacles: Obstacles,
     /// The `seq` of every target.
     undone: BTreeSet<u64>,
+    start: &'a Whereabouts,
     /// Where the skills are once the reversals so far are carried out.
     planned: Whereabouts,
     handled: BTreeSet<SkillId>,
@@ -267,6 +269,9 @@ impl Follower<'_> {
         let mut reversal = self.reversal_at(part, part.place)?;
         if self.is_held(part.skill, part.entry) {
             reversal.conditions.push(Condition::Refused(Conflict::Held));
+        }
+        if self.start.place_of(part.skill).is_none() && self.lineage.may_live_elsewhere(&part.entry.id, part.seq) {
+            reversal.conditions.push(Condition::Refused(Conflict::Unsure));
         }
         let other = self.planned.occupant(part.place);
         if reversal.reaches_manifest_of(&part.place.path) {

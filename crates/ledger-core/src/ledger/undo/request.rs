@@ -191,7 +191,7 @@ impl Ledger {
             known.insert(seq, target.entry.clone());
             oldest = oldest.min(seq);
         }
-        Ok(self.lineage(&places, oldest, known).await?.with_gap_after(view.state.last_gap_after()))
+        Ok(self.lineage(&places, oldest, known).await?.with_gap_of(view.state))
     }
 
     async fn add_reversals(
