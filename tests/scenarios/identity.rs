@@ -405,3 +405,15 @@ fn going_back_names_a_root_that_is_no_longer_tracked() {
         assert!(!ran.out.contains("already as they were"));
     }
 }
+
+#[test]
+fn where_a_returning_skill_has_lost_a_file_it_does_not_keep_that_of_the_skill_it_displaces() {
+    let world = World::with(&["foo", "bar"]);
+    world.remove("foo");
+    let deletion = world.record();
+    world.ok("redact --path foo/references/a.md -y");
+    another_skill_named(&world, "foo");
+    world.write("foo/references/a.md", "of the newcomer");
+    world.ok(&format!("undo {deletion} --force --skip-missing -y")).warns("foo/references/a.md is left");
+    assert!(world.read("foo/SKILL.md") == manifest("foo") && !world.has("foo/references/a.md"));
+}

@@ -14,7 +14,7 @@ use crate::backend::BlobStoreExt;
 use crate::plan::disk::Disk;
 use crate::plan::leftovers::database_group;
 use crate::plan::merge::Texts;
-use crate::plan::reversal::{Options, Reversal, is_folder};
+use crate::plan::reversal::{Condition, Options, Reversal, is_folder};
 use crate::plan::rollback;
 use crate::{
     Conflict, Decision, Digest, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Plan, Result, Roots, State,
@@ -64,11 +64,11 @@ impl Ledger {
         }
         self.check_blobs(state, &mut plan.steps, &request, &texts, &undo.options).await?;
         skip_whole_databases(&mut plan.steps);
-        guard_redacted_files(state, &mut plan.steps, &undo.options);
-
         for step in plan.steps.iter().filter(|step| step.decision == Decision::SkipMissing) {
             plan.omissions.push(Omission::new(OmissionReason::ContentMissing, &step.root, &step.change.path));
         }
+        remove_files_of_other_skills(&mut plan.steps, &request.reversals);
+        guard_redacted_files(state, &mut plan.steps, &undo.options);
         plan.omissions.extend(unmet_wants(&request.wanted, &plan.steps, &view));
         plan.omissions.extend(self.strays(state, &request.targets, &plan.steps, &undo.options.paths).await?);
         plan.omissions.append(&mut request.omissions);
@@ -252,6 +252,25 @@ fn skip_whole_databases(steps: &mut [Step]) {
     for step in steps.iter_mut().filter(|step| !is_folder(&step.change)) {
         if parts.contains(&(step.root.clone(), step.change.path.clone())) {
             skip(step);
+        }
+    }
+}
+
+/// A skipped file stays as it is, but not where its folder goes from one skill to another.
+fn remove_files_of_other_skills(steps: &mut [Step], reversals: &[Reversal]) {
+    let mut folders = BTreeSet::new();
+    for reversal in reversals {
+        for condition in &reversal.conditions {
+            if let Condition::Occupied(folder) | Condition::Vacated(folder) = condition {
+                folders.insert((&reversal.root, folder.clone()));
+            }
+        }
+    }
+    for step in steps.iter_mut().filter(|step| step.decision == Decision::SkipMissing) {
+        let is_file = step.change.before.as_ref().is_some_and(|node| !node.is_dir());
+        if is_file && step.change.path.ancestors().any(|folder| folders.contains(&(&step.root, folder))) {
+            step.decision = Decision::Remove;
+            step.change.after = None;
         }
     }
 }
