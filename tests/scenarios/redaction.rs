@@ -167,3 +167,42 @@ fn the_scan_finds_a_token_and_prints_it_in_no_excerpt() {
     world.shell(&format!("{} -y", json.json()[1]["erase"].as_str().unwrap())).exits(0);
     assert_erased(&world, "store");
 }
+
+#[test]
+fn a_redaction_says_when_it_takes_a_held_skills_only_copy_or_cannot_follow_a_trimmed_move() {
+    let world = World::with(&["foo", "bar"]);
+    world.ok("snapshot create start");
+    world.ok("trust quarantine foo -y");
+    let ran = world.changes_nothing("redact --path foo/references/a.md --dry-run");
+    ran.exits(0)
+        .warns("skills:foo is in no root, and its last version of foo/references/a.md goes too")
+        .prints("dry run");
+
+    world.rename("bar", "moved");
+    world.record();
+    world.write("moved/references/a.md", "clean");
+    world.shell("skledger record; skledger config set max_log_bytes 1; skledger gc -y").exits(0);
+    world.ok("redact --path moved/references/a.md -y").warns("older history is trimmed");
+}
+
+#[test]
+fn a_snapshot_outlives_the_redaction_of_its_metadata_and_names_a_redacted_file_that_stops_an_export() {
+    let world = World::with(&["foo"]);
+    world.shell(r#"echo '{"key":"hunter2"}' > meta.json; skledger snapshot create start --meta meta.json"#).exits(0);
+    world.feed("redact --containing - -y", "hunter2").exits(0);
+    world.remove("foo");
+    world.ok("snapshot restore start -y");
+    assert_eq!(world.files(), World::with(&["foo"]).files());
+    world.ok("redact --path foo/references/a.md -y");
+    world.refuses("snapshot export start start.tar.gz", 1, "foo/references/a.md was redacted");
+}
+
+#[test]
+fn a_skill_with_a_redacted_file_is_archived_and_that_is_recorded() {
+    let world = World::with(&["foo", "bar"]);
+    world.ok("redact --path foo/references/a.md -y");
+    assert_eq!(world.entry("skill archive foo")["action"], "archive");
+    assert_eq!(world.read(".archive/foo/references/a.md"), "Notes on foo.\n");
+    assert!(!world.blob("Notes on foo.\n").exists());
+    world.assert_settled();
+}

@@ -157,15 +157,17 @@ impl Snapshot {
         transaction.commit(entry).await
     }
 
-    /// The snapshot called `name`.
+    /// The snapshot called `name`. Metadata that was redacted is left out.
     pub async fn load(ledger: &Ledger, name: &str) -> Result<Self> {
-        let (saved, holds) = (saved(&ledger.state().await?, name)?, format!("the snapshot {name}"));
+        let state = ledger.state().await?;
+        let saved = saved(&state, name)?;
+        let holds = format!("the snapshot {name}");
         let read = async |digest: Digest| ledger.blobs().get_bytes(&digest, &holds).await;
         let mut snapshot = Self::default();
         for (root, digest) in saved.trees {
             snapshot.roots.insert(root, Tree::from_blob(&read(digest).await?)?);
         }
-        if let Some(digest) = saved.metadata {
+        if let Some(digest) = saved.metadata.filter(|digest| !state.is_redacted(digest)) {
             snapshot.metadata = serde_json::from_slice(&read(digest).await?)
                 .map_err(|cause| Error::Damaged(format!("{holds}: {cause}")))?;
         }

@@ -57,6 +57,10 @@ impl Redact {
         context.out.aside = false;
         context.out.flush();
         warn_of_what_stays(context, &ledger, &secret, &plan).await?;
+        warn_of_last_versions(context, &ledger, &plan).await?;
+        if self.dry_run {
+            context.out.line("This was a dry run; nothing was changed.");
+        }
         let mut entries = Vec::new();
         if !self.dry_run && !plan.blobs.is_empty() {
             context.confirm("This cannot be undone. Go ahead?")?;
@@ -81,8 +85,10 @@ impl Redact {
 async fn plan_everywhere(context: &Context, store: &Store, ledger: &Ledger, secret: &Secret) -> Outcome<Redaction> {
     let local = ledger.plan_redaction(secret).await;
     let has_older_history = ledger.trimmed_through().await.is_ok_and(|seq| seq > 0);
-    let bucket = remote::bucket(store).ok().filter(|_| has_older_history && !matches!(secret, Secret::Blob(_)));
-    let Some(bucket) = bucket else { return local.map_err(explain) };
+    if !has_older_history || matches!(secret, Secret::Blob(_)) {
+        return local.map_err(explain);
+    }
+    let Ok(bucket) = remote::bucket(store) else { return local.map_err(explain) };
     let stream = bucket.ledger(bucket.host_log(&store.config().host()));
     let (mut plan, older) = match (local, stream.plan_redaction(secret).await) {
         (Err(Error::NotFound { .. }), older) if !matches!(older, Err(Error::NotFound { .. })) => {
@@ -160,12 +166,38 @@ async fn warn_of_what_stays(context: &Context, ledger: &Ledger, secret: &Secret,
     {
         context.notices.warn("published releases are packed, and were not searched; redact one by its digest");
     }
+    if matches!(secret, Secret::Path { .. }) && ledger.trimmed_through().await.is_ok_and(|seq| seq > 0) {
+        context.notices.warn(
+            "older history is trimmed, so a snapshot may keep a version from when the skill had another name; \
+             --containing finds a text wherever it is",
+        );
+    }
+    Ok(())
+}
+
+/// A skill that is deleted, blocked or in quarantine has no copy but the one in the store.
+async fn warn_of_last_versions(context: &Context, ledger: &Ledger, plan: &Redaction) -> Outcome {
+    let state = ledger.state().await?;
+    for skill in state.skills().iter().filter(|skill| skill.archived_at.is_none()) {
+        let Some(deletion) = state.deletion(skill) else { continue };
+        for (path, node) in deletion.before.iter().filter_map(|item| item.checked().ok()) {
+            if node.digest().is_some_and(|digest| plan.blobs.contains_key(&digest)) {
+                context.notices.warn(&format!(
+                    "{} is in no root, and its last version of {path} goes too; to keep the rest of that file, \
+                     restore the skill and edit it first",
+                    skill.full_name()
+                ));
+            }
+        }
+    }
     Ok(())
 }
 
 fn remove_copies(context: &Context, store: &Store) {
     for copies in [super::check::COPIES, super::bundle::CACHE].map(|folder| store.path().join(folder)) {
-        if let Some(cause) = std::fs::remove_dir_all(&copies).err().filter(|_| copies.exists()) {
+        if let Err(cause) = std::fs::remove_dir_all(&copies)
+            && copies.exists()
+        {
             context.notices.warn(&format!("{} may hold a copy, and cannot be removed: {cause}", copies.display()));
         }
     }

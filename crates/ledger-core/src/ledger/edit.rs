@@ -37,6 +37,13 @@ struct Planned {
     origin: Origin,
 }
 
+impl Planned {
+    fn moves_a_redacted_file(&self, state: &State) -> bool {
+        let mut written = self.changes.iter().filter_map(|change| change.after.as_ref()?.digest());
+        self.content.is_none() && written.any(|digest| state.is_redacted(&digest))
+    }
+}
+
 impl Ledger {
     /// Changes the skill called `name`, and records that. A new skill's name is `[root:][category/]name`.
     ///
@@ -46,6 +53,9 @@ impl Ledger {
         let (planned, cause, _lock) = match self.begin(Access::Capture).await {
             Ok((mut loaded, locks)) => {
                 let planned = self.plan_edit(&loaded.state, name, edit, origin).await?;
+                if planned.moves_a_redacted_file(&loaded.state) {
+                    return self.edit_and_then_record(&mut loaded, planned).await;
+                }
                 match self.record_edit(&mut loaded, &planned, edit).await {
                     Ok(entries) => {
                         self.end(locks, &entries).await;
@@ -105,7 +115,8 @@ impl Ledger {
         let mut disk = disks.remove(&skill.root).unwrap_or_default();
         let mut present = None;
         if let Some(path) = edit.file().map(|file| skill.path.append(&file))
-            && let Some(node @ Node::File { .. }) = disk.tree.get(&path).filter(|_| !disk.is_unseen(&path)).cloned()
+            && !disk.is_unseen(&path)
+            && let Some(node @ Node::File { .. }) = disk.tree.get(&path).cloned()
             && (path.name() == crate::skill::MANIFEST.as_bytes() || matches!(edit, SkillEdit::Patch { .. }))
         {
             let content =
@@ -172,6 +183,23 @@ impl Ledger {
         Ok(drift.entries)
     }
 
+    /// For a change that cannot go through the store. A scan before it keeps other changes off its account.
+    async fn edit_and_then_record(&self, loaded: &mut Loaded, planned: Planned) -> Result<Edited> {
+        let scan_for = |origin: Origin| Record::new(origin).path(&planned.skill.root, RelPath::root());
+        let earlier = self.record_locked(loaded, &scan_for(Origin::default())).await;
+        self.apply_unrecorded(&planned).await?;
+        let own = self.record_locked(loaded, &scan_for(planned.origin.clone())).await;
+        let mut entries = earlier.map(|found| found.entries).unwrap_or_default();
+        let unrecorded = match own {
+            Ok(found) => {
+                entries.extend(found.entries);
+                None
+            }
+            Err(cause) => Some(cause),
+        };
+        Ok(Edited { skill: planned.skill, entries, unrecorded })
+    }
+
     /// Makes the change with no store and no journal, and takes it back if it fails halfway.
     async fn apply_unrecorded(&self, planned: &Planned) -> Result<()> {
         let root = &planned.skill.root;
@@ -181,7 +209,10 @@ impl Ledger {
         }
         for change in &planned.changes {
             if let Some(digest) = change.before.as_ref().and_then(Node::digest) {
-                blobs.put(&digest, self.tree.read(root, &change.path).await?).await?;
+                match blobs.put(&digest, self.tree.read(root, &change.path).await?).await {
+                    Err(Error::WrongDigest(_)) => return Err(Error::Changed(change.path.to_string())),
+                    stored => stored?,
+                }
             }
         }
         // With no journal and no stored copy, what moves must arrive before it leaves.

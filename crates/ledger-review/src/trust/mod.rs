@@ -249,12 +249,11 @@ impl<'a> Trust<'a> {
         let live: BTreeSet<String> = trust.all.iter().map(Standing::name).collect();
         for (name, kept) in trust.state.refs(PREFIX) {
             let (root, path) = name.split_once(':').unwrap_or_default();
-            let held = Record::deserialize(&kept.value).ok().and_then(|record| record.held);
-            let Some(held) =
-                held.filter(|_| (root == DRAFTS || roots.iter().any(|own| own == root)) && !live.contains(name))
-            else {
+            let is_tracked = root == DRAFTS || roots.iter().any(|own| own == root);
+            if !is_tracked || live.contains(name) {
                 continue;
-            };
+            }
+            let Some(held) = Record::read(kept).held else { continue };
             let tree = trust.tree(&held).await?;
             let first = tree.iter().next().map(|(first, _)| first.clone());
             let folder = first
@@ -360,6 +359,10 @@ impl<'a> Trust<'a> {
                 }
                 _ => {}
             }
+        }
+        // Content that is redacted already is in no store to erase it from.
+        for finding in &mut findings {
+            finding.blob = finding.blob.filter(|blob| !self.state.is_redacted(blob));
         }
         Ok(findings)
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Format;
 use crate::context::Context;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::output_file;
 use crate::ui::shown_path;
 
@@ -21,6 +21,13 @@ pub(super) async fn export(
     redact: bool,
 ) -> Outcome {
     let (original, blobs) = (ledger_bundle::Snapshot::load(ledger, name).await?, &**ledger.blobs());
+    let erased = ledger.state().await?.redacted();
+    for (path, node) in original.roots.values().flat_map(Tree::iter) {
+        if node.digest().is_some_and(|digest| erased.contains(&digest)) {
+            let failure = Failure::new(format!("the snapshot {name} cannot be exported whole: {path} was redacted"));
+            return Err(failure.hint("make a new snapshot once that content has left the roots, and export that"));
+        }
+    }
     let mut redacted = original.clone();
     let variables = redacted.redact_session_secrets();
     let snapshot = if redact { redacted } else { original };
