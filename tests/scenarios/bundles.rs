@@ -144,3 +144,16 @@ fn interoperates_with_omnigents_agents() {
         assert!(world.has(&format!("{name}/config.yaml")));
     }
 }
+
+#[test]
+fn a_pull_names_a_skill_that_has_moved_and_writes_nothing_into_the_one_that_took_its_name() {
+    let world = World::with(&["own"]);
+    publish(&world, &["pulled"], "first");
+    world.ok("bundle pull team -y");
+    world.rename("pulled", "mine");
+    put(&world.home.join("source/pulled/new.md"), "of the next release");
+    world.ok("bundle publish source --name team");
+    world.changes_nothing("bundle pull team --dry-run").exits(0).warns("pulled has moved to skills:mine");
+    world.write("pulled/SKILL.md", "---\nname: pulled\ndescription: Unrelated\n---\nAnother.\n");
+    world.refuses("bundle pull team -y", 3, "in conflict").prints("another skill has this place");
+}

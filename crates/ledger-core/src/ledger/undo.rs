@@ -5,6 +5,7 @@ mod databases;
 mod deletions;
 mod holds;
 mod planning;
+mod pulled;
 mod refs;
 mod request;
 mod rewind;

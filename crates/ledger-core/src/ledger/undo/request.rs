@@ -134,7 +134,13 @@ impl Ledger {
                 Request { no_match, ..request }
             }
             Goal::Rewind(rewind) => self.rewind(view, rewind, undo).await?,
-            Goal::Amend(amendment) => amendment.request(view.state, undo)?,
+            Goal::Amend(amendment) => {
+                let mut request = amendment.request(view.state, undo)?;
+                if request.action == action::PULL {
+                    self.check_pulled_skills(view, &mut request).await?;
+                }
+                request
+            }
         };
         request.check_paths(&undo.options.paths)?;
         super::holds::carry_along(&mut request, view.state);

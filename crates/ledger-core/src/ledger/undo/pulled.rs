@@ -1,0 +1,56 @@
+//! Keeps a pull out of a skill that has only taken the name of a pulled one.
+
+use std::collections::BTreeMap;
+
+use futures::TryStreamExt;
+
+use super::super::lineage::lookup_for;
+use super::request::Request;
+use super::view::View;
+use crate::identity::{Passage, Place};
+use crate::plan::reversal::Condition;
+use crate::{Conflict, Event, Ledger, Result, action};
+
+impl Ledger {
+    /// Compares each skill that `request` changes with the one that the last pull left at its place.
+    pub(super) async fn check_pulled_skills(&self, view: &View<'_>, request: &mut Request) -> Result<()> {
+        let mut places = Vec::new();
+        for reversal in &request.reversals {
+            places.extend(reversal.skills.iter().map(|skill| Place::new(&reversal.root, skill)));
+        }
+        let pulled_at = self.last_pulls(&places).await?;
+        let Some(&oldest) = pulled_at.values().min() else { return Ok(()) };
+        let unrecorded = view.numbered_drift().map(|(seq, entry)| (seq, entry.clone())).collect();
+        let lineage = self.lineage(&places, oldest, unrecorded).await?;
+        for reversal in &mut request.reversals {
+            let Some(place) = reversal.skills.first().map(|skill| Place::new(&reversal.root, skill)) else { continue };
+            let Some(pulled) = pulled_at.get(&place).and_then(|seq| lineage.occupant(&place, *seq)) else { continue };
+            let now = lineage.now(pulled);
+            if now.is_present && now.place != place && !now.place.is_archived() {
+                let news = format!("{} has moved to {}, and is not updated there", place.path, now.place.name());
+                self.tell(Event::Warning(news));
+            }
+            if lineage.occupant(&place, u64::MAX).is_some_and(|other| other != pulled) && view.has_skill(&place) {
+                reversal.conditions.push(Condition::Refused(Conflict::OtherSkill));
+            }
+        }
+        Ok(())
+    }
+
+    /// The `seq` of the newest pull at each of `places` that history still has.
+    async fn last_pulls(&self, places: &[Place]) -> Result<BTreeMap<Place, u64>> {
+        let mut pulls = BTreeMap::new();
+        if places.is_empty() {
+            return Ok(pulls);
+        }
+        let mut entries = self.entries(lookup_for(places));
+        while let Some((_, entry)) = entries.try_next().await? {
+            if let (action::PULL, Some(seq)) = (&*entry.action, entry.seq) {
+                for place in Passage::of(&entry).places() {
+                    pulls.entry(place.clone()).or_insert(seq);
+                }
+            }
+        }
+        Ok(pulls)
+    }
+}
