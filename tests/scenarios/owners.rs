@@ -76,8 +76,10 @@ fn a_file_that_the_superuser_replaces_keeps_its_owner_and_group() {
     put(&world.home.join("foo.tar.gz"), "");
     std::fs::create_dir(world.home.join(".hermes")).unwrap();
     symlink("../dotfiles/config.yaml", world.home.join(".hermes/config.yaml")).unwrap();
+    world.write("foo/references/a.md", "edited");
+    let edit = world.record();
     give_home_to_the_user(&world);
-    let replaced = ["dotfiles/config.yaml", "foo.tar.gz", "store/config.toml"];
+    let replaced = ["dotfiles/config.yaml", "foo.tar.gz", "store/config.toml", "skills/foo/references/a.md"];
     for path in replaced {
         chown(world.home.join(path), Some(11), Some(12)).unwrap();
     }
@@ -85,6 +87,7 @@ fn a_file_that_the_superuser_replaces_keeps_its_owner_and_group() {
     world.ok("hook install hermes -y").prints("installed");
     world.ok("bundle pack skills/foo -o foo.tar.gz");
     world.ok("config set keep 1y");
+    world.undo(&edit);
     for path in replaced {
         assert_eq!(owner_of(&world.home.join(path)), (11, 12), "{path}");
     }

@@ -245,7 +245,7 @@ impl EntryLog for FsLog {
     }
 
     async fn checkpoint(&self) -> Result<Option<Bytes>> {
-        Ok(if_present(Handle::read_only(&self.folder.join(CHECKPOINT)).and_then(|file| file.read_all()))?
+        Ok(if_present(Handle::read_only(&self.folder.join(CHECKPOINT)).and_then(|file| file.read_json_object()))?
             .map(Bytes::from))
     }
 

@@ -247,9 +247,14 @@ impl Handle {
         self.on_child("set the mode of", name, |dir| fs::chmodat(dir, name, bits(mode), AtFlags::empty()))
     }
 
-    /// When the superuser restores someone's files, they stay that someone's.
-    pub(crate) fn hand_to_owner(&self, name: &[u8]) -> Outcome<()> {
-        if !rustix::process::geteuid().is_root() {
+    /// For a new file that the superuser is about to put in the place of `replaced`.
+    pub(crate) fn take_owner_of(&self, replaced: &Path) -> Outcome<()> {
+        owner::keep(self, replaced)
+    }
+
+    /// A link that the superuser has made in someone's folder belongs to that someone, as a new file does.
+    pub(crate) fn hand_link_to_owner(&self, name: &[u8]) -> Outcome<()> {
+        if !owner::is_superuser() {
             return Ok(());
         }
         self.on_child("set the owner of", name, |dir| match fs::fstat(dir)? {
@@ -283,7 +288,7 @@ impl Handle {
 
     /// The whole of a checkpoint or a journal. Each is one JSON object and has no largest size, so a
     /// very large file is read only if it starts and ends like one.
-    pub(crate) fn read_all(&self) -> Outcome<Vec<u8>> {
+    pub(crate) fn read_json_object(&self) -> Outcome<Vec<u8>> {
         const UNCHECKED_BYTES: u64 = 256 << 20;
         let size = self.stat()?.size;
         if size > UNCHECKED_BYTES {

@@ -12,6 +12,8 @@ use ledger_core::{Change, Digest, Error, Node, RelPath, Result};
 use super::displace;
 use crate::sys::{Barrier, Handle, Kind, Outcome, if_present, path_in, shown};
 
+const SET_ID: u32 = 0o6000;
+
 /// Never `SKILL.md`, which agents would load, and the same after a crash, so that it can be found.
 fn staged_name(path: &RelPath) -> Vec<u8> {
     format!(".skledger-{}.tmp", Digest::of(path.as_bytes()).short()).into_bytes()
@@ -109,7 +111,7 @@ impl<'a> Writer<'a> {
         let new_folders = changes.iter().filter(|change| is_dir(&change.after) && !is_dir(&change.before));
         let new_folders: BTreeSet<_> = new_folders.map(|change| &change.path).collect();
         let mut barrier = Barrier::default();
-        for Change { path, after, .. } in changes.iter().filter(|change| change.before != change.after) {
+        for Change { path, before, after } in changes.iter().filter(|change| change.before != change.after) {
             let Some(node) = after.as_ref().filter(|node| !node.is_dir()) else { continue };
             let nearest = path
                 .ancestors()
@@ -122,12 +124,16 @@ impl<'a> Writer<'a> {
             if let Node::File { sha256, mode } = node {
                 let file = folder.create_file(&name)?;
                 blobs.read_into(sha256, &path.to_string(), &mut |piece| Ok(file.write(piece)?)).await?;
-                folder.hand_to_owner(&name)?;
-                file.set_mode(mode.unwrap_or(0o644))?;
+                let mode = mode.unwrap_or(0o644);
+                // Whoever can write to the store must not get a program that runs as somebody else.
+                if before.as_ref().and_then(Node::digest).is_some() && mode & SET_ID == 0 {
+                    file.take_owner_of(&path_in(self.root.path(), path))?;
+                }
+                file.set_mode(mode)?;
                 barrier.add(file)?;
             } else if let Node::Link { target } = node {
                 folder.create_link(&name, target)?;
-                folder.hand_to_owner(&name)?;
+                folder.hand_link_to_owner(&name)?;
             }
         }
         Ok(barrier.wait()?)
@@ -156,7 +162,6 @@ impl<'a> Writer<'a> {
                 if vacant {
                     let folder = self.enter_for(change)?;
                     folder.create_folder(name)?;
-                    folder.hand_to_owner(name)?;
                 }
                 self.enter(path)?;
                 self.modes.insert(path.clone(), mode.unwrap_or(0o755));

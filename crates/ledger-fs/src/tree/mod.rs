@@ -169,7 +169,8 @@ impl WorkTree for FsTree {
     }
 
     async fn journal(&self) -> Result<Option<Bytes>> {
-        Ok(if_present(Handle::read_only(&self.store.join(JOURNAL)).and_then(|file| file.read_all()))?.map(Bytes::from))
+        Ok(if_present(Handle::read_only(&self.store.join(JOURNAL)).and_then(|file| file.read_json_object()))?
+            .map(Bytes::from))
     }
 
     async fn set_journal(&self, journal: Option<Bytes>) -> Result<()> {
