@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::world::{World, column, manifest, snapshot};
+use crate::world::{World, column, manifest, put, snapshot};
+
+/// Something that is done to the roots.
+type Step = fn(&World);
 
 /// What `record` finds, as `action root:skill` and where that skill went or came from.
 fn recorded(world: &World) -> Vec<String> {
@@ -33,7 +36,7 @@ fn with_a_second_root(skills: &[&str]) -> World {
 
 #[test]
 fn one_scan_tells_moves_from_copies_rewrites_and_reused_names() {
-    let cases: [(fn(&World), &[&str]); 9] = [
+    let cases: [(Step, &[&str]); 9] = [
         (|world| rename_with_its_name(world, "a", "c"), &["move a c"]),
         (
             |world| {
@@ -93,7 +96,7 @@ fn skills_that_move_to_another_root_are_not_deleted_even_if_only_one_root_is_rec
 }
 
 /// Runs `steps`, with a record after each or with none.
-fn with_and_without_records(steps: &[fn(&World)], prepare: impl Fn() -> (World, String), check: impl Fn(&World, &str)) {
+fn with_and_without_records(steps: &[Step], prepare: impl Fn() -> (World, String), check: impl Fn(&World, &str)) {
     for is_recorded in [true, false] {
         let (world, id) = prepare();
         for step in steps {
@@ -123,7 +126,7 @@ fn after_adding_a_file() -> (World, String) {
 
 #[test]
 fn an_undo_lands_in_the_skill_that_moved_and_not_in_the_one_that_took_its_name() {
-    let steps: [fn(&World); 2] = [|world| world.rename("foo", "bar"), |world| another_skill_named(world, "foo")];
+    let steps: [Step; 2] = [|world| world.rename("foo", "bar"), |world| another_skill_named(world, "foo")];
     with_and_without_records(&steps, after_removing_a_file, |world, id| {
         world.undo(&format!("{id} --path foo/references"));
         assert!(world.has("bar/references/a.md") && !world.has("foo/references"));
@@ -135,7 +138,7 @@ fn an_undo_lands_in_the_skill_that_moved_and_not_in_the_one_that_took_its_name()
 
 #[test]
 fn an_undo_follows_a_rename_an_archiving_and_a_move_to_another_root() {
-    let ways: [(fn(&World), &str); 4] = [
+    let ways: [(Step, &str); 4] = [
         (|world| world.rename("foo", "bar"), "bar"),
         (|world| rename_with_its_name(world, "foo", "bar"), "bar"),
         (|world| world.rename("foo", ".archive/foo"), ".archive/foo"),
@@ -167,7 +170,7 @@ fn an_undo_never_writes_into_a_new_skill_under_the_name_of_a_deleted_one() {
 
 #[test]
 fn an_undo_has_a_conflict_where_it_is_not_certain_where_the_skill_went() {
-    let ways: [fn(&World); 2] = [
+    let ways: [Step; 2] = [
         |world| _ = world.shell("cd skills; cp -a foo one; mv foo two").exits(0),
         |world| {
             world.rename("foo", "bar");
@@ -375,7 +378,7 @@ fn going_back_with_one_skill_neither_removes_others_nor_loses_it_with_its_earlie
     ];
     for (steps, place, code) in ways {
         let world = with_a_second_root(&["foo", "kept"]);
-        crate::world::put(&world.home.join("x/SKILL.md"), "A skill in a category.");
+        put(&world.home.join("x/SKILL.md"), "A skill in a category.");
         let start = column(&world.json("log"), "id").remove(0);
         world.write("foo/later.md", "added");
         world.shell(steps).exits(0);

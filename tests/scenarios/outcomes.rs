@@ -240,3 +240,23 @@ fn a_skill_that_was_moved_and_then_held_keeps_its_level_under_its_old_name() {
         }
     }
 }
+
+#[test]
+fn a_refusal_offers_force_only_where_that_would_help() {
+    let world = World::with(&["a"]);
+    world.write("a/data.bin", "first");
+    let id = world.record();
+    world.write("a/data.bin", "second");
+    world.refuses(&format!("undo {id} -y"), 3, "--force takes the old version");
+    world.ok("config set ignore *.bin");
+    world.refuses(&format!("undo {id} -y"), 3, "not even --force");
+}
+
+#[test]
+fn a_guess_is_marked_in_the_log_and_an_empty_log_names_its_filters() {
+    let world = World::with(&["a"]);
+    world.shell("cd skills; cp -a a c; mv a d").exits(0);
+    world.ok("record").prints("move?");
+    world.ok("log --action delte --since 1d").prints("leave out --action or --since");
+    world.ok("record skills/c").prints("Nothing to record there");
+}

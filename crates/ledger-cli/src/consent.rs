@@ -38,7 +38,7 @@ impl Consent {
         if self.dry_run || !context.yes {
             let plan = ledger.plan(&undo).await?;
             if plan.conflicts().next().is_some() {
-                return refuse(context, ledger, plan).await;
+                return refuse(context, ledger, plan, undo).await;
             }
             context.out.aside = !self.dry_run;
             show(context, ledger, &plan, self.dry_run).await?;
@@ -56,7 +56,7 @@ impl Consent {
             undo = undo.expecting(plan.fingerprint());
         }
         let done = match ledger.undo(&undo).await {
-            Err(Error::Conflict(plan)) => return refuse(context, ledger, *plan).await,
+            Err(Error::Conflict(plan)) => return refuse(context, ledger, *plan, undo).await,
             other => other?,
         };
         if context.yes {
@@ -112,14 +112,16 @@ async fn show(context: &mut Context, ledger: &Ledger, plan: &Plan, in_full: bool
     Ok(())
 }
 
-async fn refuse(context: &mut Context, ledger: &Ledger, plan: Plan) -> Outcome {
+async fn refuse(context: &mut Context, ledger: &Ledger, plan: Plan, undo: Undo) -> Outcome {
     show(context, ledger, &plan, false).await?;
     let paths: Vec<_> = plan.conflicts().take(3).map(|step| step.change.path.to_string()).collect();
     let steps = plan::to_json(&plan);
     let left = outcome::to_json(&plan.omissions);
     let has_only_copy = plan.conflicts().any(|step| step.decision == Decision::Conflict(Conflict::Redacted));
     let mut failure = Failure::from(Error::Conflict(Box::new(plan)));
-    if has_only_copy {
+    if ledger.plan(&undo.force(true)).await.is_ok_and(|forced| forced.conflicts().next().is_some()) {
+        failure = failure.hint("not even --force overwrites what could never be recorded: move that away first");
+    } else if has_only_copy {
         failure = failure.hint("a redacted file is in no store: move it away first, or --force destroys it for good");
     }
     failure.message += &format!(" ({})", paths.join(", "));

@@ -104,7 +104,9 @@ impl Context {
         }
         self.out.flush();
         if !std::io::stdin().is_terminal() {
-            return Err(Failure::new("nothing was changed: there is no terminal to ask").hint("add -y to go ahead"));
+            return Err(
+                Failure::new("nothing was changed: there is no terminal to ask on stdin").hint("add -y to go ahead")
+            );
         }
         self.notices.write(&format!("{} [y/N] ", ledger_core::printable(question)));
         let mut answer = String::new();

@@ -53,8 +53,23 @@ pub(crate) struct Log {
 }
 
 impl Log {
+    fn filters_given(&self) -> Vec<&'static str> {
+        let filters = [
+            ("--skill", self.skill.is_some()),
+            ("--root", self.root.is_some()),
+            ("--actor", self.actor.is_some()),
+            ("--action", self.action.is_some()),
+            ("--session", self.session.is_some()),
+            ("--batch", self.batch.is_some()),
+            ("--since", self.since.is_some()),
+            ("--grep", self.grep.is_some()),
+        ];
+        filters.into_iter().filter(|(_, is_given)| *is_given).map(|(flag, _)| flag).collect()
+    }
+
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let (store, ledger) = context.open_with_remote().await?;
+        let given = self.filters_given();
         let mut filter = Filter::default();
         filter.since = self.since.map(|text| when::time(&text, ledger.now())).transpose()?;
         filter.actor = self.actor.map(Into::into);
@@ -87,7 +102,8 @@ impl Log {
         }
         out.end_array();
         match listed {
-            0 => out.line("No entries match."),
+            0 if given.is_empty() => out.line("No entries match."),
+            0 => out.line(format!("No entries match. Change or leave out {} to see more.", given.join(" or "))),
             _ if self.patch => {}
             _ => table.print(out),
         }

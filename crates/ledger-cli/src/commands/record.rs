@@ -60,7 +60,11 @@ impl Record {
             other => other?,
         };
         if recorded.entries.is_empty() {
-            context.out.line(if recorded.failures.is_empty() { "Nothing to record." } else { "Nothing was recorded." });
+            context.out.line(match (recorded.failures.is_empty(), self.paths.is_empty()) {
+                (false, _) => "Nothing was recorded.",
+                (true, true) => "Nothing to record.",
+                (true, false) => "Nothing to record there. Leave out the paths to look at every root.",
+            });
         } else {
             context.out.line(format!("Recorded {}:", count(recorded.entries.len(), "change")));
             entry::print_list(&mut context.out, &ledger, &recorded.entries).await?;

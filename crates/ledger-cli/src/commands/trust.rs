@@ -116,7 +116,9 @@ impl Trust {
                     trust.approve(standing, &approval).await.map_err(|error| explain(context, standing, error))?;
                 context.out.aside = !context.yes && !consent.dry_run;
                 show(context, &ledger, &trust, standing).await?;
-                if let Some(path) = trust.first_redacted(standing).filter(|_| standing.place != Place::Live) {
+                if standing.place != Place::Live
+                    && let Some(path) = trust.first_redacted(standing)
+                {
                     let failure = Failure::new(format!("{path} cannot be brought back: its content was redacted"));
                     return Err(failure
                         .hint("`skledger restore SKILL --skip-missing` returns the rest of a skill, for approval"));

@@ -25,7 +25,12 @@ fn action_style(entry: &Entry) -> Style {
 /// The action, the skill and the summary.
 async fn what(ledger: &Ledger, entry: &Entry) -> Outcome<[(Style, String); 3]> {
     let skill = skill_name(ledger, &entry.root, &entry.skill);
-    Ok([(action_style(entry), entry.action.clone()), (BOLD, skill), (PLAIN, summary::of(ledger, entry).await?)])
+    let doubt = if entry.is_unsure() { "?" } else { "" };
+    Ok([
+        (action_style(entry), format!("{}{doubt}", entry.action)),
+        (BOLD, skill),
+        (PLAIN, summary::of(ledger, entry).await?),
+    ])
 }
 
 pub(crate) const LOG_HEADER: [&str; 6] = ["ID", "WHEN", "ACTOR", "ACTION", "SKILL", "CHANGE"];
@@ -67,6 +72,9 @@ pub(crate) fn facts(entry: &Entry) -> Vec<(&str, String)> {
     }
     facts.extend(entry.moved_to.as_deref().or(entry.left_for()).map(|to| ("moved to", to.into())));
     facts.extend(entry.moved_from.as_deref().or(entry.came_from()).map(|from| ("moved from", from.into())));
+    if entry.is_unsure() {
+        facts.push(("unsure", "it is a guess whether, and where, the skill lives on".into()));
+    }
     facts.extend([("root", entry.root.clone()), ("host", entry.host.clone()), ("batch", entry.batch.clone())]);
     facts.extend(entry.imported.then(|| ("imported", "history from another writer".into())));
     let filled =

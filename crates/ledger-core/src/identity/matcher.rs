@@ -68,7 +68,9 @@ impl Candidate {
             return !touches_archive && !other.is_rewritten;
         }
         let is_nested = from.path.is_within(&to.path) || to.path.is_within(&from.path);
-        !is_nested && !(touches_archive && other.is_rewritten)
+        let takes_two_entries = other.is_rewritten;
+        let is_ruled_out = is_nested || (touches_archive && takes_two_entries);
+        !is_ruled_out
     }
 }
 

@@ -128,7 +128,8 @@ impl Entry {
         self.extra.get(RETURNS)?.as_str()
     }
 
-    pub(crate) fn is_unsure(&self) -> bool {
+    /// Whether it is a guess that the skill moved, went or stayed as this entry says.
+    pub fn is_unsure(&self) -> bool {
         self.extra.get(UNSURE) == Some(&Value::Bool(true))
     }
 

@@ -180,7 +180,9 @@ impl Ledger {
         let mut gaps: Vec<u64> = unrepaired.filter_map(|broken| broken.lost_after).collect();
         for (_, kept) in state.refs(DAMAGE) {
             let record = DamageRecord::read(kept);
-            gaps.extend(record.lost_after.filter(|_| record.whole_from > Some(seq)));
+            if record.whole_from.is_some_and(|whole_from| whole_from > seq) {
+                gaps.extend(record.lost_after);
+            }
         }
         match gaps.into_iter().filter(|lost_after| *lost_after < seq).min() {
             Some(0) => Err(Error::Damaged("the state at that point is not known: the log has lost its start".into())),

@@ -31,7 +31,9 @@ impl Ledger {
             let Some(blob) = digest_of(item).filter(|digest| !known.contains(digest)) else { continue };
             let content = self.bytes_to_search(&blob).await;
             let mut tokens: Vec<_> = find_tokens(&content).collect();
-            if let Some(old) = earlier.get(&item.path[..]).filter(|_| !tokens.is_empty()) {
+            if !tokens.is_empty()
+                && let Some(old) = earlier.get(&item.path[..])
+            {
                 let old = self.bytes_to_search(old).await;
                 let old_tokens: BTreeSet<_> = find_tokens(&old).map(|(range, _)| &old[range]).collect();
                 tokens.retain(|(range, _)| !old_tokens.contains(&content[range.clone()]));

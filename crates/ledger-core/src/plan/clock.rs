@@ -40,7 +40,9 @@ pub(crate) fn count_until(stamps: &[Timestamp], time: Timestamp) -> (usize, bool
 /// The times of some lines, oldest first, as far as they can tell how old each line is at `now`.
 ///
 /// A step of the clock that is longer than `longest_gap` does not count as time that has passed. A stamp
-/// from the future, or from long before the line above it, says nothing.
+/// from the future, or from long before the line above it, says nothing. For lines of January and March
+/// 2026 and a clock that has jumped to 2036, the second line counts as made just now, and the first as two
+/// months old.
 pub(crate) fn believable(
     stamps: &[Option<Timestamp>],
     now: Timestamp,

@@ -57,7 +57,7 @@ pub(super) struct NewContents {
 
 impl NewContents {
     pub(super) fn source_of(&self, digest: &Digest) -> Option<&dyn BlobStore> {
-        self.source.as_deref().filter(|_| self.in_source.contains(digest))
+        if self.in_source.contains(digest) { self.source.as_deref() } else { None }
     }
 }
 

@@ -18,7 +18,8 @@ impl Ledger {
             for (name, old) in &entry.refs_before {
                 let now = refs.get(name).map_or(state.get_ref(name), Option::as_ref);
                 let is_as_set = entry.refs.get(name).is_some_and(|set| set.as_ref() == now);
-                if is_as_set && holds.get(name).is_none_or(|hold| Some(*hold) < entry.seq) {
+                let is_held_since = holds.get(name).is_some_and(|hold| entry.seq.is_none_or(|own| own <= *hold));
+                if is_as_set && !is_held_since {
                     refs.insert(name.clone(), old.clone());
                 } else if now != old.as_ref() {
                     let skill = entry.skill_folder().unwrap_or_else(RelPath::root);

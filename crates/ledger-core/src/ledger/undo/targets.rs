@@ -89,7 +89,9 @@ impl Ledger {
             let filter = Filter { batch: Some(batch), ..Filter::default() };
             let siblings: Vec<Entry> = self.history(filter).await?.try_collect().await?;
             // A part leads to the first part, that to the other half of its move, and that to its own parts.
-            for _ in 0..3 {
+            let mut known = 0;
+            while known < chosen.len() {
+                known = chosen.len();
                 for sibling in &siblings {
                     let own = shared_keys(sibling);
                     if own.iter().any(|key| keys.contains(key)) && chosen.insert(sibling.id.clone()) {
