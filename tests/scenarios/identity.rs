@@ -420,3 +420,12 @@ fn where_a_returning_skill_has_lost_a_file_it_does_not_keep_that_of_the_skill_it
     world.ok(&format!("undo {deletion} --force --skip-missing -y")).warns("foo/references/a.md is left");
     assert!(world.read("foo/SKILL.md") == manifest("foo") && !world.has("foo/references/a.md"));
 }
+
+#[test]
+fn a_skill_that_lost_its_manifest_is_not_kept_from_going_back_by_a_skill_within_it() {
+    let world = World::with(&["foo", "foo/templates/inner"]);
+    world.ok("snapshot create start");
+    world.remove("foo/SKILL.md");
+    world.ok("restore foo --at start -y");
+    assert_eq!(world.read("foo/SKILL.md"), manifest("foo"));
+}

@@ -260,3 +260,28 @@ fn a_guess_is_marked_in_the_log_and_an_empty_log_names_its_filters() {
     world.ok("log --action delte --since 1d").prints("leave out --action or --since");
     world.ok("record skills/c").prints("Nothing to record there");
 }
+
+#[test]
+fn a_block_of_a_copy_does_not_go_to_the_skill_that_it_was_copied_from() {
+    let world = World::with(&["pdf", "busy"]);
+    world.ok("snapshot create start");
+    world.write("busy/SKILL.md", "edited");
+    world.shell("skledger record; skledger config set max_log_bytes 1; skledger gc -y").exits(0);
+    world
+        .shell("cp -a skills/pdf skills/copy; skledger record; skledger trust block copy -y; rm -r skills/pdf")
+        .exits(0);
+    world.ok("snapshot restore start -y");
+    assert_eq!(crate::trust::level(&world, "pdf"), "trusted");
+}
+
+#[test]
+fn a_restore_that_puts_another_skill_at_a_blocked_path_says_so() {
+    let world = World::with(&["a", "other"]);
+    world.ok("snapshot create start");
+    world.shell("mv skills/a skills/b; skledger record; skledger trust block b -y").exits(0);
+    world.write("a/SKILL.md", "A good skill.");
+    world.shell("skledger trust approve a -y; skledger snapshot create good").exits(0);
+    for snapshot in ["start", "good"] {
+        world.ok(&format!("snapshot restore {snapshot} -y")).warns("a stays blocked");
+    }
+}

@@ -214,3 +214,16 @@ fn an_edit_is_undone_where_its_skill_has_moved_and_force_revives_a_deleted_one_w
     assert_eq!(world.read("foo/SKILL.md"), "edited");
     assert!(world.files().keys().eq(before.keys()));
 }
+
+#[test]
+fn a_category_that_one_undone_entry_made_stays_for_a_skill_that_an_older_one_brings_back() {
+    let world = World::with(&["dev/old", "dev/other"]);
+    world.remove("dev/old");
+    let deletion = world.record();
+    world.remove("dev");
+    world.record();
+    world.add_skill("dev/new");
+    let creation = world.record();
+    world.undo(&format!("{deletion} {creation}"));
+    assert_eq!(world.files(), World::with(&["dev/old"]).files());
+}

@@ -66,7 +66,8 @@ fn decide(
     // A held copy of a skill that has since come back elsewhere would make two of it.
     let now = run.picture();
     let id = run.skill_of(&standing);
-    if now.get(&id).is_some_and(|skill| skill.place != place_of(&standing)) {
+    let copies = trust.all().iter().filter(|other| run.skill_of(other) == id).count();
+    if copies > 1 || now.get(&id).is_some_and(|skill| skill.place != place_of(&standing)) {
         return None;
     }
     if matches!(kind, "block" | "quarantine") {

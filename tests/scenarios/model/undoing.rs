@@ -24,8 +24,16 @@ fn take_back(run: &mut Run, what: (&str, String), entries: &[Entry], undo: Undo)
     let details = format!("{}, force: {is_forced}, skip missing: {skips}", what.1);
     match run.command((what.0, details), &leave, |_| Ok(undo.force(is_forced).skip_missing(skips))) {
         Ok(done) => {
-            assert_taken_back(&changes, &done);
-            // Force may clear another skill out of the way, but never changes one.
+            // Force may clear a skill out of the way of another, but never changes one.
+            let is_displaced = |id: &SkillId| {
+                let place = done.before.get(id).map(|skill| &skill.place);
+                is_forced
+                    && !done.after.contains_key(id)
+                    && place.is_some_and(|place| occupant(&done.after, place).is_some())
+            };
+            let mut checked = changes::of(entries, &run.texts);
+            checked.retain(|id, _| !is_displaced(id));
+            assert_taken_back(&checked, &done);
             done.assert_untouched_but(|id| changes.contains_key(&id) || (is_forced && !done.after.contains_key(&id)));
         }
         Err(_) => assert!(!must_work, "refused for no reason"),
@@ -55,7 +63,8 @@ pub(super) fn undo_entry(run: &mut Run) {
     let is_part_of_it = |entry: &&Entry| {
         let is_same_skill =
             || changes::of(std::slice::from_ref(entry), &run.texts).keys().any(|id| skills.contains_key(id));
-        entry.id == chosen.id || (entry.batch == chosen.batch && is_same_skill())
+        let is_a_move = [entry, chosen].iter().any(|half| half.extra.contains_key("left_for"));
+        entry.id == chosen.id || (entry.batch == chosen.batch && is_a_move && is_same_skill())
     };
     let entries: Vec<_> = history.iter().filter(is_part_of_it).cloned().collect();
     take_back(run, ("undo", chosen.id.to_string()), &entries, Undo::entries([&chosen.id]));
@@ -76,6 +85,12 @@ pub(super) fn restore_deleted(run: &mut Run) {
     let Some(deletion) = state.deletion(&skill) else { return };
     let changes = changes::of(std::slice::from_ref(deletion), &run.texts);
     let name = skill.full_name();
+    // Where history has holes, a skill may have come back as another one.
+    if (run.is_trimmed || run.is_damaged)
+        && run.picture().iter().any(|(id, now)| changes.contains_key(id) && !now.place.is_archived())
+    {
+        return;
+    }
     match run.command(("restore", name.clone()), &Leave::default(), |_| Ok(Undo::deleted_skill(&name))) {
         Ok(done) => {
             for id in changes.keys() {
@@ -166,6 +181,11 @@ pub(super) fn restore_skill_at(run: &mut Run) {
     let moment = Moment::any(run);
     let Some((id, skill)) = by_hand::any_skill(run) else { return };
     if run.is_damaged && !moment.is_snapshot {
+        return;
+    }
+    // Without history, the contents do not tell of a move from another root onto a name that was in use.
+    let is_from_afar = moment.picture.get(&id).is_some_and(|then| then.place.root != skill.place.root);
+    if (run.is_trimmed || run.is_damaged) && is_from_afar && occupant(&moment.picture, &skill.place).is_some() {
         return;
     }
     let name = skill.place.name();

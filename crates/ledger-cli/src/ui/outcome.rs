@@ -63,7 +63,7 @@ pub(crate) async fn kept_levels(ledger: &Ledger, plan: &Plan) -> Outcome<Vec<Str
     let mut sentences = Vec::new();
     for (skill, level) in ledger_review::Level::kept_by(ledger, plan).await? {
         let name = skill_name(ledger, &skill.root, &skill.path.to_string());
-        sentences.push(format!("{name} stays {level}, though its files return to its root, where agents load them"));
+        sentences.push(format!("{name} stays {level}, though its files are put in its root, where agents load them"));
     }
     Ok(sentences)
 }

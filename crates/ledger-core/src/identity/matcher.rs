@@ -206,7 +206,7 @@ impl Matcher {
         }
         self.pair_equals();
         let doubtful = self.pair_renamed(texts);
-        self.pair_by(Likeness::NameAlone, true);
+        self.pair_by_name_alone(texts);
         let unpaired = self.leaving.iter().map(|old| &old.place);
         self.moves.unsure.extend(unpaired.filter(|place| doubtful.contains(place)).cloned());
         self.doubt_deletions();
@@ -238,14 +238,23 @@ impl Matcher {
         }
     }
 
+    /// Two real `SKILL.md` files with nothing in common are two skills, whatever their folders are called.
+    fn pair_by_name_alone(&mut self, texts: &BTreeMap<Digest, Wording>) {
+        let text_of = |candidate: &Candidate| texts.get(&candidate.manifest).filter(|text| text.has_name());
+        self.pair_by(Likeness::NameAlone, true, &|from, to| match (text_of(from), text_of(to)) {
+            (Some(old), Some(new)) => old.lives_on_in(new),
+            _ => true,
+        });
+    }
+
     fn pair_equals(&mut self) {
         for likeness in Likeness::STRONGEST_FIRST {
-            self.pair_by(likeness, true);
-            self.pair_by(likeness, false);
+            self.pair_by(likeness, true, &|_, _| true);
+            self.pair_by(likeness, false, &|_, _| true);
         }
     }
 
-    fn pair_by(&mut self, likeness: Likeness, within_a_root: bool) {
+    fn pair_by(&mut self, likeness: Likeness, within_a_root: bool, may_pair: &dyn Fn(&Candidate, &Candidate) -> bool) {
         if self.leaving.is_empty() || self.arriving.is_empty() {
             return;
         }
@@ -264,8 +273,10 @@ impl Matcher {
                 // In a crowd, skills are taken to have kept their order.
                 let rivals = if is_crowded { arriving.get(rank..=rank).unwrap_or_default() } else { &arriving[..] };
                 for &to in rivals {
-                    if likeness.accepts(&self.leaving[from], &self.arriving[to]) {
-                        options.push(Pairing { from, to, score: self.leaving[from].shared_files(&self.arriving[to]) });
+                    let old = &self.leaving[from];
+                    let new = &self.arriving[to];
+                    if likeness.accepts(old, new) && may_pair(old, new) {
+                        options.push(Pairing { from, to, score: old.shared_files(new) });
                     }
                 }
             }

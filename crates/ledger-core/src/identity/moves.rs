@@ -30,7 +30,7 @@ pub(crate) struct HeldElsewhere {
     pub(crate) from: Place,
     pub(crate) to: Place,
     /// The refs that the decision set, where its entry is known.
-    pub(crate) hold: BTreeMap<String, Option<Ref>>,
+    pub(crate) refs_set: Option<BTreeMap<String, Option<Ref>>>,
 }
 
 /// Whatever this does not mention kept its place, or is plainly new or gone.
@@ -138,7 +138,7 @@ impl Moves {
                         moves.held.push(HeldElsewhere {
                             from: stage.place.clone(),
                             to: to.clone(),
-                            hold: hold.refs.clone(),
+                            refs_set: Some(hold.refs.clone()),
                         });
                     }
                 }
@@ -153,6 +153,14 @@ impl Moves {
             }
         }
         Self { settled: Settled::Places(settled), ..moves }
+    }
+
+    /// For a history with holes: keeps the returns of deleted skills, and has the contents tell the moves.
+    pub(crate) fn leave_to_contents(&mut self) {
+        let returned: BTreeSet<_> = self.returns.iter().map(|back| back.to.clone()).collect();
+        self.pairs.clear();
+        self.replaced.retain(|place| returned.contains(place));
+        self.settled = Settled::Places(returned);
     }
 
     /// Writes into `entries` what their paths alone do not say, and puts each arrival from elsewhere

@@ -55,6 +55,11 @@ impl Wording {
         Percent(self.bytes_shared_with(later) * 100 / self.bytes.max(1))
     }
 
+    /// Whether enough of this text is in `later` for the two to be versions of one skill.
+    pub(crate) fn lives_on_in(&self, later: &Self) -> bool {
+        self.kept_in(later) >= PARTLY_THE_SAME
+    }
+
     fn bytes_shared_with(&self, other: &Self) -> usize {
         self.lines.iter().filter(|(hash, _)| other.lines.contains_key(hash)).map(|(_, length)| length).sum()
     }

@@ -27,6 +27,7 @@ pub(crate) fn plan(
         skipped: BTreeSet::new(),
         mentioned: BTreeMap::new(),
         emptying: BTreeSet::new(),
+        emptied: BTreeMap::new(),
         unmade: BTreeSet::new(),
         databases: BTreeMap::new(),
     };
@@ -56,6 +57,8 @@ struct Planner<'a> {
     mentioned: BTreeMap<RelPath, Option<Node>>,
     /// Folders to remove as soon as they are empty.
     emptying: BTreeSet<RelPath>,
+    /// The folders that were removed so, in case an older change puts something back in one.
+    emptied: BTreeMap<RelPath, Option<Node>>,
     /// Skill folders that the changes created.
     unmade: BTreeSet<RelPath>,
     /// Each part of each database that is touched, as the oldest change to that database found it.
@@ -242,6 +245,7 @@ impl Planner<'_> {
         for folder in folders.into_iter().rev() {
             if !self.work.has_children(&folder) && !self.disk.must_keep(&folder) {
                 self.emptying.remove(&folder);
+                self.emptied.insert(folder.clone(), self.work.get(&folder).cloned());
                 self.work.set(&folder, None);
             }
         }
@@ -277,6 +281,11 @@ impl Planner<'_> {
 
     /// Makes the result a real tree again: nothing below a file, and a folder above everything.
     fn mend_structure(&mut self) {
+        for (folder, node) in std::mem::take(&mut self.emptied) {
+            if self.work.get(&folder).is_none() && self.work.below(&folder).next().is_some() {
+                self.work.set(&folder, node);
+            }
+        }
         for skill in std::mem::take(&mut self.unmade) {
             if !self.work.holds_manifest(&skill) {
                 self.clear(&skill, Conflict::AddedSince);

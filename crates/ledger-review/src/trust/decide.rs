@@ -32,14 +32,14 @@ impl Level {
     /// The skills that `plan` brings back into their roots although they stay blocked or in quarantine.
     pub async fn kept_by(ledger: &Ledger, plan: &Plan) -> Result<Vec<(Skill, Self)>> {
         let mut arriving = Vec::new();
-        for step in plan.steps.iter().filter(|step| step.change.before.is_none()) {
-            match &step.change.after {
-                Some(Node::Link { .. }) => arriving.push(Skill::live(&step.root, step.change.path.clone())),
-                Some(_) if step.change.path.name() == b"SKILL.md" => {
-                    arriving.push(Skill::live(&step.root, step.change.path.parent()))
-                }
-                _ => {}
-            }
+        for step in plan.steps.iter().filter(|step| step.change.before != step.change.after) {
+            let folder = match &step.change.after {
+                Some(Node::Link { .. }) => step.change.path.clone(),
+                Some(_) if step.change.path.name() == b"SKILL.md" => step.change.path.parent(),
+                _ => continue,
+            };
+            // Where a `SKILL.md` is replaced, another skill may be coming to that path.
+            arriving.push(Skill::live(&step.root, folder));
         }
         if arriving.is_empty() {
             return Ok(Vec::new());

@@ -27,15 +27,15 @@ pub(super) fn is_at(state: &State, place: &Place) -> bool {
 
 /// Adds to the refs of `request` the level that each held skill keeps at its new place.
 pub(super) fn carry_along(request: &mut Request, state: &State) {
-    for HeldElsewhere { from, to, hold } in std::mem::take(&mut request.moves.held) {
+    for HeldElsewhere { from, to, refs_set } in std::mem::take(&mut request.moves.held) {
         let decision_for = |place: &Place| {
             let name = ref_name(place);
             request.refs.get(&name).map_or(state.get_ref(&name), Option::as_ref).cloned()
         };
         let Some(decision) = decision_for(&from).filter(is_a_hold) else { continue };
         // The path may have gone to another skill since, with a decision of its own.
-        let first_form = hold.get(&ref_name(&from)).and_then(Option::as_ref);
-        if first_form.is_some_and(|first| first.value.get(FILES) != decision.value.get(FILES)) {
+        let as_it_was_set = refs_set.and_then(|mut refs| refs.remove(&ref_name(&from))).flatten();
+        if as_it_was_set.is_some_and(|own| own.value.get(FILES) != decision.value.get(FILES)) {
             continue;
         }
         let mut carried = decision_for(&to).unwrap_or_else(|| Ref::new(Value::Object(Default::default())));

@@ -6,7 +6,7 @@ use super::Undo;
 use super::request::Request;
 use super::view::View;
 use crate::action::Meaning;
-use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Place, Settled, SkillId, Whereabouts};
+use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Passage, Place, Settled, SkillId, Whereabouts};
 use crate::plan::describe::Difference;
 use crate::plan::restore::rewind;
 use crate::plan::reversal::{Condition, Options, Reversal};
@@ -34,9 +34,15 @@ struct Ends {
     then: Option<Place>,
     now: Option<Place>,
     skill: Option<SkillId>,
+    /// Whether the contents show that the skill which had this one's place then lives on elsewhere.
+    has_namesake_elsewhere: bool,
 }
 
 impl Ends {
+    fn of(then: Option<&Place>, now: Option<&Place>) -> Self {
+        Self { then: then.cloned(), now: now.cloned(), skill: None, has_namesake_elsewhere: false }
+    }
+
     fn places(&self) -> impl Iterator<Item = &Place> {
         self.then.iter().chain(&self.now)
     }
@@ -73,8 +79,7 @@ impl Ledger {
             }
         }
         refuse_unknown_paths(&request, &undo.options.paths)?;
-        let may_miss_moves = view.state.last_gap_after().is_some() || !self.knows_every_move_since(goal).await;
-        if may_miss_moves && super::holds::has_any(view.state) {
+        if super::holds::has_any(view.state) && !self.knows_every_move_since(goal, view).await {
             self.find_held_by_content(&mut request, view, goal).await;
         }
         Ok(request)
@@ -101,20 +106,19 @@ impl Ledger {
             && options.paths.is_empty()
         {
             request.moves = moves_back_to(seq, view, goal, lineage);
-            // Otherwise some moves have to be told from the contents.
-            if self.knows_every_move_since(goal).await {
+            if self.knows_every_move_since(goal, view).await {
                 request.moves.settled = Settled::All;
+            } else {
+                request.moves.leave_to_contents();
             }
         }
         Ok(())
     }
 
     /// A checkpoint that cannot be read may stand for any number of trimmed entries.
-    async fn knows_every_move_since(&self, goal: &Rewind) -> bool {
-        match (goal.seq, self.trimmed_through().await) {
-            (Some(seq), Ok(trimmed)) => seq >= trimmed,
-            _ => false,
-        }
+    async fn knows_every_move_since(&self, goal: &Rewind, view: &View<'_>) -> bool {
+        let (Some(seq), Ok(trimmed)) = (goal.seq, self.trimmed_through().await) else { return false };
+        seq >= trimmed && view.state.last_gap_after().is_none_or(|gap| gap < seq)
     }
 
     /// The skill that has `name` now, or else had it then, or else had it in between.
@@ -155,7 +159,7 @@ impl Ledger {
             let Place { root, path } = &stage.place;
             return Err(Error::Invalid(format!("{name} was {root}:{path} then, and that state leaves out its root")));
         }
-        if !self.knows_every_move_since(goal).await && (ends.then.is_none() || ends.now.is_none()) {
+        if !self.knows_every_move_since(goal, view).await {
             self.find_other_end_by_content(&mut ends, view, goal).await;
         }
         if let (None, Some(now)) = (&ends.then, &ends.now)
@@ -184,8 +188,18 @@ impl Ledger {
         let differences: Vec<_> = with_held.iter().map(difference).collect();
         for Move { from, to } in self.match_skills(Matcher::new(&differences, Moves::default())).await.pairs {
             let comes_back = |reversal: &Reversal| reversal.root == to.root && reversal.reaches_manifest_of(&to.path);
-            if super::holds::is_at(view.state, &from) && !to.is_archived() && request.reversals.iter().any(comes_back) {
-                request.moves.held.push(HeldElsewhere { from, to, hold: Default::default() });
+            if !super::holds::is_at(view.state, &from) || to.is_archived() {
+                continue;
+            }
+            // A skill that was deleted at its place did not move from there. The held one is then a copy of it.
+            let deletion = view.state.deleted.get(&to.root, &to.path);
+            let was_deleted_there = deletion.is_some_and(Entry::only_deletes)
+                || view
+                    .drift
+                    .iter()
+                    .any(|entry| entry.only_deletes() && Passage::of(entry) == Passage::Leaves(to.clone()));
+            if !was_deleted_there && request.reversals.iter().any(comes_back) {
+                request.moves.held.push(HeldElsewhere { from, to, refs_set: None });
             }
         }
     }
@@ -195,9 +209,15 @@ impl Ledger {
         let tracked = goal.then.iter().filter(|(root, _)| view.disk(root).is_some());
         let differences: Vec<_> = tracked.map(|(root, then)| Difference::new(root, then, view.tree(root))).collect();
         let moves = self.match_skills(Matcher::new(&differences, Moves::default())).await;
-        let is_its = |pair: &&Move| Some(&pair.from) == ends.then.as_ref() || Some(&pair.to) == ends.now.as_ref();
-        if let Some(pair) = moves.pairs.iter().find(is_its).filter(|pair| !moves.unsure.contains(&pair.from)) {
-            *ends = Ends { then: Some(pair.from.clone()), now: Some(pair.to.clone()), skill: None };
+        let mut pairs = moves.pairs.iter().filter(|pair| !moves.unsure.contains(&pair.from));
+        if let Some(pair) = pairs.clone().find(|pair| Some(&pair.to) == ends.now.as_ref()) {
+            *ends = Ends::of(Some(&pair.from), Some(&pair.to));
+        } else if let Some(pair) = pairs.find(|pair| Some(&pair.from) == ends.then.as_ref()) {
+            *ends = match &ends.now {
+                None => Ends::of(Some(&pair.from), Some(&pair.to)),
+                Some(now) if *now == pair.from => Ends { has_namesake_elsewhere: true, ..Ends::of(None, Some(now)) },
+                Some(_) => return,
+            };
         }
     }
 }
@@ -210,8 +230,7 @@ fn ends_at(place: &Place, view: &View, goal: &Rewind, lineage: &Lineage) -> Ends
         _ => lineage.all_holders(place).last(),
     };
     let Some(skill) = skill else {
-        let then = goal.has_skill(place).then(|| place.clone());
-        return Ends { then, now: is_there_now.then(|| place.clone()), skill: None };
+        return Ends::of(goal.has_skill(place).then_some(place), is_there_now.then_some(place));
     };
     let earlier = match goal.seq {
         Some(seq) => lineage.stage(skill, seq),
@@ -220,7 +239,7 @@ fn ends_at(place: &Place, view: &View, goal: &Rewind, lineage: &Lineage) -> Ends
     };
     let then = earlier.filter(|stage| stage.is_present && goal.has_skill(&stage.place));
     let now = Some(lineage.now(skill)).filter(|stage| stage.is_present && view.has_skill(&stage.place));
-    Ends { then: then.map(|stage| stage.place.clone()), now: now.map(|stage| stage.place.clone()), skill: Some(skill) }
+    Ends { skill: Some(skill), ..Ends::of(then.map(|stage| &stage.place), now.map(|stage| &stage.place)) }
 }
 
 fn rewind_skill(
@@ -242,7 +261,7 @@ fn rewind_skill(
     }
     let now = ends.now.filter(|now| view.disk(&now.root).is_some());
     let is_out_of_reach = |place: &Place| view.disk(&place.root).is_none();
-    let is_taken = |place: &Place| is_out_of_reach(place) || has_other_skills(place, view);
+    let is_taken = |place: &Place| is_out_of_reach(place) || has_other_skills(place, view, goal);
     match (ends.then, now) {
         (Some(then), None) if is_out_of_reach(&then) => {
             if request.omissions.is_empty() {
@@ -267,7 +286,7 @@ fn rewind_skill(
         }
         (Some(place), _) => {
             // The name is that of a category now.
-            if !view.has_skill(&place) && has_other_skills(&place, view) {
+            if !view.has_skill(&place) && has_other_skills(&place, view, goal) {
                 condition = Some(Condition::Refused(Conflict::OtherSkill));
             }
             add_rewind(request, &place, earlier_tree(&place), view, &aliases, options)?;
@@ -275,7 +294,8 @@ fn rewind_skill(
         (None, Some(place)) => {
             // The name may have been another skill's. One that is deleted comes back; one that lives on is not copied.
             let lives_on = |other: SkillId| Some(other) != ends.skill && lineage.now(other).is_present;
-            if goal.has_skill(&place) && lineage.occupant(&place, seq).is_some_and(lives_on) {
+            let was_anothers = goal.has_skill(&place) && lineage.occupant(&place, seq).is_some_and(lives_on);
+            if was_anothers || ends.has_namesake_elsewhere {
                 condition = Some(Condition::Refused(Conflict::NameReused));
             }
             add_rewind(request, &place, earlier_tree(&place), view, &aliases, options)?;
@@ -291,10 +311,11 @@ fn rewind_skill(
     Ok(())
 }
 
-/// Whether there is a skill at `place` or below it.
-fn has_other_skills(place: &Place, view: &View) -> bool {
+/// Whether there is a skill at `place`, or one below it that was not there then.
+fn has_other_skills(place: &Place, view: &View, goal: &Rewind) -> bool {
     let tree = view.tree(&place.root);
-    view.has_skill(place) || tree.below(&place.path).any(|(path, _)| tree.is_skill(path))
+    let is_new_skill = |path: &RelPath| tree.is_skill(path) && !goal.has_skill(&Place::new(&place.root, path));
+    view.has_skill(place) || tree.below(&place.path).any(|(path, _)| is_new_skill(path))
 }
 
 /// How the skills change places as the reversals of one skill's rewind are carried out.
