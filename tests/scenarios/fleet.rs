@@ -349,3 +349,25 @@ fn a_log_that_has_lost_synced_entries_goes_on_in_a_new_stream() {
         assert_eq!(remote.recover(world.ok("config get host").out.trim()).0.files(), world.files());
     }
 }
+
+#[test]
+fn a_secret_stays_local_through_a_gap_and_a_repair_even_once_its_pattern_is_gone() {
+    for leave in ["true", "rm -r skills/bar; skledger record"] {
+        let remote = Remote::folder();
+        let world = remote.host("one");
+        world.ok("config set local_only conf.ini");
+        edit(&world, "to be lost");
+        world.write("bar/conf.ini", "password=hunter2");
+        world
+            .shell(&format!(
+                "skledger record; {leave}; echo more > skills/foo/x; skledger record; skledger trust approve foo -y"
+            ))
+            .exits(0);
+        world
+            .shell("sed -i '3d; /\"action\":\"delete\"/d' store/log/00000001.jsonl; skledger verify --repair")
+            .exits(0);
+        world.shell("skledger config unset local_only; mkdir -p skills/bar; echo clean > skills/bar/conf.ini; skledger record; skledger sync").exits(0);
+        let secret = Digest::of("password=hunter2").to_string();
+        assert!(snapshot(remote.folder.path()).keys().all(|path| !path.ends_with(&secret)), "{leave}");
+    }
+}

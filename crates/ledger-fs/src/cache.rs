@@ -13,7 +13,7 @@ const LAYOUT: u32 = 1;
 const SMALL: usize = 1024;
 /// A larger file counts as damaged. The state of the largest root takes a tenth of this.
 const LARGEST: u64 = 512 << 20;
-/// The note that the log has had an entry. It lies beside `cache/`, to outlive that.
+/// The key under which a ledger notes that its log has had an entry. That file lies beside `cache/`, to outlive it.
 const BEGAN: &str = "began";
 
 /// A [`Cache`] in a store's `cache/` folder.

@@ -80,6 +80,7 @@ impl Ledger {
         }
         let locks = Locks([self.tree.lock().await?, self.blobs.guard(access).await?]);
         let mut loaded = self.load().await?;
+        self.renew_note_of_last_line(&loaded.state).await?;
         let journal = self.settle_journal(&mut loaded).await?;
         Ok((loaded, locks, journal))
     }

@@ -87,6 +87,8 @@ struct Push<'a> {
     withheld: BTreeSet<Digest>,
     expected_gaps: BTreeSet<Digest>,
     has_lost_entries: bool,
+    /// In such a log, the contents that any entry marks as local. Items that repeat them may lack the mark.
+    once_local: BTreeSet<Digest>,
     done: Pushed,
 }
 
@@ -107,9 +109,13 @@ impl Ledger {
             withheld: &state.redacted() | withheld,
             expected_gaps: BTreeSet::new(),
             has_lost_entries: state.last_gap_after().is_some(),
+            once_local: BTreeSet::new(),
             done: Pushed::default(),
         };
         let had_begun = mark.begun;
+        if push.has_lost_entries && (!had_begun || state.seq > mark.seq) {
+            push.once_local = self.contents_marked_local(&state).await?;
+        }
         if !had_begun {
             push.begin(mark).await?;
             save(mark)?;
@@ -140,6 +146,18 @@ impl Ledger {
         }
         found.reverse();
         Ok(found)
+    }
+
+    async fn contents_marked_local(&self, state: &State) -> Result<BTreeSet<Digest>> {
+        let marked = |entry: &Entry| -> Vec<Digest> {
+            entry.items().filter(|item| item.local).filter_map(|item| item.node.as_ref()?.digest()).collect()
+        };
+        let mut contents: BTreeSet<_> = state.deletions().flat_map(marked).collect();
+        let mut entries = self.entries(Lookup::All);
+        while let Some((_, entry)) = entries.try_next().await? {
+            contents.extend(marked(&entry));
+        }
+        Ok(contents)
     }
 
     pub(super) fn stays_local(&self, item: &Item) -> bool {
@@ -255,7 +273,7 @@ impl Push<'_> {
     fn want<'i>(&mut self, wanted: &mut Wanted, items: impl IntoIterator<Item = &'i Item>) {
         for (item, digest) in items.into_iter().filter_map(|item| Some((item, Node::digest(item.node.as_ref()?)?))) {
             let path = printable(&item.path).into_owned();
-            if self.from.stays_local(item) {
+            if self.from.stays_local(item) || self.once_local.contains(&digest) {
                 self.done.kept_local.insert(path);
             } else {
                 wanted.insert(digest, path);

@@ -9,7 +9,7 @@ use super::verify::Report;
 use crate::backend::{Access, BlobStoreExt, Scope};
 use crate::loss::{DAMAGE, DamageRecord};
 use crate::plan::carry::carry;
-use crate::{Digest, Entry, Error, Item, Origin, Record, Ref, RelPath, Result, Tree, action};
+use crate::{Digest, Entry, Error, Item, Origin, Record, Ref, RelPath, Result, action};
 
 /// Under this prefix, a ref keeps the files of the deleted skills that a repair has carried.
 const CARRIED_FILES: &str = "carried/";
@@ -71,20 +71,21 @@ impl Ledger {
         self.blobs.flush().await?;
         loaded.replace(survey.state);
         self.commit(loaded, entries, &self.new_id()).await?;
+        self.note_new_beginning(&loaded.state);
         Ok(news)
     }
 
     /// Release 0.1.0 knows nothing of carried deletions, and would collect their blobs. It honours a ref.
     async fn keep_carried_files(&self, entries: &[Entry]) -> Result<Option<Ref>> {
-        let mut by_root = BTreeMap::<String, Tree>::new();
+        let mut by_root = BTreeMap::<String, Vec<Item>>::new();
         for deletion in entries.iter().filter_map(Entry::carried).flat_map(|carried| carried.deleted) {
-            if let Ok(files) = Tree::from_items(&deletion.before) {
-                by_root.entry(deletion.root).or_default().add_all(&files);
-            }
+            by_root.entry(deletion.root).or_default().extend(deletion.before);
         }
         let mut lists = Vec::new();
-        for files in by_root.values() {
-            lists.push(self.blobs.put_bytes(files.to_blob()).await?);
+        // The items are listed as they are, with the marks that keep secrets out of a bucket.
+        for items in by_root.values() {
+            let list = serde_json::to_vec(items).map_err(|cause| Error::Invalid(cause.to_string()))?;
+            lists.push(self.blobs.put_bytes(list.into()).await?);
         }
         Ok(if lists.is_empty() { None } else { Some(Ref::new(serde_json::json!({})).keeping_trees(lists)) })
     }

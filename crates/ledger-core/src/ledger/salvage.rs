@@ -43,6 +43,22 @@ impl Ledger {
         }
     }
 
+    /// After a repair, the log may no longer have the line that was noted first.
+    pub(super) fn note_new_beginning(&self, state: &State) {
+        if let Some(cache) = &self.cache {
+            cache.put(BEGAN_KEY, &serde_json::to_vec(&(state.seq, state.hash)).unwrap_or_default());
+        }
+    }
+
+    /// For a cache that was deleted: without this, the last line would have no witness until the next append.
+    pub(super) async fn renew_note_of_last_line(&self, state: &State) -> Result<()> {
+        let is_missing = self.cache.as_ref().is_some_and(|cache| cache.get(LAST_KEY).is_none());
+        if is_missing && state.hash.is_some() && self.contradiction(self.last_appended(), state).await?.is_none() {
+            self.note_last_line(state);
+        }
+        Ok(())
+    }
+
     /// The `seq` and digest of the last line that was appended through this cache.
     pub(super) fn last_appended(&self) -> Option<(u64, Digest)> {
         let cache = self.cache.as_ref()?;
