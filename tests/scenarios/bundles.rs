@@ -157,3 +157,16 @@ fn a_pull_names_a_skill_that_has_moved_and_writes_nothing_into_the_one_that_took
     world.write("pulled/SKILL.md", "---\nname: pulled\ndescription: Unrelated\n---\nAnother.\n");
     world.refuses("bundle pull team -y", 3, "in conflict").prints("another skill has this place");
 }
+
+#[test]
+fn a_pulled_skill_that_was_put_back_by_hand_still_takes_the_next_release() {
+    let world = World::with(&["own"]);
+    publish(&world, &["pulled"], "first");
+    world.ok("bundle pull team -y");
+    world.remove("pulled");
+    world.record();
+    world.write("pulled/SKILL.md", text("pulled", "first", "edited by hand"));
+    publish(&world, &["pulled"], "second");
+    world.ok("bundle pull team -y");
+    assert_eq!(world.read("pulled/SKILL.md"), text("pulled", "second", "edited by hand"));
+}

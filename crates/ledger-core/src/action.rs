@@ -46,6 +46,10 @@ pub const DISCARD: &str = "discard";
 /// A release was installed.
 pub const PULL: &str = "pull";
 
+/// In the state alone, for a deletion whose path another skill has taken. Under its own action, release
+/// 0.1.0 would raise an alarm for it.
+pub(crate) const REPLACED: &str = "replaced";
+
 /// What an entry stands for. Its `before` and `after` do not tell: a deletion, a block and the undo
 /// of a creation all list a skill's files in `before` and nothing in `after`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +64,8 @@ pub(crate) enum Meaning {
     Move,
     /// A skill was deleted or archived.
     Deletion,
+    /// A skill was deleted, and another has had its path since.
+    Replaced,
     /// Earlier changes were taken back.
     Undo,
     /// A person took a skill out of use. Only an undo of that very entry lifts this.
@@ -78,6 +84,7 @@ impl Meaning {
             REMOVE_FILE => Self::FileRemoval,
             MOVE => Self::Move,
             DELETE | ARCHIVE | PURGE => Self::Deletion,
+            REPLACED => Self::Replaced,
             ROLLBACK | RESTORE => Self::Undo,
             QUARANTINE | BLOCK => Self::Hold,
             APPROVE | UNBLOCK | DISCARD | PULL => Self::Decision,

@@ -24,7 +24,7 @@ pub struct Amendment {
     action: String,
     root: String,
     skill: String,
-    from: Tree,
+    pub(super) from: Tree,
     to: Tree,
     summary: Option<String>,
     /// What each ref must still be, and what it becomes.

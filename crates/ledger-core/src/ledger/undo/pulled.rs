@@ -7,13 +7,20 @@ use futures::TryStreamExt;
 use super::super::lineage::lookup_for;
 use super::request::Request;
 use super::view::View;
-use crate::identity::{Passage, Place};
+use crate::identity::{Passage, Place, Wording};
 use crate::plan::reversal::Condition;
-use crate::{Conflict, Event, Ledger, Result, action};
+use crate::skill::manifest_of;
+use crate::{Conflict, Content, Event, Ledger, Node, RelPath, Result, Tree, action};
 
 impl Ledger {
     /// Compares each skill that `request` changes with the one that the last pull left at its place.
-    pub(super) async fn check_pulled_skills(&self, view: &View<'_>, request: &mut Request) -> Result<()> {
+    /// `pulled_before` are the files that the root has had from the bundle.
+    pub(super) async fn check_pulled_skills(
+        &self,
+        view: &View<'_>,
+        request: &mut Request,
+        pulled_before: &Tree,
+    ) -> Result<()> {
         let mut places = Vec::new();
         for reversal in &request.reversals {
             places.extend(reversal.skills.iter().map(|skill| Place::new(&reversal.root, skill)));
@@ -30,11 +37,30 @@ impl Ledger {
                 let news = format!("{} has moved to {}, and is not updated there", place.path, now.place.name());
                 self.tell(Event::Warning(news));
             }
-            if lineage.occupant(&place, u64::MAX).is_some_and(|other| other != pulled) && view.has_skill(&place) {
+            let is_another = lineage.occupant(&place, u64::MAX).is_some_and(|other| other != pulled);
+            let release = request.wanted.get(&place.root);
+            if is_another && view.has_skill(&place) && !self.is_a_release(&place, view, pulled_before, release).await {
                 reversal.conditions.push(Condition::Refused(Conflict::OtherSkill));
             }
         }
         Ok(())
+    }
+
+    /// Whether the skill at `place` is the bundle's all the same, as after an installation by hand.
+    async fn is_a_release(&self, place: &Place, view: &View<'_>, earlier: &Tree, release: Option<&Tree>) -> bool {
+        let Ok(path) = RelPath::new(manifest_of(&place.path)) else { return false };
+        let manifest_in = |tree: &Tree| tree.get(&path).and_then(Node::digest);
+        let Some(present) = manifest_in(view.tree(&place.root)) else { return false };
+        if release.and_then(manifest_in) == Some(present) {
+            return true;
+        }
+        let Some(pulled) = manifest_in(earlier) else { return false };
+        let old = self.content(&pulled, "", None).await;
+        let new = self.content(&present, "", Some((&place.root, &path))).await;
+        match (old, new) {
+            (Ok(Content::Text(old)), Ok(Content::Text(new))) => Wording::of(&old).lives_on_in(&Wording::of(&new)),
+            _ => false,
+        }
     }
 
     /// The `seq` of the newest pull at each of `places` that history still has.

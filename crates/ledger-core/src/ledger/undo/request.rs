@@ -137,7 +137,7 @@ impl Ledger {
             Goal::Amend(amendment) => {
                 let mut request = amendment.request(view.state, undo)?;
                 if request.action == action::PULL {
-                    self.check_pulled_skills(view, &mut request).await?;
+                    self.check_pulled_skills(view, &mut request, &amendment.from).await?;
                 }
                 request
             }
@@ -236,10 +236,11 @@ impl Ledger {
 }
 
 /// Another writer's rows are no part of the state, so one that adds or removes a skill says nothing of where it is.
+/// And whoever asks for a replaced skill wants it at its place, whatever history guesses about its successor.
 fn followed_seq(target: &Numbered) -> Option<u64> {
     let is_followed = match Passage::of(&target.entry) {
         Passage::Stays(_) => target.entry.items().next().is_some(),
-        _ => !target.entry.imported,
+        _ => !target.entry.imported && target.entry.meaning() != Meaning::Replaced,
     };
     if is_followed { target.seq } else { None }
 }
