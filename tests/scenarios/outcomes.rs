@@ -285,3 +285,15 @@ fn a_restore_that_puts_another_skill_at_a_blocked_path_says_so() {
         world.ok(&format!("snapshot restore {snapshot} -y")).warns("a stays blocked");
     }
 }
+
+#[test]
+fn an_undo_that_has_removed_the_added_file_does_not_mind_its_content_elsewhere() {
+    let world = World::with(&["a", "b"]);
+    world.write("a/requirements.txt", "requests\n");
+    let added = world.record();
+    world.write("b/requirements.txt", "requests\n");
+    world.record();
+    world.write("a/requirements.txt", "requests\nyaml\n");
+    world.undo(&format!("{added} {}", world.record())).prints("Done.");
+    world.changes_nothing(&format!("undo {added} -y")).exits(0).prints("already as they were");
+}

@@ -78,7 +78,7 @@ fn hint_for(error: &Error) -> Option<&'static str> {
         Error::MissingBlob { .. } | Error::CorruptBlob { .. } => {
             "`skledger verify --repair` refills it if any root still has that content; --skip-missing undoes the rest"
         }
-        Error::Redacted { .. } => "--skip-missing undoes the rest",
+        Error::Redacted { .. } => "--skip-missing undoes the rest; if a root still has that file, move it away first",
         Error::Disabled => "`skledger config set enabled true` turns it on",
         Error::Conflict(_) => {
             "--force takes the old version and keeps the present one in the log; --path undoes only some files"

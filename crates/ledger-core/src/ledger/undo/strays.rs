@@ -10,7 +10,23 @@ use futures::TryStreamExt;
 use crate::backend::{Lookup, Scope};
 use crate::identity::{Passage, Place};
 use crate::skill::manifest_of;
-use crate::{Digest, Entry, Ledger, Node, Omission, OmissionReason, RelPath, Result, State, Step};
+use crate::{Digest, Entry, EntryId, Ledger, Node, Omission, OmissionReason, RelPath, Result, State, Step};
+
+/// A new file, and the entry that added it.
+struct Added {
+    path: RelPath,
+    by: EntryId,
+    seq: u64,
+}
+
+/// What the log says of the time since the files were added.
+#[derive(Default)]
+struct Since {
+    /// The copies that were written in it.
+    written: BTreeSet<Place>,
+    /// The ids of the entries that were taken back, and still are.
+    undone: BTreeSet<String>,
+}
 
 impl Ledger {
     /// The files that have a content which one of `targets` added, which `steps` do not take away, and which a
@@ -23,57 +39,61 @@ impl Ledger {
         paths: &[RelPath],
     ) -> Result<Vec<Omission>> {
         let mut added = added_contents(targets, paths);
-        for digest in steps.iter().filter_map(|step| step.change.before.as_ref()?.digest()) {
-            added.remove(&digest);
-        }
+        // The undo has found a file if it takes away that content, or a later version under that name.
+        let found: Vec<_> = steps.iter().map(|step| &step.change).filter(|change| change.before.is_some()).collect();
+        let contents: BTreeSet<_> = found.iter().filter_map(|change| change.before.as_ref()?.digest()).collect();
+        let names: BTreeSet<_> = found.iter().map(|change| change.path.name()).collect();
+        added.retain(|digest, file| !contents.contains(digest) && !names.contains(file.path.name()));
         if added.is_empty() {
             return Ok(Vec::new());
         }
-        let mut strays = BTreeSet::new();
-        let mut recorded = BTreeMap::new();
+        let mut copies = BTreeMap::new();
         for root in self.tree.roots() {
             let Ok(scan) = self.tree.scan(&root, &Scope::Quick).await else { continue };
             for (path, node) in scan.tree.iter() {
-                let Some(digest) = node.digest().filter(|digest| added.contains_key(digest)) else { continue };
-                if state.tree(&root).get(path).and_then(Node::digest) == Some(digest) {
-                    recorded.insert(Place::new(&root, path), digest);
-                } else {
-                    strays.insert(Place::new(&root, path));
+                if let Some(digest) = node.digest().filter(|digest| added.contains_key(digest)) {
+                    copies.insert(Place::new(&root, path), digest);
                 }
             }
         }
-        strays.extend(self.written_later(&recorded, &added).await?);
-        Ok(strays.iter().map(|place| Omission::at(place, OmissionReason::Stray)).collect())
+        let since = self.read_since(&copies, &added).await?;
+        let mut omissions = Vec::new();
+        for (place, digest) in &copies {
+            let is_recorded = state.tree(&place.root).get(&place.path).and_then(Node::digest) == Some(*digest);
+            let came_later = !is_recorded || since.written.contains(place);
+            if came_later && !since.undone.contains(added[digest].by.as_str()) {
+                omissions.push(Omission::at(place, OmissionReason::Stray));
+            }
+        }
+        Ok(omissions)
     }
 
-    /// Those of `copies` that came to their place after their content was `added`.
-    async fn written_later(
-        &self,
-        copies: &BTreeMap<Place, Digest>,
-        added: &BTreeMap<Digest, u64>,
-    ) -> Result<Vec<Place>> {
-        let mut found = Vec::new();
-        let Some(oldest) = copies.values().map(|digest| added[digest]).min() else { return Ok(found) };
+    async fn read_since(&self, copies: &BTreeMap<Place, Digest>, added: &BTreeMap<Digest, Added>) -> Result<Since> {
+        let mut since = Since::default();
+        let Some(oldest) = copies.values().map(|digest| added[digest].seq).min() else { return Ok(since) };
         let mut entries = self.entries(Lookup::All);
         while let Some((_, entry)) = entries.try_next().await? {
             let Some(seq) = entry.seq else { continue };
             if seq <= oldest {
                 break;
             }
+            if !since.undone.contains(entry.id.as_str()) {
+                since.undone.extend(entry.rollback_targets().map(String::from));
+            }
             for change in entry.changes() {
                 let place = Place::new(&entry.root, &change.path);
                 let written = change.after.as_ref().and_then(Node::digest);
-                if copies.get(&place).is_some_and(|digest| written == Some(*digest) && seq > added[digest]) {
-                    found.push(place);
+                if copies.get(&place).is_some_and(|digest| written == Some(*digest) && seq > added[digest].seq) {
+                    since.written.insert(place);
                 }
             }
         }
-        Ok(found)
+        Ok(since)
     }
 }
 
-/// The contents of the new files of `targets`, each with the `seq` of the entry that added it.
-fn added_contents(targets: &[Entry], paths: &[RelPath]) -> BTreeMap<Digest, u64> {
+/// The new files of `targets`, by their contents.
+fn added_contents(targets: &[Entry], paths: &[RelPath]) -> BTreeMap<Digest, Added> {
     // What a batch removes in one place and writes in another has only moved.
     let mut moved = BTreeSet::new();
     for entry in targets {
@@ -94,7 +114,7 @@ fn added_contents(targets: &[Entry], paths: &[RelPath]) -> BTreeMap<Digest, u64>
             };
             let is_chosen = paths.is_empty() || paths.iter().any(|given| path.ends_with(given.as_bytes()));
             if is_telling && is_chosen && !moved.contains(&(&entry.batch, digest)) {
-                added.insert(digest, seq);
+                added.insert(digest, Added { path: change.path.clone(), by: entry.id.clone(), seq });
             }
         }
     }
