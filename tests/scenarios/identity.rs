@@ -334,6 +334,7 @@ fn a_deleted_skill_outlives_a_trim_while_another_has_its_name() {
         let before = snapshot(&world.root.join("foo"));
         world.shell(leave).exits(0);
         another_skill_named(&world, "foo");
+        world.write("foo/references/a.md", "Notes on foo.\n");
         world.ok("trust approve foo -y");
         world.write("busy/SKILL.md", "edited");
         world.record();
@@ -428,4 +429,16 @@ fn a_skill_that_lost_its_manifest_is_not_kept_from_going_back_by_a_skill_within_
     world.remove("foo/SKILL.md");
     world.ok("restore foo --at start -y");
     assert_eq!(world.read("foo/SKILL.md"), manifest("foo"));
+}
+
+#[test]
+fn skills_that_were_wiped_and_installed_anew_raise_no_alarm_when_they_move() {
+    let names = ["a", "b", "c", "d", "e", "f"];
+    let world = World::with(&names);
+    world.shell("rm -r skills/*; skledger record").exits(0).warns("deleted at once");
+    names.iter().for_each(|name| another_skill_named(&world, name));
+    world.shell("skledger record; cd skills; mkdir all; mv ? all; skledger record").exits(0);
+    let status = world.ok("status");
+    assert!(!(status.out + &status.err).contains("deleted at once"));
+    assert_eq!(column(&world.json("list --deleted"), "action"), ["replaced"; 6]);
 }

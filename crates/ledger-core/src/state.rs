@@ -212,7 +212,9 @@ impl State {
         let root = &arrival.root;
         if let Some(deletion) = self.deleted.get(root, skill) {
             let is_back_from_the_archive = deletion.moved_to.is_some() && deletion.moved_to == arrival.moved_from;
-            if !outlives(deletion, arrival, skill) {
+            if is_still_needed(deletion, arrival, skill) {
+                self.deleted.insert(skill.clone(), Entry { action: action::REPLACED.into(), ..deletion.clone() });
+            } else {
                 self.deleted.remove(root, skill);
             }
             if is_back_from_the_archive {
@@ -269,8 +271,8 @@ impl State {
 }
 
 /// Whether the state has to keep `deletion` when `arrival` brings a skill to the same path: it holds the
-/// only version of its skill, and the arriving one is another.
-fn outlives(deletion: &Entry, arrival: &Entry, skill: &RelPath) -> bool {
+/// only version of its skill, and the arriving one may be another.
+fn is_still_needed(deletion: &Entry, arrival: &Entry, skill: &RelPath) -> bool {
     let lives_elsewhere = deletion.moved_to.is_some() || deletion.left_for().is_some();
     if lives_elsewhere || arrival.meaning() == Meaning::Repair {
         return false;
@@ -279,7 +281,8 @@ fn outlives(deletion: &Entry, arrival: &Entry, skill: &RelPath) -> bool {
         return departure != deletion.id.as_str();
     }
     let moves_in = arrival.moved_to.is_some() || arrival.moved_from.is_some() || arrival.came_from().is_some();
-    moves_in || Kinship::of(deletion, arrival, &Place::new(&arrival.root, skill)) == Kinship::Unrelated
+    let kinship = Kinship::of(deletion, arrival, &Place::new(&arrival.root, skill));
+    moves_in || matches!(kinship, Kinship::Likely | Kinship::Unrelated)
 }
 
 /// Losing `SKILL.md` alone deletes a skill. Its other files may go later, and belong to it too.

@@ -26,9 +26,8 @@ impl State {
     /// The mass deletions of the 60 days before `now` whose skills are still gone, newest first. An
     /// older one that nobody undid was probably meant.
     pub fn mass_deletions(&self, now: Timestamp) -> Vec<MassDeletion> {
-        let still_gone = self.deleted.iter().filter(|((root, skill), _)| !self.tree(root).is_skill(skill));
-        let mut deletions: Vec<&Entry> = still_gone
-            .map(|(_, entry)| &**entry)
+        let mut deletions: Vec<_> = self
+            .deletions()
             .filter(|entry| entry.meaning() == Meaning::Deletion && entry.time() >= Some(now.minus(ALARM_FOR)))
             .collect();
         deletions.sort_by_key(|entry| std::cmp::Reverse(entry.seq));

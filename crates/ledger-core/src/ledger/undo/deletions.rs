@@ -113,7 +113,7 @@ fn deleted_skill(name: &str, skills: &[Skill], state: &State) -> Result<Skill> {
             if let Ok(skill) = Skill::resolve(&name, &live) {
                 let advice = match state.deleted.get(&skill.root, &skill.path) {
                     Some(earlier) => format!(
-                        "another skill of that name went by entry {}, and can be restored once this one is moved",
+                        "an earlier skill of that name went by entry {}, and can be restored once this one is moved",
                         earlier.id
                     ),
                     None => "to get an earlier version, restore it at a time or an entry".into(),

@@ -193,7 +193,8 @@ impl Ledger {
             }
             // A skill that was deleted at its place did not move from there. The held one is then a copy of it.
             let deletion = view.state.deleted.get(&to.root, &to.path);
-            let was_deleted_there = deletion.is_some_and(Entry::only_deletes)
+            let was_deleted_there = deletion
+                .is_some_and(|entry| entry.only_deletes() || entry.meaning() == Meaning::Replaced)
                 || view
                     .drift
                     .iter()
