@@ -155,12 +155,11 @@ impl Moves {
         Self { settled: Settled::Places(settled), ..moves }
     }
 
-    /// For a history with holes: keeps the returns of deleted skills, and has the contents tell the moves.
-    pub(crate) fn leave_to_contents(&mut self) {
-        let returned: BTreeSet<_> = self.returns.iter().map(|back| back.to.clone()).collect();
-        self.pairs.clear();
-        self.replaced.retain(|place| returned.contains(place));
-        self.settled = Settled::Places(returned);
+    /// For a history with holes: the contents decide on every place that no known move or return names.
+    pub(crate) fn leave_the_rest_to_contents(&mut self) {
+        let mut known: BTreeSet<_> = self.returns.iter().map(|back| back.to.clone()).collect();
+        known.extend(self.pairs.iter().flat_map(|pair| [pair.from.clone(), pair.to.clone()]));
+        self.settled = Settled::Places(known);
     }
 
     /// Writes into `entries` what their paths alone do not say, and puts each arrival from elsewhere

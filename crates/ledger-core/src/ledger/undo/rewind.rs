@@ -109,7 +109,7 @@ impl Ledger {
             if self.knows_every_move_since(goal, view).await {
                 request.moves.settled = Settled::All;
             } else {
-                request.moves.leave_to_contents();
+                request.moves.leave_the_rest_to_contents();
             }
         }
         Ok(())
