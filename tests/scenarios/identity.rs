@@ -442,3 +442,15 @@ fn skills_that_were_wiped_and_installed_anew_raise_no_alarm_when_they_move() {
     assert!(!(status.out + &status.err).contains("deleted at once"));
     assert_eq!(column(&world.json("list --deleted"), "action"), ["replaced"; 6]);
 }
+
+#[test]
+fn a_forced_undo_writes_nothing_of_a_skill_that_it_displaces_into_the_one_that_returns() {
+    let world = World::with(&["foo", "bar"]);
+    world.write("bar/SKILL.md", manifest("bar") + "More.\n");
+    let edit = world.record();
+    world.remove("foo");
+    let deletion = world.record();
+    world.rename("bar", "foo");
+    world.ok(&format!("undo {edit} {deletion} --force -y")).warns("foo is left");
+    assert_eq!(world.files(), World::with(&["foo"]).files());
+}

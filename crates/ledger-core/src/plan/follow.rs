@@ -204,6 +204,11 @@ impl Follower<'_> {
         let last = self.lineage.now(part.skill);
         let is_held = self.is_held(part.skill, part.entry);
         let is_taken = self.planned.occupant(&last.place).is_some();
+        if is_taken && self.start.place_of(part.skill).is_some() {
+            // This very undo has put another skill in its place, and its files must not go into that.
+            self.followed.omissions.push(Omission::at(&last.place, OmissionReason::NameReused));
+            return Ok(());
+        }
         let mut reversal = self.reversal_at(part, &last.place)?;
         if reversal.only_adds() {
             // Nothing of the change is in a root, unless it is left in a folder that has lost its `SKILL.md`.
