@@ -67,7 +67,9 @@ fn decide(
     let now = run.picture();
     let id = run.skill_of(&standing);
     let copies = trust.all().iter().filter(|other| run.skill_of(other) == id).count();
-    if copies > 1 || now.get(&id).is_some_and(|skill| skill.place != place_of(&standing)) {
+    let is_elsewhere = |picture: &Picture| picture.get(&id).is_some_and(|skill| skill.place != place_of(&standing));
+    let is_held = standing.place == ledger_review::Place::Held;
+    if copies > 1 || is_elsewhere(&now) || (is_held && is_elsewhere(&run.recorded_picture())) {
         return None;
     }
     if matches!(kind, "block" | "quarantine") {
