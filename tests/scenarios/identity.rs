@@ -451,6 +451,23 @@ fn a_forced_undo_writes_nothing_of_a_skill_that_it_displaces_into_the_one_that_r
     world.remove("foo");
     let deletion = world.record();
     world.rename("bar", "foo");
-    world.ok(&format!("undo {edit} {deletion} --force -y")).warns("foo is left");
+    world.ok(&format!("undo {edit} {deletion} --force -y")).warns("foo: a skill had to make way");
     assert_eq!(world.files(), World::with(&["foo"]).files());
+}
+
+#[test]
+fn a_forced_undo_names_the_place_that_two_skills_were_to_come_back_to() {
+    let world = World::with(&["foo"]);
+    world.rename("foo", "bar");
+    let moving = world.record();
+    another_skill_named(&world, "foo");
+    world.record();
+    world.rename("foo", ".archive/foo");
+    let archiving = world.record();
+    let before = world.files();
+    world.run(&format!("undo {moving} {archiving} -y")).exits(3);
+    world.ok(&format!("undo {moving} {archiving} --force -y")).warns("foo: a skill had to make way");
+    assert_eq!(world.files(), World::with(&["foo"]).files());
+    world.ok(&format!("undo --batch {} -y", column(&world.json("log"), "batch")[0]));
+    assert_eq!(world.files(), before);
 }

@@ -47,9 +47,10 @@ pub(crate) fn omissions(ledger: &Ledger, omissions: &[Omission]) -> Vec<String> 
             OmissionReason::ExistsAgain => {
                 format!("these exist again, and are left as they are unless forced: {names}")
             }
-            reason @ (OmissionReason::Differs | OmissionReason::PlaceTaken | OmissionReason::LocalEdit) => {
-                format!("{names}: {reason}")
-            }
+            reason @ (OmissionReason::Differs
+            | OmissionReason::Displaced
+            | OmissionReason::PlaceTaken
+            | OmissionReason::LocalEdit) => format!("{names}: {reason}"),
             reason @ OmissionReason::SkillDeleted => format!("{left} {reason}; restore it, and then undo again"),
             reason @ OmissionReason::Stray => format!("{left} {reason}; if it is, remove it"),
             reason => format!("{left} {reason}"),

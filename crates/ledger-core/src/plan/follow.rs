@@ -206,7 +206,7 @@ impl Follower<'_> {
         let is_taken = self.planned.occupant(&last.place).is_some();
         if is_taken && self.start.place_of(part.skill).is_some() {
             // This very undo has put another skill in its place, and its files must not go into that.
-            self.followed.omissions.push(Omission::at(&last.place, OmissionReason::NameReused));
+            self.followed.omissions.push(Omission::at(&last.place, OmissionReason::Displaced));
             return Ok(());
         }
         let mut reversal = self.reversal_at(part, &last.place)?;
@@ -282,6 +282,9 @@ impl Follower<'_> {
         if reversal.reaches_manifest_of(&part.place.path) {
             if let Some(other) = other {
                 reversal.conditions.push(Condition::Occupied(part.place.path.clone()));
+                if self.options.force && self.handled.contains(&other) {
+                    self.followed.omissions.push(Omission::at(part.place, OmissionReason::Displaced));
+                }
                 self.handled.insert(other);
                 self.planned.set(other, None);
             }

@@ -41,6 +41,8 @@ pub enum OmissionReason {
     SkillDeleted,
     /// The skill is gone, and another one has its name.
     NameReused,
+    /// A skill that the undo was to change or bring back is removed by force, since an earlier one needs its place.
+    Displaced,
     /// A file elsewhere has the content that the change added, and may be the same file.
     Stray,
     /// A later decision or pull has replaced the one that was to be taken back.
@@ -80,6 +82,7 @@ impl fmt::Display for OmissionReason {
             Self::Held => "it was blocked or quarantined, and only an undo of that entry lifts that",
             Self::SkillDeleted => "it is deleted, and its last version still has this change",
             Self::NameReused => "the skill that had this name then is gone, and this is taken for another one",
+            Self::Displaced => "a skill had to make way here for an earlier one; undoing this undo brings it back",
             Self::Stray => "it has the content that the change added, and may be that file, moved or copied",
             Self::Superseded => "a later decision or pull stays in force",
             Self::LocalEdit => "it keeps a local edit, and so differs from what was to be installed",
