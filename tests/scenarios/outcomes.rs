@@ -297,3 +297,17 @@ fn an_undo_that_has_removed_the_added_file_does_not_mind_its_content_elsewhere()
     world.undo(&format!("{added} {}", world.record())).prints("Done.");
     world.changes_nothing(&format!("undo {added} -y")).exits(0).prints("already as they were");
 }
+
+#[test]
+fn after_a_trim_a_block_follows_its_own_skill_and_not_the_one_that_took_its_path() {
+    let world = World::with(&["bad", "good", "busy"]);
+    world.ok("snapshot create start");
+    world.shell("mv skills/bad skills/place; skledger record; skledger trust block place -y").exits(0);
+    world.rename("good", "place");
+    world.record();
+    world.write("busy/SKILL.md", "edited");
+    world.shell("skledger record; skledger config set max_log_bytes 1; skledger gc -y").exits(0);
+    world.ok("snapshot restore start -y");
+    assert_eq!(crate::trust::level(&world, "bad"), "blocked");
+    assert_eq!(crate::trust::level(&world, "good"), "trusted");
+}

@@ -6,8 +6,9 @@
 use serde_json::Value;
 
 use super::request::Request;
+use crate::backend::BlobStoreExt;
 use crate::identity::{HeldElsewhere, Place};
-use crate::{Ref, State};
+use crate::{Digest, Ledger, Ref, State, Tree};
 
 /// `trust/<root>:<path>` has the decision for a path. This is all that the core knows of it.
 const TRUST: &str = "trust/";
@@ -23,6 +24,25 @@ pub(super) fn has_any(state: &State) -> bool {
 
 pub(super) fn is_at(state: &State, place: &Place) -> bool {
     state.get_ref(&ref_name(place)).is_some_and(is_a_hold)
+}
+
+impl Ledger {
+    /// The files that each block or quarantine took, with their place. A list that cannot be read is left out.
+    pub(super) async fn held_files(&self, state: &State) -> Vec<(Place, Tree)> {
+        let mut held = Vec::new();
+        for (name, decision) in state.refs(TRUST).filter(|(_, decision)| is_a_hold(decision)) {
+            let Some((root, _)) = name.split_once(':') else { continue };
+            let Some(files) = self.files_taken_by(decision).await else { continue };
+            let Some(folder) = files.skills().into_iter().next() else { continue };
+            held.push((Place::new(root, &folder), files));
+        }
+        held
+    }
+
+    async fn files_taken_by(&self, decision: &Ref) -> Option<Tree> {
+        let list: Digest = decision.value[FILES].as_str()?.parse().ok()?;
+        Tree::from_blob(&self.blobs.get_bytes(&list, "a skill's list of files").await.ok()?).ok()
+    }
 }
 
 /// Adds to the refs of `request` the level that each held skill keeps at its new place.

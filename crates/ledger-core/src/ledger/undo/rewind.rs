@@ -176,9 +176,10 @@ impl Ledger {
         for root in self.tree.roots() {
             with_held.insert(root.clone(), view.tree(&root).clone());
         }
-        for ((root, skill), hold) in view.state.deleted.iter().filter(|(_, entry)| entry.meaning() == Meaning::Hold) {
-            if let (Some(tree), Ok(files)) = (with_held.get_mut(root), Tree::from_items(&hold.before)) {
-                tree.remove_within(skill);
+        // Another skill may have come to such a path since. The decision was not about that one.
+        for (place, files) in self.held_files(view.state).await {
+            if let Some(tree) = with_held.get_mut(&place.root) {
+                tree.remove_within(&place.path);
                 tree.add_all(&files);
             }
         }
