@@ -149,3 +149,41 @@ fn a_repair_keeps_the_files_of_a_carried_deletion_in_a_ref_which_the_first_relea
     let files = fs::read_to_string(world.store.join("blobs").join(&list[..2]).join(list)).unwrap();
     assert!(files.contains("gone/SKILL.md"));
 }
+
+#[test]
+fn a_restore_finds_a_skill_whose_move_was_lost_from_the_log() {
+    // The log has the baseline, 12 edits, the snapshot in line 15, the move, and two more edits.
+    let losses = ["sed -i 14,16d $log", "sed -i '14,$d' $log", "sed -i '3,$d' $log", "rm -r log"];
+    for loss in losses {
+        for repair in ["", "skledger verify --repair"] {
+            let world = World::with(&["old", "busy"]);
+            let edits =
+                |numbers: &str| format!("for n in {numbers}; do echo $n > skills/busy/n; skledger record; done");
+            world.shell(&format!("{}; skledger snapshot create start", edits("$(seq 12)"))).exits(0);
+            world.shell(&format!("mv skills/old skills/new; skledger record; {}", edits("13 14"))).exits(0);
+            damage(&world, ("", &format!("{loss}\n{repair}")));
+            world.ok("restore new --at start -y");
+            assert!(world.read("old/SKILL.md") == manifest("old") && !world.has("new"), "{loss}; {repair}");
+        }
+    }
+}
+
+#[test]
+fn an_undo_across_a_gap_writes_nothing_into_a_skill_that_may_be_another() {
+    for repair in ["", "skledger verify --repair"] {
+        let world = World::with(&["foo", "busy"]);
+        world.write("foo/x.md", "Of the first foo.");
+        world.record();
+        world.remove("foo/x.md");
+        let removal = world.record();
+        world.rename("foo", "bar");
+        world.record();
+        world.write("foo/SKILL.md", "Another skill.");
+        world.record();
+        world.write("busy/SKILL.md", "edited");
+        world.record();
+        damage(&world, ("", &format!("sed -i 5,6d $log\n{repair}")));
+        world.run(&format!("undo {removal} -y")).exits(3);
+        assert!(!world.has("foo/x.md"));
+    }
+}

@@ -32,6 +32,9 @@ pub(crate) struct DamageRecord {
     pub(crate) lost_after: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) whole_from: Option<u64>,
+    /// Where the end of the log is missing: the `seq` that it had reached. Later entries take those numbers again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) lost_through: Option<u64>,
     /// When a person accepted the loss.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) accepted: Option<String>,
@@ -64,6 +67,15 @@ impl State {
     /// The `seq` before the newest gap in the log that a repair has recorded.
     pub(crate) fn last_gap_after(&self) -> Option<u64> {
         self.refs(DAMAGE).filter_map(|(_, kept)| DamageRecord::read(kept).lost_after).max()
+    }
+
+    /// Whether a gap that a repair has recorded may have taken entries which followed the entry `seq`.
+    pub(crate) fn has_lost_entries_since(&self, seq: u64) -> bool {
+        let ends = self.refs(DAMAGE).filter_map(|(_, kept)| {
+            let record = DamageRecord::read(kept);
+            record.whole_from.max(record.lost_through)
+        });
+        ends.max().is_some_and(|end| seq < end)
     }
 
     pub(crate) fn damage_record(&self, key: &Digest) -> Option<DamageRecord> {

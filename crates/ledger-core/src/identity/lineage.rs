@@ -58,9 +58,9 @@ impl Lineage {
         lineage
     }
 
-    /// Notes where the log has lost entries, if it has.
-    pub(crate) fn with_gap_of(self, state: &State) -> Self {
-        let Some(seq) = state.last_gap_after() else { return self };
+    /// Notes that the log of `state` has lost entries after some `seq`, if it has.
+    pub(crate) fn with_gap(self, lost_after: Option<u64>, state: &State) -> Self {
+        let Some(seq) = lost_after else { return self };
         let deletions = state.deletions().filter(|entry| entry.left_for().is_none());
         Self { last_gap_after: Some(seq), still_deleted: deletions.map(|entry| entry.id.clone()).collect(), ..self }
     }

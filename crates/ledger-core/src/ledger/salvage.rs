@@ -32,6 +32,15 @@ pub(super) struct LostEnd {
     pub(super) is_cut_short: bool,
 }
 
+/// The note under [`UNREPAIRED_KEY`].
+#[derive(Serialize, Deserialize)]
+struct UnrepairedLoss {
+    /// Names the first of the faults. A repair records all of them at once.
+    key: Digest,
+    /// If entries are missing, the `seq` before the newest gap.
+    last_gap_after: Option<u64>,
+}
+
 impl Ledger {
     pub(super) fn note_last_line(&self, state: &State) {
         if let Some(cache) = &self.cache {
@@ -65,19 +74,37 @@ impl Ledger {
         serde_json::from_slice(&cache.get(LAST_KEY).or_else(|| cache.get(BEGAN_KEY))?).ok()
     }
 
-    fn unrepaired_loss(&self) -> Option<Digest> {
+    fn noted_loss(&self) -> Option<UnrepairedLoss> {
         serde_json::from_slice(&self.cache.as_ref()?.get(UNREPAIRED_KEY)?).ok()
     }
 
+    fn unrepaired_loss(&self, state: &State) -> Option<UnrepairedLoss> {
+        self.noted_loss().filter(|loss| state.damage_record(&loss.key).is_none())
+    }
+
+    fn unrepaired_gap_after(&self, state: &State) -> Option<u64> {
+        self.unrepaired_loss(state)?.last_gap_after
+    }
+
+    /// The `seq` before the newest gap in the log, whether or not that has been repaired.
+    pub(super) fn last_gap_after(&self, state: &State) -> Option<u64> {
+        state.last_gap_after().max(self.unrepaired_gap_after(state))
+    }
+
+    /// Whether the log may lack entries that followed the entry `seq`.
+    pub(super) fn has_lost_entries_since(&self, state: &State, seq: u64) -> bool {
+        state.has_lost_entries_since(seq) || self.unrepaired_gap_after(state).is_some()
+    }
+
     pub(super) fn warn_of_unrepaired_loss(&self, state: &State) {
-        if self.unrepaired_loss().is_some_and(|key| state.damage_record(&key).is_none()) {
+        if self.unrepaired_loss(state).is_some() {
             self.tell(Event::Warning(LOSS_WARNING.into()));
         }
     }
 
     /// For a log that is whole again, as from a backup.
     pub(super) fn forget_unrepaired_loss(&self) {
-        if let (Some(cache), Some(_)) = (&self.cache, self.unrepaired_loss()) {
+        if let (Some(cache), Some(_)) = (&self.cache, self.noted_loss()) {
             cache.put(UNREPAIRED_KEY, b"");
         }
     }
@@ -117,11 +144,14 @@ impl Ledger {
     ) -> Result<State> {
         let logged = replayed.state;
         let lost_ends = self.contradiction(last_appended, &logged).await?.into_iter().chain(self.lost_end());
-        let mut keys = replayed.breaks.iter().map(|broken| broken.key).chain(lost_ends.map(|lost| lost.hash));
-        let Some(key) = keys.find(|key| logged.damage_record(key).is_none()) else { return Ok(logged) };
+        let mut faults: Vec<_> = replayed.breaks.iter().map(|broken| (broken.key, broken.lost_after)).collect();
+        faults.extend(lost_ends.map(|lost| (lost.hash, Some(lost.log_ended_at))));
+        faults.retain(|(key, _)| logged.damage_record(key).is_none());
+        let Some(&(key, _)) = faults.first() else { return Ok(logged) };
         self.tell(Event::Warning(LOSS_WARNING.into()));
         if let Some(cache) = &self.cache {
-            cache.put(UNREPAIRED_KEY, &serde_json::to_vec(&key).unwrap_or_default());
+            let last_gap_after = faults.iter().filter_map(|(_, lost_after)| *lost_after).max();
+            cache.put(UNREPAIRED_KEY, &serde_json::to_vec(&UnrepairedLoss { key, last_gap_after }).unwrap_or_default());
         }
         let cached = cached.filter(|cached| cached.seq >= replayed.trimmed_through);
         let is_cached = cached.is_some();

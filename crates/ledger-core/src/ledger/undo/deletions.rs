@@ -68,7 +68,7 @@ impl Ledger {
             }
         }
         let mut run = run.finish();
-        if let Some(gap) = view.state.last_gap_after() {
+        if let Some(gap) = self.last_gap_after(view.state) {
             // A lost entry may have brought a skill back or moved it on. The state knows which are still deleted.
             let still_deleted: BTreeSet<_> = view.state.deletions().map(|entry| &entry.id).collect();
             let is_before_gap = |entry: &Entry| entry.seq.is_some_and(|seq| seq <= gap);

@@ -197,7 +197,7 @@ impl Ledger {
             known.insert(seq, target.entry.clone());
             oldest = oldest.min(seq);
         }
-        Ok(self.lineage(&places, oldest, known).await?.with_gap_of(view.state))
+        Ok(self.lineage(&places, oldest, known).await?.with_gap(self.last_gap_after(view.state), view.state))
     }
 
     async fn add_reversals(

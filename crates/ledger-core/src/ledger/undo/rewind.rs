@@ -118,7 +118,7 @@ impl Ledger {
     /// A checkpoint that cannot be read may stand for any number of trimmed entries.
     async fn knows_every_move_since(&self, goal: &Rewind, view: &View<'_>) -> bool {
         let (Some(seq), Ok(trimmed)) = (goal.seq, self.trimmed_through().await) else { return false };
-        seq >= trimmed && view.state.last_gap_after().is_none_or(|gap| gap < seq)
+        seq >= trimmed && !self.has_lost_entries_since(view.state, seq)
     }
 
     /// The skill that has `name` now, or else had it then, or else had it in between.
