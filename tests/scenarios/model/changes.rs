@@ -17,6 +17,14 @@ pub(super) struct Change {
     pub(super) first_place: Option<Place>,
     /// Whether the skill came, went or moved.
     pub(super) is_more_than_an_edit: bool,
+    /// Whether one of them deleted the skill, and something else brought it back for a later one.
+    has_come_back_otherwise: bool,
+}
+
+impl Change {
+    fn ends_deleted(&self) -> bool {
+        self.files.get(MANIFEST).is_some_and(|[_, last]| last.is_none())
+    }
 }
 
 /// `entries` are newest first.
@@ -38,6 +46,11 @@ pub(super) fn of(entries: &[Entry], texts: &BTreeMap<Digest, String>) -> BTreeMa
             "wrong skill: entry {} takes two skills for one",
             entry.id
         );
+        for ((skill, _), [before, _]) in &sides {
+            if let Some(change) = changes.get_mut(skill) {
+                change.has_come_back_otherwise |= before.is_some() && change.ends_deleted();
+            }
+        }
         for ((skill, name), [before, after]) in sides {
             let change = changes.entry(skill).or_default();
             let place_of = |side: &Option<(Place, String)>| side.as_ref().map(|(place, _)| place.clone());
@@ -81,7 +94,7 @@ pub(super) fn assert_taken_back(changes: &BTreeMap<SkillId, Change>, done: &Done
             }
         }
         // A deleted skill that has come back and moved on stays where it is.
-        let was_deleted = change.files.get(MANIFEST).is_some_and(|[_, last]| last.is_none());
+        let was_deleted = change.ends_deleted() || change.has_come_back_otherwise;
         match before {
             Some(before) if !change.is_more_than_an_edit => {
                 assert_eq!(after.place, before.place, "skill {id} moved unasked")
