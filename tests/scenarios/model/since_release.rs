@@ -1,7 +1,7 @@
 //! All that the model needs of the library and release 0.1.0 lacks. With other bodies here, it runs on that release.
 
 use futures::executor::block_on;
-use ledger_core::{Decision, Ledger, Origin, Plan, RelPath, Roots, Secret, Undo};
+use ledger_core::{Conflict, Decision, Ledger, Origin, Plan, RelPath, Roots, Secret, Undo};
 
 use super::picture::Place;
 
@@ -19,6 +19,10 @@ pub(super) fn names_the_loss(plan: &Plan, place: &Place, file: &str) -> bool {
     plan.steps
         .iter()
         .any(|step| step.root == place.root && step.change.path == path && step.decision == Decision::Destroy)
+}
+
+pub(super) fn is_unsure(plan: &Plan) -> bool {
+    plan.steps.iter().any(|step| step.decision == Decision::Conflict(Conflict::Unsure))
 }
 
 pub(super) fn rewind(to: Roots, seq: u64, skill: Option<&str>) -> Undo {

@@ -98,6 +98,8 @@ pub(super) fn restore_deleted(run: &mut Run) {
             }
             done.assert_untouched_but(|id| changes.contains_key(&id));
         }
+        // Without history, it may be a guess whether an archived skill is the one that was deleted.
+        Err(Error::Conflict(plan)) if (run.is_trimmed || run.is_damaged) && since_release::is_unsure(&plan) => {}
         Err(error) => assert!(is_about_redaction(run, error), "refused for no reason"),
     }
 }
