@@ -24,7 +24,7 @@ fn rename_with_its_name(world: &World, old: &str, new: &str) {
     world.write(&manifest, world.read(&manifest).replace(&format!("name: {old}"), &format!("name: {new}")));
 }
 
-fn another_skill_named(world: &World, name: &str) {
+pub(crate) fn another_skill_named(world: &World, name: &str) {
     world.write(&format!("{name}/SKILL.md"), format!("---\nname: {name}\ndescription: Unrelated\n---\nNew.\n"));
 }
 
@@ -441,33 +441,4 @@ fn skills_that_were_wiped_and_installed_anew_raise_no_alarm_when_they_move() {
     let status = world.ok("status");
     assert!(!(status.out + &status.err).contains("deleted at once"));
     assert_eq!(column(&world.json("list --deleted"), "action"), ["replaced"; 6]);
-}
-
-#[test]
-fn a_forced_undo_writes_nothing_of_a_skill_that_it_displaces_into_the_one_that_returns() {
-    let world = World::with(&["foo", "bar"]);
-    world.write("bar/SKILL.md", manifest("bar") + "More.\n");
-    let edit = world.record();
-    world.remove("foo");
-    let deletion = world.record();
-    world.rename("bar", "foo");
-    world.ok(&format!("undo {edit} {deletion} --force -y")).warns("foo: a skill had to make way");
-    assert_eq!(world.files(), World::with(&["foo"]).files());
-}
-
-#[test]
-fn a_forced_undo_names_the_place_that_two_skills_were_to_come_back_to() {
-    let world = World::with(&["foo"]);
-    world.rename("foo", "bar");
-    let moving = world.record();
-    another_skill_named(&world, "foo");
-    world.record();
-    world.rename("foo", ".archive/foo");
-    let archiving = world.record();
-    let before = world.files();
-    world.run(&format!("undo {moving} {archiving} -y")).exits(3);
-    world.ok(&format!("undo {moving} {archiving} --force -y")).warns("foo: a skill had to make way");
-    assert_eq!(world.files(), World::with(&["foo"]).files());
-    world.ok(&format!("undo --batch {} -y", column(&world.json("log"), "batch")[0]));
-    assert_eq!(world.files(), before);
 }

@@ -9,6 +9,7 @@ mod clocks;
 mod compatibility;
 mod damage;
 mod databases;
+mod displacing;
 mod exactness;
 mod faults;
 mod fleet;

@@ -49,6 +49,7 @@ pub(crate) fn omissions(ledger: &Ledger, omissions: &[Omission]) -> Vec<String> 
             }
             reason @ (OmissionReason::Differs
             | OmissionReason::Displaced
+            | OmissionReason::StaysDeleted
             | OmissionReason::PlaceTaken
             | OmissionReason::LocalEdit) => format!("{names}: {reason}"),
             reason @ OmissionReason::SkillDeleted => format!("{left} {reason}; restore it, and then undo again"),

@@ -56,6 +56,7 @@ pub(crate) fn follow(
         handled: BTreeSet::new(),
         spared_skills: BTreeSet::new(),
         vacated: BTreeMap::new(),
+        displaced: BTreeMap::new(),
         followed: Followed {
             reversals: Vec::new(),
             omissions: Vec::new(),
@@ -66,6 +67,7 @@ pub(crate) fn follow(
     for target in targets {
         follower.take_back(target)?;
     }
+    follower.name_the_displaced();
     let moves = Moves::between(lineage, &start, &follower.planned, follower.handled);
     Ok(Followed { moves, ..follower.followed })
 }
@@ -84,6 +86,8 @@ struct Follower<'a> {
     spared_skills: BTreeSet<SkillId>,
     /// The skill that the reversals so far have taken out of each place.
     vacated: BTreeMap<Place, SkillId>,
+    /// The skills that a target is about and that had to give their place to an earlier one, each with that place.
+    displaced: BTreeMap<SkillId, Place>,
     followed: Followed,
 }
 
@@ -190,6 +194,18 @@ impl Follower<'_> {
         }
     }
 
+    /// Leaves out those that an older target has brought to another place.
+    fn name_the_displaced(&mut self) {
+        for (skill, lost_place) in &self.displaced {
+            if self.planned.place_of(*skill).is_none() {
+                self.followed.omissions.push(match self.start.place_of(*skill) {
+                    Some(place) => Omission::at(place, OmissionReason::Displaced),
+                    None => Omission::at(lost_place, OmissionReason::StaysDeleted),
+                });
+            }
+        }
+    }
+
     fn take_back_edit(&mut self, part: &Part) -> Result<()> {
         if let Some(place) = self.planned.place_of(part.skill).cloned() {
             let mut reversal = self.reversal_at(part, &place)?;
@@ -206,7 +222,7 @@ impl Follower<'_> {
         let is_taken = self.planned.occupant(&last.place).is_some();
         if is_taken && self.start.place_of(part.skill).is_some() {
             // This very undo has put another skill in its place, and its files must not go into that.
-            self.followed.omissions.push(Omission::at(&last.place, OmissionReason::Displaced));
+            self.displaced.insert(part.skill, last.place.clone());
             return Ok(());
         }
         let mut reversal = self.reversal_at(part, &last.place)?;
@@ -250,6 +266,8 @@ impl Follower<'_> {
     }
 
     fn take_back_arrival(&mut self, part: &Part) -> Result<()> {
+        // The skill is to leave that place anyway.
+        self.displaced.remove(&part.skill);
         let place = match self.planned.place_of(part.skill) {
             Some(place) => place.clone(),
             // The skill is gone already, and what is at its place belongs to another.
@@ -283,7 +301,7 @@ impl Follower<'_> {
             if let Some(other) = other {
                 reversal.conditions.push(Condition::Occupied(part.place.path.clone()));
                 if self.options.force && self.handled.contains(&other) {
-                    self.followed.omissions.push(Omission::at(part.place, OmissionReason::Displaced));
+                    self.displaced.insert(other, part.place.clone());
                 }
                 self.handled.insert(other);
                 self.planned.set(other, None);

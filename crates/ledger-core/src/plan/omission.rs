@@ -43,6 +43,8 @@ pub enum OmissionReason {
     NameReused,
     /// A skill that the undo was to change or bring back is removed by force, since an earlier one needs its place.
     Displaced,
+    /// Two deleted skills were to come back to one place, and force gave it to the earlier one.
+    StaysDeleted,
     /// A file elsewhere has the content that the change added, and may be the same file.
     Stray,
     /// A later decision or pull has replaced the one that was to be taken back.
@@ -82,7 +84,8 @@ impl fmt::Display for OmissionReason {
             Self::Held => "it was blocked or quarantined, and only an undo of that entry lifts that",
             Self::SkillDeleted => "it is deleted, and its last version still has this change",
             Self::NameReused => "the skill that had this name then is gone, and this is taken for another one",
-            Self::Displaced => "a skill had to make way here for an earlier one; undoing this undo brings it back",
+            Self::Displaced => "the later skill is removed, since an earlier one takes the place it was to have; undoing this undo brings it back",
+            Self::StaysDeleted => "an earlier skill takes this place, so the later one stays deleted; move the earlier one, then undo the later deletion",
             Self::Stray => "it has the content that the change added, and may be that file, moved or copied",
             Self::Superseded => "a later decision or pull stays in force",
             Self::LocalEdit => "it keeps a local edit, and so differs from what was to be installed",
