@@ -17,14 +17,10 @@ pub(super) struct Change {
     pub(super) first_place: Option<Place>,
     /// Whether the skill came, went or moved.
     pub(super) is_more_than_an_edit: bool,
-    /// Whether one of them deleted the skill, and something else brought it back for a later one.
-    has_come_back_otherwise: bool,
-}
-
-impl Change {
-    fn ends_deleted(&self) -> bool {
-        self.files.get(MANIFEST).is_some_and(|[_, last]| last.is_none())
-    }
+    /// Where they last left the skill deleted, if they did.
+    deleted_at: Option<Place>,
+    /// Whether one of them deleted the skill, and a later one found it at another place.
+    has_come_back_elsewhere: bool,
 }
 
 /// `entries` are newest first.
@@ -47,8 +43,8 @@ pub(super) fn of(entries: &[Entry], texts: &BTreeMap<Digest, String>) -> BTreeMa
             entry.id
         );
         for ((skill, _), [before, _]) in &sides {
-            if let Some(change) = changes.get_mut(skill) {
-                change.has_come_back_otherwise |= before.is_some() && change.ends_deleted();
+            if let (Some(change), Some((place, _))) = (changes.get_mut(skill), before) {
+                change.has_come_back_elsewhere |= change.deleted_at.as_ref().is_some_and(|earlier| earlier != place);
             }
         }
         for ((skill, name), [before, after]) in sides {
@@ -58,6 +54,9 @@ pub(super) fn of(entries: &[Entry], texts: &BTreeMap<Digest, String>) -> BTreeMa
             if name == MANIFEST && place_of(&before) != place_of(&after) && !change.is_more_than_an_edit {
                 change.is_more_than_an_edit = true;
                 change.first_place = place_of(&before);
+            }
+            if name == MANIFEST {
+                change.deleted_at = if after.is_none() { place_of(&before) } else { None };
             }
             let [before, after] = [before, after].map(|side| side.map(|(_, text)| text));
             change.files.entry(name).or_insert([before, None])[1] = after;
@@ -94,7 +93,7 @@ pub(super) fn assert_taken_back(changes: &BTreeMap<SkillId, Change>, done: &Done
             }
         }
         // A deleted skill that has come back and moved on stays where it is.
-        let was_deleted = change.ends_deleted() || change.has_come_back_otherwise;
+        let was_deleted = change.deleted_at.is_some() || change.has_come_back_elsewhere;
         match before {
             Some(before) if !change.is_more_than_an_edit => {
                 assert_eq!(after.place, before.place, "skill {id} moved unasked")

@@ -21,8 +21,8 @@ pub(super) fn names_the_loss(plan: &Plan, place: &Place, file: &str) -> bool {
         .any(|step| step.root == place.root && step.change.path == path && step.decision == Decision::Destroy)
 }
 
-pub(super) fn is_unsure(plan: &Plan) -> bool {
-    plan.steps.iter().any(|step| step.decision == Decision::Conflict(Conflict::Unsure))
+pub(super) fn is_only_unsure(plan: &Plan) -> bool {
+    plan.steps.iter().all(|step| !matches!(step.decision, Decision::Conflict(why) if why != Conflict::Unsure))
 }
 
 pub(super) fn rewind(to: Roots, seq: u64, skill: Option<&str>) -> Undo {

@@ -86,9 +86,10 @@ pub(super) fn restore_deleted(run: &mut Run) {
     let changes = changes::of(std::slice::from_ref(deletion), &run.texts);
     let name = skill.full_name();
     // Where history has holes, a skill may have come back as another one.
-    if (run.is_trimmed || run.is_damaged)
-        && run.picture().iter().any(|(id, now)| changes.contains_key(id) && !now.place.is_archived())
-    {
+    let has_holes = run.is_trimmed || run.is_damaged;
+    let mut present = run.picture();
+    present.retain(|id, _| changes.contains_key(id));
+    if has_holes && present.values().any(|now| !now.place.is_archived()) {
         return;
     }
     match run.command(("restore", name.clone()), &Leave::default(), |_| Ok(Undo::deleted_skill(&name))) {
@@ -99,7 +100,7 @@ pub(super) fn restore_deleted(run: &mut Run) {
             done.assert_untouched_but(|id| changes.contains_key(&id));
         }
         // Without history, it may be a guess whether an archived skill is the one that was deleted.
-        Err(Error::Conflict(plan)) if (run.is_trimmed || run.is_damaged) && since_release::is_unsure(&plan) => {}
+        Err(Error::Conflict(plan)) if has_holes && !present.is_empty() && since_release::is_only_unsure(&plan) => {}
         Err(error) => assert!(is_about_redaction(run, error), "refused for no reason"),
     }
 }
