@@ -31,6 +31,8 @@ pub(crate) struct HeldElsewhere {
     pub(crate) to: Place,
     /// The refs that the decision set, where its entry is known.
     pub(crate) refs_set: Option<BTreeMap<String, Option<Ref>>>,
+    /// That entry, if the skill has not been back in a root since.
+    pub(crate) still_out_by: Option<EntryId>,
 }
 
 /// Whatever this does not mention kept its place, or is plainly new or gone.
@@ -139,6 +141,7 @@ impl Moves {
                             from: stage.place.clone(),
                             to: to.clone(),
                             refs_set: Some(hold.refs.clone()),
+                            still_out_by: (stage.since == lineage.now(skill).since).then(|| hold.id.clone()),
                         });
                     }
                 }

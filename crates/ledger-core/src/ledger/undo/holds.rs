@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::request::Request;
 use crate::backend::BlobStoreExt;
 use crate::identity::{HeldElsewhere, Place};
-use crate::{Digest, Ledger, Ref, State, Tree};
+use crate::{Digest, EntryId, Ledger, Ref, State, Tree};
 
 /// `trust/<root>:<path>` has the decision for a path. This is all that the core knows of it.
 const TRUST: &str = "trust/";
@@ -47,17 +47,23 @@ impl Ledger {
 
 /// Adds to the refs of `request` the level that each held skill keeps at its new place.
 pub(super) fn carry_along(request: &mut Request, state: &State) {
-    for HeldElsewhere { from, to, refs_set } in std::mem::take(&mut request.moves.held) {
+    for HeldElsewhere { from, to, refs_set, still_out_by } in std::mem::take(&mut request.moves.held) {
         let decision_for = |place: &Place| {
             let name = ref_name(place);
             request.refs.get(&name).map_or(state.get_ref(&name), Option::as_ref).cloned()
         };
-        let Some(decision) = decision_for(&from).filter(is_a_hold) else { continue };
-        // The path may have gone to another skill since, with a decision of its own.
-        let as_it_was_set = refs_set.and_then(|mut refs| refs.remove(&ref_name(&from))).flatten();
-        if as_it_was_set.is_some_and(|own| own.value.get(FILES) != decision.value.get(FILES)) {
-            continue;
-        }
+        let present = decision_for(&from);
+        let own = refs_set.and_then(|mut refs| refs.remove(&ref_name(&from))).flatten();
+        let decision = match own {
+            // The path has gone to another skill since, or the decision is lifted.
+            Some(own) if present.as_ref().is_none_or(|present| present.value.get(FILES) != own.value.get(FILES)) => {
+                let is_undone = |id: &EntryId| request.targets.iter().any(|target| target.id == *id);
+                let still_holds = still_out_by.is_some_and(|id| !is_undone(&id));
+                if still_holds { Some(own) } else { None }
+            }
+            _ => present,
+        };
+        let Some(decision) = decision.filter(is_a_hold) else { continue };
         let mut carried = decision_for(&to).unwrap_or_else(|| Ref::new(Value::Object(Default::default())));
         let level = decision.value[LEVEL].clone();
         if let Some(fields) = carried.value.as_object_mut()

@@ -201,7 +201,7 @@ impl Ledger {
                     .iter()
                     .any(|entry| entry.only_deletes() && Passage::of(entry) == Passage::Leaves(to.clone()));
             if !was_deleted_there && request.reversals.iter().any(comes_back) {
-                request.moves.held.push(HeldElsewhere { from, to, refs_set: None });
+                request.moves.held.push(HeldElsewhere { from, to, refs_set: None, still_out_by: None });
             }
         }
     }
