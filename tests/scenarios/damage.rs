@@ -187,3 +187,33 @@ fn an_undo_across_a_gap_writes_nothing_into_a_skill_that_may_be_another() {
         assert!(!world.has("foo/x.md"));
     }
 }
+
+#[test]
+fn a_snapshot_from_the_lost_end_of_the_log_counts_as_older_than_every_new_entry() {
+    for repair in ["", "skledger verify --repair"] {
+        let world = World::with(&["old", "busy"]);
+        world.shell("for n in $(seq 12); do echo $n > skills/busy/n; skledger record; done").exits(0);
+        world.ok("snapshot create start");
+        damage(&world, ("", &format!("sed -i '4,$d' $log\n{repair}")));
+        world.rename("old", "new");
+        world.record();
+        world.write("new/SKILL.md", "Nothing of the first text.");
+        world.record();
+        world.ok("trust block new -y");
+        world.ok("snapshot restore start -y");
+        assert_eq!(level(&world, "old"), "blocked", "{repair}");
+    }
+}
+
+#[test]
+fn a_restore_across_a_gap_takes_no_copy_for_the_skill_that_was_deleted() {
+    for going in ["rm -r skills/a; skledger record", "rm -r skills/a", "skledger trust block a -y"] {
+        let world = World::with(&["a", "busy"]);
+        world.shell("for n in $(seq 6); do echo $n > skills/busy/n; skledger record; done").exits(0);
+        world.ok("snapshot create start");
+        damage(&world, ("", "sed -i 5,6d $log"));
+        world.shell(&format!("cp -r skills/a skills/copy; skledger record; {going}")).exits(0);
+        world.ok("restore a --at start -y").warns("the log has lost entries");
+        assert!(world.has("a/SKILL.md") && world.has("copy/SKILL.md"), "{going}");
+    }
+}

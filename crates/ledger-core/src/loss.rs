@@ -6,6 +6,9 @@ use crate::{Digest, FaultKind, Ref, State};
 
 /// Under this prefix, a ref records each fault of the log that a repair has dealt with.
 pub(crate) const DAMAGE: &str = "damage/";
+/// `snapshot/<name>` has the `seq` of the last entry that it includes. This is all that the core knows of it.
+const SNAPSHOTS: &str = "snapshot/";
+const SNAPSHOT_SEQ: &str = "seq";
 
 /// A place where entries were lost or changed. Nobody can know which blobs they named, so none is
 /// collected until a person [accepts](crate::Ledger::accept_loss) that.
@@ -32,9 +35,6 @@ pub(crate) struct DamageRecord {
     pub(crate) lost_after: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) whole_from: Option<u64>,
-    /// Where the end of the log is missing: the `seq` that it had reached. Later entries take those numbers again.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) lost_through: Option<u64>,
     /// When a person accepted the loss.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) accepted: Option<String>,
@@ -65,17 +65,27 @@ impl State {
     }
 
     /// The `seq` before the newest gap in the log that a repair has recorded.
-    pub(crate) fn last_gap_after(&self) -> Option<u64> {
+    pub(crate) fn last_repaired_gap_after(&self) -> Option<u64> {
         self.refs(DAMAGE).filter_map(|(_, kept)| DamageRecord::read(kept).lost_after).max()
     }
 
-    /// Whether a gap that a repair has recorded may have taken entries which followed the entry `seq`.
-    pub(crate) fn has_lost_entries_since(&self, seq: u64) -> bool {
-        let ends = self.refs(DAMAGE).filter_map(|(_, kept)| {
-            let record = DamageRecord::read(kept);
-            record.whole_from.max(record.lost_through)
-        });
-        ends.max().is_some_and(|end| seq < end)
+    /// Whether a gap was repaired after the entry `seq`. Its lost entries may then have come after that one too.
+    pub(crate) fn has_repaired_gap_since(&self, seq: u64) -> bool {
+        self.refs(DAMAGE).filter_map(|(_, kept)| DamageRecord::read(kept).whole_from).any(|repair| repair > seq)
+    }
+
+    /// Once the end of the log is lost, new entries take its numbers again. A snapshot that was made in the
+    /// lost part has to count as made before all of them.
+    pub(crate) fn keep_snapshots_within_the_log(&mut self) {
+        let mut corrected = Vec::new();
+        for (name, snapshot) in self.refs(SNAPSHOTS) {
+            if snapshot.value[SNAPSHOT_SEQ].as_u64().is_some_and(|seq| seq > self.seq) {
+                let mut snapshot = snapshot.clone();
+                snapshot.value[SNAPSHOT_SEQ] = self.seq.into();
+                corrected.push((format!("{SNAPSHOTS}{name}"), snapshot.into()));
+            }
+        }
+        self.refs.extend(corrected);
     }
 
     pub(crate) fn damage_record(&self, key: &Digest) -> Option<DamageRecord> {

@@ -108,7 +108,7 @@ impl Ledger {
             to: copy,
             withheld: &state.redacted() | withheld,
             expected_gaps: BTreeSet::new(),
-            has_lost_entries: state.last_gap_after().is_some(),
+            has_lost_entries: state.last_repaired_gap_after().is_some(),
             once_local: BTreeSet::new(),
             done: Pushed::default(),
         };

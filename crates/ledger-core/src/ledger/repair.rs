@@ -138,9 +138,6 @@ impl Ledger {
             kept.value["lost_after"] = lost_after.into();
             kept.value["whole_from"] = whole_from.into();
         }
-        if let Some(lost_through) = damage.lost_through {
-            kept.value["lost_through"] = lost_through.into();
-        }
         if let Some(bytes) = &damage.bytes {
             kept.blobs.push(self.blobs.put_bytes(bytes.clone()).await?);
             let hex_runs = bytes.split(|byte| !byte.is_ascii_hexdigit()).filter(|run| run.len() == 64);

@@ -63,12 +63,7 @@ fn start_from(checkpoint: Option<&[u8]>) -> Result<Replayed> {
     let Some(bytes) = checkpoint else { return Ok(replayed) };
     match State::from_checkpoint(bytes) {
         Err(Error::Damaged(problem)) => {
-            replayed.breaks.push(Break {
-                key: crate::Digest::of(bytes),
-                problem,
-                lost_after: Some(0),
-                lost_through: None,
-            });
+            replayed.breaks.push(Break { key: crate::Digest::of(bytes), problem, lost_after: Some(0) });
             replayed.damaged_checkpoint = State::from_damaged_checkpoint(bytes);
         }
         state => replayed.state = state?,

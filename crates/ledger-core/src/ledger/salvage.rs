@@ -88,12 +88,12 @@ impl Ledger {
 
     /// The `seq` before the newest gap in the log, whether or not that has been repaired.
     pub(super) fn last_gap_after(&self, state: &State) -> Option<u64> {
-        state.last_gap_after().max(self.unrepaired_gap_after(state))
+        state.last_repaired_gap_after().max(self.unrepaired_gap_after(state))
     }
 
     /// Whether the log may lack entries that followed the entry `seq`.
     pub(super) fn has_lost_entries_since(&self, state: &State, seq: u64) -> bool {
-        state.has_lost_entries_since(seq) || self.unrepaired_gap_after(state).is_some()
+        state.has_repaired_gap_since(seq) || self.unrepaired_gap_after(state).is_some()
     }
 
     pub(super) fn warn_of_unrepaired_loss(&self, state: &State) {
@@ -162,6 +162,7 @@ impl Ledger {
         // The next entry has to follow the last line that is really there.
         known.seq = logged.seq;
         known.hash = logged.hash;
+        known.keep_snapshots_within_the_log();
         if !is_cached {
             // A root whose baseline is lost must not get a second one, which would trust all that it holds now.
             for root in self.tree.roots() {

@@ -71,8 +71,6 @@ pub(super) struct Damage {
     pub(super) implied: bool,
     /// If entries are missing here, the `seq` before them.
     pub(super) lost_after: Option<u64>,
-    /// If they were the last of the log, the `seq` that it had reached.
-    pub(super) lost_through: Option<u64>,
 }
 
 impl Damage {
@@ -144,13 +142,12 @@ impl Survey {
             bytes: Some(bytes.clone()),
             implied: false,
             lost_after: (kind == FaultKind::DamagedCheckpoint).then_some(0),
-            lost_through: None,
         });
     }
 
-    fn broken(&mut self, place: String, Break { key, problem, lost_after, lost_through }: Break, implied: bool) {
+    fn broken(&mut self, place: String, Break { key, problem, lost_after }: Break, implied: bool) {
         let fault = Fault { kind: FaultKind::BrokenChain, place, problem, blob: None };
-        self.damage.push(Damage { fault, key, line: self.lines.len(), bytes: None, implied, lost_after, lost_through });
+        self.damage.push(Damage { fault, key, line: self.lines.len(), bytes: None, implied, lost_after });
     }
 }
 
@@ -223,8 +220,7 @@ impl Ledger {
         for lost in self.contradiction(last_appended, &state).await?.into_iter().chain(self.lost_end()) {
             let problem =
                 format!("seq {} is the last entry known to have been written, and it was edited or dropped", lost.seq);
-            let broken =
-                Break { key: lost.hash, problem, lost_after: Some(lost.log_ended_at), lost_through: Some(lost.seq) };
+            let broken = Break { key: lost.hash, problem, lost_after: Some(lost.log_ended_at) };
             survey.broken("the end of the log".into(), broken, after_damage || lost.is_cut_short);
         }
         for damage in std::mem::take(&mut survey.damage) {

@@ -10,8 +10,6 @@ pub(crate) struct Break {
     pub(crate) problem: String,
     /// If entries are missing here, the `seq` before them.
     pub(crate) lost_after: Option<u64>,
-    /// If they were the last of the log, the `seq` that it had reached.
-    pub(crate) lost_through: Option<u64>,
 }
 
 pub(crate) struct Chain {
@@ -37,7 +35,6 @@ impl Chain {
             _ => format!("seq {seq} comes after {last}: entries were reordered or repeated"),
         };
         let key = Digest::of(format!("{}{hash}", expected.unwrap_or_default()));
-        let lost_after = (seq.saturating_sub(last) > 1).then_some(last);
-        Some(Break { key, problem, lost_after, lost_through: None })
+        Some(Break { key, problem, lost_after: (seq.saturating_sub(last) > 1).then_some(last) })
     }
 }

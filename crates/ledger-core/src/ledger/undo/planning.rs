@@ -34,6 +34,7 @@ pub(super) struct Prepared<'a> {
 
 impl Ledger {
     pub(super) async fn prepare<'a>(&'a self, state: &'a State, undo: &Undo) -> Result<Prepared<'a>> {
+        self.warn_of_unrepaired_loss(state);
         let mut view = View::new(self, state);
         let mut request = self.confirmed_request(&mut view, undo).await?;
         let mut texts = Texts::default();

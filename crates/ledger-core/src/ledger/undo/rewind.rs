@@ -193,14 +193,7 @@ impl Ledger {
                 continue;
             }
             // A skill that was deleted at its place did not move from there. The held one is then a copy of it.
-            let deletion = view.state.deleted.get(&to.root, &to.path);
-            let was_deleted_there = deletion
-                .is_some_and(|entry| entry.only_deletes() || entry.meaning() == Meaning::Replaced)
-                || view
-                    .drift
-                    .iter()
-                    .any(|entry| entry.only_deletes() && Passage::of(entry) == Passage::Leaves(to.clone()));
-            if !was_deleted_there && request.reversals.iter().any(comes_back) {
+            if !was_deleted_at(&to, view) && request.reversals.iter().any(comes_back) {
                 request.moves.held.push(HeldElsewhere { from, to, refs_set: None, still_out_by: None });
             }
         }
@@ -216,12 +209,22 @@ impl Ledger {
             *ends = Ends::of(Some(&pair.from), Some(&pair.to));
         } else if let Some(pair) = pairs.find(|pair| Some(&pair.from) == ends.then.as_ref()) {
             *ends = match &ends.now {
+                // The skill went on record, so the one that looks like it is a copy.
+                None if was_deleted_at(&pair.from, view) || super::holds::is_at(view.state, &pair.from) => return,
                 None => Ends::of(Some(&pair.from), Some(&pair.to)),
                 Some(now) if *now == pair.from => Ends { has_namesake_elsewhere: true, ..Ends::of(None, Some(now)) },
                 Some(_) => return,
             };
         }
     }
+}
+
+/// Whether the last skill at `place` was deleted there, and did not move away.
+fn was_deleted_at(place: &Place, view: &View) -> bool {
+    let recorded = view.state.deleted.get(&place.root, &place.path);
+    let deletes_it = |entry: &Entry| entry.only_deletes() && Passage::of(entry) == Passage::Leaves(place.clone());
+    recorded.is_some_and(|entry| entry.only_deletes() || entry.meaning() == Meaning::Replaced)
+        || view.drift.iter().any(deletes_it)
 }
 
 fn ends_at(place: &Place, view: &View, goal: &Rewind, lineage: &Lineage) -> Ends {
