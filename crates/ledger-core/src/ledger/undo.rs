@@ -1,6 +1,7 @@
 //! Takes changes back: resolves what is asked, plans it, hands it to the journal, and checks the result.
 
 mod amendment;
+mod by_content;
 mod databases;
 mod deletions;
 mod holds;
