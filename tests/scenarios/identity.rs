@@ -237,6 +237,50 @@ fn a_restore_finds_a_skill_whose_move_has_been_trimmed() {
 }
 
 #[test]
+fn going_back_past_a_trim_does_not_take_a_newcomer_for_the_skill_that_had_its_name() {
+    for leave in ["mv skills/foo skills/bar", "rm -r skills/foo"] {
+        let world = World::with(&["foo", "busy"]);
+        let before = world.files();
+        world.ok("snapshot create start");
+        world.rename("foo", "moved");
+        another_skill_named(&world, "foo");
+        world.write("foo/notes.md", "The newcomer's notes.\n");
+        world.ok("record");
+        world.write("busy/SKILL.md", "edited");
+        world.record();
+        world.shell("skledger config set max_log_bytes 1; skledger gc -y").exits(0);
+        world.ok("config unset max_log_bytes");
+        world.remove("foo/notes.md");
+        let removal = world.record();
+        world.shell(&format!("{leave}; skledger record")).exits(0);
+        if world.has("bar") {
+            world.changes_nothing("restore bar --at start -y").exits(3).prints("not certain");
+        }
+        world.ok("restore --all --at start -y");
+        world.changes_nothing(&format!("undo {removal} -y")).exits(3);
+        assert!(world.files() == before, "{leave}");
+    }
+}
+
+#[test]
+fn going_back_past_a_trim_follows_a_later_move_of_an_edited_skill() {
+    let world = World::with(&["foo", "busy"]);
+    world.ok("snapshot create start");
+    world.write("busy/SKILL.md", "edited");
+    world.record();
+    world.write("foo/SKILL.md", manifest("foo") + &"Much more. ".repeat(50));
+    world.remove("foo/references");
+    world.remove("foo/scripts");
+    world.record();
+    world.shell("skledger config set max_log_bytes 1; skledger gc -y").exits(0);
+    world.ok("config unset max_log_bytes");
+    world.rename("foo", "bar");
+    world.record();
+    world.ok("restore bar --at start -y");
+    assert!(world.read("foo/SKILL.md") == manifest("foo") && !world.has("bar"));
+}
+
+#[test]
 fn either_entry_of_a_move_to_another_root_takes_back_the_whole_move() {
     for half in 0..2 {
         let world = with_a_second_root(&["foo"]);

@@ -1,15 +1,66 @@
 //! Tells by their contents which skill was which, for going back further than history knows every move.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::request::Request;
 use super::rewind::{Ends, Rewind};
 use super::view::View;
 use crate::action::Meaning;
-use crate::identity::{HeldElsewhere, Matcher, Move, Moves, Passage, Place};
+use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Passage, Place, Wording};
 use crate::plan::describe::Difference;
 use crate::plan::reversal::Reversal;
-use crate::{Entry, Ledger, Roots, Tree};
+use crate::skill::manifest_of;
+use crate::{Content, Digest, Entry, Ledger, Node, RelPath, Roots, Tree};
 
 impl Ledger {
+    /// History leads a skill back only as far as the trim or the gap, and before that its place may have been
+    /// another skill's. Takes out of `moves` each skill that is nothing like the one that `goal` has there.
+    pub(super) async fn drop_newcomers(&self, moves: &mut Moves, view: &View<'_>, goal: &Rewind, lineage: &Lineage) {
+        let mut doubted = BTreeSet::new();
+        for Move { from, to } in &moves.pairs {
+            if self.is_unlike_the_earlier(view.tree(&from.root), from, goal, to).await {
+                doubted.insert(to.clone());
+            }
+        }
+        let departures = lineage.skills().filter_map(|skill| lineage.now(skill).departure.as_ref());
+        let departures: BTreeMap<_, _> = departures.map(|entry| (&entry.id, entry)).collect();
+        for back in &moves.returns {
+            let Some(departure) = departures.get(&back.departure) else { continue };
+            let mut last_files = Tree::new();
+            for (path, node) in departure.before.iter().filter_map(|item| item.checked().ok()) {
+                last_files.set(&path, Some(node.clone()));
+            }
+            if self.is_unlike_the_earlier(&last_files, &back.from, goal, &back.to).await {
+                doubted.insert(back.to.clone());
+            }
+        }
+        moves.pairs.retain(|pair| !doubted.contains(&pair.to));
+        moves.returns.retain(|back| !doubted.contains(&back.to));
+    }
+
+    /// Whether the skill at `now` in `files` shares no file, and little of its text, with the one that `goal`
+    /// has at `then`. A text that cannot be read shows nothing.
+    pub(super) async fn is_unlike_the_earlier(&self, files: &Tree, now: &Place, goal: &Rewind, then: &Place) -> bool {
+        let Some(earlier) = goal.then.get(&then.root) else { return false };
+        let later = files.grafted(&now.path, &then.path);
+        let digest_in = |tree: &Tree, path: &RelPath| tree.get(path).and_then(Node::digest);
+        for (path, node) in later.iter() {
+            if node.digest().is_some_and(|digest| digest != Digest::of("") && digest_in(earlier, path) == Some(digest))
+            {
+                return false;
+            }
+        }
+        let Ok(old_path) = RelPath::new(manifest_of(&then.path)) else { return false };
+        let Ok(new_path) = RelPath::new(manifest_of(&now.path)) else { return false };
+        let (Some(old), Some(new)) = (digest_in(earlier, &old_path), digest_in(files, &new_path)) else { return false };
+        let old = self.content(&old, "", None).await;
+        let new = self.content(&new, "", Some((&now.root, &new_path))).await;
+        match (old, new) {
+            (Ok(Content::Text(old)), Ok(Content::Text(new))) => !Wording::of(&old).lives_on_in(&Wording::of(&new)),
+            _ => false,
+        }
+    }
+
     /// Where history does not tell every move, compares the skills that come back with those that were held.
     pub(super) async fn find_held_by_content(&self, request: &mut Request, view: &View<'_>, goal: &Rewind) {
         let mut with_held = Roots::new();

@@ -34,11 +34,13 @@ pub(super) struct Ends {
     pub(super) skill: Option<SkillId>,
     /// Whether the contents show that the skill which had this one's place then lives on elsewhere.
     pub(super) has_namesake_elsewhere: bool,
+    /// Whether history leads from `now` back to `then`, and the contents suggest that those are two skills.
+    pub(super) is_doubted: bool,
 }
 
 impl Ends {
     pub(super) fn of(then: Option<&Place>, now: Option<&Place>) -> Self {
-        Self { then: then.cloned(), now: now.cloned(), skill: None, has_namesake_elsewhere: false }
+        Self { then: then.cloned(), now: now.cloned(), skill: None, has_namesake_elsewhere: false, is_doubted: false }
     }
 
     fn places(&self) -> impl Iterator<Item = &Place> {
@@ -66,6 +68,9 @@ impl Ledger {
                         self.tell(Event::Note(format!("history has no sign of {} at that point", now.path)));
                     }
                     rewind_skill(&mut request, ends, view, goal, &lineage, &undo.options)?;
+                    if !self.knows_every_move_since(goal, view).await {
+                        self.drop_newcomers(&mut request.moves, view, goal, &lineage).await;
+                    }
                 }
                 // The skill may well be in a root that cannot be opened.
                 Err(Error::NotFound { .. }) if !unreadable.is_empty() => request.omissions = unreadable,
@@ -107,6 +112,7 @@ impl Ledger {
             if self.knows_every_move_since(goal, view).await {
                 request.moves.settled = Settled::All;
             } else {
+                self.drop_newcomers(&mut request.moves, view, goal, lineage).await;
                 request.moves.leave_the_rest_to_contents();
             }
         }
@@ -159,6 +165,11 @@ impl Ledger {
         }
         if !self.knows_every_move_since(goal, view).await {
             self.find_other_end_by_content(&mut ends, view, goal).await;
+            if let (Some(then), Some(now), Some(_)) = (&ends.then, &ends.now, ends.skill)
+                && then != now
+            {
+                ends.is_doubted = self.is_unlike_the_earlier(view.tree(&now.root), now, goal, then).await;
+            }
         }
         if let (None, Some(now)) = (&ends.then, &ends.now)
             && !goal.then.contains_key(&now.root)
@@ -203,7 +214,8 @@ fn rewind_skill(
     let seq = goal.seq.unwrap_or(0);
     let has_moved = ends.then.is_some() && ends.now.is_some() && ends.then != ends.now;
     let mut condition = None;
-    if has_moved && ends.skill.is_some_and(|skill| lineage.guesses_after(skill, seq).next().is_some()) {
+    let has_guesses = ends.skill.is_some_and(|skill| lineage.guesses_after(skill, seq).next().is_some());
+    if has_moved && (has_guesses || ends.is_doubted) {
         condition = Some(Condition::Refused(Conflict::Unsure));
     }
     let now = ends.now.filter(|now| view.disk(&now.root).is_some());
