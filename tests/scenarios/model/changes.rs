@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ledger_core::{Digest, Entry};
+use ledger_core::{Digest, Entry, EntryId};
 
 use super::picture::{MANIFEST, Place, SkillId, owner, version};
 use super::run::Done;
@@ -17,6 +17,10 @@ pub(super) struct Change {
     pub(super) first_place: Option<Place>,
     /// Whether the skill came, went or moved.
     pub(super) is_more_than_an_edit: bool,
+    /// The files that something else added after one of them had moved the skill.
+    pub(super) added_since_a_move: BTreeSet<String>,
+    /// The entry by which the skill first came to a place from another.
+    first_move: Option<EntryId>,
     /// Where they last left the skill deleted, if they did.
     deleted_at: Option<Place>,
     /// Whether one of them deleted the skill, and a later one found it at another place.
@@ -57,6 +61,13 @@ pub(super) fn of(entries: &[Entry], texts: &BTreeMap<Digest, String>) -> BTreeMa
             }
             if name == MANIFEST {
                 change.deleted_at = if after.is_none() { place_of(&before) } else { None };
+            }
+            let has_moved_before = change.first_move.as_ref().is_some_and(|id| *id != entry.id);
+            if has_moved_before && before.is_some() && !change.files.contains_key(&name) {
+                change.added_since_a_move.insert(name.clone());
+            }
+            if entry.moved_to.is_some() || entry.moved_from.is_some() || entry.extra.contains_key("came_from") {
+                change.first_move.get_or_insert(entry.id.clone());
             }
             let [before, after] = [before, after].map(|side| side.map(|(_, text)| text));
             change.files.entry(name).or_insert([before, None])[1] = after;

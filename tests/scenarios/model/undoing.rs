@@ -33,6 +33,10 @@ fn take_back(run: &mut Run, what: (&str, String), entries: &[Entry], undo: Undo)
             };
             let mut checked = changes::of(entries, &run.texts);
             checked.retain(|id, _| !is_displaced(id));
+            // A file that was added since a move is in conflict with its undo, and force removes it.
+            for change in checked.values_mut().filter(|_| is_forced) {
+                change.files.retain(|name, _| !change.added_since_a_move.contains(name));
+            }
             assert_taken_back(&checked, &done);
             done.assert_untouched_but(|id| changes.contains_key(&id) || (is_forced && !done.after.contains_key(&id)));
         }
@@ -92,6 +96,9 @@ pub(super) fn restore_deleted(run: &mut Run) {
     if has_holes && present.values().any(|now| !now.place.is_archived()) {
         return;
     }
+    // Without history, it may be a guess whether an archived skill is the one that was deleted, or where one went
+    // that a lost entry took out of the archive.
+    let may_be_a_guess = (has_holes && !present.is_empty()) || (run.is_damaged && deletion.moved_to.is_some());
     match run.command(("restore", name.clone()), &Leave::default(), |_| Ok(Undo::deleted_skill(&name))) {
         Ok(done) => {
             for id in changes.keys() {
@@ -99,8 +106,7 @@ pub(super) fn restore_deleted(run: &mut Run) {
             }
             done.assert_untouched_but(|id| changes.contains_key(&id));
         }
-        // Without history, it may be a guess whether an archived skill is the one that was deleted.
-        Err(Error::Conflict(plan)) if has_holes && !present.is_empty() && since_release::is_only_unsure(&plan) => {}
+        Err(Error::Conflict(plan)) if may_be_a_guess && since_release::is_only_unsure(&plan) => {}
         Err(error) => assert!(is_about_redaction(run, error), "refused for no reason"),
     }
 }
