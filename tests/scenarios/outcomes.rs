@@ -325,3 +325,22 @@ fn a_block_follows_its_skill_although_another_was_decided_on_at_that_path() {
         assert_eq!(crate::trust::level(&world, "bad"), expected);
     }
 }
+
+#[test]
+fn a_skill_takes_along_the_last_level_that_it_had_before_another_took_its_path() {
+    let cases = [
+        ("trust block place -y; skledger restore place -y; rm -r skills/place; skledger record", "blocked"),
+        ("trust quarantine place -y; skledger trust block place -y", "blocked"),
+        ("trust block place -y; skledger trust unblock place -y", "quarantined"),
+        ("trust quarantine place -y; skledger trust approve place -y; rm -r skills/place; skledger record", "trusted"),
+    ];
+    for (decisions, expected) in cases {
+        let world = World::with(&["bad", "good"]);
+        world.ok("snapshot create start");
+        world.shell(&format!("set -e; mv skills/bad skills/place; skledger record; skledger {decisions}")).exits(0);
+        world.shell("mv skills/good skills/place; skledger record; skledger trust block place -y").exits(0);
+        world.ok("snapshot restore start -y");
+        assert_eq!(crate::trust::level(&world, "bad"), expected, "{decisions}");
+        assert_eq!(crate::trust::level(&world, "good"), "blocked", "{decisions}");
+    }
+}

@@ -95,6 +95,13 @@ impl Lineage {
         self.holders.get(place).into_iter().flatten().map(|(_, skill)| *skill)
     }
 
+    /// The entry by which another skill came to `place` after `skill` was last there.
+    pub(crate) fn succeeded_at(&self, skill: SkillId, place: &Place) -> Option<u64> {
+        let holders = self.holders.get(place)?;
+        let own = holders.iter().rposition(|(_, holder)| *holder == skill)?;
+        holders.get(own + 1).map(|(since, _)| *since)
+    }
+
     pub(crate) fn places(&self) -> impl Iterator<Item = &Place> {
         self.holders.keys()
     }

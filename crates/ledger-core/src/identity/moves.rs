@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Lineage, Passage, Place, SkillId};
 use crate::action::Meaning;
-use crate::{Entry, EntryId, Ref, action};
+use crate::{Entry, EntryId, action};
 
 /// One skill's way from one place to another.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,10 +29,28 @@ pub(crate) struct Return {
 pub(crate) struct HeldElsewhere {
     pub(crate) from: Place,
     pub(crate) to: Place,
-    /// The refs that the decision set, where its entry is known.
-    pub(crate) refs_set: Option<BTreeMap<String, Option<Ref>>>,
-    /// That entry, if the skill has not been back in a root since.
-    pub(crate) still_out_by: Option<EntryId>,
+    /// The entry by which it was held, if that is known.
+    pub(crate) hold: Option<EntryId>,
+    /// The `seq` at which another skill came to `from` after it. Later decisions there are not about this one.
+    pub(crate) succeeded_at: Option<u64>,
+}
+
+impl HeldElsewhere {
+    /// One for each place other than `to` where `skill` has been held.
+    fn all_of(lineage: &Lineage, skill: SkillId, to: &Place) -> Vec<Self> {
+        let mut last_holds = BTreeMap::new();
+        for stage in lineage.stages(skill).iter().filter(|stage| stage.place != *to) {
+            if let Some(hold) = stage.departure.as_ref().filter(|entry| entry.meaning() == Meaning::Hold) {
+                last_holds.insert(&stage.place, &hold.id);
+            }
+        }
+        let mut all = Vec::new();
+        for (from, hold) in last_holds {
+            let succeeded_at = lineage.succeeded_at(skill, from);
+            all.push(Self { from: from.clone(), to: to.clone(), hold: Some(hold.clone()), succeeded_at });
+        }
+        all
+    }
 }
 
 /// Whatever this does not mention kept its place, or is plainly new or gone.
@@ -135,16 +153,7 @@ impl Moves {
                 moves.replaced.insert(to.clone());
             }
             if start.place_of(skill) != Some(&to) && !to.is_archived() {
-                for stage in lineage.stages(skill).iter().filter(|stage| stage.place != to) {
-                    if let Some(hold) = stage.departure.as_ref().filter(|entry| entry.meaning() == Meaning::Hold) {
-                        moves.held.push(HeldElsewhere {
-                            from: stage.place.clone(),
-                            to: to.clone(),
-                            refs_set: Some(hold.refs.clone()),
-                            still_out_by: (stage.since == lineage.now(skill).since).then(|| hold.id.clone()),
-                        });
-                    }
-                }
+                moves.held.extend(HeldElsewhere::all_of(lineage, skill, &to));
             }
             let last = lineage.now(skill);
             match (start.place_of(skill), &last.departure) {

@@ -85,7 +85,7 @@ impl Ledger {
             }
             // A skill that was deleted at its place did not move from there. The held one is then a copy of it.
             if !was_deleted_at(&to, view) && request.reversals.iter().any(comes_back) {
-                request.moves.held.push(HeldElsewhere { from, to, refs_set: None, still_out_by: None });
+                request.moves.held.push(HeldElsewhere { from, to, hold: None, succeeded_at: None });
             }
         }
     }

@@ -3,12 +3,15 @@
 //! A trust level belongs to a path. A skill that was moved and then blocked would otherwise be trusted again
 //! as soon as it is back under its old name.
 
+use std::collections::BTreeMap;
+
+use futures::TryStreamExt;
 use serde_json::Value;
 
 use super::request::Request;
-use crate::backend::BlobStoreExt;
+use crate::backend::{BlobStoreExt, Lookup};
 use crate::identity::{HeldElsewhere, Place};
-use crate::{Digest, EntryId, Ledger, Ref, State, Tree};
+use crate::{Digest, Ledger, Ref, Result, State, Tree};
 
 /// `trust/<root>:<path>` has the decision for a path. This is all that the core knows of it.
 const TRUST: &str = "trust/";
@@ -17,6 +20,9 @@ const LEVEL: &str = "level";
 const FILES: &str = "held";
 const BLOCKED: &str = "blocked";
 const QUARANTINED: &str = "quarantined";
+
+/// By the name of a ref and the `seq` of an entry that set it, the decision that it had until then.
+type Overwritten = BTreeMap<String, BTreeMap<u64, Option<Ref>>>;
 
 pub(super) fn has_any(state: &State) -> bool {
     state.refs(TRUST).any(|(_, decision)| is_a_hold(decision))
@@ -43,35 +49,52 @@ impl Ledger {
         let list: Digest = decision.value[FILES].as_str()?.parse().ok()?;
         Tree::from_blob(&self.blobs.get_bytes(&list, "a skill's list of files").await.ok()?).ok()
     }
-}
 
-/// Adds to the refs of `request` the level that each held skill keeps at its new place.
-pub(super) fn carry_along(request: &mut Request, state: &State) {
-    for HeldElsewhere { from, to, refs_set, still_out_by } in std::mem::take(&mut request.moves.held) {
-        let decision_for = |place: &Place| {
-            let name = ref_name(place);
-            request.refs.get(&name).map_or(state.get_ref(&name), Option::as_ref).cloned()
-        };
-        let present = decision_for(&from);
-        let own = refs_set.and_then(|mut refs| refs.remove(&ref_name(&from))).flatten();
-        let decision = match own {
-            // The path has gone to another skill since, or the decision is lifted.
-            Some(own) if present.as_ref().is_none_or(|present| present.value.get(FILES) != own.value.get(FILES)) => {
-                let is_undone = |id: &EntryId| request.targets.iter().any(|target| target.id == *id);
-                let still_holds = still_out_by.is_some_and(|id| !is_undone(&id));
-                if still_holds { Some(own) } else { None }
+    /// Adds to the refs of `request` the level that each held skill keeps at its new place.
+    pub(super) async fn carry_holds_along(&self, request: &mut Request, state: &State) -> Result<()> {
+        let all_held = std::mem::take(&mut request.moves.held);
+        let overwritten = self.overwritten_decisions(&all_held).await?;
+        for HeldElsewhere { from, to, hold, succeeded_at } in all_held {
+            let decision_for = |place: &Place| {
+                let name = ref_name(place);
+                request.refs.get(&name).map_or(state.get_ref(&name), Option::as_ref).cloned()
+            };
+            let on_its_successor = |seq: u64| overwritten.get(&ref_name(&from))?.range(seq..).next();
+            let is_hold_undone = || request.targets.iter().any(|target| Some(&target.id) == hold.as_ref());
+            let decision = match succeeded_at.and_then(on_its_successor) {
+                None => decision_for(&from),
+                Some(_) if is_hold_undone() => None,
+                // What the first decision on the next skill overwrote was the last one on this skill.
+                Some((_, earlier)) => earlier.clone(),
+            };
+            let Some(decision) = decision.filter(is_a_hold) else { continue };
+            let mut carried = decision_for(&to).unwrap_or_else(|| Ref::new(Value::Object(Default::default())));
+            let level = decision.value[LEVEL].clone();
+            if let Some(fields) = carried.value.as_object_mut()
+                && fields.get(LEVEL).is_none_or(|own| *own != level && own != BLOCKED)
+            {
+                fields.insert(LEVEL.into(), level);
+                request.refs.insert(ref_name(&to), Some(carried));
             }
-            _ => present,
-        };
-        let Some(decision) = decision.filter(is_a_hold) else { continue };
-        let mut carried = decision_for(&to).unwrap_or_else(|| Ref::new(Value::Object(Default::default())));
-        let level = decision.value[LEVEL].clone();
-        if let Some(fields) = carried.value.as_object_mut()
-            && fields.get(LEVEL).is_none_or(|own| *own != level && own != BLOCKED)
-        {
-            fields.insert(LEVEL.into(), level);
-            request.refs.insert(ref_name(&to), Some(carried));
         }
+        Ok(())
+    }
+
+    /// Reads back as far as the first entry by which one of `held` lost its path to another skill.
+    async fn overwritten_decisions(&self, held: &[HeldElsewhere]) -> Result<Overwritten> {
+        let mut overwritten = Overwritten::new();
+        let Some(oldest) = held.iter().filter_map(|held| held.succeeded_at).min() else { return Ok(overwritten) };
+        let mut entries = self.entries(Lookup::All);
+        while let Some((_, entry)) = entries.try_next().await? {
+            let Some(seq) = entry.seq.filter(|_| entry.is_folded()) else { continue };
+            if seq < oldest {
+                break;
+            }
+            for (name, earlier) in entry.refs_before.into_iter().filter(|(name, _)| name.starts_with(TRUST)) {
+                overwritten.entry(name).or_default().insert(seq, earlier);
+            }
+        }
+        Ok(overwritten)
     }
 }
 

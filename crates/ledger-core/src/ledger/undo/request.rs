@@ -143,7 +143,7 @@ impl Ledger {
             }
         };
         request.check_paths(&undo.options.paths)?;
-        super::holds::carry_along(&mut request, view.state);
+        self.carry_holds_along(&mut request, view.state).await?;
         Ok(request)
     }
 
