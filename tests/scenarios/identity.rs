@@ -236,29 +236,63 @@ fn a_restore_finds_a_skill_whose_move_has_been_trimmed() {
     assert!(world.read("old/SKILL.md") == manifest("old") && !world.has("new"));
 }
 
+/// After the snapshot `start`, `foo` became `moved` and a newcomer took its name. The log no longer tells of that.
+fn with_a_trimmed_newcomer(world: World) -> World {
+    world.ok("snapshot create start");
+    world.rename("foo", "moved");
+    world.record();
+    another_skill_named(&world, "foo");
+    world.write("foo/notes.md", "The newcomer's notes.\n");
+    world.write("foo/references/a.md", "Notes on foo.\n");
+    world.record();
+    world.write("busy/SKILL.md", "edited");
+    world.record();
+    world.shell("skledger config set max_log_bytes 1; skledger gc -y; skledger config unset max_log_bytes").exits(0);
+    world
+}
+
 #[test]
 fn going_back_past_a_trim_does_not_take_a_newcomer_for_the_skill_that_had_its_name() {
-    for leave in ["mv skills/foo skills/bar", "rm -r skills/foo"] {
-        let world = World::with(&["foo", "busy"]);
-        let before = world.files();
-        world.ok("snapshot create start");
-        world.rename("foo", "moved");
-        another_skill_named(&world, "foo");
-        world.write("foo/notes.md", "The newcomer's notes.\n");
-        world.ok("record");
-        world.write("busy/SKILL.md", "edited");
-        world.record();
-        world.shell("skledger config set max_log_bytes 1; skledger gc -y").exits(0);
-        world.ok("config unset max_log_bytes");
+    let cases = [
+        ("mv skills/foo skills/bar", "--all"),
+        ("mv skills/foo skills/bar", "bar --force"),
+        ("rm -r skills/foo", "--all"),
+        ("rm -r skills/foo", "foo"),
+    ];
+    for (leave, what) in cases {
+        let world = with_a_trimmed_newcomer(World::with(&["foo", "busy"]));
+        let original = snapshot(&world.root.join("moved"));
+        assert_eq!(world.read("foo/references/a.md"), world.read("moved/references/a.md"));
         world.remove("foo/notes.md");
         let removal = world.record();
         world.shell(&format!("{leave}; skledger record")).exits(0);
         if world.has("bar") {
             world.changes_nothing("restore bar --at start -y").exits(3).prints("not certain");
         }
-        world.ok("restore --all --at start -y");
+        world.ok(&format!("restore {what} --at start -y"));
         world.changes_nothing(&format!("undo {removal} -y")).exits(3);
-        assert!(world.files() == before, "{leave}");
+        assert!(snapshot(&world.root.join("foo")) == original, "{leave}, {what}");
+    }
+}
+
+#[test]
+fn going_back_past_a_trim_does_not_take_a_newcomer_for_the_link_that_had_its_name() {
+    let world = World::with(&["busy"]);
+    world.shell("mkdir out; echo Linked. > out/SKILL.md; ln -s $PWD/out skills/foo; skledger record").exits(0);
+    let world = with_a_trimmed_newcomer(world);
+    world.rename("foo", "bar");
+    world.changes_nothing("restore bar --at start -y").exits(3).prints("not certain");
+}
+
+#[test]
+fn a_block_on_a_newcomer_goes_to_the_earlier_skill_only_if_that_may_be_the_same() {
+    for (first, expected) in [("true", "trusted"), ("rm -r skills/moved", "blocked")] {
+        let world = with_a_trimmed_newcomer(World::with(&["foo", "busy"]));
+        world
+            .shell(&format!("{first}; mv skills/foo skills/bar; skledger record; skledger trust block bar -y"))
+            .exits(0);
+        world.ok("restore --all --at start -y");
+        assert_eq!(crate::trust::level(&world, "foo"), expected);
     }
 }
 

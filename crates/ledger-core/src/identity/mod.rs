@@ -14,6 +14,6 @@ mod wording;
 pub(crate) use kinship::Kinship;
 pub(crate) use lineage::{Lineage, SkillId};
 pub(crate) use matcher::{ManifestAt, Matcher};
-pub(crate) use moves::{HeldElsewhere, Move, Moves, Settled, Whereabouts};
+pub(crate) use moves::{HeldElsewhere, Move, Moves, Return, Settled, Whereabouts};
 pub(crate) use place::{Passage, Place};
 pub(crate) use wording::Wording;

@@ -6,59 +6,71 @@ use super::request::Request;
 use super::rewind::{Ends, Rewind};
 use super::view::View;
 use crate::action::Meaning;
-use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Passage, Place, Wording};
+use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Passage, Place, Return, Wording};
 use crate::plan::describe::Difference;
 use crate::plan::reversal::Reversal;
 use crate::skill::manifest_of;
-use crate::{Content, Digest, Entry, Ledger, Node, RelPath, Roots, Tree};
+use crate::{Content, Entry, Ledger, Node, RelPath, Roots, Tree};
 
 impl Ledger {
     /// History leads a skill back only as far as the trim or the gap, and before that its place may have been
     /// another skill's. Takes out of `moves` each skill that is nothing like the one that `goal` has there.
     pub(super) async fn drop_newcomers(&self, moves: &mut Moves, view: &View<'_>, goal: &Rewind, lineage: &Lineage) {
         let mut doubted = BTreeSet::new();
-        for Move { from, to } in &moves.pairs {
-            if self.is_unlike_the_earlier(view.tree(&from.root), from, goal, to).await {
-                doubted.insert(to.clone());
+        for Move { from: now, to: then } in &moves.pairs {
+            if self.is_unlike_the_earlier(view.tree(&now.root), now, goal, then).await {
+                doubted.insert(then.clone());
             }
         }
         let departures = lineage.skills().filter_map(|skill| lineage.now(skill).departure.as_ref());
         let departures: BTreeMap<_, _> = departures.map(|entry| (&entry.id, entry)).collect();
-        for back in &moves.returns {
-            let Some(departure) = departures.get(&back.departure) else { continue };
+        for Return { from: last, to: then, departure } in &moves.returns {
+            let Some(departure) = departures.get(departure) else { continue };
             let mut last_files = Tree::new();
             for (path, node) in departure.before.iter().filter_map(|item| item.checked().ok()) {
                 last_files.set(&path, Some(node.clone()));
             }
-            if self.is_unlike_the_earlier(&last_files, &back.from, goal, &back.to).await {
-                doubted.insert(back.to.clone());
+            if self.is_unlike_the_earlier(&last_files, last, goal, then).await {
+                doubted.insert(then.clone());
             }
         }
         moves.pairs.retain(|pair| !doubted.contains(&pair.to));
         moves.returns.retain(|back| !doubted.contains(&back.to));
+
+        // A rewrite must not shed a block, so that stays with the place unless the earlier skill is found alive.
+        if moves.held.iter().any(|held| doubted.contains(&held.to)) {
+            let alive: BTreeSet<_> = self.moves_since(goal, view).await.into_iter().map(|pair| pair.from).collect();
+            moves.held.retain(|held| !(doubted.contains(&held.to) && alive.contains(&held.to)));
+        }
     }
 
-    /// Whether the skill at `now` in `files` shares no file, and little of its text, with the one that `goal`
-    /// has at `then`. A text that cannot be read shows nothing.
+    /// Whether the skill at `now` in `files` has little of the `SKILL.md` that `goal` has at `then`, or is not
+    /// the same link. A shared support file may be a mere licence, and a text that cannot be read shows nothing.
     pub(super) async fn is_unlike_the_earlier(&self, files: &Tree, now: &Place, goal: &Rewind, then: &Place) -> bool {
         let Some(earlier) = goal.then.get(&then.root) else { return false };
-        let later = files.grafted(&now.path, &then.path);
-        let digest_in = |tree: &Tree, path: &RelPath| tree.get(path).and_then(Node::digest);
-        for (path, node) in later.iter() {
-            if node.digest().is_some_and(|digest| digest != Digest::of("") && digest_in(earlier, path) == Some(digest))
-            {
-                return false;
-            }
+        let folders = [earlier.get(&then.path), files.get(&now.path)];
+        if folders.into_iter().flatten().any(Node::is_link) {
+            return folders[0] != folders[1];
         }
         let Ok(old_path) = RelPath::new(manifest_of(&then.path)) else { return false };
         let Ok(new_path) = RelPath::new(manifest_of(&now.path)) else { return false };
-        let (Some(old), Some(new)) = (digest_in(earlier, &old_path), digest_in(files, &new_path)) else { return false };
+        let Some(old) = earlier.get(&old_path).and_then(Node::digest) else { return false };
+        let Some(new) = files.get(&new_path).and_then(Node::digest).filter(|new| *new != old) else { return false };
         let old = self.content(&old, "", None).await;
         let new = self.content(&new, "", Some((&now.root, &new_path))).await;
         match (old, new) {
             (Ok(Content::Text(old)), Ok(Content::Text(new))) => !Wording::of(&old).lives_on_in(&Wording::of(&new)),
             _ => false,
         }
+    }
+
+    /// The moves from `goal` to the present of which the contents leave no doubt.
+    async fn moves_since(&self, goal: &Rewind, view: &View<'_>) -> Vec<Move> {
+        let tracked = goal.then.iter().filter(|(root, _)| view.disk(root).is_some());
+        let differences: Vec<_> = tracked.map(|(root, then)| Difference::new(root, then, view.tree(root))).collect();
+        let Moves { mut pairs, unsure, .. } = self.match_skills(Matcher::new(&differences, Moves::default())).await;
+        pairs.retain(|pair| !unsure.contains(&pair.from));
+        pairs
     }
 
     /// Where history does not tell every move, compares the skills that come back with those that were held.
@@ -92,15 +104,12 @@ impl Ledger {
 
     /// For a move that history does not tell of, because it was trimmed or the snapshot is from elsewhere.
     pub(super) async fn find_other_end_by_content(&self, ends: &mut Ends, view: &View<'_>, goal: &Rewind) {
-        let tracked = goal.then.iter().filter(|(root, _)| view.disk(root).is_some());
-        let differences: Vec<_> = tracked.map(|(root, then)| Difference::new(root, then, view.tree(root))).collect();
-        let moves = self.match_skills(Matcher::new(&differences, Moves::default())).await;
-        let mut pairs = moves.pairs.iter().filter(|pair| !moves.unsure.contains(&pair.from));
-        if let Some(pair) = pairs.clone().find(|pair| Some(&pair.to) == ends.now.as_ref()) {
-            *ends = Ends::of(Some(&pair.from), Some(&pair.to));
-        } else if let Some(pair) = pairs.find(|pair| Some(&pair.from) == ends.then.as_ref()) {
+        let pairs = self.moves_since(goal, view).await;
+        if let Some(Move { from: then, to: now }) = pairs.iter().find(|pair| Some(&pair.to) == ends.now.as_ref()) {
+            *ends = Ends::of(Some(then), Some(now));
+        } else if let Some(pair) = pairs.iter().find(|pair| Some(&pair.from) == ends.then.as_ref()) {
             *ends = match &ends.now {
-                // The skill went on record, so the one that looks like it is a copy.
+                // The skill was deleted or held at its place, so the one that looks like it is a copy.
                 None if was_deleted_at(&pair.from, view) || super::holds::is_at(view.state, &pair.from) => return,
                 None => Ends::of(Some(&pair.from), Some(&pair.to)),
                 Some(now) if *now == pair.from => Ends { has_namesake_elsewhere: true, ..Ends::of(None, Some(now)) },

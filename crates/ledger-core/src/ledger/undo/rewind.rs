@@ -67,8 +67,11 @@ impl Ledger {
                     if let (None, Some(now)) = (&ends.then, &ends.now) {
                         self.tell(Event::Note(format!("history has no sign of {} at that point", now.path)));
                     }
+                    let guess = ends.now.clone().filter(|_| ends.is_doubted);
                     rewind_skill(&mut request, ends, view, goal, &lineage, &undo.options)?;
-                    if !self.knows_every_move_since(goal, view).await {
+                    if let Some(place) = guess {
+                        request.moves.unsure.insert(place);
+                    } else if !self.knows_every_move_since(goal, view).await {
                         self.drop_newcomers(&mut request.moves, view, goal, &lineage).await;
                     }
                 }
@@ -165,8 +168,10 @@ impl Ledger {
         }
         if !self.knows_every_move_since(goal, view).await {
             self.find_other_end_by_content(&mut ends, view, goal).await;
-            if let (Some(then), Some(now), Some(_)) = (&ends.then, &ends.now, ends.skill)
+            let is_from_history = ends.skill.is_some();
+            if let (Some(then), Some(now)) = (&ends.then, &ends.now)
                 && then != now
+                && is_from_history
             {
                 ends.is_doubted = self.is_unlike_the_earlier(view.tree(&now.root), now, goal, then).await;
             }
