@@ -189,3 +189,15 @@ fn restoring_a_wipe_leaves_earlier_archives_and_recreated_skills_alone() {
     assert!(world.has("lost") && world.has(".archive/retired") && !world.has("retired"));
     assert_eq!(world.read("seeded/SKILL.md"), "a fresh copy");
 }
+
+#[test]
+fn a_file_that_the_archived_skill_has_again_is_not_filled_in() {
+    let world = World::with(&["foo"]);
+    world.remove("foo/references/a.md");
+    world.record();
+    let before = world.files();
+    world.write("foo/references/a.md", "Written anew.\n");
+    world.rename("foo", ".archive/foo");
+    world.undo(&world.record());
+    assert_eq!(world.files(), before);
+}
