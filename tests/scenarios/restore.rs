@@ -201,3 +201,13 @@ fn a_file_that_the_archived_skill_has_again_is_not_filled_in() {
     world.undo(&world.record());
     assert_eq!(world.files(), before);
 }
+
+#[test]
+fn restore_all_brings_no_earlier_skill_to_a_path_that_is_blocked() {
+    let world = World::with(&["foo", "other"]);
+    world.remove("foo");
+    world.record();
+    crate::identity::another_skill_named(&world, "foo");
+    world.ok("trust block foo -y");
+    world.changes_nothing("restore --all -y").exits(0).warns("blocked or quarantined");
+}

@@ -173,6 +173,7 @@ impl Follower<'_> {
             (Passage::Stays(_), None) => OmissionReason::SkillDeleted,
             (_, Some(now)) if !now.is_archived() || now == origin => OmissionReason::ExistsAgain,
             _ if self.planned.occupant(origin).is_some() => OmissionReason::ExistsAgain,
+            _ if self.is_place_of_a_held_skill(origin, entry) => OmissionReason::Held,
             _ => return None,
         };
         Some(Omission::at(origin, reason))
@@ -185,6 +186,11 @@ impl Follower<'_> {
         self.planned.place_of(skill).is_none()
             && !self.undone.contains(&now.since)
             && now.departure.as_ref().is_some_and(is_a_hold)
+    }
+
+    fn is_place_of_a_held_skill(&self, place: &Place, entry: &Entry) -> bool {
+        let last = self.lineage.holder(place, u64::MAX);
+        last.is_some_and(|skill| self.lineage.now(skill).place == *place && self.is_held(skill, entry))
     }
 
     /// Names the skill that has taken the `place` of a deleted one, since the user may take the two for one.
