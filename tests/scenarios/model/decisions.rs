@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use futures::executor::block_on;
 use ledger_bundle::{Bundle, Release, Releases};
 use ledger_core::memory::{ManualClock, MemoryBlobs, MemoryLog, MemoryTree};
-use ledger_core::{Error, Ledger, Origin, Undo};
+use ledger_core::{Entry, Error, Ledger, Origin, Undo};
 use ledger_review::{Approval, Level, Standing, Trust};
 
 use super::picture::{MANIFEST, Picture, Place, Skill, SkillId, manifest, occupant, support_file};
@@ -70,6 +70,12 @@ fn decide(
     let is_elsewhere = |picture: &Picture| picture.get(&id).is_some_and(|skill| skill.place != place_of(&standing));
     let is_held = standing.place == ledger_review::Place::Held;
     if copies > 1 || is_elsewhere(&now) || (is_held && is_elsewhere(&run.recorded_picture())) {
+        return None;
+    }
+    let came_back_elsewhere = |entry: &Entry| {
+        entry.extra.contains_key("returns") && entry.extra.get("came_from").is_some_and(|from| *from == standing.name())
+    };
+    if is_held && run.history().iter().any(came_back_elsewhere) {
         return None;
     }
     if matches!(kind, "block" | "quarantine") {

@@ -22,7 +22,8 @@ pub(super) fn names_the_loss(plan: &Plan, place: &Place, file: &str) -> bool {
 }
 
 pub(super) fn is_only_unsure(plan: &Plan) -> bool {
-    plan.steps.iter().all(|step| !matches!(step.decision, Decision::Conflict(why) if why != Conflict::Unsure))
+    let mut conflicts = plan.steps.iter().filter(|step| matches!(step.decision, Decision::Conflict(_))).peekable();
+    conflicts.peek().is_some() && conflicts.all(|step| step.decision == Decision::Conflict(Conflict::Unsure))
 }
 
 pub(super) fn rewind(to: Roots, seq: u64, skill: Option<&str>) -> Undo {

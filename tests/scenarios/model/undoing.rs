@@ -34,8 +34,9 @@ fn take_back(run: &mut Run, what: (&str, String), entries: &[Entry], undo: Undo)
             let mut checked = changes::of(entries, &run.texts);
             checked.retain(|id, _| !is_displaced(id));
             // A file that was added since a move is in conflict with its undo, and force removes it.
-            for change in checked.values_mut().filter(|_| is_forced) {
-                change.files.retain(|name, _| !change.added_since_a_move.contains(name));
+            for (id, change) in checked.iter_mut().filter(|_| is_forced) {
+                let is_gone = |name: &String| done.after.get(id).is_some_and(|skill| !skill.files.contains_key(name));
+                change.files.retain(|name, _| !(change.added_since_a_move.contains(name) && is_gone(name)));
             }
             assert_taken_back(&checked, &done);
             done.assert_untouched_but(|id| changes.contains_key(&id) || (is_forced && !done.after.contains_key(&id)));
