@@ -58,9 +58,10 @@ impl Ledger {
         }
         let unrecorded = view.numbered_drift().map(|(seq, entry)| (seq, entry.clone())).collect();
         let lineage = self.whole_lineage(goal.seq.unwrap_or(0), unrecorded).await?;
+        let knows_every_move = self.knows_every_move_since(goal, view).await;
         let mut request = Request::new(action::RESTORE, &undo.origin);
         match &goal.skill {
-            Some(name) => match self.ends_named(name, view, goal, &lineage).await {
+            Some(name) => match self.ends_named(name, view, goal, &lineage, knows_every_move).await {
                 Ok(ends) => {
                     let is_its_root = |root: &Omission| ends.places().any(|place| place.root == root.root);
                     request.omissions.extend(unreadable.into_iter().filter(is_its_root));
@@ -71,7 +72,7 @@ impl Ledger {
                     rewind_skill(&mut request, ends, view, goal, &lineage, &undo.options)?;
                     if let Some(place) = guess {
                         request.moves.unsure.insert(place);
-                    } else if !self.knows_every_move_since(goal, view).await {
+                    } else if !knows_every_move {
                         self.drop_newcomers(&mut request.moves, view, goal, &lineage).await;
                     }
                 }
@@ -81,11 +82,11 @@ impl Ledger {
             },
             None => {
                 request.omissions.extend(unreadable.into_iter().filter(|root| goal.then.contains_key(&root.root)));
-                self.rewind_roots(&mut request, view, goal, &lineage, &undo.options).await?;
+                self.rewind_roots(&mut request, view, goal, &lineage, knows_every_move, &undo.options).await?;
             }
         }
         refuse_unknown_paths(&request, &undo.options.paths)?;
-        if super::holds::has_any(view.state) && !self.knows_every_move_since(goal, view).await {
+        if super::holds::has_any(view.state) && !knows_every_move {
             self.find_held_by_content(&mut request, view, goal).await;
         }
         Ok(request)
@@ -97,6 +98,7 @@ impl Ledger {
         view: &View<'_>,
         goal: &Rewind,
         lineage: &Lineage,
+        knows_every_move: bool,
         options: &Options,
     ) -> Result<()> {
         let tracked = self.tree.roots();
@@ -112,7 +114,7 @@ impl Ledger {
             && options.paths.is_empty()
         {
             request.moves = moves_back_to(seq, view, goal, lineage);
-            if self.knows_every_move_since(goal, view).await {
+            if knows_every_move {
                 request.moves.settled = Settled::All;
             } else {
                 self.drop_newcomers(&mut request.moves, view, goal, lineage).await;
@@ -129,7 +131,14 @@ impl Ledger {
     }
 
     /// The skill that has `name` now, or else had it then, or else had it in between.
-    async fn ends_named(&self, name: &str, view: &View<'_>, goal: &Rewind, lineage: &Lineage) -> Result<Ends> {
+    async fn ends_named(
+        &self,
+        name: &str,
+        view: &View<'_>,
+        goal: &Rewind,
+        lineage: &Lineage,
+        knows_every_move: bool,
+    ) -> Result<Ends> {
         let mut known = BTreeSet::new();
         for root in self.tree.roots().iter().filter(|root| view.disk(root).is_some()) {
             let earlier = goal.then.get(root).map(Tree::skills).unwrap_or_default();
@@ -166,7 +175,7 @@ impl Ledger {
             let Place { root, path } = &stage.place;
             return Err(Error::Invalid(format!("{name} was {root}:{path} then, and that state leaves out its root")));
         }
-        if !self.knows_every_move_since(goal, view).await {
+        if !knows_every_move {
             self.find_other_end_by_content(&mut ends, view, goal).await;
             let is_from_history = ends.skill.is_some();
             if let (Some(then), Some(now)) = (&ends.then, &ends.now)
