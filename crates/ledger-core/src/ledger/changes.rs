@@ -7,7 +7,7 @@ use crate::backend::{Scope, SkipReason};
 use crate::identity::{ManifestAt, Matcher, Moves, Passage, Place, Wording};
 use crate::plan::describe::{Difference, baseline, describe_all};
 use crate::plan::disk::Disk;
-use crate::{Change, Content, Entry, Event, Node, Origin, RelPath, Result, State};
+use crate::{Change, Content, Digest, Entry, Event, Node, Origin, RelPath, Result, State};
 
 /// Roots by name, as they were found.
 pub(super) type Disks = BTreeMap<String, Disk>;
@@ -73,12 +73,20 @@ impl Ledger {
         let mut texts = BTreeMap::new();
         for ManifestAt { digest, root, path } in matcher.wanted_texts() {
             if !texts.contains_key(&digest)
-                && let Ok(Content::Text(text)) = self.content(&digest, "", Some((&root, &path))).await
+                && let Some(wording) = self.wording(&digest, Some((&root, &path))).await
             {
-                texts.insert(digest, Wording::of(&text));
+                texts.insert(digest, wording);
             }
         }
         matcher.finish(&texts)
+    }
+
+    /// The wording of a `SKILL.md`, if it can be read as text. The file `on_disk` may still hold it.
+    pub(super) async fn wording(&self, digest: &Digest, on_disk: Option<(&str, &RelPath)>) -> Option<Wording> {
+        match self.content(digest, "", on_disk).await {
+            Ok(Content::Text(text)) => Some(Wording::of(&text)),
+            _ => None,
+        }
     }
 }
 

@@ -6,11 +6,11 @@ use super::request::Request;
 use super::rewind::{Ends, Rewind};
 use super::view::View;
 use crate::action::Meaning;
-use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Passage, Place, Return, Wording};
+use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Passage, Place, Return};
 use crate::plan::describe::Difference;
 use crate::plan::reversal::Reversal;
 use crate::skill::manifest_of;
-use crate::{Content, Entry, Ledger, Node, RelPath, Roots, Tree};
+use crate::{Entry, Ledger, Node, RelPath, Roots, Tree};
 
 impl Ledger {
     /// History leads a skill back only as far as the trim or the gap, and before that its place may have been
@@ -26,10 +26,8 @@ impl Ledger {
         let departures: BTreeMap<_, _> = departures.map(|entry| (&entry.id, entry)).collect();
         for Return { from: last, to: then, departure } in &moves.returns {
             let Some(departure) = departures.get(departure) else { continue };
-            let mut last_files = Tree::new();
-            for (path, node) in departure.before.iter().filter_map(|item| item.checked().ok()) {
-                last_files.set(&path, Some(node.clone()));
-            }
+            let items = departure.before.iter().filter_map(|item| item.checked().ok());
+            let last_files: Tree = items.map(|(path, node)| (path, node.clone())).collect();
             if self.is_unlike_the_earlier(&last_files, last, goal, then).await {
                 doubted.insert(then.clone());
             }
@@ -56,12 +54,9 @@ impl Ledger {
         let Ok(new_path) = RelPath::new(manifest_of(&now.path)) else { return false };
         let Some(old) = earlier.get(&old_path).and_then(Node::digest) else { return false };
         let Some(new) = files.get(&new_path).and_then(Node::digest).filter(|new| *new != old) else { return false };
-        let old = self.content(&old, "", None).await;
-        let new = self.content(&new, "", Some((&now.root, &new_path))).await;
-        match (old, new) {
-            (Ok(Content::Text(old)), Ok(Content::Text(new))) => !Wording::of(&old).lives_on_in(&Wording::of(&new)),
-            _ => false,
-        }
+        let Some(old) = self.wording(&old, None).await else { return false };
+        let Some(new) = self.wording(&new, Some((&now.root, &new_path))).await else { return false };
+        !old.lives_on_in(&new)
     }
 
     /// The moves from `goal` to the present of which the contents leave no doubt.

@@ -7,10 +7,10 @@ use futures::TryStreamExt;
 use super::super::lineage::lookup_for;
 use super::request::Request;
 use super::view::View;
-use crate::identity::{Passage, Place, Wording};
+use crate::identity::{Passage, Place};
 use crate::plan::reversal::Condition;
 use crate::skill::manifest_of;
-use crate::{Conflict, Content, Event, Ledger, Node, RelPath, Result, Tree, action};
+use crate::{Conflict, Event, Ledger, Node, RelPath, Result, Tree, action};
 
 impl Ledger {
     /// Compares each skill that `request` changes with the one that the last pull left at its place.
@@ -55,12 +55,9 @@ impl Ledger {
             return true;
         }
         let Some(pulled) = manifest_in(earlier) else { return false };
-        let old = self.content(&pulled, "", None).await;
-        let new = self.content(&present, "", Some((&place.root, &path))).await;
-        match (old, new) {
-            (Ok(Content::Text(old)), Ok(Content::Text(new))) => Wording::of(&old).lives_on_in(&Wording::of(&new)),
-            _ => false,
-        }
+        let Some(old) = self.wording(&pulled, None).await else { return false };
+        let Some(new) = self.wording(&present, Some((&place.root, &path))).await else { return false };
+        old.lives_on_in(&new)
     }
 
     /// The `seq` of the newest pull at each of `places` that history still has.
