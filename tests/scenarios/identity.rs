@@ -285,15 +285,25 @@ fn going_back_past_a_trim_does_not_take_a_newcomer_for_the_link_that_had_its_nam
 }
 
 #[test]
-fn a_block_on_a_newcomer_goes_to_the_earlier_skill_only_if_that_may_be_the_same() {
-    for (first, expected) in [("true", "trusted"), ("rm -r skills/moved", "blocked")] {
-        let world = with_a_trimmed_newcomer(World::with(&["foo", "busy"]));
-        world
-            .shell(&format!("{first}; mv skills/foo skills/bar; skledger record; skledger trust block bar -y"))
-            .exits(0);
-        world.ok("restore --all --at start -y");
-        assert_eq!(crate::trust::level(&world, "foo"), expected);
-    }
+fn a_rewritten_skill_keeps_its_block_past_a_trim_although_a_copy_of_it_lives() {
+    let world = with_a_trimmed_newcomer(World::with(&["foo", "busy"]));
+    world.shell("mv skills/foo skills/bar; skledger record; skledger trust block bar -y").exits(0);
+    world.ok("restore --all --at start -y").warns("foo stays blocked");
+    assert_eq!(crate::trust::level(&world, "foo"), "blocked");
+}
+
+#[test]
+fn a_forced_restore_of_one_file_past_a_trim_leaves_no_doubt_where_its_skill_is() {
+    let world = with_a_trimmed_newcomer(World::with(&["foo", "busy"]));
+    world.write("foo/references/a.md", "Edited.\n");
+    world.record();
+    world.remove("foo/notes.md");
+    let removal = world.record();
+    world.rename("foo", "bar");
+    world.record();
+    world.ok("restore bar --at start --path references/a.md --force -y");
+    world.undo(&removal);
+    assert!(world.has("bar/notes.md"));
 }
 
 #[test]

@@ -344,3 +344,28 @@ fn a_skill_takes_along_the_last_level_that_it_had_before_another_took_its_path()
         assert_eq!(crate::trust::level(&world, "good"), "blocked", "{decisions}");
     }
 }
+
+#[test]
+fn a_skill_keeps_a_block_that_came_after_another_passed_through_its_path() {
+    let world = World::with(&["bad", "good"]);
+    world.ok("snapshot create start");
+    world.shell("mv skills/bad skills/place; skledger record; skledger trust quarantine place -y").exits(0);
+    world.shell("mv skills/good skills/place; skledger record; mv skills/place skills/good; skledger record").exits(0);
+    world.ok("trust block place -y");
+    world.ok("snapshot restore start -y");
+    assert_eq!(crate::trust::level(&world, "bad"), "blocked");
+}
+
+#[test]
+fn a_skill_keeps_its_quarantine_although_the_decision_on_its_successor_is_lost() {
+    let world = World::with(&["bad", "good"]);
+    world.ok("snapshot create start");
+    world.shell("mv skills/bad skills/place; skledger record; skledger trust quarantine place -y").exits(0);
+    world.shell("mv skills/good skills/place; skledger record; skledger trust approve place -y").exits(0);
+    world.write("place/SKILL.md", "edited");
+    world.record();
+    world.shell(r#"sed -i '/"action":"approve"/d' $(find . -name 00000001.jsonl)"#).exits(0);
+    world.shell("skledger verify").exits(1);
+    world.shell("skledger verify --repair -y; skledger snapshot restore start -y").exits(0);
+    assert_eq!(crate::trust::level(&world, "bad"), "quarantined");
+}

@@ -30,8 +30,10 @@ pub(crate) struct HeldElsewhere {
     pub(crate) from: Place,
     pub(crate) to: Place,
     /// The entry by which it was held, if that is known.
-    pub(crate) hold: Option<EntryId>,
-    /// The `seq` at which another skill came to `from` after it. Later decisions there are not about this one.
+    pub(crate) hold: Option<Entry>,
+    /// Whether it has not been back in a root since that entry.
+    pub(crate) is_still_out: bool,
+    /// The `seq` at which another skill came to `from` after it. Later decisions there may be about that one.
     pub(crate) succeeded_at: Option<u64>,
 }
 
@@ -41,13 +43,18 @@ impl HeldElsewhere {
         let mut last_holds = BTreeMap::new();
         for stage in lineage.stages(skill).iter().filter(|stage| stage.place != *to) {
             if let Some(hold) = stage.departure.as_ref().filter(|entry| entry.meaning() == Meaning::Hold) {
-                last_holds.insert(&stage.place, &hold.id);
+                last_holds.insert(&stage.place, (hold, stage.since));
             }
         }
         let mut all = Vec::new();
-        for (from, hold) in last_holds {
-            let succeeded_at = lineage.succeeded_at(skill, from);
-            all.push(Self { from: from.clone(), to: to.clone(), hold: Some(hold.clone()), succeeded_at });
+        for (from, (hold, since)) in last_holds {
+            all.push(Self {
+                from: from.clone(),
+                to: to.clone(),
+                hold: Some(hold.clone()),
+                is_still_out: since == lineage.now(skill).since,
+                succeeded_at: lineage.succeeded_at(skill, from),
+            });
         }
         all
     }

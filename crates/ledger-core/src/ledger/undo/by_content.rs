@@ -15,6 +15,7 @@ use crate::{Entry, Ledger, Node, RelPath, Roots, Tree};
 impl Ledger {
     /// History leads a skill back only as far as the trim or the gap, and before that its place may have been
     /// another skill's. Takes out of `moves` each skill that is nothing like the one that `goal` has there.
+    /// Its block still goes along: it may only have been rewritten, and that must not lift a decision.
     pub(super) async fn drop_newcomers(&self, moves: &mut Moves, view: &View<'_>, goal: &Rewind, lineage: &Lineage) {
         let mut doubted = BTreeSet::new();
         for Move { from: now, to: then } in &moves.pairs {
@@ -34,21 +35,16 @@ impl Ledger {
         }
         moves.pairs.retain(|pair| !doubted.contains(&pair.to));
         moves.returns.retain(|back| !doubted.contains(&back.to));
-
-        // A rewrite must not shed a block, so that stays with the place unless the earlier skill is found alive.
-        if moves.held.iter().any(|held| doubted.contains(&held.to)) {
-            let alive: BTreeSet<_> = self.moves_since(goal, view).await.into_iter().map(|pair| pair.from).collect();
-            moves.held.retain(|held| !(doubted.contains(&held.to) && alive.contains(&held.to)));
-        }
     }
 
     /// Whether the skill at `now` in `files` has little of the `SKILL.md` that `goal` has at `then`, or is not
     /// the same link. A shared support file may be a mere licence, and a text that cannot be read shows nothing.
     pub(super) async fn is_unlike_the_earlier(&self, files: &Tree, now: &Place, goal: &Rewind, then: &Place) -> bool {
         let Some(earlier) = goal.then.get(&then.root) else { return false };
-        let folders = [earlier.get(&then.path), files.get(&now.path)];
-        if folders.into_iter().flatten().any(Node::is_link) {
-            return folders[0] != folders[1];
+        let old_node = earlier.get(&then.path);
+        let new_node = files.get(&now.path);
+        if old_node.is_some_and(Node::is_link) || new_node.is_some_and(Node::is_link) {
+            return old_node != new_node;
         }
         let Ok(old_path) = RelPath::new(manifest_of(&then.path)) else { return false };
         let Ok(new_path) = RelPath::new(manifest_of(&now.path)) else { return false };
@@ -92,7 +88,13 @@ impl Ledger {
             }
             // A skill that was deleted at its place did not move from there. The held one is then a copy of it.
             if !was_deleted_at(&to, view) && request.reversals.iter().any(comes_back) {
-                request.moves.held.push(HeldElsewhere { from, to, hold: None, succeeded_at: None });
+                request.moves.held.push(HeldElsewhere {
+                    from,
+                    to,
+                    hold: None,
+                    is_still_out: false,
+                    succeeded_at: None,
+                });
             }
         }
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::request::Request;
 use crate::backend::{BlobStoreExt, Lookup};
 use crate::identity::{HeldElsewhere, Place};
-use crate::{Digest, Ledger, Ref, Result, State, Tree};
+use crate::{Digest, Entry, Ledger, Ref, Result, State, Tree};
 
 /// `trust/<root>:<path>` has the decision for a path. This is all that the core knows of it.
 const TRUST: &str = "trust/";
@@ -54,27 +54,40 @@ impl Ledger {
     pub(super) async fn carry_holds_along(&self, request: &mut Request, state: &State) -> Result<()> {
         let all_held = std::mem::take(&mut request.moves.held);
         let overwritten = self.overwritten_decisions(&all_held).await?;
-        for HeldElsewhere { from, to, hold, succeeded_at } in all_held {
+        for held in all_held {
             let decision_for = |place: &Place| {
                 let name = ref_name(place);
                 request.refs.get(&name).map_or(state.get_ref(&name), Option::as_ref).cloned()
             };
-            let on_its_successor = |seq: u64| overwritten.get(&ref_name(&from))?.range(seq..).next();
-            let is_hold_undone = || request.targets.iter().any(|target| Some(&target.id) == hold.as_ref());
-            let decision = match succeeded_at.and_then(on_its_successor) {
-                None => decision_for(&from),
-                Some(_) if is_hold_undone() => None,
-                // What the first decision on the next skill overwrote was the last one on this skill.
-                Some((_, earlier)) => earlier.clone(),
+            let present = decision_for(&held.from);
+            let is_undone = |hold: &Entry| request.targets.iter().any(|target| target.id == hold.id);
+            let since_succeeded = decisions_since_succeeded(&held, &overwritten);
+            let mut decision = if since_succeeded.is_empty() {
+                present.clone()
+            } else if held.hold.as_ref().is_some_and(is_undone) {
+                None
+            } else {
+                last_on_the_first_skill(&since_succeeded, present.as_ref())
             };
+            // A lost entry may have given the path to another skill, so the level is at least that of the hold.
+            if let Some(hold) = &held.hold
+                && held.is_still_out
+                && self.has_lost_entries_since(state, hold.seq.unwrap_or(0))
+                && let Some(Some(own)) = hold.refs.get(&ref_name(&held.from))
+                && !present.is_some_and(|present| holds_the_same_files(&present, own))
+                && !decision.as_ref().is_some_and(is_a_block)
+                && !is_undone(hold)
+            {
+                decision = Some(own.clone());
+            }
             let Some(decision) = decision.filter(is_a_hold) else { continue };
-            let mut carried = decision_for(&to).unwrap_or_else(|| Ref::new(Value::Object(Default::default())));
+            let mut carried = decision_for(&held.to).unwrap_or_else(|| Ref::new(Value::Object(Default::default())));
             let level = decision.value[LEVEL].clone();
             if let Some(fields) = carried.value.as_object_mut()
                 && fields.get(LEVEL).is_none_or(|own| *own != level && own != BLOCKED)
             {
                 fields.insert(LEVEL.into(), level);
-                request.refs.insert(ref_name(&to), Some(carried));
+                request.refs.insert(ref_name(&held.to), Some(carried));
             }
         }
         Ok(())
@@ -86,7 +99,7 @@ impl Ledger {
         let Some(oldest) = held.iter().filter_map(|held| held.succeeded_at).min() else { return Ok(overwritten) };
         let mut entries = self.entries(Lookup::All);
         while let Some((_, entry)) = entries.try_next().await? {
-            let Some(seq) = entry.seq.filter(|_| entry.is_folded()) else { continue };
+            let (Some(seq), true) = (entry.seq, entry.is_folded()) else { continue };
             if seq < oldest {
                 break;
             }
@@ -96,6 +109,31 @@ impl Ledger {
         }
         Ok(overwritten)
     }
+}
+
+/// The decisions that were overwritten at the path of `held` since another skill came to it, oldest first.
+fn decisions_since_succeeded<'a>(held: &HeldElsewhere, overwritten: &'a Overwritten) -> Vec<Option<&'a Ref>> {
+    let (Some(seq), Some(at_its_path)) = (held.succeeded_at, overwritten.get(&ref_name(&held.from))) else {
+        return Vec::new();
+    };
+    at_its_path.range(seq..).map(|(_, decision)| decision.as_ref()).collect()
+}
+
+/// The oldest of `decisions` was about the skill that had the path first, and so is a later block of its files.
+/// A later unblock may have been meant for its successor, and does not count.
+fn last_on_the_first_skill(decisions: &[Option<&Ref>], present: Option<&Ref>) -> Option<Ref> {
+    let own = (*decisions.first()?)?;
+    let mut all = decisions.iter().copied().chain([present]).flatten();
+    let block = all.find(|decision| is_a_block(decision) && holds_the_same_files(decision, own));
+    Some(block.unwrap_or(own).clone())
+}
+
+fn holds_the_same_files(one: &Ref, other: &Ref) -> bool {
+    one.value.get(FILES) == other.value.get(FILES)
+}
+
+fn is_a_block(decision: &Ref) -> bool {
+    decision.value[LEVEL] == BLOCKED
 }
 
 fn ref_name(place: &Place) -> String {

@@ -68,10 +68,11 @@ impl Ledger {
                     if let (None, Some(now)) = (&ends.then, &ends.now) {
                         self.tell(Event::Note(format!("history has no sign of {} at that point", now.path)));
                     }
-                    let guess = ends.now.clone().filter(|_| ends.is_doubted);
+                    let is_doubted = ends.is_doubted;
                     rewind_skill(&mut request, ends, view, goal, &lineage, &undo.options)?;
-                    if let Some(place) = guess {
-                        request.moves.unsure.insert(place);
+                    if is_doubted {
+                        let Moves { pairs, unsure, .. } = &mut request.moves;
+                        unsure.extend(pairs.iter().map(|pair| pair.from.clone()));
                     } else if !knows_every_move {
                         self.drop_newcomers(&mut request.moves, view, goal, &lineage).await;
                     }
