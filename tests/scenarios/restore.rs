@@ -209,5 +209,6 @@ fn restore_all_brings_no_earlier_skill_to_a_path_that_is_blocked() {
     world.record();
     crate::identity::another_skill_named(&world, "foo");
     world.ok("trust block foo -y");
-    world.changes_nothing("restore --all -y").exits(0).warns("blocked or quarantined");
+    world.changes_nothing("restore --all -y").exits(0).warns("a later skill of that path is blocked or quarantined");
+    world.ok("restore --all --force -y").warns("foo stays blocked");
 }

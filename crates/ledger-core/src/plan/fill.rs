@@ -54,7 +54,7 @@ pub(crate) struct Fill {
 
 impl Fill {
     pub(crate) fn new(deletion: &Entry, skill: &RelPath, now: Timestamp) -> Self {
-        // An archived skill may have a file again that it did not have at its own place.
+        // A file that the archived copy has is not missing.
         let archived = deletion.moved_to.as_ref().and_then(|name| deletion.skill_path(name));
         let paths = deletion.items().filter_map(|item| RelPath::new(&item.path).ok());
         let listed = paths.filter_map(|path| path.relative_to(skill).or_else(|| path.relative_to(archived.as_ref()?)));

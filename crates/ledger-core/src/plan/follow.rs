@@ -173,7 +173,7 @@ impl Follower<'_> {
             (Passage::Stays(_), None) => OmissionReason::SkillDeleted,
             (_, Some(now)) if !now.is_archived() || now == origin => OmissionReason::ExistsAgain,
             _ if self.planned.occupant(origin).is_some() => OmissionReason::ExistsAgain,
-            _ if self.is_place_of_a_held_skill(origin, entry) => OmissionReason::Held,
+            _ if self.is_place_of_a_held_skill(origin, entry) => OmissionReason::PlaceHeld,
             _ => return None,
         };
         Some(Omission::at(origin, reason))

@@ -45,6 +45,8 @@ pub enum OmissionReason {
     Displaced,
     /// Two deleted skills were to come back to one place, and force gave it to the earlier one.
     StaysDeleted,
+    /// A later skill at the place of a deleted one is blocked or quarantined.
+    PlaceHeld,
     /// A file elsewhere has the content that the change added, and may be the same file.
     Stray,
     /// A later decision or pull has replaced the one that was to be taken back.
@@ -85,6 +87,7 @@ impl fmt::Display for OmissionReason {
             Self::SkillDeleted => "it is deleted, and its last version still has this change",
             Self::NameReused => "the skill that had this name then is gone, and this is taken for another one",
             Self::Displaced => "the later skill is removed, since an earlier one takes the place it was to have; undoing this undo brings it back",
+            Self::PlaceHeld => "a later skill of that path is blocked or quarantined; force brings the earlier one back at that level",
             Self::StaysDeleted => "an earlier skill takes this place, so the later one stays deleted; move the earlier one, then undo the later deletion",
             Self::Stray => "it has the content that the change added, and may be that file, moved or copied",
             Self::Superseded => "a later decision or pull stays in force",
