@@ -45,7 +45,7 @@ impl State {
             roots: self.trees.iter().map(|(root, tree)| (root.clone(), tree.to_items())).collect(),
             deleted: self.deletions().cloned().collect(),
             refs: self.refs("").map(|(name, kept)| (name.into(), kept.clone())).collect(),
-            first_seen: self.first_seen.clone(),
+            first_seen: self.first_seen.clone().into_inner(),
             sum: None,
         };
         let line = serde_json::to_string(&checkpoint).map_err(|cause| Error::Invalid(cause.to_string()))?;
@@ -85,7 +85,7 @@ impl State {
             trees: trees.collect::<Result<_>>().map_err(damaged)?,
             deleted: checkpoint.deleted.into_iter().filter_map(keyed).collect(),
             refs: checkpoint.refs.into_iter().map(|(name, kept)| (name, kept.into())).collect(),
-            first_seen: checkpoint.first_seen,
+            first_seen: checkpoint.first_seen.into(),
             seq: checkpoint.seq,
             hash: checkpoint.hash,
             ts: checkpoint.ts,

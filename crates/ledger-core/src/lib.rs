@@ -22,6 +22,7 @@ mod cached_state;
 mod checkpoint;
 #[cfg(feature = "conformance")]
 pub mod conformance;
+mod copy_on_write;
 mod deleted;
 mod diff;
 mod digest;

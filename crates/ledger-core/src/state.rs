@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::action::Meaning;
+use crate::copy_on_write::CopyOnWrite;
 use crate::deleted::Deleted;
 use crate::identity::{Kinship, Place};
 use crate::lazy::Lazy;
@@ -13,16 +14,16 @@ use crate::{Change, Digest, Entry, Node, Ref, RelPath, Skill, Tree, action};
 /// Under this prefix, a ref marks each blob that was erased on purpose.
 pub(crate) const REDACTED: &str = "redacted/";
 
-/// Each root's tree, each deleted skill's last whole version, and the refs.
+/// Each root's tree, each deleted skill's last whole version, and the refs. It is cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
-    pub(crate) trees: BTreeMap<String, Tree>,
+    pub(crate) trees: CopyOnWrite<BTreeMap<String, Tree>>,
     /// The entry that deleted each skill, with what it left behind added to `before` as filled. It
     /// stays while another skill has the name, until that one is deleted too.
-    pub(crate) deleted: Deleted,
-    pub(crate) refs: BTreeMap<String, Lazy<Ref>>,
+    pub(crate) deleted: CopyOnWrite<Deleted>,
+    pub(crate) refs: CopyOnWrite<BTreeMap<String, Lazy<Ref>>>,
     /// By `root:path`, the digest that each skill had in its root's baseline.
-    pub(crate) first_seen: BTreeMap<String, Digest>,
+    pub(crate) first_seen: CopyOnWrite<BTreeMap<String, Digest>>,
     pub(crate) seq: u64,
     /// The digest of the line that `seq` belongs to.
     pub(crate) hash: Option<Digest>,
@@ -106,7 +107,7 @@ impl State {
                 Skill { deleted: true, archived_at, ..Skill::live(root, path.clone()) },
             );
         }
-        for (root, tree) in &self.trees {
+        for (root, tree) in self.trees.iter() {
             let (archived, live): (Vec<_>, Vec<_>) = tree.skills().into_iter().partition(is_archived);
             skills.extend(live.into_iter().map(|path| ((root.clone(), path.clone()), Skill::live(root, path))));
             // Archived before the ledger saw it: the newest copy answers to the plain name.
@@ -213,7 +214,8 @@ impl State {
         if let Some(deletion) = self.deleted.get(root, skill) {
             let is_back_from_the_archive = deletion.moved_to.is_some() && deletion.moved_to == arrival.moved_from;
             if is_still_needed(deletion, arrival, skill) {
-                self.deleted.insert(skill.clone(), Entry { action: action::REPLACED.into(), ..deletion.clone() });
+                let replaced = Entry { action: action::REPLACED.into(), ..deletion.clone() };
+                self.deleted.insert(skill.clone(), replaced);
             } else {
                 self.deleted.remove(root, skill);
             }

@@ -7,6 +7,7 @@ use futures::TryStreamExt;
 
 use super::Ledger;
 use super::journal::Journal;
+use super::memo::Decoded;
 use crate::action::Meaning;
 use crate::backend::{Access, Appended, BlobStoreExt, Guard, Line, Lookup, Position};
 use crate::{Digest, Entry, Error, Event, Result, State};
@@ -97,6 +98,11 @@ impl Ledger {
     pub(super) async fn load(&self) -> Result<Loaded> {
         // The head comes first: if more lines arrive meanwhile, an append loses its race and reloads.
         let head = self.log.head().await?;
+        if let Some(decoded) = self.memo.at(head)
+            && self.log_holds_last_line_of(&decoded).await?
+        {
+            return Ok(Loaded { state: decoded.state, head, uncached_bytes: decoded.uncached_bytes });
+        }
         let cached = self.cache.as_ref().and_then(|cache| State::from_cache(cache.get(STATE_KEY)?));
         let (state, last, uncached_bytes) = match self.catch_up(cached).await? {
             CatchUp::Done { state, last, bytes_read } => (state, Some(last), bytes_read),
@@ -112,10 +118,23 @@ impl Ledger {
             }
         };
         let mut loaded = Loaded { state, head, uncached_bytes };
-        if let Some(last) = last.filter(|_| uncached_bytes > UNCACHED_BYTES) {
-            self.save_cache(&mut loaded, last);
+        // A ledger without a cache reads the whole log each time, and so notices any damage to it.
+        if let Some(last_line) = last
+            && self.cache.is_some()
+        {
+            if uncached_bytes > UNCACHED_BYTES {
+                self.save_cache(&mut loaded, last_line);
+            }
+            let state = loaded.state.clone();
+            self.memo.keep(Decoded { state, head, last_line, uncached_bytes: loaded.uncached_bytes });
         }
         Ok(loaded)
+    }
+
+    /// A log that was replaced, as from a backup, may have the same head and other lines.
+    async fn log_holds_last_line_of(&self, decoded: &Decoded) -> Result<bool> {
+        let line = self.log.oldest_first(decoded.last_line).try_next().await?;
+        Ok(line.map(|line| Digest::of(line.bytes)) == decoded.state.hash)
     }
 
     /// The cached state plus the lines after it, if the log still holds the line it ended with.
@@ -195,6 +214,8 @@ impl Ledger {
                 continue;
             };
             loaded.head = head;
+            // While the memo shares the state, folding an entry into it would copy all of it.
+            self.memo.forget();
             for (entry, line) in entries.iter().zip(&lines) {
                 loaded.state.fold(entry, line);
                 loaded.uncached_bytes = loaded.uncached_bytes.saturating_add(line.len());

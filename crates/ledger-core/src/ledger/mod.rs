@@ -11,6 +11,7 @@ mod import;
 mod journal;
 mod lineage;
 mod load;
+mod memo;
 mod pull;
 mod push;
 mod record;
@@ -30,6 +31,7 @@ use std::sync::Arc;
 pub use edit::Edited;
 pub use gc::GcPlan;
 pub use history::{Filter, Point, Roots};
+pub use memo::StateMemo;
 pub use pull::NamedBlobs;
 pub use push::{Mark, Pushed};
 pub use record::{Record, Recorded};
@@ -54,6 +56,7 @@ pub struct Ledger {
     tree: Arc<dyn WorkTree>,
     env: Arc<dyn Environment>,
     cache: Option<Arc<dyn Cache>>,
+    memo: StateMemo,
     other_writer: Option<Arc<dyn OtherWriter>>,
     observer: Option<Observer>,
     host: String,
@@ -77,6 +80,7 @@ impl Ledger {
             tree,
             env,
             cache: None,
+            memo: StateMemo::default(),
             other_writer: None,
             observer: None,
             local_only: None,
@@ -95,6 +99,12 @@ impl Ledger {
     /// Saves reading the whole log for each operation.
     pub fn with_cache(self, cache: Arc<dyn Cache>) -> Self {
         Self { cache: Some(cache), ..self }
+    }
+
+    /// A ledger with a cache decodes the state once for each head of the log, and its clones share that.
+    /// Ledgers that are built anew on the same log share it too if they are given the same `memo`.
+    pub fn with_memo(self, memo: StateMemo) -> Self {
+        Self { memo, ..self }
     }
 
     /// Tells `observer` of progress and warnings.

@@ -245,7 +245,7 @@ impl Ledger {
         }
         survey.note_items(state.deletions().flat_map(Entry::items), true);
         survey.seq = u64::MAX;
-        for (name, kept) in &state.refs {
+        for (name, kept) in state.refs.iter() {
             self.note_ref(survey, name, kept, Some(state)).await;
         }
     }

@@ -5,5 +5,6 @@ mod bench;
 mod conformance;
 mod entries;
 mod large;
+mod memo;
 mod races;
 mod retention;
