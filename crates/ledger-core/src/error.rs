@@ -7,14 +7,18 @@ use crate::{Digest, Plan};
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure. Its text is complete: there is no need to walk a chain of sources.
+/// A failure. Its text is complete, so walk its sources only to learn the type of a cause.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message documents it and its fields")]
 pub enum Error {
     /// Storage failed. Build it with [`Error::backend`].
     #[error("cannot {doing}: {cause}")]
-    Backend { doing: String, cause: Box<dyn std::error::Error + Send + Sync> },
+    Backend {
+        doing: String,
+        #[source]
+        cause: Box<dyn std::error::Error + Send + Sync>,
+    },
     #[error("{path} is outside its root: {why}")]
     Outside { path: String, why: String },
     #[error("missing blob {digest}, which holds {path}")]
@@ -29,7 +33,7 @@ pub enum Error {
     #[error("the content offered as {0} has another digest")]
     WrongDigest(Digest),
     #[error("safety capture failed, so nothing was changed: {0}")]
-    SafetyCapture(Box<Error>),
+    SafetyCapture(#[source] Box<Error>),
     /// The plan holds the conflicts.
     #[error("refused: {} in conflict, so nothing was changed", paths(.0.conflicts().count()))]
     Conflict(Box<Plan>),
@@ -38,9 +42,9 @@ pub enum Error {
     #[error("{0} changed while it was being used")]
     Changed(String),
     #[error("{0}; every file was put back as it was")]
-    Reversed(Box<Error>),
+    Reversed(#[source] Box<Error>),
     #[error("{0}; the change is half done, and the next command finishes or reverses it")]
-    Unfinished(Box<Error>),
+    Unfinished(#[source] Box<Error>),
     #[error("no {kind} named {name}")]
     NotFound { kind: &'static str, name: String, candidates: Vec<String> },
     #[error("more than one {kind} matches {name}")]

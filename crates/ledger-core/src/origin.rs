@@ -73,4 +73,9 @@ impl Origin {
         self.evidence.insert(key.into(), value.into());
         self
     }
+
+    /// Whether it names an actor or a session. A message alone claims nothing.
+    pub(crate) fn is_a_claim(&self) -> bool {
+        self.actor != Actor::Unknown || self.evidence.contains_key("session_id")
+    }
 }

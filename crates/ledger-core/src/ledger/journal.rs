@@ -330,7 +330,7 @@ impl Ledger {
             self.tree.discard_staged(root, changes).await?;
             let disk = self.look(&loaded.state, root).await?;
             let (old, new) = (settle(&disk, changes, End::Old), settle(&disk, changes, End::New));
-            let mut edits = draft(&loaded.state, root, &old, &Origin::default());
+            let mut edits = draft(&loaded.state, root, &old, &self.unclaimed_origin());
             self.store_exactly(&loaded.state, root, new_files(&edits)).await?;
             self.fill(&mut edits).await?;
             self.commit_found(loaded, edits).await?;

@@ -42,9 +42,10 @@ pub use undo::{Amendment, Undo, Undone};
 pub use verify::Report;
 
 use crate::backend::{BlobStore, Cache, EntryLog, Environment, OtherWriter, WorkTree};
-use crate::{Digest, Event, Observer, Retention, Timestamp};
+use crate::{Digest, Event, Observer, Origin, Retention, Timestamp};
 
 type PathTest = Arc<dyn Fn(&crate::RelPath) -> bool + Send + Sync>;
+type LikelyWriter = Arc<dyn Fn() -> Origin + Send + Sync>;
 
 /// The history of some roots, and the means to take any of it back.
 ///
@@ -59,6 +60,7 @@ pub struct Ledger {
     memo: StateMemo,
     other_writer: Option<Arc<dyn OtherWriter>>,
     observer: Option<Observer>,
+    likely_writer: Option<LikelyWriter>,
     host: String,
     local_only: Option<PathTest>,
     retention: Retention,
@@ -83,6 +85,7 @@ impl Ledger {
             memo: StateMemo::default(),
             other_writer: None,
             observer: None,
+            likely_writer: None,
             local_only: None,
             host: "local".into(),
             retention: Retention::default(),
@@ -115,6 +118,12 @@ impl Ledger {
     /// Reads this writer's rows before each scan, and completes deleted skills from its backups.
     pub fn with_other_writer(self, other: Arc<dyn OtherWriter>) -> Self {
         Self { other_writer: Some(other), ..self }
+    }
+
+    /// Asks `who` about changes that nobody claims, such as those that an undo or a snapshot finds
+    /// unrecorded. It can name an agent whose tool call is under way. Without this, their actor is unknown.
+    pub fn with_likely_writer(self, who: impl Fn() -> Origin + Send + Sync + 'static) -> Self {
+        Self { likely_writer: Some(Arc::new(who)), ..self }
     }
 
     /// Marks files for which `is_secret` holds as `local` in new entries. A push leaves their contents here.
@@ -175,6 +184,14 @@ impl Ledger {
     fn tell(&self, event: Event) {
         if let Some(observer) = &self.observer {
             observer(event);
+        }
+    }
+
+    /// The origin of changes that a scan finds and that nobody claims.
+    fn unclaimed_origin(&self) -> Origin {
+        match &self.likely_writer {
+            Some(who) => who(),
+            None => Origin::default(),
         }
     }
 

@@ -106,7 +106,7 @@ impl Ledger {
                 Err(error) => found.failures.push((root, error)),
             }
         }
-        found.entries = self.find_changes(&state, &mut disks, &Origin::default()).await;
+        found.entries = self.find_changes(&state, &mut disks, &self.unclaimed_origin()).await;
         Ok(found)
     }
 
@@ -116,12 +116,23 @@ impl Ledger {
         Ok(disks.into_iter().map(|(root, disk)| (root, disk.tree)).collect())
     }
 
+    /// A request that claims nothing is put down to the likely writer, and keeps its own evidence.
+    fn origin_of(&self, request: &Record) -> Origin {
+        if request.origin.is_a_claim() {
+            return request.origin.clone();
+        }
+        let mut origin = self.unclaimed_origin();
+        origin.evidence.extend(request.origin.evidence.clone());
+        origin
+    }
+
     /// Stores the new contents of `disks` and returns their entries. Files may change meanwhile.
     async fn capture(&self, state: &State, mut disks: Disks, request: &Record) -> Result<Vec<Entry>> {
+        let origin = self.origin_of(request);
         let mut stored = state.redacted();
         let mut attempt = 1;
         loop {
-            let changes = self.find_changes(state, &mut disks, &request.origin).await;
+            let changes = self.find_changes(state, &mut disks, &origin).await;
             let entries = with_related(changes, |entry| request.covers(entry));
             let mut is_complete = true;
             for (root, disk) in &mut disks {

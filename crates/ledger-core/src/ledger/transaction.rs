@@ -26,7 +26,7 @@ impl Transaction<'_> {
         &self.loaded.state
     }
 
-    /// Records what has changed, at once and as nobody's doing. It fails if some root cannot be recorded.
+    /// Records what has changed, at once and without claiming it. It fails if some root cannot be recorded.
     pub async fn record(&mut self) -> Result<Vec<Entry>> {
         let mut recorded = self.ledger.record_locked(&mut self.loaded, &Record::default()).await?;
         recorded.failures.pop().map_or(Ok(recorded.entries), |(_, error)| Err(error))

@@ -6,7 +6,7 @@ use super::super::changes::Disks;
 use crate::backend::Scope;
 use crate::identity::Place;
 use crate::plan::disk::Disk;
-use crate::{Entry, Ledger, Node, Omission, OmissionReason, Origin, RelPath, Result, State, Tree};
+use crate::{Entry, Ledger, Node, Omission, OmissionReason, RelPath, Result, State, Tree};
 
 pub(super) struct View<'a> {
     ledger: &'a Ledger,
@@ -136,7 +136,7 @@ impl<'a> View<'a> {
     }
 
     async fn find_drift(&mut self) -> Result<()> {
-        self.drift = self.ledger.find_changes(self.state, &mut self.whole, &Origin::default()).await;
+        self.drift = self.ledger.find_changes(self.state, &mut self.whole, &self.ledger.unclaimed_origin()).await;
         self.ledger.fill(&mut self.drift).await?;
         for entry in &mut self.drift {
             entry.id = self.ledger.new_id().as_str().into();
