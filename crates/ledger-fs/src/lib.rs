@@ -4,6 +4,7 @@
 //! |---|---|
 //! | open the same store as the `skledger` command | [`Store`], then [`Store::ledger`] |
 //! | read or change its settings and roots | [`Config`], [`Root`] |
+//! | give such a store a log and blobs of your own | [`Storage`], [`Store::open_on`] |
 //! | combine local parts with backends of your own | [`FsBlobs`], [`FsLog`], [`FsTree`], [`FsCache`], [`SystemEnv`] |
 //! | read or write Hermes Agent's history | [`Hermes`], [`export_hermes`] |
 //! | read a tar, a zip or a loose folder; write a tree out | [`Archive`], [`unpack`] |
@@ -21,6 +22,7 @@ mod env;
 mod hermes;
 mod lock;
 mod log;
+mod storage;
 mod store;
 #[doc(hidden)]
 pub mod sys;
@@ -38,6 +40,7 @@ pub use env::SystemEnv;
 pub use hermes::{Hermes, export_hermes};
 pub use lock::Patience;
 pub use log::FsLog;
+pub use storage::Storage;
 pub use store::Store;
 pub use text::decode_text;
 pub use tree::FsTree;

@@ -9,16 +9,17 @@ use ledger_core::{Error, Ledger, Observer, Result};
 
 use crate::config::{self, roots};
 use crate::lock::Sharing;
+use crate::storage::{Backends, CONFIG_FILE, CONFIG_FILE_WITH_OWN_BACKENDS};
 use crate::sys::input::{self, SETTINGS_BYTES};
 use crate::sys::{self, Handle, if_present, shown};
-use crate::{Config, FsBlobs, FsCache, FsLog, FsTree, Hermes, Patience, SystemEnv};
+use crate::{Config, FsCache, FsLog, FsTree, Hermes, Patience, Storage, SystemEnv};
 
 const SYNC_FILE: &str = "sync.json";
 
 /// The folder that holds a ledger's config, log and blobs.
 #[derive(Clone)]
 pub struct Store {
-    path: PathBuf,
+    storage: Storage,
     config: Config,
     observer: Option<Observer>,
     env: Arc<dyn Environment>,
@@ -29,15 +30,31 @@ impl Store {
     /// Opens the store at `path`. If there is none, the error is [`Error::NotFound`] of the kind `store`.
     /// If its history is there and its config is not, the kind is `config file`.
     pub fn open(path: &Path) -> Result<Self> {
-        let path = roots::resolve(path);
-        match read_config(&path)? {
-            Some(config) => Ok(Self::with_config(path, config)),
-            None => Err(why_no_config(&path)),
-        }
+        Self::open_on(&Storage::on_disk(path))
     }
 
-    fn with_config(path: PathBuf, config: Config) -> Self {
-        Self { path, config, observer: None, env: Arc::new(SystemEnv), longest_wait: Duration::MAX }
+    /// Like [`open`](Self::open), wherever the history is kept.
+    pub fn open_on(storage: &Storage) -> Result<Self> {
+        let storage = resolved(storage);
+        if let Some(config) = read_config(&storage)? {
+            return Ok(Self::with_config(storage, config));
+        }
+        refuse_other_kind_of_store(&storage)?;
+        let file = storage.config_file();
+        if file.exists() {
+            return Err(Error::Invalid(format!(
+                "{} is empty; put back a copy of it, or run `skledger init` to make a new one and keep the history",
+                shown(&file)
+            )));
+        }
+        if storage.has_history()? {
+            return Err(Error::NotFound { kind: "config file", name: shown(&file), candidates: Vec::new() });
+        }
+        Err(Error::NotFound { kind: "store", name: shown(&storage.folder), candidates: Vec::new() })
+    }
+
+    fn with_config(storage: Storage, config: Config) -> Self {
+        Self { storage, config, observer: None, env: Arc::new(SystemEnv), longest_wait: Duration::MAX }
     }
 
     /// Opens the store at `path`, or prepares a new one. The first [`edit`](Self::edit) that succeeds
@@ -46,39 +63,23 @@ impl Store {
     /// A store whose config is missing or empty keeps its history, and gets a config with no roots that
     /// trims nothing. [`Config::warnings`] says so, and [`Config::lost_roots`] names the roots.
     pub fn open_or_new(path: &Path) -> Result<Self> {
-        const OURS: [&str; 10] = [
-            SYNC_FILE,
-            "calls.json",
-            "hook-warning.txt",
-            "blobs",
-            "cache",
-            "locks",
-            "log",
-            "set-aside",
-            "tmp",
-            "lost+found",
-        ];
-        let path = roots::resolve(path);
-        if let Some(config) = read_config(&path)? {
-            return Ok(Self::with_config(path, config));
+        Self::open_or_new_on(&Storage::on_disk(path))
+    }
+
+    /// Like [`open_or_new`](Self::open_or_new), wherever the history is kept.
+    pub fn open_or_new_on(storage: &Storage) -> Result<Self> {
+        let storage = resolved(storage);
+        if let Some(config) = read_config(&storage)? {
+            return Ok(Self::with_config(storage, config));
         }
-        if FsLog::exists_in(&path) {
-            let config = Config::in_place_of_lost(&path, &Self::new_host_id())?;
-            return Ok(Self::with_config(path, config));
-        }
-        let names = if_present(Handle::folder(&path).and_then(|folder| folder.list()))?.unwrap_or_default();
-        let is_ours = |name: &Vec<u8>| {
-            OURS.iter().any(|own| own.as_bytes() == name)
-                || memchr::memmem::find(name, config::FILE.as_bytes()).is_some()
+        refuse_other_kind_of_store(&storage)?;
+        let config = if storage.has_history()? {
+            Config::in_place_of_lost(&storage, &Self::new_host_id())?
+        } else {
+            refuse_foreign_files(&storage)?;
+            Config::new(&storage, &Self::new_host_id())?
         };
-        if !names.iter().all(is_ours) {
-            return Err(Error::Invalid(format!(
-                "{} is not a store and is not empty; choose another folder",
-                shown(&path)
-            )));
-        }
-        let config = Config::new(&path, &Self::new_host_id())?;
-        Ok(Self::with_config(path, config))
+        Ok(Self::with_config(storage, config))
     }
 
     /// Tells `observer` of progress, waits and warnings.
@@ -99,12 +100,17 @@ impl Store {
     /// Takes a lock of the caller's own, shared between processes. Take it before any call to a ledger.
     pub fn lock(&self, name: &str) -> Result<Guard> {
         config::check_name(name)?;
-        self.patience().lock(&self.path, &format!("{name}.lock"), Sharing::Exclusive)
+        self.patience().lock(self.path(), &format!("{name}.lock"), Sharing::Exclusive)
     }
 
     /// Where the store is.
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.storage.folder
+    }
+
+    /// Where its config is.
+    pub fn config_file(&self) -> PathBuf {
+        self.storage.config_file()
     }
 
     /// The config as it was last read.
@@ -115,16 +121,16 @@ impl Store {
     /// Changes the config, atomically and with no other writer in between. Nothing is saved if
     /// `change` fails. It may be called twice.
     pub fn edit<T>(&mut self, change: impl Fn(&mut Config) -> Result<T>) -> Result<T> {
-        if !self.path.join(config::FILE).exists() {
+        if !self.config_file().exists() {
             change(&mut self.config.clone())?;
-            Handle::ensure_folder(&self.path, 0o700)?.set_mode(0o700)?;
+            Handle::ensure_folder(self.path(), 0o700)?.set_mode(0o700)?;
         }
-        let _lock = self.patience().lock(&self.path, "roots", Sharing::Exclusive)?;
-        let saved = read_config(&self.path)?;
+        let _lock = self.patience().lock(self.path(), "roots", Sharing::Exclusive)?;
+        let saved = read_config(&self.storage)?;
         let mut config = saved.clone().unwrap_or_else(|| self.config.clone());
         let outcome = change(&mut config)?;
         if saved.is_none_or(|saved| saved.to_text() != config.to_text()) {
-            Handle::folder(&self.path)?.write_atomically(config::FILE, config.to_text().as_bytes())?;
+            Handle::folder(self.path())?.write_atomically(self.storage.config_name(), config.to_text().as_bytes())?;
         }
         self.config = config;
         Ok(outcome)
@@ -133,17 +139,14 @@ impl Store {
     /// The ledger on this store and its roots.
     pub fn ledger(&self) -> Result<Ledger> {
         let (config, enabled) = (&self.config, self.config.is_on("enabled"));
-        let cache = if enabled { FsCache::new(&self.path) } else { FsCache::new(&self.path).read_only() };
+        let cache = if enabled { FsCache::new(self.path()) } else { FsCache::new(self.path()).read_only() };
         let max_file_bytes = Some(config.size("max_file_bytes")).filter(|&limit| limit > 0).unwrap_or(u64::MAX);
-        let tree = FsTree::new(&self.path, config.roots().to_vec(), self.patience())?
+        let tree = FsTree::new(self.path(), config.roots().to_vec(), self.patience())?
             .with_ignore(&config.list("ignore"))?
             .with_max_file_bytes(max_file_bytes)
             .with_cache(cache.clone());
-        let (blobs, log) = (
-            FsBlobs::new(&self.path, self.patience()),
-            FsLog::new(&self.path, self.patience()).with_cache(cache.clone()),
-        );
-        let ledger = Ledger::new(Arc::new(blobs), Arc::new(log), Arc::new(tree), self.env.clone())
+        let Backends { blobs, log } = self.storage.backends(self.patience(), cache.clone());
+        let ledger = Ledger::new(blobs, log, Arc::new(tree), self.env.clone())
             .with_host(&config.host())
             .with_other_writer(Arc::new(Hermes::new(config.roots().to_vec()).with_max_blob_bytes(max_file_bytes)))
             .with_retention(config.retention())
@@ -156,7 +159,7 @@ impl Store {
 
     /// What the last sync to the present remote saved, if anything.
     pub fn sync_state(&self) -> Option<serde_json::Value> {
-        let bytes = input::read_file(&self.path.join(SYNC_FILE), SETTINGS_BYTES).ok()?;
+        let bytes = input::read_file(&self.path().join(SYNC_FILE), SETTINGS_BYTES).ok()?;
         let saved: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
         (saved["url"].as_str() == self.config.text("remote.url").as_deref()).then(|| saved["state"].clone())
     }
@@ -164,7 +167,7 @@ impl Store {
     /// Saves a sync's progress, durably. Its key `seq` is the last entry that may be trimmed.
     pub fn save_sync_state(&self, state: &serde_json::Value) -> Result<()> {
         let saved = serde_json::json!({"url": self.config.text("remote.url"), "state": state});
-        Ok(Handle::folder(&self.path)?.write_atomically(SYNC_FILE, saved.to_string().as_bytes())?)
+        Ok(Handle::folder(self.path())?.write_atomically(SYNC_FILE, saved.to_string().as_bytes())?)
     }
 
     /// An id for this machine that no other is likely to have.
@@ -190,26 +193,62 @@ impl Store {
     }
 }
 
-fn why_no_config(store: &Path) -> Error {
-    let file = store.join(config::FILE);
-    if file.exists() {
-        return Error::Invalid(format!(
-            "{} is empty; put back a copy of it, or run `skledger init` to make a new one and keep the history",
-            shown(&file)
-        ));
+fn resolved(storage: &Storage) -> Storage {
+    let mut storage = storage.clone();
+    storage.folder = roots::resolve(&storage.folder);
+    storage
+}
+
+/// The journal and the caches in a folder describe one log, and would be taken for damage to any other.
+fn refuse_other_kind_of_store(storage: &Storage) -> Result<()> {
+    let folder = &storage.folder;
+    if storage.is_on_disk() && folder.join(CONFIG_FILE_WITH_OWN_BACKENDS).exists() {
+        return Err(Error::Invalid(format!(
+            "{} keeps its history in the backends of the program that made it, and only that program can open it",
+            shown(folder)
+        )));
     }
-    if FsLog::exists_in(store) {
-        return Error::NotFound { kind: "config file", name: shown(&file), candidates: Vec::new() };
+    if !storage.is_on_disk() && (folder.join(CONFIG_FILE).exists() || FsLog::exists_in(folder)) {
+        return Err(Error::Invalid(format!(
+            "{} is a store with a log of its own; give other backends another folder",
+            shown(folder)
+        )));
     }
-    Error::NotFound { kind: "store", name: shown(store), candidates: Vec::new() }
+    Ok(())
+}
+
+/// A new store needs a folder that is empty, but for what an earlier attempt may have left.
+fn refuse_foreign_files(storage: &Storage) -> Result<()> {
+    const LEFTOVERS: [&str; 10] = [
+        SYNC_FILE,
+        "calls.json",
+        "hook-warning.txt",
+        "blobs",
+        "cache",
+        "locks",
+        "log",
+        "set-aside",
+        "tmp",
+        "lost+found",
+    ];
+    let names = if_present(Handle::folder(&storage.folder).and_then(|folder| folder.list()))?.unwrap_or_default();
+    for name in names {
+        let is_leftover = LEFTOVERS.iter().any(|leftover| leftover.as_bytes() == name);
+        let is_copy_of_config = memchr::memmem::find(&name, storage.config_name().as_bytes()).is_some();
+        if !is_leftover && !is_copy_of_config {
+            let folder = shown(&storage.folder);
+            return Err(Error::Invalid(format!("{folder} is not a store and is not empty; choose another folder")));
+        }
+    }
+    Ok(())
 }
 
 /// `None` if the file is missing or empty.
-fn read_config(store: &Path) -> Result<Option<Config>> {
-    let path = store.join(config::FILE);
+fn read_config(storage: &Storage) -> Result<Option<Config>> {
+    let path = storage.config_file();
     match input::read_file(&path, SETTINGS_BYTES) {
         Ok(bytes) if bytes.iter().all(|&byte| byte == 0 || byte.is_ascii_whitespace()) => Ok(None),
-        Ok(bytes) => Config::parse(store, &bytes).map(Some),
+        Ok(bytes) => Config::parse(storage, &bytes).map(Some),
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
         Err(cause) => Err(Error::backend(format!("read {}", shown(&path)), cause)),
     }

@@ -1,30 +1,28 @@
 //! What the log still knows when `config.toml`, or a part of it, has been lost.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::sync::Arc;
 
-use futures::{FutureExt, TryStreamExt};
-use ledger_core::backend::{EntryLog, Position};
+use futures::TryStreamExt;
+use ledger_core::backend::Position;
 use ledger_core::memory::MemoryTree;
-use ledger_core::{Entry, Error, Ledger, RelPath, Result, State};
+use ledger_core::{Entry, Ledger, RelPath, Result, State};
 
-use super::{Config, FILE, check_name};
+use super::{Config, check_name};
+use crate::storage::Backends;
 use crate::sys::shown;
 use crate::tree::ignore::lazy_test;
-use crate::{FsBlobs, FsCache, FsLog, Patience, SystemEnv};
+use crate::{FsCache, Patience, Storage, SystemEnv};
 
-/// The local backends do their work at the first poll, so their futures need no executor.
-fn finish<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    work.now_or_never().unwrap_or_else(|| Err(Error::Changed("the log".into())))
+/// A ledger with no roots, which writes nothing.
+fn reader(storage: &Storage) -> Ledger {
+    let cache = FsCache::new(&storage.folder).read_only();
+    let Backends { blobs, log } = storage.backends(Patience::default(), cache.clone());
+    Ledger::new(blobs, log, Arc::new(MemoryTree::default()), Arc::new(SystemEnv)).with_cache(Arc::new(cache))
 }
 
-pub(super) fn recorded_state(store: &Path) -> Result<State> {
-    let blobs = Arc::new(FsBlobs::new(store, Patience::default()));
-    let log = Arc::new(FsLog::new(store, Patience::default()));
-    let cache = Arc::new(FsCache::new(store).read_only());
-    let ledger = Ledger::new(blobs, log, Arc::new(MemoryTree::default()), Arc::new(SystemEnv)).with_cache(cache);
-    finish(ledger.state())
+pub(super) fn recorded_state(storage: &Storage) -> Result<State> {
+    pollster::block_on(reader(storage).state())
 }
 
 /// The settings that have left a trace in the log.
@@ -34,9 +32,9 @@ struct Traces {
     local_only: BTreeSet<RelPath>,
 }
 
-async fn read_traces(store: &Path) -> Result<Traces> {
-    let log = FsLog::new(store, Patience::default());
-    let mut lines = log.oldest_first(Position::default());
+async fn read_traces(storage: &Storage) -> Result<Traces> {
+    let ledger = reader(storage);
+    let mut lines = ledger.log().oldest_first(Position::default());
     let mut traces = Traces::default();
     while let Some(line) = lines.try_next().await? {
         let Ok(entry) = Entry::parse(&line.bytes) else { continue };
@@ -65,9 +63,9 @@ fn literal_pattern(path: &RelPath) -> String {
 impl Config {
     /// The config for a store that has history and has lost its own. Under it, nothing is trimmed,
     /// and no file that was kept local becomes fit for upload.
-    pub(crate) fn in_place_of_lost(store: &Path, new_host: &str) -> Result<Self> {
-        let traces = finish(read_traces(store))?;
-        let mut config = Self::new(store, traces.host.as_deref().unwrap_or(new_host))?;
+    pub(crate) fn in_place_of_lost(storage: &Storage, new_host: &str) -> Result<Self> {
+        let traces = pollster::block_on(read_traces(storage))?;
+        let mut config = Self::new(storage, traces.host.as_deref().unwrap_or(new_host))?;
         config.set("max_log_bytes", &["0"])?;
 
         let defaults = config.list("local_only");
@@ -82,7 +80,7 @@ impl Config {
             "{} was lost, and with it the roots' folders and every setting, such as `keep`, `max_log_bytes`, `ignore`, \
              `local_only` and the remote. Until they are set again, nothing is trimmed or uploaded. \
              Set `ignore` and `local_only` before the next record",
-            shown(&store.join(FILE))
+            shown(&storage.config_file())
         ));
         Ok(config)
     }

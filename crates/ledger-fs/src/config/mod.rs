@@ -6,7 +6,6 @@ mod settings;
 pub(crate) mod units;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ledger_core::{Error, Result, Retention};
@@ -16,16 +15,16 @@ use settings::SETTINGS;
 pub(crate) use settings::check_name;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
+use crate::Storage;
 use crate::sys::shown;
 
-pub(crate) const FILE: &str = "config.toml";
 /// The version of everything in a store.
 const FORMAT: u64 = 1;
 
 /// A store's settings and roots. Change them through [`Store::edit`](crate::Store::edit).
 #[derive(Clone, Debug)]
 pub struct Config {
-    store: PathBuf,
+    storage: Storage,
     document: DocumentMut,
     values: BTreeMap<&'static str, Value>,
     roots: Vec<Root>,
@@ -33,13 +32,13 @@ pub struct Config {
 }
 
 impl Config {
-    pub(crate) fn new(store: &Path, host: &str) -> Result<Self> {
+    pub(crate) fn new(storage: &Storage, host: &str) -> Result<Self> {
         let text = format!("# `skledger config get` lists every setting.\nformat = {FORMAT}\nhost = \"{host}\"\n");
-        Self::parse(store, text.as_bytes())
+        Self::parse(storage, text.as_bytes())
     }
 
-    pub(crate) fn parse(store: &Path, bytes: &[u8]) -> Result<Self> {
-        let file = shown(&store.join(FILE));
+    pub(crate) fn parse(storage: &Storage, bytes: &[u8]) -> Result<Self> {
+        let file = shown(&storage.config_file());
         let in_file =
             |cause: &dyn std::fmt::Display| Error::Invalid(format!("{file}: {}", cause.to_string().trim_end()));
         let document: DocumentMut = {
@@ -50,7 +49,11 @@ impl Config {
         match document.get("format").and_then(Item::as_integer).and_then(|found| u64::try_from(found).ok()) {
             Some(FORMAT) => {}
             Some(found) if found > FORMAT => {
-                return Err(Error::NewerFormat { what: format!("the store {}", shown(store)), found, known: FORMAT });
+                return Err(Error::NewerFormat {
+                    what: format!("the store {}", shown(&storage.folder)),
+                    found,
+                    known: FORMAT,
+                });
             }
             _ => return Err(in_file(&format!("it must start with `format = {FORMAT}`, without quotes"))),
         }
@@ -70,7 +73,7 @@ impl Config {
                 (_, parts) => warnings.push(format!("{file}: {}", unknown_key(&key, parts))),
             }
         }
-        Ok(Self { store: store.into(), document, values, roots, warnings })
+        Ok(Self { storage: storage.clone(), document, values, roots, warnings })
     }
 
     pub(crate) fn to_text(&self) -> String {
@@ -157,10 +160,11 @@ impl Config {
     }
 
     fn section(&mut self, name: &str) -> Result<&mut dyn TableLike> {
+        let file = self.storage.config_name();
         let mut empty = Table::new();
         empty.set_implicit(true);
         let section = self.document.entry(name).or_insert(Item::Table(empty));
-        section.as_table_like_mut().ok_or_else(|| Error::Invalid(format!("`{name}` in {FILE} must be a table")))
+        section.as_table_like_mut().ok_or_else(|| Error::Invalid(format!("`{name}` in {file} must be a table")))
     }
 }
 

@@ -149,7 +149,7 @@ impl Config {
             root.name.clone_from(&former.name);
             return self.track(root);
         }
-        let mut taken = self.lost_roots(&recorded_state(&self.store)?);
+        let mut taken = self.lost_roots(&recorded_state(&self.storage)?);
         taken.extend(self.roots.iter().chain(&retired).map(|other| other.name.clone()));
         // `drafts:NAME` names a draft.
         taken.push("drafts".into());
@@ -165,7 +165,7 @@ impl Config {
     /// Points a root, which may be a [lost one](Self::lost_roots), at its new place. Its history stays with it.
     pub fn move_root(&mut self, name: &str, path: &Path) -> Result<Root> {
         let is_tracked = self.roots.iter().any(|root| root.name == name);
-        if !is_tracked && self.lost_roots(&recorded_state(&self.store)?).iter().any(|lost| lost == name) {
+        if !is_tracked && self.lost_roots(&recorded_state(&self.storage)?).iter().any(|lost| lost == name) {
             return self.track(Root::new(name, path)?);
         }
         self.track(Root::new(&self.root(name)?.name, path)?)
@@ -185,7 +185,7 @@ impl Config {
             Some(moved) => *moved = root.clone(),
             None => roots.push(root.clone()),
         }
-        check_apart(&self.store, &roots)?;
+        check_apart(&self.storage.folder, &roots)?;
         self.file_under(TRACKED, RETIRED, &root)?;
         self.roots = roots;
         Ok(root)
