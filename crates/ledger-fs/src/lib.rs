@@ -31,7 +31,7 @@ mod tests;
 mod text;
 mod tree;
 
-pub use archive::{Archive, ArchiveLimits, unpack};
+pub use archive::{Archive, ArchiveError, ArchiveLimits, unpack};
 pub use blobs::FsBlobs;
 pub use cache::FsCache;
 pub use config::units::parse_duration;

@@ -12,8 +12,8 @@ use object_store::path::Path;
 use object_store::{MultipartUpload, ObjectStoreExt};
 
 use crate::Bucket;
-use crate::bucket::{REQUESTS, is_absent, modified};
-use crate::connect::explain;
+use crate::bucket::{REQUESTS, modified};
+use crate::failure::{is_absent, request_error};
 
 /// Larger blobs go up in parts of this size, one at a time, so that memory stays bounded.
 const PART: usize = 5 << 20;
@@ -60,10 +60,10 @@ impl BucketBlobs {
         let own_key = key.clone();
         match self.bucket.store()?.get(key).await {
             Ok(object) => {
-                Ok(Some(object.into_stream().map_err(move |error| explain("read", &own_key, &error)).boxed()))
+                Ok(Some(object.into_stream().map_err(move |error| request_error("read", &own_key, &error)).boxed()))
             }
             Err(error) if is_absent(&error) => Ok(None),
-            Err(error) => Err(explain("read", key, &error)),
+            Err(error) => Err(request_error("read", key, &error)),
         }
     }
 }
@@ -74,7 +74,7 @@ async fn upload_parts(
     mut rest: Parts,
     digest: &Digest,
 ) -> Result<()> {
-    let failed = |error| explain("write", &blob_key(digest), &error);
+    let failed = |error| request_error("write", &blob_key(digest), &error);
     while !part.is_empty() {
         upload.put_part(part.into()).await.map_err(failed)?;
         part = rest.next(digest).await?;
@@ -92,7 +92,7 @@ impl BlobStore for BucketBlobs {
             return self.bucket.put(&key, first).await;
         }
         let mut upload =
-            self.bucket.store()?.put_multipart(&key).await.map_err(|error| explain("write", &key, &error))?;
+            self.bucket.store()?.put_multipart(&key).await.map_err(|error| request_error("write", &key, &error))?;
         let outcome = upload_parts(&mut *upload, first, parts, digest).await;
         if outcome.is_err() {
             let _ = upload.abort().await;

@@ -12,14 +12,17 @@ use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use serde::{Deserialize, Serialize};
 
-use crate::connect::explain;
-use crate::{BucketBlobs, BucketLog};
+use crate::failure::{is_absent, request_error};
+use crate::{BucketBlobs, BucketFailure, BucketFailureKind, BucketLog};
 
 /// Requests under way at once.
 pub(crate) const REQUESTS: usize = 32;
 const FORMAT: u64 = 1;
 /// A laptop that is offline needs its answer in seconds. Later requests may be large, and take longer.
 const FIRST_ANSWER: Duration = Duration::from_secs(8);
+/// How long a failed contact is remembered. It is well above the time that an attempt takes, so that a
+/// command that needs many blobs waits for an unreachable bucket once.
+const RETRY_PAUSE: Duration = Duration::from_secs(30);
 
 type Open = dyn Fn() -> Result<Arc<dyn ObjectStore>> + Send + Sync;
 
@@ -28,9 +31,20 @@ type Open = dyn Fn() -> Result<Arc<dyn ObjectStore>> + Send + Sync;
 pub struct Bucket {
     open: Arc<Open>,
     store: Arc<OnceLock<Arc<dyn ObjectStore>>>,
-    /// The outcome of the first contact, which is not tried twice.
-    contact: Arc<futures::lock::Mutex<Option<Result<(), String>>>>,
+    contact: Arc<futures::lock::Mutex<Contact>>,
     pub(crate) env: Arc<dyn Environment>,
+}
+
+/// How the last attempt to reach the bucket went.
+#[derive(Clone, Default)]
+enum Contact {
+    #[default]
+    NotTried,
+    Made,
+    Failed {
+        failure: BucketFailure,
+        ended: Timestamp,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,10 +67,6 @@ pub struct Host {
 
 pub(crate) fn modified(object: &ObjectMeta) -> Timestamp {
     Timestamp::from_micros(object.last_modified.timestamp_micros())
-}
-
-pub(crate) fn is_absent(error: &object_store::Error) -> bool {
-    matches!(error, object_store::Error::NotFound { .. }) && !error.to_string().contains("NoSuchBucket")
 }
 
 impl Bucket {
@@ -135,10 +145,8 @@ impl Bucket {
         let key = "format.json".into();
         let bytes = match tokio::runtime::Handle::try_current() {
             Ok(_) => tokio::time::timeout(FIRST_ANSWER, self.get(&key)).await.map_err(|_| {
-                Error::backend(
-                    "reach the bucket",
-                    format!("the endpoint is unreachable: no answer within {FIRST_ANSWER:?}"),
-                )
+                let message = format!("the endpoint is unreachable: no answer within {FIRST_ANSWER:?}");
+                Error::backend("reach the bucket", BucketFailure::new(BucketFailureKind::Unreachable, message))
             })??,
             Err(_) => self.get(&key).await?,
         };
@@ -151,20 +159,35 @@ impl Bucket {
                 Err(Error::NewerFormat { what: "the bucket".into(), found, known: FORMAT })
             }
             format => {
-                *self.contact.lock().await = Some(Ok(()));
+                *self.contact.lock().await = Contact::Made;
                 Ok(format)
             }
         }
     }
 
-    /// Makes the first contact, once, so that an unreachable bucket costs one wait and not one for each blob.
+    /// Makes the first contact, unless that is done. A failure is remembered for 30 seconds, so that an
+    /// unreachable bucket costs one wait and not one for each blob. After that it is tried again.
     pub async fn reach(&self) -> Result<()> {
-        if let Some(known) = self.contact.lock().await.clone() {
-            return known.map_err(|cause| Error::backend("use the bucket", cause));
+        let contact = self.contact.lock().await.clone();
+        match contact {
+            Contact::Made => return Ok(()),
+            Contact::Failed { failure, ended } if self.is_pausing_since(ended) => {
+                return Err(Error::backend("use the bucket", failure));
+            }
+            Contact::NotTried | Contact::Failed { .. } => {}
         }
-        let outcome = self.format().await.map(drop);
-        *self.contact.lock().await = Some(outcome.as_ref().copied().map_err(Error::to_string));
-        outcome
+        if let Err(error) = self.format().await {
+            let failure = BucketFailure::summarizing(&error);
+            *self.contact.lock().await = Contact::Failed { failure, ended: self.env.now() };
+            return Err(error);
+        }
+        Ok(())
+    }
+
+    /// A clock that has been set back ends the pause, which might otherwise last for years.
+    fn is_pausing_since(&self, failed: Timestamp) -> bool {
+        let now = self.env.now();
+        failed <= now && now.minus(RETRY_PAUSE) < failed
     }
 
     pub(crate) fn store(&self) -> Result<&Arc<dyn ObjectStore>> {
@@ -178,26 +201,26 @@ impl Bucket {
         let store = self.store()?;
         match async { store.get(key).await?.bytes().await }.await {
             Err(error) if is_absent(&error) => Ok(None),
-            found => found.map(Some).map_err(|error| explain("read", key, &error)),
+            found => found.map(Some).map_err(|error| request_error("read", key, &error)),
         }
     }
 
     pub(crate) async fn head(&self, key: &Path) -> Result<Option<ObjectMeta>> {
         match self.store()?.head(key).await {
             Err(error) if is_absent(&error) => Ok(None),
-            found => found.map(Some).map_err(|error| explain("look for", key, &error)),
+            found => found.map(Some).map_err(|error| request_error("look for", key, &error)),
         }
     }
 
     pub(crate) async fn put(&self, key: &Path, content: Bytes) -> Result<()> {
-        self.store()?.put(key, content.into()).await.map(drop).map_err(|error| explain("write", key, &error))
+        self.store()?.put(key, content.into()).await.map(drop).map_err(|error| request_error("write", key, &error))
     }
 
     /// Whether this call made the object. Use it only where that need not be certain.
     pub(crate) async fn create(&self, key: &Path, content: Bytes) -> Result<bool> {
         match self.store()?.put_opts(key, content.into(), PutMode::Create.into()).await {
             Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
-            made => made.map(|_| true).map_err(|error| explain("write", key, &error)),
+            made => made.map(|_| true).map_err(|error| request_error("write", key, &error)),
         }
     }
 
@@ -205,7 +228,7 @@ impl Bucket {
     pub(crate) async fn copy(&self, from: &Path, to: &Path) -> Result<bool> {
         match self.store()?.copy(from, to).await {
             Err(error) if is_absent(&error) => Ok(false),
-            copied => copied.map(|()| true).map_err(|error| explain("copy", from, &error)),
+            copied => copied.map(|()| true).map_err(|error| request_error("copy", from, &error)),
         }
     }
 
@@ -213,9 +236,9 @@ impl Bucket {
         let Some(first) = keys.first().cloned() else { return Ok(()) };
         let mut results = self.store()?.delete_stream(futures::stream::iter(keys).map(Ok).boxed());
         while let Some(result) = results.next().await {
-            result
-                .map(drop)
-                .or_else(|error| if is_absent(&error) { Ok(()) } else { Err(explain("delete", &first, &error)) })?;
+            result.map(drop).or_else(|error| {
+                if is_absent(&error) { Ok(()) } else { Err(request_error("delete", &first, &error)) }
+            })?;
         }
         Ok(())
     }
@@ -232,14 +255,17 @@ impl Bucket {
             (Err(error), _) => return futures::stream::iter([Err(error)]).boxed(),
         };
         let prefix = prefix.clone();
-        objects.map_err(move |error| explain("list", &prefix, &error)).boxed()
+        objects.map_err(move |error| request_error("list", &prefix, &error)).boxed()
     }
 
     /// The names just below `prefix`, sorted.
     pub(crate) async fn folders(&self, prefix: &str) -> Result<Vec<String>> {
         let prefix = Path::from(prefix);
-        let listed =
-            self.store()?.list_with_delimiter(Some(&prefix)).await.map_err(|error| explain("list", &prefix, &error))?;
+        let listed = self
+            .store()?
+            .list_with_delimiter(Some(&prefix))
+            .await
+            .map_err(|error| request_error("list", &prefix, &error))?;
         let mut names: Vec<_> = listed.common_prefixes.iter().filter_map(Path::filename).map(String::from).collect();
         names.sort();
         Ok(names)

@@ -1,4 +1,4 @@
-//! From a URL and the environment to a client, and from its failures to plain words.
+//! From a URL and the environment to a client.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use object_store::prefix::PrefixStore;
 use object_store::{ClientOptions, ObjectStore, RetryConfig};
 use url::{Host, Url};
 
-use crate::{Bucket, profiles};
+use crate::{Bucket, BucketFailure, BucketFailureKind, profiles};
 
 /// How to reach a bucket. It has no `Debug`, because its variables hold credentials.
 #[derive(Clone, Default)]
@@ -52,8 +52,10 @@ impl Connection {
             }
             (url, "file", None) => {
                 let folder = url.to_file_path().map_err(|()| invalid())?;
-                let store = LocalFileSystem::new_with_prefix(&folder)
-                    .map_err(|_| Error::backend(format!("use {}", folder.display()), "there is no such folder"))?;
+                let store = LocalFileSystem::new_with_prefix(&folder).map_err(|_| {
+                    let failure = BucketFailure::new(BucketFailureKind::Unreachable, "there is no such folder");
+                    Error::backend(format!("use {}", folder.display()), failure)
+                })?;
                 Ok(Arc::new(store.with_fsync(true).with_automatic_cleanup(true)))
             }
             _ => Err(invalid()),
@@ -164,24 +166,4 @@ impl Bucket {
     pub fn connect(connection: &Connection, env: Arc<dyn Environment>) -> Result<Self> {
         Ok(Self::new(connection.open()?, env))
     }
-}
-
-/// A server's reply may quote the access key, so only its error code is passed on.
-pub(crate) fn explain(doing: &str, key: &Path, error: &object_store::Error) -> Error {
-    let text = error.to_string();
-    let code = text.split_once("<Code>").and_then(|(_, rest)| rest.split_once("</Code>")).map(|(code, _)| code);
-    let deepest = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source()).last();
-    let cause = match code {
-        Some("NoSuchBucket") => "the bucket does not exist".into(),
-        Some(code @ ("InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken" | "InvalidToken")) => {
-            format!("access denied: the credentials are wrong or have expired ({code})")
-        }
-        Some("AccessDenied") => "access denied: these credentials lack the permission".into(),
-        Some(code) => format!("the server answered {code}"),
-        None if text.contains("error sending request") => {
-            format!("the endpoint is unreachable: {}", deepest.map(ToString::to_string).unwrap_or_default())
-        }
-        None => text,
-    };
-    Error::backend(format!("{doing} {key} in the bucket"), cause)
 }

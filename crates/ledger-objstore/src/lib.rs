@@ -14,6 +14,7 @@
 mod blobs;
 mod bucket;
 mod connect;
+mod failure;
 mod fleet;
 mod gc;
 mod log;
@@ -24,6 +25,7 @@ mod verify;
 pub use blobs::BucketBlobs;
 pub use bucket::{Bucket, Host};
 pub use connect::Connection;
+pub use failure::{BucketFailure, BucketFailureKind};
 pub use fleet::{Difference, HostReport};
 pub use gc::BucketGc;
 pub use log::BucketLog;

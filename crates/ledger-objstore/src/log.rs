@@ -17,8 +17,7 @@ use object_store::path::Path;
 use object_store::{Attribute, Attributes, ObjectStoreExt, PutMode, PutOptions};
 
 use crate::Bucket;
-use crate::bucket::is_absent;
-use crate::connect::explain;
+use crate::failure::{is_absent, request_error};
 
 /// A position is an object's number, then a line's index in it.
 const INDEX_BITS: u32 = 24;
@@ -131,11 +130,11 @@ impl BucketLog {
     async fn is_ours(&self, key: &Path, id: &str, content: &Bytes) -> Result<Option<bool>> {
         let object = match self.bucket.store()?.get(key).await {
             Err(error) if is_absent(&error) => return Ok(None),
-            found => found.map_err(|error| explain("read", key, &error))?,
+            found => found.map_err(|error| request_error("read", key, &error))?,
         };
         Ok(Some(match object.attributes.get(&WRITE_ID) {
             Some(own) => own.as_ref() == id,
-            None => object.bytes().await.map_err(|error| explain("read", key, &error))? == content,
+            None => object.bytes().await.map_err(|error| request_error("read", key, &error))? == content,
         }))
     }
 
@@ -184,7 +183,7 @@ impl EntryLog for BucketLog {
                 Some(true) => break,
                 Some(false) => return Ok(Appended::LostRace),
                 None if attempt < ATTEMPTS && matches!(error, object_store::Error::AlreadyExists { .. }) => {}
-                None => return Err(explain("write", &key, &error)),
+                None => return Err(request_error("write", &key, &error)),
             }
         }
         Ok(done)

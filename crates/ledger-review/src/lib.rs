@@ -24,4 +24,4 @@ pub use learn::model::{CommandModel, Embedder, Endpoint, Model};
 pub use learn::transcript::Transcript;
 pub use learn::{Candidate, Learned, Learner, Verdict};
 pub use scan::{Finding, scan_text};
-pub use trust::{Approval, Level, Place, Source, Standing, Trust};
+pub use trust::{Approval, ApprovalError, Level, Place, Source, Standing, Trust};

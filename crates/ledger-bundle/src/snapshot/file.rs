@@ -6,7 +6,7 @@ use std::path::Path;
 
 use ledger_core::backend::BlobStore;
 use ledger_core::{Digest, Entry, Error, Item, Ledger, Origin, RelPath, Result, Tree};
-use ledger_fs::{Archive, ArchiveLimits, Root};
+use ledger_fs::{Archive, ArchiveError, ArchiveLimits, Root};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -60,8 +60,19 @@ impl Snapshot {
         limits: ArchiveLimits,
         origin: &Origin,
     ) -> Result<(String, Entry)> {
+        Ok(Self::try_import(ledger, path, name, limits, origin).await?)
+    }
+
+    /// Like [`import`](Self::import), with an error that tells whether `limits` were the reason.
+    pub async fn try_import(
+        ledger: &Ledger,
+        path: &Path,
+        name: Option<&str>,
+        limits: ArchiveLimits,
+        origin: &Origin,
+    ) -> Result<(String, Entry), ArchiveError> {
         let path = &if path.is_dir() { path.join("skills.tar.gz") } else { path.into() };
-        let archive = Archive::open(path, limits)?;
+        let archive = Archive::try_open(path, limits)?;
         let (inner, mut own_name) = (archive.clone().unwrapped(), name_of(path));
         let manifest = inner.file(&RelPath::new(MANIFEST)?, MANIFEST_BYTES)?;
         let manifest =
@@ -77,13 +88,14 @@ impl Snapshot {
                 ("hermes", Self { roots: [("hermes".into(), tree)].into(), ..Self::default() })
             }
             Some(Err(cause)) => {
-                return Err(Error::Invalid(format!("the {MANIFEST} of {} is not JSON: {cause}", path.display())));
+                return Err(Error::Invalid(format!("the {MANIFEST} of {} is not JSON: {cause}", path.display())).into());
             }
             _ => {
                 return Err(Error::Invalid(format!(
                     "{} holds neither a snapshot's manifest nor any skill",
                     path.display()
-                )));
+                ))
+                .into());
             }
         };
         let name = name.map_or(own_name, String::from);

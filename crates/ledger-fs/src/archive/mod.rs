@@ -34,13 +34,51 @@ impl ArchiveLimits {
     }
 
     fn check(self, members: u64, bytes: u64) -> io::Result<()> {
-        let over = match () {
-            () if members > self.members => format!("{} members", self.members),
-            () if bytes > self.bytes && self.bytes >= 1 << 20 => format!("{} MiB", self.bytes >> 20),
-            () if bytes > self.bytes => format!("{} bytes", self.bytes),
-            () => return Ok(()),
+        let limit = if members > self.members {
+            format!("{} members", self.members)
+        } else if bytes <= self.bytes {
+            return Ok(());
+        } else if self.bytes >= 1 << 20 {
+            format!("{} MiB", self.bytes >> 20)
+        } else {
+            format!("{} bytes", self.bytes)
         };
-        Err(io::Error::other(format!("it is over the limit of {over}")))
+        Err(io::Error::other(LimitPassed { limit }))
+    }
+}
+
+/// Travels inside an [`io::Error`] through the readers of tar and zip.
+#[derive(Debug, thiserror::Error)]
+#[error("it is over the limit of {limit}")]
+struct LimitPassed {
+    limit: String,
+}
+
+/// Why an archive could not be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ArchiveError {
+    /// It holds more than the given [`ArchiveLimits`] allow, so higher limits may help.
+    #[error(transparent)]
+    OverLimit(Error),
+    /// Anything else.
+    #[error(transparent)]
+    Other(#[from] Error),
+}
+
+impl ArchiveError {
+    fn refusing(name: &str, cause: io::Error) -> Self {
+        let is_over_limit = cause.get_ref().is_some_and(|inner| inner.is::<LimitPassed>());
+        let error = refusal(name, cause);
+        if is_over_limit { Self::OverLimit(error) } else { Self::Other(error) }
+    }
+}
+
+impl From<ArchiveError> for Error {
+    fn from(error: ArchiveError) -> Self {
+        match error {
+            ArchiveError::OverLimit(error) | ArchiveError::Other(error) => error,
+        }
     }
 }
 
@@ -74,30 +112,39 @@ impl Archive {
     /// Reads the archive or the folder at `path`. It refuses absolute paths, `..`, hard links, devices,
     /// paths through links, truncation and whatever is over `limits`. Only a folder keeps set-id bits.
     pub fn open(path: &Path, limits: ArchiveLimits) -> Result<Self> {
+        Ok(Self::try_open(path, limits)?)
+    }
+
+    /// Like [`open`](Self::open), with an error that tells whether `limits` were the reason.
+    pub fn try_open(path: &Path, limits: ArchiveLimits) -> Result<Self, ArchiveError> {
         if path.is_dir() {
             return Self::of_folder(path, limits);
         }
         let file =
             input::open_named_file(path).map_err(|cause| Error::backend(format!("open {}", shown(path)), cause))?;
-        Self::read(&file, &shown(path), limits)
+        Self::of_file(&file, &shown(path), limits)
     }
 
     /// Like [`open`](Self::open), from where `file` stands. `name` is for errors.
     pub fn read(file: &std::fs::File, name: &str, limits: ArchiveLimits) -> Result<Self> {
-        let (source, name) = (Arc::new(Handle::temporary()?), name.into());
+        Ok(Self::of_file(file, name, limits)?)
+    }
+
+    fn of_file(file: &std::fs::File, name: &str, limits: ArchiveLimits) -> Result<Self, ArchiveError> {
+        let (source, name) = (Arc::new(Handle::temporary().map_err(Error::from)?), name.into());
         let mut archive =
             Self { name, tree: Tree::new(), source, places: BTreeMap::new(), has_top: false, skipped: Vec::new() };
         let mut end = 0;
         members::read(file, limits, &mut |member| archive.add(member, &mut end))
-            .map_err(|cause| archive.refusal(cause))?;
+            .map_err(|cause| ArchiveError::refusing(&archive.name, cause))?;
         archive.tree = std::mem::take(&mut archive.tree).with_folders().map_err(|cause| archive.refusal(cause))?;
         Ok(archive)
     }
 
-    fn of_folder(path: &Path, limits: ArchiveLimits) -> Result<Self> {
-        let source = Arc::new(Handle::folder(path)?);
+    fn of_folder(path: &Path, limits: ArchiveLimits) -> Result<Self, ArchiveError> {
+        let source = Arc::new(Handle::folder(path).map_err(Error::from)?);
         let (members, bytes) = FsTree::measure_loose(&source)?;
-        limits.check(members, bytes).map_err(|cause| refusal(&shown(path), cause))?;
+        limits.check(members, bytes).map_err(|cause| ArchiveError::refusing(&shown(path), cause))?;
         let mut scan = FsTree::scan_loose(&source)?;
         scan.skipped.retain(|skipped| skipped.reason != SkipReason::Ignored);
         let files = scan.tree.iter().filter_map(|(path, node)| Some((node.digest()?, path)));

@@ -2,5 +2,6 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod backends;
+mod failures;
 mod faulty;
 mod simulation;

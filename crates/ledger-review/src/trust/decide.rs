@@ -21,6 +21,35 @@ pub struct Approval {
     pub path: Option<RelPath>,
 }
 
+/// Why a skill could not be approved.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ApprovalError {
+    /// The skill, or the path that a draft would take, is blocked. [`Trust::unblock`] lifts that.
+    #[error(transparent)]
+    Blocked(Error),
+    /// Something stands where the draft would go. [`Approval::path`] gives it another path.
+    #[error(transparent)]
+    PlaceTaken(Error),
+    /// [`Approval::require_check`] is set, and this version has not passed its checks.
+    #[error(transparent)]
+    CheckNeeded(Error),
+    /// Anything else.
+    #[error(transparent)]
+    Other(#[from] Error),
+}
+
+impl From<ApprovalError> for Error {
+    fn from(error: ApprovalError) -> Self {
+        match error {
+            ApprovalError::Blocked(error)
+            | ApprovalError::PlaceTaken(error)
+            | ApprovalError::CheckNeeded(error)
+            | ApprovalError::Other(error) => error,
+        }
+    }
+}
+
 impl Standing {
     /// A decision on a live skill is on exactly the files that were shown, and records them if nothing has yet.
     fn pinned_in(&self, change: Amendment) -> Amendment {
@@ -80,8 +109,13 @@ impl Trust<'_> {
     /// Approves exactly the version in `standing`. A draft or a held skill goes into its root. Like every
     /// decision, this writes nothing until it is carried out.
     pub async fn approve(&self, standing: &Standing, approval: &Approval) -> Result<Undo> {
+        Ok(self.try_approve(standing, approval).await?)
+    }
+
+    /// Like [`approve`](Self::approve), with an error that tells what stands in the way.
+    pub async fn try_approve(&self, standing: &Standing, approval: &Approval) -> Result<Undo, ApprovalError> {
         if !standing.is_whole {
-            return Err(Error::Invalid(format!("{} cannot be approved: {}", standing.name(), standing.reason)));
+            return Err(Error::Invalid(format!("{} cannot be approved: {}", standing.name(), standing.reason)).into());
         }
         let (id, from, to) = match (standing.place, &standing.record.replaces) {
             (Place::Draft, Some((root, _, list))) => {
@@ -99,17 +133,22 @@ impl Trust<'_> {
             .into_iter()
             .find(|id| Record::of(&self.state, id).is_some_and(|record| record.level == Level::Blocked))
         {
-            return Err(Error::Invalid(format!("{} is blocked; unblock it first", blocked.full_name())));
+            return Err(ApprovalError::Blocked(Error::Invalid(format!(
+                "{} is blocked; unblock it first",
+                blocked.full_name()
+            ))));
         }
         let is_as_drafted = |live: &Standing| live.id == id && live.digest == from.skill_digest(&id.path);
         if standing.record.replaces.is_some() && !self.all.iter().any(is_as_drafted) {
             let (draft, skill) = (standing.name(), id.full_name());
             return Err(Error::Invalid(format!(
                 "{skill} has changed since {draft} was made from it; discard the draft and learn again"
-            )));
+            ))
+            .into());
         }
         if approval.require_check {
-            crate::require_check(&self.state, &standing.name(), &standing.digest)?;
+            crate::require_check(&self.state, &standing.name(), &standing.digest)
+                .map_err(ApprovalError::CheckNeeded)?;
         }
         let list = to.to_blob();
         let record = Record {
@@ -126,24 +165,28 @@ impl Trust<'_> {
     }
 
     /// A new skill never takes the place, or the record, of another.
-    fn free_place(&self, draft: &Standing, approval: &Approval) -> Result<Skill> {
+    fn free_place(&self, draft: &Standing, approval: &Approval) -> Result<Skill, ApprovalError> {
         let (roots, path) = (self.ledger.work_tree().roots(), approval.path.clone().unwrap_or(draft.folder.clone()));
         let root = match (&approval.root, &roots[..]) {
             (Some(root), _) if roots.contains(root) => root,
-            (Some(root), _) => return Err(Error::NotFound { kind: "root", name: root.clone(), candidates: roots }),
+            (Some(root), _) => {
+                return Err(Error::NotFound { kind: "root", name: root.clone(), candidates: roots }.into());
+            }
             (None, [only]) => only,
-            (None, _) => return Err(Error::Ambiguous { kind: "root", name: draft.name(), candidates: roots }),
+            (None, _) => return Err(Error::Ambiguous { kind: "root", name: draft.name(), candidates: roots }.into()),
         };
         let in_the_way =
             |other: &&Standing| other.root == *root && (other.folder.is_within(&path) || path.is_within(&other.folder));
         match self.all.iter().find(in_the_way) {
-            Some(other) => Err(Error::Invalid(format!(
+            Some(other) => Err(ApprovalError::PlaceTaken(Error::Invalid(format!(
                 "{} is in the way of {}; give the draft another path",
                 other.name(),
                 draft.name()
-            ))),
+            )))),
             None if self.roots.get(root).is_some_and(|tree| tree.below(&path).next().is_some()) => {
-                Err(Error::Invalid(format!("{root}:{path} is not empty; give the draft another path")))
+                Err(ApprovalError::PlaceTaken(Error::Invalid(format!(
+                    "{root}:{path} is not empty; give the draft another path"
+                ))))
             }
             None => Ok(Skill::live(root, path)),
         }

@@ -5,7 +5,7 @@ mod decide;
 use std::collections::BTreeSet;
 use std::fmt;
 
-pub use decide::Approval;
+pub use decide::{Approval, ApprovalError};
 use futures::TryStreamExt;
 use ledger_core::backend::{BlobStoreExt, Scope, SkipReason};
 use ledger_core::{
