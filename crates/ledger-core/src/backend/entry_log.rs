@@ -45,7 +45,7 @@ pub enum Lookup {
     Id(String),
     /// Entries that have one of these among their [`Lookup::keys_of`].
     Keys(Vec<String>),
-    /// Lines that stand before this place.
+    /// Lines that stand before this place, and so not the line at it.
     Before(Position),
 }
 
@@ -79,7 +79,8 @@ impl Lookup {
 /// Keeps lines in order, byte for byte, and one checkpoint. It need not understand either.
 #[async_trait]
 pub trait EntryLog: Send + Sync {
-    /// A value that changes with every append and never comes back.
+    /// A value that changes with every append and never comes back, even when a trim or a rewrite
+    /// removes the last line.
     async fn head(&self) -> Result<Position>;
 
     /// Adds `lines` if the head is still `expected`. Of two appends that expect one head, one loses.
@@ -109,6 +110,9 @@ pub trait EntryLog: Send + Sync {
     async fn rewrite(&self, edits: &[(Line, Option<Bytes>)]) -> Result<()>;
 
     /// Gives a log that has no lines yet its first checkpoint. Only a log that serves as a copy needs this.
+    ///
+    /// A ledger also reads a copy's [`head`](Self::head) as a position. It must start as `Position::default()`,
+    /// be above the position of every line, and not be above that of the next line to be appended.
     async fn seed(&self, _checkpoint: Bytes) -> Result<()> {
         Err(crate::Error::Invalid("this log cannot start from a checkpoint".into()))
     }

@@ -24,6 +24,8 @@ pub(crate) enum Flaw {
     PausesBeforeFlush,
     IgnoresTheHead,
     ChecksThenWrites,
+    /// Only another thread can come between the two steps, which are a few instructions apart.
+    ChecksThenWritesAtOnce,
     MendsUtf8,
     ForgetsTheCheckpoint,
     IndexMisses,
@@ -84,6 +86,11 @@ impl EntryLog for Flawed<MemoryLog> {
                 pause().await;
                 self.1.append(self.head().await?, lines).await
             }
+            Flaw::ChecksThenWritesAtOnce if self.head().await? == expected => loop {
+                if let done @ Appended::Done(_) = self.1.append(self.head().await?, lines).await? {
+                    return Ok(done);
+                }
+            },
             Flaw::MendsUtf8 => self.1.append(expected, &mended).await,
             _ => self.1.append(expected, lines).await,
         }
@@ -150,4 +157,9 @@ fn each_broken_log_fails_the_rule_that_it_breaks() {
     for (flaw, rule) in flaws.into_iter().zip(rules) {
         assert!(log_verdict(flaw).contains(rule), "{flaw:?}");
     }
+}
+
+#[test]
+fn a_gap_of_a_few_instructions_between_comparing_and_writing_is_caught() {
+    assert!(log_verdict(Flaw::ChecksThenWritesAtOnce).contains("exactly one"));
 }
