@@ -1,0 +1,171 @@
+//! Which tool calls are under way, and so who answers for what a scan finds.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ledger_core::backend::Guard;
+use ledger_core::{Error, Origin, Record, Recorded, Result, Timestamp};
+use ledger_fs::Store;
+use ledger_fs::sys::{self, input};
+use serde::{Deserialize, Serialize};
+
+use crate::HookEvent;
+use crate::event::{Call, Moment};
+
+const FILE: &str = "calls.json";
+/// A call whose end never came, because it was denied or its agent died, stops counting after this.
+const LONGEST_CALL: Duration = Duration::from_secs(30 * 60);
+
+/// The tool calls that hooks have reported as begun and not as ended.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct OpenCalls {
+    /// Oldest first.
+    open: Vec<Call>,
+    /// When each agent's hook last ran.
+    fired: BTreeMap<String, String>,
+}
+
+impl OpenCalls {
+    /// The calls that are open at `now` in the store at `store`. If that cannot be read, none is.
+    pub fn read(store: &Path, now: Timestamp) -> Self {
+        let bytes = input::read_file(&store.join(FILE), input::SETTINGS_BYTES).unwrap_or_default();
+        // The file is overwritten in place, so the end of a longer version may still follow the value.
+        let first_value = serde_json::Deserializer::from_slice(&bytes).into_iter::<Self>().next();
+        let mut calls = first_value.and_then(Result::ok).unwrap_or_default();
+        calls.open.retain(|call| is_still_running(call, now));
+        calls
+    }
+
+    /// Whether no call is open.
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// When the hook of the agent with this name last ran.
+    pub fn last_fired(&self, agent: &str) -> Option<&str> {
+        self.fired.get(agent).map(String::as_str)
+    }
+
+    /// Who answers for changes that are found while no call is ending: the newest open call, marked as
+    /// uncertain, or else nobody.
+    pub fn likely_writer(&self) -> Origin {
+        match self.open.last() {
+            Some(call) => uncertain(&call.origin, "its tool call had not ended"),
+            None => Origin::default(),
+        }
+    }
+
+    /// The call that a command is run from, if all open calls have one owner and so leave no doubt.
+    pub fn sole_caller(&self) -> Option<Origin> {
+        let first = self.open.first()?;
+        if self.open.iter().all(|call| call.owner == first.owner) { Some(first.origin.clone()) } else { None }
+    }
+
+    /// Closes what `event` ends, and returns who answers for the changes up to it.
+    fn close_for(&mut self, event: &HookEvent) -> Origin {
+        let call = &event.call;
+        match event.moment {
+            Moment::AfterTool => self.close(call, |open| is_same_call(open, call)),
+            Moment::TurnEnd => self.close(call, |open| open.owner == call.owner),
+            Moment::BeforeTool => {
+                // An earlier call with this id was denied or interrupted, and did nothing.
+                self.open.retain(|open| !is_same_call(open, call));
+                self.likely_writer()
+            }
+            Moment::LateStart => uncertain(&self.likely_writer(), "a tool call had begun before this scan finished"),
+            Moment::TurnStart | Moment::Other => self.likely_writer(),
+        }
+    }
+
+    fn close(&mut self, reported: &Call, has_ended: impl Fn(&Call) -> bool) -> Origin {
+        let newest_ended = self.open.extract_if(.., |open| has_ended(open)).last();
+        // The start of any call of the same owner shows that all before it is recorded.
+        let sibling = self.open.iter().find(|open| open.owner == reported.owner);
+        let (origin, overlapped) = match (newest_ended, sibling) {
+            (Some(ended), _) => (ended.origin, ended.overlapped),
+            (None, Some(sibling)) => (reported.origin.clone(), sibling.overlapped),
+            (None, None) => {
+                return uncertain(&reported.origin, "no scan finished just before the change, so it may be older");
+            }
+        };
+        if overlapped { uncertain(&origin, "a tool call of another session overlapped it") } else { origin }
+    }
+
+    fn begin(&mut self, mut call: Call, now: Timestamp) {
+        for other in &mut self.open {
+            if other.owner != call.owner {
+                other.overlapped = true;
+                call.overlapped = true;
+            }
+        }
+        call.started = now.as_micros();
+        self.open.push(call);
+    }
+}
+
+fn is_same_call(a: &Call, b: &Call) -> bool {
+    a.owner == b.owner && a.id == b.id
+}
+
+fn is_still_running(call: &Call, now: Timestamp) -> bool {
+    match call.process {
+        Some(process) => sys::process::is_running(process),
+        None => call.started >= now.minus(LONGEST_CALL).as_micros(),
+    }
+}
+
+fn uncertain(origin: &Origin, why: &str) -> Origin {
+    origin.clone().with("uncertain", true).with("uncertain_because", why)
+}
+
+/// The open calls under a lock, so that no hook opens or closes one between a look at them and a scan.
+pub struct CallTracker {
+    file: PathBuf,
+    calls: OpenCalls,
+    _lock: Guard,
+}
+
+impl CallTracker {
+    /// Waits for the lock, and reads the calls that are open at `now`.
+    pub fn lock(store: &Store, now: Timestamp) -> Result<Self> {
+        let lock = store.lock("calls")?;
+        Ok(Self { file: store.path().join(FILE), calls: OpenCalls::read(store.path(), now), _lock: lock })
+    }
+
+    /// The calls that are open.
+    pub fn calls(&self) -> &OpenCalls {
+        &self.calls
+    }
+
+    /// Records what has changed up to `event`, and opens or closes its call.
+    pub async fn record(mut self, ledger: &ledger_core::Ledger, event: HookEvent) -> Result<Recorded> {
+        let now = ledger.now();
+        tracing::debug!(agent = event.agent(), moment = ?event.moment, open = self.calls.open.len(), "hook event");
+        if let Some(agent) = event.agent() {
+            self.calls.fired.insert(agent.into(), now.to_string());
+        }
+        let origin = self.calls.close_for(&event);
+        // The file still lists the calls that have just been closed, so the ledger must not consult it.
+        let ledger = ledger.clone().with_likely_writer(Origin::default);
+        let recorded = ledger.record(&Record::new(origin)).await;
+        match event.moment {
+            Moment::TurnStart => self.calls.open.retain(|open| open.owner != event.call.owner),
+            // An open call vouches that everything before it is recorded, so a failed scan opens none.
+            Moment::BeforeTool if recorded.is_ok() => self.calls.begin(event.call, now),
+            _ => {}
+        }
+        if !matches!(recorded, Err(Error::Disabled)) {
+            // Failing to save the calls only makes the next attribution uncertain.
+            let _ = sys::overwrite(&self.file, &serde_json::to_vec(&self.calls).unwrap_or_default());
+        }
+        recorded
+    }
+}
+
+impl fmt::Debug for CallTracker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CallTracker").field("calls", &self.calls).finish_non_exhaustive()
+    }
+}

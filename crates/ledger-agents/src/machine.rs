@@ -1,0 +1,103 @@
+//! The home folder and the variables by which agents decide where their files are.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+/// One user's surroundings. A variable that is empty counts as not set.
+#[derive(Clone)]
+pub struct Machine {
+    variables: BTreeMap<OsString, OsString>,
+    home: PathBuf,
+}
+
+impl Machine {
+    /// The home and the variables of this process.
+    pub fn current() -> Self {
+        Self { variables: std::env::vars_os().collect(), home: std::env::home_dir().unwrap_or_default() }
+    }
+
+    /// Just these variables. `HOME` among them gives the home.
+    pub fn with_variables(variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
+        let variables: BTreeMap<OsString, OsString> =
+            variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let home = variables.get(OsStr::new("HOME")).map(PathBuf::from).unwrap_or_default();
+        Self { variables, home }
+    }
+
+    /// The value of a variable, if it is set and is text.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.raw_variable(name)?.to_str()
+    }
+
+    /// The value of a variable that names a file or a folder, if it is set.
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.raw_variable(name).map(PathBuf::from)
+    }
+
+    /// Every variable whose name and value are text.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.variables.iter().filter_map(|(name, value)| Some((name.to_str()?, value.to_str()?)))
+    }
+
+    fn raw_variable(&self, name: &str) -> Option<&OsString> {
+        self.variables.get(OsStr::new(name)).filter(|value| !value.is_empty())
+    }
+
+    pub(crate) fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// The folder that `variable` names, or else the `usual` one in the home.
+    pub(crate) fn folder(&self, variable: &str, usual: &str) -> PathBuf {
+        self.path(variable).unwrap_or_else(|| self.home.join(usual))
+    }
+
+    /// Each Hermes home with the name of its root: the main one, then its profiles.
+    pub(crate) fn hermes_homes(&self) -> Vec<(String, PathBuf)> {
+        let mut homes: Vec<(String, PathBuf)> = Vec::new();
+        for main in [self.folder("HERMES_HOME", ".hermes"), self.home.join(".hermes")] {
+            let mut candidates = vec![("hermes".to_owned(), main.clone())];
+            for (profile, path) in children(&main.join("profiles")) {
+                candidates.push((format!("hermes-{profile}"), path));
+            }
+            for (name, path) in candidates {
+                if homes.iter().all(|(_, known)| *known != path) {
+                    homes.push((name, path));
+                }
+            }
+        }
+        homes
+    }
+
+    /// Expands `~`, `$NAME` and `${NAME}`. `None` if the text is empty or a variable is not set.
+    pub(crate) fn expand(&self, text: &str) -> Option<PathBuf> {
+        let look_up = |name: &str| self.variable(name).map(Some).ok_or("not set");
+        let expanded = shellexpand::env_with_context(text.trim(), look_up).ok()?;
+        if expanded.is_empty() {
+            return None;
+        }
+        let path = Path::new(&*expanded);
+        match path.strip_prefix("~") {
+            Ok(in_home) => Some(self.home.join(in_home)),
+            Err(_) => Some(path.into()),
+        }
+    }
+}
+
+/// The variables are left out, because they hold credentials.
+impl fmt::Debug for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Machine").field("home", &self.home).finish_non_exhaustive()
+    }
+}
+
+/// The names and paths of what `folder` holds, sorted. A folder that cannot be read holds nothing.
+pub(crate) fn children(folder: &Path) -> Vec<(String, PathBuf)> {
+    let Ok(listing) = std::fs::read_dir(folder) else { return Vec::new() };
+    let mut found: Vec<_> =
+        listing.flatten().map(|child| (child.file_name().to_string_lossy().into(), child.path())).collect();
+    found.sort();
+    found
+}

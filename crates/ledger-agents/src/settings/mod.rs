@@ -1,0 +1,122 @@
+//! Puts our hook into an agent's settings file, or takes it out, and changes nothing else.
+
+mod json;
+mod ours;
+mod yaml;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use ledger_fs::sys::{self, input};
+use ours::our_commands_in;
+use serde_json::Value;
+
+use crate::Agent;
+
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+/// Why a settings file was not changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SettingsError {
+    /// The file cannot be read, or cannot be edited safely.
+    #[error("{} is left alone: {why}", path.display())]
+    LeftAlone {
+        /// The file.
+        path: PathBuf,
+        /// One line.
+        why: String,
+    },
+    /// The new text could not be written.
+    #[error(transparent)]
+    Write(#[from] ledger_core::Error),
+}
+
+/// One of an agent's [settings files](Agent::settings_files), as it was read.
+#[derive(Clone)]
+pub struct HookSettings {
+    agent: Agent,
+    path: PathBuf,
+    text: String,
+    has_byte_order_mark: bool,
+}
+
+impl HookSettings {
+    /// A file that does not exist is empty. Only UTF-8 is taken, since the file is to be written back as it was.
+    pub fn read(agent: Agent, path: &Path) -> Result<Self, SettingsError> {
+        let bytes = match input::read_file(path, input::SETTINGS_BYTES) {
+            Ok(bytes) => bytes,
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+            Err(cause) => return Err(left_alone(path, &cause.to_string())),
+        };
+        let text = match String::from_utf8(bytes) {
+            Ok(text) if !text.contains('\0') => text,
+            _ => return Err(left_alone(path, "it is not UTF-8")),
+        };
+        Ok(Self {
+            agent,
+            path: path.into(),
+            has_byte_order_mark: text.starts_with(BYTE_ORDER_MARK),
+            text: text.trim_start_matches(BYTE_ORDER_MARK).into(),
+        })
+    }
+
+    /// What the file held.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether any of its hooks runs skledger.
+    pub fn has_hook(&self) -> Result<bool, SettingsError> {
+        Ok(!our_commands_in(&self.hooks()?).is_empty())
+    }
+
+    /// The text with exactly this command of ours on each event. If it has that already, it is unchanged.
+    pub fn with_hook(&self, command: &str) -> Result<String, SettingsError> {
+        let hooks = self.hooks()?;
+        let is_installed = self.agent.events().iter().all(|event| our_commands_in(&hooks[event]) == [command]);
+        if is_installed { Ok(self.text.clone()) } else { self.edited(Some(command)) }
+    }
+
+    /// The text with no command of ours.
+    pub fn without_hook(&self) -> Result<String, SettingsError> {
+        if self.has_hook()? { self.edited(None) } else { Ok(self.text.clone()) }
+    }
+
+    /// Replaces the file that any link leads to, keeping its mode. It refuses if the file has changed since it was read.
+    pub fn save(&self, text: &str) -> Result<(), SettingsError> {
+        if Self::read(self.agent, &self.path)?.text != self.text {
+            return Err(left_alone(&self.path, "it changed meanwhile"));
+        }
+        let start = if self.has_byte_order_mark { BYTE_ORDER_MARK } else { "" };
+        Ok(sys::replace_file(&self.path, format!("{start}{text}").as_bytes())?)
+    }
+
+    fn is_yaml(&self) -> bool {
+        self.agent == Agent::Hermes
+    }
+
+    /// The value of the key `hooks`, or null.
+    fn hooks(&self) -> Result<Value, SettingsError> {
+        let parsed = if self.is_yaml() { yaml::parse(&self.text) } else { json::parse(&self.text) };
+        let mut settings = parsed.map_err(|why| left_alone(&self.path, &why))?;
+        Ok(settings["hooks"].take())
+    }
+
+    fn edited(&self, command: Option<&str>) -> Result<String, SettingsError> {
+        let edit = if self.is_yaml() { yaml::edit } else { json::edit };
+        edit(&self.text, self.agent, command).map_err(|why| left_alone(&self.path, &why))
+    }
+}
+
+/// The text is left out, because settings hold keys and tokens.
+impl fmt::Debug for HookSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HookSettings").field("agent", &self.agent).field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+/// A parser's later lines quote the file, so only the first is kept.
+fn left_alone(path: &Path, why: &str) -> SettingsError {
+    SettingsError::LeftAlone { path: path.into(), why: why.lines().next().unwrap_or_default().into() }
+}

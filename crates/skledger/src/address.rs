@@ -1,0 +1,54 @@
+//! A bucket as a caller names it.
+
+use ledger_fs::{Config, Store};
+use ledger_objstore::Connection;
+
+use crate::error::{Error, Result};
+use crate::handle::Skledger;
+
+/// Where a bucket is. Credentials come from the `AWS_*` variables or a profile, and are never stored.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RemoteAddress {
+    pub(crate) url: String,
+    /// The S3 endpoint, for MinIO or R2. `AWS_ENDPOINT_URL` overrides it.
+    pub endpoint: Option<String>,
+    /// The AWS profile. `AWS_PROFILE` overrides it.
+    pub profile: Option<String>,
+    /// Allow plain HTTP to another machine.
+    pub allow_http: bool,
+    /// With no other credentials, use the cloud instance's role.
+    pub instance_role: bool,
+}
+
+impl RemoteAddress {
+    /// `url` is `s3://BUCKET/PREFIX` or `file:///FOLDER`.
+    pub fn new(url: &str) -> Self {
+        Self { url: url.into(), endpoint: None, profile: None, allow_http: false, instance_role: false }
+    }
+
+    /// What is not given here stays as the config has it.
+    pub(crate) fn write_to(&self, config: &mut Config) -> ledger_core::Result<()> {
+        config.set("remote.url", &[&self.url])?;
+        if let Some(endpoint) = &self.endpoint {
+            config.set("remote.endpoint", &[endpoint])?;
+        }
+        if let Some(profile) = &self.profile {
+            config.set("remote.profile", &[profile])?;
+        }
+        if self.allow_http {
+            config.set("remote.allow_http", &["true"])?;
+        }
+        if self.instance_role {
+            config.set("remote.instance_role", &["true"])?;
+        }
+        Ok(())
+    }
+
+    /// How the bucket would be reached if this address were saved.
+    pub(crate) fn connection(&self, this: &Skledger, store: &Store) -> Result<Connection> {
+        let mut config = store.config().clone();
+        self.write_to(&mut config)?;
+        this.connection(&config).ok_or_else(|| Error::usage("the URL is empty"))
+    }
+}

@@ -1,0 +1,241 @@
+//! The calls that change the roots: undo, restore, pull, and decisions on trust.
+//!
+//! Each request is first resolved to an `Undo` of the core. From there on they are all planned, carried
+//! out and reported in the same way.
+
+mod options;
+mod outcome;
+mod pull;
+mod resolved;
+mod restore;
+mod trust;
+mod undo;
+
+use ledger_core::{Error as CoreError, Event, Ledger};
+use ledger_fs::Store;
+pub use options::UndoOptions;
+pub use pull::PullRequest;
+use resolved::Resolved;
+pub use restore::{RestoreRequest, SnapshotRestoreRequest};
+use serde::{Serialize, Serializer};
+pub use trust::{ApproveRequest, DecideRequest, TrustAction};
+pub use undo::UndoRequest;
+
+use crate::change_report::ChangeReport;
+use crate::error::{Error, Result};
+use crate::handle::Skledger;
+use crate::history::History;
+use crate::open::Offloaded;
+
+/// Any request that changes the roots. Each converts to this with `into`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum ChangeRequest {
+    /// For [`Skledger::undo`].
+    Undo(UndoRequest),
+    /// For [`Skledger::restore`].
+    Restore(RestoreRequest),
+    /// For [`Skledger::restore_snapshot`].
+    RestoreSnapshot(SnapshotRestoreRequest),
+    /// For [`Skledger::pull`].
+    Pull(PullRequest),
+    /// For [`Skledger::approve`].
+    Approve(ApproveRequest),
+    /// For [`Skledger::decide`].
+    Decide(DecideRequest),
+}
+
+impl ChangeRequest {
+    async fn resolve(self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
+        match self {
+            Self::Undo(request) => request.resolve(skledger, store),
+            Self::Restore(request) => request.resolve(skledger, store, ledger).await,
+            Self::RestoreSnapshot(request) => request.resolve(skledger, store, ledger).await,
+            Self::Pull(request) => request.resolve(skledger, store, ledger).await,
+            Self::Approve(request) => request.resolve(skledger, store, ledger).await,
+            Self::Decide(request) => request.resolve(skledger, ledger).await,
+        }
+    }
+}
+
+/// What a change would do now. Making it wrote nothing. Its JSON is that of `--dry-run`.
+#[derive(Debug)]
+#[must_use]
+pub struct ChangePlan {
+    /// The steps, and what they would leave.
+    pub report: ChangeReport,
+    /// Reads the entries in the report, and keeps nothing that it fetches.
+    pub history: History,
+    failure: Option<Error>,
+    resolved: Resolved,
+    skledger: Skledger,
+}
+
+impl ChangePlan {
+    /// How carrying it out would end, if not well: refused for a [conflict](crate::ErrorKind::Conflict),
+    /// or [incomplete](crate::ErrorKind::Incomplete).
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.as_ref()
+    }
+
+    /// Does exactly this, or fails with [`StalePlan`](crate::ErrorKind::StalePlan) if the files have changed since.
+    pub async fn carry_out(self) -> Result<ChangeReport> {
+        let Self { resolved, skledger, .. } = self;
+        let work = |this: Skledger| async move {
+            let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+            act(&ledger, &resolved).await
+        };
+        skledger.run("carry_out", work).await
+    }
+}
+
+impl Serialize for ChangePlan {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.failure {
+            Some(failure) => failure.serialize(serializer),
+            None => self.report.serialize(serializer),
+        }
+    }
+}
+
+/// # Changing the roots
+///
+/// Each of these records the present state first, and appends entries that can be undone in turn. `Ok` means
+/// that the files are as asked. One conflict refuses all of it. After a conflict or an incomplete change,
+/// [`Error::report`] has the details.
+impl Skledger {
+    /// What a change would do, so that a person can be asked first.
+    pub async fn plan(&self, request: impl Into<ChangeRequest>) -> Result<ChangePlan> {
+        let request = request.into();
+        self.for_change(&request).run("plan", |this| plan(this, request)).await
+    }
+
+    /// Makes any change without showing its plan first.
+    pub async fn change(&self, request: impl Into<ChangeRequest>) -> Result<ChangeReport> {
+        let request = request.into();
+        self.for_change(&request).run("change", |this| change(this, request)).await
+    }
+
+    /// Takes changes back, keeping later edits.
+    pub async fn undo(&self, request: UndoRequest) -> Result<ChangeReport> {
+        self.change(request).await
+    }
+
+    /// Brings back a deleted skill, the latest deletions, or the state of an earlier time.
+    pub async fn restore(&self, request: RestoreRequest) -> Result<ChangeReport> {
+        self.change(request).await
+    }
+
+    /// Makes the roots exactly as a snapshot has them.
+    pub async fn restore_snapshot(&self, request: SnapshotRestoreRequest) -> Result<ChangeReport> {
+        self.change(request).await
+    }
+
+    /// Installs a release.
+    pub async fn pull(&self, request: PullRequest) -> Result<ChangeReport> {
+        self.change(request).await
+    }
+
+    /// Approves a skill or a draft.
+    pub async fn approve(&self, request: ApproveRequest) -> Result<ChangeReport> {
+        self.change(request).await
+    }
+
+    /// Quarantines, blocks or unblocks a skill, or discards a draft.
+    pub async fn decide(&self, request: DecideRequest) -> Result<ChangeReport> {
+        self.change(request).await
+    }
+
+    /// While the latest deletions are being taken back, an alarm about them would be no news.
+    fn for_change(&self, request: &ChangeRequest) -> Self {
+        let is_restoring_all = matches!(request, ChangeRequest::Restore(restore) if restore.is_for_latest_deletions());
+        if !is_restoring_all {
+            return self.clone();
+        }
+        let original = self.clone();
+        self.with_observer(move |event| {
+            if !matches!(event, Event::MassDeletion(_)) {
+                original.tell(event);
+            }
+        })
+    }
+}
+
+async fn plan(this: Skledger, request: ChangeRequest) -> Result<ChangePlan> {
+    let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
+    let mut resolved = request.resolve(&this, &store, &ledger).await?;
+    let plan = ledger.plan(&resolved.undo).await?;
+    let report = outcome::report(&ledger, &resolved, plan, Vec::new()).await?;
+    let failure = if report.plan.conflicts().next().is_some() {
+        Some(outcome::refusal(&ledger, &resolved, report.clone()).await)
+    } else {
+        outcome::shortfall(&report)
+    };
+    resolved.undo = resolved.undo.expecting(report.plan.fingerprint());
+    Ok(ChangePlan {
+        report,
+        history: this.own_history(&store, ledger),
+        failure: failure.map(|error| error.naming_store(&this.program)),
+        resolved,
+        skledger: this,
+    })
+}
+
+async fn change(this: Skledger, request: ChangeRequest) -> Result<ChangeReport> {
+    let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+    let resolved = request.resolve(&this, &store, &ledger).await?;
+    act(&ledger, &resolved).await
+}
+
+async fn act(ledger: &Ledger, resolved: &Resolved) -> Result<ChangeReport> {
+    match ledger.undo(&resolved.undo).await {
+        Ok(done) => {
+            let report = outcome::report(ledger, resolved, done.plan, done.entries).await?;
+            match outcome::shortfall(&report) {
+                Some(error) => Err(error),
+                None => Ok(report),
+            }
+        }
+        Err(CoreError::Conflict(plan)) => {
+            let report = outcome::report(ledger, resolved, *plan, Vec::new()).await?;
+            Err(outcome::refusal(ledger, resolved, report).await)
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+impl From<UndoRequest> for ChangeRequest {
+    fn from(request: UndoRequest) -> Self {
+        Self::Undo(request)
+    }
+}
+
+impl From<RestoreRequest> for ChangeRequest {
+    fn from(request: RestoreRequest) -> Self {
+        Self::Restore(request)
+    }
+}
+
+impl From<SnapshotRestoreRequest> for ChangeRequest {
+    fn from(request: SnapshotRestoreRequest) -> Self {
+        Self::RestoreSnapshot(request)
+    }
+}
+
+impl From<PullRequest> for ChangeRequest {
+    fn from(request: PullRequest) -> Self {
+        Self::Pull(request)
+    }
+}
+
+impl From<ApproveRequest> for ChangeRequest {
+    fn from(request: ApproveRequest) -> Self {
+        Self::Approve(request)
+    }
+}
+
+impl From<DecideRequest> for ChangeRequest {
+    fn from(request: DecideRequest) -> Self {
+        Self::Decide(request)
+    }
+}

@@ -1,0 +1,92 @@
+//! Puts into words what a change leaves other than it was asked for, and why one is refused.
+
+use ledger_core::{Conflict, Decision, Entry, Error as CoreError, Ledger, Omission, OmissionReason, Plan};
+use ledger_review::Level;
+
+use super::resolved::Resolved;
+use crate::change_report::ChangeReport;
+use crate::error::{Error, ErrorKind, Result};
+use crate::wording::{count, short_name};
+
+/// Beyond this, the paths that share a reason are counted rather than named.
+const NAMED_OMISSIONS: usize = 12;
+const NAMED_CONFLICTS: usize = 3;
+
+pub(super) async fn report(
+    ledger: &Ledger,
+    resolved: &Resolved,
+    plan: Plan,
+    entries: Vec<Entry>,
+) -> Result<ChangeReport> {
+    let roots = ledger.work_tree().roots();
+    let mut warnings = Vec::new();
+    for with_one_reason in plan.omissions.chunk_by(|a, b| a.reason == b.reason) {
+        warnings.push(describe_omissions(&roots, with_one_reason));
+    }
+    for (skill, level) in Level::kept_by(ledger, &plan).await? {
+        let name = short_name(&roots, &skill.root, &skill.path.to_string());
+        warnings.push(format!("{name} stays {level}, though its files are put in its root, where agents load them"));
+    }
+    Ok(ChangeReport { entries, plan, heading: resolved.heading.clone(), review: resolved.review.clone(), warnings })
+}
+
+/// One sentence for omissions that share a reason, naming what it concerns and the next step.
+fn describe_omissions(roots: &[String], omissions: &[Omission]) -> String {
+    let name = |omission: &Omission| {
+        if omission.path.is_root() {
+            omission.root.clone()
+        } else {
+            short_name(roots, &omission.root, &omission.path.to_string())
+        }
+    };
+    let mut names = omissions.iter().take(NAMED_OMISSIONS).map(name).collect::<Vec<_>>().join(", ");
+    if omissions.len() > NAMED_OMISSIONS {
+        names += &format!(" and {} more", omissions.len() - NAMED_OMISSIONS);
+    }
+    let left = if omissions.len() == 1 { format!("{names} is left:") } else { format!("{names} are left; of each:") };
+    let reason = &omissions[0].reason;
+    match reason {
+        OmissionReason::ExistsAgain => format!("these exist again, and are left as they are unless forced: {names}"),
+        OmissionReason::Differs
+        | OmissionReason::Displaced
+        | OmissionReason::StaysDeleted
+        | OmissionReason::PlaceTaken
+        | OmissionReason::LocalEdit => format!("{names}: {reason}"),
+        OmissionReason::SkillDeleted => format!("{left} {reason}; restore it, and then undo again"),
+        OmissionReason::Stray => format!("{left} {reason}; if it is, remove it"),
+        _ => format!("{left} {reason}"),
+    }
+}
+
+/// The error for a change that leaves something which the caller did not ask to skip.
+pub(super) fn shortfall(report: &ChangeReport) -> Option<Error> {
+    let left = report.plan.omissions.iter().filter(|omission| omission.is_failure()).count();
+    if left == 0 {
+        return None;
+    }
+    let error = Error::new(ErrorKind::Incomplete, format!("not all is as asked: {} left", count(left, "path")))
+        .with_hint("`skledger status` shows how things stand; mend what is named above, and run the command again");
+    Some(error.with_report(report.clone()))
+}
+
+/// The error for a plan that has conflicts. Its hint offers `--force` only where that would work and lose nothing.
+pub(super) async fn refusal(ledger: &Ledger, resolved: &Resolved, report: ChangeReport) -> Error {
+    let plan = &report.plan;
+    let paths: Vec<_> = plan.conflicts().take(NAMED_CONFLICTS).map(|step| step.change.path.to_string()).collect();
+    let cause = CoreError::Conflict(Box::new(plan.clone()));
+    let message = format!("{cause} ({})", paths.join(", "));
+    let mut error = Error::from(cause).with_message(message);
+    if let Some(hint) = resolved.conflict_hint {
+        error = error.with_hint(hint);
+    } else if resists_force(ledger, resolved).await {
+        error = error.with_hint("not even --force overwrites what could never be recorded: move that away first");
+    } else if plan.conflicts().any(|step| step.decision == Decision::Conflict(Conflict::Redacted)) {
+        error = error.with_hint("a redacted file is in no store: move it away first, or --force destroys it for good");
+    }
+    error.with_report(report)
+}
+
+async fn resists_force(ledger: &Ledger, resolved: &Resolved) -> bool {
+    let forced = resolved.undo.clone().force(true);
+    ledger.plan(&forced).await.is_ok_and(|plan| plan.conflicts().next().is_some())
+}

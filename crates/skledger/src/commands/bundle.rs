@@ -1,0 +1,252 @@
+//! `bundle`, other than its pull.
+
+use std::path::{Path, PathBuf};
+
+use ledger_bundle::{Bundle, BundleCache, BundleKind, Location, Release, Releases, Spec};
+use ledger_core::{Digest, Ledger, State};
+use ledger_fs::{Root, Store};
+use serde::Serialize;
+
+use crate::copies;
+use crate::error::{Error, ErrorKind, Result};
+use crate::handle::Skledger;
+use crate::open::Offloaded;
+use crate::output_file::{FileKind, FilePlan};
+use crate::review::HOW_TO_CHECK;
+use crate::who::Who;
+use crate::wording::lossy;
+
+/// A bundle that was written as a tar.gz.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PackReport {
+    /// The file, as it was given.
+    #[serde(serialize_with = "lossy")]
+    pub file: PathBuf,
+    /// The file's digest.
+    pub sha256: Digest,
+    /// Whether it is a skill, several, or an agent.
+    pub kind: BundleKind,
+    /// Its own name, if it has one.
+    pub name: Option<String>,
+    /// What it holds.
+    #[serde(skip)]
+    pub spec: Spec,
+    /// The files that were left out as secrets.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// A bundle to store as the next version of a name.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PublishRequest {
+    source: PathBuf,
+    name: String,
+    /// Refuse unless each skill in it has passed a check, exactly as it is.
+    pub require_check: bool,
+    /// Who publishes it.
+    pub who: Who,
+}
+
+impl PublishRequest {
+    /// `source` is a skill, a folder of skills, an agent, or an archive of one. Hosts pull it by `name`.
+    pub fn new(source: impl Into<PathBuf>, name: &str) -> Self {
+        Self { source: source.into(), name: name.into(), require_check: false, who: Who::default() }
+    }
+}
+
+/// What was published. Its JSON is that of the `release`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+#[non_exhaustive]
+pub struct PublishReport {
+    /// The current release.
+    pub release: Release,
+    /// False if the current release had these very files already.
+    #[serde(skip)]
+    pub is_new: bool,
+    /// What it holds.
+    #[serde(skip)]
+    pub spec: Spec,
+    /// The files that were left out as secrets.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// A release, and where this host has it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ListedRelease {
+    /// The release.
+    #[serde(flatten)]
+    pub release: Release,
+    /// The roots that it was pulled into.
+    pub installed_in: Vec<String>,
+}
+
+/// A release that was taken back. Its JSON is that of the one that is `current` again.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+#[non_exhaustive]
+pub struct RevertReport {
+    /// What hosts get with their next pull.
+    pub current: Release,
+    /// What it replaces.
+    #[serde(skip)]
+    pub reverted: Release,
+}
+
+/// A release that is unpacked in the store's cache.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LoadedRelease {
+    /// The release.
+    pub release: Release,
+    /// Where its files are.
+    #[serde(serialize_with = "lossy")]
+    pub folder: PathBuf,
+    /// What it holds.
+    pub spec: Spec,
+}
+
+/// A bundle that is no longer in the store's cache.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct EvictReport {
+    /// Its name.
+    pub name: String,
+}
+
+/// # Bundles
+///
+/// A file that is named like a secret, such as `.env`, never goes into a bundle. A release is given as
+/// `NAME` for the current one, or as `NAME@VERSION`.
+impl Skledger {
+    /// Checks a skill, a folder of skills or an agent, and prepares it as the tar.gz `output`. It needs
+    /// no store, but follows the settings of one that exists.
+    pub async fn plan_pack(&self, source: &Path, output: &Path) -> Result<FilePlan<PackReport>> {
+        let source = source.to_owned();
+        let output = output.to_owned();
+        self.run("plan_pack", |this| pack(this, source, output)).await
+    }
+
+    /// Stores a bundle as a release, on the remote if there is one.
+    pub async fn publish(&self, request: PublishRequest) -> Result<PublishReport> {
+        self.run("publish", |this| publish(this, request)).await
+    }
+
+    /// The releases of the bundle `name`, or of all.
+    pub async fn releases(&self, name: Option<&str>) -> Result<Vec<ListedRelease>> {
+        let name = name.map(String::from);
+        self.run("releases", |this| async move {
+            let catalogue = Catalogue::open(&this).await?;
+            let mut releases = catalogue.releases().list().await?;
+            if let Some(name) = name {
+                releases.retain(|release| release.name == name);
+            }
+            let state = catalogue.local.state().await?;
+            let listed = |release: Release| ListedRelease { installed_in: release.installed_in(&state), release };
+            Ok(releases.into_iter().map(listed).collect())
+        })
+        .await
+    }
+
+    /// Points the fleet back at the release before this one.
+    pub async fn revert_release(&self, release: &str, who: Who) -> Result<RevertReport> {
+        let release = release.to_owned();
+        self.run("revert_release", |this| async move {
+            let releases = Catalogue::open(&this).await?.releases();
+            let reverted = releases.get(&release).await?;
+            let current = releases.revert(&reverted, &this.origin_of_change(&who)?).await?;
+            Ok(RevertReport { current, reverted })
+        })
+        .await
+    }
+
+    /// Unpacks a release into the store's cache, for serving.
+    pub async fn load_release(&self, release: &str) -> Result<LoadedRelease> {
+        let release = release.to_owned();
+        self.run("load_release", |this| async move {
+            let catalogue = Catalogue::open(&this).await?;
+            let release = catalogue.releases().get(&release).await?;
+            let loaded = catalogue.cache().load(&release.name, &Location::Digest(release.sha256)).await?;
+            Ok(LoadedRelease { release, folder: loaded.folder.clone(), spec: loaded.spec.clone() })
+        })
+        .await
+    }
+
+    /// Drops what [`load_release`](Self::load_release) unpacked of the bundle `name`.
+    pub async fn evict_bundle(&self, name: &str) -> Result<EvictReport> {
+        let name = name.to_owned();
+        self.run("evict_bundle", |this| async move {
+            Catalogue::open(&this).await?.cache().evict(&name).await?;
+            Ok(EvictReport { name })
+        })
+        .await
+    }
+}
+
+/// This host's ledger, and the one that keeps the releases.
+struct Catalogue {
+    store: Store,
+    local: Ledger,
+    shared: Ledger,
+}
+
+impl Catalogue {
+    async fn open(this: &Skledger) -> Result<Self> {
+        let (store, local) = this.open_ledger(Offloaded::FetchBack).await?;
+        Ok(Self { shared: this.ledger_of_releases(&store, &local), store, local })
+    }
+
+    fn releases(&self) -> Releases {
+        Releases::new(self.shared.clone())
+    }
+
+    fn cache(&self) -> BundleCache {
+        BundleCache::on_blobs(&copies::loaded_bundles(&self.store), self.shared.blobs().clone())
+    }
+}
+
+/// Also returns a warning for each file that is left out.
+fn without_secrets(bundle: Bundle, ledger: &Ledger) -> Result<(Bundle, Vec<String>)> {
+    let (bundle, secrets) = bundle.without_files(|path| ledger.is_local_only(path))?;
+    let warnings = secrets.iter().map(|path| format!("{path} is left out: it is named like a secret")).collect();
+    Ok((bundle, warnings))
+}
+
+async fn pack(this: Skledger, source: PathBuf, file: PathBuf) -> Result<FilePlan<PackReport>> {
+    let ledger = this.ledger(&this.store_or_new()?, Offloaded::Ignore)?;
+    let (mut bundle, warnings) = without_secrets(Bundle::open(&source)?, &ledger)?;
+    // An earlier bundle in the folder that is packed must not end up in the next.
+    if let Ok(folder) = Root::new("source", &source)
+        && let Some(earlier) = folder.locate(&file)
+    {
+        (bundle, _) = bundle.without_files(|path| *path == earlier)?;
+    }
+    let output = this.output_file(&file, FileKind::Bundle)?;
+    let sha256 = bundle.pack(output.file()).await?;
+    let spec = bundle.spec().clone();
+    output.into_plan(PackReport { file, sha256, kind: spec.kind, name: spec.name.clone(), spec, warnings })
+}
+
+async fn publish(this: Skledger, request: PublishRequest) -> Result<PublishReport> {
+    let catalogue = Catalogue::open(&this).await?;
+    let bundle = Bundle::open(&request.source)?;
+    if request.require_check {
+        require_checks(&bundle, &catalogue.local.state().await?)?;
+    }
+    let (bundle, warnings) = without_secrets(bundle, &catalogue.local)?;
+    let origin = this.origin_of_change(&request.who)?;
+    let (release, is_new) = catalogue.releases().publish(&request.name, &bundle, &origin).await?;
+    Ok(PublishReport { release, is_new, spec: bundle.spec().clone(), warnings })
+}
+
+fn require_checks(bundle: &Bundle, state: &State) -> Result<()> {
+    for (name, digest) in bundle.skill_digests()? {
+        ledger_review::require_check(state, &name, &digest)
+            .map_err(|cause| Error::from(cause).with_kind(ErrorKind::CheckNeeded).with_hint(HOW_TO_CHECK))?;
+    }
+    Ok(())
+}

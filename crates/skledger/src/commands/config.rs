@@ -1,0 +1,49 @@
+//! `config`.
+
+use ledger_fs::{Config, Store};
+use serde_json::{Map, Value};
+
+use crate::error::Result;
+use crate::handle::Skledger;
+
+/// # Settings
+impl Skledger {
+    /// A setting's value or its default. Sizes are numbers of bytes, and null is "not set".
+    pub async fn setting(&self, key: &str) -> Result<Value> {
+        let key = key.to_owned();
+        self.run("setting", |this| async move { Ok(open(&this).await?.config().get(&key)?) }).await
+    }
+
+    /// Every setting.
+    pub async fn settings(&self) -> Result<Map<String, Value>> {
+        self.run("settings", |this| async move { values_of(&open(&this).await?, Config::keys()) }).await
+    }
+
+    /// Changes a setting, given as on a command line: a list takes several words, and with none the
+    /// default applies again. Returns the key with its new value.
+    pub async fn set_setting(&self, key: &str, words: &[&str]) -> Result<Map<String, Value>> {
+        let key = key.to_owned();
+        let words: Vec<String> = words.iter().map(|word| word.to_string()).collect();
+        self.run("set_setting", |this| async move {
+            let mut store = open(&this).await?;
+            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            store.edit(|config| config.set(&key, &words))?;
+            values_of(&store, [key.as_str()])
+        })
+        .await
+    }
+}
+
+async fn open(this: &Skledger) -> Result<Store> {
+    let store = this.store()?;
+    this.settle_if_possible(&store).await;
+    Ok(store)
+}
+
+fn values_of<'a>(store: &Store, keys: impl IntoIterator<Item = &'a str>) -> Result<Map<String, Value>> {
+    let mut values = Map::new();
+    for key in keys {
+        values.insert(key.into(), store.config().get(key)?);
+    }
+    Ok(values)
+}

@@ -1,0 +1,221 @@
+//! `diff`.
+
+use std::collections::BTreeSet;
+
+use futures::stream::BoxStream;
+use futures::{TryStreamExt, future};
+use ledger_core::{Entry, Error as CoreError, FileDiff, Filter, Item, Ledger, Point, Roots, Skill, action};
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::handle::Skledger;
+use crate::history::History;
+use crate::open::Offloaded;
+use crate::patch::{BinaryFiles, patch_lines};
+use crate::roots;
+use crate::when::Reference;
+use crate::worker::Items;
+
+/// How many of the entries behind a difference are named.
+const MOST_CAUSES: usize = 20;
+
+/// Two states to compare. Each is an entry's id (the state just after it), a snapshot's name or a time.
+/// The default compares the last record with the files as they are now.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DiffRequest {
+    /// The earlier state. Without it, the last record.
+    pub from: Option<String>,
+    /// The later state. Without it, the files as they are now.
+    pub to: Option<String>,
+    /// Only this skill.
+    pub skill: Option<String>,
+    /// Only the root with this name or path.
+    pub root: Option<String>,
+}
+
+/// How one path differs.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FilePatch {
+    /// Its root.
+    pub root: String,
+    /// Its skill, or nothing.
+    pub skill: String,
+    /// Its place in the root.
+    pub path: String,
+    /// What stood there.
+    pub before: Option<Item>,
+    /// What stands there afterwards.
+    pub after: Option<Item>,
+    /// A unified diff. A binary file is only named.
+    pub patch: String,
+}
+
+/// Which skills differ between two states, and why.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// An entry for each skill that differs, by root. None of them is in the log.
+    pub changes: Vec<Entry>,
+    /// The recorded entries behind those changes, newest first. A snapshot on either side leaves this empty.
+    pub causes: Vec<Entry>,
+    /// Whether there are more causes than are listed.
+    pub has_earlier_causes: bool,
+    /// Between two snapshots, what differs besides the roots, such as `the metadata`.
+    pub other_differences: Vec<String>,
+    /// Whether the earlier state has more than one root.
+    pub has_several_roots: bool,
+    /// Gives the diff of each change.
+    #[serde(skip)]
+    pub history: History,
+}
+
+impl Skledger {
+    /// How each path differs between two states.
+    pub fn diff(&self, request: DiffRequest) -> BoxStream<'static, Result<FilePatch>> {
+        self.stream("diff", |this, items| diff(this, request, items))
+    }
+
+    /// Like [`diff`](Self::diff), skill by skill and with the entries that made the difference.
+    pub async fn compare(&self, request: DiffRequest) -> Result<Comparison> {
+        self.run("compare", |this| compare(this, request)).await
+    }
+}
+
+async fn diff(this: Skledger, request: DiffRequest, mut items: Items<FilePatch>) -> Result<()> {
+    let Sides { changes, history, .. } = Sides::find(&this, &request).await?;
+    for change in &changes {
+        items.send_all(history.ledger().diffs(change).map_ok(|diff| file_patch(change, diff))).await?;
+    }
+    Ok(())
+}
+
+fn file_patch(change: &Entry, diff: FileDiff) -> FilePatch {
+    let mut patch = String::new();
+    for (_, line) in patch_lines(&diff, BinaryFiles::Name) {
+        patch += &String::from_utf8_lossy(&line);
+        patch.push('\n');
+    }
+    let old_path = diff.moved_from.as_ref().unwrap_or(&diff.path);
+    FilePatch {
+        root: change.root.clone(),
+        skill: change.skill.clone(),
+        path: diff.path.to_lossy().into(),
+        before: diff.before.map(|node| Item::new(old_path, node)),
+        after: diff.after.map(|node| Item::new(&diff.path, node)),
+        patch,
+    }
+}
+
+async fn compare(this: Skledger, request: DiffRequest) -> Result<Comparison> {
+    let Sides { from, to, changes, has_several_roots, history } = Sides::find(&this, &request).await?;
+    let mut causes = Vec::new();
+    let mut other_differences = Vec::new();
+    match (&from, &to) {
+        (Some(Reference::Point(from)), None) => causes = causes_of(history.ledger(), &changes, from, None).await?,
+        (Some(Reference::Point(from)), Some(Reference::Point(to))) => {
+            causes = causes_of(history.ledger(), &changes, from, Some(to)).await?;
+        }
+        (Some(Reference::Snapshot(from)), Some(Reference::Snapshot(to))) => {
+            other_differences = from.other_differences(to);
+        }
+        _ => {}
+    }
+    let has_earlier_causes = causes.len() > MOST_CAUSES;
+    causes.truncate(MOST_CAUSES);
+    Ok(Comparison { changes, causes, has_earlier_causes, other_differences, has_several_roots, history })
+}
+
+/// The two states of a request, and the changes from one to the other.
+struct Sides {
+    from: Option<Reference>,
+    to: Option<Reference>,
+    changes: Vec<Entry>,
+    has_several_roots: bool,
+    history: History,
+}
+
+impl Sides {
+    async fn find(this: &Skledger, request: &DiffRequest) -> Result<Self> {
+        let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+        let root = roots::name_if_given(&store, request.root.as_deref())?;
+        let from = find_if_given(&ledger, request.from.as_deref()).await?;
+        let to = find_if_given(&ledger, request.to.as_deref()).await?;
+        let mut before = match &from {
+            Some(from) => roots_at(&ledger, from).await?,
+            None => ledger.state().await?.trees().map(|(root, tree)| (root.into(), tree.clone())).collect(),
+        };
+        let mut after = match &to {
+            Some(to) => roots_at(&ledger, to).await?,
+            None => ledger.current_roots().await?,
+        };
+        // A snapshot is a whole state, so a root that only one side has is a difference.
+        if matches!(from, Some(Reference::Snapshot(_))) || matches!(to, Some(Reference::Snapshot(_))) {
+            roots::even_out(&mut before, &mut after);
+        }
+        let mut changes = Entry::between(&before, &after);
+        if let Some(root) = root {
+            changes.retain(|change| change.root == root);
+        }
+        if let Some(name) = &request.skill {
+            let skill = find_skill(&ledger, name, &before, &after).await?;
+            let path = skill.path.to_lossy();
+            changes.retain(|change| change.root == skill.root && change.skill_names().any(|name| name == path));
+        }
+        Ok(Self { from, to, changes, has_several_roots: before.len() > 1, history: this.own_history(&store, ledger) })
+    }
+}
+
+async fn find_if_given(ledger: &Ledger, text: Option<&str>) -> Result<Option<Reference>> {
+    match text {
+        Some(text) => Ok(Some(Reference::find(text, ledger).await?)),
+        None => Ok(None),
+    }
+}
+
+async fn roots_at(ledger: &Ledger, reference: &Reference) -> Result<Roots> {
+    match reference {
+        Reference::Point(point) => Ok(ledger.roots_at_or_first(point).await?),
+        Reference::Snapshot(snapshot) => Ok(snapshot.roots.clone()),
+    }
+}
+
+/// A skill that is on neither side is no error if the ledger knows it: it just does not differ.
+async fn find_skill(ledger: &Ledger, name: &str, before: &Roots, after: &Roots) -> Result<Skill> {
+    let on_either_side: BTreeSet<_> = Skill::all_in(before).chain(Skill::all_in(after)).collect();
+    match Skill::resolve(name, &Vec::from_iter(on_either_side)) {
+        Err(CoreError::NotFound { .. }) => Ok(Skill::resolve(name, &ledger.skills().await?)?),
+        found => Ok(found?),
+    }
+}
+
+/// The entries between two points that touch the skills of `changes`: one more than are named, if there are.
+async fn causes_of(ledger: &Ledger, changes: &[Entry], from: &Point, to: Option<&Point>) -> Result<Vec<Entry>> {
+    let from = ledger.seq_at(from).await?;
+    let to = match to {
+        Some(to) => ledger.seq_at(to).await?,
+        None => u64::MAX,
+    };
+    // The points may be given in either order.
+    let older = from.min(to);
+    let newer = from.max(to);
+    let mut skills = BTreeSet::new();
+    for change in changes {
+        skills.extend(change.skill_names().map(|name| (change.root.as_str(), name)));
+    }
+
+    let mut causes = Vec::new();
+    let entries = ledger.history(Filter::default()).await?;
+    let mut entries = entries.try_take_while(|entry| future::ok(entry.seq.is_none_or(|seq| seq > older)));
+    while causes.len() <= MOST_CAUSES
+        && let Some(entry) = entries.try_next().await?
+    {
+        let is_in_range = entry.seq.is_some_and(|seq| seq <= newer);
+        let is_a_change = !entry.imported && entry.action != action::BASELINE;
+        if is_in_range && is_a_change && entry.skill_names().any(|name| skills.contains(&(&entry.root, name))) {
+            causes.push(entry);
+        }
+    }
+    Ok(causes)
+}

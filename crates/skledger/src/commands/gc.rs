@@ -1,0 +1,219 @@
+//! `gc`, of the store and of the bucket.
+
+use ledger_core::backend::BlobInfo;
+use ledger_core::{Entry, Error as CoreError, Fault, GcPlan, Loss};
+use ledger_objstore::BucketGc;
+use serde::Serialize;
+
+use crate::bucket::sync_state;
+use crate::error::{Error, ErrorKind, Result};
+use crate::handle::Skledger;
+use crate::open::Offloaded;
+
+/// What a collection of the store frees, or would free.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct GcReport {
+    /// Whether this is only a plan.
+    pub dry_run: bool,
+    /// In the log and in blobs together.
+    pub bytes_freed: u64,
+    /// How many blobs nothing needs.
+    pub blobs: usize,
+    /// How many rows of other writers lose their unchanged paths.
+    pub compacted_rows: usize,
+    /// How many of the oldest entries go.
+    pub dropped_entries: usize,
+    /// The time of the newest entry that goes.
+    pub dropped_through: Option<String>,
+    /// Faults of the log. While there is one, no blob is deleted.
+    pub blocked_by: Vec<Fault>,
+    /// Losses that nobody has accepted. While there is one, no blob is deleted either.
+    pub unaccepted: Vec<Loss>,
+    /// The newest few of the entries that go, oldest first.
+    #[serde(skip)]
+    pub last_dropped: Vec<Entry>,
+    /// Whether there is nothing to free.
+    #[serde(skip)]
+    pub is_empty: bool,
+    /// What the user should hear of.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    /// Set if a fault keeps blobs from being deleted.
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+/// Local blobs that the bucket holds too.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct OffloadReport {
+    /// Whether this is only a plan.
+    pub dry_run: bool,
+    /// How many.
+    pub blobs: usize,
+    /// Their size together.
+    pub bytes_freed: u64,
+}
+
+/// Blobs that can be dropped here, since each has been read back from the bucket.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+#[must_use]
+pub struct OffloadPlan {
+    /// What would be freed.
+    pub report: OffloadReport,
+    #[serde(skip)]
+    blobs: Vec<BlobInfo>,
+    /// The last entry that the bucket has.
+    #[serde(skip)]
+    synced: u64,
+    /// Which bucket that is.
+    #[serde(skip)]
+    url: Option<String>,
+    #[serde(skip)]
+    skledger: Skledger,
+}
+
+impl OffloadPlan {
+    /// Drops the blobs. They are fetched back when they are needed.
+    pub async fn carry_out(self) -> Result<OffloadReport> {
+        let Self { blobs, synced, url, skledger, .. } = self;
+        let work = |this: Skledger| async move {
+            if blobs.is_empty() {
+                return Ok(offload_report(&[], false));
+            }
+            let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+            // Nothing would look for these blobs in a bucket that is no longer the remote.
+            if store.config().text("remote.url") != url {
+                let problem = "the remote changed after the plan was made, so nothing was offloaded";
+                return Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"));
+            }
+            Ok(offload_report(&ledger.offload(blobs, synced).await?, false))
+        };
+        skledger.run("offload", work).await
+    }
+}
+
+/// What a collection of the bucket did. Its JSON is that of `blobs`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+#[non_exhaustive]
+pub struct BucketGcReport {
+    /// What went into the trash and out of it.
+    pub blobs: BucketGc,
+    /// How many entries left this host's stream, if it was trimmed.
+    #[serde(skip)]
+    pub trimmed_entries: Option<usize>,
+}
+
+impl Skledger {
+    /// What [`gc`](Self::gc) would free now. Nothing is written.
+    pub async fn plan_gc(&self) -> Result<GcReport> {
+        self.run("plan_gc", |this| async move {
+            let (_, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+            Ok(GcReport { dry_run: true, ..gc_report(&this, ledger.plan_gc().await?) })
+        })
+        .await
+    }
+
+    /// Trims history to the configured limits, and deletes the blobs that nothing needs.
+    pub async fn gc(&self) -> Result<GcReport> {
+        self.run("gc", |this| async move {
+            let (_, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+            Ok(gc_report(&this, ledger.gc().await?))
+        })
+        .await
+    }
+
+    /// Which local blobs of synced entries could be kept in the bucket alone.
+    pub async fn plan_offload(&self) -> Result<OffloadPlan> {
+        self.run("plan_offload", plan_offload).await
+    }
+
+    /// Plans an offload and carries it out.
+    pub async fn offload(&self) -> Result<OffloadReport> {
+        self.plan_offload().await?.carry_out().await
+    }
+
+    /// What [`gc_bucket`](Self::gc_bucket) would do now, without a trim. Nothing is written.
+    pub async fn plan_gc_bucket(&self) -> Result<BucketGc> {
+        self.run("plan_gc_bucket", |this| async move {
+            let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+            this.bucket(&store)?.plan_gc(ledger.retention().gc_grace).await.map_err(explain_for_bucket)
+        })
+        .await
+    }
+
+    /// Collects the bucket's blobs that no host needs. With `trim`, this host's stream is first cut to
+    /// the entries that are still in its store.
+    pub async fn gc_bucket(&self, trim: bool) -> Result<BucketGcReport> {
+        self.run("gc_bucket", |this| gc_bucket(this, trim)).await
+    }
+}
+
+fn gc_report(this: &Skledger, plan: GcPlan) -> GcReport {
+    let failure = plan.blocked_by.first().map(|fault| {
+        this.shortfall(
+            ErrorKind::Damaged,
+            format!("no blob is deleted while the log has a fault: {fault}"),
+            "`skledger verify --repair` mends what can be mended, and deletes nothing",
+        )
+    });
+    GcReport {
+        dry_run: false,
+        bytes_freed: plan.bytes_freed(),
+        blobs: plan.blobs.len(),
+        compacted_rows: plan.compacted_rows,
+        dropped_entries: plan.dropped_entries,
+        dropped_through: plan.last_dropped.last().map(|entry| entry.ts.clone()),
+        is_empty: plan.is_empty(),
+        warnings: this.loss_warnings(&plan.unaccepted),
+        blocked_by: plan.blocked_by,
+        unaccepted: plan.unaccepted,
+        last_dropped: plan.last_dropped,
+        failure,
+    }
+}
+
+async fn plan_offload(this: Skledger) -> Result<OffloadPlan> {
+    let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+    let bucket = this.bucket(&store)?;
+    let state = sync_state(&store);
+    if !bucket.holds_synced(&state).await? {
+        return Err(Error::new(
+            ErrorKind::Damaged,
+            "the bucket has lost entries of this host, so nothing was offloaded",
+        )
+        .with_hint("`skledger verify --remote --repair` uploads them again"));
+    }
+    let synced = state.mark.seq;
+    let blobs = ledger.plan_offload(&bucket.blobs(), synced).await?;
+    let url = store.config().text("remote.url");
+    Ok(OffloadPlan { report: offload_report(&blobs, true), blobs, synced, url, skledger: this })
+}
+
+fn offload_report(blobs: &[BlobInfo], dry_run: bool) -> OffloadReport {
+    OffloadReport { dry_run, blobs: blobs.len(), bytes_freed: blobs.iter().map(|blob| blob.size).sum() }
+}
+
+async fn gc_bucket(this: Skledger, trim: bool) -> Result<BucketGcReport> {
+    let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+    let bucket = this.bucket(&store)?;
+    let mut trimmed_entries = None;
+    if trim {
+        let _lock = store.lock("sync")?;
+        trimmed_entries = Some(bucket.trim(&ledger, &store.config().host()).await?.dropped_entries);
+    }
+    let blobs = bucket.gc(ledger.retention().gc_grace).await.map_err(explain_for_bucket)?;
+    Ok(BucketGcReport { blobs, trimmed_entries })
+}
+
+/// The usual hint for damage is about the store.
+fn explain_for_bucket(cause: CoreError) -> Error {
+    match cause {
+        CoreError::Damaged(_) => Error::from(cause)
+            .with_hint("`skledger verify --remote` shows each fault, and with `--accept LOSS` accepts a loss"),
+        other => other.into(),
+    }
+}

@@ -1,0 +1,199 @@
+//! `hook install`, `hook uninstall` and `hook status`.
+
+use std::path::{Path, PathBuf};
+
+use ledger_agents::{Agent, HookSettings, OpenCalls};
+use serde::Serialize;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::handle::Skledger;
+use crate::open::Offloaded;
+use crate::shell::stored_word;
+use crate::wording::lossy;
+
+/// An edit of one settings file.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HookEdit {
+    /// Whose file it is.
+    pub agent: Agent,
+    /// The file.
+    #[serde(serialize_with = "lossy")]
+    pub file: PathBuf,
+    /// False if it is as asked already.
+    pub changed: bool,
+}
+
+/// Edits of agents' settings that are not made yet. Its JSON is the list of `edits`.
+#[derive(Serialize)]
+#[serde(transparent)]
+#[must_use]
+pub struct HookPlan {
+    /// One for each file that can be edited.
+    pub edits: Vec<HookEdit>,
+    /// One for each file that cannot. They do not hold up the others.
+    #[serde(skip)]
+    pub failures: Vec<Error>,
+    /// For each of `edits`, the file as it was read, and its new text.
+    #[serde(skip)]
+    texts: Vec<(HookSettings, String)>,
+    #[serde(skip)]
+    skledger: Skledger,
+}
+
+impl HookPlan {
+    /// Each edit, with the file's text before and after it. Settings may hold keys, so show only what differs.
+    pub fn texts(&self) -> impl Iterator<Item = (&HookEdit, &str, &str)> {
+        self.edits.iter().zip(&self.texts).map(|(edit, (settings, new))| (edit, settings.text(), new.as_str()))
+    }
+
+    /// Makes the edits. It stops at a file that has changed since it was planned.
+    pub async fn carry_out(self) -> Result<Vec<HookEdit>> {
+        let Self { edits, texts, skledger, .. } = self;
+        let work = |_| async move {
+            for (settings, new) in texts.iter().filter(|(settings, new)| settings.text() != new) {
+                settings.save(new)?;
+            }
+            Ok(edits)
+        };
+        skledger.run("edit_hooks", work).await
+    }
+}
+
+impl std::fmt::Debug for HookPlan {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("HookPlan").field("edits", &self.edits).field("failures", &self.failures).finish_non_exhaustive()
+    }
+}
+
+/// Whether one settings file has the hook.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct HookStatus {
+    /// Whose file it is.
+    pub agent: Agent,
+    /// The file.
+    #[serde(serialize_with = "lossy")]
+    pub file: PathBuf,
+    /// `None` if the file cannot be read.
+    pub installed: Option<bool>,
+    /// When that agent's hook last ran.
+    pub last_fired: Option<String>,
+}
+
+/// # Agents' hooks
+///
+/// Without an `agent`, each of these is for every agent that is present.
+impl Skledger {
+    /// Plans to have agents run `program`, the `skledger` command, around each tool call.
+    pub async fn plan_hook_install(&self, agent: Option<Agent>, program: &Path) -> Result<HookPlan> {
+        let program = program.to_owned();
+        self.run("plan_hook_install", |this| plan_install(this, agent, program)).await
+    }
+
+    /// Plans to take the hook out again.
+    pub async fn plan_hook_uninstall(&self, agent: Option<Agent>) -> Result<HookPlan> {
+        self.run("plan_hook_uninstall", |this| async move {
+            let agents = chosen(&this, agent);
+            Ok(plan_edits(this, &agents, |_, settings| Ok(settings.without_hook()?)))
+        })
+        .await
+    }
+
+    /// Where the hook is installed, and when it last fired.
+    pub async fn hook_status(&self, agent: Option<Agent>) -> Result<Vec<HookStatus>> {
+        self.run("hook_status", |this| async move { status(&this, agent) }).await
+    }
+
+    /// `program` and the store as whole paths, for a command line that runs elsewhere.
+    pub(crate) fn program_and_store(&self, program: &Path) -> Result<(String, String)> {
+        let storage = self.storage()?;
+        if !storage.is_on_disk() {
+            return Err(Error::usage("the skledger command cannot open a store on a program's own backends"));
+        }
+        Ok((whole_path(program)?, whole_path(storage.folder())?))
+    }
+}
+
+fn whole_path(path: &Path) -> Result<String> {
+    let whole =
+        std::path::absolute(path).map_err(|cause| Error::io("tell where this program or the store is", cause))?;
+    match whole.to_str() {
+        Some(text) => Ok(text.into()),
+        None => Err(Error::invalid(format!("{} is not UTF-8", whole.display()))),
+    }
+}
+
+fn chosen(this: &Skledger, agent: Option<Agent>) -> Vec<Agent> {
+    match agent {
+        Some(agent) => vec![agent],
+        None => Agent::ALL.iter().copied().filter(|agent| agent.is_present(&this.machine)).collect(),
+    }
+}
+
+async fn plan_install(this: Skledger, agent: Option<Agent>, program: PathBuf) -> Result<HookPlan> {
+    if let Err(error) = this.open_ledger(Offloaded::Ignore).await {
+        this.warn(format!("the hook records nothing until `skledger init` has run: {error}"));
+    }
+    let (program, store) = this.program_and_store(&program)?;
+    let agents = chosen(&this, agent);
+    if agents.is_empty() {
+        return Err(Error::new(ErrorKind::NotFound, "found none of claude, codex, gemini, cursor and hermes")
+            .with_hint("name one: `skledger hook install claude`"));
+    }
+    Ok(plan_edits(this, &agents, |agent, settings| {
+        let command = format!("{} hook run {} --store {}", stored_word(&program), agent.name(), stored_word(&store));
+        Ok(settings.with_hook(&command)?)
+    }))
+}
+
+fn plan_edits(this: Skledger, agents: &[Agent], new_text: impl Fn(Agent, &HookSettings) -> Result<String>) -> HookPlan {
+    let mut plan = HookPlan { edits: Vec::new(), failures: Vec::new(), texts: Vec::new(), skledger: this.clone() };
+    let edit = |agent: Agent, file: &Path| -> Result<(HookSettings, String)> {
+        let settings = HookSettings::read(agent, file)?;
+        let new = new_text(agent, &settings)?;
+        Ok((settings, new))
+    };
+    for &agent in agents {
+        for file in agent.settings_files(&this.machine) {
+            match edit(agent, &file) {
+                Ok((settings, new)) => {
+                    plan.edits.push(HookEdit { agent, file, changed: settings.text() != new });
+                    plan.texts.push((settings, new));
+                }
+                Err(failure) => plan.failures.push(failure),
+            }
+        }
+    }
+    plan
+}
+
+fn status(this: &Skledger, wanted: Option<Agent>) -> Result<Vec<HookStatus>> {
+    let calls = match this.store() {
+        Ok(store) => OpenCalls::read(store.path(), this.clock()?.now()),
+        Err(error) => {
+            this.warn(format!("no hook can record: {error}"));
+            OpenCalls::default()
+        }
+    };
+    let mut agents = chosen(this, wanted);
+    // Cursor runs the hook in Claude Code's settings, so it may have fired without a folder of its own.
+    for &agent in Agent::ALL {
+        if wanted.is_none() && !agents.contains(&agent) && calls.last_fired(agent.name()).is_some() {
+            agents.push(agent);
+        }
+    }
+    let mut all = Vec::new();
+    for agent in agents {
+        for file in agent.settings_files(&this.machine) {
+            let installed = HookSettings::read(agent, &file).and_then(|settings| settings.has_hook()).ok();
+            all.push(HookStatus {
+                agent,
+                file,
+                installed,
+                last_fired: calls.last_fired(agent.name()).map(String::from),
+            });
+        }
+    }
+    Ok(all)
+}

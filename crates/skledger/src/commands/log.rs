@@ -1,0 +1,142 @@
+//! `log` and `show`.
+
+use std::collections::BTreeSet;
+
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use ledger_core::{Actor, Entry, Error as CoreError, Filter};
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::handle::Skledger;
+use crate::history::History;
+use crate::open::Offloaded;
+use crate::roots;
+use crate::when::parse_time;
+use crate::worker::Items;
+
+/// Which entries to list. The default lists all of this host's.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LogRequest {
+    /// Only this skill, under every name that it has had.
+    pub skill: Option<String>,
+    /// Only the root with this name or path.
+    pub root: Option<String>,
+    /// Only this actor.
+    pub actor: Option<Actor>,
+    /// Only this action, such as `edit` or `delete`.
+    pub action: Option<String>,
+    /// Only this agent session.
+    pub session: Option<String>,
+    /// Only this scan or command.
+    pub batch: Option<String>,
+    /// Only from this time on: `2026-12-01`, `yesterday`, `3d`.
+    pub since: Option<String>,
+    /// Only entries older than the one with this id, to go on after a page of them.
+    pub before: Option<String>,
+    /// Only changes that add or remove a line with this text, or have it in a path or a message.
+    pub grep: Option<String>,
+    /// Another host's history from the remote, or `all`.
+    pub host: Option<String>,
+    /// At most this many.
+    pub limit: Option<usize>,
+}
+
+/// An entry, and the history that can give its diff. Its JSON is the entry's.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+#[non_exhaustive]
+pub struct FoundEntry {
+    /// The entry.
+    pub entry: Entry,
+    /// Where it was found.
+    #[serde(skip)]
+    pub history: History,
+}
+
+/// # Reading history
+impl Skledger {
+    /// Entries, newest first. They are read as they are asked for, so a long history needs no more memory.
+    pub fn log(&self, request: LogRequest) -> BoxStream<'static, Result<FoundEntry>> {
+        self.stream("log", |this, items| log(this, request, items))
+    }
+
+    /// The entry whose id starts with `id`. With a `host`, or `all`, that history on the remote is looked in too.
+    pub async fn show(&self, id: &str, host: Option<&str>) -> Result<FoundEntry> {
+        let id = id.to_owned();
+        let host = host.map(String::from);
+        self.run("show", |this| show(this, id, host)).await
+    }
+}
+
+async fn log(this: Skledger, request: LogRequest, mut items: Items<FoundEntry>) -> Result<()> {
+    let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+    let own = this.own_history(&store, ledger);
+    let mut filter = Filter::default();
+    filter.skill = request.skill;
+    // A root that was removed, or is another host's, is known to history alone.
+    filter.root = request.root.map(|given| roots::name_of(&store, &given).unwrap_or(given));
+    filter.actor = request.actor;
+    filter.action = request.action;
+    filter.session = request.session;
+    filter.batch = request.batch;
+    filter.since = request.since.map(|text| parse_time(&text, own.now())).transpose()?;
+    filter.before = request.before;
+    filter.grep = request.grep;
+
+    let limit = request.limit.unwrap_or(usize::MAX);
+    let histories = match &request.host {
+        Some(host) => this.histories(&store, host).await?,
+        None => vec![own],
+    };
+    if let [history] = &histories[..] {
+        let entries = history.ledger().history(filter).await?.take(limit);
+        return items.send_all(entries.map_ok(|entry| FoundEntry { entry, history: history.clone() })).await;
+    }
+    let merged = merge(&histories, &filter, limit).await?;
+    items.send_all(stream::iter(merged).map(Ok)).await
+}
+
+/// Hosts share no order but the clock. Each host's own entries keep theirs.
+async fn merge(histories: &[History], filter: &Filter, limit: usize) -> Result<Vec<FoundEntry>> {
+    let mut timed = Vec::new();
+    for history in histories {
+        let mut entries = match history.ledger().history(filter.clone()).await {
+            Ok(entries) => entries.take(limit),
+            // This host has never had the skill or the root that the filter names.
+            Err(CoreError::NotFound { .. }) => continue,
+            Err(error) => return Err(error.into()),
+        };
+        // An entry is sorted by the earliest time so far, so that a clock that jumped reorders nothing.
+        let mut earliest = None;
+        while let Some(entry) = entries.try_next().await? {
+            earliest = [earliest, entry.time()].into_iter().flatten().min();
+            timed.push((earliest, FoundEntry { entry, history: history.clone() }));
+        }
+    }
+    timed.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
+
+    // A clone of a machine also has the entries from before it was cloned.
+    let mut seen = BTreeSet::new();
+    let mut merged = Vec::new();
+    for (_, found) in timed {
+        let is_new = seen.insert((found.entry.id.clone(), found.entry.host.clone()));
+        if is_new && merged.len() < limit {
+            merged.push(found);
+        }
+    }
+    Ok(merged)
+}
+
+async fn show(this: Skledger, id: String, host: Option<String>) -> Result<FoundEntry> {
+    let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+    if let Some(host) = host {
+        for history in this.histories(&store, &host).await?.into_iter().rev() {
+            if let Ok(entry) = history.ledger().entry(&id).await {
+                return Ok(FoundEntry { entry, history });
+            }
+        }
+    }
+    Ok(FoundEntry { entry: ledger.entry(&id).await?, history: this.own_history(&store, ledger) })
+}

@@ -1,0 +1,93 @@
+//! `record`.
+
+use std::path::{Path, PathBuf};
+
+use ledger_core::{Entry, Error as CoreError, Ledger, Record, Recorded, RelPath, Skill};
+use ledger_fs::Store;
+use serde::Serialize;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::handle::Skledger;
+use crate::links::links_made_by;
+use crate::open::Offloaded;
+use crate::roots::locate;
+use crate::warnings::{RECORDING_IS_OFF, import_warnings};
+use crate::who::Who;
+
+/// What to record, and on whose account. The default takes every root, and claims nothing.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RecordRequest {
+    /// Only the skills at these paths, or with these names.
+    pub paths: Vec<PathBuf>,
+    /// Who made the changes.
+    pub who: Who,
+}
+
+impl RecordRequest {
+    /// Every change, as the work of `who`.
+    pub fn by(who: Who) -> Self {
+        Self { paths: Vec::new(), who }
+    }
+}
+
+/// What a record found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RecordReport {
+    /// One for each changed skill, oldest first.
+    pub entries: Vec<Entry>,
+    /// What the user should hear of.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    /// The roots that are not wholly recorded. They do not hold up the others.
+    #[serde(skip)]
+    pub failures: Vec<Error>,
+}
+
+impl Skledger {
+    /// Records what has changed, as one entry for each skill.
+    pub async fn record(&self, request: RecordRequest) -> Result<RecordReport> {
+        self.run("record", |this| record(this, request)).await
+    }
+}
+
+async fn record(this: Skledger, request: RecordRequest) -> Result<RecordReport> {
+    let claimed = this.origin_of_scan(&request.who)?;
+    let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+    let origin = this.enclosing_call(&request.who, &store, ledger.now()).unwrap_or(claimed);
+    let mut record = Record::new(origin);
+    for path in &request.paths {
+        let (root, place) = place_or_skill(&store, &ledger, path).await?;
+        record = record.path(&root, place);
+    }
+    let mut warnings = Vec::new();
+    let recorded = match ledger.record(&record).await {
+        Err(CoreError::Disabled) => {
+            warnings.push(RECORDING_IS_OFF.into());
+            Recorded::default()
+        }
+        other => other?,
+    };
+    if !recorded.entries.is_empty() {
+        warnings.extend(this.missing_root_warnings(&store));
+        warnings.extend(this.untracked_link_warnings(&store, &links_made_by(&recorded.entries)));
+    }
+    warnings.extend(import_warnings(&recorded));
+    Ok(RecordReport { entries: recorded.entries, warnings, failures: this.scan_failures(recorded.failures) })
+}
+
+/// The root and the place in it that `given` means, as a path on disk or else as a skill's name.
+async fn place_or_skill(store: &Store, ledger: &Ledger, given: &Path) -> Result<(String, RelPath)> {
+    if let Some(found) = locate(store, given) {
+        return Ok(found);
+    }
+    match Skill::resolve(&given.to_string_lossy(), &ledger.skills().await?) {
+        Ok(skill) => Ok((skill.root, skill.path)),
+        Err(CoreError::NotFound { .. }) => {
+            let problem = format!("{} is outside every root, and is not a skill's name", given.display());
+            Err(Error::new(ErrorKind::NotFound, problem).with_hint("`skledger root list` shows the roots"))
+        }
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,129 @@
+//! `recover`.
+
+use std::path::{Path, PathBuf};
+
+use ledger_fs::{Root, Store, sys};
+use serde::Serialize;
+
+use crate::address::RemoteAddress;
+use crate::bucket::{connect, save_sync_state};
+use crate::error::{Error, Result};
+use crate::handle::Skledger;
+use crate::open::Offloaded;
+use crate::roots::{self, RootSummary};
+use crate::wording::shown_path;
+
+/// A lost machine to rebuild from the bucket alone.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RecoverRequest {
+    address: RemoteAddress,
+    into: PathBuf,
+    /// The lost machine's id. Without it the call fails, with the hosts as candidates.
+    pub host: Option<String>,
+}
+
+impl RecoverRequest {
+    /// A host's only root goes to `into`, and several go to `into/<root>`. Each folder must be new or empty.
+    pub fn new(address: RemoteAddress, into: impl Into<PathBuf>) -> Self {
+        Self { address, into: into.into(), host: None }
+    }
+}
+
+/// A machine that was rebuilt.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RecoverReport {
+    /// The lost machine.
+    pub host: String,
+    /// Its roots, where they are now.
+    pub roots: Vec<RootSummary>,
+    /// How many entries it had.
+    pub entries: u64,
+    /// The files that the bucket does not have, as `root:path`.
+    pub not_recovered: Vec<String>,
+    /// The id under which this machine goes on.
+    #[serde(skip)]
+    pub new_host: String,
+    /// Why each of those files is missing.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+impl Skledger {
+    /// Rebuilds a lost machine's skills and history. The store must be new.
+    pub async fn recover(&self, request: RecoverRequest) -> Result<RecoverReport> {
+        self.run("recover", |this| recover(this, request)).await
+    }
+}
+
+async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverReport> {
+    let mut store = this.store_or_new()?;
+    let lost_roots = store.config().lost_roots(&this.recorded_state(&store).await?);
+    if !lost_roots.is_empty() {
+        return Err(store_in_use(&store, &format!(": it has the history of {}", lost_roots.join(", "))));
+    }
+    let bucket = connect(request.address.connection(&this, &store)?);
+    let hosts: Vec<_> = bucket.hosts().await?.into_iter().map(|host| host.name).collect();
+    let host = match request.host {
+        Some(host) if hosts.contains(&host) => host,
+        Some(unknown) => return Err(Error::not_found("host", &unknown, hosts)),
+        None => return Err(Error::not_found("host", "(give --host)", hosts)),
+    };
+    let state = bucket.ledger(bucket.host_log(&host)).state().await?;
+    let has_one_root = state.trees().count() == 1;
+    let mut places = Vec::new();
+    for (name, _) in state.trees() {
+        places.push((name, if has_one_root { request.into.clone() } else { request.into.join(name) }));
+    }
+    track_for_recovery(&mut store, &places, &request.address)?;
+
+    let ledger = this.ledger(&store, Offloaded::Ignore)?;
+    let new_host = store.config().host();
+    let (synced, absent) = bucket.recover(&host, &ledger, &new_host).await?;
+    save_sync_state(&store, &synced)?;
+
+    let mut not_recovered = Vec::new();
+    let mut warnings = Vec::new();
+    for (root, path) in absent {
+        let is_secret = ledger.is_local_only(&path);
+        let why = if is_secret { "it was kept local as a secret" } else { "its content was redacted or is lost" };
+        warnings.push(format!("{root}:{path} is not in the bucket: {why}"));
+        not_recovered.push(format!("{root}:{path}"));
+    }
+    let roots = roots::summarize(&store, &ledger.skills().await?);
+    Ok(RecoverReport { host, roots, entries: state.seq(), not_recovered, new_host, warnings })
+}
+
+/// Makes a root of each name at its place. A store that has just these roots is one whose recovery was interrupted.
+fn track_for_recovery(store: &mut Store, places: &[(&str, PathBuf)], address: &RemoteAddress) -> Result<()> {
+    let is_tracked = |name: &str, folder: &Path| {
+        store.config().root(name).is_ok_and(|root| root.locate(folder).is_some_and(|place| place.is_root()))
+    };
+    for (name, folder) in places.iter().filter(|(name, folder)| !is_tracked(name, folder)) {
+        if !store.config().roots().is_empty() {
+            return Err(store_in_use(store, ""));
+        }
+        // The name comes from the bucket, and must not lead out of the folder that was given.
+        Root::check_name(name)?;
+        if std::fs::read_dir(folder).is_ok_and(|mut inside| inside.next().is_some()) {
+            return Err(Error::invalid(format!("{} is not empty", shown_path(folder)))
+                .with_hint("recover into a new or empty folder"));
+        }
+    }
+    for (_, folder) in places {
+        sys::create_folders(folder)?;
+    }
+    store.edit(|config| {
+        for (name, folder) in places {
+            config.add_root(folder, name)?;
+        }
+        address.write_to(config)
+    })?;
+    Ok(())
+}
+
+fn store_in_use(store: &Store, detail: &str) -> Error {
+    Error::invalid(format!("the store {} is in use{detail}", shown_path(store.path())))
+        .with_hint("recover into a new one with --store DIR")
+}

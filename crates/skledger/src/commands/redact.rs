@@ -1,0 +1,224 @@
+//! `redact`.
+
+use std::path::{Path, PathBuf};
+
+use ledger_bundle::Releases;
+use ledger_core::{Digest, Entry, Error as CoreError, Ledger, Redaction, RelPath, Secret, State};
+use ledger_fs::Store;
+use serde::Serialize;
+
+use crate::bucket::has_remote;
+use crate::copies;
+use crate::error::{Error, ErrorKind, Result};
+use crate::handle::Skledger;
+use crate::input::Input;
+use crate::open::Offloaded;
+use crate::roots::locate;
+use crate::who::Who;
+use crate::wording::count;
+
+const LONGEST_TEXT: u64 = 1 << 20;
+
+/// What to erase from history for good.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum RedactRequest {
+    /// The blob whose SHA-256 starts like this.
+    Blob(String),
+    /// Every recorded version of a file or folder, wherever its skill was. It is a path in a root,
+    /// `root:path`, or a path on disk.
+    Path(PathBuf),
+    /// Every stored version that holds this text, less its final newline.
+    Containing(Input),
+}
+
+/// What a redaction erased, or would erase.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RedactReport {
+    /// What was appended.
+    pub entries: Vec<Entry>,
+    /// The contents.
+    pub blobs: Vec<Digest>,
+    /// Whether a remote is set, from which the next sync erases them too.
+    #[serde(skip)]
+    pub has_remote: bool,
+    /// Where the content stays or may stay, and what else goes with it.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    /// Set if not all of history could be searched. What was found is erased all the same.
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+/// What a redaction would erase. Making it wrote nothing. Its JSON is that of `--dry-run`.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+#[must_use]
+pub struct RedactPlan {
+    /// With no entries yet.
+    pub report: RedactReport,
+    #[serde(skip)]
+    redaction: Redaction,
+    #[serde(skip)]
+    skledger: Skledger,
+}
+
+impl RedactPlan {
+    /// Each content, with the paths at which history has it.
+    pub fn contents(&self) -> impl Iterator<Item = (Digest, Vec<&str>)> {
+        self.redaction.blobs.iter().map(|(digest, paths)| (*digest, paths.iter().map(String::as_str).collect()))
+    }
+
+    /// Erases the contents, and every copy that the store keeps of them. This cannot be undone.
+    /// Entries stay, and files in the roots are not touched.
+    pub async fn carry_out(self, who: Who) -> Result<RedactReport> {
+        let Self { mut report, redaction, skledger } = self;
+        let work = |this: Skledger| async move {
+            if !redaction.blobs.is_empty() {
+                let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
+                report.entries = ledger.redact(&redaction, &this.origin_of_change(&who)?).await?;
+                report.warnings.extend(copies::remove_all(&store));
+            }
+            Ok(report)
+        };
+        skledger.run("redact", work).await
+    }
+}
+
+impl Skledger {
+    /// Finds content to erase, such as a leaked token, in the store and in the bucket's older history.
+    pub async fn plan_redact(&self, request: RedactRequest) -> Result<RedactPlan> {
+        self.run("plan_redact", |this| plan(this, request)).await
+    }
+}
+
+async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
+    let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
+    let secret = match request {
+        RedactRequest::Blob(digest) => Secret::Blob(digest),
+        RedactRequest::Path(path) => secret_at(&store, &path)?,
+        RedactRequest::Containing(text) => Secret::Containing(read_secret(&text)?),
+    };
+    let redaction = search_everywhere(&this, &store, &ledger, &secret).await?;
+    let mut warnings = what_stays(&ledger, &secret, &redaction).await?;
+    warnings.extend(last_versions_that_go(&ledger.state().await?, &redaction));
+    let mut failure = None;
+    if redaction.unsearched > 0 {
+        failure = Some(this.shortfall(
+            ErrorKind::Incomplete,
+            "not all of history could be searched, so more of it may hold this".into(),
+            "run the command again once the cause named above is mended",
+        ));
+    }
+    let blobs = redaction.blobs.keys().copied().collect();
+    let report = RedactReport { entries: Vec::new(), blobs, has_remote: has_remote(&store), warnings, failure };
+    Ok(RedactPlan { report, redaction, skledger: this })
+}
+
+fn secret_at(store: &Store, given: &Path) -> Result<Secret> {
+    if let Some((root, path)) = given.to_string_lossy().split_once(':')
+        && let Ok(root) = store.config().root(root)
+    {
+        return Ok(Secret::Path { root: Some(root.name.clone()), path: RelPath::new(path.trim_end_matches('/'))? });
+    }
+    let as_given = RelPath::new(given.components().collect::<PathBuf>().as_os_str().as_encoded_bytes());
+    let may_be_on_disk = as_given.is_err() || given.symlink_metadata().is_ok();
+    if may_be_on_disk && let Some((root, path)) = locate(store, given) {
+        return Ok(Secret::Path { root: Some(root), path });
+    }
+    Ok(Secret::Path { root: None, path: as_given? })
+}
+
+fn read_secret(input: &Input) -> Result<Vec<u8>> {
+    // Someone may give the secret itself in place of a file, so the name is not repeated.
+    let bytes =
+        input.read_unnamed(LONGEST_TEXT).map_err(|cause| Error::io("read the file given to --containing", cause))?;
+    // What an editor adds to a text is no part of the secret. A secret that is no text is taken as it is.
+    let bytes = match ledger_fs::decode_text(&bytes, "the text") {
+        Ok(text) => text.into_bytes(),
+        Err(_) => bytes,
+    };
+    let secret = bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n")).unwrap_or(&bytes);
+    if secret.trim_ascii().is_empty() {
+        return Err(Error::usage("the text to erase is empty"));
+    }
+    Ok(secret.into())
+}
+
+/// The bucket keeps history that has been trimmed here, so that is searched too.
+async fn search_everywhere(this: &Skledger, store: &Store, ledger: &Ledger, secret: &Secret) -> Result<Redaction> {
+    let local = ledger.plan_redaction(secret).await;
+    if matches!(secret, Secret::Blob(_)) || !is_trimmed(ledger).await {
+        return Ok(local?);
+    }
+    let Some(bucket) = this.bucket_if_set(store) else { return Ok(local?) };
+    let older = match bucket.ledger(bucket.host_log(&store.config().host())).plan_redaction(secret).await {
+        Err(CoreError::NotFound { .. }) => return Ok(local?),
+        other => other,
+    };
+    let mut redaction = match local {
+        Err(CoreError::NotFound { .. }) => Redaction::default(),
+        other => other?,
+    };
+    match older {
+        Ok(older) => {
+            redaction.unsearched += older.unsearched;
+            for (digest, paths) in older.blobs {
+                redaction.blobs.entry(digest).or_default().extend(paths);
+            }
+        }
+        Err(cause) => {
+            this.warn(format!("the bucket's older history cannot be searched: {cause}"));
+            redaction.unsearched += 1;
+        }
+    }
+    Ok(redaction)
+}
+
+async fn is_trimmed(ledger: &Ledger) -> bool {
+    ledger.trimmed_through().await.is_ok_and(|seq| seq > 0)
+}
+
+async fn what_stays(ledger: &Ledger, secret: &Secret, redaction: &Redaction) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for (root, path) in &redaction.still_in_roots {
+        warnings.push(format!(
+            "this content is still in {root}:{path}; remove it there too, or a later version of the file stores it again"
+        ));
+    }
+    if let Some(newest) = redaction.still_in_entries.first() {
+        let entries = count(redaction.still_in_entries.len(), "entry");
+        warnings
+            .push(format!("the text is also in a message or a path of {entries}, such as {newest}, and stays there"));
+    }
+    if matches!(secret, Secret::Containing(_)) && !Releases::new(ledger.clone()).list().await?.is_empty() {
+        warnings.push("published releases are packed, and were not searched; redact one by its digest".into());
+    }
+    if matches!(secret, Secret::Path { .. }) && is_trimmed(ledger).await {
+        warnings.push(
+            "older history is trimmed, so a snapshot may keep a version from when the skill had another name; \
+             --containing finds a text wherever it is"
+                .into(),
+        );
+    }
+    Ok(warnings)
+}
+
+/// A skill that is deleted, blocked or in quarantine has no copy but the one in the store.
+fn last_versions_that_go(state: &State, redaction: &Redaction) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for skill in state.skills().iter().filter(|skill| skill.archived_at.is_none()) {
+        let Some(deletion) = state.deletion(skill) else { continue };
+        for (path, node) in deletion.before.iter().filter_map(|item| item.checked().ok()) {
+            if node.digest().is_some_and(|digest| redaction.blobs.contains_key(&digest)) {
+                warnings.push(format!(
+                    "{} is in no root, and its last version of {path} goes too; to keep the rest of that file, \
+                     restore the skill and edit it first",
+                    skill.full_name()
+                ));
+            }
+        }
+    }
+    warnings
+}

@@ -1,0 +1,116 @@
+//! `trust`, where it only reads.
+
+use ledger_review::{Finding, Place, Standing, Trust};
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::handle::Skledger;
+use crate::open::Offloaded;
+use crate::review::Review;
+
+/// Skills that were hashed afresh. Its JSON is the list of `skills`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+#[non_exhaustive]
+pub struct TrustReport {
+    /// Each with the level of its very version.
+    pub skills: Vec<Standing>,
+}
+
+impl TrustReport {
+    /// Those that are not approved as they are.
+    pub fn unapproved(&self) -> impl Iterator<Item = &Standing> {
+        self.skills.iter().filter(|standing| !standing.is_approved())
+    }
+}
+
+/// What a scan found. Its JSON is the list of `findings`.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+#[non_exhaustive]
+pub struct ScanReport {
+    /// Those of one skill stand together.
+    pub findings: Vec<SkillFinding>,
+    /// What was scanned.
+    #[serde(skip)]
+    pub skills: Vec<Standing>,
+}
+
+/// Something suspect in a skill.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SkillFinding {
+    /// What, and in which file.
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// The skill's root, or `drafts`.
+    pub root: String,
+    /// The skill's path there.
+    pub skill: String,
+    /// For a credential, the command that erases this version of the file from history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub erase: Option<String>,
+}
+
+/// # Trust
+///
+/// A new or changed skill counts as quarantined until it is [approved](Self::approve). A draft is named `drafts:NAME`.
+impl Skledger {
+    /// Each skill's and draft's level.
+    pub async fn list_trust(&self) -> Result<TrustReport> {
+        self.run("list_trust", |this| async move {
+            let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+            Ok(TrustReport { skills: Trust::load(&ledger).await?.all().to_vec() })
+        })
+        .await
+    }
+
+    /// The level of one skill or draft, or of every skill that agents can load.
+    pub async fn verify_trust(&self, skill: Option<&str>) -> Result<TrustReport> {
+        let skill = skill.map(String::from);
+        self.run("verify_trust", |this| async move {
+            let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+            let trust = Trust::load(&ledger).await?;
+            let skills = match skill {
+                Some(name) => vec![trust.find(&name)?.clone()],
+                None => trust.all().iter().filter(|standing| standing.place == Place::Live).cloned().collect(),
+            };
+            Ok(TrustReport { skills })
+        })
+        .await
+    }
+
+    /// Looks for injection, exfiltration, hidden characters and tokens in one skill or draft, or in all.
+    pub async fn scan(&self, skill: Option<&str>) -> Result<ScanReport> {
+        let skill = skill.map(String::from);
+        self.run("scan", |this| scan(this, skill)).await
+    }
+
+    /// The diff, the scan and the checks of a skill or a draft, as it is now.
+    pub async fn review(&self, skill: &str) -> Result<Review> {
+        let skill = skill.to_owned();
+        self.run("review", |this| async move {
+            let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+            let trust = Trust::load(&ledger).await?;
+            Ok(Review::of(&trust, trust.find(&skill)?).await?)
+        })
+        .await
+    }
+}
+
+async fn scan(this: Skledger, skill: Option<String>) -> Result<ScanReport> {
+    let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+    let trust = Trust::load(&ledger).await?;
+    let skills = match skill {
+        Some(name) => vec![trust.find(&name)?.clone()],
+        None => trust.all().to_vec(),
+    };
+    let mut findings = Vec::new();
+    for standing in &skills {
+        for finding in trust.scan(standing).await? {
+            let erase = finding.blob.map(|blob| this.program.command(&format!("redact {}", blob.short())));
+            findings.push(SkillFinding { finding, root: standing.root.clone(), skill: standing.skill.clone(), erase });
+        }
+    }
+    Ok(ScanReport { findings, skills })
+}

@@ -1,0 +1,152 @@
+//! `verify`.
+
+use ledger_core::{Entry, Loss, Mark, Report};
+use ledger_fs::Store;
+use serde::Serialize;
+
+use crate::bucket::{save_sync_state, sync_state};
+use crate::error::{Error, Result};
+use crate::handle::Skledger;
+use crate::open::Offloaded;
+use crate::who::Who;
+use crate::wording::count;
+
+/// What to check. The default checks the store, and changes nothing.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct VerifyRequest {
+    /// Set bad lines aside and refill lost blobs from the roots, or upload them again. Nothing is deleted.
+    pub repair: bool,
+    /// Check every host's stream in the bucket instead, and the blobs that they name.
+    pub remote: bool,
+}
+
+/// What a check found. Faults are findings, and no error.
+#[derive(Clone, Debug, Serialize)]
+#[serde(transparent)]
+#[non_exhaustive]
+pub struct VerifyReport {
+    /// What was read, what is wrong, and what was mended.
+    pub found: Report,
+    /// The losses that nobody has accepted.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+/// A loss of entries that a person can accept, so that `gc` frees blobs again.
+#[derive(Debug)]
+#[must_use]
+pub struct LossPlan {
+    /// What was lost.
+    pub loss: Loss,
+    is_in_bucket: bool,
+    skledger: Skledger,
+}
+
+/// The record of a loss that was accepted.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LossReport {
+    /// What was appended.
+    pub entries: Vec<Entry>,
+    /// The store's losses that are still not accepted.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+impl LossPlan {
+    /// Accepts the loss. Whatever only the lost entries named will be deleted for good.
+    pub async fn carry_out(self) -> Result<LossReport> {
+        let Self { loss, is_in_bucket, skledger } = self;
+        skledger.run("accept_loss", |this| accept(this, loss, is_in_bucket)).await
+    }
+}
+
+/// # Upkeep
+impl Skledger {
+    /// Checks the log's chain and every stored file.
+    pub async fn verify(&self, request: VerifyRequest) -> Result<VerifyReport> {
+        self.run("verify", |this| verify(this, request)).await
+    }
+
+    /// Finds the loss that `verify` or `gc` called `name`, in the store or in the bucket.
+    pub async fn plan_accepting_loss(&self, name: &str, is_in_bucket: bool) -> Result<LossPlan> {
+        let name = name.to_owned();
+        self.run("plan_accepting_loss", |this| async move {
+            let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+            let losses = if is_in_bucket {
+                this.bucket(&store)?.unaccepted_losses().await?
+            } else {
+                ledger.state().await?.unaccepted_losses()
+            };
+            match losses.iter().find(|loss| loss.name == name) {
+                Some(loss) => Ok(LossPlan { loss: loss.clone(), is_in_bucket, skledger: this }),
+                None => Err(Error::not_found("loss", &name, losses.into_iter().map(|loss| loss.name).collect())),
+            }
+        })
+        .await
+    }
+}
+
+async fn verify(this: Skledger, request: VerifyRequest) -> Result<VerifyReport> {
+    let (mut store, ledger) = this.open_ledger(Offloaded::Read).await?;
+    // Opening only warns of a root that is half undone. Here that is a failure.
+    ledger.recover().await?;
+    if request.remote {
+        let found = verify_bucket(&this, &mut store, request.repair).await?;
+        return Ok(VerifyReport { found, warnings: Vec::new() });
+    }
+    let found = if request.repair {
+        ledger.repair(&this.origin_of_change(&Who::default())?).await?
+    } else {
+        ledger.verify().await?
+    };
+    fail_if_bucket_is_to_blame(&this, &store, &found).await?;
+    Ok(VerifyReport { found, warnings: this.loss_warnings(&ledger.state().await?.unaccepted_losses()) })
+}
+
+/// Offloaded blobs are not faulty just because the bucket cannot be reached.
+async fn fail_if_bucket_is_to_blame(this: &Skledger, store: &Store, found: &Report) -> Result<()> {
+    let Some(bucket) = this.bucket_if_set(store) else { return Ok(()) };
+    let blobs: Vec<_> = found.faults.iter().filter_map(|fault| fault.blob).collect();
+    if blobs.is_empty() || blobs.len() < found.faults.len() {
+        return Ok(());
+    }
+    let not_here = this.ledger(store, Offloaded::Ignore)?.blobs().missing(&blobs).await?;
+    if not_here.len() < blobs.len() {
+        return Ok(());
+    }
+    bucket.reach().await.map_err(|cause| Error::from(cause).causing("offloaded blobs cannot be checked"))
+}
+
+/// To repair the bucket, everything here is offered to it again.
+async fn verify_bucket(this: &Skledger, store: &mut Store, repair: bool) -> Result<Report> {
+    let bucket = this.bucket(store)?;
+    let ledger = this.ledger(store, Offloaded::Ignore)?;
+    let mut state = sync_state(store);
+    let found = bucket.verify(&ledger, &state).await?;
+    if !repair || found.faults.is_empty() {
+        return Ok(found);
+    }
+    let replaced = bucket.replace_corrupt(&found, &ledger).await?;
+    state.mark = Mark::default();
+    {
+        let _lock = store.lock("sync")?;
+        save_sync_state(store, &state)?;
+    }
+    let uploaded = replaced + this.sync_store(store).await?.pushed.blobs;
+    let mut found = bucket.verify(&ledger, &sync_state(store)).await?;
+    found.repaired.push(format!("offered all history again, and uploaded {}", count(uploaded, "blob")));
+    Ok(found)
+}
+
+async fn accept(this: Skledger, loss: Loss, is_in_bucket: bool) -> Result<LossReport> {
+    let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+    let origin = this.origin_of_change(&Who::default())?;
+    if is_in_bucket {
+        let entries = this.bucket(&store)?.accept_loss(&loss, &store.config().host(), &origin).await?;
+        return Ok(LossReport { entries, warnings: Vec::new() });
+    }
+    let entry = ledger.accept_loss(&loss.name, &origin).await?;
+    Ok(LossReport { entries: vec![entry], warnings: this.loss_warnings(&ledger.state().await?.unaccepted_losses()) })
+}

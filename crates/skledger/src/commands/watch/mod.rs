@@ -1,0 +1,196 @@
+//! `watch`: when to record, and on whose account.
+
+mod background_sync;
+mod signals;
+mod unit;
+
+use std::path::Path;
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use background_sync::BackgroundSync;
+use futures::future::{Either, select};
+use ledger_agents::CallTracker;
+use ledger_core::{Entry, Error as CoreError, Ledger, Origin, Record};
+use ledger_fs::Store;
+use serde::Serialize;
+use signals::Signals;
+
+use crate::bucket::has_remote;
+use crate::error::{Error, ErrorKind, Result};
+use crate::handle::Skledger;
+use crate::open::Offloaded;
+use crate::warnings::RECORDING_IS_OFF;
+use crate::who::Who;
+use crate::wording::count;
+
+/// An updater may remove a folder and put it back, so a deletion has to last this long to count.
+const DELETION_PATIENCE: Duration = Duration::from_secs(2);
+/// While a tool call is open, its hook will record. After this long the watcher records on its behalf.
+const CALL_PATIENCE: Duration = Duration::from_secs(60);
+/// How often the watcher looks whether that call has ended.
+const CALL_POLL: Duration = Duration::from_secs(1);
+
+/// How to watch.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WatchRequest {
+    /// How long the roots must be quiet before a change is recorded. The default is half a second.
+    pub debounce: Duration,
+    /// How often to scan even though nothing was noticed. The default is five minutes.
+    pub interval: Duration,
+    /// Whose the changes are while no tool call is open.
+    pub who: Who,
+}
+
+impl Default for WatchRequest {
+    fn default() -> Self {
+        Self { debounce: Duration::from_millis(500), interval: Duration::from_secs(300), who: Who::default() }
+    }
+}
+
+/// What a watcher did before it stopped.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WatchReport {
+    /// How many entries it appended.
+    pub recorded: usize,
+}
+
+/// The file that has a service manager run the watcher.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct WatchUnit {
+    /// A systemd unit, or on macOS a launchd job.
+    pub unit: String,
+}
+
+impl Skledger {
+    /// Records changes as they happen, and syncs them if a remote is set, until `stop` is ready or the
+    /// future is dropped. It then looks once more. `on_recorded` gets each batch, on the watcher's thread.
+    pub async fn watch(
+        &self,
+        request: WatchRequest,
+        on_recorded: impl Fn(Vec<Entry>) + Send + Sync + 'static,
+        stop: impl Future<Output = ()>,
+    ) -> Result<WatchReport> {
+        let (signals, stop_on_drop) = Signals::new();
+        // The watcher blocks while it waits, and this task has `stop` to wait for.
+        let mut on_own_thread = self.clone();
+        on_own_thread.worker = self.worker.with_own_thread();
+        let watching = pin!(on_own_thread.run("watch", |this| watch(this, request, signals, on_recorded)));
+        match select(watching, pin!(stop)).await {
+            Either::Left((outcome, _)) => outcome,
+            Either::Right(((), watching)) => {
+                drop(stop_on_drop);
+                watching.await
+            }
+        }
+    }
+
+    /// A unit that runs `program`, the `skledger` command, as the watcher of this store.
+    pub fn watch_unit(&self, program: &Path) -> Result<WatchUnit> {
+        let (program, store) = self.program_and_store(program)?;
+        let words = [&*program, "watch", "--store", &store];
+        Ok(WatchUnit { unit: if cfg!(target_os = "macos") { unit::launchd(&words) } else { unit::systemd(&words) } })
+    }
+}
+
+async fn watch(
+    this: Skledger,
+    request: WatchRequest,
+    signals: Signals,
+    on_recorded: impl Fn(Vec<Entry>),
+) -> Result<WatchReport> {
+    let origin = this.origin_of_scan(&request.who)?;
+    let (store, _) = this.open_ledger(Offloaded::Ignore).await?;
+    let sync = BackgroundSync::start(&this)?;
+    let mut watcher = Watcher { skledger: this, store, signals, origin, waiting_for_call_since: None };
+    watcher.signals.set_watches(&watcher.store, &watcher.skledger);
+    watcher.skledger.note(format!("watching {}", count(watcher.store.config().roots().len(), "root")));
+    let mut recorded = 0;
+    loop {
+        match watcher.look().await {
+            Ok(entries) if entries.is_empty() => {}
+            Ok(entries) => {
+                recorded += entries.len();
+                on_recorded(entries);
+            }
+            Err(error) => watcher.skledger.warn(error.to_string()),
+        }
+        if watcher.waiting_for_call_since.is_none() && has_remote(&watcher.store) {
+            sync.request();
+        }
+        if watcher.signals.is_stopped() {
+            return Ok(WatchReport { recorded });
+        }
+        watcher.wait_for_next_look(&request);
+    }
+}
+
+struct Watcher {
+    skledger: Skledger,
+    /// As it was read for the last look.
+    store: Store,
+    signals: Signals,
+    origin: Origin,
+    /// Since when changes have been left to the hook of an open tool call.
+    waiting_for_call_since: Option<Instant>,
+}
+
+impl Watcher {
+    fn wait_for_next_look(&mut self, request: &WatchRequest) {
+        let is_waiting_for_call = self.waiting_for_call_since.is_some();
+        let longest = if is_waiting_for_call { CALL_POLL } else { request.interval.max(request.debounce) };
+        if self.signals.wait(longest) {
+            self.signals.wait_for_quiet(request.debounce, &self.store, &self.skledger);
+        } else if !is_waiting_for_call {
+            // A long silence may mean that the watches have stopped working.
+            self.signals.drop_watches();
+        }
+    }
+
+    /// Records what has changed, unless that is better left to a hook.
+    async fn look(&mut self) -> Result<Vec<Entry>> {
+        self.read_config_again()?;
+        let ledger = self.skledger.ledger(&self.store, Offloaded::Ignore)?;
+        let waiting_since = self.waiting_for_call_since.take();
+        if has_only_removals_pending(&ledger).await? {
+            self.signals.wait_for_quiet(DELETION_PATIENCE, &self.store, &self.skledger);
+        }
+        let tracker = CallTracker::lock(&self.store, ledger.now())?;
+        let origin = if tracker.calls().is_empty() {
+            self.origin.clone()
+        } else if waiting_since.is_some_and(|since| since.elapsed() >= CALL_PATIENCE) {
+            tracker.calls().likely_writer()
+        } else {
+            if !ledger.status().await?.entries.is_empty() {
+                self.waiting_for_call_since = Some(waiting_since.unwrap_or_else(Instant::now));
+            }
+            return Ok(Vec::new());
+        };
+        let recorded = match ledger.record(&Record::new(origin)).await {
+            Err(CoreError::Disabled) => return Err(Error::new(ErrorKind::Disabled, RECORDING_IS_OFF)),
+            other => other?,
+        };
+        for failure in self.skledger.scan_failures(recorded.failures) {
+            self.skledger.warn(failure.to_string());
+        }
+        Ok(recorded.entries)
+    }
+
+    fn read_config_again(&mut self) -> Result<()> {
+        let store = self.skledger.store()?;
+        if store.config().roots() != self.store.config().roots() {
+            self.signals.drop_watches();
+        }
+        self.store = store;
+        self.signals.set_watches(&self.store, &self.skledger);
+        Ok(())
+    }
+}
+
+async fn has_only_removals_pending(ledger: &Ledger) -> Result<bool> {
+    let pending = ledger.status().await?.entries;
+    Ok(!pending.is_empty() && pending.iter().all(|entry| entry.after.is_empty()))
+}

@@ -1,0 +1,25 @@
+//! What only the `skledger` command needs: its wording, its patches, and control of its own process.
+//!
+//! This module is outside the promise of compatibility, which is why the command pins this crate exactly.
+
+use ledger_core::backend::Environment;
+pub use ledger_fs::sys::process::{exit_like, on_termination, run_in_foreground, start_detached};
+
+pub use crate::change_report::describe_step;
+use crate::handle::Skledger;
+pub use crate::patch::{BinaryFiles, LineKind, nature_of_change, only_folders, patch_lines};
+pub use crate::shell::{Program, last_word, shell_word};
+pub use crate::when::in_local_zone;
+pub use crate::wording::{count, how_to_erase, shown_path, token_warning};
+
+/// 128 random bits, in hex.
+pub fn new_token() -> String {
+    format!("{:016x}{:016x}", ledger_fs::SystemEnv.random(), ledger_fs::SystemEnv.random())
+}
+
+/// Leaves `warning` for [`Skledger::take_hook_warnings`].
+pub fn leave_hook_warning(skledger: &Skledger, warning: &str) {
+    if let Ok(warnings) = skledger.hook_warnings() {
+        warnings.leave_fault(warning);
+    }
+}

@@ -1,0 +1,181 @@
+//! The front door, and how it is set up.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use ledger_agents::Machine;
+use ledger_core::backend::{BlobStore, EntryLog};
+use ledger_core::{Event, Observer, StateMemo};
+use ledger_fs::Storage;
+use tracing::Instrument;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::shell::Program;
+use crate::worker::{Items, Worker};
+
+/// A store, with its bucket, the agents and the clock. It has one method for each command.
+///
+/// It holds no lock and no open file between calls, and each call reads the config afresh. So it can be
+/// kept for as long as a program runs, cloned, and used from many tasks while other processes use the store.
+#[derive(Clone)]
+pub struct Skledger {
+    /// `None` if the user has no home, and no store was named.
+    storage: Option<Storage>,
+    pub(crate) machine: Arc<Machine>,
+    /// Where a hook leaves a warning if it cannot write to the store.
+    pub(crate) spare_folder: Option<PathBuf>,
+    pub(crate) program: Program,
+    pub(crate) observer: Option<Observer>,
+    pub(crate) memo: StateMemo,
+    pub(crate) worker: Worker,
+}
+
+/// Sets up a [`Skledger`]. With no choice made, it is the user's own, as the command has it.
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Builder {
+    storage: Option<Storage>,
+    machine: Option<Machine>,
+    on_calling_thread: bool,
+}
+
+impl Builder {
+    /// Keeps history in this folder, as `--store` does.
+    pub fn store(self, folder: impl AsRef<Path>) -> Self {
+        Self { storage: Some(Storage::on_disk(folder.as_ref())), ..self }
+    }
+
+    /// Keeps history in backends of your own. `folder` takes the config, the locks, the journal and the
+    /// caches. It must be new or empty at first, and belongs to these backends from then on.
+    ///
+    /// Their methods are called on a thread of skledger's, within your tokio runtime if you have one.
+    pub fn backends(self, folder: impl AsRef<Path>, blobs: Arc<dyn BlobStore>, log: Arc<dyn EntryLog>) -> Self {
+        Self { storage: Some(Storage::with_backends(folder.as_ref(), blobs, log)), ..self }
+    }
+
+    /// Reads these in place of the process's variables: `HOME` and the agents' own, `AWS_*` and `SKLEDGER_*`.
+    /// The store then has to be named, here or among them, so that the user's own is not used by mistake.
+    pub fn variables(self, variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
+        Self { machine: Some(Machine::with_variables(variables)), ..self }
+    }
+
+    /// Does each call's work on the thread that polls it, and so blocks that thread. This saves starting a
+    /// thread, for a program that has nothing else to do meanwhile. Do not use it on a shared runtime.
+    pub fn on_calling_thread(self) -> Self {
+        Self { on_calling_thread: true, ..self }
+    }
+
+    /// Touches nothing. Until [`Skledger::init`] has made the store, most calls fail with [`ErrorKind::NoStore`].
+    pub fn build(self) -> Skledger {
+        let is_this_process = self.machine.is_none();
+        let machine = self.machine.unwrap_or_else(Machine::current);
+        let program = Program::new(self.storage.as_ref().map(Storage::folder));
+        let storage = self.storage.or_else(|| Some(Storage::on_disk(&users_store(&machine, is_this_process)?)));
+        let worker = if self.on_calling_thread {
+            Worker::CallingThread
+        } else if storage.as_ref().is_none_or(Storage::is_on_disk) {
+            Worker::OwnThread
+        } else {
+            Worker::OwnThreadInCallersRuntime
+        };
+        Skledger {
+            storage,
+            machine: Arc::new(machine),
+            spare_folder: if is_this_process { dirs::cache_dir() } else { None },
+            program,
+            observer: None,
+            memo: StateMemo::default(),
+            worker,
+        }
+    }
+}
+
+fn users_store(machine: &Machine, is_this_process: bool) -> Option<PathBuf> {
+    if let Some(folder) = machine.path("SKLEDGER_HOME") {
+        return Some(folder);
+    }
+    // skledger honours this variable on macOS too, where the platform does not.
+    let data = match machine.path("XDG_DATA_HOME") {
+        Some(folder) => folder,
+        None if is_this_process => dirs::data_dir()?,
+        None => return None,
+    };
+    Some(data.join("skledger"))
+}
+
+impl Skledger {
+    /// Starts to set one up.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// Tells `observer` of progress, notes, warnings and alarms as they happen. The result shares all else
+    /// with `self`, so a server can give each request an observer of its own.
+    #[must_use]
+    pub fn with_observer(&self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Arc::new(observer)), ..self.clone() }
+    }
+
+    /// The store's folder, as it was named or found.
+    pub fn store_path(&self) -> Result<&Path> {
+        Ok(self.storage()?.folder())
+    }
+
+    pub(crate) fn storage(&self) -> Result<&Storage> {
+        self.storage.as_ref().ok_or_else(|| {
+            Error::new(ErrorKind::NoStore, "there is no home folder to keep the store in").with_hint("pass --store DIR")
+        })
+    }
+
+    /// Does the work of the public method `name` where it blocks nobody.
+    pub(crate) async fn run<T, F>(&self, name: &'static str, work: impl FnOnce(Self) -> F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let span = tracing::info_span!("call", method = name);
+        let outcome = self.worker.run(work(self.clone())).instrument(span).await;
+        tracing::info!(method = name, failure = outcome.as_ref().err().map(|error| error.kind().code()), "call ended");
+        outcome.map_err(|error| error.naming_store(&self.program))
+    }
+
+    /// Like [`run`](Self::run), for a method whose result is a stream.
+    pub(crate) fn stream<T, F>(
+        &self,
+        name: &'static str,
+        produce: impl FnOnce(Self, Items<T>) -> F,
+    ) -> BoxStream<'static, Result<T>>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let span = tracing::info_span!("call", method = name);
+        let program = self.program.clone();
+        let items = self.worker.stream(|items| produce(self.clone(), items).instrument(span));
+        items.map_err(move |error| error.naming_store(&program)).boxed()
+    }
+
+    pub(crate) fn warn(&self, text: impl AsRef<str>) {
+        self.tell(Event::Warning(self.program.complete(text.as_ref())));
+    }
+
+    pub(crate) fn note(&self, text: impl AsRef<str>) {
+        self.tell(Event::Note(self.program.complete(text.as_ref())));
+    }
+
+    pub(crate) fn tell(&self, event: Event) {
+        if let Some(observer) = &self.observer {
+            observer(event);
+        }
+    }
+}
+
+impl fmt::Debug for Skledger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Skledger").field("storage", &self.storage).finish_non_exhaustive()
+    }
+}

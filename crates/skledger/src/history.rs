@@ -1,0 +1,138 @@
+//! Reads what lies behind entries: their diffs, and the files that they name.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures::stream::BoxStream;
+use ledger_core::{Content, Digest, Entry, FileDiff, Ledger, Timestamp};
+use ledger_fs::Store;
+
+use crate::bucket::{has_remote, mirror_of, mirrored_hosts};
+use crate::error::{Error, Result};
+use crate::handle::Skledger;
+use crate::open::Offloaded;
+use crate::wording::short_name;
+use crate::worker::Worker;
+
+/// Stands for every host where a request takes one.
+const ALL_HOSTS: &str = "all";
+
+/// Reads the contents of one host's history. [`Skledger::log`] gives its entries.
+///
+/// It has the roots and the remote as they were when it was opened, so keep it for one task, such as
+/// one page, and then open another. It is cheap to clone.
+#[derive(Clone)]
+pub struct History(Arc<Opened>);
+
+struct Opened {
+    ledger: Ledger,
+    host: String,
+    is_own: bool,
+    roots: Vec<String>,
+    worker: Worker,
+}
+
+impl History {
+    /// The id of its host.
+    pub fn host(&self) -> &str {
+        &self.0.host
+    }
+
+    /// Whether that host is this machine.
+    pub fn is_own(&self) -> bool {
+        self.0.is_own
+    }
+
+    /// The names of the tracked roots. Another host has none here.
+    pub fn roots(&self) -> &[String] {
+        &self.0.roots
+    }
+
+    /// A skill or a path as a call would take it. Its root is named only where there are several.
+    pub fn short_name(&self, root: &str, skill: &str) -> String {
+        short_name(self.roots(), root, skill)
+    }
+
+    /// The time by the ledger's clock.
+    pub fn now(&self) -> Timestamp {
+        self.0.ledger.now()
+    }
+
+    /// Both sides of each path that `entry` changes. It may be an entry that is not recorded yet.
+    pub fn diffs(&self, entry: Entry) -> BoxStream<'static, Result<FileDiff>> {
+        let this = self.clone();
+        self.0.worker.stream(|mut items| async move { items.send_all(this.ledger().diffs(&entry)).await })
+    }
+
+    /// The stored file with this digest.
+    pub async fn file(&self, sha256: Digest) -> Result<Content> {
+        let this = self.clone();
+        self.0.worker.run(async move { Ok(this.ledger().file_content(sha256).await?) }).await
+    }
+
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.0.ledger
+    }
+}
+
+impl fmt::Debug for History {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("History").field("host", &self.0.host).finish_non_exhaustive()
+    }
+}
+
+impl Skledger {
+    /// This host's history. Contents that were offloaded are fetched back as they are needed.
+    pub async fn history(&self) -> Result<History> {
+        self.run("history", |this| async move { this.open_history(Offloaded::FetchBack) }).await
+    }
+
+    /// This host's history, which never asks the bucket. Contents that were offloaded are unavailable.
+    pub async fn offline_history(&self) -> Result<History> {
+        self.run("offline_history", |this| async move { this.open_history(Offloaded::Ignore) }).await
+    }
+
+    fn open_history(&self, offloaded: Offloaded) -> Result<History> {
+        let store = self.store()?;
+        Ok(self.own_history(&store, self.ledger(&store, offloaded)?))
+    }
+
+    pub(crate) fn own_history(&self, store: &Store, ledger: Ledger) -> History {
+        let roots = ledger.work_tree().roots();
+        History(Arc::new(Opened { ledger, host: store.config().host(), is_own: true, roots, worker: self.worker }))
+    }
+
+    /// The history of the host `wanted`, or of `all`. This host's comes last, and from its own store.
+    pub(crate) async fn histories(&self, store: &Store, wanted: &str) -> Result<Vec<History>> {
+        let own = self.own_history(store, self.ledger(store, Offloaded::FetchBack)?);
+        if wanted == own.host() || (wanted == ALL_HOSTS && !has_remote(store)) {
+            return Ok(vec![own]);
+        }
+        let bucket = self.bucket(store)?;
+        let mut hosts: Vec<String> = match bucket.hosts().await {
+            Ok(hosts) => hosts.into_iter().map(|host| host.name).collect(),
+            Err(cause) => {
+                let Some(mirrored) = mirrored_hosts(store) else { return Err(cause.into()) };
+                self.warn(format!("other hosts' history is as it was last fetched: {cause}"));
+                mirrored
+            }
+        };
+        if wanted == ALL_HOSTS {
+            hosts.retain(|host| host != own.host());
+        } else if hosts.iter().any(|host| host == wanted) {
+            hosts = vec![wanted.into()];
+        } else {
+            return Err(Error::not_found("host", wanted, hosts));
+        }
+        let mut histories = Vec::new();
+        for host in hosts {
+            let ledger = mirror_of(store, &bucket, &host).await?;
+            let opened = Opened { ledger, host, is_own: false, roots: Vec::new(), worker: self.worker };
+            histories.push(History(Arc::new(opened)));
+        }
+        if wanted == ALL_HOSTS {
+            histories.push(own);
+        }
+        Ok(histories)
+    }
+}

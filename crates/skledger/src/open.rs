@@ -1,0 +1,120 @@
+//! Opens the store for one call, and joins it to the clock, the open tool calls and the bucket.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ledger_agents::OpenCalls;
+use ledger_core::backend::Environment;
+use ledger_core::{Ledger, Timestamp};
+use ledger_fs::{Store, SystemEnv};
+
+use crate::error::Result;
+use crate::handle::Skledger;
+
+/// How long a call that must not hold up a change waits for a lock.
+pub(crate) const BRIEF_WAIT: Duration = Duration::from_secs(5);
+
+/// What a ledger does about a blob that is only in the bucket.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Offloaded {
+    /// It counts as missing. For calls that must never wait for a network.
+    Ignore,
+    /// It is read where it is. For a dry run, which writes nothing, and for a check of the store.
+    Read,
+    /// It is fetched, and stored here again.
+    FetchBack,
+}
+
+impl Skledger {
+    /// Opens the user's store, exactly as the command does. It fails with
+    /// [`ErrorKind::NoStore`](crate::ErrorKind::NoStore) if there is none; to make one, call
+    /// [`init`](Self::init) on what the [`builder`](Self::builder) gives.
+    pub async fn open() -> Result<Self> {
+        let skledger = Self::builder().build();
+        skledger.run("open", |this| async move { this.store().map(drop) }).await?;
+        Ok(skledger)
+    }
+
+    /// The store and its ledger, with any interrupted change settled. Most calls start here.
+    pub(crate) async fn open_ledger(&self, offloaded: Offloaded) -> Result<(Store, Ledger)> {
+        let store = self.store()?;
+        let ledger = self.ledger(&store, Offloaded::Ignore)?;
+        self.settle(&ledger).await;
+        let ledger = self.reaching_bucket(&store, ledger, offloaded);
+        Ok((store, ledger))
+    }
+
+    /// The store, without a look at its history.
+    pub(crate) fn store(&self) -> Result<Store> {
+        self.set_up(Store::open_on(self.storage()?)?)
+    }
+
+    /// The store, or a new one that its first edit creates.
+    pub(crate) fn store_or_new(&self) -> Result<Store> {
+        self.set_up(Store::open_or_new_on(self.storage()?)?)
+    }
+
+    fn set_up(&self, mut store: Store) -> Result<Store> {
+        for warning in store.config().warnings() {
+            self.warn(warning);
+        }
+        if let Some(observer) = &self.observer {
+            store = store.with_observer(observer.clone());
+        }
+        Ok(store.with_environment(self.clock()?))
+    }
+
+    pub(crate) fn clock(&self) -> Result<Arc<dyn Environment>> {
+        match self.machine.variable("SKLEDGER_TEST_TIME") {
+            Some(time) => Ok(Arc::new(StoppedClock(time.parse()?))),
+            None => Ok(Arc::new(SystemEnv)),
+        }
+    }
+
+    /// Every ledger on the store is made here, so that every scan knows of the open tool calls.
+    pub(crate) fn ledger(&self, store: &Store, offloaded: Offloaded) -> Result<Ledger> {
+        let folder = store.path().to_owned();
+        let clock = self.clock()?;
+        let likely_writer = move || OpenCalls::read(&folder, clock.now()).likely_writer();
+        let ledger = store.ledger()?.with_memo(self.memo.clone()).with_likely_writer(likely_writer);
+        Ok(self.reaching_bucket(store, ledger, offloaded))
+    }
+
+    fn reaching_bucket(&self, store: &Store, ledger: Ledger, offloaded: Offloaded) -> Ledger {
+        if offloaded == Offloaded::Ignore {
+            return ledger;
+        }
+        match self.bucket_if_set(store) {
+            Some(bucket) => ledger.with_fallback(Arc::new(bucket.blobs()), offloaded == Offloaded::FetchBack),
+            None => ledger,
+        }
+    }
+
+    /// Finishes or reverses a change that a crash interrupted. History stays readable if this fails, so
+    /// that is only a warning. A call that writes tries again, and stops.
+    pub(crate) async fn settle(&self, ledger: &Ledger) {
+        if let Err(error) = ledger.recover().await {
+            self.warn(format!("an interrupted change is still unsettled: {error}"));
+        }
+    }
+
+    /// Roots that were nested by hand allow no ledger, and the calls that edit the config are the way out.
+    pub(crate) async fn settle_if_possible(&self, store: &Store) {
+        if let Ok(ledger) = self.ledger(store, Offloaded::Ignore) {
+            self.settle(&ledger).await;
+        }
+    }
+}
+
+/// Stands still, for tests. Ids stay random, or two commands at the same time would give the same ones.
+struct StoppedClock(Timestamp);
+
+impl Environment for StoppedClock {
+    fn now(&self) -> Timestamp {
+        self.0
+    }
+
+    fn random(&self) -> u64 {
+        SystemEnv.random()
+    }
+}

@@ -1,0 +1,88 @@
+//! Who is making a change, as the caller says and as far as can be told.
+
+use std::io::IsTerminal;
+
+use ledger_agents::OpenCalls;
+use ledger_core::{Actor, Origin, Timestamp};
+use ledger_fs::Store;
+
+use crate::error::{Error, Result};
+use crate::handle::Skledger;
+
+/// What a caller says about itself. The default says nothing.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Who {
+    /// Without it, `SKLEDGER_ACTOR` counts. Without that, what a scan finds is unknown's, and what a call
+    /// changes itself is the user's if stdin is a terminal, and else an agent's.
+    pub actor: Option<Actor>,
+    /// A note to keep with the entries.
+    pub message: Option<String>,
+    /// The agent session to file them under.
+    pub session: Option<String>,
+    /// The tool that made the change.
+    pub tool: Option<String>,
+}
+
+impl Who {
+    /// An agent, in this session.
+    pub fn agent(session: &str) -> Self {
+        Self { actor: Some(Actor::Agent), session: Some(session.into()), ..Self::default() }
+    }
+
+    /// A person.
+    pub fn user() -> Self {
+        Self { actor: Some(Actor::User), ..Self::default() }
+    }
+
+    fn add_evidence_to(&self, mut origin: Origin) -> Origin {
+        for (key, value) in [("message", &self.message), ("session_id", &self.session), ("tool", &self.tool)] {
+            if let Some(value) = value {
+                origin = origin.with(key, value.as_str());
+            }
+        }
+        origin
+    }
+}
+
+const ACTOR_VARIABLE: &str = "SKLEDGER_ACTOR";
+
+impl Skledger {
+    /// For a change that the call makes itself.
+    pub(crate) fn origin_of_change(&self, who: &Who) -> Result<Origin> {
+        self.origin(who, if std::io::stdin().is_terminal() { Actor::User } else { Actor::Agent })
+    }
+
+    /// For changes that the call only finds.
+    pub(crate) fn origin_of_scan(&self, who: &Who) -> Result<Origin> {
+        self.origin(who, Actor::Unknown)
+    }
+
+    fn origin(&self, who: &Who, default: Actor) -> Result<Origin> {
+        let actor = match (&who.actor, self.machine.variable(ACTOR_VARIABLE)) {
+            (Some(actor), _) => actor.clone(),
+            (None, Some(name)) => actor_named(name)?,
+            (None, None) => default,
+        };
+        Ok(who.add_evidence_to(Origin::new(actor)))
+    }
+
+    /// A caller that says nothing about itself, and has no terminal, runs inside the only open tool call.
+    pub(crate) fn enclosing_call(&self, who: &Who, store: &Store, now: Timestamp) -> Option<Origin> {
+        let has_spoken = who.actor.is_some() || who.message.is_some() || who.session.is_some();
+        if has_spoken || self.machine.variable(ACTOR_VARIABLE).is_some() || std::io::stdin().is_terminal() {
+            return None;
+        }
+        let call = OpenCalls::read(store.path(), now).sole_caller()?;
+        Some(who.add_evidence_to(call))
+    }
+}
+
+fn actor_named(name: &str) -> Result<Actor> {
+    match Actor::from(name.to_lowercase().as_str()) {
+        Actor::Other(_) => {
+            Err(Error::usage(format!("{ACTOR_VARIABLE} is {name:?}; it must be user, agent, curator or unknown")))
+        }
+        known => Ok(known),
+    }
+}
