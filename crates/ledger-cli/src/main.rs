@@ -1,28 +1,25 @@
-//! The `skledger` command: arguments, output and nothing that a library user would miss.
+//! The `skledger` command. It parses arguments, calls the `skledger` library, and shows the results.
 
-mod background_sync;
 mod commands;
 mod consent;
 mod context;
-mod discover;
 mod failure;
-mod hooks;
-mod links;
-mod lost_roots;
-mod output_file;
-mod remote;
+mod hook_run;
+mod logging;
+mod options;
 mod ui;
-mod watcher;
 mod web;
-mod when;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use skledger::{Error, ErrorKind, printable};
 
 use crate::commands::Command;
 use crate::context::Context;
+use crate::hook_run::HookRun;
 
 /// An audit ledger with exact undo for AI agents' skills
 #[derive(Parser)]
@@ -51,51 +48,58 @@ const EXAMPLES: &str = "Examples:
 
 Exit codes: 0 done, 1 failed or a check found something, 2 wrong usage, 3 refused for a conflict.";
 
-/// With every subcommand built, as help and completions need it.
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    logging::start_if_asked();
+    if let Some(hook) = HookRun::recognise(&arguments, Command::has_subcommand) {
+        hook.run();
+        return ExitCode::SUCCESS;
+    }
+    let cli = match parse() {
+        Ok(cli) => cli,
+        Err(usage) => exit_for_usage(usage, &arguments),
+    };
+    let mut context = Context::new(cli.store, cli.json);
+    context.yes = cli.yes;
+    let outcome = pollster::block_on(cli.command.run(&mut context, whole_command));
+    context.finish(outcome)
+}
+
+/// The quick parser builds only the subcommand that is named. Help and suggestions need them all.
+fn parse() -> Result<Cli, clap::Error> {
+    Cli::try_parse().or_else(|_| Cli::from_arg_matches(&whole_command().try_get_matches()?))
+}
+
+/// With every subcommand built.
 fn whole_command() -> clap::Command {
     let mut command = Cli::command();
     command.build();
     command
 }
 
+/// Clap gives `--help` and `--version` as errors too, and prints those to stdout.
+fn exit_for_usage(usage: clap::Error, arguments: &[OsString]) -> ! {
+    if usage.use_stderr() && arguments.iter().any(|argument| argument == "--json") {
+        let mut context = Context::new(None, true);
+        context.out.json_error(&Error::new(ErrorKind::Usage, in_one_line(&usage)));
+        context.out.flush();
+    }
+    with_printable_arguments(usage).exit()
+}
+
+/// The first paragraph of clap's account, which goes on with tips and the usage.
+fn in_one_line(usage: &clap::Error) -> String {
+    let account = usage.render().to_string();
+    let paragraph = account.split("\n\n").next().unwrap_or_default();
+    let words: Vec<&str> = paragraph.trim_start_matches("error: ").split_whitespace().collect();
+    words.join(" ")
+}
+
 /// A usage error quotes arguments as they are, so it is worked out again from printable ones.
 fn with_printable_arguments(usage: clap::Error) -> clap::Error {
-    let arguments = std::env::args_os().map(|word| ledger_core::printable(word.as_encoded_bytes()).into_owned());
+    let arguments = std::env::args_os().map(|word| printable(word.as_encoded_bytes()).into_owned());
     match whole_command().try_get_matches_from(arguments) {
         Err(again) if again.kind() == usage.kind() => again,
         _ => usage,
     }
-}
-
-fn main() -> ExitCode {
-    if let Some(hook) = hooks::run::Invocation::recognise(&std::env::args_os().skip(1).collect::<Vec<_>>()) {
-        hook.run();
-        return ExitCode::SUCCESS;
-    }
-    let cli = match Cli::try_parse().or_else(|_| Cli::from_arg_matches(&whole_command().try_get_matches()?)) {
-        Ok(cli) => cli,
-        Err(usage) => {
-            if usage.use_stderr() && std::env::args_os().any(|word| word == "--json") {
-                let mut context = Context::new(None, true);
-                context.out.json_error(&failure::Failure::usage(
-                    usage
-                        .render()
-                        .to_string()
-                        .split("\n\n")
-                        .next()
-                        .unwrap_or_default()
-                        .trim_start_matches("error: ")
-                        .split_whitespace()
-                        .collect::<Vec<_>>()
-                        .join(" "),
-                ));
-                context.out.flush();
-            }
-            with_printable_arguments(usage).exit()
-        }
-    };
-    let mut context = Context::new(cli.store, cli.json);
-    context.yes = cli.yes;
-    let outcome = futures::executor::block_on(cli.command.run(&mut context));
-    context.finish(outcome)
 }

@@ -1,19 +1,15 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Subcommand;
-use ledger_bundle::{BundleCache, BundleKind, Location, Release, Releases};
-use ledger_core::{Ledger, State};
-use ledger_fs::Store;
-use serde_json::json;
+use skledger::front_end::{count, last_word, shown_path};
+use skledger::{BundleKind, ListedRelease, PublishRequest, PullRequest, Spec};
 
-use crate::consent::Consent;
-use crate::context::{Context, Who, chosen_root};
+use crate::consent;
+use crate::context::Context;
 use crate::failure::Outcome;
-use crate::ui::{BOLD, CYAN, GREEN, MAGENTA, PLAIN, Table, count, shown_path};
-use crate::{output_file, remote, when};
-
-/// In the store.
-pub(super) const CACHE: &str = "cache/bundles";
+use crate::options::{ChangeArgs, WhoArgs};
+use crate::ui::style::{BOLD, CYAN, GREEN, MAGENTA, PLAIN};
+use crate::ui::{Out, Table, time};
 
 /// Pack skills or an agent, and roll them out to a fleet
 #[derive(Subcommand)]
@@ -41,7 +37,7 @@ pub(crate) enum Bundle {
         #[arg(long)]
         require_check: bool,
         #[command(flatten)]
-        who: Who,
+        who: WhoArgs,
     },
     /// List the releases
     #[command(after_help = "Example:\n  skledger bundle list")]
@@ -59,7 +55,7 @@ pub(crate) enum Bundle {
         #[arg(long)]
         root: Option<String>,
         #[command(flatten)]
-        consent: Consent,
+        change: ChangeArgs,
     },
     /// Point the fleet back at the release before the current one
     #[command(after_help = "Example:\n  skledger bundle revert team")]
@@ -68,7 +64,7 @@ pub(crate) enum Bundle {
         #[arg(value_name = "NAME[@VERSION]")]
         release: String,
         #[command(flatten)]
-        who: Who,
+        who: WhoArgs,
     },
     /// Unpack a release into the cache, for serving, and print its folder
     #[command(after_help = "Example:\n  cd \"$(skledger bundle load scribe)\"")]
@@ -87,110 +83,71 @@ pub(crate) enum Bundle {
 
 impl Bundle {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        if let Self::Pack { source, output } = &self {
-            return pack(context, source, output).await;
-        }
-        let (store, ledger) = match &self {
-            Self::Pull { consent, .. } => consent.open(context).await?,
-            _ => context.open_with_remote().await?,
-        };
-        let shared = match remote::bucket(&store) {
-            Ok(bucket) => bucket.ledger(bucket.shared_log()).with_host(&store.config().host()),
-            Err(_) => ledger.clone(),
-        };
-        let cache = BundleCache::on_blobs(&store.path().join(CACHE), shared.blobs().clone());
-        let releases = Releases::new(shared);
         match self {
-            Self::Pack { .. } => {}
+            Self::Pack { source, output } => {
+                let plan = context.skledger.plan_pack(&source, &output).await?;
+                let packed = context.write_file(plan).await?;
+                context.warn_of(&packed.warnings);
+                let file = shown_path(&packed.file);
+                let digest = packed.sha256.short();
+                context.out.line(format!("Packed {} into {file} (sha256 {digest}).", describe(&packed.spec)));
+                context.out.json(&packed);
+            }
             Self::Publish { source, name, require_check, who } => {
-                let (bundle, state) = (ledger_bundle::Bundle::open(&source)?, ledger.state().await?);
-                if require_check {
-                    let mut skills = bundle.skill_digests()?.into_iter();
-                    skills
-                        .try_for_each(|(name, digest)| ledger_review::require_check(&state, &name, &digest))
-                        .map_err(super::check::with_hint)?;
-                }
-                let bundle = without_secrets(context, &ledger, bundle)?;
-                let (release, is_new) = releases.publish(&name, &bundle, &who.acting()?).await?;
-                let pull = context.notices.command(&format!("bundle pull {}", crate::ui::last_word(&name)));
-                context.out.line(match is_new {
-                    true => format!("Published {release}: {}. `{pull}` installs it.", describe(&bundle)),
-                    false => format!("Nothing new: {release} has these very files."),
-                });
-                context.out.json(&release);
+                let mut request = PublishRequest::new(source, &name);
+                request.require_check = require_check;
+                request.who = who.who();
+                publish(context, request).await?;
             }
             Self::List { name } => {
-                let mut all = releases.list().await?;
-                all.retain(|release| name.as_ref().is_none_or(|name| *name == release.name));
-                list(context, &all, &ledger.state().await?);
+                let releases = context.skledger.releases(name.as_deref()).await?;
+                print_releases(&mut context.out, &releases);
+                context.out.json_array(&releases);
             }
-            Self::Pull { release, root, consent } => {
-                let (release, state) = (releases.get(&release).await?, ledger.state().await?);
-                let versions = releases.list().await?.into_iter().filter(|other| other.name == release.name);
-                let earlier: Vec<_> = versions.flat_map(|other| other.installed_in(&state)).collect();
-                let root = chosen_root(&store, root.or(earlier.first().filter(|_| earlier.len() == 1).cloned()))?;
-                let change = releases.pull(&release, &ledger, &root).await?;
-                context.out.line(format!("Pulling {release} into {root}."));
-                let pulled =
-                    consent.carry_out(context, &ledger, change, "Nothing to do: it is installed already.").await;
-                pulled.map_err(|failure| match failure.code {
-                    3 => {
-                        failure.hint("a pull never overwrites local edits: undo them or move them away, and pull again")
-                    }
-                    _ => failure,
-                })?;
+            Self::Pull { release, root, change } => {
+                let mut request = PullRequest::new(&release);
+                request.root = root;
+                request.who = change.who.who();
+                consent::carry_out(context, request, &change, "Nothing to do: it is installed already.").await?;
             }
             Self::Revert { release, who } => {
-                let bad = releases.get(&release).await?;
-                let good = releases.revert(&bad, &who.acting()?).await?;
-                context
-                    .out
-                    .line(format!("{good} is current again, in place of {bad}. Each host gets it with its next pull."));
-                context.out.json(&good);
+                let report = context.skledger.revert_release(&release, who.who()).await?;
+                context.out.line(format!(
+                    "{} is current again, in place of {}. Each host gets it with its next pull.",
+                    report.current, report.reverted
+                ));
+                context.out.json(&report);
             }
             Self::Load { release } => {
-                let release = releases.get(&release).await?;
-                let loaded = cache.load(&release.name, &Location::Digest(release.sha256)).await?;
+                let loaded = context.skledger.load_release(&release).await?;
                 context.out.line(loaded.folder.to_string_lossy());
-                context
-                    .out
-                    .json(&json!({"release": release, "folder": loaded.folder.to_string_lossy(), "spec": loaded.spec}));
+                context.out.json(&loaded);
             }
             Self::Evict { name } => {
-                cache.evict(&name).await?;
-                context.out.json(&json!({"name": name}));
+                let evicted = context.skledger.evict_bundle(&name).await?;
+                context.out.json(&evicted);
             }
         }
         Ok(())
     }
 }
 
-fn without_secrets(
-    context: &Context,
-    ledger: &Ledger,
-    bundle: ledger_bundle::Bundle,
-) -> Outcome<ledger_bundle::Bundle> {
-    let (bundle, secrets) = bundle.without_files(|path| ledger.is_local_only(path))?;
-    secrets.iter().for_each(|path| context.notices.warn(&format!("{path} is left out: it is named like a secret")));
-    Ok(bundle)
-}
-
-/// It needs no store, but follows the settings of one that exists.
-async fn pack(context: &mut Context, source: &Path, output: &Path) -> Outcome {
-    let bundle =
-        without_secrets(context, &context.store(Store::open_or_new)?.ledger()?, ledger_bundle::Bundle::open(source)?)?;
-    // An earlier bundle in the folder that is packed must not end up in the next.
-    let earlier = ledger_fs::Root::new("source", source).ok().and_then(|folder| folder.locate(output));
-    let (bundle, _) = bundle.without_files(|path| Some(path) == earlier.as_ref())?;
-    let digest =
-        output_file::write(context, output, output_file::Kind::Bundle, async |file| bundle.pack(file).await).await?;
-    context.out.line(format!("Packed {} into {} (sha256 {}).", describe(&bundle), shown_path(output), digest.short()));
-    context.out.json(&json!({"file": output.to_string_lossy(), "sha256": digest, "kind": bundle.spec().kind, "name": bundle.spec().name}));
+async fn publish(context: &mut Context, request: PublishRequest) -> Outcome {
+    let report = context.skledger.publish(request).await?;
+    context.warn_of(&report.warnings);
+    let release = &report.release;
+    if report.is_new {
+        let pull = context.notices.command(&format!("bundle pull {}", last_word(&release.name)));
+        context.out.line(format!("Published {release}: {}. `{pull}` installs it.", describe(&report.spec)));
+    } else {
+        context.out.line(format!("Nothing new: {release} has these very files."));
+    }
+    context.out.json(&report);
     Ok(())
 }
 
-fn describe(bundle: &ledger_bundle::Bundle) -> String {
-    let (spec, skills) = (bundle.spec(), count(bundle.spec().all_skills().count(), "skill"));
+fn describe(spec: &Spec) -> String {
+    let skills = count(spec.all_skills().count(), "skill");
     match (spec.kind, &spec.name) {
         (BundleKind::Skill, Some(name)) => format!("the skill {name}"),
         (BundleKind::Agent, Some(name)) => format!("the agent {name} with {skills}"),
@@ -199,27 +156,23 @@ fn describe(bundle: &ledger_bundle::Bundle) -> String {
     }
 }
 
-fn list(context: &mut Context, all: &[Release], state: &State) {
+fn print_releases(out: &mut Out, releases: &[ListedRelease]) {
+    if releases.is_empty() {
+        return out.suggest("No releases. `skledger bundle publish DIR --name NAME` makes one.");
+    }
     let mut table = Table::with_header(&["RELEASE", "PUBLISHED", "SHA256", "STATE"]);
-    for release in all {
-        let (installed, mut row) = (release.installed_in(state), json!(release));
-        let current = release.current.then(|| "current".into());
-        let notes: Vec<_> =
-            current.into_iter().chain(installed.iter().map(|root| format!("installed in {root}"))).collect();
+    for ListedRelease { release, installed_in, .. } in releases {
+        let mut state = Vec::new();
+        if release.current {
+            state.push("current".into());
+        }
+        state.extend(installed_in.iter().map(|root| format!("installed in {root}")));
         table.row([
             (BOLD, release.to_string()),
-            (CYAN, when::shown(&release.published, when::MINUTE)),
+            (CYAN, time::shown(&release.published, time::MINUTE)),
             (MAGENTA, release.sha256.short()),
-            (if release.current { GREEN } else { PLAIN }, notes.join(", ")),
+            (if release.current { GREEN } else { PLAIN }, state.join(", ")),
         ]);
-        row["installed_in"] = installed.into();
-        context.out.json_item(&row);
     }
-    context.out.end_array();
-    match all {
-        [] => context
-            .out
-            .line(context.notices.complete("No releases. `skledger bundle publish DIR --name NAME` makes one.")),
-        _ => table.print(&mut context.out),
-    }
+    table.print(out);
 }

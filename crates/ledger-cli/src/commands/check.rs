@@ -2,17 +2,14 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use clap::{Args, Subcommand};
-use ledger_core::Error;
-use ledger_core::backend::BlobStoreExt;
-use ledger_review::{Status, Trust, manifest_template, validate_manifest};
-use serde_json::{Value, json};
+use skledger::front_end::on_termination;
+use skledger::{CheckReport, CheckRequest, Error, Status, manifest_template};
 
-use crate::context::{Context, Who};
+use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::ui::{BOLD, review};
-
-/// Where in the store skills are copied to be checked.
-pub(super) const COPIES: &str = "cache/checks";
+use crate::options::WhoArgs;
+use crate::ui::review;
+use crate::ui::style::BOLD;
 
 /// Run a command within limits, and keep the evidence
 #[derive(Subcommand)]
@@ -97,131 +94,111 @@ pub(crate) struct Run {
     #[arg(long)]
     print_template: bool,
     #[command(flatten)]
-    who: Who,
+    who: WhoArgs,
     /// The program and its arguments
     #[arg(value_name = "CMD", trailing_var_arg = true, required_unless_present = "print_template")]
     command: Vec<String>,
 }
 
+/// With either of these flags, the contract's paths need not be given.
 const DEFAULTED: [&str; 2] = ["skill", "print_template"];
-
-pub(super) fn with_hint(error: Error) -> Failure {
-    match &error {
-        Error::Invalid(why) if why.contains(" check of ") => {
-            Failure::from(error).hint("`skledger check run --skill SKILL -- CMD` runs one")
-        }
-        _ => error.into(),
-    }
-}
 
 impl Check {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         match self {
-            Self::Run(run) if run.print_template => {
-                context.out.json = false;
-                context.out.raw(format!("{:#}\n", manifest_template()).as_bytes());
-            }
-            Self::Run(run) => {
-                let status = run.run(context).await.map_err(|failure| Failure { code: 2, ..failure })?;
-                return if status == Status::Completed { Ok(()) } else { Err(Failure::found()) };
-            }
+            Self::Run(run) => run.run(context).await,
             Self::Validate { manifest, root, template } => {
-                let found = validate_manifest(&manifest, root.as_deref(), template)?;
-                context.out.line(match (template, &found.limits[..], root) {
-                    (true, ..) => "A valid template, which is no evidence.".into(),
-                    (_, [], Some(_)) => "A valid version 2 manifest, and its files are unchanged.".into(),
-                    (_, [], None) => "A valid version 2 manifest. Without --root, no file was hashed.".into(),
-                    (_, limits, _) => {
-                        format!("A valid legacy manifest, of version 1. Its limits: {}.", limits.join("; "))
-                    }
-                });
-                context.out.json(
-                    &json!({"valid": true, "template": template, "version": found.version, "limits": found.limits}),
-                );
+                let report = context.skledger.validate_check(&manifest, root.as_deref(), template).await?;
+                let verdict = if template {
+                    "A valid template, which is no evidence.".into()
+                } else if !report.limits.is_empty() {
+                    format!("A valid legacy manifest, of version 1. Its limits: {}.", report.limits.join("; "))
+                } else if root.is_some() {
+                    "A valid version 2 manifest, and its files are unchanged.".into()
+                } else {
+                    "A valid version 2 manifest. Without --root, no file was hashed.".into()
+                };
+                context.out.line(verdict);
+                context.out.json(&report);
+                Ok(())
             }
             Self::List { skill } => {
-                let (_, ledger) = context.open_with_remote().await?;
-                let trust = Trust::load(&ledger).await?;
-                let mut checks = skill
-                    .map_or_else(|| Ok(trust.all_checks()), |name| trust.find(&name).map(|own| trust.checks(own)))?;
-                match &checks[..] {
-                    [] => context.out.line(
-                        context.notices.complete("No checks. `skledger check run --skill SKILL -- CMD` runs one."),
-                    ),
-                    checks => review::print_checks(&mut context.out, &ledger, checks),
+                let checks = context.skledger.checks(skill.as_deref()).await?;
+                if checks.is_empty() {
+                    context.out.suggest("No checks. `skledger check run --skill SKILL -- CMD` runs one.");
+                } else {
+                    review::print_checks(&mut context.out, &context.skledger.offline_history().await?, &checks);
                 }
-                checks.reverse();
                 context.out.json(&checks);
+                Ok(())
             }
-            Self::Show { check } => show(context, &check).await?,
+            Self::Show { check } => show(context, &check).await,
         }
-        Ok(())
     }
 }
 
 async fn show(context: &mut Context, id: &str) -> Outcome {
-    let (_, ledger) = context.open_with_remote().await?;
-    let mut checks = Trust::load(&ledger).await?.all_checks();
-    checks.retain(|check| check.manifest.to_string().starts_with(id));
-    let (name, candidates) = (id.into(), checks.iter().map(|check| check.manifest.short()).collect());
-    let check = match &checks[..] {
-        [one] => one,
-        [] => return Err(Error::NotFound { kind: "check", name, candidates }.into()),
-        _ => return Err(Error::Ambiguous { kind: "check", name, candidates }.into()),
-    };
-    let mut all = json!({});
-    for (name, digest) in [("manifest", check.manifest), ("stdout", check.stdout), ("stderr", check.stderr)] {
-        let text = String::from_utf8_lossy(&ledger.blobs().get_bytes(&digest, name).await?).into_owned();
-        context.out.styled(&[(BOLD, &format!("{name}:"))]);
-        text.lines().for_each(|line| context.out.line(line));
-        all[name] = serde_json::from_str::<Value>(&text).ok().filter(|_| name == "manifest").unwrap_or(text.into());
+    let details = context.skledger.check_details(id).await?;
+    let out = &mut context.out;
+    for (title, text) in [("manifest:", &details.manifest), ("stdout:", &details.stdout), ("stderr:", &details.stderr)]
+    {
+        out.styled(&[(BOLD, title)]);
+        for line in text.lines() {
+            out.line(line);
+        }
     }
-    check.results.iter().for_each(|(name, digest)| context.out.line(format!("result {name}: blob {digest}")));
-    all["results"] = json!(check.results);
-    context.out.json(&all);
+    for (name, digest) in &details.results {
+        out.line(format!("result {name}: blob {digest}"));
+    }
+    out.json(&details);
     Ok(())
 }
 
 impl Run {
-    async fn run(self, context: &mut Context) -> Outcome<Status> {
-        let mut check = ledger_review::Check::new(self.command);
-        (check.root, check.contract, check.output, check.inputs, check.results) =
-            (self.root, self.contract, self.output, self.input, self.result);
+    async fn run(self, context: &mut Context) -> Outcome {
+        if self.print_template {
+            context.out.json = false;
+            context.out.raw(format!("{:#}\n", manifest_template()).as_bytes());
+            return Ok(());
+        }
+        let report = self.run_check(context).await.map_err(|error| Failure::Error { error, exit_code: 2 })?;
+        // Scripts that were written for the runner of Mathbox, whose manifests these are, read this line.
+        context.out.json = true;
+        context.out.json(&report);
+        if report.status == Status::Completed {
+            return Ok(());
+        }
+        let logs = report.manifest.with_file_name("std{out,err}.txt");
+        context.notices.note(&format!(
+            "{}, with exit status {}; see {}",
+            report.status,
+            report.exit_status,
+            logs.display()
+        ));
+        Err(Failure::AlreadyShown)
+    }
+
+    async fn run_check(self, context: &Context) -> Result<CheckReport, Error> {
+        let mut check = skledger::Check::new(self.command);
+        check.root = self.root;
+        check.contract = self.contract;
+        check.output = self.output;
+        check.inputs = self.input;
+        check.results = self.result;
         check.timeout_seconds = self.timeout.unwrap_or(check.timeout_seconds);
         check.max_output_bytes = self.max_output_bytes.unwrap_or(check.max_output_bytes);
         check.max_result_bytes = self.max_result_bytes.unwrap_or(check.max_result_bytes);
-        (check.max_memory_bytes, check.max_cpu_seconds) = (self.max_memory_bytes, self.max_cpu_seconds);
-        (check.max_cores, check.max_threads) = (self.max_cores, self.max_threads);
+        check.max_memory_bytes = self.max_memory_bytes;
+        check.max_cpu_seconds = self.max_cpu_seconds;
+        check.max_cores = self.max_cores;
+        check.max_threads = self.max_threads;
         let stop = check.stop.clone();
-        ledger_fs::sys::process::on_termination(move || stop.store(true, Ordering::Relaxed))
-            .map_err(|cause| Failure::new(format!("cannot listen for signals: {cause}")))?;
+        on_termination(move || stop.store(true, Ordering::Relaxed))
+            .map_err(|cause| Error::io("listen for signals", cause))?;
 
-        let (run, entry) = match &self.skill {
-            Some(name) => {
-                let (store, ledger) = context.open_with_remote().await?;
-                let trust = Trust::record_and_load(&ledger).await?;
-                let (run, entry) =
-                    check.run_on(&trust, trust.find(name)?, &store.path().join(COPIES), &self.who.acting()?).await?;
-                (run, Some(entry))
-            }
-            None => (check.run()?, None),
-        };
-        let mut result = json!({"manifest": run.path.to_string_lossy(), "status": run.status});
-        if let Some(entry) = entry {
-            result["entry"] = json!(entry.id);
-        }
-        // Scripts written for Mathbox's runner read this line.
-        context.out.json = true;
-        context.out.json(&result);
-        if run.status != Status::Completed {
-            let logs = run.path.with_file_name("std{out,err}.txt");
-            context.notices.note(&format!(
-                "{}, with exit status {}; see {}",
-                run.status,
-                run.manifest["run"]["exit_status"],
-                logs.display()
-            ));
-        }
-        Ok(run.status)
+        let mut request = CheckRequest::new(check);
+        request.skill = self.skill;
+        request.who = self.who.who();
+        context.skledger.run_check(request).await
     }
 }

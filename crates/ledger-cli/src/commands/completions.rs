@@ -13,9 +13,9 @@ pub(crate) struct Completions {
 }
 
 impl Completions {
-    pub(crate) fn run(self, context: &mut Context) -> Outcome {
+    pub(crate) fn run(self, context: &mut Context, mut whole_command: clap::Command) -> Outcome {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::whole_command(), "skledger", &mut script);
+        clap_complete::generate(self.shell, &mut whole_command, "skledger", &mut script);
         context.out.raw(&script);
         context.out.json(&String::from_utf8_lossy(&script));
         Ok(())

@@ -1,6 +1,5 @@
 use clap::Subcommand;
-use ledger_fs::Store;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -35,42 +34,33 @@ pub(crate) enum Config {
 
 impl Config {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let mut store = context.store(Store::open)?;
-        if let Ok(ledger) = store.ledger() {
-            context.recover(&ledger).await;
-        }
-        let (key, words) = match self {
-            Self::Set { key, value } => (key, value),
-            Self::Unset { key } => (key, Vec::new()),
+        let settings = match self {
             Self::Get { key: Some(key) } => {
-                let value = store.config().get(&key)?;
-                context.out.line(plain(&value));
+                let value = context.skledger.setting(&key).await?;
+                context.out.line(without_quotes(&value));
                 context.out.json(&value);
                 return Ok(());
             }
-            Self::Get { key: None } => return print(context, &store, ledger_fs::Config::keys()),
+            Self::Get { key: None } => context.skledger.settings().await?,
+            Self::Set { key, value } => {
+                let words: Vec<&str> = value.iter().map(String::as_str).collect();
+                context.skledger.set_setting(&key, &words).await?
+            }
+            Self::Unset { key } => context.skledger.set_setting(&key, &[]).await?,
         };
-        store.edit(|config| config.set(&key, &words.iter().map(String::as_str).collect::<Vec<_>>()))?;
-        print(context, &store, [key.as_str()])
+        for (key, value) in &settings {
+            if value.is_null() {
+                context.out.line(format!("{key} is not set"));
+            } else {
+                context.out.line(format!("{key} = {}", without_quotes(value)));
+            }
+        }
+        context.out.json(&settings);
+        Ok(())
     }
 }
 
-fn print<'a>(context: &mut Context, store: &Store, keys: impl IntoIterator<Item = &'a str>) -> Outcome {
-    let mut all = Map::new();
-    for key in keys {
-        let value = store.config().get(key)?;
-        context.out.line(if value.is_null() {
-            format!("{key} is not set")
-        } else {
-            format!("{key} = {}", plain(&value))
-        });
-        all.insert(key.into(), value);
-    }
-    context.out.json(&all);
-    Ok(())
-}
-
-fn plain(value: &Value) -> String {
+fn without_quotes(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),

@@ -1,11 +1,10 @@
 use std::path::PathBuf;
 
 use clap::Subcommand;
-use serde_json::json;
+use skledger::front_end::{count, shown_path};
 
-use crate::context::{Context, locate};
-use crate::failure::{Failure, Outcome};
-use crate::ui::{count, shown_path};
+use crate::context::Context;
+use crate::failure::Outcome;
 
 /// Write history in another tool's format
 #[derive(Subcommand)]
@@ -24,21 +23,13 @@ pub(crate) enum Export {
 impl Export {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let Self::Hermes { home, root } = self;
-        let (store, ledger) = context.open_with_remote().await?;
-        let root = match (root.or(locate(&store, &home.join("skills")).map(|(root, _)| root)), store.config().roots()) {
-            (Some(name), _) => store.config().root(&name)?,
-            (None, [only]) => only,
-            _ => {
-                return Err(Failure::usage("there are several roots")
-                    .hint("choose one with --root; `skledger root list` shows them"));
-            }
-        };
-        let (rows, lost) = ledger_fs::export_hermes(&ledger, &root.name, &home).await?;
-        context.out.line(format!("Wrote {} of {} into {}.", count(rows, "row"), root.name, shown_path(&home)));
-        if lost > 0 {
-            context.notices.warn(&format!("{} could not be written, being lost or redacted", count(lost, "blob")));
+        let report = context.skledger.export_hermes(&home, root.as_deref()).await?;
+        context.out.line(format!("Wrote {} of {} into {}.", count(report.rows, "row"), report.root, shown_path(&home)));
+        if report.missing_blobs > 0 {
+            let blobs = count(report.missing_blobs, "blob");
+            context.notices.warn(&format!("{blobs} could not be written, being lost or redacted"));
         }
-        context.out.json(&json!({"root": root.name, "rows": rows, "missing_blobs": lost}));
+        context.out.json(&report);
         Ok(())
     }
 }

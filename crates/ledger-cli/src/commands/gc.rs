@@ -1,13 +1,10 @@
-mod bucket;
-
 use clap::Args;
-use ledger_core::{GcPlan, Ledger};
-use serde_json::json;
+use skledger::front_end::count;
+use skledger::{BucketGc, GcReport};
 
 use crate::context::Context;
-use crate::failure::{Failure, Outcome};
-use crate::ui::{bytes, count, entry};
-use crate::when;
+use crate::failure::{Outcome, fail_with};
+use crate::ui::{Out, time};
 
 /// Trim history to the configured limits, and delete the blobs that nothing needs
 ///
@@ -31,57 +28,118 @@ pub(crate) struct Gc {
 
 impl Gc {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = context.open().await?;
         if self.offload {
-            return self.offload(context, &store, &ledger).await;
+            self.offload(context).await
         } else if self.remote {
-            return self.collect_bucket(context, &store, &ledger).await;
+            self.collect_bucket(context).await
+        } else {
+            self.collect_store(context).await
         }
+    }
+
+    async fn collect_store(&self, context: &mut Context) -> Outcome {
         if self.dry_run || !context.yes {
-            let plan = ledger.plan_gc().await?;
-            if self.dry_run || plan.is_empty() {
-                return report(context, &ledger, &plan, false).await;
+            let plan = context.skledger.plan_gc().await?;
+            if self.dry_run || plan.is_empty {
+                return conclude(context, plan).await;
             }
-            context.out.aside = true;
-            describe(context, &ledger, &plan, false).await?;
-            context.out.aside = false;
+            context.out.start_question();
+            describe(context, &plan).await?;
+            context.out.end_question();
             context.confirm("Go ahead?")?;
         }
-        report(context, &ledger, &ledger.gc().await?, true).await
+        let done = context.skledger.gc().await?;
+        conclude(context, done).await
+    }
+
+    async fn offload(&self, context: &mut Context) -> Outcome {
+        let plan = context.skledger.plan_offload().await?;
+        let mut report = plan.report.clone();
+        if !self.dry_run {
+            if report.blobs > 0 {
+                context.confirm(&format!("Keep {} only in the bucket?", blobs(report.blobs, report.bytes_freed)))?;
+            }
+            report = plan.carry_out().await?;
+        }
+        let verb = if self.dry_run { "This would offload" } else { "Offloaded" };
+        let amount = blobs(report.blobs, report.bytes_freed);
+        context.out.line(format!("{verb} {amount}. They are fetched from the bucket when needed."));
+        context.out.json(&report);
+        Ok(())
+    }
+
+    async fn collect_bucket(&self, context: &mut Context) -> Outcome {
+        if self.dry_run {
+            let plan = context.skledger.plan_gc_bucket().await?;
+            self.describe_bucket_plan(&mut context.out, &plan);
+            context.out.json(&plan);
+            return Ok(());
+        }
+        if !context.yes {
+            let plan = context.skledger.plan_gc_bucket().await?;
+            context.out.start_question();
+            self.describe_bucket_plan(&mut context.out, &plan);
+            context.out.end_question();
+            context.confirm("Go ahead?")?;
+        }
+        let done = context.skledger.gc_bucket(self.trim).await?;
+        if let Some(entries) = done.trimmed_entries {
+            context.out.line(format!("Trimmed {} from this host's stream.", count(entries, "entry")));
+        }
+        describe_bucket(&mut context.out, "Done:", &done.blobs);
+        context.out.json(&done);
+        Ok(())
+    }
+
+    fn describe_bucket_plan(&self, out: &mut Out, plan: &BucketGc) {
+        describe_bucket(out, "Plan:", plan);
+        if self.trim {
+            out.line("  trim this host's stream to the entries that are still in its store");
+        }
     }
 }
 
-async fn describe(context: &mut Context, ledger: &Ledger, plan: &GcPlan, done: bool) -> Outcome {
+async fn conclude(context: &mut Context, report: GcReport) -> Outcome {
+    describe(context, &report).await?;
+    context.out.json(&report);
+    context.warn_of(&report.warnings);
+    fail_with(report.failure)
+}
+
+async fn describe(context: &mut Context, report: &GcReport) -> Outcome {
     let out = &mut context.out;
-    if plan.is_empty() {
+    if report.is_empty {
         out.line("Nothing to free.");
         return Ok(());
     }
-    out.line(format!("{} {}:", if done { "Freed" } else { "This would free" }, bytes(plan.bytes_freed())));
-    out.line(format!("  {} that nothing needs", count(plan.blobs.len(), "blob")));
-    if plan.compacted_rows > 0 {
-        out.line(format!("  the unchanged paths in {} from other writers", count(plan.compacted_rows, "row")));
+    let verb = if report.dry_run { "This would free" } else { "Freed" };
+    out.line(format!("{verb} {}:", bytes(report.bytes_freed)));
+    out.line(format!("  {} that nothing needs", count(report.blobs, "blob")));
+    if report.compacted_rows > 0 {
+        out.line(format!("  the unchanged paths in {} from other writers", count(report.compacted_rows, "row")));
     }
-    let Some(newest) = plan.last_dropped.last() else {
+    let Some(newest) = &report.dropped_through else {
         out.line("No restore point is lost.");
         return Ok(());
     };
-    out.line(format!("  the oldest {}", count(plan.dropped_entries, "entry")));
-    out.line(format!("Restore points up to {} are lost. The newest of them:", when::shown(&newest.ts, when::MINUTE)));
-    entry::print_list(out, ledger, &plan.last_dropped).await
+    out.line(format!("  the oldest {}", count(report.dropped_entries, "entry")));
+    out.line(format!("Restore points up to {} are lost. The newest of them:", time::shown(newest, time::MINUTE)));
+    context.list_entries(&report.last_dropped).await
 }
 
-async fn report(context: &mut Context, ledger: &Ledger, plan: &GcPlan, done: bool) -> Outcome {
-    describe(context, ledger, plan, done).await?;
-    context.out.json(&json!({
-        "dry_run": !done, "bytes_freed": plan.bytes_freed(), "blobs": plan.blobs.len(),
-        "compacted_rows": plan.compacted_rows, "dropped_entries": plan.dropped_entries,
-        "dropped_through": plan.last_dropped.last().map(|entry| &entry.ts), "blocked_by": plan.blocked_by,
-        "unaccepted": plan.unaccepted,
-    }));
-    context.out.flush();
-    super::verify::warn_of_losses(context, &plan.unaccepted);
-    let Some(fault) = plan.blocked_by.first() else { return Ok(()) };
-    let failure = Failure::new(format!("no blob is deleted while the log has a fault: {fault}"));
-    Err(failure.hint("`skledger verify --repair` mends what can be mended, and deletes nothing"))
+fn describe_bucket(out: &mut Out, heading: &str, gc: &BucketGc) {
+    out.line(heading);
+    out.line(format!("  to the bucket's trash, for a day: {}", blobs(gc.trashed, gc.trashed_bytes)));
+    out.line(format!("  back from the trash: {}", count(gc.put_back, "blob")));
+    out.line(format!("  deleted from the trash: {}", blobs(gc.emptied, gc.bytes_freed)));
+}
+
+/// `3 blobs (1.50 MiB)`.
+fn blobs(number: usize, size: u64) -> String {
+    format!("{} ({})", count(number, "blob"), bytes(size))
+}
+
+/// `512 bytes`, `1.50 MiB`.
+fn bytes(size: u64) -> String {
+    if size < 1024 { count(size as usize, "byte") } else { indicatif::HumanBytes(size).to_string() }
 }

@@ -1,14 +1,12 @@
-use clap::{Args, Subcommand, ValueEnum};
-use ledger_fs::Store;
-use serde_json::json;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Subcommand};
+use skledger::front_end::shown_path;
+use skledger::{Agent, HookPlan};
 
-use crate::context::Context;
+use crate::context::{Context, this_program};
 use crate::failure::{Failure, Outcome};
-use crate::hooks::agent::Agent;
-use crate::hooks::calls::last_fired;
-use crate::hooks::settings::Settings;
-use crate::ui::{BOLD, CYAN, DIM, GREEN, Out, PLAIN, RED, Table, YELLOW, quoted, shown_path};
-use crate::when;
+use crate::ui::style::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
+use crate::ui::{Out, Table, time};
 
 /// Have agents record their own changes
 #[derive(Subcommand)]
@@ -23,6 +21,7 @@ pub(crate) enum Hook {
     #[command(after_help = "Example:\n  skledger hook status")]
     Status {
         /// Only this agent
+        #[arg(value_parser = agent_names())]
         agent: Option<Agent>,
     },
     /// Handle one event from stdin. Agents run this; it always exits 0
@@ -31,6 +30,7 @@ pub(crate) enum Hook {
     )]
     Run {
         /// The agent that sent the event
+        #[arg(value_parser = agent_names())]
         agent: Agent,
     },
 }
@@ -38,30 +38,36 @@ pub(crate) enum Hook {
 #[derive(Args)]
 pub(crate) struct Edit {
     /// [default: every agent that is present]
+    #[arg(value_parser = agent_names())]
     agent: Option<Agent>,
     /// Show the edit and change nothing
     #[arg(long)]
     dry_run: bool,
 }
 
-fn chosen(agent: Option<Agent>) -> Vec<(Agent, std::path::PathBuf)> {
-    let agents = Agent::value_variants().iter().filter(|own| agent.map_or(own.is_present(), |agent| agent == **own));
-    agents.flat_map(|&agent| agent.settings_files().into_iter().map(move |file| (agent, file))).collect()
+fn agent_names() -> impl TypedValueParser<Value = Agent> {
+    let names = PossibleValuesParser::new(Agent::ALL.iter().map(|agent| agent.name()));
+    names.try_map(|name| Agent::named(&name).ok_or("no such agent"))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Goal {
+    Installed,
+    Uninstalled,
 }
 
 impl Hook {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         match self {
             Self::Install(edit) => {
-                if let Err(failure) = context.open().await {
-                    context
-                        .notices
-                        .warn(&format!("the hook records nothing until `skledger init` has run: {}", failure.message));
-                }
-                edit.run(context, true)
+                let plan = context.skledger.plan_hook_install(edit.agent, &this_program()?).await?;
+                edit.carry_out(context, plan, Goal::Installed).await
             }
-            Self::Uninstall(edit) => edit.run(context, false),
-            Self::Status { agent } => status(context, agent),
+            Self::Uninstall(edit) => {
+                let plan = context.skledger.plan_hook_uninstall(edit.agent).await?;
+                edit.carry_out(context, plan, Goal::Uninstalled).await
+            }
+            Self::Status { agent } => status(context, agent).await,
             // `main` takes this before arguments are parsed.
             Self::Run { .. } => Ok(()),
         }
@@ -69,102 +75,89 @@ impl Hook {
 }
 
 impl Edit {
-    fn run(self, context: &mut Context, install: bool) -> Outcome {
-        let (program, store) = context.program_and_store()?;
-        let files = chosen(self.agent);
-        if files.is_empty() && install {
-            return Err(Failure::new("found none of claude, codex, gemini, cursor and hermes")
-                .hint("name one: `skledger hook install claude`"));
+    async fn carry_out(&self, context: &mut Context, plan: HookPlan, goal: Goal) -> Outcome {
+        if !context.yes && !self.dry_run {
+            context.out.start_question();
         }
-        let (mut edits, mut results, mut outcome) = (Vec::new(), Vec::new(), Ok(()));
-        context.out.aside = !context.yes && !self.dry_run;
-        for (agent, file) in files {
-            let command = format!("{} hook run {} --store {}", quoted(&program), agent.name(), quoted(&store));
-            match Settings::read(agent, &file)
-                .and_then(|settings| Ok((settings.with_hook(install.then_some(&command))?, settings)))
-            {
-                Ok((text, settings)) => {
-                    results.push(json!({"agent": agent.name(), "file": file.to_string_lossy(), "changed": text != settings.text}));
-                    if text == settings.text {
-                        context.out.line(format!(
-                            "{}: {} installed in {}",
-                            agent.name(),
-                            if install { "already" } else { "not" },
-                            shown_path(&file)
-                        ));
-                    } else {
-                        show_edit(&mut context.out, &settings, &text);
-                        edits.push((settings, text));
-                    }
-                }
-                Err(failure) => {
-                    context.notices.fail(&failure);
-                    outcome = Err(Failure::found());
-                }
-            }
+        show_plan(&mut context.out, &plan, goal);
+        context.out.end_question();
+        for failure in &plan.failures {
+            context.notices.fail(failure);
         }
-        context.out.aside = false;
-        if !edits.is_empty() && !context.yes && !self.dry_run {
-            context.confirm("Make these edits?")?;
+        let outcome = if plan.failures.is_empty() { Ok(()) } else { Err(Failure::AlreadyShown) };
+        if self.dry_run || plan.edits.iter().all(|edit| !edit.changed) {
+            context.out.json(&plan);
+            return outcome;
         }
-        for (settings, text) in edits.iter().filter(|_| !self.dry_run) {
-            settings.save(text)?;
-            let news =
-                if install { format!("installed. {}", settings.agent.approval()) } else { "uninstalled.".into() };
-            context.out.line(format!("{}: {news}", settings.agent.name()));
+        context.confirm("Make these edits?")?;
+        let edits = plan.carry_out().await?;
+        for edit in edits.iter().filter(|edit| edit.changed) {
+            let agent = edit.agent.name();
+            context.out.line(match goal {
+                Goal::Installed => format!("{agent}: installed. {}", edit.agent.step_after_install()),
+                Goal::Uninstalled => format!("{agent}: uninstalled."),
+            });
         }
-        context.out.json(&results);
+        context.out.json(&edits);
         outcome
     }
 }
 
-/// Without context lines: settings files hold keys and tokens.
-fn show_edit(out: &mut Out, settings: &Settings, text: &str) {
-    out.styled(&[(BOLD, &format!("{}: {}", settings.agent.name(), shown_path(&settings.path)))]);
-    let diff = similar::TextDiff::from_lines(&*settings.text, text).unified_diff().context_radius(0).to_string();
+fn show_plan(out: &mut Out, plan: &HookPlan, goal: Goal) {
+    for (edit, before, after) in plan.texts() {
+        let agent = edit.agent.name();
+        let file = shown_path(&edit.file);
+        if edit.changed {
+            out.styled(&[(BOLD, &format!("{agent}: {file}"))]);
+            show_changed_lines(out, before, after);
+        } else if goal == Goal::Installed {
+            out.line(format!("{agent}: already installed in {file}"));
+        } else {
+            out.line(format!("{agent}: not installed in {file}"));
+        }
+    }
+}
+
+/// Without the lines around them: settings files hold keys and tokens.
+fn show_changed_lines(out: &mut Out, before: &str, after: &str) {
+    let diff = similar::TextDiff::from_lines(before, after).unified_diff().context_radius(0).to_string();
     for line in diff.lines() {
-        let style = [('+', GREEN), ('-', RED)]
-            .iter()
-            .find(|(sign, _)| line.starts_with(*sign))
-            .map_or(CYAN, |(_, style)| *style);
+        let style = match line.chars().next() {
+            Some('+') => GREEN,
+            Some('-') => RED,
+            _ => CYAN,
+        };
         out.styled(&[(style, &line.replace('\t', "    "))]);
     }
 }
 
-fn status(context: &mut Context, agent: Option<Agent>) -> Outcome {
-    let fired = match context.store(Store::open) {
-        Ok(store) => last_fired(&store),
-        Err(failure) => {
-            context.notices.warn(&format!("no hook can record: {}", failure.message));
-            Default::default()
-        }
-    };
-    let (mut table, mut items) = (Table::with_header(&["AGENT", "HOOK", "LAST FIRED", "SETTINGS"]), Vec::new());
-    let mut files = chosen(agent);
-    let absent = Agent::value_variants()
-        .iter()
-        .filter(|own| agent.is_none() && !own.is_present() && fired.contains_key(own.name()));
-    files.extend(absent.flat_map(|&own| chosen(Some(own))));
-    for (agent, file) in files {
-        let installed = Settings::read(agent, &file).and_then(|settings| settings.is_installed());
-        let last = fired.get(agent.name());
-        let state = match &installed {
-            Ok(true) => (GREEN, "installed"),
-            Ok(false) => (DIM, "not installed"),
-            Err(_) => (RED, "unreadable"),
+async fn status(context: &mut Context, agent: Option<Agent>) -> Outcome {
+    let hooks = context.skledger.hook_status(agent).await?;
+    let mut table = Table::with_header(&["AGENT", "HOOK", "LAST FIRED", "SETTINGS"]);
+    for hook in &hooks {
+        let state = match hook.installed {
+            Some(true) => (GREEN, "installed".into()),
+            Some(false) => (DIM, "not installed".into()),
+            None => (RED, "unreadable".into()),
         };
-        let time = last.map_or((YELLOW, "never".into()), |ts| (CYAN, when::shown(ts, when::EXACT)));
-        table.row([(BOLD, agent.name().into()), (state.0, state.1.into()), time, (PLAIN, shown_path(&file))]);
-        if matches!(installed, Ok(true)) && last.is_none() {
-            context.notices.note(&format!("{} has never fired. {}", agent.name(), agent.approval()));
+        let last_fired = match &hook.last_fired {
+            Some(ts) => (CYAN, time::shown(ts, time::EXACT)),
+            None => (YELLOW, "never".into()),
+        };
+        table.row([(BOLD, hook.agent.name().into()), state, last_fired, (PLAIN, shown_path(&hook.file))]);
+        if hook.installed == Some(true) && hook.last_fired.is_none() {
+            context.notices.note(&format!(
+                "{} has never fired. {}",
+                hook.agent.name(),
+                hook.agent.step_after_install()
+            ));
         }
-        items.push(json!({"agent": agent.name(), "file": file.to_string_lossy(), "installed": installed.ok(), "last_fired": last}));
     }
-    if items.is_empty() {
-        context.out.line("No agent with hooks was found.")
+    if hooks.is_empty() {
+        context.out.line("No agent with hooks was found.");
     } else {
-        table.print(&mut context.out)
+        table.print(&mut context.out);
     }
-    context.out.json(&items);
+    context.out.json(&hooks);
     Ok(())
 }

@@ -1,10 +1,10 @@
 use clap::Args;
-use serde_json::json;
+use skledger::{History, ListedSkill};
 
 use crate::context::Context;
 use crate::failure::Outcome;
-use crate::ui::{BOLD, CYAN, MAGENTA, PLAIN, Table, entry};
-use crate::when;
+use crate::ui::style::{BOLD, CYAN, MAGENTA, PLAIN};
+use crate::ui::{Out, Table, entry, time};
 
 /// List the recorded skills
 #[derive(Args)]
@@ -17,55 +17,61 @@ pub(crate) struct List {
 
 impl List {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (_, ledger) = context.open().await?;
-        let state = ledger.state().await?;
-        let mut skills = ledger.skills().await?;
-        skills.retain(|skill| skill.deleted == self.deleted);
-        let mut table = if self.deleted {
-            Table::with_header(&["SKILL", "DELETED", "ACTOR", "ACTION", "ENTRY", "ARCHIVED AS"])
-        } else {
-            Table::default()
-        };
-        let mut items = Vec::new();
-        for skill in &skills {
-            let deletion = state.deletion(skill);
-            let mut row = vec![(BOLD, entry::skill_name(&ledger, &skill.root, &skill.path.to_string()))];
-            let mut item = json!({"root": skill.root, "skill": skill.path.to_lossy(), "deleted": skill.deleted});
-            if self.deleted {
-                item["name"] = skill.full_name().into();
-                let known = |part: fn(&ledger_core::Entry) -> String| deletion.map_or("-".into(), part);
-                row.extend([
-                    (CYAN, known(|entry| when::shown(&entry.ts, when::MINUTE))),
-                    (PLAIN, known(|entry| entry.actor.to_string())),
-                    (PLAIN, known(|entry| ledger_core::printable(entry.action.as_bytes()).into())),
-                    (MAGENTA, known(|entry| entry.id.to_string())),
-                    (PLAIN, skill.archived_at.as_ref().map(ToString::to_string).unwrap_or_default()),
-                ]);
-                item["entry"] = json!(deletion.map(|entry| &entry.id));
-                item["action"] = json!(deletion.map(|entry| &entry.action));
-                item["archived_at"] = json!(skill.archived_at.as_ref().map(|path| path.to_lossy()));
-            }
-            table.row(row);
-            items.push(item);
-        }
-        match (skills.is_empty(), self.deleted) {
-            (true, true) => context.out.line("No skill is recorded as deleted."),
-            (true, false) => context.out.line("No skill is recorded."),
-            _ => table.print(&mut context.out),
-        }
-        if self.deleted {
-            let pending = ledger.status().await?.entries;
-            let gone: Vec<_> =
-                pending.into_iter().filter(|entry| entry.action == ledger_core::action::DELETE).collect();
-            if !gone.is_empty() {
-                let restore = context.notices.command("restore SKILL");
-                context
-                    .out
-                    .line(format!("Deleted too, and not recorded yet; `{restore}` brings one back all the same:"));
-                entry::print_list(&mut context.out, &ledger, &gone).await?;
-            }
-        }
-        context.out.json(&items);
-        Ok(())
+        if self.deleted { list_deleted(context).await } else { list_live(context).await }
     }
+}
+
+async fn list_live(context: &mut Context) -> Outcome {
+    let skills = context.skledger.list().await?;
+    let history = context.skledger.offline_history().await?;
+    if skills.is_empty() {
+        context.out.line("No skill is recorded.");
+    }
+    for ListedSkill { skill, .. } in &skills {
+        context.out.styled(&[(BOLD, &history.short_name(&skill.root, &skill.path.to_string()))]);
+    }
+    context.out.json(&skills);
+    Ok(())
+}
+
+async fn list_deleted(context: &mut Context) -> Outcome {
+    let deleted = context.skledger.list_deleted().await?;
+    let history = context.skledger.offline_history().await?;
+    let out = &mut context.out;
+    if deleted.skills.is_empty() {
+        out.line("No skill is recorded as deleted.");
+    } else {
+        print_deleted(out, &history, &deleted.skills);
+    }
+    if !deleted.pending.is_empty() {
+        out.suggest("Deleted too, and not recorded yet; `skledger restore SKILL` brings one back all the same:");
+        entry::print_list(out, &history, &deleted.pending).await?;
+    }
+    out.json(&deleted);
+    Ok(())
+}
+
+fn print_deleted(out: &mut Out, history: &History, skills: &[ListedSkill]) {
+    let mut table = Table::with_header(&["SKILL", "DELETED", "ACTOR", "ACTION", "ENTRY", "ARCHIVED AS"]);
+    for ListedSkill { skill, deletion, .. } in skills {
+        let [when, actor, action, id] = match deletion {
+            Some(entry) => [
+                time::shown(&entry.ts, time::MINUTE),
+                entry.actor.to_string(),
+                entry.action.clone(),
+                entry.id.to_string(),
+            ],
+            // It was archived before the ledger first saw it.
+            None => ["-"; 4].map(String::from),
+        };
+        table.row([
+            (BOLD, history.short_name(&skill.root, &skill.path.to_string())),
+            (CYAN, when),
+            (PLAIN, actor),
+            (PLAIN, action),
+            (MAGENTA, id),
+            (PLAIN, skill.archived_at.as_ref().map(ToString::to_string).unwrap_or_default()),
+        ]);
+    }
+    table.print(out);
 }

@@ -1,12 +1,12 @@
 use clap::Args;
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
-use ledger_core::{Entry, Error, Filter, Ledger, Result};
+use futures::TryStreamExt;
+use skledger::{Actor, FoundEntry, LogRequest};
 
-use crate::context::{ActorName, Context};
+use crate::context::Context;
 use crate::failure::Outcome;
-use crate::ui::{PLAIN, Table, entry};
-use crate::when;
+use crate::options::ActorName;
+use crate::ui::style::PLAIN;
+use crate::ui::{Table, entry};
 
 /// Rows are printed in blocks, so that all of history needs no more memory than this.
 const BLOCK: usize = 200;
@@ -67,75 +67,67 @@ impl Log {
         filters.into_iter().filter(|(_, is_given)| *is_given).map(|(flag, _)| flag).collect()
     }
 
-    pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = context.open_with_remote().await?;
-        let given = self.filters_given();
-        let mut filter = Filter::default();
-        filter.since = self.since.map(|text| when::time(&text, ledger.now())).transpose()?;
-        filter.actor = self.actor.map(Into::into);
-        (filter.skill, filter.root, filter.action) = (self.skill, self.root, self.action);
-        (filter.session, filter.batch, filter.grep) = (self.session, self.batch, self.grep);
+    fn request(&self) -> LogRequest {
+        let mut request = LogRequest::default();
+        request.skill.clone_from(&self.skill);
+        request.root.clone_from(&self.root);
+        request.actor = self.actor.map(Actor::from);
+        request.action.clone_from(&self.action);
+        request.session.clone_from(&self.session);
+        request.batch.clone_from(&self.batch);
+        request.since.clone_from(&self.since);
+        request.grep.clone_from(&self.grep);
+        request.host.clone_from(&self.host);
+        request.limit = if self.limit == 0 { None } else { Some(self.limit) };
+        request
+    }
 
-        let limit = if self.limit == 0 { usize::MAX } else { self.limit };
-        let hosts = match &self.host {
-            Some(host) => crate::remote::histories(&store, host, &context.notices).await?,
-            None => vec![(String::new(), ledger)],
-        };
-        let mut entries = newest_first(&hosts, filter, limit).await?;
-        let header: Vec<_> = self.host.iter().map(|_| "HOST").chain(entry::LOG_HEADER).collect();
-        let (out, mut table, mut listed) = (&mut context.out, Table::with_header(&header), 0);
+    pub(crate) async fn run(self, context: &mut Context) -> Outcome {
+        let mut entries = context.skledger.log(self.request());
+        let out = &mut context.out;
+        let mut header = entry::LOG_HEADER.to_vec();
+        if self.host.is_some() {
+            header.insert(0, "HOST");
+        }
+        let mut table = Table::with_header(&header);
+        let mut listed = 0;
         while !out.is_closed()
-            && let Some(((host, ledger), entry)) = entries.try_next().await?
+            && let Some(FoundEntry { entry, history, .. }) = entries.try_next().await?
         {
             listed += 1;
             if out.json {
                 out.json_item(&entry);
             } else if self.patch {
-                entry::print_full(out, ledger, &entry).await?;
+                entry::print_full(out, &history, &entry).await?;
                 out.line("");
             } else {
-                table.row(self.host.iter().map(|_| (PLAIN, host.clone())).chain(entry::log_row(ledger, &entry).await?));
+                let mut row = entry::log_row(&history, &entry).await?;
+                if self.host.is_some() {
+                    row.insert(0, (PLAIN, history.host().into()));
+                }
+                table.row(row);
                 if table.len() >= BLOCK {
                     table.print(out);
                 }
             }
         }
         out.end_array();
-        match listed {
-            0 if given.is_empty() => out.line("No entries match."),
-            0 => out.line(format!("No entries match. Change or leave out {} to see more.", given.join(" or "))),
-            _ if self.patch => {}
-            _ => table.print(out),
+        if listed == 0 {
+            out.line(self.no_match());
+        } else if !self.patch {
+            table.print(out);
         }
-        if listed == limit && out.terminal && !out.json {
-            context.notices.note(&format!("these are the newest {limit}; --limit 0 shows all"));
+        if listed > 0 && listed == self.limit && out.is_terminal && !out.json {
+            context.notices.note(&format!("these are the newest {listed}; --limit 0 shows all"));
         }
         Ok(())
     }
-}
 
-type Host = (String, Ledger);
-
-/// Hosts share no order but the clock. Each host's own entries keep theirs.
-async fn newest_first(hosts: &[Host], filter: Filter, limit: usize) -> Outcome<BoxStream<'_, Result<(&Host, Entry)>>> {
-    if let [only] = hosts {
-        return Ok(only.1.history(filter).await?.take(limit).map_ok(move |entry| (only, entry)).boxed());
-    }
-    let mut all = Vec::new();
-    for host in hosts {
-        let mut entries = match host.1.history(filter.clone()).await {
-            Err(Error::NotFound { .. }) => continue,
-            entries => entries?.take(limit),
-        };
-        let mut latest = None;
-        while let Some(entry) = entries.try_next().await? {
-            latest = latest.into_iter().chain(entry.time()).min();
-            all.push((latest, host, entry));
+    fn no_match(&self) -> String {
+        let filters = self.filters_given();
+        if filters.is_empty() {
+            return "No entries match.".into();
         }
+        format!("No entries match. Change or leave out {} to see more.", filters.join(" or "))
     }
-    all.sort_by_key(|(time, ..)| std::cmp::Reverse(*time));
-    // A clone has the entries from before it was cloned too.
-    let mut seen = std::collections::BTreeSet::new();
-    all.retain(|(_, _, entry)| seen.insert((entry.id.clone(), entry.host.clone())));
-    Ok(futures::stream::iter(all).take(limit).map(|(_, host, entry)| Ok((host, entry))).boxed())
 }

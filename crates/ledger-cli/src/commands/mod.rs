@@ -89,7 +89,8 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, context: &mut Context) -> Outcome {
+    /// `whole_command` describes every command, for those that print a manual of some kind.
+    pub(crate) async fn run(self, context: &mut Context, whole_command: fn() -> clap::Command) -> Outcome {
         match self {
             Self::Init(command) => command.run(context).await,
             Self::Status(command) => command.run(context).await,
@@ -119,8 +120,8 @@ impl Command {
             Self::Check(command) => command.run(context).await,
             Self::Learn(command) => command.run(context).await,
             Self::Serve(command) => command.run(context).await,
-            Self::Completions(command) => command.run(context),
-            Self::Man(command) => command.run(context),
+            Self::Completions(command) => command.run(context, whole_command()),
+            Self::Man(command) => command.run(context, &whole_command()),
             Self::Root(command) => command.run(context).await,
             Self::Config(command) => command.run(context).await,
         }

@@ -1,16 +1,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use ledger_core::Error;
-use ledger_fs::Store;
-use serde_json::json;
+use skledger::RecoverRequest;
+use skledger::front_end::count;
 
-use super::remote::Address;
-use super::root::Overview;
 use crate::context::Context;
-use crate::failure::{Failure, Outcome};
-use crate::remote;
-use crate::ui::{count, shown_path};
+use crate::failure::Outcome;
+use crate::options::AddressArgs;
+use crate::ui::roots;
 
 /// Rebuild a lost machine's skills and history from the bucket alone
 ///
@@ -21,7 +18,7 @@ use crate::ui::{count, shown_path};
 )]
 pub(crate) struct Recover {
     #[command(flatten)]
-    address: Address,
+    address: AddressArgs,
     /// The lost machine's id; without it, the hosts are listed
     #[arg(long)]
     host: Option<String>,
@@ -32,79 +29,17 @@ pub(crate) struct Recover {
 
 impl Recover {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let mut store = context.store(Store::open_or_new)?;
-        let (lost, _) = crate::lost_roots::names(&store).await?;
-        if !lost.is_empty() {
-            let problem =
-                format!("the store {} is in use: it has the history of {}", shown_path(store.path()), lost.join(", "));
-            return Err(Failure::new(problem).hint("recover into a new one with --store DIR"));
-        }
-        let bucket = remote::connect(self.address.connection(&store)?);
-        let candidates: Vec<_> = bucket.hosts().await?.into_iter().map(|host| host.name).collect();
-        let Some(host) = self.host.clone().filter(|host| candidates.contains(host)) else {
-            return Err(Error::NotFound {
-                kind: "host",
-                name: self.host.unwrap_or("(give --host)".into()),
-                candidates,
-            }
-            .into());
-        };
-        let state = bucket.ledger(bucket.host_log(&host)).state().await?;
-        let names: Vec<_> = state.trees().map(|(name, _)| name).collect();
-        let places: Vec<_> = names
-            .iter()
-            .map(|name| (*name, if names.len() == 1 { self.into.clone() } else { self.into.join(name) }))
-            .collect();
-        self.add_roots(&mut store, &places)?;
+        let mut request = RecoverRequest::new(self.address.into_address(), self.into);
+        request.host = self.host;
+        let report = context.skledger.recover(request).await?;
 
-        let ledger = store.ledger()?;
-        let (synced, absent) = bucket.recover(&host, &ledger, &store.config().host()).await?;
-        remote::save_sync_state(&store, &synced)?;
-
-        let overview = Overview::of(&store, &ledger.skills().await?);
-        context.out.line(format!(
-            "Recovered {} of {host}, with {}:",
-            overview.totals(),
-            count(state.seq() as usize, "entry")
-        ));
-        overview.print(&mut context.out, &Default::default());
-        context.out.line(format!("This machine goes on as {}.", store.config().host()));
-        let secret: Vec<_> = absent.iter().map(|(_, path)| ledger.is_local_only(path)).collect();
-        let absent: Vec<_> = absent.iter().map(|(root, path)| format!("{root}:{path}")).collect();
-        context.out.json(&json!({"host": host, "roots": overview, "entries": state.seq(), "not_recovered": absent}));
-        context.out.flush();
-        for (path, secret) in absent.iter().zip(secret) {
-            let why = if secret { "it was kept local as a secret" } else { "its content was redacted or is lost" };
-            context.notices.warn(&format!("{path} is not in the bucket: {why}"));
-        }
+        let out = &mut context.out;
+        let entries = count(report.entries as usize, "entry");
+        out.line(format!("Recovered {} of {}, with {entries}:", roots::totals(&report.roots), report.host));
+        roots::print(out, &report.roots);
+        out.line(format!("This machine goes on as {}.", report.new_host));
+        out.json(&report);
+        context.warn_of(&report.warnings);
         Ok(())
-    }
-
-    /// A store that has exactly these roots is one whose recovery was interrupted.
-    fn add_roots(&self, store: &mut Store, places: &[(&str, PathBuf)]) -> Outcome {
-        let is_tracked = |(name, path): &(&str, PathBuf)| {
-            store.config().root(name).is_ok_and(|root| root.locate(path).is_some_and(|place| place.is_root()))
-        };
-        if !store.config().roots().is_empty() && !places.iter().all(is_tracked) {
-            return Err(Failure::new(format!("the store {} is in use", shown_path(store.path())))
-                .hint("recover into a new one with --store DIR"));
-        }
-        for (name, path) in places.iter().filter(|place| !is_tracked(place)) {
-            // The name comes from the bucket, and must not lead out of DIR.
-            ledger_fs::Root::check_name(name)?;
-            if std::fs::read_dir(path).is_ok_and(|mut inside| inside.next().is_some()) {
-                return Err(Failure::new(format!("{} is not empty", shown_path(path)))
-                    .hint("recover into a new or empty folder"));
-            }
-        }
-        for (_, path) in places {
-            ledger_fs::sys::create_folders(path)?;
-        }
-        Ok(store.edit(|config| {
-            places
-                .iter()
-                .try_for_each(|(name, path)| config.add_root(path, name).map(drop))
-                .and(self.address.write_to(config))
-        })?)
     }
 }

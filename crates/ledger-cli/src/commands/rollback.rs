@@ -1,13 +1,11 @@
-use std::path::PathBuf;
-
 use clap::{ArgGroup, Args};
-use ledger_core::{Ledger, RelPath, Undo};
-use ledger_fs::Store;
+use skledger::UndoRequest;
 
-use crate::consent::Consent;
-use crate::context::{Context, locate};
+use crate::consent;
+use crate::context::Context;
 use crate::failure::Outcome;
-use crate::ui::outcome::AS_THEY_WERE;
+use crate::options::UndoArgs;
+use crate::ui::plan::AS_THEY_WERE;
 
 /// Take changes back, keeping later edits
 ///
@@ -32,50 +30,18 @@ pub(crate) struct Rollback {
     #[arg(long)]
     only_deletions: bool,
     #[command(flatten)]
-    how: How,
-}
-
-#[derive(Args)]
-pub(crate) struct How {
-    /// Only this file or folder, relative to the skill or the root; may be repeated
-    #[arg(long, value_name = "PATH")]
-    path: Vec<PathBuf>,
-    /// Take the old version in a conflict; the present one stays in the log, unless it was redacted
-    #[arg(long)]
-    force: bool,
-    /// Leave out files that left a skill shortly before it was deleted
-    #[arg(long)]
-    exact: bool,
-    /// Leave a file as it is where its old content is lost or redacted
-    #[arg(long)]
-    skip_missing: bool,
-    #[command(flatten)]
-    pub(super) consent: Consent,
+    undo: UndoArgs,
 }
 
 impl Rollback {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = self.how.consent.open(context).await?;
-        let undo = match (&self.session, &self.batch) {
-            (Some(session), _) => Undo::session(session),
-            (_, Some(batch)) => Undo::batch(batch),
-            _ => Undo::entries(&self.ids),
+        let mut request = match (&self.session, &self.batch) {
+            (Some(session), _) => UndoRequest::session(session),
+            (None, Some(batch)) => UndoRequest::batch(batch),
+            (None, None) => UndoRequest::entries(&self.ids),
         };
-        self.how.carry_out(context, &store, &ledger, undo.only_deletions(self.only_deletions)).await
-    }
-}
-
-impl How {
-    /// Shows the plan, asks, and acts.
-    pub(super) async fn carry_out(&self, context: &mut Context, store: &Store, ledger: &Ledger, undo: Undo) -> Outcome {
-        let mut undo = undo.force(self.force).exact(self.exact).skip_missing(self.skip_missing);
-        for path in &self.path {
-            let plain: PathBuf = path.components().filter(|part| *part != std::path::Component::CurDir).collect();
-            undo = undo.path(match RelPath::new(plain.as_os_str().as_encoded_bytes()) {
-                Ok(relative) if path.symlink_metadata().is_err() => relative,
-                relative => locate(store, path).map_or(relative, |(_, place)| Ok(place))?,
-            });
-        }
-        self.consent.carry_out(context, ledger, undo, AS_THEY_WERE).await
+        request.only_deletions = self.only_deletions;
+        request.options = self.undo.options();
+        consent::carry_out(context, request, &self.undo.change, AS_THEY_WERE).await
     }
 }

@@ -1,18 +1,13 @@
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Subcommand;
-use ledger_core::Skill;
-use ledger_fs::Store;
-use serde::Serialize;
-use serde_json::json;
+use skledger::AddRootRequest;
+use skledger::front_end::{count, shown_path};
 
-use super::init::{name_for, record_new_roots};
-use super::record::report_failures;
-use crate::context::{Context, Who};
+use crate::context::Context;
 use crate::failure::Outcome;
-use crate::ui::{BOLD, DIM, Out, PLAIN, RED, Table, count, shown_path};
-use crate::{discover, links, lost_roots};
+use crate::options::WhoArgs;
+use crate::ui::roots;
 
 /// Add, remove, move or list the tracked folders
 #[derive(Subcommand)]
@@ -27,7 +22,7 @@ pub(crate) enum Root {
         #[arg(long)]
         name: Option<String>,
         #[command(flatten)]
-        who: Who,
+        who: WhoArgs,
     },
     /// Stop tracking a folder; its files and its history stay
     #[command(after_help = "Example:\n  skledger root remove team")]
@@ -51,123 +46,44 @@ pub(crate) enum Root {
 
 impl Root {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let mut store =
-            context.store(if matches!(self, Self::Add { .. }) { Store::open_or_new } else { Store::open })?;
-        // Roots that were nested by hand allow no ledger, and these commands are the way out.
-        if let Some(ledger) = store.ledger().ok().filter(|_| !matches!(self, Self::Move { .. })) {
-            context.recover(&ledger).await;
-        }
-        let (root, news) = match self {
-            Self::Add { folder, name, who } => return add(context, store, &folder, name, &who).await,
+        match self {
+            Self::Add { folder, name, who } => {
+                let mut request = AddRootRequest::new(folder);
+                request.name = name;
+                request.project = std::env::current_dir().ok();
+                request.who = who.who();
+                add(context, request).await?;
+            }
             Self::Remove { root } => {
-                (store.edit(|config| config.remove_root(&root))?, "is no longer tracked, and its history is kept:")
+                let root = context.skledger.remove_root(&root).await?;
+                let folder = shown_path(&root.path);
+                context.out.line(format!("{} is no longer tracked, and its history is kept: {folder}", root.name));
+                context.out.json(&root);
             }
-            Self::Move { root, folder } => (store.edit(|config| config.move_root(&root, &folder))?, "is now at"),
+            Self::Move { root, folder } => {
+                let root = context.skledger.move_root(&root, &folder).await?;
+                context.out.line(format!("{} is now at {}", root.name, shown_path(&root.path)));
+                context.out.json(&root);
+            }
             Self::List => {
-                let overview = Overview::of(&store, &store.ledger()?.skills().await?);
-                overview.print(&mut context.out, &BTreeMap::new());
-                context.out.json(&overview);
-                return Ok(());
+                let all = context.skledger.roots().await?;
+                roots::print(&mut context.out, &all);
+                context.out.json(&all);
             }
-        };
-        // An interrupted undo can be settled only once its root has been found again.
-        if let Ok(ledger) = store.ledger() {
-            context.recover(&ledger).await;
         }
-        context.out.line(format!("{} {news} {}", root.name, shown_path(&root.path)));
-        context.out.json(&json!({"name": root.name, "path": root.path}));
         Ok(())
     }
 }
 
-async fn add(context: &mut Context, mut store: Store, folder: &Path, name: Option<String>, who: &Who) -> Outcome {
-    let origin = who.acting()?;
-    let (lost, _) = lost_roots::names(&store).await?;
-    let root = match name {
-        Some(name) if lost.contains(&name) => lost_roots::attach(context, &mut store, &name, folder)?,
-        Some(name) => store.edit(|config| add_under_name(config, folder, &name))?,
-        None => {
-            lost_roots::reattach_or_fail(context, &mut store, &[folder.into()]).await?;
-            let wish = name_for(folder, &discover::skill_folders().0);
-            store.edit(|config| config.add_root(folder, &wish))?
-        }
-    };
-    let recorded = record_new_roots(context, &store, &origin).await?;
-    let skills =
-        store.ledger()?.skills().await?.into_iter().filter(|skill| skill.root == root.name && !skill.deleted).count();
-    context.out.line(format!("Tracking {} in {} as {}.", count(skills, "skill"), shown_path(&root.path), root.name));
-    context.out.json(&json!({"name": root.name, "path": root.path, "entries": recorded.entries}));
-    links::report(context, &links::untracked(&store, links::made_by(&recorded.entries)));
-    lost_roots::report(context, &store, &store.ledger()?.state().await?);
-    report_failures(context, recorded.failures)
-}
-
-fn add_under_name(config: &mut ledger_fs::Config, folder: &Path, name: &str) -> ledger_core::Result<ledger_fs::Root> {
-    let root = config.add_root(folder, name)?;
-    if root.name != name {
-        return Err(ledger_core::Error::Invalid(format!(
-            "the name {name:?} is taken or invalid, or the folder has a name already; without --name it is called {}",
-            root.name
-        )));
-    }
-    Ok(root)
-}
-
-/// The roots, with what is recorded in each.
-#[derive(Serialize)]
-pub(super) struct Overview(Vec<RootInfo>);
-
-#[derive(Serialize)]
-struct RootInfo {
-    name: String,
-    path: PathBuf,
-    exists: bool,
-    skills: usize,
-}
-
-impl Overview {
-    pub(super) fn of(store: &Store, skills: &[Skill]) -> Self {
-        let info = |root: &ledger_fs::Root| RootInfo {
-            name: root.name.clone(),
-            path: root.path.clone(),
-            exists: root.path.exists(),
-            skills: skills.iter().filter(|skill| skill.root == root.name && !skill.deleted).count(),
-        };
-        Self(store.config().roots().iter().map(info).collect())
-    }
-
-    pub(super) fn totals(&self) -> String {
-        format!("{} in {}", count(self.0.iter().map(|root| root.skills).sum(), "skill"), count(self.0.len(), "root"))
-    }
-
-    pub(super) fn print(&self, out: &mut Out, notes: &BTreeMap<String, String>) {
-        let mut table = Table::indented();
-        for root in &self.0 {
-            let note = if root.exists {
-                (DIM, notes.get(&root.name).cloned().unwrap_or_default())
-            } else {
-                (RED, "the folder is gone".into())
-            };
-            table.row([
-                (BOLD, root.name.clone()),
-                (PLAIN, shown_path(&root.path)),
-                (PLAIN, count(root.skills, "skill")),
-                note,
-            ]);
-        }
-        table.print(out);
-    }
-}
-
-/// A root that vanished may only have moved, and then there is nothing to restore.
-pub(super) fn note_missing(context: &Context, store: &Store) {
-    for root in store.config().roots().iter().filter(|root| !root.path.exists()) {
-        let (restore, follow) = (
-            context.notices.command("restore --all"),
-            context.notices.command(&format!("root move {} DIR", root.name)),
-        );
-        context
-            .notices
-            .warn(&format!("{} is gone. If it was deleted: {restore}. If it moved: {follow}", shown_path(&root.path)));
-    }
+async fn add(context: &mut Context, request: AddRootRequest) -> Outcome {
+    let root = context.skledger.add_root(request).await?;
+    context.out.line(format!(
+        "Tracking {} in {} as {}.",
+        count(root.skills, "skill"),
+        shown_path(&root.path),
+        root.name
+    ));
+    context.out.json(&root);
+    context.warn_of(&root.warnings);
+    context.fail_if_any(&root.failures)
 }

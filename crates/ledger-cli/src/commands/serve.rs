@@ -1,9 +1,9 @@
 use clap::Args;
 use serde_json::json;
+use skledger::Error;
 
-use crate::context::Context;
-use crate::failure::{Failure, Outcome};
-use crate::ui::Program;
+use crate::context::{Context, library};
+use crate::failure::Outcome;
 use crate::web::Server;
 
 /// Review changes in a browser
@@ -19,17 +19,23 @@ pub(crate) struct Serve {
 
 impl Serve {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, _) = context.open().await?;
+        // Without a store there would be nothing to serve.
+        context.skledger.roots().await?;
         // A command from the page may be pasted in any folder, so it names the store by its whole path.
-        let program = Program::new(context.has_store_flag().then_some(store.path()));
-        let server = Server::bind(store.path(), program, self.port).map_err(|cause| {
-            Failure::new(format!("cannot listen on port {}: {cause}", self.port))
-                .hint("without --port, a free one is taken")
-        })?;
+        let mut named_store = None;
+        if context.has_store_flag {
+            let store = context.skledger.store_path()?;
+            named_store = Some(store.canonicalize().map_err(|cause| Error::io("tell where the store is", cause))?);
+        }
+        let server =
+            Server::bind(library(named_store.clone()), named_store.as_deref(), self.port).map_err(|cause| {
+                Error::io(format!("listen on port {}", self.port), cause)
+                    .with_hint("without --port, a free one is taken")
+            })?;
         context.out.line(server.url());
         context.out.json(&json!({"url": server.url()}));
         context.out.flush();
         context.notices.note("open that in a browser; Ctrl-C stops the server");
-        server.run().map_err(|cause| Failure::new(format!("the server stopped: {cause}")))
+        Ok(server.run().map_err(|cause| Error::io("go on serving", cause))?)
     }
 }

@@ -17,16 +17,12 @@ pub(crate) struct Show {
 
 impl Show {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, mut ledger) = context.open_with_remote().await?;
-        if let Some(host) = &self.host {
-            for (_, other) in crate::remote::histories(&store, host, &context.notices).await? {
-                if other.entry(&self.id).await.is_ok() {
-                    ledger = other;
-                }
-            }
+        let found = context.skledger.show(&self.id, self.host.as_deref()).await?;
+        if context.out.json {
+            context.out.json(&found);
+        } else {
+            entry::print_full(&mut context.out, &found.history, &found.entry).await?;
         }
-        let entry = ledger.entry(&self.id).await?;
-        context.out.json(&entry);
-        if context.out.json { Ok(()) } else { entry::print_full(&mut context.out, &ledger, &entry).await }
+        Ok(())
     }
 }

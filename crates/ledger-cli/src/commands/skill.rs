@@ -2,13 +2,11 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use ledger_core::{RelPath, SkillEdit};
-use ledger_fs::Store;
-use serde_json::json;
+use skledger::{Error, ErrorKind, Input, SkillChange, SkillRequest};
 
-use crate::context::{BRIEF_WAIT, Context, Who, content_limit, read_file, with_evidence};
-use crate::failure::{Failure, Outcome};
-use crate::ui::entry;
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::options::{WhoArgs, file_or_stdin};
 
 /// Change a skill, and record who did it
 ///
@@ -101,7 +99,7 @@ pub(crate) struct Target {
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     #[command(flatten)]
-    who: Who,
+    who: WhoArgs,
 }
 
 #[derive(Args)]
@@ -112,75 +110,55 @@ pub(crate) struct Content {
 }
 
 impl Content {
-    fn read(&self, context: &Context) -> Outcome<Vec<u8>> {
-        if self.from.is_none() && std::io::stdin().is_terminal() {
-            return Err(Failure::usage("give the content on stdin, or with --from FILE"));
-        }
-        let limit = content_limit(&context.store(Store::open)?);
-        match &self.from {
-            Some(path) if path.as_os_str() != "-" => read_file(path, limit),
-            _ => ledger_fs::sys::input::read_stream(std::io::stdin(), limit)
-                .map_err(|cause| Failure::new(format!("cannot read stdin: {cause}"))),
+    fn into_input(self) -> Outcome<Input> {
+        match self.from {
+            Some(path) => Ok(file_or_stdin(path)),
+            None if std::io::stdin().is_terminal() => {
+                Err(Error::new(ErrorKind::Usage, "give the content on stdin, or with --from FILE").into())
+            }
+            None => Ok(Input::Stdin),
         }
     }
-
-    /// Agents read only UTF-8, so a manifest that PowerShell saved as UTF-16 is converted.
-    fn manifest(&self, context: &Context) -> Outcome<Vec<u8>> {
-        let bytes = self.read(context)?;
-        Ok(if bytes.iter().take(4).any(|&byte| byte == 0) {
-            ledger_fs::decode_text(&bytes, "the content")?.into()
-        } else {
-            bytes
-        })
-    }
-}
-
-fn in_skill(path: &std::path::Path) -> Outcome<RelPath> {
-    let bytes = path.as_os_str().as_encoded_bytes();
-    RelPath::new(bytes.strip_prefix(b"./").unwrap_or(bytes)).map_err(|_| {
-        Failure::new(format!("{} is outside the skill: give a relative path without `..`", path.display()))
-    })
 }
 
 impl Skill {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (target, edit) = match self {
-            Self::Create { mut target, category, content } => {
-                target.skill.insert_str(0, &category.map(|category| category + "/").unwrap_or_default());
-                (target, SkillEdit::Create(content.manifest(context)?.into()))
-            }
-            Self::Edit { target, content } => (target, SkillEdit::Edit(content.manifest(context)?.into())),
-            Self::Patch { target, old, new, file, all } => {
-                (target, SkillEdit::Patch { file: in_skill(&file)?, old: old.into(), new: new.into(), all })
-            }
-            Self::WriteFile { target, path, content } => {
-                (target, SkillEdit::WriteFile(in_skill(&path)?, content.read(context)?.into()))
-            }
-            Self::RemoveFile { target, path } => (target, SkillEdit::RemoveFile(in_skill(&path)?)),
-            Self::Delete { target, absorbed_into, archive } => (target, SkillEdit::Delete { absorbed_into, archive }),
-            Self::Archive(target) => (target, SkillEdit::Archive),
-            Self::Purge(target) => (target, SkillEdit::Purge),
-        };
-        let store = context.store(Store::open)?.with_lock_timeout(BRIEF_WAIT);
-        let name = match &target.root {
-            Some(root) => format!("{}:{}", store.config().root(root)?.name, target.skill),
-            None => target.skill,
-        };
-        if matches!(edit, SkillEdit::Purge) {
-            context.confirm(&format!("Remove {} from the archive?", ledger_core::printable(&name)))?;
+        let (target, change) = self.into_change()?;
+        if matches!(change, SkillChange::Purge) {
+            context.confirm(&format!("Remove {} from the archive?", target.skill))?;
         }
-        let (ledger, origin) = (store.ledger()?, with_evidence(target.who.acting()?, "session_id", &target.session));
-        let anonymous = target.who.is_silent() && target.session.is_none();
-        let origin = crate::hooks::calls::enclosing(&store, ledger.now()).filter(|_| anonymous).unwrap_or(origin);
-        let edited = ledger.edit_skill(&name, &edit, &origin).await?;
-        match &edited.unrecorded {
-            Some(cause) => {
-                context.notices.warn(&format!("{} was changed, but that is not recorded: {cause}", edited.skill.path))
-            }
-            None if edited.entries.is_empty() => context.out.line("Nothing changed."),
-            None => entry::print_list(&mut context.out, &ledger, &edited.entries).await?,
+        let mut request = SkillRequest::new(&target.skill, change);
+        request.root = target.root;
+        request.who = target.who.who();
+        request.who.session = target.session;
+        let report = context.skledger.change_skill(request).await?;
+
+        if !report.recorded {
+            context.warn_of(&report.warnings);
+        } else if report.entries.is_empty() {
+            context.out.line("Nothing changed.");
+        } else {
+            context.list_entries(&report.entries).await?;
         }
-        context.out.json(&json!({"entries": edited.entries, "recorded": edited.unrecorded.is_none()}));
+        context.out.json(&report);
         Ok(())
+    }
+
+    fn into_change(self) -> Outcome<(Target, SkillChange)> {
+        Ok(match self {
+            Self::Create { mut target, category, content } => {
+                if let Some(category) = category {
+                    target.skill = format!("{category}/{}", target.skill);
+                }
+                (target, SkillChange::Create(content.into_input()?))
+            }
+            Self::Edit { target, content } => (target, SkillChange::Edit(content.into_input()?)),
+            Self::Patch { target, old, new, file, all } => (target, SkillChange::Patch { file, old, new, all }),
+            Self::WriteFile { target, path, content } => (target, SkillChange::WriteFile(path, content.into_input()?)),
+            Self::RemoveFile { target, path } => (target, SkillChange::RemoveFile(path)),
+            Self::Delete { target, absorbed_into, archive } => (target, SkillChange::Delete { absorbed_into, archive }),
+            Self::Archive(target) => (target, SkillChange::Archive),
+            Self::Purge(target) => (target, SkillChange::Purge),
+        })
     }
 }

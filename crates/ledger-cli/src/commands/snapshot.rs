@@ -1,21 +1,20 @@
-mod export;
-
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Subcommand, ValueEnum};
-use ledger_bundle::SnapshotInfo;
-use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Entry, Error, Ledger};
-use ledger_fs::Store;
-use serde_json::json;
+use skledger::front_end::{count, shown_path};
+use skledger::{
+    Input, SnapshotDetails, SnapshotExportRequest, SnapshotFormat, SnapshotImportRequest, SnapshotInfo, SnapshotReport,
+    SnapshotRequest, SnapshotRestoreRequest,
+};
 
 use super::diff::Diff;
-use super::rollback::How;
-use crate::context::{Context, Who, content_limit, read_file};
-use crate::failure::{Failure, Outcome};
-use crate::ui::{BOLD, CYAN, PLAIN, Table, count, entry, shown_path};
-use crate::{output_file, when};
+use crate::consent;
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::options::{UndoArgs, WhoArgs};
+use crate::ui::plan::AS_THEY_WERE;
+use crate::ui::style::{BOLD, CYAN, PLAIN};
+use crate::ui::{Out, Table, time};
 
 /// Name a good state, go back to it, or move it as a file
 #[derive(Subcommand)]
@@ -34,7 +33,7 @@ pub(crate) enum Snapshot {
         #[arg(long, value_name = "[NAME=]FILE")]
         attach: Vec<String>,
         #[command(flatten)]
-        who: Who,
+        who: WhoArgs,
     },
     /// List the snapshots
     #[command(after_help = "Example:\n  skledger snapshot list")]
@@ -75,7 +74,7 @@ pub(crate) enum Snapshot {
         #[arg(long)]
         root: Option<String>,
         #[command(flatten)]
-        how: How,
+        undo: UndoArgs,
     },
     /// Forget a snapshot, for good
     #[command(after_help = "Example:\n  skledger snapshot delete known-good")]
@@ -83,7 +82,7 @@ pub(crate) enum Snapshot {
         /// The snapshot's name
         name: String,
         #[command(flatten)]
-        who: Who,
+        who: WhoArgs,
     },
     /// Write a snapshot to a file; the same snapshot always gives the same bytes
     #[command(
@@ -110,7 +109,7 @@ pub(crate) enum Snapshot {
         #[arg(long)]
         name: Option<String>,
         #[command(flatten)]
-        who: Who,
+        who: WhoArgs,
     },
 }
 
@@ -122,165 +121,129 @@ pub(crate) enum Format {
 
 impl Snapshot {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (store, ledger) = match &self {
-            Self::Restore { how, .. } => how.consent.open(context).await?,
-            _ => context.open_with_remote().await?,
-        };
-        let load = async |name: &str| ledger_bundle::Snapshot::load(&ledger, name).await;
         match self {
             Self::Create { name, meta, attach, who } => {
-                let metadata = meta.as_deref().map(crate::context::read_json).transpose()?.unwrap_or_default();
-                let attachments = attachments(&attach, content_limit(&store))?;
-                let entries =
-                    ledger_bundle::Snapshot::create(&ledger, &name, metadata, attachments, &who.acting()?).await?;
-                report(context, &ledger, "Created", &name, &entries).await?;
+                let mut request = SnapshotRequest::new(&name);
+                request.metadata = meta.map(Input::File);
+                request.attachments = attach.iter().map(|word| attachment(word)).collect();
+                request.who = who.who();
+                let created = context.skledger.create_snapshot(request).await?;
+                announce(context, "Created", &created).await?;
             }
             Self::Import { file, name, who } => {
-                let limits = store.config().import_limits();
-                let imported =
-                    ledger_bundle::Snapshot::import(&ledger, &file, name.as_deref(), limits, &who.acting()?).await;
-                let (name, entry) = imported.map_err(|error| match Failure::from(error) {
-                    large if large.message.contains("over the limit") => {
-                        large.hint("the settings import.max_members and import.max_bytes raise it")
-                    }
-                    other => other,
-                })?;
-                report(context, &ledger, "Imported", &name, &[entry]).await?;
+                let mut request = SnapshotImportRequest::new(file);
+                request.name = name;
+                request.who = who.who();
+                let imported = context.skledger.import_snapshot(request).await?;
+                announce(context, "Imported", &imported).await?;
             }
             Self::List => {
-                let all = SnapshotInfo::all(&ledger.state().await?);
-                list(context, &all);
+                let all = context.skledger.snapshots().await?;
+                print_list(&mut context.out, &all);
                 context.out.json(&all);
             }
-            Self::Show { name, attachment: Some(attachment), output: Some(path) } => {
-                let all = load(&name).await?.attachments;
-                let absent = || Error::NotFound {
-                    kind: "attachment",
-                    name: attachment.clone(),
-                    candidates: all.keys().cloned().collect(),
-                };
-                let content = ledger.blobs().get_bytes(all.get(&attachment).ok_or_else(absent)?, &attachment).await?;
-                let write = async |mut file: &std::fs::File| {
-                    std::io::Write::write_all(&mut file, &content)
-                        .map_err(|cause| Error::backend("write the attachment", cause))
-                };
-                output_file::write(context, &path, output_file::Kind::Private, write).await?;
-                context.out.json(&json!({"name": name, "file": path.to_string_lossy()}));
+            Self::Show { name, attachment: Some(attachment), output: Some(file) } => {
+                let plan = context.skledger.plan_attachment_export(&name, &attachment, &file).await?;
+                let written = context.write_file(plan).await?;
+                context.out.json(&written);
             }
             Self::Show { name, .. } => {
-                show(context, SnapshotInfo::of(&ledger.state().await?, &name)?, load(&name).await?)
+                let details = context.skledger.snapshot_details(&name).await?;
+                print_details(&mut context.out, &details);
+                context.out.json(&details);
             }
             Self::Diff { name, other } => {
-                SnapshotInfo::of(&ledger.state().await?, &name)?;
+                // `diff` would also take an entry or a time of that name.
+                context.skledger.snapshot_info(&name).await?;
                 Diff::between(name, other).run(context).await?;
             }
             Self::Restore { name, into: Some(folder), .. } => {
-                let snapshot = load(&name).await?;
-                snapshot.unpack(&**ledger.blobs(), &folder).await?;
-                let folders: Vec<_> = snapshot.roots.keys().map(|root| folder.join(root)).collect();
-                folders.iter().for_each(|folder| context.out.line(format!("Unpacked {}", shown_path(folder))));
-                context.out.json(&json!({"entries": [], "folders": folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>()}));
+                let unpacked = context.skledger.unpack_snapshot(&name, &folder).await?;
+                for folder in &unpacked.folders {
+                    context.out.line(format!("Unpacked {}", shown_path(folder)));
+                }
+                context.out.json(&unpacked);
             }
-            Self::Restore { name, root, how, .. } => {
-                let info = SnapshotInfo::of(&ledger.state().await?, &name)?;
-                // Restored into another root, it is no earlier state of that root.
-                let is_own_root = root.as_ref().is_none_or(|root| info.roots.contains(root));
-                let seq = if is_own_root { info.seq } else { None };
-                let roots = roots_to_restore(context, &store, &name, load(&name).await?.roots, root)?;
-                how.carry_out(context, &store, &ledger, super::restore::rewind(roots, seq, None)).await?;
+            Self::Restore { name, into: None, root, undo } => {
+                let mut request = SnapshotRestoreRequest::new(&name);
+                request.root = root;
+                request.options = undo.options();
+                consent::carry_out(context, request, &undo.change, AS_THEY_WERE).await?;
             }
             Self::Delete { name, who } => {
-                SnapshotInfo::of(&ledger.state().await?, &name)?;
+                // Nobody should be asked about a snapshot that does not exist.
+                context.skledger.snapshot_info(&name).await?;
                 context.confirm(&format!("Forget the snapshot {name}? What only it keeps will be freed."))?;
-                let entry = ledger_bundle::Snapshot::delete(&ledger, &name, &who.acting()?).await?;
+                let deleted = context.skledger.delete_snapshot(&name, who.who()).await?;
                 context.out.line(format!("Deleted the snapshot {name}."));
-                context.out.json(&json!({"name": name, "entries": [entry]}));
+                context.out.json(&deleted);
             }
             Self::Export { name, file, format, redact_env } => {
-                export::export(context, &ledger, &name, &file, format, redact_env).await?
+                let mut request = SnapshotExportRequest::new(&name, file);
+                request.format = match format {
+                    Format::Skledger => SnapshotFormat::Skledger,
+                    Format::Mirage => SnapshotFormat::Mirage,
+                };
+                request.redact_env = redact_env;
+                let plan = context.skledger.plan_snapshot_export(request).await?;
+                let written = context.write_file(plan).await?;
+                context.warn_of(&written.warnings);
+                context.out.line(format!("Wrote {}.", shown_path(&written.file)));
+                context.out.json(&written);
             }
         }
         Ok(())
     }
 }
 
-fn attachments(words: &[String], limit: u64) -> Outcome<BTreeMap<String, bytes::Bytes>> {
-    let mut all = BTreeMap::new();
-    for word in words {
-        let own_name = || (word.rsplit('/').next().unwrap_or(word), word.as_str());
-        let (name, path) = word.split_once('=').filter(|_| !Path::new(word).exists()).unwrap_or_else(own_name);
-        if all.insert(name.into(), read_file(path.as_ref(), limit)?.into()).is_some() {
-            return Err(
-                Failure::usage(format!("two attachments are named {name}")).hint("name them: --attach NAME=FILE")
-            );
-        }
+/// `NAME=FILE`, or a file under its own name. A file whose name has `=` in it is taken whole if it exists.
+fn attachment(word: &str) -> (String, Input) {
+    if let Some((name, file)) = word.split_once('=')
+        && !Path::new(word).exists()
+    {
+        return (name.into(), Input::File(file.into()));
     }
-    Ok(all)
+    let name = word.rsplit('/').next().unwrap_or(word);
+    (name.into(), Input::File(word.into()))
 }
 
-fn describe(info: &SnapshotInfo) -> String {
+fn contents(info: &SnapshotInfo) -> String {
     format!("{} in {}", count(info.files, "file"), info.roots.join(", "))
 }
 
-async fn report(context: &mut Context, ledger: &Ledger, verb: &str, name: &str, entries: &[Entry]) -> Outcome {
-    let info = SnapshotInfo::of(&ledger.state().await?, name)?;
-    if let [found @ .., _] = entries
+async fn announce(context: &mut Context, verb: &str, report: &SnapshotReport) -> Outcome {
+    // The last entry is the snapshot's own.
+    if let Some((_, found)) = report.entries.split_last()
         && !found.is_empty()
     {
         context.out.line(format!("Recorded {} first:", count(found.len(), "unrecorded change")));
-        entry::print_list(&mut context.out, ledger, found).await?;
+        context.list_entries(found).await?;
     }
-    context.out.line(format!("{verb} the snapshot {name}: {}.", describe(&info)));
-    let mut result = json!(info);
-    result["entries"] = json!(entries);
-    context.out.json(&result);
+    context.out.line(format!("{verb} the snapshot {}: {}.", report.info.name, contents(&report.info)));
+    context.out.json(report);
     Ok(())
 }
 
-fn list(context: &mut Context, all: &[SnapshotInfo]) {
+fn print_list(out: &mut Out, snapshots: &[SnapshotInfo]) {
+    if snapshots.is_empty() {
+        return out.suggest("No snapshots. `skledger snapshot create NAME` makes one.");
+    }
     let mut table = Table::with_header(&["NAME", "CREATED", "SOURCE", "HOLDS"]);
-    for info in all {
-        let created = when::shown(&info.created, when::MINUTE);
-        table.row([(BOLD, info.name.clone()), (CYAN, created), (PLAIN, info.source.clone()), (PLAIN, describe(info))]);
+    for info in snapshots {
+        let created = time::shown(&info.created, time::MINUTE);
+        table.row([(BOLD, info.name.clone()), (CYAN, created), (PLAIN, info.source.clone()), (PLAIN, contents(info))]);
     }
-    match all {
-        [] => context.out.line(context.notices.complete("No snapshots. `skledger snapshot create NAME` makes one.")),
-        _ => table.print(&mut context.out),
-    }
+    table.print(out);
 }
 
-fn show(context: &mut Context, info: SnapshotInfo, snapshot: ledger_bundle::Snapshot) {
-    let mut result = json!(info);
-    list(context, &[info]);
-    snapshot.attachments.keys().for_each(|name| context.out.line(format!("Attachment: {name}")));
-    if !snapshot.metadata.is_null() {
-        format!("Metadata: {:#}", snapshot.metadata).lines().for_each(|line| context.out.line(line));
+fn print_details(out: &mut Out, details: &SnapshotDetails) {
+    print_list(out, std::slice::from_ref(&details.info));
+    for name in details.attachments.keys() {
+        out.line(format!("Attachment: {name}"));
     }
-    (result["metadata"], result["attachments"]) = (snapshot.metadata, json!(snapshot.attachments));
-    context.out.json(&result);
-}
-
-/// Roots come from the config. The undo names the others in a snapshot as left.
-fn roots_to_restore(
-    context: &Context,
-    store: &Store,
-    name: &str,
-    mut roots: ledger_core::Roots,
-    only: Option<String>,
-) -> Outcome<ledger_core::Roots> {
-    let own = roots.keys().cloned().collect::<Vec<_>>().join(", ");
-    if let Some(root) = only {
-        store.config().root(&root)?;
-        let tree = if roots.len() == 1 { roots.into_values().next() } else { roots.remove(&root) };
-        let absent = || Failure::new(format!("the snapshot {name} has no root named {root}, only {own}"));
-        return Ok([(root.clone(), tree.ok_or_else(absent)?)].into());
+    if !details.metadata.is_null() {
+        for line in format!("Metadata: {:#}", details.metadata).lines() {
+            out.line(line);
+        }
     }
-    if roots.keys().all(|root| store.config().root(root).is_err()) {
-        let failure = Failure::new(format!("no root of the snapshot {name} ({own}) is tracked here"));
-        return Err(failure.hint("--into DIR unpacks it, and --root NAME restores its only root into that one"));
-    }
-    for later in store.config().roots().iter().filter(|root| !roots.contains_key(&root.name)) {
-        context.notices.note(&format!("{} is not in the snapshot, and is left as it is", later.name));
-    }
-    Ok(roots)
 }

@@ -1,17 +1,10 @@
-mod against;
-
-use std::collections::{BTreeMap, BTreeSet};
-
 use clap::Args;
-use ledger_core::action;
-use serde_json::json;
+use skledger::front_end::{count, last_word};
+use skledger::{RemoteStatus, StatusReport, action};
 
-use super::record::report_failures;
-use super::root::{Overview, note_missing};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::links;
-use crate::ui::{count, entry};
+use crate::ui::{Out, entry, roots, time};
 
 /// Show the roots and what has changed since the last record
 #[derive(Args)]
@@ -27,60 +20,71 @@ pub(crate) struct Status {
 
 impl Status {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        if let Some(name) = &self.against {
-            let same = against::compare(context, name).await?;
-            return if self.exit_code && !same { Err(Failure::found()) } else { Ok(()) };
-        }
-        let (store, ledger) = context.open().await?;
-        let (state, pending) = (ledger.state().await?, ledger.status().await?);
-        let skills = state.skills();
-        let overview = Overview::of(&store, &skills);
-        context.out.line(format!("Tracking {}:", overview.totals()));
-        overview.print(&mut context.out, &BTreeMap::new());
-        if pending.entries.is_empty() && pending.failures.is_empty() {
-            context.out.line("Everything is recorded.");
-        } else if !pending.entries.is_empty() {
-            context.out.line(format!("{} not recorded yet:", count(pending.entries.len(), "change")));
-            entry::print_list(&mut context.out, &ledger, &pending.entries).await?;
-            let [diff, record, restore] =
-                ["diff", "record", "restore --all"].map(|command| context.notices.command(command));
-            context.out.line(format!("`{diff}` shows them and `{record}` records them."));
-            if pending.entries.iter().any(|entry| entry.action == action::DELETE) {
-                context.out.line(format!("`{restore}` brings the deleted skills back."));
-            }
-        }
-        let remote = crate::remote::connection(store.config()).map(|connection| {
-            let synced = crate::remote::sync_state(&store);
-            let unsynced = state.seq().saturating_sub(synced.mark.seq) as usize;
-            let last =
-                synced.synced_at.as_ref().map_or("never".into(), |time| crate::when::shown(time, crate::when::MINUTE));
-            context.out.line(format!(
-                "Remote {}: {} unsynced; last sync: {last}.",
-                connection.url,
-                count(unsynced, "entry")
-            ));
-            json!({"url": connection.url, "unsynced": unsynced, "last_sync": synced.synced_at})
-        });
-        context.out.json(&json!({"store": store.path().to_string_lossy(), "roots": overview, "pending": pending.entries, "remote": remote}));
-        context.out.flush();
-
-        let changed: BTreeSet<_> = pending.entries.iter().map(|entry| (&entry.root, &entry.skill)).collect();
-        for deletion in &state.mass_deletions(ledger.now()) {
-            let is_back = |(root, skill): &(String, String)| changed.contains(&(root, skill));
-            if !deletion.skills.iter().all(is_back) {
-                context.notices.alarm(deletion);
-            }
-        }
-        if !store.config().is_on("enabled") {
-            context.notices.warn("recording is turned off (enabled = false)");
-        }
-        super::verify::warn_of_losses(context, &state.unaccepted_losses());
-        crate::hooks::trouble::take(store.path()).iter().for_each(|warning| context.notices.warn(warning));
-        note_missing(context, &store);
-        crate::lost_roots::report(context, &store, &state);
-        let linked = skills.into_iter().map(|skill| (skill.root, skill.path)).chain(links::made_by(&pending.entries));
-        links::report(context, &links::untracked(&store, linked));
-        report_failures(context, pending.failures)?;
-        if self.exit_code && !pending.entries.is_empty() { Err(Failure::found()) } else { Ok(()) }
+        let changes = match &self.against {
+            Some(snapshot) => show_drift(context, snapshot).await?,
+            None => show_status(context).await?,
+        };
+        if self.exit_code && changes > 0 { Err(Failure::AlreadyShown) } else { Ok(()) }
     }
+}
+
+/// Returns how many changes are not recorded.
+async fn show_status(context: &mut Context) -> Outcome<usize> {
+    let status = context.skledger.status().await?;
+    context.out.line(format!("Tracking {}:", roots::totals(&status.roots)));
+    roots::print(&mut context.out, &status.roots);
+    show_pending(context, &status).await?;
+    if let Some(remote) = &status.remote {
+        show_remote(&mut context.out, remote);
+    }
+    context.out.json(&status);
+    context.out.flush();
+
+    for deletion in &status.alarms {
+        context.notices.alarm(deletion);
+    }
+    let from_hooks = context.skledger.take_hook_warnings().await?;
+    context.warn_of(&from_hooks);
+    context.warn_of(&status.warnings);
+    context.fail_if_any(&status.failures)?;
+    Ok(status.pending.len())
+}
+
+async fn show_pending(context: &mut Context, status: &StatusReport) -> Outcome {
+    if status.pending.is_empty() {
+        if status.failures.is_empty() {
+            context.out.line("Everything is recorded.");
+        }
+        return Ok(());
+    }
+    context.out.line(format!("{} not recorded yet:", count(status.pending.len(), "change")));
+    context.list_entries(&status.pending).await?;
+    context.out.suggest("`skledger diff` shows them and `skledger record` records them.");
+    if status.pending.iter().any(|entry| entry.action == action::DELETE) {
+        context.out.suggest("`skledger restore --all` brings the deleted skills back.");
+    }
+    Ok(())
+}
+
+fn show_remote(out: &mut Out, remote: &RemoteStatus) {
+    let unsynced = count(remote.unsynced as usize, "entry");
+    let last_sync = time::shown(remote.last_sync.as_deref().unwrap_or("never"), time::MINUTE);
+    out.line(format!("Remote {}: {unsynced} unsynced; last sync: {last_sync}.", remote.url));
+}
+
+/// Returns how many skills differ from the snapshot.
+async fn show_drift(context: &mut Context, snapshot: &str) -> Outcome<usize> {
+    let drift = context.skledger.status_against(snapshot).await?;
+    let out = &mut context.out;
+    if drift.pending.is_empty() {
+        out.line(format!("The files are as in the snapshot {snapshot}."));
+    } else {
+        out.line(format!("{} since the snapshot {snapshot}:", count(drift.pending.len(), "change")));
+        entry::print_list(out, &context.skledger.history().await?, &drift.pending).await?;
+        let diff = context.notices.command(&format!("diff {}", last_word(snapshot)));
+        let restore = context.notices.command(&format!("snapshot restore {}", last_word(snapshot)));
+        out.line(format!("`{diff}` shows them and `{restore}` takes them back."));
+    }
+    out.json(&drift);
+    Ok(drift.pending.len())
 }

@@ -1,12 +1,12 @@
 use clap::{Subcommand, ValueEnum};
-use ledger_core::{Error, RelPath};
-use ledger_review::{Approval, Level, Place, Source, Standing};
-use serde_json::json;
+use skledger::front_end::count;
+use skledger::{ApproveRequest, DecideRequest, Source, TrustAction};
 
-use crate::consent::Consent;
+use crate::consent;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::ui::{count, patch, review, shell_word};
+use crate::options::ChangeArgs;
+use crate::ui::review;
 
 /// Review skills: a new or changed one counts as quarantined until it is approved
 #[derive(Subcommand)]
@@ -27,8 +27,8 @@ pub(crate) enum Trust {
         #[arg(long, default_value = "trusted")]
         level: Approved,
         /// Where the skill came from
-        #[arg(long, value_name = "KIND", value_parser = ["local", "bundled", "hub", "file"])]
-        source: Option<String>,
+        #[arg(long, value_name = "KIND")]
+        source: Option<SourceName>,
         /// Refuse unless this very version has passed `check run --skill`
         #[arg(long)]
         require_check: bool,
@@ -39,7 +39,7 @@ pub(crate) enum Trust {
         #[arg(long = "as", value_name = "PATH")]
         path: Option<String>,
         #[command(flatten)]
-        consent: Consent,
+        change: ChangeArgs,
     },
     /// Move a skill out of its root until it is approved
     #[command(after_help = "Example:\n  skledger trust quarantine deploy")]
@@ -72,7 +72,7 @@ pub(crate) struct Subject {
     /// The skill, or drafts:NAME
     skill: String,
     #[command(flatten)]
-    consent: Consent,
+    change: ChangeArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -81,155 +81,92 @@ pub(crate) enum Approved {
     Verified,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum SourceName {
+    Local,
+    Bundled,
+    Hub,
+    File,
+}
+
+impl From<SourceName> for Source {
+    fn from(name: SourceName) -> Self {
+        match name {
+            SourceName::Local => Self::Local,
+            SourceName::Bundled => Self::Bundled,
+            SourceName::Hub => Self::Hub,
+            SourceName::File => Self::File,
+        }
+    }
+}
+
 impl Trust {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (_, ledger) = match &self {
-            Self::List | Self::Verify { .. } | Self::Scan { .. } => context.open_with_remote().await?,
-            Self::Approve { consent, .. } => consent.open(context).await?,
-            Self::Quarantine(subject) | Self::Block(subject) | Self::Unblock(subject) | Self::Discard(subject) => {
-                subject.consent.open(context).await?
-            }
-        };
-        let trust = ledger_review::Trust::load(&ledger).await?;
-        let chosen = |name: &Option<String>| match name {
-            Some(name) => trust.find(name).map(|one| vec![one]),
-            None => Ok(trust.all().iter().collect()),
-        };
-        let (subject, change, news) = match &self {
+        match self {
             Self::List => {
-                review::print_standings(&mut context.out, &ledger, &chosen(&None)?);
-                context.out.json(&trust.all());
-                return Ok(());
+                let report = context.skledger.list_trust().await?;
+                review::print_standings(&mut context.out, &context.skledger.offline_history().await?, &report.skills);
+                context.out.json(&report);
+                Ok(())
             }
-            Self::Verify { skill } => {
-                let all =
-                    chosen(skill)?.into_iter().filter(|standing| skill.is_some() || standing.place == Place::Live);
-                return verify(context, &ledger, all.collect());
+            Self::Approve { skill, level, source, require_check, root, path, change } => {
+                let mut request = ApproveRequest::new(&skill);
+                request.verified_only = level == Approved::Verified;
+                request.source = source.map(Source::from);
+                request.require_check = require_check;
+                request.root = root;
+                request.path = path;
+                request.who = change.who.who();
+                consent::carry_out(context, request, &change, "Nothing to do: it is approved already.").await
             }
-            Self::Scan { skill } => return scan(context, &trust, chosen(skill)?).await,
-            Self::Approve { skill, level, source, require_check, root, path, consent } => {
-                let (standing, mut approval) = (trust.find(skill)?, Approval::default());
-                (approval.verified_only, approval.require_check) = (*level == Approved::Verified, *require_check);
-                (approval.root, approval.path) = (root.clone(), path.as_ref().map(RelPath::new).transpose()?);
-                approval.source = serde_json::from_value::<Option<Source>>(json!(source)).unwrap_or_default();
-                let change =
-                    trust.approve(standing, &approval).await.map_err(|error| explain(context, standing, error))?;
-                context.out.aside = !context.yes && !consent.dry_run;
-                show(context, &ledger, &trust, standing).await?;
-                if standing.place != Place::Live
-                    && let Some(path) = trust.first_redacted(standing)
-                {
-                    let failure = Failure::new(format!("{path} cannot be brought back: its content was redacted"));
-                    return Err(failure
-                        .hint("`skledger restore SKILL --skip-missing` returns the rest of a skill, for approval"));
-                }
-                let outcome =
-                    consent.carry_out(context, &ledger, change, "Nothing to do: it is approved already.").await;
-                return outcome.map_err(without_force);
-            }
-            Self::Quarantine(subject) => (subject, trust.quarantine(trust.find(&subject.skill)?).await?, "Quarantine"),
-            Self::Block(subject) => (subject, trust.block(trust.find(&subject.skill)?).await?, "Block"),
-            Self::Unblock(subject) => (subject, trust.unblock(trust.find(&subject.skill)?)?, "Unblock"),
-            Self::Discard(subject) => (subject, trust.discard(trust.find(&subject.skill)?)?, "Discard"),
-        };
-        context.out.line(format!("{news} {}.", trust.find(&subject.skill)?.name()));
-        subject
-            .consent
-            .carry_out(context, &ledger, change, "Nothing to do: it is so already.")
-            .await
-            .map_err(without_force)
+            Self::Quarantine(subject) => subject.decide(context, TrustAction::Quarantine).await,
+            Self::Block(subject) => subject.decide(context, TrustAction::Block).await,
+            Self::Unblock(subject) => subject.decide(context, TrustAction::Unblock).await,
+            Self::Discard(subject) => subject.decide(context, TrustAction::Discard).await,
+            Self::Verify { skill } => verify(context, skill.as_deref()).await,
+            Self::Scan { skill } => scan(context, skill.as_deref()).await,
+        }
     }
 }
 
-/// A decision has no `--force`, which the usual hint for a conflict offers.
-fn without_force(failure: Failure) -> Failure {
-    match failure.code {
-        3 => failure.hint("move away what is in conflict, if anything is named, and run the command again"),
-        _ => failure,
+impl Subject {
+    async fn decide(self, context: &mut Context, action: TrustAction) -> Outcome {
+        let mut request = DecideRequest::new(action, &self.skill);
+        request.who = self.change.who.who();
+        consent::carry_out(context, request, &self.change, "Nothing to do: it is so already.").await
     }
 }
 
-fn explain(context: &Context, standing: &Standing, error: Error) -> Failure {
-    match &error {
-        _ if standing.level == Level::Blocked => Failure::from(error)
-            .hint(format!("`{}`", context.notices.command(&format!("trust unblock {}", shell_word(standing.name()))))),
-        Error::Ambiguous { kind: "root", candidates, .. } => Failure::which_root(candidates.clone()),
-        Error::Invalid(why) if why.ends_with("another path") => Failure::from(error).hint("add --as CATEGORY/NAME"),
-        _ => super::check::with_hint(error),
-    }
-}
-
-async fn show(
-    context: &mut Context,
-    ledger: &ledger_core::Ledger,
-    trust: &ledger_review::Trust<'_>,
-    standing: &Standing,
-) -> Outcome {
-    let (out, changes, findings) = (&mut context.out, trust.changes(standing).await?, trust.scan(standing).await?);
-    out.line(format!(
-        "Approve {} at {}? It is {}: {}.",
-        standing.name(),
-        standing.digest.short(),
-        standing.level,
-        standing.reason
-    ));
-    out.line(if changes.is_empty() { "No file differs from the version last approved." } else { "" });
-    // This is for reading, never for `git apply`, so even in a pipe nothing may hide in it.
-    let terminal = std::mem::replace(&mut out.terminal, true);
-    for change in &changes {
-        patch::print(out, ledger, change).await?;
-    }
-    out.terminal = terminal;
-    out.line("");
-    out.line(format!("The scan has {}.", count(findings.len(), "finding")));
-    review::print_findings(out, &findings);
-    if standing.is_link() {
-        out.line(review::LINK);
-    }
-    match &trust.checks(standing)[..] {
-        [] => out.line("No check has been run."),
-        checks => review::print_checks(out, ledger, checks),
-    }
-    Ok(())
-}
-
-fn verify(context: &mut Context, ledger: &ledger_core::Ledger, all: Vec<&Standing>) -> Outcome {
-    let unapproved: Vec<_> = all.iter().copied().filter(|standing| !standing.is_approved()).collect();
-    context.out.json(&all);
-    if unapproved.is_empty() {
-        context.out.line(format!("Hashed {}: all as approved.", count(all.len(), "skill")));
+async fn verify(context: &mut Context, skill: Option<&str>) -> Outcome {
+    let report = context.skledger.verify_trust(skill).await?;
+    context.out.json(&report);
+    let hashed = count(report.skills.len(), "skill");
+    let unapproved = report.unapproved().count();
+    if unapproved == 0 {
+        context.out.line(format!("Hashed {hashed}: all as approved."));
         return Ok(());
     }
-    review::print_standings(&mut context.out, ledger, &unapproved);
-    context.out.line(format!("Hashed {}: {} not approved.", count(all.len(), "skill"), unapproved.len()));
-    Err(Failure::found().hint(format!(
-        "`{}` shows what changed, and asks; a blocked skill needs `skledger trust unblock SKILL` first",
-        context.notices.command("trust approve SKILL")
-    )))
+    review::print_standings(&mut context.out, &context.skledger.offline_history().await?, report.unapproved());
+    context.out.line(format!("Hashed {hashed}: {unapproved} not approved."));
+    context.found_something(
+        "`skledger trust approve SKILL` shows what changed, and asks; \
+         a blocked skill needs `skledger trust unblock SKILL` first",
+    )
 }
 
-async fn scan(context: &mut Context, trust: &ledger_review::Trust<'_>, all: Vec<&Standing>) -> Outcome {
-    let mut flagged = 0;
-    for standing in &all {
-        let findings = trust.scan(standing).await?;
-        if standing.is_link() {
-            context.notices.note(&format!("{}: {}", standing.name(), review::LINK));
-        }
-        if !findings.is_empty() {
-            flagged += 1;
-            context.out.line(standing.name());
-            review::print_findings(&mut context.out, &findings);
-        }
-        for finding in &findings {
-            let mut row = json!(finding);
-            (row["root"], row["skill"]) = (json!(standing.root), json!(standing.skill));
-            if let Some(blob) = finding.blob {
-                row["erase"] = json!(context.notices.command(&format!("redact {}", blob.short())));
-            }
-            context.out.json_item(&row);
-        }
+async fn scan(context: &mut Context, skill: Option<&str>) -> Outcome {
+    let report = context.skledger.scan(skill).await?;
+    for link in report.skills.iter().filter(|standing| standing.is_link()) {
+        context.notices.note(&format!("{}: {}", link.name(), review::LINK));
     }
-    context.out.end_array();
-    context.out.line(format!("Scanned {}: {flagged} flagged.", count(all.len(), "skill")));
-    if flagged == 0 { Ok(()) } else { Err(Failure::found()) }
+    let out = &mut context.out;
+    let mut flagged = 0;
+    for of_one_skill in report.findings.chunk_by(|a, b| a.root == b.root && a.skill == b.skill) {
+        flagged += 1;
+        out.line(format!("{}:{}", of_one_skill[0].root, of_one_skill[0].skill));
+        review::print_findings(out, of_one_skill.iter().map(|found| &found.finding));
+    }
+    out.line(format!("Scanned {}: {flagged} flagged.", count(report.skills.len(), "skill")));
+    out.json_array(&report.findings);
+    if flagged == 0 { Ok(()) } else { Err(Failure::AlreadyShown) }
 }

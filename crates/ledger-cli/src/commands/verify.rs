@@ -1,12 +1,10 @@
 use clap::Args;
-use ledger_core::{Error, Ledger, Loss};
-use ledger_fs::Store;
-use serde_json::json;
+use skledger::VerifyRequest;
+use skledger::front_end::count;
 
-use crate::context::{Context, Who};
-use crate::failure::{Failure, Outcome};
-use crate::remote;
-use crate::ui::{DIM, GREEN, PLAIN, RED, count};
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::ui::style::{DIM, GREEN, PLAIN, RED};
 
 /// Check the log's chain and every stored file
 #[derive(Args)]
@@ -25,91 +23,54 @@ pub(crate) struct Verify {
 
 impl Verify {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let (mut store, ledger) = context.open().await?;
-        if let Some(name) = &self.accept {
-            if self.remote {
-                return accept_in_bucket(context, &store, name).await;
-            }
-            return accept(context, &ledger, name).await;
+        if let Some(loss) = &self.accept {
+            return self.accept(context, loss).await;
         }
-        // An offloaded blob is checked where it is, and stays there.
-        let ledger = remote::with_fallback(&store, ledger, false);
-        // A root that is half undone is a fault too.
-        ledger.recover().await?;
-        let report = match (self.repair, self.remote) {
-            (repair, true) => remote::verify(&mut store, repair, &context.notices).await?,
-            (true, _) => ledger.repair(&Who::default().acting()?).await?,
-            _ => ledger.verify().await?,
-        };
-        if let Some(bucket) = remote::bucket(&store).ok().filter(|_| {
-            report.faults.iter().all(|fault| fault.problem.contains("the bucket")) && !report.faults.is_empty()
-        }) {
-            bucket
-                .reach()
-                .await
-                .map_err(|error| Failure::new(format!("offloaded blobs cannot be checked: {error}")))?;
-        }
+        let mut request = VerifyRequest::default();
+        request.repair = self.repair;
+        request.remote = self.remote;
+        let report = context.skledger.verify(request).await?;
+
         let out = &mut context.out;
-        report.repaired.iter().for_each(|news| out.styled(&[(GREEN, "repaired: "), (PLAIN, news)]));
-        report.notes.iter().for_each(|note| out.styled(&[(DIM, "note: "), (PLAIN, note)]));
-        report.faults.iter().for_each(|fault| out.styled(&[(RED, "fault: "), (PLAIN, &fault.to_string())]));
-        let verdict = if report.faults.is_empty() { "no faults".into() } else { count(report.faults.len(), "fault") };
-        out.line(format!("Checked {} and {}: {verdict}.", count(report.entries, "entry"), count(report.blobs, "blob")));
-        out.json(&report);
-        out.flush();
-        if !self.remote {
-            warn_of_losses(context, &ledger.state().await?.unaccepted_losses());
+        let found = &report.found;
+        for repair in &found.repaired {
+            out.styled(&[(GREEN, "repaired: "), (PLAIN, repair)]);
         }
-        let next = match self.repair {
-            _ if self.remote => {
-                "`skledger verify --remote --repair`, on the host named, uploads again what that still has"
-            }
-            true => {
-                "put a copy of each lost file in a root and repair again, or accept the loss with `skledger redact SHA256`"
-            }
-            false => "`skledger verify --repair` mends what can be mended, and deletes nothing",
-        };
-        if report.faults.is_empty() { Ok(()) } else { Err(Failure::found().hint(next)) }
+        for note in &found.notes {
+            out.styled(&[(DIM, "note: "), (PLAIN, note)]);
+        }
+        for fault in &found.faults {
+            out.styled(&[(RED, "fault: "), (PLAIN, &fault.to_string())]);
+        }
+        let verdict = if found.faults.is_empty() { "no faults".into() } else { count(found.faults.len(), "fault") };
+        out.line(format!("Checked {} and {}: {verdict}.", count(found.entries, "entry"), count(found.blobs, "blob")));
+        out.json(&report);
+        context.warn_of(&report.warnings);
+        if found.faults.is_empty() { Ok(()) } else { context.found_something(self.step_after_faults()) }
     }
-}
 
-pub(super) fn warn_of_losses(context: &Context, losses: &[Loss]) {
-    for Loss { name, .. } in losses {
-        context.notices.warn(&format!(
-            "the log has lost entries, so every blob is kept in case they named it; \
-             when nothing is missed, `skledger verify --accept {name}` lets gc free blobs again"
-        ));
+    fn step_after_faults(&self) -> &'static str {
+        if self.remote {
+            "`skledger verify --remote --repair`, on the host named, uploads again what that still has"
+        } else if self.repair {
+            "put a copy of each lost file in a root and repair again, or accept the loss with `skledger redact SHA256`"
+        } else {
+            "`skledger verify --repair` mends what can be mended, and deletes nothing"
+        }
     }
-}
 
-async fn accept(context: &mut Context, ledger: &Ledger, name: &str) -> Outcome {
-    ask_about(context, ledger.state().await?.unaccepted_losses(), name)?;
-    let entry = ledger.accept_loss(name, &Who::default().acting()?).await?;
-    context.out.line("Accepted.");
-    context.out.json(&json!({"entries": [entry]}));
-    context.out.flush();
-    warn_of_losses(context, &ledger.state().await?.unaccepted_losses());
-    Ok(())
-}
-
-async fn accept_in_bucket(context: &mut Context, store: &Store, name: &str) -> Outcome {
-    let bucket = remote::bucket(store)?;
-    let loss = ask_about(context, bucket.unaccepted_losses().await?, name)?;
-    let entries = bucket.accept_loss(&loss, &store.config().host(), &Who::default().acting()?).await?;
-    context.out.line("Accepted for the bucket.");
-    context.out.json(&json!({"entries": entries}));
-    Ok(())
-}
-
-/// The one of `losses` that is called `name`, if the user agrees to accept it.
-fn ask_about(context: &mut Context, losses: Vec<Loss>, name: &str) -> Outcome<Loss> {
-    let Some(loss) = losses.iter().find(|loss| loss.name == name) else {
-        let candidates = losses.into_iter().map(|loss| loss.name).collect();
-        return Err(Error::NotFound { kind: "loss", name: name.into(), candidates }.into());
-    };
-    context.out.aside = !context.yes;
-    context.out.line(format!("Loss {name}, at {}: {}.", loss.place, loss.problem));
-    context.out.aside = false;
-    context.confirm("Whatever only the lost entries named will be deleted for good. Accept that?")?;
-    Ok(loss.clone())
+    async fn accept(&self, context: &mut Context, name: &str) -> Outcome {
+        let plan = context.skledger.plan_accepting_loss(name, self.remote).await?;
+        if !context.yes {
+            context.out.start_question();
+        }
+        context.out.line(format!("Loss {name}, at {}: {}.", plan.loss.place, plan.loss.problem));
+        context.out.end_question();
+        context.confirm("Whatever only the lost entries named will be deleted for good. Accept that?")?;
+        let report = plan.carry_out().await?;
+        context.out.line(if self.remote { "Accepted for the bucket." } else { "Accepted." });
+        context.out.json(&report);
+        context.warn_of(&report.warnings);
+        Ok(())
+    }
 }

@@ -1,17 +1,16 @@
 //! Entries as rows of a table, and one entry in full.
 
 use anstyle::Style;
-use ledger_core::{Actor, Entry, Ledger, action};
+use skledger::front_end::count;
+use skledger::{Actor, Entry, History, Node, Result, action};
 
-use super::{BOLD, CYAN, DIM, GREEN, MAGENTA, Out, PLAIN, RED, Table, YELLOW, count, patch, summary};
-use crate::failure::Outcome;
-use crate::when;
+use super::out::Out;
+use super::style::{BOLD, CYAN, DIM, GREEN, MAGENTA, PLAIN, RED, YELLOW};
+use super::table::Table;
+use super::{patch, summary, time};
 
-/// The skill as a command would take it. The root is named only where there are several.
-pub(crate) fn skill_name(ledger: &Ledger, root: &str, skill: &str) -> String {
-    let skill = if skill.is_empty() { "-" } else { skill };
-    if root.is_empty() || ledger.work_tree().roots() == [root] { skill.into() } else { format!("{root}:{skill}") }
-}
+pub(crate) const LOG_HEADER: [&str; 6] = ["ID", "WHEN", "ACTOR", "ACTION", "SKILL", "CHANGE"];
+const LISTED: usize = 30;
 
 fn action_style(entry: &Entry) -> Style {
     match &*entry.action {
@@ -23,39 +22,37 @@ fn action_style(entry: &Entry) -> Style {
 }
 
 /// The action, the skill and the summary.
-async fn what(ledger: &Ledger, entry: &Entry) -> Outcome<[(Style, String); 3]> {
-    let skill = skill_name(ledger, &entry.root, &entry.skill);
+async fn what_happened(history: &History, entry: &Entry) -> Result<[(Style, String); 3]> {
     let doubt = if entry.is_unsure() { "?" } else { "" };
     Ok([
         (action_style(entry), format!("{}{doubt}", entry.action)),
-        (BOLD, skill),
-        (PLAIN, summary::of(ledger, entry).await?),
+        (BOLD, history.short_name(&entry.root, &entry.skill)),
+        (PLAIN, summary::of(history, entry).await?),
     ])
 }
 
-pub(crate) const LOG_HEADER: [&str; 6] = ["ID", "WHEN", "ACTOR", "ACTION", "SKILL", "CHANGE"];
-
-pub(crate) async fn log_row(ledger: &Ledger, entry: &Entry) -> Outcome<Vec<(Style, String)>> {
-    let style = if entry.actor == Actor::Unknown { YELLOW } else { PLAIN };
+pub(crate) async fn log_row(history: &History, entry: &Entry) -> Result<Vec<(Style, String)>> {
+    let actor_style = if entry.actor == Actor::Unknown { YELLOW } else { PLAIN };
     let doubt = if entry.evidence.contains_key("uncertain") { "?" } else { "" };
-    let start = [
+    let mut row = vec![
         (MAGENTA, entry.id.to_string()),
-        (CYAN, when::shown(&entry.ts, when::MINUTE)),
-        (style, format!("{}{doubt}", entry.actor)),
+        (CYAN, time::shown(&entry.ts, time::MINUTE)),
+        (actor_style, format!("{}{doubt}", entry.actor)),
     ];
-    Ok(start.into_iter().chain(what(ledger, entry).await?).collect())
+    row.extend(what_happened(history, entry).await?);
+    Ok(row)
 }
 
 /// A short indented list, for what a command found or appended.
-pub(crate) async fn print_list(out: &mut Out, ledger: &Ledger, entries: &[Entry]) -> Outcome {
-    const LISTED: usize = 30;
-    if out.json && !out.aside {
+pub(crate) async fn print_list(out: &mut Out, history: &History, entries: &[Entry]) -> Result<()> {
+    if !out.shows_text() {
         return Ok(());
     }
     let mut table = Table::indented();
     for entry in entries.iter().take(LISTED) {
-        let id = entry.seq.map(|_| entry.id.to_string()).unwrap_or_default();
-        table.row([(MAGENTA, id)].into_iter().chain(what(ledger, entry).await?));
+        // An entry that is not in the log has no id that a command would take.
+        let id = if entry.seq.is_some() { entry.id.to_string() } else { String::new() };
+        table.row([(MAGENTA, id)].into_iter().chain(what_happened(history, entry).await?));
     }
     table.print(out);
     if entries.len() > LISTED {
@@ -66,38 +63,44 @@ pub(crate) async fn print_list(out: &mut Out, ledger: &Ledger, entries: &[Entry]
 
 /// Who, when and where, as labels and texts.
 pub(crate) fn facts(entry: &Entry) -> Vec<(&str, String)> {
-    let mut facts = vec![("time", when::shown(&entry.ts, when::EXACT)), ("actor", entry.actor.to_string())];
+    let mut facts = vec![("time", time::shown(&entry.ts, time::EXACT)), ("actor", entry.actor.to_string())];
     for (key, value) in &entry.evidence {
-        facts.push((key.trim_end_matches("_id"), value.as_str().map_or_else(|| value.to_string(), String::from)));
+        let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+        facts.push((key.trim_end_matches("_id"), text));
     }
-    facts.extend(entry.moved_to.as_deref().or(entry.left_for()).map(|to| ("moved to", to.into())));
-    facts.extend(entry.moved_from.as_deref().or(entry.came_from()).map(|from| ("moved from", from.into())));
+    if let Some(to) = summary::moved_to(entry) {
+        facts.push(("moved to", to.into()));
+    }
+    if let Some(from) = summary::moved_from(entry) {
+        facts.push(("moved from", from.into()));
+    }
     if entry.is_unsure() {
         facts.push(("unsure", "it is a guess whether, and where, the skill lives on".into()));
     }
-    facts.extend([("root", entry.root.clone()), ("host", entry.host.clone()), ("batch", entry.batch.clone())]);
-    facts.extend(entry.imported.then(|| ("imported", "history from another writer".into())));
-    let filled =
-        entry.before.iter().filter(|item| item.filled && !item.node.as_ref().is_some_and(ledger_core::Node::is_dir));
+    facts.push(("root", entry.root.clone()));
+    facts.push(("host", entry.host.clone()));
+    facts.push(("batch", entry.batch.clone()));
+    if entry.imported {
+        facts.push(("imported", "history from another writer".into()));
+    }
+    let filled = entry.before.iter().filter(|item| item.filled && !item.node.as_ref().is_some_and(Node::is_dir));
     let filled: Vec<_> = filled.map(|item| String::from_utf8_lossy(&item.path)).collect();
     if !filled.is_empty() {
-        facts.push((
-            "filled",
-            format!(
-                "an undo also brings back {} that left earlier: {}",
-                count(filled.len(), "file"),
-                filled.join(", ")
-            ),
-        ));
+        let files = count(filled.len(), "file");
+        facts.push(("filled", format!("an undo also brings back {files} that left earlier: {}", filled.join(", "))));
     }
-    facts.extend(entry.items().filter_map(|item| Some(("unusable", item.checked().err()?.to_string()))));
+    for item in entry.items() {
+        if let Err(problem) = item.checked() {
+            facts.push(("unusable", problem.to_string()));
+        }
+    }
     facts.retain(|(_, text)| !text.is_empty());
     facts
 }
 
 /// The heading and the diff. `git apply` passes over the heading.
-pub(crate) async fn print_full(out: &mut Out, ledger: &Ledger, entry: &Entry) -> Outcome {
-    let skill = skill_name(ledger, &entry.root, &entry.skill);
+pub(crate) async fn print_full(out: &mut Out, history: &History, entry: &Entry) -> Result<()> {
+    let skill = history.short_name(&entry.root, &entry.skill);
     out.styled(&[
         (MAGENTA.bold(), entry.id.as_str()),
         (PLAIN, " "),
@@ -106,8 +109,10 @@ pub(crate) async fn print_full(out: &mut Out, ledger: &Ledger, entry: &Entry) ->
         (BOLD, &skill),
     ]);
     let mut table = Table::indented();
-    facts(entry).into_iter().for_each(|(key, text)| table.row([(DIM, key.into()), (PLAIN, text)]));
+    for (label, text) in facts(entry) {
+        table.row([(DIM, label.into()), (PLAIN, text)]);
+    }
     table.print(out);
     out.line("");
-    patch::print(out, ledger, entry).await
+    patch::print(out, history, entry, patch::Reader::of(out)).await
 }

@@ -3,45 +3,43 @@
 use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anstyle::Style;
 use indicatif::{ProgressBar, ProgressStyle};
-use ledger_core::{Event, MassDeletion, printable};
+use skledger::front_end::{Program, count, shell_word, token_warning};
+use skledger::{Error, Event, MassDeletion, printable};
 
-use super::{CYAN, Program, RED, YELLOW, count, paint, shell_word, wants_colour};
-use crate::failure::Failure;
+use super::style::{CYAN, RED, YELLOW, paint, wants_colour};
 
 /// Work that is over sooner shows no bar.
-const LONG: Duration = Duration::from_millis(200);
-const LISTED: usize = 12;
+const LONG_WORK: Duration = Duration::from_millis(200);
+const LISTED_SKILLS: usize = 12;
+const LISTED_CANDIDATES: usize = 50;
 
 pub(crate) struct Notices {
     program: Program,
-    terminal: bool,
+    is_terminal: bool,
     started: Instant,
     bar: Mutex<Option<ProgressBar>>,
-    said: Mutex<BTreeSet<String>>,
-    /// Set while all deletions are being taken back, when an alarm about them would be no news.
-    pub(crate) is_restoring: AtomicBool,
+    warnings_given: Mutex<BTreeSet<String>>,
 }
 
-fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// A thread that panicked cannot have left a bar or a set of texts unusable.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Notices {
+    /// `store` is what `--store` was given, if anything.
     pub(crate) fn new(store: Option<&Path>) -> Self {
         Self {
             program: Program::new(store),
-            terminal: std::io::stderr().is_terminal(),
+            is_terminal: std::io::stderr().is_terminal(),
             started: Instant::now(),
             bar: Mutex::default(),
-            said: Mutex::default(),
-            is_restoring: false.into(),
+            warnings_given: Mutex::default(),
         }
     }
 
@@ -63,16 +61,17 @@ impl Notices {
 
     /// One line, whatever `text` holds.
     fn labelled(&self, style: Style, label: &str, text: &str) {
-        self.write(&format!("{} {}\n", self.label(style, label), printable(&self.complete(text))));
+        self.write(&format!("{} {}\n", self.bold(style, label), printable(&self.complete(text))));
     }
 
-    fn label(&self, style: Style, label: &str) -> String {
-        paint(wants_colour(self.terminal), style.bold(), label)
+    fn bold(&self, style: Style, text: &str) -> String {
+        paint(wants_colour(self.is_terminal), style.bold(), text)
     }
 
     /// Says each thing once, however often a command comes across it.
     pub(crate) fn warn(&self, text: &str) {
-        if hold(&self.said).insert(text.into()) {
+        let is_new = lock(&self.warnings_given).insert(text.into());
+        if is_new {
             self.labelled(YELLOW, "warning:", text);
         }
     }
@@ -81,23 +80,25 @@ impl Notices {
         self.labelled(CYAN, "note:", text);
     }
 
+    pub(crate) fn hint(&self, text: &str) {
+        self.labelled(CYAN, "hint:", text);
+    }
+
     /// For a person who is watching. Another command's stderr stays its own otherwise.
     pub(crate) fn status(&self, text: &str) {
-        if self.terminal {
+        if self.is_terminal {
             self.labelled(CYAN, "skledger:", text);
         }
     }
 
-    pub(crate) fn fail(&self, failure: &Failure) {
-        if !failure.message.is_empty() {
-            self.labelled(RED, "error:", &failure.message);
+    pub(crate) fn fail(&self, error: &Error) {
+        self.labelled(RED, "error:", &error.to_string());
+        if !error.candidates().is_empty() {
+            let names = first_few(error.candidates(), LISTED_CANDIDATES).join("\n  ");
+            self.write(&format!("{}\n  {names}\n", self.bold(CYAN, "candidates:")));
         }
-        if !failure.candidates.is_empty() {
-            let names = some_of(&failure.candidates, 50).join("\n  ");
-            self.write(&format!("{}\n  {names}\n", self.label(CYAN, "candidates:")));
-        }
-        if let Some(hint) = &failure.hint {
-            self.labelled(CYAN, "hint:", hint);
+        if let Some(hint) = error.hint() {
+            self.hint(hint);
         }
     }
 
@@ -106,43 +107,45 @@ impl Notices {
             Event::Progress { task, done, total } => self.progress(task, done, total),
             Event::Note(text) | Event::Recovered(text) => self.note(&text),
             Event::Skipped(root, skipped) => self.warn(&format!("not recorded: {root}:{skipped}")),
-            Event::MassDeletion(deletion) if !self.is_restoring.load(Relaxed) => self.alarm(&deletion),
-            Event::Token(token) => self.warn(&super::review::token_warning(&token)),
+            Event::MassDeletion(deletion) => self.alarm(&deletion),
+            Event::Token(token) => self.warn(&token_warning(&token)),
             Event::Warning(text) => self.warn(&text),
             _ => {}
         }
     }
 
     pub(crate) fn alarm(&self, deletion: &MassDeletion) {
-        let mut headline = format!("{} deleted at once", count(deletion.skills.len(), "skill"));
+        let mut headline = format!("WARNING: {} deleted at once", count(deletion.skills.len(), "skill"));
         if !deletion.emptied_roots.is_empty() {
             headline += &format!("; no skill is left in {}", deletion.emptied_roots.join(" or "));
         }
-        let names: Vec<_> =
-            deletion.skills.iter().map(|(root, skill)| if skill == "." { root } else { skill }.clone()).collect();
+        let mut names = Vec::new();
+        for (root, skill) in &deletion.skills {
+            // A root that is itself a skill has no other name.
+            names.push(if skill == "." { root.clone() } else { skill.clone() });
+        }
         let undo = self.command(&format!("rollback --batch {} --only-deletions", shell_word(&deletion.batch)));
-        let lines =
-            [format!("WARNING: {headline}"), some_of(&names, LISTED).join(", "), format!("To bring them back: {undo}")];
-        let loud = |line: &String| paint(wants_colour(self.terminal), RED.bold(), &format!("!!! {line}")) + "\n";
-        self.write(&lines.iter().map(loud).collect::<String>());
+        let mut text = String::new();
+        for line in [headline, first_few(&names, LISTED_SKILLS).join(", "), format!("To bring them back: {undo}")] {
+            text += &self.bold(RED, &format!("!!! {line}"));
+            text.push('\n');
+        }
+        self.write(&text);
     }
 
     fn progress(&self, task: &'static str, done: usize, total: usize) {
-        if !self.terminal || self.started.elapsed() < LONG {
+        if !self.is_terminal || self.started.elapsed() < LONG_WORK {
             return;
         }
         if done == total {
             return self.clear_progress();
         }
-        let mut bar = hold(&self.bar);
+        let mut bar = lock(&self.bar);
         let bar = bar.get_or_insert_with(ProgressBar::no_length);
         if bar.message() != task {
             let template = if total == 0 { "{msg} {pos} files" } else { "{msg} [{bar:30}] {pos}/{len} files" };
-            bar.set_style(
-                ProgressStyle::with_template(template)
-                    .unwrap_or_else(|_| ProgressStyle::default_bar())
-                    .progress_chars("=> "),
-            );
+            let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+            bar.set_style(style.progress_chars("=> "));
             bar.set_length(total as u64);
             bar.set_message(task);
         }
@@ -150,15 +153,19 @@ impl Notices {
     }
 
     pub(crate) fn clear_progress(&self) {
-        if self.terminal
-            && let Some(bar) = hold(&self.bar).take()
+        if self.is_terminal
+            && let Some(bar) = lock(&self.bar).take()
         {
             bar.finish_and_clear();
         }
     }
 }
 
-fn some_of(names: &[String], most: usize) -> Vec<String> {
-    let more = names.len().checked_sub(most).filter(|&more| more > 0).map(|more| format!("and {more} more"));
-    names.iter().take(most).map(|name| printable(name).into()).chain(more).collect()
+/// At most `most` of `names`, made safe, and then how many more there are.
+fn first_few(names: &[String], most: usize) -> Vec<String> {
+    let mut shown: Vec<String> = names.iter().take(most).map(|name| printable(name).into()).collect();
+    if names.len() > most {
+        shown.push(format!("and {} more", names.len() - most));
+    }
+    shown
 }

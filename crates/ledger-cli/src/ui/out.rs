@@ -5,31 +5,49 @@ use std::sync::Arc;
 
 use anstyle::Style;
 use serde::Serialize;
-use serde_json::json;
+use skledger::Error;
 
-use super::{Notices, PLAIN, paint, wants_colour};
-use crate::failure::{Failure, Outcome};
+use super::notices::Notices;
+use super::style::{PLAIN, paint, wants_colour};
+use crate::failure::Outcome;
+
+const BUFFER_FOR_PIPES: usize = 64 << 10;
+
+/// How far the one JSON value has come.
+#[derive(Clone, Copy, PartialEq)]
+enum JsonState {
+    NotBegun,
+    InArray,
+    Complete,
+}
 
 pub(crate) struct Out {
     writer: BufWriter<Stdout>,
     notices: Arc<Notices>,
     /// A failed write does not stop a command halfway; it is dealt with at the end.
     error: Option<io::Error>,
-    wrote: bool,
-    in_array: bool,
+    /// Whether the result is wanted as JSON. Text is then left out.
     pub(crate) json: bool,
-    /// Sends text to stderr under `--json`, for a plan that a person has to confirm.
-    pub(crate) aside: bool,
-    pub(crate) terminal: bool,
-    colour: bool,
+    json_state: JsonState,
+    /// While this is set, text is something that a person has to confirm, so under `--json` it goes to stderr.
+    is_in_question: bool,
+    pub(crate) is_terminal: bool,
+    has_colour: bool,
 }
 
 impl Out {
     pub(crate) fn new(json: bool, notices: Arc<Notices>) -> Self {
-        let terminal = io::stdout().is_terminal();
-        let writer = BufWriter::with_capacity(if terminal { 0 } else { 64 << 10 }, io::stdout());
-        let colour = !json && wants_colour(terminal);
-        Self { writer, notices, error: None, wrote: false, in_array: false, json, aside: false, terminal, colour }
+        let is_terminal = io::stdout().is_terminal();
+        Self {
+            writer: BufWriter::with_capacity(if is_terminal { 0 } else { BUFFER_FOR_PIPES }, io::stdout()),
+            notices,
+            error: None,
+            json,
+            json_state: JsonState::NotBegun,
+            is_in_question: false,
+            is_terminal,
+            has_colour: !json && wants_colour(is_terminal),
+        }
     }
 
     /// Whether nobody is reading any more.
@@ -37,25 +55,38 @@ impl Out {
         self.error.is_some()
     }
 
+    /// Whether text would be seen, and so is worth working out.
+    pub(crate) fn shows_text(&self) -> bool {
+        !self.json || self.is_in_question
+    }
+
+    /// The text up to [`Out::end_question`] is what a person is about to be asked about.
+    pub(crate) fn start_question(&mut self) {
+        self.is_in_question = true;
+    }
+
+    pub(crate) fn end_question(&mut self) {
+        self.is_in_question = false;
+    }
+
     fn write(&mut self, bytes: &[u8]) {
         self.notices.clear_progress();
-        self.wrote = true;
         if self.error.is_none() {
             self.error = self.writer.write_all(bytes).err();
         }
     }
 
-    /// Bytes that are already safe, or that go to a pipe and must stay exact. Nothing under `--json`.
+    /// Text that is already safe, or that goes to a pipe and must stay exact.
     pub(crate) fn raw(&mut self, bytes: &[u8]) {
         if !self.json {
             self.write(bytes);
-        } else if self.aside {
+        } else if self.is_in_question {
             self.notices.write(&String::from_utf8_lossy(bytes));
         }
     }
 
     pub(crate) fn paint(&self, style: Style, text: &str) -> String {
-        paint(self.colour, style, text)
+        paint(self.has_colour, style, text)
     }
 
     /// One line of styled pieces.
@@ -68,7 +99,7 @@ impl Out {
         self.styled(&[(PLAIN, text.as_ref())]);
     }
 
-    /// A line that may have `skledger …` in backticks.
+    /// A line that has `skledger …` in backticks, to which the store is added.
     pub(crate) fn suggest(&mut self, text: &str) {
         self.line(self.notices.complete(text));
     }
@@ -78,41 +109,50 @@ impl Out {
         if self.json {
             self.write_json(value);
             self.write(b"\n");
+            self.json_state = JsonState::Complete;
         }
     }
 
     /// One more item of a result that is an array. [`Out::end_array`] must follow.
     pub(crate) fn json_item(&mut self, value: &impl Serialize) {
-        if !self.json {
-            return;
+        if self.json {
+            self.write(if self.json_state == JsonState::InArray { b",\n" } else { b"[\n" });
+            self.write_json(value);
+            self.json_state = JsonState::InArray;
         }
-        let first = !std::mem::replace(&mut self.in_array, true);
-        self.write(if first { b"[\n" } else { b",\n" });
-        self.write_json(value);
     }
 
     pub(crate) fn end_array(&mut self) {
         if self.json {
-            let begun = std::mem::take(&mut self.in_array);
-            self.write(if begun { b"\n]\n" } else { b"[]\n" });
+            self.write(if self.json_state == JsonState::InArray { b"\n]\n" } else { b"[]\n" });
+            self.json_state = JsonState::Complete;
         }
+    }
+
+    /// A whole result that is an array, with an item to a line.
+    pub(crate) fn json_array(&mut self, items: &[impl Serialize]) {
+        for item in items {
+            self.json_item(item);
+        }
+        self.end_array();
     }
 
     fn write_json(&mut self, value: &impl Serialize) {
         let text = serde_json::to_string(value).unwrap_or_else(|_| "null".into());
-        // JSON allows DEL and the C1 controls raw, and terminals act on them.
-        let escaped = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-        let needs_care = text.bytes().any(|byte| byte == 0x7f || byte == 0xc2);
-        self.write(if needs_care { text.chars().map(escaped).collect() } else { text }.as_bytes());
+        // JSON allows DEL and the C1 controls raw, and terminals act on them. In UTF-8 they start with these bytes.
+        if !text.bytes().any(|byte| byte == 0x7f || byte == 0xc2) {
+            return self.write(text.as_bytes());
+        }
+        let escape = |c: char| if c.is_control() { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+        self.write(text.chars().map(escape).collect::<String>().as_bytes());
     }
 
-    pub(crate) fn json_error(&mut self, failure: &Failure) {
-        if self.in_array {
-            self.end_array();
-        } else if !self.wrote {
-            let message = self.notices.complete(&failure.message);
-            let hint = failure.hint.as_ref().map(|hint| self.notices.complete(hint));
-            self.json(&json!({"error": message, "candidates": failure.candidates, "hint": hint}));
+    /// Makes `error` the result, unless a result has been begun. Then stderr alone has the error.
+    pub(crate) fn json_error(&mut self, error: &Error) {
+        match self.json_state {
+            JsonState::NotBegun => self.json(error),
+            JsonState::InArray => self.end_array(),
+            JsonState::Complete => {}
         }
     }
 
@@ -126,9 +166,11 @@ impl Out {
     pub(crate) fn close(&mut self) -> Outcome {
         self.notices.clear_progress();
         self.flush();
-        match self.error.take().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
-            Some(error) => Err(Failure::new(format!("cannot write the output: {error}"))),
-            None => Ok(()),
+        match self.error.take() {
+            Some(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                Err(Error::io("write the output", cause).into())
+            }
+            _ => Ok(()),
         }
     }
 }

@@ -1,61 +1,76 @@
-//! What an undo will do, path by path.
+//! What a change will do, path by path.
+
+use std::collections::BTreeSet;
 
 use anstyle::Style;
-use ledger_core::{Decision, Item, Ledger, Node, Plan, Step};
-use serde_json::{Value, json};
+use skledger::front_end::{describe_step, only_folders};
+use skledger::{Decision, History, NoMatch, Omission, Plan, Step};
 
-use super::entry::skill_name;
-use super::{DIM, GREEN, Out, PLAIN, RED, Table, YELLOW};
+use super::out::Out;
+use super::style::{DIM, GREEN, PLAIN, RED, YELLOW};
+use super::table::Table;
 
-/// Beyond this, plain restores and removals are counted rather than listed.
+pub(crate) const AS_THEY_WERE: &str = "Nothing to do: those files are already as they were.";
 const LISTED: usize = 40;
 
-/// A style, a verb, and why.
-pub(crate) fn describe(step: &Step) -> (Style, &'static str, String) {
-    match step.decision {
-        Decision::Remove => (RED, "remove", String::new()),
-        Decision::Write => (GREEN, "write", String::new()),
-        Decision::Merge => (YELLOW, "merge", "later edits are kept".into()),
-        Decision::Fill => (GREEN, "fill", "left the skill before it was deleted; --exact leaves it out".into()),
-        Decision::Force => (RED, "force", "the present version stays in the log".into()),
-        Decision::Destroy => (RED.bold(), "force", "the present version was redacted, and is lost for good".into()),
-        Decision::KeepFolder => (YELLOW, "keep", "it holds ignored or unreadable files, or is a mount point".into()),
-        Decision::SkipMissing => (YELLOW, "skip", "its old content is lost or redacted".into()),
-        Decision::Conflict(why) => (RED.bold(), "conflict", why.to_string()),
-        _ => (GREEN, "restore", String::new()),
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Length {
+    /// Plain restores and removals past the first few are counted rather than listed.
+    Short,
+    Full,
+}
+
+/// What to say of a plan that changes nothing. `if_unneeded` is for one that has no reason to.
+pub(crate) fn nothing_to_do<'a>(plan: &Plan, if_unneeded: &'a str) -> &'a str {
+    if plan.omissions.iter().any(Omission::is_failure) {
+        return "Nothing was changed.";
+    }
+    match plan.no_match {
+        Some(NoMatch::NoDeletions) => {
+            "Nothing to do: no deletion is on record in the tracked roots. To go back to an earlier state, add --at with a time or an entry."
+        }
+        Some(NoMatch::NoneOnlyDeletes) => {
+            "Nothing to do: none of those entries is a deletion. Leave out --only-deletions to take back their other changes."
+        }
+        Some(NoMatch::OnlyFilled) => {
+            "Nothing to do: that path left its skill earlier. Leave out --exact to bring it back."
+        }
+        Some(_) => "Nothing to do: those entries changed no file and no decision.",
+        None if plan.omissions.is_empty() && plan.steps.is_empty() => if_unneeded,
+        None => "Nothing to do, other than what is named as left.",
     }
 }
 
-fn is_folder(step: &Step) -> bool {
-    crate::ui::only_folders(&step.change.before, &step.change.after)
-}
-
 /// The steps with their paths as shown. A folder that comes or goes with what it holds needs no line.
-pub(crate) fn listed<'a>(ledger: &Ledger, plan: &'a Plan) -> Vec<(&'a Step, String)> {
-    let parents: std::collections::BTreeSet<_> =
-        plan.steps.iter().map(|step| (&step.root, step.change.path.parent())).collect();
-    let is_implied = |step: &&Step| {
-        let comes_or_goes = step.change.before.is_none() || step.change.after.is_none();
-        is_folder(step) && comes_or_goes && parents.contains(&(&step.root, step.change.path.clone()))
-    };
-    let path = |step: &Step| {
-        skill_name(ledger, &step.root, &step.change.path.to_string()) + if is_folder(step) { "/" } else { "" }
-    };
-    plan.steps.iter().filter(|step| !is_implied(step)).map(|step| (step, path(step))).collect()
+pub(crate) fn listed_steps<'a>(history: &History, plan: &'a Plan) -> Vec<(&'a Step, String)> {
+    let parents: BTreeSet<_> = plan.steps.iter().map(|step| (&step.root, step.change.path.parent())).collect();
+    let mut listed = Vec::new();
+    for step in &plan.steps {
+        let change = &step.change;
+        let mut path = history.short_name(&step.root, &change.path.to_string());
+        if only_folders(&change.before, &change.after) {
+            let comes_or_goes = change.before.is_none() || change.after.is_none();
+            if comes_or_goes && parents.contains(&(&step.root, change.path.clone())) {
+                continue;
+            }
+            path.push('/');
+        }
+        listed.push((step, path));
+    }
+    listed
 }
 
-pub(crate) fn print(out: &mut Out, ledger: &Ledger, plan: &Plan, in_full: bool) {
-    let (mut table, mut unlisted) = (Table::indented(), 0);
-    for (step, path) in listed(ledger, plan) {
-        if matches!(step.decision, Decision::Restore | Decision::Write | Decision::Remove)
-            && !in_full
-            && table.len() >= LISTED
-        {
+pub(crate) fn print(out: &mut Out, history: &History, plan: &Plan, length: Length) {
+    let mut table = Table::indented();
+    let mut unlisted = 0;
+    for (step, path) in listed_steps(history, plan) {
+        let is_plain = matches!(step.decision, Decision::Restore | Decision::Write | Decision::Remove);
+        if is_plain && length == Length::Short && table.len() >= LISTED {
             unlisted += 1;
             continue;
         }
-        let (style, verb, why) = describe(step);
-        table.row([(style, verb.into()), (PLAIN, path), (DIM, why)]);
+        let (verb, why) = describe_step(step);
+        table.row([(style_of(step.decision), verb.into()), (PLAIN, path), (DIM, why.unwrap_or_default())]);
     }
     table.print(out);
     if unlisted > 0 {
@@ -63,15 +78,11 @@ pub(crate) fn print(out: &mut Out, ledger: &Ledger, plan: &Plan, in_full: bool) 
     }
 }
 
-pub(crate) fn to_json(plan: &Plan) -> Value {
-    let step = |step: &Step| {
-        let item = |node: &Option<Node>| node.clone().map(|node| Item::new(&step.change.path, node));
-        let (_, decision, why) = describe(step);
-        json!({
-            "root": step.root, "path": step.change.path.to_lossy(), "decision": decision,
-            "reason": Some(why).filter(|why| !why.is_empty()),
-            "before": item(&step.change.before), "after": item(&step.change.after),
-        })
-    };
-    plan.steps.iter().map(step).collect()
+fn style_of(decision: Decision) -> Style {
+    match decision {
+        Decision::Destroy | Decision::Conflict(_) => RED.bold(),
+        Decision::Remove | Decision::Force => RED,
+        Decision::Merge | Decision::KeepFolder | Decision::SkipMissing => YELLOW,
+        _ => GREEN,
+    }
 }

@@ -1,26 +1,51 @@
 //! Trust levels, findings and checks, as tables.
 
-use ledger_core::{Digest, Ledger, Token};
-use ledger_review::{CheckRecord, Finding, Level, Place, Standing};
+use skledger::front_end::{count, how_to_erase, shell_word};
+use skledger::{CheckRecord, Finding, History, Level, Place, Result, Review, Standing, Status};
 
-use super::entry::skill_name;
-use super::{BOLD, CYAN, DIM, GREEN, MAGENTA, Out, PLAIN, RED, Table, YELLOW, shell_word};
-use crate::when;
+use super::out::Out;
+use super::style::{BOLD, CYAN, DIM, GREEN, MAGENTA, PLAIN, RED, YELLOW};
+use super::table::Table;
+use super::{patch, time};
 
 pub(crate) const LINK: &str =
     "It is a link. What it points to is neither hashed nor scanned, unless that is a root too.";
 
-pub(crate) fn print_standings(out: &mut Out, ledger: &Ledger, all: &[&Standing]) {
+/// What a person is asked to approve.
+pub(crate) async fn print_review(out: &mut Out, history: &History, review: &Review) -> Result<()> {
+    let Review { standing, changes, findings, checks, .. } = review;
+    let digest = standing.digest.short();
+    out.line(format!("Approve {} at {digest}? It is {}: {}.", standing.name(), standing.level, standing.reason));
+    out.line(if changes.is_empty() { "No file differs from the version last approved." } else { "" });
+    for change in changes {
+        // This is never for `git apply`, so even in a pipe nothing may hide in it.
+        patch::print(out, history, change, patch::Reader::Person).await?;
+    }
+    out.line("");
+    out.line(format!("The scan has {}.", count(findings.len(), "finding")));
+    print_findings(out, findings);
+    if standing.is_link() {
+        out.line(LINK);
+    }
+    if checks.is_empty() {
+        out.line("No check has been run.");
+    } else {
+        print_checks(out, history, checks.iter().rev());
+    }
+    Ok(())
+}
+
+pub(crate) fn print_standings<'a>(out: &mut Out, history: &History, all: impl IntoIterator<Item = &'a Standing>) {
     let mut table = Table::with_header(&["SKILL", "LEVEL", "SOURCE", "DIGEST", "WHY"]);
     for standing in all {
         let style = match standing.level {
             Level::Blocked => RED,
-            _ if standing.is_approved() => GREEN,
+            Level::Trusted | Level::Verified => GREEN,
             _ => YELLOW,
         };
         let place = if standing.place == Place::Held { "; moved out of its root" } else { "" };
         table.row([
-            (BOLD, skill_name(ledger, &standing.root, &standing.skill)),
+            (BOLD, history.short_name(&standing.root, &standing.skill)),
             (style, standing.level.to_string()),
             (PLAIN, standing.source.to_string()),
             (MAGENTA, standing.digest.short()),
@@ -30,60 +55,52 @@ pub(crate) fn print_standings(out: &mut Out, ledger: &Ledger, all: &[&Standing])
     table.print(out);
 }
 
-pub(crate) fn print_findings(out: &mut Out, findings: &[Finding]) {
+pub(crate) fn print_findings<'a>(out: &mut Out, findings: impl IntoIterator<Item = &'a Finding>) {
     let mut table = Table::indented();
+    let mut files_with_tokens = Vec::new();
     for finding in findings {
         table.row([
             (PLAIN, format!("{}:{}", finding.file, finding.line)),
             (RED, finding.rule.into()),
             (DIM, finding.excerpt.clone()),
         ]);
+        if let Some(blob) = finding.blob {
+            files_with_tokens.push((&finding.file, blob));
+        }
     }
     table.print(out);
-    let mut blobs: Vec<_> = findings.iter().filter_map(|finding| Some((&finding.file, finding.blob?))).collect();
-    blobs.dedup();
-    for (file, blob) in blobs {
+    files_with_tokens.dedup();
+    for (file, blob) in files_with_tokens {
         out.suggest(&format!("  For {file}: {}", how_to_erase(&blob)));
     }
 }
 
-/// What to do about a credential in the version `blob` of a file.
-pub(crate) fn how_to_erase(blob: &Digest) -> String {
-    format!(
-        "change it, and take it out of the file; `skledger redact {}` erases this version from history, \
-         and `skledger redact --containing -` every version with the text that it reads on stdin",
-        blob.short()
-    )
-}
-
-pub(crate) fn token_warning(token: &Token) -> String {
-    let Token { root, path, line, kind, blob, .. } = token;
-    format!("{root}:{path}:{line} seems to hold {kind}, and is now recorded; {}", how_to_erase(blob))
-}
-
 /// `passed`, or why it does not count as that.
 pub(crate) fn check_result(check: &CheckRecord) -> String {
-    let result = match check.status {
-        _ if check.passed => "passed".into(),
-        ledger_review::Status::Completed => "wrote to an input".into(),
-        status => status.to_string(),
+    let result = if check.passed {
+        "passed".into()
+    } else if check.status == Status::Completed {
+        "wrote to an input".into()
+    } else {
+        check.status.to_string()
     };
     if check.stale { format!("{result}, stale") } else { result }
 }
 
-/// The newest of `checks` comes first.
-pub(crate) fn print_checks(out: &mut Out, ledger: &Ledger, checks: &[CheckRecord]) {
+pub(crate) fn print_checks<'a>(out: &mut Out, history: &History, checks: impl IntoIterator<Item = &'a CheckRecord>) {
     let mut table = Table::with_header(&["CHECK", "WHEN", "SKILL", "RESULT", "COMMAND"]);
-    for check in checks.iter().rev() {
-        let style = match (check.passed, check.stale) {
-            (_, true) => YELLOW,
-            (true, _) => GREEN,
-            _ => RED,
+    for check in checks {
+        let style = if check.stale {
+            YELLOW
+        } else if check.passed {
+            GREEN
+        } else {
+            RED
         };
         table.row([
             (MAGENTA, check.manifest.short()),
-            (CYAN, when::shown(&check.ts, when::MINUTE)),
-            (BOLD, skill_name(ledger, &check.root, &check.skill)),
+            (CYAN, time::shown(&check.ts, time::MINUTE)),
+            (BOLD, history.short_name(&check.root, &check.skill)),
             (style, check_result(check)),
             (PLAIN, check.command.iter().map(shell_word).collect::<Vec<_>>().join(" ")),
         ]);

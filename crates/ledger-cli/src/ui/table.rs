@@ -1,10 +1,11 @@
 //! Columns that line up, whatever script their text is in.
 
 use anstyle::Style;
-use ledger_core::printable;
+use skledger::printable;
 use unicode_width::UnicodeWidthStr;
 
-use super::{DIM, Out};
+use super::out::Out;
+use super::style::DIM;
 
 /// One very long cell does not push every other row to the right.
 const WIDEST: usize = 56;
@@ -44,7 +45,11 @@ impl Table {
     pub(crate) fn print(&mut self, out: &mut Out) {
         for row in self.rows.drain(..) {
             let mut line = self.indent.to_owned();
-            for ((style, text), width) in row.iter().zip(&self.widths).filter(|(_, width)| **width > 0) {
+            for ((style, text), &width) in row.iter().zip(&self.widths) {
+                // A column that is empty in every row takes no room.
+                if width == 0 {
+                    continue;
+                }
                 if !text.is_empty() {
                     line += &out.paint(*style, text);
                 }

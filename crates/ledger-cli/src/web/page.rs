@@ -1,17 +1,21 @@
 //! The frame of every page, and the pieces that several share.
 
-use ledger_core::{Entry, printable};
-use ledger_review::{Level, Standing};
 use maud::{DOCTYPE, Markup, html};
+use skledger::front_end::Program;
+use skledger::{Entry, Error, ErrorKind, History, Level, Result, Standing, printable};
 
-use super::{Reply, Visit, link};
-use crate::failure::{Failure, Outcome};
-use crate::ui::entry::skill_name;
-use crate::ui::{Program, summary};
-use crate::when;
+use super::text::readable;
+use super::visit::{Reply, Visit, link};
+use crate::ui::{summary, time};
+
+pub(super) const ACTORS: [&str; 4] = ["user", "agent", "curator", "unknown"];
+const LISTED_CANDIDATES: usize = 20;
 
 pub(super) fn frame(token: &str, path: &str, has_remote: bool, title: &str, content: Markup) -> Markup {
-    let tabs = [("/", "Timeline"), ("/skills", "Skills"), ("/fleet", "Fleet")];
+    let mut tabs = vec![("/", "Timeline"), ("/skills", "Skills")];
+    if has_remote {
+        tabs.push(("/fleet", "Fleet"));
+    }
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -25,8 +29,9 @@ pub(super) fn frame(token: &str, path: &str, has_remote: bool, title: &str, cont
                 a.skip href="#main" { "Skip to the content" }
                 header { nav {
                     strong { "skledger" }
-                    @for (own, name) in tabs.into_iter().filter(|(own, _)| has_remote || *own != "/fleet") {
-                        a href=(link(token, own, &[])) aria-current=[(own == path).then_some("page")] { (name) }
+                    @for (tab_path, name) in tabs {
+                        @let current = if tab_path == path { Some("page") } else { None };
+                        a href=(link(token, tab_path, &[])) aria-current=[current] { (name) }
                     }
                 } }
                 main #main { (content) }
@@ -40,7 +45,7 @@ pub(super) fn frame(token: &str, path: &str, has_remote: bool, title: &str, cont
 pub(super) fn finish(page: Markup, program: &Program) -> String {
     let start = html! { (program.command("")) }.into_string();
     let page = page.into_string().replace("<code>skledger ", &format!("<code>{start}"));
-    let lines: Vec<_> = page.split('\n').map(|line| super::diff::readable(line.as_bytes())).collect();
+    let lines: Vec<_> = page.split('\n').map(|line| readable(line.as_bytes())).collect();
     lines.join("\n")
 }
 
@@ -53,31 +58,38 @@ fn with_code(message: &str) -> Markup {
     }
 }
 
-pub(super) fn failure(failure: Failure) -> Reply {
-    let (status, title) = match failure.code {
-        _ if failure.is_absence => (404, "Not found"),
-        2 => (400, "That cannot be right"),
-        3 => (409, "Refused"),
+pub(super) fn failure(error: &Error) -> Reply {
+    let (status, title) = match error.kind() {
+        ErrorKind::NotFound => (404, "Not found"),
+        ErrorKind::Usage => (400, "That cannot be right"),
+        ErrorKind::Conflict | ErrorKind::StalePlan => (409, "Refused"),
         _ => (422, "That did not work"),
     };
-    Reply::Page(status, title.into(), html! { h1 { (title) } (notice(&failure)) })
+    Reply::page(status, title, html! { h1 { (title) } (notice(error)) })
 }
 
-pub(super) fn notice(failure: &Failure) -> Markup {
+pub(super) fn notice(error: &Error) -> Markup {
+    let candidates = first(error.candidates(), LISTED_CANDIDATES).join(", ");
     html! {
         div.notice.bad role="alert" {
-            p { (with_code(&failure.message)) }
-            @if !failure.candidates.is_empty() { p { "Perhaps: " (printable(&failure.candidates[..failure.candidates.len().min(20)].join(", "))) } }
-            @if let Some(hint) = &failure.hint { p.dim { (with_code(hint)) } }
+            p { (with_code(&error.to_string())) }
+            @if !candidates.is_empty() { p { "Perhaps: " (printable(&candidates)) } }
+            @if let Some(hint) = error.hint() { p.dim { (with_code(hint)) } }
         }
     }
 }
 
-/// A class of the style sheet. Nothing from the log becomes one.
-pub(super) fn actor_class(actor: &str) -> &'static str {
-    ["user", "agent", "curator"].into_iter().find(|known| *known == actor).unwrap_or("unknown")
+/// At most `most` of `items`.
+pub(super) fn first<T>(items: &[T], most: usize) -> &[T] {
+    &items[..items.len().min(most)]
 }
 
+/// A class of the style sheet. Nothing from the log becomes one.
+pub(super) fn actor_class(actor: &str) -> &'static str {
+    ACTORS.into_iter().find(|known| *known == actor).unwrap_or("unknown")
+}
+
+/// The class that colours an action or a step.
 pub(super) fn tone(word: &str) -> &'static str {
     match word {
         "delete" | "archive" | "purge" | "block" | "remove" | "conflict" | "force" | "redact" => "bad",
@@ -87,7 +99,7 @@ pub(super) fn tone(word: &str) -> &'static str {
     }
 }
 
-pub(super) fn level(standing: &Standing) -> Markup {
+pub(super) fn level_tag(standing: &Standing) -> Markup {
     let tone = if standing.level == Level::Blocked {
         "bad"
     } else if standing.is_approved() {
@@ -125,31 +137,38 @@ pub(super) fn text_field(name: &str, label: &str, value: Option<&str>, example: 
     }
 }
 
-impl Visit {
-    pub(super) fn skill_link(&self, root: &str, skill: &str) -> Markup {
-        let (path, key) = if self.host.is_some() { ("/", "skill") } else { ("/skill", "name") };
-        let url = self.link(path, &[(key, &format!("{root}:{skill}"))]);
-        html! { a.name href=(url) { (printable(&skill_name(&self.ledger, root, skill))) } }
+/// Another host's skill has no page, so its link leads to its entries.
+pub(super) fn skill_link(visit: &Visit, root: &str, skill: &str) -> Markup {
+    let full_name = format!("{root}:{skill}");
+    if visit.host.is_some() {
+        return html! { a.name href=(visit.link("/", &[("skill", &full_name)])) { (printable(&full_name)) } };
     }
+    let name = visit.history.short_name(root, skill);
+    html! { a.name href=(visit.link("/skill", &[("name", &full_name)])) { (printable(&name)) } }
+}
 
-    /// Rows that each lead to their entry. `format` is for the time.
-    pub(super) async fn entry_rows(&self, entries: &[Entry], format: &str) -> Outcome<Markup> {
-        let mut rows = Vec::new();
-        for entry in entries {
-            let name = if entry.skill.is_empty() {
-                entry.root.clone()
-            } else {
-                skill_name(&self.ledger, &entry.root, &entry.skill)
-            };
-            rows.push((entry, name, summary::of(&self.ledger, entry).await?));
-        }
-        Ok(html! { ul.rows { @for (entry, name, summary) in rows { li {
-            a.row href=[entry.seq.or(entry.imported.then_some(0)).map(|_| self.link("/entry", &[("id", entry.id.as_str())]))] {
-                time.dim { (printable(&when::shown(&entry.ts, format))) }
+/// Rows that each lead to their entry in `history`.
+pub(super) async fn entry_rows(
+    visit: &Visit,
+    history: &History,
+    entries: &[Entry],
+    time_format: &str,
+) -> Result<Markup> {
+    let mut rows = Vec::new();
+    for entry in entries {
+        let name =
+            if entry.skill.is_empty() { entry.root.clone() } else { history.short_name(&entry.root, &entry.skill) };
+        let is_in_the_log = entry.seq.is_some() || entry.imported;
+        let url = if is_in_the_log { Some(visit.link("/entry", &[("id", entry.id.as_str())])) } else { None };
+        let summary = summary::of(history, entry).await?;
+        rows.push(html! {
+            a.row href=[url] {
+                time.dim { (printable(&time::shown(&entry.ts, time_format))) }
                 span.tag.(tone(&entry.action)) { (printable(&entry.action)) }
                 span.name { (printable(&name)) }
                 span.dim.summary { (printable(&summary)) }
             }
-        } } } })
+        });
     }
+    Ok(html! { ul.rows { @for row in rows { li { (row) } } } })
 }

@@ -3,25 +3,23 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, Method, StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use ledger_core::Digest;
-use ledger_core::backend::Environment;
-use ledger_fs::{Store, SystemEnv};
+use axum::http::{self, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use skledger::front_end::{Program, new_token};
+use skledger::{Digest, Skledger};
 
-use super::{Reply, Visit, page};
-use crate::failure::{Failure, Outcome};
-use crate::ui::{Notices, Program};
-use crate::{context, remote};
+use super::page;
+use super::routes::{self, Method};
+use super::visit::{Reply, Visit, link};
 
 const FORM_BYTES: usize = 64 << 10;
-const ALWAYS: [(&str, &str); 5] = [
+const HEADERS_OF_EVERY_RESPONSE: [(&str, &str); 5] = [
     (
         "content-security-policy",
         "default-src 'none'; style-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -39,7 +37,7 @@ pub(crate) struct Server {
 }
 
 struct Site {
-    store: PathBuf,
+    skledger: Skledger,
     program: Program,
     port: u16,
     /// It travels in every link. A cookie would also go to every other server on this machine.
@@ -47,35 +45,37 @@ struct Site {
 }
 
 impl Server {
-    pub(crate) fn bind(store: &Path, program: Program, port: u16) -> io::Result<Self> {
+    /// `named_store` is what the page's commands give to `--store`, if anything.
+    pub(crate) fn bind(skledger: Skledger, named_store: Option<&Path>, port: u16) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
-        let token = format!("{:016x}{:016x}", SystemEnv.random(), SystemEnv.random());
-        Ok(Self {
-            site: Arc::new(Site { store: store.into(), program, port: listener.local_addr()?.port(), token }),
-            listener,
-        })
+        let port = listener.local_addr()?.port();
+        let site = Site { skledger, program: Program::new(named_store), port, token: new_token() };
+        Ok(Self { listener, site: Arc::new(site) })
     }
 
     pub(crate) fn url(&self) -> String {
-        format!("http://127.0.0.1:{}{}", self.site.port, super::link(&self.site.token, "/", &[]))
+        format!("http://127.0.0.1:{}{}", self.site.port, link(&self.site.token, "/", &[]))
     }
 
     pub(crate) fn run(self) -> io::Result<()> {
-        self.listener.set_nonblocking(true)?;
-        let answer = move |request: Request| async move {
-            let (parts, body) = request.into_parts();
-            let form = axum::body::to_bytes(body, FORM_BYTES).await.unwrap_or_default();
-            let response = tokio::task::spawn_blocking(move || self.site.answer(&parts, &form)).await;
-            let mut response = response.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
-            ALWAYS
-                .into_iter()
-                .for_each(|(name, value)| _ = response.headers_mut().insert(name, HeaderValue::from_static(value)));
-            response
-        };
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            axum::serve(tokio::net::TcpListener::from_std(self.listener)?, axum::Router::new().fallback(answer)).await
-        })
+        let Self { listener, site } = self;
+        listener.set_nonblocking(true)?;
+        let router = axum::Router::new().fallback(move |request: Request| handle(site, request));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await })
     }
+}
+
+async fn handle(site: Arc<Site>, request: Request) -> Response {
+    let (parts, body) = request.into_parts();
+    let form = axum::body::to_bytes(body, FORM_BYTES).await.unwrap_or_default();
+    // Marking up a diff takes time too, so the whole answer is worked out off the runtime.
+    let answer = tokio::task::spawn_blocking(move || pollster::block_on(site.answer(&parts, &form))).await;
+    let mut response = answer.unwrap_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response());
+    for (name, value) in HEADERS_OF_EVERY_RESPONSE {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
 }
 
 fn respond(status: u16, kind: &str, content: impl Into<Body>) -> Response {
@@ -96,58 +96,50 @@ impl Site {
             return Some("Refused: the request comes from another Origin.");
         }
         // Comparing digests tells a guesser nothing through its timing.
-        (token.map(Digest::of) != Some(Digest::of(&self.token)))
-            .then_some("Refused: open the whole URL that `skledger serve` printed, with its token.")
+        if token.map(Digest::of) != Some(Digest::of(&self.token)) {
+            return Some("Refused: open the whole URL that `skledger serve` printed, with its token.");
+        }
+        None
     }
 
-    fn answer(&self, parts: &Parts, form: &[u8]) -> Response {
-        let (is_post, query) = (parts.method == Method::POST, parts.uri.query().unwrap_or_default().as_bytes());
-        let mut fields = BTreeMap::new();
-        for (key, value) in url::form_urlencoded::parse(query).chain(url::form_urlencoded::parse(form)) {
-            if key == page::ENCODED_FIELD {
-                fields.extend(url::form_urlencoded::parse(value.as_bytes()).into_owned());
-            } else if !value.is_empty() {
-                fields.insert(key.into_owned(), value.into_owned());
-            }
-        }
+    async fn answer(&self, parts: &Parts, form: &[u8]) -> Response {
+        let fields = read_fields(parts.uri.query().unwrap_or_default().as_bytes(), form);
         if let Some(why) = self.refusal(parts, fields.get("token")) {
             return respond(403, "plain", why);
         }
-        if !is_post && parts.method != Method::GET && parts.method != Method::HEAD {
-            return respond(405, "plain", "Only GET and POST are served.");
-        }
-        if parts.uri.path() == "/style.css" {
+        let method = match parts.method {
+            http::Method::GET | http::Method::HEAD => Method::Get,
+            http::Method::POST => Method::Post,
+            _ => return respond(405, "plain", "Only GET and POST are served."),
+        };
+        let path = parts.uri.path();
+        if path == "/style.css" {
             return respond(200, "css", include_str!("style.css"));
         }
-        let visit = self.visit(fields);
-        let has_remote = visit.as_ref().is_ok_and(|visit| visit.store.config().text("remote.url").is_some());
-        let reply = visit.and_then(|visit| {
-            let absent = || Err(Failure { is_absence: true, ..Failure::new("there is no such page") });
-            futures::executor::block_on(visit.route(is_post, parts.uri.path())).unwrap_or_else(absent)
-        });
-        match reply.unwrap_or_else(page::failure) {
-            Reply::SeeOther(url) => axum::response::Redirect::to(&url).into_response(),
-            Reply::Page(status, title, content) => {
-                let whole = page::frame(&self.token, parts.uri.path(), has_remote, &title, content);
+        let reply = match Visit::new(&self.skledger, &self.token, fields).await {
+            Ok(visit) => routes::answer(&visit, method, path).await,
+            Err(error) => Err(error),
+        };
+        match reply.unwrap_or_else(|error| page::failure(&error)) {
+            Reply::SeeOther(url) => Redirect::to(&url).into_response(),
+            Reply::Page { status, title, content } => {
+                let has_remote = self.skledger.setting("remote.url").await.is_ok_and(|url| !url.is_null());
+                let whole = page::frame(&self.token, path, has_remote, &title, content);
                 respond(status, "html", page::finish(whole, &self.program))
             }
         }
     }
+}
 
-    /// The config is read each time, so a root that is added meanwhile shows.
-    fn visit(&self, fields: BTreeMap<String, String>) -> Outcome<Visit> {
-        let store = context::with_test_time(Store::open(&self.store)?)?;
-        let host = fields.get("host").filter(|host| **host != store.config().host()).cloned();
-        let ledger = match host.as_deref() {
-            Some("all") => {
-                return Err(Failure::usage("the page shows one host at a time")
-                    .hint("`skledger log --host all` shows them together"));
-            }
-            Some(host) => {
-                futures::executor::block_on(remote::histories(&store, host, &Notices::new(None)))?.remove(0).1
-            }
-            None => remote::with_fallback(&store, store.ledger()?, true),
-        };
-        Ok(Visit { store, ledger, host, token: self.token.clone(), fields })
+/// The fields of the query and the form, without those that are empty.
+fn read_fields(query: &[u8], form: &[u8]) -> BTreeMap<String, String> {
+    let mut fields = BTreeMap::new();
+    for (key, value) in url::form_urlencoded::parse(query).chain(url::form_urlencoded::parse(form)) {
+        if key == page::ENCODED_FIELD {
+            fields.extend(url::form_urlencoded::parse(value.as_bytes()).into_owned());
+        } else if !value.is_empty() {
+            fields.insert(key.into_owned(), value.into_owned());
+        }
     }
+    fields
 }

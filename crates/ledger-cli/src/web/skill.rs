@@ -1,160 +1,227 @@
 //! The skills, one skill, and one of its files.
 
-use futures::{StreamExt, TryStreamExt};
-use ledger_core::{Content, Error, Filter, Node, Point, RelPath, Skill, Tree, printable};
-use ledger_review::{CheckRecord, Finding, Place, Standing, Trust};
+use std::collections::BTreeSet;
+
 use maud::{Markup, html};
+use skledger::{
+    CheckRecord, Content, Finding, Item, ListedSkill, Node, RelPath, Result, SkillDetails, Standing, printable,
+};
 
-use super::diff::readable;
-use super::page::{level, tone};
-use super::{Reply, Visit};
-use crate::failure::Outcome;
-use crate::ui::entry::skill_name;
+use super::page::{entry_rows, first, level_tag, skill_link};
+use super::text::readable;
+use super::visit::{Reply, Visit};
 use crate::ui::review::{LINK, check_result};
-use crate::when;
+use crate::ui::time;
 
-const HISTORY: usize = 20;
 const MOST_LINES: usize = 20_000;
 
-pub(super) async fn list(visit: &Visit) -> Outcome<Reply> {
-    let (trust, state) = (Trust::load(&visit.ledger).await?, visit.ledger.state().await?);
-    let (approved, waiting): (Vec<_>, Vec<_>) = trust.all().iter().partition(|standing| standing.is_approved());
-    let mut gone = visit.ledger.skills().await?;
-    gone.retain(|skill| trust.all().iter().all(|standing| standing.name() != skill.full_name()));
-    let rows = |title: &str, all: &[&Standing]| {
-        html! { @if !all.is_empty() {
-            h2 { (title) }
-            section.card { ul.rows { @for standing in all { li.row {
-                (level(standing)) (visit.skill_link(&standing.root, &standing.skill)) span.dim.summary { (printable(&standing.reason)) }
-                @if !standing.is_approved() { a.end href=(visit.link("/approve", &[("name", &standing.name())])) { "Review…" } }
-            } } } }
-        } }
-    };
+pub(super) async fn list(visit: &Visit) -> Result<Reply> {
+    let present = visit.skledger.list_trust().await?.skills;
+    let (approved, waiting): (Vec<_>, Vec<_>) = present.iter().partition(|standing| standing.is_approved());
+    // A skill that is recorded as being there is gone too, if it was deleted since.
+    let mut gone = visit.skledger.list().await?;
+    gone.extend(visit.skledger.list_deleted().await?.skills);
+    let present_names: BTreeSet<String> = present.iter().map(Standing::name).collect();
+    gone.retain(|listed| !present_names.contains(&listed.skill.full_name()));
+    gone.sort_by(|a, b| a.skill.cmp(&b.skill));
     let content = html! {
         h1 { "Skills" }
-        @if trust.all().is_empty() && gone.is_empty() { div.notice { p { "No skills yet. " code { "skledger root add DIR" } " tracks a folder of them." } } }
-        (rows("Not approved", &waiting))
+        @if present.is_empty() && gone.is_empty() {
+            div.notice { p { "No skills yet. " code { "skledger root add DIR" } " tracks a folder of them." } }
+        }
+        (present_skills(visit, "Not approved", &waiting))
         @if !gone.is_empty() {
             h2 { "Deleted" }
-            section.card { ul.rows { @for skill in &gone { li.row {
-                span.tag.bad { @if skill.archived_at.is_some() { "archived" } @else { "deleted" } }
-                (visit.skill_link(&skill.root, &skill.path.to_string()))
-                span.dim.summary { @match state.deletion(skill) {
-                    Some(entry) => { (printable(&format!("{} by {}", when::shown(&entry.ts, when::MINUTE), entry.actor))) }
-                    None => { @if !skill.deleted { "not recorded yet" } }
-                } }
-                a.end href=(visit.link("/undo", &[("skill", &skill.full_name())])) { "Restore…" }
-            } } } }
+            section.card { ul.rows { @for listed in &gone { (deleted_skill(visit, listed)) } } }
         }
-        (rows("Approved", &approved))
+        (present_skills(visit, "Approved", &approved))
     };
-    super::show("Skills", content)
+    Ok(Reply::page(200, "Skills", content))
+}
+
+fn present_skills(visit: &Visit, title: &str, skills: &[&Standing]) -> Markup {
+    let row = |standing: &Standing| {
+        html! {
+            li.row {
+                (level_tag(standing))
+                (skill_link(visit, &standing.root, &standing.skill))
+                span.dim.summary { (printable(&standing.reason)) }
+                @if !standing.is_approved() {
+                    a.end href=(visit.link("/approve", &[("name", &standing.name())])) { "Review…" }
+                }
+            }
+        }
+    };
+    html! {
+        @if !skills.is_empty() {
+            h2 { (title) }
+            section.card { ul.rows { @for standing in skills { (row(standing)) } } }
+        }
+    }
+}
+
+fn deleted_skill(visit: &Visit, listed: &ListedSkill) -> Markup {
+    let skill = &listed.skill;
+    let when = match &listed.deletion {
+        Some(entry) => format!("{} by {}", time::shown(&entry.ts, time::MINUTE), entry.actor),
+        None if skill.deleted => String::new(),
+        None => "not recorded yet".into(),
+    };
+    html! {
+        li.row {
+            span.tag.bad { @if skill.archived_at.is_some() { "archived" } @else { "deleted" } }
+            (skill_link(visit, &skill.root, &skill.path.to_string()))
+            span.dim.summary { (printable(&when)) }
+            a.end href=(visit.link("/undo", &[("skill", &skill.full_name())])) { "Restore…" }
+        }
+    }
 }
 
 pub(super) fn scan(standing: &Standing, findings: &[Finding]) -> Markup {
+    let row = |finding: &Finding| {
+        html! {
+            li.row {
+                span.tag.bad { (finding.rule) }
+                span.name { (finding.file) ":" (finding.line) }
+                span.dim.summary { (printable(&finding.excerpt)) }
+            }
+        }
+    };
     html! {
         h2 { "Scan" }
-        @if findings.is_empty() { p.dim { "No findings. That is no proof of safety." } } @else { section.card { ul.rows {
-            @for finding in findings { li.row {
-                span.tag.bad { (finding.rule) } span.name { (finding.file) ":" (finding.line) } span.dim.summary { (printable(&finding.excerpt)) }
-            } }
-        } } }
+        @if findings.is_empty() {
+            p.dim { "No findings. That is no proof of safety." }
+        } @else {
+            section.card { ul.rows { @for finding in findings { (row(finding)) } } }
+        }
         @if standing.is_link() { p.notice.warn { (LINK) } }
     }
 }
 
-pub(super) fn checks(visit: &Visit, all: &[CheckRecord]) -> Markup {
+/// The newest of `checks` comes first, and is shown last.
+pub(super) fn checks(visit: &Visit, checks: &[CheckRecord]) -> Markup {
     html! {
         h2 { "Checks" }
-        @if all.is_empty() { p.dim { "None. " code { "skledger check run --skill SKILL -- CMD" } " runs one." } } @else { section.card { ul.rows {
-            @for check in all.iter().rev() { li.row {
-                time.dim { (printable(&when::shown(&check.ts, when::MINUTE))) }
-                span.tag.(tone(if check.stale { "skip" } else if check.passed { "passed" } else { "conflict" })) { (check_result(check)) }
-                code.summary { (printable(&check.command.join(" "))) }
-                @for (name, digest) in [("stdout", check.stdout), ("stderr", check.stderr), ("manifest", check.manifest)] {
-                    a href=(visit.link("/file", &[("sha256", &digest.to_string()), ("path", name)])) { (name) }
-                }
-            } }
-        } } }
+        @if checks.is_empty() {
+            p.dim { "None. " code { "skledger check run --skill SKILL -- CMD" } " runs one." }
+        } @else {
+            section.card { ul.rows { @for check in checks.iter().rev() { (check_row(visit, check)) } } }
+        }
     }
 }
 
-pub(super) async fn show(visit: &Visit) -> Outcome<Reply> {
-    let (ledger, name, at) = (&visit.ledger, visit.need("name")?, visit.get("at"));
-    let (trust, state) = (Trust::load(ledger).await?, ledger.state().await?);
-    let standing = trust.find(name).ok();
-    let mut filter = Filter::default();
-    filter.skill = Some(name.into());
-    let history: Vec<_> = match ledger.history(filter).await {
-        Err(Error::NotFound { .. }) if standing.is_some() => Vec::new(),
-        entries => entries?.take(HISTORY + 1).try_collect().await?,
+fn check_row(visit: &Visit, check: &CheckRecord) -> Markup {
+    let tone = if check.stale {
+        "warn"
+    } else if check.passed {
+        "good"
+    } else {
+        "bad"
     };
-    // A skill that has moved since is known only to history.
-    let (root, path) = name.split_once(':').unwrap_or_default();
-    let skill =
-        Skill::resolve(name, &state.skills()).or_else(|_| RelPath::new(path).map(|path| Skill::live(root, path)))?;
-    let (version, files) = match (at, standing, state.deletion(&skill)) {
-        (Some(id), ..) => (
-            format!("just after {id}"),
-            ledger.roots_at(&Point::Entry(id.into())).await?.remove(&skill.root).unwrap_or_default(),
-        ),
-        (_, Some(draft), _) if draft.place != Place::Live => ("in the store".into(), draft.files().clone()),
-        (_, Some(new), _) if !state.tree(&skill.root).is_skill(&skill.path) => {
-            ("not recorded yet".into(), new.files().clone())
+    html! {
+        li.row {
+            time.dim { (printable(&time::shown(&check.ts, time::MINUTE))) }
+            span.tag.(tone) { (check_result(check)) }
+            code.summary { (printable(&check.command.join(" "))) }
+            @for (name, digest) in [("stdout", check.stdout), ("stderr", check.stderr), ("manifest", check.manifest)] {
+                a href=(visit.link("/file", &[("sha256", &digest.to_string()), ("path", name)])) { (name) }
+            }
         }
-        (.., Some(deletion)) => ("when it was deleted".into(), Tree::from_items(&deletion.before)?),
-        _ => ("as last recorded".into(), state.tree(&skill.root).clone()),
-    };
-    let is_draft = standing.is_some_and(|standing| standing.place == Place::Draft);
-    let files = files.iter().filter(|(path, node)| !node.is_dir() && (is_draft || path.is_within(&skill.path)));
-    let title = skill_name(ledger, &skill.root, &skill.path.to_string());
+    }
+}
+
+pub(super) async fn show(visit: &Visit) -> Result<Reply> {
+    let name = visit.need("name")?;
+    let details = visit.skledger.inspect(name, visit.get("at")).await?;
+    let title = visit.history.short_name(&details.root, &details.skill);
     let content = html! {
         div.split {
             h1.name { (title) }
-            @match standing {
-                Some(standing) if !standing.is_approved() => a.button.primary href=(visit.link("/approve", &[("name", name)])) { "Review…" },
-                None if state.skills().contains(&skill) => a.button.primary href=(visit.link("/undo", &[("skill", name)])) { "Restore…" },
-                _ => {}
+            @if details.standing.as_ref().is_some_and(|standing| !standing.is_approved()) {
+                a.button.primary href=(visit.link("/approve", &[("name", name)])) { "Review…" }
+            } @else if details.can_be_restored {
+                a.button.primary href=(visit.link("/undo", &[("skill", name)])) { "Restore…" }
             }
         }
-        p { @match standing {
-            Some(standing) => { (level(standing)) " " (printable(&standing.reason)) span.dim { " · source " (standing.source) " · digest " (standing.digest.short()) } }
-            None => { span.tag.bad { "not in its root" } @if let Some(to) = history.first().and_then(|entry| entry.moved_to.as_ref()) { " It moved to " (visit.skill_link(&skill.root, to)) "." } }
-        } }
-        h2 { "Files " span.dim { (printable(&version)) } }
-        section.card { ul.rows { @for (path, node) in files { li {
-            @let (shown, url) = (path.to_string(), node.digest().map(|digest| digest.to_string()));
-            a.row href=[url.map(|digest| visit.link("/file", &[("sha256", &digest), ("path", &shown)]))] {
-                span.name { (path.relative_to(&skill.path).unwrap_or(path.clone())) }
-                span.dim.summary { @match node {
-                    Node::Link { target } => { "link to " (printable(target)) }
-                    _ => { @if node.mode().is_some_and(|mode| mode & 0o100 != 0) { "executable" } }
-                } }
-            }
-        } } } }
-        @if let Some(standing) = standing { (scan(standing, &trust.scan(standing).await?)) (checks(visit, &trust.checks(standing))) }
+        p { (how_it_stands(visit, &details)) }
+        h2 { "Files " span.dim { (printable(&details.version)) } }
+        section.card { ul.rows { @for item in &details.files { li { (file_row(visit, &details.skill, item)) } } } }
+        @if let Some(standing) = &details.standing {
+            (scan(standing, &details.findings))
+            (checks(visit, &details.checks))
+        }
         h2 { "History" }
-        @if history.is_empty() { p.dim { "No entry is about it alone yet." } } @else { section.card { (visit.entry_rows(&history[..history.len().min(HISTORY)], when::MINUTE).await?) } }
-        @if history.len() > HISTORY { a.button href=(visit.link("/", &[("skill", name)])) { "All of it" } }
+        @if details.entries.is_empty() {
+            p.dim { "No entry is about it alone yet." }
+        } @else {
+            section.card { (entry_rows(visit, &visit.history, &details.entries, time::MINUTE).await?) }
+        }
+        @if details.has_earlier_entries { a.button href=(visit.link("/", &[("skill", name)])) { "All of it" } }
     };
-    super::show(title, content)
+    Ok(Reply::page(200, title, content))
+}
+
+fn how_it_stands(visit: &Visit, details: &SkillDetails) -> Markup {
+    if let Some(standing) = &details.standing {
+        return html! {
+            (level_tag(standing)) " " (printable(&standing.reason))
+            span.dim { " · source " (standing.source) " · digest " (standing.digest.short()) }
+        };
+    }
+    let moved_to = details.entries.first().and_then(|newest| newest.moved_to.as_ref());
+    html! {
+        span.tag.bad { "not in its root" }
+        @if let Some(to) = moved_to { " It moved to " (skill_link(visit, &details.root, to)) "." }
+    }
+}
+
+fn file_row(visit: &Visit, skill: &str, item: &Item) -> Markup {
+    let Ok((path, node)) = item.checked() else { return html! {} };
+    let in_skill = RelPath::new(skill).ok().and_then(|skill| path.relative_to(&skill));
+    let url = node
+        .digest()
+        .map(|digest| visit.link("/file", &[("sha256", &digest.to_string()), ("path", &path.to_string())]));
+    let is_executable = node.mode().is_some_and(|mode| mode & 0o100 != 0);
+    html! {
+        a.row href=[url] {
+            span.name { (in_skill.unwrap_or(path)) }
+            span.dim.summary {
+                @if let Node::Link { target } = node {
+                    "link to " (printable(target))
+                } @else if is_executable {
+                    "executable"
+                }
+            }
+        }
+    }
 }
 
 /// A blob is only ever shown as escaped text.
-pub(super) async fn file(visit: &Visit) -> Outcome<Reply> {
-    let (digest, path) = (visit.need("sha256")?.parse()?, visit.get("path").unwrap_or("A file"));
+pub(super) async fn file(visit: &Visit) -> Result<Reply> {
+    let digest = visit.need("sha256")?.parse()?;
+    let path = visit.get("path").unwrap_or("A file");
     let content = html! {
         h1.name { (printable(path)) }
-        @match visit.ledger.file_content(digest).await? {
-            Content::Text(text) => {
-                @let lines: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').collect();
-                section.card { table.diff { @for (index, line) in lines.iter().take(MOST_LINES).enumerate() { tr { td.number { (index + 1) } td.code { (readable(line)) } } } } }
-                @if lines.len() > MOST_LINES { p.notice.warn { (lines.len() - MOST_LINES) " more lines are not shown." } }
-            }
+        @match visit.history.file(digest).await? {
+            Content::Text(text) => (numbered_lines(&text)),
             Content::Unavailable(why) => p.notice.warn { "It cannot be shown: " (why) "." },
             _ => p.notice { "It is binary, or too large to show." },
         }
         p.dim.name { "sha256 " (digest) }
     };
-    super::show(path, content)
+    Ok(Reply::page(200, path, content))
+}
+
+fn numbered_lines(text: &[u8]) -> Markup {
+    let lines: Vec<_> = text.split_inclusive(|&byte| byte == b'\n').collect();
+    html! {
+        section.card {
+            table.diff {
+                @for (index, line) in first(&lines, MOST_LINES).iter().enumerate() {
+                    tr { td.number { (index + 1) } td.code { (readable(line)) } }
+                }
+            }
+        }
+        @if lines.len() > MOST_LINES { p.notice.warn { (lines.len() - MOST_LINES) " more lines are not shown." } }
+    }
 }

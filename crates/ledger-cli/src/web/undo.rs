@@ -1,104 +1,165 @@
 //! Undo and restore: the real plan first, and then exactly that plan or nothing.
 
-use ledger_core::{Conflict, Decision, Error, Omission, Undo, Undone, printable};
 use maud::{Markup, html};
+use skledger::front_end::{count, describe_step};
+use skledger::{
+    ChangeReport, ChangeRequest, Conflict, Decision, Digest, ErrorKind, History, Plan, RestoreRequest, Result,
+    UndoOptions, UndoRequest, printable,
+};
 
-use super::page::{hidden, tone};
-use super::{Reply, Visit};
-use crate::failure::Outcome;
-use crate::ui::{count, outcome, plan};
-use crate::when;
+use super::page::{entry_rows, first, hidden, tone};
+use super::visit::{Reply, Visit, user_of_the_page};
+use crate::ui::plan::{AS_THEY_WERE, listed_steps, nothing_to_do};
+use crate::ui::time;
 
+/// The fields that say what to take back. The form passes them on.
 const FIELDS: [&str; 7] = ["id", "session", "batch", "skill", "latest_deletions", "only_deletions", "force"];
-const LISTED: usize = 30;
+const LISTED_ENTRIES: usize = 30;
 
-/// What is asked for, and the verb for it.
-fn request(visit: &Visit) -> Outcome<(Undo, &'static str)> {
-    let (undo, verb) = match (visit.get("session"), visit.get("batch"), visit.get("skill")) {
-        (Some(session), ..) => (Undo::session(session), "Undo"),
-        (_, Some(batch), _) => (Undo::batch(batch), "Undo"),
-        (.., Some(skill)) => (Undo::deleted_skill(skill), "Restore"),
-        _ if visit.get("latest_deletions").is_some() => (Undo::latest_deletions(), "Restore"),
-        _ => (Undo::entries([visit.need("id")?]), "Undo"),
-    };
-    Ok((
-        undo.by(Visit::origin())
-            .only_deletions(visit.get("only_deletions").is_some())
-            .force(visit.get("force").is_some()),
-        verb,
-    ))
-}
-
-pub(super) async fn ask(visit: &Visit) -> Outcome<Reply> {
+pub(super) async fn ask(visit: &Visit) -> Result<Reply> {
     present(visit, false).await
 }
 
-pub(super) async fn act(visit: &Visit) -> Outcome<Reply> {
-    let shown = visit.need("plan")?.parse()?;
-    match visit.ledger.undo(&request(visit)?.0.expecting(shown)).await {
-        Err(Error::StalePlan | Error::Conflict(_)) => present(visit, true).await,
-        undone => Ok(result(visit, &undone?)),
+pub(super) async fn act(visit: &Visit) -> Result<Reply> {
+    let shown_plan = visit.need("plan")?.parse()?;
+    match visit.skledger.change(request(visit, Some(shown_plan))?).await {
+        Err(error) if matches!(error.kind(), ErrorKind::StalePlan | ErrorKind::Conflict) => present(visit, true).await,
+        result => after_change(visit, result),
     }
 }
 
+fn request(visit: &Visit, expected_plan: Option<Digest>) -> Result<ChangeRequest> {
+    let mut options = UndoOptions::default();
+    options.force = visit.has("force");
+    options.expected_plan = expected_plan;
+    options.who = user_of_the_page();
+    let mut undo = if let Some(session) = visit.get("session") {
+        UndoRequest::session(session)
+    } else if let Some(batch) = visit.get("batch") {
+        UndoRequest::batch(batch)
+    } else if visit.has("skill") || visit.has("latest_deletions") {
+        let mut restore = visit.get("skill").map_or_else(RestoreRequest::all, RestoreRequest::skill);
+        restore.options = options;
+        return Ok(restore.into());
+    } else {
+        UndoRequest::entries([visit.need("id")?])
+    };
+    undo.only_deletions = visit.has("only_deletions");
+    undo.options = options;
+    Ok(undo.into())
+}
+
 /// Goes on to what was appended, unless the files turned out not to be as asked.
-pub(super) fn result(visit: &Visit, undone: &Undone) -> Reply {
-    if !undone.plan.omissions.iter().any(Omission::is_failure) {
-        return visit.done(&undone.entries);
-    }
+pub(super) fn after_change(visit: &Visit, result: Result<ChangeReport>) -> Result<Reply> {
+    let error = match result {
+        Ok(report) => {
+            return Ok(Reply::SeeOther(match report.entries.last() {
+                Some(last) => visit.link("/entry", &[("id", last.id.as_str()), ("done", "1")]),
+                None => visit.link("/", &[]),
+            }));
+        }
+        Err(error) => error,
+    };
+    let (ErrorKind::Incomplete, Some(report)) = (error.kind(), error.report()) else { return Err(error) };
     let title = "Not all is as asked";
     let content = html! {
         h1 { (title) }
-        (warnings(&outcome::omissions(&visit.ledger, &undone.plan.omissions)))
+        (warnings(&report.warnings))
         p { a href=(visit.link("/", &[])) { "The timeline" } " shows what was changed." }
     };
-    Reply::Page(422, title.into(), content)
+    Ok(Reply::page(422, title, content))
 }
 
 fn warnings(sentences: &[String]) -> Markup {
     html! { @for sentence in sentences { div.notice.warn role="alert" { p { (printable(sentence)) } } } }
 }
 
-async fn present(visit: &Visit, is_stale: bool) -> Outcome<Reply> {
-    let ((undo, verb), fields) = (request(visit)?, visit.pairs(&FIELDS));
-    let plan = visit.ledger.plan(&undo).await?;
-    let (conflicts, title) = (
-        plan.conflicts().count(),
-        format!(
-            "{verb} {}",
-            visit.get("skill").map_or_else(|| count(plan.targets.len(), "change"), |name| printable(name).into())
-        ),
-    );
-    let mut sentences = outcome::omissions(&visit.ledger, &plan.omissions);
-    sentences.extend(outcome::kept_levels(&visit.ledger, &plan).await?);
-    let has_only_copy = plan.conflicts().any(|step| step.decision == Decision::Conflict(Conflict::Redacted));
+async fn present(visit: &Visit, is_stale: bool) -> Result<Reply> {
+    let request = request(visit, None)?;
+    let verb = if matches!(request, ChangeRequest::Restore(_)) { "Restore" } else { "Undo" };
+    let planned = visit.skledger.plan(request).await?;
+    let plan = &planned.report.plan;
+    let title = match visit.get("skill") {
+        Some(skill) => format!("{verb} {}", printable(skill)),
+        None => format!("{verb} {}", count(plan.targets.len(), "change")),
+    };
     let content = html! {
         h1 { (title) }
-        @if is_stale { div.notice.bad role="alert" { p { strong { "Nothing was changed just now." } " The files changed after the plan was shown. This is the plan now." } } }
-        @if !plan.targets.is_empty() { section.card { (visit.entry_rows(&plan.targets[..plan.targets.len().min(LISTED)], when::MINUTE).await?) } }
-        @if plan.targets.len() > LISTED { p.dim { "and " (plan.targets.len() - LISTED) " more" } }
-        h2 { "Plan" }
-        @if !plan.steps.is_empty() || !plan.refs.is_empty() { section.card { ul.rows {
-            @for (step, path) in plan::listed(&visit.ledger, &plan) {
-                @let (_, verb, why) = plan::describe(step);
-                li.row { span.tag.(tone(verb)) { (verb) } span.name { (printable(&path)) } span.dim.summary { (why) } }
+        @if is_stale {
+            div.notice.bad role="alert" {
+                p {
+                    strong { "Nothing was changed just now." }
+                    " The files changed after the plan was shown. This is the plan now."
+                }
             }
-            @for name in plan.refs.keys() { li.row { span.tag { "reset" } span.name { (printable(name)) } span.dim.summary { "this record goes back to what it was" } } }
-        } } }
-        (warnings(&sentences))
-        @if conflicts > 0 { div.notice.bad.split role="alert" {
-            p { strong { (count(conflicts, "path")) " in conflict." } " One conflict refuses all of it. You can take the old version; " @if has_only_copy { "a redacted file is then lost for good." } @else { "the present one stays in the log." } }
-            @if visit.get("force").is_none() { a.button href=(visit.link("/undo", &[&fields[..], &[("force", "1")]].concat())) { "See that plan…" } }
-        } } @else if plan.is_empty() {
-            div.notice { p { (outcome::nothing_to_do(&plan, outcome::AS_THEY_WERE)) } }
-        } @else { form.actions method="post" action=(visit.link("/undo", &[])) {
-            (hidden(&fields)) (hidden(&[("plan", &plan.fingerprint().to_string())]))
+        }
+        @if !plan.targets.is_empty() {
+            @let targets = first(&plan.targets, LISTED_ENTRIES);
+            section.card { (entry_rows(visit, &planned.history, targets, time::MINUTE).await?) }
+        }
+        @if plan.targets.len() > LISTED_ENTRIES { p.dim { "and " (plan.targets.len() - LISTED_ENTRIES) " more" } }
+        h2 { "Plan" }
+        @if !plan.steps.is_empty() || !plan.refs.is_empty() { section.card { (steps(&planned.history, plan)) } }
+        (warnings(&planned.report.warnings))
+        @if plan.conflicts().next().is_some() {
+            (refusal(visit, plan))
+        } @else if plan.is_empty() {
+            div.notice { p { (nothing_to_do(plan, AS_THEY_WERE)) } }
+        } @else {
+            (form(visit, plan, verb))
+        }
+    };
+    Ok(Reply::page(if is_stale { 409 } else { 200 }, title, content))
+}
+
+fn steps(history: &History, plan: &Plan) -> Markup {
+    html! {
+        ul.rows {
+            @for (step, path) in listed_steps(history, plan) {
+                @let (verb, why) = describe_step(step);
+                li.row {
+                    span.tag.(tone(verb)) { (verb) }
+                    span.name { (printable(&path)) }
+                    span.dim.summary { (why.unwrap_or_default()) }
+                }
+            }
+            @for name in plan.refs.keys() {
+                li.row {
+                    span.tag { "reset" }
+                    span.name { (printable(name)) }
+                    span.dim.summary { "this record goes back to what it was" }
+                }
+            }
+        }
+    }
+}
+
+fn refusal(visit: &Visit, plan: &Plan) -> Markup {
+    let has_only_copy = plan.conflicts().any(|step| step.decision == Decision::Conflict(Conflict::Redacted));
+    let mut forced = visit.pairs(&FIELDS);
+    forced.push(("force", "1"));
+    html! {
+        div.notice.bad.split role="alert" {
+            p {
+                strong { (count(plan.conflicts().count(), "path")) " in conflict." }
+                " One conflict refuses all of it. You can take the old version; "
+                @if has_only_copy { "a redacted file is then lost for good." } @else { "the present one stays in the log." }
+            }
+            @if !visit.has("force") { a.button href=(visit.link("/undo", &forced)) { "See that plan…" } }
+        }
+    }
+}
+
+fn form(visit: &Visit, plan: &Plan, verb: &str) -> Markup {
+    html! {
+        form.actions method="post" action=(visit.link("/undo", &[])) {
+            (hidden(&visit.pairs(&FIELDS)))
+            (hidden(&[("plan", &plan.fingerprint().to_string())]))
             button.primary { (verb) }
             a href=(visit.link("/", &[])) { "Cancel" }
             @if plan.steps.iter().all(|step| step.decision != Decision::Destroy) {
                 span.dim { "The present state is recorded first, so this can be undone too." }
             }
-        } }
-    };
-    Ok(Reply::Page(if is_stale { 409 } else { 200 }, title, content))
+        }
+    }
 }

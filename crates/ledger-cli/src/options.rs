@@ -1,0 +1,117 @@
+//! Arguments that several commands share.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use skledger::{Actor, Input, RemoteAddress, UndoOptions, Who};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ActorName {
+    User,
+    Agent,
+    Curator,
+    Unknown,
+}
+
+impl From<ActorName> for Actor {
+    fn from(name: ActorName) -> Self {
+        match name {
+            ActorName::User => Self::User,
+            ActorName::Agent => Self::Agent,
+            ActorName::Curator => Self::Curator,
+            ActorName::Unknown => Self::Unknown,
+        }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct WhoArgs {
+    /// Who is making the change [default: $SKLEDGER_ACTOR; else unknown for a scan, user at a terminal, agent without one]
+    #[arg(long)]
+    actor: Option<ActorName>,
+    /// A note to keep with the entry
+    #[arg(short, long, value_name = "TEXT")]
+    message: Option<String>,
+}
+
+impl WhoArgs {
+    pub(crate) fn who(&self) -> Who {
+        let mut who = Who::default();
+        who.actor = self.actor.map(Actor::from);
+        who.message.clone_from(&self.message);
+        who
+    }
+}
+
+// For every command that changes a root by a plan.
+#[derive(Args)]
+pub(crate) struct ChangeArgs {
+    /// Show the plan and change nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    #[command(flatten)]
+    pub(crate) who: WhoArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct UndoArgs {
+    /// Only this file or folder, relative to the skill or the root; may be repeated
+    #[arg(long, value_name = "PATH")]
+    path: Vec<PathBuf>,
+    /// Take the old version in a conflict; the present one stays in the log, unless it was redacted
+    #[arg(long)]
+    force: bool,
+    /// Leave out files that left a skill shortly before it was deleted
+    #[arg(long)]
+    exact: bool,
+    /// Leave a file as it is where its old content is lost or redacted
+    #[arg(long)]
+    skip_missing: bool,
+    #[command(flatten)]
+    pub(crate) change: ChangeArgs,
+}
+
+impl UndoArgs {
+    pub(crate) fn options(&self) -> UndoOptions {
+        let mut options = UndoOptions::default();
+        options.paths.clone_from(&self.path);
+        options.force = self.force;
+        options.exact = self.exact;
+        options.skip_missing = self.skip_missing;
+        options.who = self.change.who.who();
+        options
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct AddressArgs {
+    /// s3://BUCKET/PREFIX or file:///FOLDER
+    url: String,
+    /// The S3 endpoint to remember, for MinIO or R2; AWS_ENDPOINT_URL overrides it
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    /// The AWS profile to remember; AWS_PROFILE overrides it
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Allow plain HTTP to another machine
+    #[arg(long)]
+    allow_http: bool,
+    /// With no other credentials, use the cloud instance's role
+    #[arg(long)]
+    instance_role: bool,
+}
+
+impl AddressArgs {
+    pub(crate) fn into_address(self) -> RemoteAddress {
+        let mut address = RemoteAddress::new(&self.url);
+        address.endpoint = self.endpoint;
+        address.profile = self.profile;
+        address.allow_http = self.allow_http;
+        address.instance_role = self.instance_role;
+        address
+    }
+}
+
+pub(crate) fn file_or_stdin(path: PathBuf) -> Input {
+    if path.as_os_str() == "-" { Input::Stdin } else { Input::File(path) }
+}

@@ -1,0 +1,82 @@
+//! What the front page puts first: mass deletions, skills that wait for review, and unrecorded changes.
+
+use maud::{Markup, html};
+use skledger::front_end::count;
+use skledger::{Entry, MassDeletion, Place, Result, Standing, action, printable};
+
+use super::page::{entry_rows, first, skill_link};
+use super::visit::Visit;
+use crate::ui::time;
+
+const NAMED: usize = 5;
+
+pub(super) async fn notices(visit: &Visit) -> Result<Markup> {
+    let status = visit.skledger.status().await?;
+    // History must stay readable when a root is not, so this failure is only shown.
+    let trust = visit.skledger.list_trust().await;
+    Ok(html! {
+        @for deletion in &status.alarms { (mass_deletion(visit, deletion)) }
+        @if let Ok(trust) = &trust {
+            (waiting_for_review(visit, trust.unapproved().filter(|standing| standing.place != Place::Held).collect()))
+        }
+        @if !status.pending.is_empty() { (unrecorded(visit, &status.pending).await?) }
+        @if let Err(error) = &trust { div.notice.bad { p { (printable(&error.to_string())) } } }
+    })
+}
+
+fn mass_deletion(visit: &Visit, deletion: &MassDeletion) -> Markup {
+    let skills = &deletion.skills;
+    let undo = visit.link("/undo", &[("batch", &deletion.batch), ("only_deletions", "1")]);
+    html! {
+        div.notice.bad.split {
+            p {
+                strong { (count(skills.len(), "skill")) " deleted at once" }
+                " on " (time::shown(&deletion.ts, time::MINUTE)) ": "
+                @for (index, (root, skill)) in first(skills, NAMED).iter().enumerate() {
+                    @if index > 0 { ", " }
+                    (skill_link(visit, root, skill))
+                }
+                @if skills.len() > NAMED { " and " (skills.len() - NAMED) " more" }
+            }
+            a.button href=(undo) { "Bring them back…" }
+        }
+    }
+}
+
+fn waiting_for_review(visit: &Visit, skills: Vec<&Standing>) -> Markup {
+    if skills.is_empty() {
+        return html! {};
+    }
+    html! {
+        div.notice.warn {
+            p { strong { (count(skills.len(), "skill")) " not approved" } }
+            ul.plain {
+                @for standing in first(&skills, NAMED) {
+                    li.split {
+                        span {
+                            (skill_link(visit, &standing.root, &standing.skill)) " "
+                            span.dim { (printable(&standing.reason)) }
+                        }
+                        a href=(visit.link("/approve", &[("name", &standing.name())])) { "Review…" }
+                    }
+                }
+            }
+            @if skills.len() > NAMED { a href=(visit.link("/skills", &[])) { "All " (skills.len()) } }
+        }
+    }
+}
+
+async fn unrecorded(visit: &Visit, pending: &[Entry]) -> Result<Markup> {
+    Ok(html! {
+        div.notice {
+            p {
+                strong { (count(pending.len(), "change")) " not recorded yet." } " "
+                code { "skledger record" } " or " code { "skledger watch" } " records them."
+            }
+            (entry_rows(visit, &visit.history, first(pending, NAMED), "").await?)
+            @if pending.iter().any(|entry| entry.action == action::DELETE) {
+                a.button href=(visit.link("/undo", &[("latest_deletions", "1")])) { "Bring back what was deleted…" }
+            }
+        }
+    })
+}

@@ -1,0 +1,30 @@
+//! Which page answers which request.
+
+use skledger::{Error, ErrorKind, Result};
+
+use super::visit::{Reply, Visit};
+use super::{approve, entry, fleet, skill, timeline, undo};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Method {
+    Get,
+    /// Only this makes a change.
+    Post,
+}
+
+pub(super) async fn answer(visit: &Visit, method: Method, path: &str) -> Result<Reply> {
+    let is_own_host = visit.host.is_none();
+    match (method, path) {
+        (Method::Get, "/") => timeline::show(visit).await,
+        (Method::Get, "/entry") => entry::show(visit).await,
+        (Method::Get, "/skills") if is_own_host => skill::list(visit).await,
+        (Method::Get, "/skill") if is_own_host => skill::show(visit).await,
+        (Method::Get, "/file") if is_own_host => skill::file(visit).await,
+        (Method::Get, "/fleet") if is_own_host => fleet::show(visit).await,
+        (Method::Get, "/undo") if is_own_host => undo::ask(visit).await,
+        (Method::Post, "/undo") if is_own_host => undo::act(visit).await,
+        (Method::Get, "/approve") if is_own_host => approve::ask(visit).await,
+        (Method::Post, "/approve") if is_own_host => approve::act(visit).await,
+        _ => Err(Error::new(ErrorKind::NotFound, "there is no such page")),
+    }
+}
