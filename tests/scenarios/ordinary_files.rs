@@ -108,7 +108,8 @@ fn a_manifest_is_saved_as_utf8_if_it_is_valid_and_refused_if_not() {
             ran.exits(0);
             assert_eq!(world.read("foo/SKILL.md").as_bytes(), damaged);
         } else {
-            ran.exits(1).warns("error: invalid ");
+            let starts_like_utf16 = damaged[..4].contains(&0);
+            ran.exits(1).warns(if starts_like_utf16 { "has zero bytes" } else { "error: invalid " });
             assert_eq!(world.read("foo/SKILL.md"), text);
         }
     }

@@ -1,20 +1,20 @@
-//! `cache/`: files that are never synced and never trusted without their checksum.
+//! `cache/`: files that are never synced, and never trusted without the checksum at their end.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use ledger_core::backend::{Cache, Environment};
+use ledger_core::backend::Cache;
 
-use crate::SystemEnv;
-use crate::sys::{Handle, Outcome, input};
+use crate::sys::{self, Handle, SysResult, input};
 
 /// Seeds the checksum, so that a release with another layout sees damage and rebuilds.
-const LAYOUT: u32 = 1;
+const LAYOUT_VERSION: u32 = 1;
 /// A value this small is overwritten in place, which costs the file system far less.
-const SMALL: usize = 1024;
+const SMALL_VALUE_BYTES: usize = 1024;
 /// A larger file counts as damaged. The state of the largest root takes a tenth of this.
-const LARGEST: u64 = 512 << 20;
+const LARGEST_FILE_BYTES: u64 = 512 << 20;
 /// The key under which a ledger notes that its log has had an entry. That file lies beside `cache/`, to outlive it.
-const BEGAN: &str = "began";
+const LOG_BEGAN_KEY: &str = "began";
 
 /// A [`Cache`] in a store's `cache/` folder.
 #[derive(Clone, Debug)]
@@ -23,8 +23,10 @@ pub struct FsCache {
     writable: bool,
 }
 
-pub(crate) fn checksum(bytes: &[u8]) -> [u8; 4] {
-    let mut hasher = crc32fast::Hasher::new_with_initial(LAYOUT);
+pub(crate) type Checksum = [u8; 4];
+
+pub(crate) fn checksum(bytes: &[u8]) -> Checksum {
+    let mut hasher = crc32fast::Hasher::new_with_initial(LAYOUT_VERSION);
     hasher.update(bytes);
     hasher.finalize().to_le_bytes()
 }
@@ -40,7 +42,7 @@ impl FsCache {
     }
 
     fn path_of(&self, key: &str) -> PathBuf {
-        if key == BEGAN { self.folder.with_file_name(BEGAN) } else { self.folder.join(key) }
+        if key == LOG_BEGAN_KEY { self.folder.with_file_name(key) } else { self.folder.join(key) }
     }
 
     /// For a value that is read in parts, and has checksums of its own.
@@ -60,35 +62,53 @@ impl FsCache {
         }
     }
 
-    fn write(&self, key: &str, value: &[u8]) -> Outcome<()> {
+    fn write(&self, key: &str, value: &[u8]) -> SysResult<()> {
         let folder = Handle::ensure_folder(&self.folder, 0o700)?;
-        if value.len() <= SMALL {
+        if value.len() <= SMALL_VALUE_BYTES {
+            let bytes = [value, &checksum(value)].concat();
             let file = Handle::writable(&self.path_of(key))?;
-            file.write(&[value, &checksum(value)].concat())?;
-            return file.truncate(value.len() as u64 + 4);
+            file.write(&bytes)?;
+            return file.truncate(bytes.len() as u64);
         }
-        let staged = format!("{key}.{:x}.tmp", SystemEnv.random());
-        let file = folder.create_file(staged.as_bytes())?;
-        file.write(value)
-            .and_then(|()| file.write(&checksum(value)))
-            .and_then(|()| folder.replace(key.as_bytes(), &folder, staged.as_bytes()))
-            .inspect_err(|_| _ = folder.remove_file(staged.as_bytes()))
+        let temporary_name = format!("{key}.{:x}.tmp", sys::random()).into_bytes();
+        let file = folder.create_file(&temporary_name)?;
+        let fill_and_rename = || {
+            file.write(value)?;
+            file.write(&checksum(value))?;
+            folder.rename(&temporary_name, &folder, key.as_bytes())
+        };
+        let written = fill_and_rename();
+        if written.is_err() {
+            let _ = folder.remove_file(&temporary_name);
+        }
+        written
+    }
+
+    /// Removes a file that stands in the place of the cache's folder, or else a folder in the place of a value.
+    fn remove_obstacle(&self, key: &str) -> std::io::Result<()> {
+        std::fs::remove_file(&self.folder).or_else(|_| std::fs::remove_dir_all(self.folder.join(key)))
     }
 }
 
 impl Cache for FsCache {
     fn get(&self, key: &str) -> Option<Vec<u8>> {
-        let mut bytes = input::read_file(&self.path_of(key), LARGEST).ok()?;
-        let stored = bytes.split_off(bytes.len().checked_sub(4)?);
-        (stored == checksum(&bytes)).then_some(bytes)
+        let mut value = input::read_file(&self.path_of(key), LARGEST_FILE_BYTES).ok()?;
+        let stored_checksum = value.split_off(value.len().checked_sub(size_of::<Checksum>())?);
+        if stored_checksum != checksum(&value) {
+            tracing::debug!(key, "passed over a damaged file in the cache");
+            return None;
+        }
+        Some(value)
     }
 
     fn put(&self, key: &str, value: &[u8]) {
-        let Some(Err(failure)) = self.writable.then(|| self.write(key, value)) else { return };
-        // Something of the wrong kind may have taken the place of the folder or the file.
-        if (failure.is_not_a_folder() || failure.is(std::io::ErrorKind::IsADirectory))
-            && std::fs::remove_file(&self.folder).or_else(|_| std::fs::remove_dir_all(self.folder.join(key))).is_ok()
-        {
+        if !self.writable {
+            return;
+        }
+        let Err(error) = self.write(key, value) else { return };
+        tracing::debug!(key, cause = %error.cause, "could not write to the cache");
+        let is_obstructed = error.is_not_a_folder() || error.is(ErrorKind::IsADirectory);
+        if is_obstructed && self.remove_obstacle(key).is_ok() {
             let _ = self.write(key, value);
         }
     }

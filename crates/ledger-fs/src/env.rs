@@ -1,12 +1,11 @@
 //! The real clock, and real randomness.
 
-use std::hash::BuildHasher;
 use std::time::SystemTime;
 
 use ledger_core::Timestamp;
 use ledger_core::backend::Environment;
 
-/// The operating system's clock and random source.
+/// The operating system's clock and random source. On a system that has no such source, `random` panics.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SystemEnv;
 
@@ -16,6 +15,6 @@ impl Environment for SystemEnv {
     }
 
     fn random(&self) -> u64 {
-        getrandom::u64().unwrap_or_else(|_| std::hash::RandomState::new().hash_one(SystemTime::now()))
+        crate::sys::random()
     }
 }

@@ -9,7 +9,10 @@ use futures::TryStreamExt;
 use ledger_core::Result;
 use ledger_core::backend::{BlobStore, EntryLog, Position};
 
-use crate::{FsBlobs, FsCache, FsLog, Patience};
+use crate::blobs::FsBlobs;
+use crate::cache::FsCache;
+use crate::lock::Patience;
+use crate::log::FsLog;
 
 pub(crate) const CONFIG_FILE: &str = "config.toml";
 /// Under another name, no release takes the folder for a store whose log has been lost.

@@ -1,5 +1,6 @@
 //! A store on disk: its config, and the ledger that the config describes.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,12 +8,18 @@ use std::time::Duration;
 use ledger_core::backend::{Environment, Guard};
 use ledger_core::{Error, Ledger, Observer, Result};
 
-use crate::config::{self, roots};
-use crate::lock::Sharing;
-use crate::storage::{Backends, CONFIG_FILE, CONFIG_FILE_WITH_OWN_BACKENDS};
+use crate::cache::FsCache;
+use crate::config::Config;
+use crate::env::SystemEnv;
+use crate::hermes::Hermes;
+use crate::lock::{Patience, Sharing};
+use crate::log::FsLog;
+use crate::patterns::LocalOnly;
+use crate::root::{check_name, resolve};
+use crate::storage::{Backends, CONFIG_FILE, CONFIG_FILE_WITH_OWN_BACKENDS, Storage};
 use crate::sys::input::{self, SETTINGS_BYTES};
 use crate::sys::{self, Handle, if_present, shown};
-use crate::{Config, FsCache, FsLog, FsTree, Hermes, Patience, Storage, SystemEnv};
+use crate::tree::FsTree;
 
 const SYNC_FILE: &str = "sync.json";
 
@@ -24,6 +31,12 @@ pub struct Store {
     observer: Option<Observer>,
     env: Arc<dyn Environment>,
     longest_wait: Duration,
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Store").field("storage", &self.storage).finish_non_exhaustive()
+    }
 }
 
 impl Store {
@@ -98,9 +111,10 @@ impl Store {
     }
 
     /// Takes a lock of the caller's own, shared between processes. Take it before any call to a ledger.
+    /// The thread sleeps while it waits.
     pub fn lock(&self, name: &str) -> Result<Guard> {
-        config::check_name(name)?;
-        self.patience().lock(self.path(), &format!("{name}.lock"), Sharing::Exclusive)
+        check_name(name)?;
+        self.patience().lock_blocking(self.path(), &format!("{name}.lock"), Sharing::Exclusive)
     }
 
     /// Where the store is.
@@ -119,49 +133,61 @@ impl Store {
     }
 
     /// Changes the config, atomically and with no other writer in between. Nothing is saved if
-    /// `change` fails. It may be called twice.
+    /// `change` fails. It may be called twice. The thread sleeps while it waits for the roots' lock.
     pub fn edit<T>(&mut self, change: impl Fn(&mut Config) -> Result<T>) -> Result<T> {
         if !self.config_file().exists() {
+            // The lock needs the store's folder, which a change that fails must not leave behind.
             change(&mut self.config.clone())?;
             Handle::ensure_folder(self.path(), 0o700)?.set_mode(0o700)?;
         }
-        let _lock = self.patience().lock(self.path(), "roots", Sharing::Exclusive)?;
+        let _lock = self.patience().lock_blocking(self.path(), "roots", Sharing::Exclusive)?;
         let saved = read_config(&self.storage)?;
         let mut config = saved.clone().unwrap_or_else(|| self.config.clone());
-        let outcome = change(&mut config)?;
+        let returned = change(&mut config)?;
         if saved.is_none_or(|saved| saved.to_text() != config.to_text()) {
             Handle::folder(self.path())?.write_atomically(self.storage.config_name(), config.to_text().as_bytes())?;
         }
         self.config = config;
-        Ok(outcome)
+        Ok(returned)
     }
 
     /// The ledger on this store and its roots.
     pub fn ledger(&self) -> Result<Ledger> {
-        let (config, enabled) = (&self.config, self.config.is_on("enabled"));
+        let config = &self.config;
+        let enabled = config.is_on("enabled");
         let cache = if enabled { FsCache::new(self.path()) } else { FsCache::new(self.path()).read_only() };
-        let max_file_bytes = Some(config.size("max_file_bytes")).filter(|&limit| limit > 0).unwrap_or(u64::MAX);
+        let max_file_bytes = match config.size("max_file_bytes") {
+            0 => u64::MAX,
+            limit => limit,
+        };
         let tree = FsTree::new(self.path(), config.roots().to_vec(), self.patience())?
             .with_ignore(&config.list("ignore"))?
             .with_max_file_bytes(max_file_bytes)
             .with_cache(cache.clone());
         let Backends { blobs, log } = self.storage.backends(self.patience(), cache.clone());
-        let ledger = Ledger::new(blobs, log, Arc::new(tree), self.env.clone())
+        let local_only = LocalOnly::new(config.list("local_only"));
+        let mut ledger = Ledger::new(blobs, log, Arc::new(tree), self.env.clone())
             .with_host(&config.host())
             .with_other_writer(Arc::new(Hermes::new(config.roots().to_vec()).with_max_blob_bytes(max_file_bytes)))
             .with_retention(config.retention())
             .with_trim_limit(self.trim_limit())
-            .with_local_only(crate::tree::ignore::lazy_test(config.list("local_only")))
+            .with_local_only(move |path| local_only.contains(path))
             .with_recording(enabled)
             .with_cache(Arc::new(cache));
-        Ok(self.observer.iter().cloned().fold(ledger, Ledger::with_observer))
+        if let Some(observer) = &self.observer {
+            ledger = ledger.with_observer(observer.clone());
+        }
+        Ok(ledger)
     }
 
     /// What the last sync to the present remote saved, if anything.
     pub fn sync_state(&self) -> Option<serde_json::Value> {
         let bytes = input::read_file(&self.path().join(SYNC_FILE), SETTINGS_BYTES).ok()?;
         let saved: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
-        (saved["url"].as_str() == self.config.text("remote.url").as_deref()).then(|| saved["state"].clone())
+        if saved["url"].as_str() != self.config.text("remote.url").as_deref() {
+            return None;
+        }
+        Some(saved["state"].clone())
     }
 
     /// Saves a sync's progress, durably. Its key `seq` is the last entry that may be trimmed.
@@ -174,28 +200,30 @@ impl Store {
     pub fn new_host_id() -> String {
         let name = sys::host_name().to_lowercase();
         let name: String = name.chars().take_while(|&c| c.is_ascii_alphanumeric() || c == '-').take(32).collect();
-        let name = Some(name.trim_matches('-')).filter(|name| !name.is_empty()).unwrap_or("host");
-        format!("{name}-{:04x}", SystemEnv.random() as u16)
+        let name = match name.trim_matches('-') {
+            "" => "host",
+            name => name,
+        };
+        format!("{name}-{:04x}", sys::random() as u16)
     }
 
-    /// Unsynced entries are never trimmed.
+    /// The last entry that may be trimmed. With a remote, that is the last one synced.
     fn trim_limit(&self) -> u64 {
-        self.config
-            .text("remote.url")
-            .map_or(u64::MAX, |_| self.sync_state().and_then(|state| state["seq"].as_u64()).unwrap_or(0))
+        if self.config.text("remote.url").is_none() {
+            return u64::MAX;
+        }
+        self.sync_state().and_then(|state| state["seq"].as_u64()).unwrap_or(0)
     }
 
     fn patience(&self) -> Patience {
-        Patience::new(
-            self.config.span("lock_timeout").unwrap_or_default().min(self.longest_wait),
-            self.observer.clone(),
-        )
+        let configured = self.config.span("lock_timeout").unwrap_or_default();
+        Patience::new(configured.min(self.longest_wait), self.observer.clone())
     }
 }
 
 fn resolved(storage: &Storage) -> Storage {
     let mut storage = storage.clone();
-    storage.folder = roots::resolve(&storage.folder);
+    storage.folder = resolve(&storage.folder);
     storage
 }
 

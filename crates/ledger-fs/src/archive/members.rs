@@ -6,14 +6,21 @@ use std::io::{self, BufRead, BufReader, Read, Seek};
 
 use flate2::bufread::GzDecoder;
 
-use super::ArchiveLimits;
+use super::limits::ArchiveLimits;
 
 /// Between two contents come headers, long names and padding. The tar parser holds names in memory.
 const OVERHEAD_BYTES: u64 = 1 << 20;
-const LINK_BYTES: u64 = 4096;
+const LONGEST_LINK_BYTES: u64 = 4096;
 const XZ_MEMORY_KIB: u32 = 128 << 10;
 
-pub(crate) enum Kind {
+// The bits of a Unix mode that tell the type of a file.
+const TYPE_MASK: u32 = 0o170000;
+const TYPE_UNSTATED: u32 = 0;
+const TYPE_FILE: u32 = 0o100000;
+const TYPE_FOLDER: u32 = 0o040000;
+const TYPE_LINK: u32 = 0o120000;
+
+pub(crate) enum MemberKind {
     File,
     Dir,
     Link(Vec<u8>),
@@ -21,127 +28,164 @@ pub(crate) enum Kind {
     Other(&'static str),
 }
 
-/// Nothing about it is checked, except that it keeps the archive within its limits.
+/// One file, folder or link of an archive. Nothing about it is checked, except that it keeps the archive within its limits.
 pub(crate) struct Member<'a> {
     /// Without a leading `./` or a trailing `/`.
     pub(crate) name: Vec<u8>,
-    pub(crate) kind: Kind,
+    pub(crate) kind: MemberKind,
     pub(crate) mode: Option<u32>,
     pub(crate) size: u64,
     pub(crate) content: &'a mut dyn Read,
 }
 
-type Visit<'a> = &'a mut dyn FnMut(Member) -> io::Result<()>;
-
-fn cut_off() -> io::Error {
-    io::Error::other("it is truncated")
-}
+type Visitor<'a> = &'a mut dyn FnMut(Member) -> io::Result<()>;
 
 /// Calls `visit` for each member. Success also means that the archive is whole.
-pub(crate) fn read(file: &File, limits: ArchiveLimits, visit: Visit) -> io::Result<()> {
-    let (mut members, mut bytes) = (0, 0_u64);
-    let visit: Visit = &mut |member| {
-        (members, bytes) = (members + u64::from(!member.name.is_empty()), bytes.saturating_add(member.size));
+pub(crate) fn read(file: &File, limits: ArchiveLimits, visit: Visitor) -> io::Result<()> {
+    let mut members = 0;
+    let mut bytes = 0_u64;
+    let visit_within_limits: Visitor = &mut |member| {
+        // The member `./` stands for the archive itself.
+        if !member.name.is_empty() {
+            members += 1;
+        }
+        bytes = bytes.saturating_add(member.size);
         limits.check(members, bytes)?;
         visit(member)
     };
     let mut file = BufReader::new(file);
-    let outcome = match file.fill_buf()? {
+    // Each format starts with bytes of its own.
+    let result = match file.fill_buf()? {
         [] => Err(io::Error::other("it is empty")),
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => read_zip(file, limits, visit),
-        [0x1f, 0x8b, ..] => read_tar(Gzip(Some(GzDecoder::new(file))), visit),
-        [b'B', b'Z', b'h', b'1'..=b'9', 0x31, ..] => read_tar(bzip2::bufread::MultiBzDecoder::new(file), visit),
-        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
-            read_tar(lzma_rust2::XzReader::new_mem_limit(file, true, XZ_MEMORY_KIB), visit)
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => read_zip(file, limits, visit_within_limits),
+        [0x1f, 0x8b, ..] => read_tar(GzipStreams { current: Some(GzDecoder::new(file)) }, visit_within_limits),
+        [b'B', b'Z', b'h', b'1'..=b'9', 0x31, ..] => {
+            read_tar(bzip2::bufread::MultiBzDecoder::new(file), visit_within_limits)
         }
-        _ => read_tar(file, visit),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+            let allow_multiple_streams = true;
+            read_tar(
+                lzma_rust2::XzReader::new_mem_limit(file, allow_multiple_streams, XZ_MEMORY_KIB),
+                visit_within_limits,
+            )
+        }
+        _ => read_tar(file, visit_within_limits),
     };
-    outcome.map_err(|cause| if cause.kind() == io::ErrorKind::UnexpectedEof { cut_off() } else { cause })
+    match result {
+        Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => Err(io::Error::other("it is truncated")),
+        other => other,
+    }
 }
 
+/// `name` without empty and `.` segments. An absolute name stays absolute, to be refused later.
 fn plain_name(name: &[u8]) -> Vec<u8> {
     let segments = name.split(|&byte| byte == b'/').filter(|segment| !matches!(*segment, b"" | b"."));
     let start = if name.starts_with(b"/") { &b"/"[..] } else { b"" };
     [start, &segments.collect::<Vec<_>>().join(&b'/')].concat()
 }
 
-/// Several gzip members in a row, and then perhaps the zeros with which BSD tar fills a block.
-struct Gzip<R>(Option<GzDecoder<R>>);
+/// Several gzip streams in a row, and then perhaps the zeros with which BSD tar fills a block.
+struct GzipStreams<R> {
+    /// `None` only while one decoder hands the input on to the next.
+    current: Option<GzDecoder<R>>,
+}
 
-impl<R: BufRead> Read for Gzip<R> {
+impl<R: BufRead> Read for GzipStreams<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(decoder) = self.0.as_mut().filter(|_| !buffer.is_empty()) {
-            match decoder.read(buffer)? {
-                0 if decoder.get_mut().fill_buf()?.starts_with(&[0x1f]) => {
-                    self.0 = self.0.take().map(|done| GzDecoder::new(done.into_inner()));
-                }
-                length => return Ok(length),
+        if buffer.is_empty() {
+            return Ok(0);
+        }
+        while let Some(decoder) = &mut self.current {
+            let length = decoder.read(buffer)?;
+            let another_stream_follows = length == 0 && decoder.get_mut().fill_buf()?.starts_with(&[0x1f]);
+            if !another_stream_follows {
+                return Ok(length);
             }
+            self.current = self.current.take().map(|finished| GzDecoder::new(finished.into_inner()));
         }
         Ok(0)
     }
 }
 
-/// Gives out no more than it is allowed, and takes an early end for what it is: the tar parser does not.
-struct Metered<'a, R>(R, &'a Cell<u64>);
+/// Fails once more is read than is allowed, and at an early end, which the tar parser would take for a proper one.
+struct LimitedReader<'a, R> {
+    inner: R,
+    allowance: &'a Cell<u64>,
+}
 
-impl<R: Read> Read for Metered<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        let left = self.1.get().checked_sub(length as u64);
-        self.1.set(left.ok_or_else(|| io::Error::other("it has a header of over 1 MiB"))?);
+        let length = self.inner.read(buffer)?;
+        let Some(left) = self.allowance.get().checked_sub(length as u64) else {
+            return Err(io::Error::other("it has a header of over 1 MiB"));
+        };
+        self.allowance.set(left);
         if length == 0 && !buffer.is_empty() { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(length) }
     }
 }
 
-fn read_tar(mut stream: impl Read, visit: Visit) -> io::Result<()> {
+/// A tar starts with a header that says `ustar`, or, if it is empty, with zeros.
+fn starts_a_tar(first_block: &[u8]) -> bool {
+    const MAGIC_OFFSET: usize = 257;
+    let has_magic = first_block.get(MAGIC_OFFSET..).is_some_and(|rest| rest.starts_with(b"ustar"));
+    has_magic || first_block.iter().all(|&byte| byte == 0)
+}
+
+fn read_tar(mut stream: impl Read, visit: Visitor) -> io::Result<()> {
     use tar::EntryType;
-    let mut first = Vec::new();
-    stream.by_ref().take(512).read_to_end(&mut first)?;
-    if !first.get(257..).is_some_and(|rest| rest.starts_with(b"ustar")) && first.iter().any(|&byte| byte != 0) {
+    let mut first_block = Vec::new();
+    stream.by_ref().take(512).read_to_end(&mut first_block)?;
+    if !starts_a_tar(&first_block) {
         return Err(io::Error::other("it is not a tar or zip archive, or is truncated"));
     }
     let allowance = Cell::new(OVERHEAD_BYTES);
-    for entry in tar::Archive::new(Metered(first.chain(&mut stream), &allowance)).entries()? {
+    let reader = LimitedReader { inner: first_block.chain(&mut stream), allowance: &allowance };
+    for entry in tar::Archive::new(reader).entries()? {
         let mut entry = entry?;
         let kind = match entry.header().entry_type() {
             EntryType::XGlobalHeader => continue,
-            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => Kind::File,
-            EntryType::Directory => Kind::Dir,
-            EntryType::Symlink => Kind::Link(entry.link_name_bytes().unwrap_or_default().into()),
-            EntryType::Link => Kind::Other("a hard link"),
-            _ => Kind::Other("a device or a FIFO"),
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => MemberKind::File,
+            EntryType::Directory => MemberKind::Dir,
+            EntryType::Symlink => MemberKind::Link(entry.link_name_bytes().unwrap_or_default().into()),
+            EntryType::Link => MemberKind::Other("a hard link"),
+            _ => MemberKind::Other("a device or a FIFO"),
         };
-        let (name, mode, size) = (plain_name(&entry.path_bytes()), entry.header().mode().ok(), entry.size());
+        let name = plain_name(&entry.path_bytes());
+        let mode = entry.header().mode().ok();
+        let size = entry.size();
         allowance.set(size.saturating_add(OVERHEAD_BYTES));
         visit(Member { name, kind, mode, size, content: &mut entry })?;
+        // What the visitor left unread must not count as the next header.
         io::copy(&mut entry, &mut io::sink())?;
         allowance.set(OVERHEAD_BYTES);
     }
     // A compressed stream's checksum comes last.
-    io::copy(&mut stream.take(16 * OVERHEAD_BYTES), &mut io::sink()).map(drop)
+    io::copy(&mut stream.take(16 * OVERHEAD_BYTES), &mut io::sink())?;
+    Ok(())
 }
 
-fn read_zip(mut file: impl Read + Seek, limits: ArchiveLimits, visit: Visit) -> io::Result<()> {
+fn read_zip(mut file: impl Read + Seek, limits: ArchiveLimits, visit: Visitor) -> io::Result<()> {
     file.rewind()?;
     let broken = |cause| io::Error::other(format!("it is a truncated or damaged zip: {cause}"));
     let mut zip = zip::ZipArchive::new(file).map_err(broken)?;
-    limits.check(zip.len() as u64, zip.decompressed_size().map_or(0, |size| size.try_into().unwrap_or(u64::MAX)))?;
+    let stated_bytes = zip.decompressed_size().map_or(0, |size| size.try_into().unwrap_or(u64::MAX));
+    limits.check(zip.len() as u64, stated_bytes)?;
     for index in 0..zip.len() {
         let mut entry = zip.by_index(index).map_err(io::Error::other)?;
-        let (mode, size) = (entry.unix_mode(), entry.size());
+        let mode = entry.unix_mode();
+        let size = entry.size();
         // PowerShell separates with backslashes.
         let name: Vec<_> = entry.name_raw().iter().map(|&byte| if byte == b'\\' { b'/' } else { byte }).collect();
-        let kind = match mode.unwrap_or(0) & 0o170000 {
-            _ if name.ends_with(b"/") => Kind::Dir,
-            0 | 0o100000 => Kind::File,
-            0o040000 => Kind::Dir,
-            0o120000 => {
+        let file_type = if name.ends_with(b"/") { TYPE_FOLDER } else { mode.unwrap_or(0) & TYPE_MASK };
+        let kind = match file_type {
+            TYPE_UNSTATED | TYPE_FILE => MemberKind::File,
+            TYPE_FOLDER => MemberKind::Dir,
+            TYPE_LINK => {
                 let mut target = Vec::new();
-                entry.by_ref().take(LINK_BYTES).read_to_end(&mut target)?;
-                Kind::Link(target)
+                entry.by_ref().take(LONGEST_LINK_BYTES).read_to_end(&mut target)?;
+                MemberKind::Link(target)
             }
-            _ => Kind::Other("a device or a FIFO"),
+            _ => MemberKind::Other("a device or a FIFO"),
         };
         visit(Member { name: plain_name(&name), kind, mode, size, content: &mut entry.by_ref().take(size) })?;
         if entry.read(&mut [0])? > 0 {

@@ -1,31 +1,51 @@
 //! Takes away what the program that made an archive added, and checks where its links lead.
 
+use std::collections::BTreeSet;
+
 use ledger_core::{Node, RelPath, Result, Tree, printable};
 
 use super::Archive;
-use crate::tree::ignore::{is_bookkeeping, is_tool_folder};
+use super::limits::refusal;
+use crate::patterns::{PYTHON_ENVIRONMENT_FILE, is_hermes_bookkeeping, is_tool_folder};
 
-const LINKS_IN_A_ROW: usize = 40;
+/// As many as Linux follows for one path.
+const MOST_LINKS_FOLLOWED: usize = 40;
+const APPLE_DOUBLE_MAGIC: [u8; 4] = [0, 5, 0x16, 7];
 
 impl Archive {
-    /// What macOS adds to describe a file. A real file may have such a name too.
-    fn is_finder_data(&self, path: &RelPath) -> bool {
-        let is_apple_double = || {
-            let place = self.locate(self.tree.get(path).and_then(Node::digest)).ok().flatten();
-            place.is_some_and(|(file, offset, size)| {
-                size >= 4 && file.read_at(offset, 4).is_ok_and(|start| start == [0, 5, 0x16, 7])
-            })
-        };
-        path.segments().any(|name| name == b"__MACOSX" || name == b".DS_Store")
-            || (path.name().starts_with(b"._") && is_apple_double())
+    fn is_added_by_macos(&self, path: &RelPath) -> bool {
+        if path.segments().any(|name| name == b"__MACOSX" || name == b".DS_Store") {
+            return true;
+        }
+        // `._NAME` describes the file `NAME`. A real file may have such a name too, so its content decides.
+        if !path.name().starts_with(b"._") {
+            return false;
+        }
+        let Ok(Some((file, extent))) = self.open_content_at(path) else { return false };
+        let length = APPLE_DOUBLE_MAGIC.len();
+        extent.size >= length as u64
+            && file.read_at(extent.offset, length).is_ok_and(|start| start == APPLE_DOUBLE_MAGIC)
+    }
+
+    /// Whether a scan of a root would leave out the folder at `path` as some tool's.
+    fn is_folder_of_a_tool(&self, path: &RelPath) -> bool {
+        let contains =
+            |folder: &RelPath, name: &str| folder.join(name).is_ok_and(|path| self.tree.get(&path).is_some());
+        if !is_tool_folder(path.name()) && !contains(path, PYTHON_ENVIRONMENT_FILE) {
+            return false;
+        }
+        let is_skill = contains(path, "SKILL.md") && !contains(&path.parent(), "SKILL.md");
+        !is_skill
     }
 
     /// Without its one wrapping folder, if it has that and nothing else.
     pub fn unwrapped(mut self) -> Self {
-        let top = self.tree.iter().filter(|(path, _)| path.parent().is_root() && !self.is_finder_data(path));
-        if let [(folder, Node::Dir { .. })] = top.collect::<Vec<_>>()[..]
-            && !self.has_top
-        {
+        if self.has_explicit_top {
+            return self;
+        }
+        let at_top: Vec<_> =
+            self.tree.iter().filter(|(path, _)| path.parent().is_root() && !self.is_added_by_macos(path)).collect();
+        if let [(folder, Node::Dir { .. })] = at_top[..] {
             self.tree = self.tree.subtree(folder);
         }
         self
@@ -33,14 +53,15 @@ impl Archive {
 
     /// Without what macOS adds, and without what a root ignores by default, such as `.git`.
     pub fn tidied(self) -> Self {
-        let holds = |folder: &RelPath, name: &str| folder.join(name).is_ok_and(|path| self.tree.get(&path).is_some());
-        let is_ignored = |(path, node): &(&RelPath, &Node)| {
-            let for_tools = node.is_dir() && (is_tool_folder(path.name()) || holds(path, "pyvenv.cfg"));
-            let is_skill = || holds(path, "SKILL.md") && !holds(&path.parent(), "SKILL.md");
-            (for_tools && !is_skill()) || is_bookkeeping(path.as_bytes()) || self.is_finder_data(path)
-        };
-        let ignored: std::collections::BTreeSet<_> =
-            self.tree.iter().filter(is_ignored).map(|(path, _)| path.clone()).collect();
+        let mut ignored = BTreeSet::new();
+        for (path, node) in self.tree.iter() {
+            if (node.is_dir() && self.is_folder_of_a_tool(path))
+                || is_hermes_bookkeeping(path.as_bytes())
+                || self.is_added_by_macos(path)
+            {
+                ignored.insert(path.clone());
+            }
+        }
         self.without(|path, _| ignored.contains(path) || path.ancestors().any(|folder| ignored.contains(&folder)))
     }
 
@@ -56,27 +77,34 @@ impl Archive {
             if let Node::Link { target } = node
                 && follow(&self.tree, path.parent(), target, &mut 0).is_none()
             {
-                return Err(self.refusal(format!("{path} is a link to {}, which leads outside it", printable(target))));
+                let problem = format!("{path} is a link to {}, which leads outside it", printable(target));
+                return Err(refusal(&self.name, problem));
             }
         }
         Ok(self)
     }
 }
 
-/// Where `target` leads from `place`, unless that is outside or round in circles.
-fn follow(tree: &Tree, mut place: RelPath, target: &[u8], links: &mut usize) -> Option<RelPath> {
-    *links += 1;
-    if target.starts_with(b"/") || *links > LINKS_IN_A_ROW {
+/// Where a link to `target` in `folder` leads, unless that is outside the tree or round in circles.
+fn follow(tree: &Tree, folder: RelPath, target: &[u8], links_followed: &mut usize) -> Option<RelPath> {
+    *links_followed += 1;
+    if target.starts_with(b"/") || *links_followed > MOST_LINKS_FOLLOWED {
         return None;
     }
-    for segment in target.split(|&byte| byte == b'/').filter(|segment| !matches!(*segment, b"" | b".")) {
-        place = match place.join(segment) {
-            Err(_) => (!place.is_root()).then(|| place.parent())?,
-            Ok(next) => match tree.get(&next) {
-                Some(Node::Link { target }) => follow(tree, place, target, links)?,
-                _ => next,
-            },
+    let mut current = folder;
+    for segment in target.split(|&byte| byte == b'/') {
+        current = match segment {
+            b"" | b"." => continue,
+            b".." if current.is_root() => return None,
+            b".." => current.parent(),
+            name => {
+                let next = current.join(name).ok()?;
+                match tree.get(&next) {
+                    Some(Node::Link { target }) => follow(tree, current, target, links_followed)?,
+                    _ => next,
+                }
+            }
         };
     }
-    Some(place)
+    Some(current)
 }

@@ -8,11 +8,14 @@ use ledger_core::backend::Position;
 use ledger_core::memory::MemoryTree;
 use ledger_core::{Entry, Ledger, RelPath, Result, State};
 
-use super::{Config, check_name};
-use crate::storage::Backends;
+use super::Config;
+use crate::cache::FsCache;
+use crate::env::SystemEnv;
+use crate::lock::Patience;
+use crate::patterns::LocalOnly;
+use crate::root::check_name;
+use crate::storage::{Backends, Storage};
 use crate::sys::shown;
-use crate::tree::ignore::lazy_test;
-use crate::{FsCache, Patience, Storage, SystemEnv};
 
 /// A ledger with no roots, which writes nothing.
 fn reader(storage: &Storage) -> Ledger {
@@ -27,25 +30,30 @@ pub(super) fn recorded_state(storage: &Storage) -> Result<State> {
 
 /// The settings that have left a trace in the log.
 #[derive(Default)]
-struct Traces {
+struct LoggedSettings {
     host: Option<String>,
     local_only: BTreeSet<RelPath>,
 }
 
-async fn read_traces(storage: &Storage) -> Result<Traces> {
+async fn read_logged_settings(storage: &Storage) -> Result<LoggedSettings> {
     let ledger = reader(storage);
     let mut lines = ledger.log().oldest_first(Position::default());
-    let mut traces = Traces::default();
+    let mut logged = LoggedSettings::default();
     while let Some(line) = lines.try_next().await? {
         let Ok(entry) = Entry::parse(&line.bytes) else { continue };
-        for item in entry.items().filter(|item| item.local) {
-            traces.local_only.extend(RelPath::new(&item.path));
+        for item in entry.items() {
+            if item.local
+                && let Ok(path) = RelPath::new(&item.path)
+            {
+                logged.local_only.insert(path);
+            }
         }
-        if entry.seq.is_some() && !entry.imported && check_name(&entry.host).is_ok() {
-            traces.host = Some(entry.host);
+        let is_written_here = entry.seq.is_some() && !entry.imported;
+        if is_written_here && check_name(&entry.host).is_ok() {
+            logged.host = Some(entry.host);
         }
     }
-    Ok(traces)
+    Ok(logged)
 }
 
 /// The pattern that matches `path` alone.
@@ -64,14 +72,14 @@ impl Config {
     /// The config for a store that has history and has lost its own. Under it, nothing is trimmed,
     /// and no file that was kept local becomes fit for upload.
     pub(crate) fn in_place_of_lost(storage: &Storage, new_host: &str) -> Result<Self> {
-        let traces = pollster::block_on(read_traces(storage))?;
-        let mut config = Self::new(storage, traces.host.as_deref().unwrap_or(new_host))?;
+        let logged = pollster::block_on(read_logged_settings(storage))?;
+        let mut config = Self::new(storage, logged.host.as_deref().unwrap_or(new_host))?;
         config.set("max_log_bytes", &["0"])?;
 
         let defaults = config.list("local_only");
-        let is_local_by_default = lazy_test(defaults.clone());
+        let local_by_default = LocalOnly::new(defaults.clone());
         let more: Vec<_> =
-            traces.local_only.iter().filter(|path| !is_local_by_default(path)).map(literal_pattern).collect();
+            logged.local_only.iter().filter(|path| !local_by_default.contains(path)).map(literal_pattern).collect();
         if !more.is_empty() {
             let patterns: Vec<_> = defaults.iter().chain(&more).map(String::as_str).collect();
             config.set("local_only", &patterns)?;

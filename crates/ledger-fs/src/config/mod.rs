@@ -1,34 +1,45 @@
 //! `config.toml`. It is edited in place, so comments and order survive.
 
 mod lost;
-pub(crate) mod roots;
+mod root_tables;
+mod roots;
 mod settings;
 pub(crate) mod units;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use ledger_core::{Error, Result, Retention};
-pub use roots::Root;
 use serde_json::Value;
-use settings::SETTINGS;
-pub(crate) use settings::check_name;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
-use crate::Storage;
+use self::settings::SETTINGS;
+use crate::archive::ArchiveLimits;
+use crate::root::Root;
+use crate::storage::Storage;
 use crate::sys::shown;
+use crate::text::decode_text;
 
 /// The version of everything in a store.
 const FORMAT: u64 = 1;
 
 /// A store's settings and roots. Change them through [`Store::edit`](crate::Store::edit).
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Config {
     storage: Storage,
     document: DocumentMut,
+    /// The settings that the file has, checked.
     values: BTreeMap<&'static str, Value>,
     roots: Vec<Root>,
     warnings: Vec<String>,
+}
+
+/// The settings are left out, since `learn.command` may hold a key.
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config").field("storage", &self.storage).field("roots", &self.roots).finish_non_exhaustive()
+    }
 }
 
 impl Config {
@@ -39,38 +50,33 @@ impl Config {
 
     pub(crate) fn parse(storage: &Storage, bytes: &[u8]) -> Result<Self> {
         let file = shown(&storage.config_file());
-        let in_file =
-            |cause: &dyn std::fmt::Display| Error::Invalid(format!("{file}: {}", cause.to_string().trim_end()));
-        let document: DocumentMut = {
-            let text = crate::decode_text(bytes, &file)?;
-            let odd = if text.contains('\u{a0}') { "it has a no-break space; " } else { "" };
-            text.parse().map_err(|cause| in_file(&format!("{odd}{}", syntax_error(&text, &cause))))?
-        };
+        let in_file = |problem: String| Error::Invalid(format!("{file}: {}", problem.trim_end()));
+        let text = decode_text(bytes, &file)?;
+        let document: DocumentMut = text.parse().map_err(|cause| in_file(describe_syntax_error(&text, &cause)))?;
         match document.get("format").and_then(Item::as_integer).and_then(|found| u64::try_from(found).ok()) {
             Some(FORMAT) => {}
             Some(found) if found > FORMAT => {
-                return Err(Error::NewerFormat {
-                    what: format!("the store {}", shown(&storage.folder)),
-                    found,
-                    known: FORMAT,
-                });
+                let what = format!("the store {}", shown(&storage.folder));
+                return Err(Error::NewerFormat { what, found, known: FORMAT });
             }
-            _ => return Err(in_file(&format!("it must start with `format = {FORMAT}`, without quotes"))),
+            _ => return Err(in_file(format!("it must start with `format = {FORMAT}`, without quotes"))),
         }
-        let roots = roots::read(document.get(roots::TRACKED)).map_err(|cause| in_file(&cause))?;
-        let (mut values, mut warnings) = (BTreeMap::new(), Vec::new());
-        for (key, value) in flatten("", document.as_table()) {
-            match (settings::find(&key), key.split('.').collect::<Vec<_>>().as_slice()) {
-                (Ok(setting), _) => {
-                    _ = values.insert(setting.key, setting.read(value).map_err(|cause| in_file(&cause))?)
+        let roots = root_tables::read_section(document.get(root_tables::TRACKED));
+        let roots = roots.map_err(|cause| in_file(cause.to_string()))?;
+
+        let mut values = BTreeMap::new();
+        let mut warnings = Vec::new();
+        for (key, value) in values_by_dotted_key("", document.as_table()) {
+            let parts: Vec<_> = key.split('.').collect();
+            if key == "format" || root_tables::is_key_of_a_root(&parts) {
+                continue;
+            }
+            match settings::find(&key) {
+                Ok(setting) => {
+                    let checked = setting.check(value).map_err(|cause| in_file(cause.to_string()))?;
+                    values.insert(setting.key, checked);
                 }
-                (
-                    _,
-                    ["format"]
-                    | [roots::TRACKED | roots::RETIRED, _]
-                    | [roots::TRACKED | roots::RETIRED, _, "path" | "mode" | "home"],
-                ) => {}
-                (_, parts) => warnings.push(format!("{file}: {}", unknown_key(&key, parts))),
+                Err(_) => warnings.push(format!("{file}: {}", describe_unknown_key(&key))),
             }
         }
         Ok(Self { storage: storage.clone(), document, values, roots, warnings })
@@ -88,28 +94,37 @@ impl Config {
     /// A setting's value or its default. Sizes are numbers of bytes, and null is "not set".
     pub fn get(&self, key: &str) -> Result<Value> {
         let setting = settings::find(key)?;
-        Ok(self.values.get(key).cloned().unwrap_or_else(|| setting.default()))
+        Ok(self.values.get(key).cloned().unwrap_or_else(|| setting.default_value()))
     }
 
     /// Checks and sets a value, given as on a command line. With no words, the default applies again.
     pub fn set(&mut self, key: &str, words: &[&str]) -> Result<()> {
         let setting = settings::find(key)?;
-        let mut value = setting.typed(words);
-        let checked = if words.is_empty() { setting.default() } else { setting.read(&value)? };
-        self.values.insert(setting.key, checked);
-        let (table, name) = match key.split_once('.') {
-            Some((section, name)) => (self.section(section)?, name),
-            None => (self.document.as_table_mut() as &mut dyn TableLike, key),
-        };
-        match table.get_mut(name).and_then(Item::as_value_mut) {
-            _ if words.is_empty() => _ = table.remove(name),
-            Some(old) => {
-                *value.decor_mut() = old.decor().clone();
-                *old = value;
-            }
-            None => _ = table.insert(name, Item::Value(value)),
+        if words.is_empty() {
+            self.values.remove(setting.key);
+            let (table, name) = self.table_and_name_of(key)?;
+            table.remove(name);
+            return Ok(());
+        }
+        let mut value = setting.toml_from_words(words);
+        self.values.insert(setting.key, setting.check(&value)?);
+        let (table, name) = self.table_and_name_of(key)?;
+        if let Some(old) = table.get_mut(name).and_then(Item::as_value_mut) {
+            // The decor is the comment and the spaces around a value.
+            *value.decor_mut() = old.decor().clone();
+            *old = value;
+        } else {
+            table.insert(name, Item::Value(value));
         }
         Ok(())
+    }
+
+    /// The table that holds the setting `key`, and the setting's name within it.
+    fn table_and_name_of<'k>(&mut self, key: &'k str) -> Result<(&mut dyn TableLike, &'k str)> {
+        match key.split_once('.') {
+            Some((section, name)) => Ok((self.section(section)?, name)),
+            None => Ok((self.document.as_table_mut(), key)),
+        }
     }
 
     /// Keys in the file that mean nothing, each with the nearest one that does.
@@ -123,8 +138,8 @@ impl Config {
     }
 
     /// How large a snapshot may be imported.
-    pub fn import_limits(&self) -> crate::ArchiveLimits {
-        crate::ArchiveLimits::new(self.size("import.max_members"), self.size("import.max_bytes"))
+    pub fn import_limits(&self) -> ArchiveLimits {
+        ArchiveLimits::new(self.size("import.max_members"), self.size("import.max_bytes"))
     }
 
     /// Whether a setting is `true`.
@@ -159,6 +174,7 @@ impl Config {
         self.get(key).ok().and_then(|value| serde_json::from_value(value).ok()).unwrap_or_default()
     }
 
+    /// The table `[name]`, which is added if need be, and is not written out while it is empty.
     fn section(&mut self, name: &str) -> Result<&mut dyn TableLike> {
         let file = self.storage.config_name();
         let mut empty = Table::new();
@@ -169,30 +185,36 @@ impl Config {
 }
 
 /// The parser's own account takes several lines, and quotes the file.
-fn syntax_error(text: &str, cause: &toml_edit::TomlError) -> String {
+fn describe_syntax_error(text: &str, cause: &toml_edit::TomlError) -> String {
     let offset = cause.span().map_or(0, |span| span.start);
     let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
     format!("TOML parse error at line {line}: {}", cause.message().trim_end().replace('\n', "; "))
 }
 
-fn flatten<'a>(prefix: &str, table: &'a dyn TableLike) -> Vec<(String, &'a toml_edit::Value)> {
-    let leaves = |(key, item): (&str, &'a Item)| {
-        // A root's name may hold a dot.
-        let key = if prefix.is_empty() { key.into() } else { format!("{prefix}.{}", key.replace('.', "_")) };
-        match item.as_table_like() {
-            Some(inner) => flatten(&key, inner),
-            None => item.as_value().map(|value| (key, value)).into_iter().collect(),
+/// Every value in `table` and the tables inside it, under a key such as `remote.url`.
+fn values_by_dotted_key<'a>(prefix: &str, table: &'a dyn TableLike) -> Vec<(String, &'a toml_edit::Value)> {
+    let mut values = Vec::new();
+    for (name, item) in table.iter() {
+        // A root's name may hold a dot, which must not count as a separator.
+        let key = if prefix.is_empty() { name.into() } else { format!("{prefix}.{}", name.replace('.', "_")) };
+        if let Some(inner) = item.as_table_like() {
+            values.extend(values_by_dotted_key(&key, inner));
+        } else if let Some(value) = item.as_value() {
+            values.push((key, value));
         }
-    };
-    table.iter().flat_map(leaves).collect()
+    }
+    values
 }
 
-fn unknown_key(key: &str, parts: &[&str]) -> String {
-    let own = parts.last().copied().unwrap_or(key);
-    if parts.len() > 1 && settings::find(own).is_ok() {
-        return format!("`{own}` has no effect under a [section]; move it to the top of the file");
+fn describe_unknown_key(key: &str) -> String {
+    let name = key.rsplit_once('.').map_or(key, |(_, name)| name);
+    if name != key && settings::find(name).is_ok() {
+        return format!("`{name}` has no effect under a [section]; move it to the top of the file");
     }
-    let near = settings::nearest(key, Config::keys().chain([roots::TRACKED]))
-        .or_else(|| settings::nearest(own, Config::keys()));
-    format!("unknown key `{key}`{}", near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default())
+    let nearest = settings::nearest(key, Config::keys().chain([root_tables::TRACKED]))
+        .or_else(|| settings::nearest(name, Config::keys()));
+    match nearest {
+        Some(nearest) => format!("unknown key `{key}`; did you mean `{nearest}`?"),
+        None => format!("unknown key `{key}`"),
+    }
 }

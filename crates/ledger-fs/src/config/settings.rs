@@ -4,23 +4,31 @@ use ledger_core::{Error, Result};
 use serde_json::Value;
 
 use super::units::{parse_duration, parse_size};
-use crate::tree::ignore::Patterns;
+use crate::patterns::Patterns;
+use crate::root::check_name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Type {
+enum Type {
+    /// `true` or `false`.
     Switch,
+    /// A number, with or without a unit such as `MiB`.
     Size,
+    /// A span of time.
     Span,
+    /// The name of a host.
     Name,
+    /// Any text but a URL with credentials.
     Text,
+    /// A line for the shell.
     Command,
+    /// A list in the syntax of `.gitignore`.
     Patterns,
 }
 
 pub(super) struct Setting {
     pub(super) key: &'static str,
     kind: Type,
-    /// Empty where there is none.
+    /// As it would be typed on a command line, and empty where there is none.
     default: &'static str,
 }
 
@@ -59,77 +67,96 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("remote.instance_role", Type::Switch, "false"),
 ];
 
+/// The key that `key` is most likely a misspelling of, if any is close.
 pub(super) fn nearest<'a>(key: &str, among: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    const LEAST_SIMILARITY: f64 = 0.7;
     let key = key.to_lowercase();
-    let scored = among.map(|own| (strsim::jaro_winkler(&key, own), own));
-    scored.filter(|(score, _)| *score > 0.7).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, own)| own)
+    let scored = among.map(|other| (strsim::jaro_winkler(&key, other), other));
+    let (similarity, best) = scored.max_by(|(a, _), (b, _)| a.total_cmp(b))?;
+    (similarity > LEAST_SIMILARITY).then_some(best)
 }
 
 pub(super) fn find(key: &str) -> Result<&'static Setting> {
-    let keys = || SETTINGS.iter().map(|setting| setting.key);
-    SETTINGS.iter().find(|setting| setting.key == key).ok_or_else(|| {
-        let candidates =
-            nearest(key, keys()).map_or_else(|| keys().map(String::from).collect(), |near| vec![near.into()]);
-        Error::NotFound { kind: "setting", name: key.into(), candidates }
-    })
-}
-
-/// Whether `name` is fit for a root or a host: it appears in `root:path` and in object keys.
-pub(crate) fn check_name(name: &str) -> Result<()> {
-    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    if plain && name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
-        return Ok(());
+    if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) {
+        return Ok(setting);
     }
-    Err(Error::Invalid(format!("{name:?} is not a name of up to 64 letters, digits, `.`, `_` and `-`")))
+    let keys = SETTINGS.iter().map(|setting| setting.key);
+    let candidates = match nearest(key, keys.clone()) {
+        Some(nearest) => vec![nearest.into()],
+        None => keys.map(String::from).collect(),
+    };
+    Err(Error::NotFound { kind: "setting", name: key.into(), candidates })
 }
 
 impl Setting {
-    pub(super) fn default(&self) -> Value {
-        match self.typed(&[self.default]) {
-            // Compiling patterns only to check them would slow down every command.
-            patterns if self.kind == Type::Patterns => list(&patterns).unwrap_or_default().into(),
-            other => self.read(&other).unwrap_or_default(),
+    pub(super) fn default_value(&self) -> Value {
+        let value = self.toml_from_words(&[self.default]);
+        // Compiling patterns only to check them would slow down every command.
+        if self.kind == Type::Patterns {
+            return list_of_texts(&value).unwrap_or_default().into();
         }
+        self.check(&value).unwrap_or_default()
     }
 
     /// What someone means by typing `words` on a command line.
-    pub(super) fn typed(&self, words: &[&str]) -> toml_edit::Value {
+    pub(super) fn toml_from_words(&self, words: &[&str]) -> toml_edit::Value {
         let text = words.join(" ");
         match (self.kind, text.parse::<toml_edit::Value>()) {
-            (Type::Switch, Ok(value @ toml_edit::Value::Boolean(_)))
-            | (Type::Size, Ok(value @ toml_edit::Value::Integer(_)))
-            | (Type::Patterns, Ok(value @ toml_edit::Value::Array(_))) => value,
+            (Type::Switch, Ok(value)) if value.is_bool() => value,
+            (Type::Size, Ok(value)) if value.is_integer() => value,
+            (Type::Patterns, Ok(value)) if value.is_array() => value,
             (Type::Patterns, _) => words.iter().copied().filter(|word| !word.is_empty()).collect(),
             _ => text.into(),
         }
     }
 
-    /// Checks a value. Sizes come back as bytes, and an empty text as null.
-    pub(super) fn read(&self, value: &toml_edit::Value) -> Result<Value> {
-        let text = value.as_str().map_or_else(|| value.clone().decorated("", "").to_string(), String::from);
-        let checked = match self.kind {
-            _ if text.is_empty() && self.default.is_empty() => Ok(Value::Null),
-            Type::Switch => text
-                .parse::<bool>()
-                .map(Value::from)
-                .map_err(|_| Error::Invalid(format!("{text:?} is not true or false"))),
-            Type::Size => parse_size(&text).map(Value::from),
+    /// Checks a value, and returns it as JSON. Sizes come back as bytes, and an empty text as null.
+    pub(super) fn check(&self, value: &toml_edit::Value) -> Result<Value> {
+        self.convert(value).map_err(|cause| Error::Invalid(format!("{}: {cause}", self.key)))
+    }
+
+    fn convert(&self, value: &toml_edit::Value) -> Result<Value> {
+        let text = match value.as_str() {
+            Some(text) => text.to_owned(),
+            // A number or a switch, without the spaces and the comment around it.
+            None => value.clone().decorated("", "").to_string(),
+        };
+        if text.is_empty() && self.default.is_empty() {
+            return Ok(Value::Null);
+        }
+        match self.kind {
+            Type::Switch => match text.parse::<bool>() {
+                Ok(is_on) => Ok(is_on.into()),
+                Err(_) => Err(Error::Invalid(format!("{text:?} is not true or false"))),
+            },
+            Type::Size => Ok(parse_size(&text)?.into()),
+            // Someone who means six months must not lose all but six minutes of history.
             Type::Span if self.key == "keep" && text.ends_with(['m', 'M']) => {
                 Err(Error::Invalid(format!("{text:?} could be minutes or months; write `min` or `mo`")))
             }
-            Type::Span => parse_duration(&text).map(|_| text.into()),
+            Type::Span => {
+                parse_duration(&text)?;
+                Ok(text.into())
+            }
             Type::Text if text.contains('@') && text.contains("://") && !text.starts_with("file:") => {
                 Err(Error::Invalid("credentials do not belong in a URL, and are never stored".into()))
             }
             Type::Text | Type::Command => Ok(text.into()),
-            Type::Name => check_name(&text).map(|()| text.into()),
-            Type::Patterns => list(value).and_then(|patterns| Patterns::new(&patterns).map(|_| patterns.into())),
-        };
-        checked.map_err(|cause| Error::Invalid(format!("{}: {cause}", self.key)))
+            Type::Name => {
+                check_name(&text)?;
+                Ok(text.into())
+            }
+            Type::Patterns => {
+                let patterns = list_of_texts(value)?;
+                Patterns::new(&patterns)?;
+                Ok(patterns.into())
+            }
+        }
     }
 }
 
-fn list(value: &toml_edit::Value) -> Result<Vec<String>> {
+/// A single text counts as a list of one.
+fn list_of_texts(value: &toml_edit::Value) -> Result<Vec<String>> {
     let texts = match value.as_array() {
         Some(array) => array.iter().map(|item| item.as_str().map(String::from)).collect(),
         None => value.as_str().map(|one| vec![one.into()]),

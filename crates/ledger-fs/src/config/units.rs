@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use ledger_core::{Error, Result};
 
-fn scaled(text: &str, factor: impl Fn(&str) -> Option<u64>) -> Option<u64> {
+/// Reads a number and a unit, and multiplies the number by the `factor_of` the unit, which is in lower case.
+fn parse_with_unit(text: &str, factor_of: impl Fn(&str) -> Option<u64>) -> Option<u64> {
     let text = text.trim().replace('_', "").to_lowercase();
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    let factor = factor(unit.trim())?;
-    match number.parse::<u64>() {
-        Ok(whole) => whole.checked_mul(factor),
-        Err(_) => {
-            number.parse::<f64>().ok().map(|part| part * factor as f64).filter(|all| *all < 1e18).map(|all| all as u64)
-        }
+    let unit_start = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let (number, unit) = text.split_at(unit_start);
+    let factor = factor_of(unit.trim())?;
+    if let Ok(whole) = number.parse::<u64>() {
+        return whole.checked_mul(factor);
     }
+    let product = number.parse::<f64>().ok()? * factor as f64;
+    if product < 1e18 { Some(product as u64) } else { None }
 }
 
 /// Reads `4096`, `512KiB`, `1.5 GB` and the like as bytes. `K`, `M` and `G` alone are powers of 1024.
@@ -28,12 +29,16 @@ pub(crate) fn parse_size(text: &str) -> Result<u64> {
         "gb" => Some(1_000_000_000),
         _ => None,
     };
-    scaled(text, factor).ok_or_else(|| Error::Invalid(format!("{text:?} is not a size such as 4096, 512KiB or 1GB")))
+    parse_with_unit(text, factor)
+        .ok_or_else(|| Error::Invalid(format!("{text:?} is not a size such as 4096, 512KiB or 1GB")))
 }
 
 /// Reads `90s`, `15m`, `1h`, `3d`, `2 weeks`, `6mo` or `1y`. Only `0` may go without a unit.
 pub fn parse_duration(text: &str) -> Result<Duration> {
     const DAY: u64 = 86_400_000;
+    if text.trim() == "0" {
+        return Ok(Duration::ZERO);
+    }
     let millis = |unit: &str| match unit {
         "ms" => Some(1),
         "s" | "sec" | "second" | "seconds" => Some(1000),
@@ -43,8 +48,8 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
         "w" | "week" | "weeks" => Some(7 * DAY),
         "mo" | "month" | "months" => Some(30 * DAY),
         "y" | "year" | "years" => Some(365 * DAY),
-        _ => (text.trim() == "0").then_some(0),
+        _ => None,
     };
     let invalid = || Error::Invalid(format!("{text:?} is not a span of time such as 90s, 1h, 3d or 1y"));
-    scaled(text, millis).map(Duration::from_millis).ok_or_else(invalid)
+    parse_with_unit(text, millis).map(Duration::from_millis).ok_or_else(invalid)
 }

@@ -2,24 +2,24 @@
 
 mod backups;
 mod export;
+mod layout;
 mod paths;
 mod rows;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use async_trait::async_trait;
-pub use export::export_hermes;
 use ledger_core::backend::{Backup, ByteStream, OtherWriter, Rows};
 use ledger_core::{Digest, Result, Timestamp};
 use serde_json::Value;
 
-use crate::sys::{Handle, Kind, if_present};
-use crate::{Root, content};
-
-const LEDGER: &str = ".curator_ledger.jsonl";
-const BACKUPS: &str = ".curator_backups";
+pub use self::export::export_hermes;
+use self::layout::{BACKUPS, blob_folder, open_regular_file};
+use crate::root::Root;
+use crate::sys::content;
 
 /// Reads what Hermes Agent keeps in and beside a root. It never writes there.
+#[derive(Debug)]
 pub struct Hermes {
     roots: Vec<Root>,
     max_blob_bytes: u64,
@@ -38,7 +38,7 @@ impl Hermes {
 
     /// Whether Hermes keeps a ledger in this skills folder.
     pub fn has_ledger(skills: &Path) -> bool {
-        skills.join(LEDGER).is_file()
+        layout::has_ledger(skills)
     }
 
     fn root(&self, name: &str) -> Option<&Root> {
@@ -46,36 +46,26 @@ impl Hermes {
     }
 }
 
-fn blob_folder(home: &Path) -> PathBuf {
-    home.join(BACKUPS).join("blobs")
-}
-
-/// A regular file with its size, or `None`.
-fn open_file(path: &Path) -> Result<Option<(Handle, u64)>> {
-    let Some(file) = if_present(Handle::read_only(path))? else { return Ok(None) };
-    let stat = file.stat()?;
-    Ok((stat.kind() == Kind::File).then_some((file, stat.size)))
-}
-
 #[async_trait]
 impl OtherWriter for Hermes {
     async fn rows(&self, root: &str, cursor: Option<&Value>) -> Result<Rows> {
-        self.root(root)
-            .filter(|root| root.path.is_dir())
-            .map_or(Ok(Rows::default()), |root| rows::read(&root.path, cursor))
+        match self.root(root) {
+            Some(root) if root.path.is_dir() => rows::read(&root.path, cursor),
+            Some(_) | None => Ok(Rows::default()),
+        }
     }
 
     async fn blob(&self, root: &str, digest: &Digest) -> Result<Option<ByteStream>> {
-        let Some(home) = self.root(root).and_then(|root| root.home.as_deref().or(root.path.parent())) else {
-            return Ok(None);
-        };
-        match open_file(&blob_folder(home).join(digest.to_string()))? {
+        let Some(root) = self.root(root) else { return Ok(None) };
+        let Some(home) = root.home.as_deref().or(root.path.parent()) else { return Ok(None) };
+        match open_regular_file(&blob_folder(home).join(digest.to_string()))? {
             Some((file, size)) if size <= self.max_blob_bytes => Ok(Some(content::stream(file, size))),
-            _ => Ok(None),
+            Some(_) | None => Ok(None),
         }
     }
 
     async fn backup(&self, root: &str, names: &[String], time: Timestamp) -> Result<Backup> {
-        self.root(root).map_or(Ok(Backup::default()), |root| backups::read(&root.path.join(BACKUPS), names, time))
+        let Some(root) = self.root(root) else { return Ok(Backup::default()) };
+        backups::read(&root.path.join(BACKUPS), names, time)
     }
 }

@@ -1,49 +1,90 @@
 //! `cache/index-<segment>`: which lines of a segment may hold an id, a skill, a session or a batch.
 //!
-//! The file is a header and some shelves of `(hash of a key, offset of a line)`, each with its own
-//! checksum, so a lookup reads two small pieces however large the segment is. Whatever does not
-//! check out is built again from the segment.
+//! The file is a hash table: a header, and then buckets of `(hash of a key, offset of a line)`. Each part
+//! has its own checksum, so a lookup reads a few small pieces however large the segment is. Whatever does
+//! not check out is built again from the segment.
 
 use ledger_core::Entry;
 use ledger_core::backend::{Cache, Lookup};
 use serde::{Deserialize, Serialize};
 
-use super::segment::{self, Segment, split};
-use crate::FsCache;
-use crate::cache::checksum;
-use crate::sys::{Handle, Outcome, Stat};
+use super::reader::ForwardReader;
+use super::segment::{Address, Segment};
+use crate::cache::{Checksum, FsCache, checksum};
+use crate::sys::{Handle, Stat, SysResult};
 
 /// Reading this much of a segment's end costs less than indexing it.
 pub(super) const UNINDEXED_BYTES: u64 = if cfg!(test) { 512 } else { 32 << 10 };
-const SHELVES: usize = 64;
-/// After the others comes a shelf for lines that are no entries. Every reader gets to report them.
-const MALFORMED: usize = SHELVES;
+const HASH_BUCKETS: usize = 64;
+/// After the others comes a bucket for lines that are no entries. Every reader gets to report them.
+const MALFORMED_BUCKET: usize = HASH_BUCKETS;
+/// The header's checksum, the header, and padding.
 const HEADER_BYTES: usize = 1024;
 /// Ids are filed under this many of their first bytes.
 const ID_BYTES: usize = 4;
 const FINGERPRINT_BYTES: u64 = 512;
 
-type Shelf = Vec<(u32, u32)>;
+/// Says that the line at `offset` has a key with this `hash`.
+#[derive(Clone, Copy)]
+struct IndexedKey {
+    hash: u32,
+    offset: u32,
+}
 
+type IndexBucket = Vec<IndexedKey>;
+
+fn bucket_number(hash: u32) -> usize {
+    hash as usize % HASH_BUCKETS
+}
+
+fn encode(bucket: &IndexBucket) -> Vec<u8> {
+    bucket.iter().flat_map(|key| [key.hash, key.offset]).flat_map(u32::to_le_bytes).collect()
+}
+
+fn decode(bytes: &[u8]) -> IndexBucket {
+    let (numbers, _) = bytes.as_chunks::<4>();
+    let (pairs, _) = numbers.as_chunks::<2>();
+    let key = |&[hash, offset]: &[[u8; 4]; 2]| IndexedKey {
+        hash: u32::from_le_bytes(hash),
+        offset: u32::from_le_bytes(offset),
+    };
+    pairs.iter().map(key).collect()
+}
+
+/// It is stored with `postcard`, which goes by the order of fields.
 #[derive(Serialize, Deserialize)]
 struct Header {
     /// The segment when it was indexed.
     stat: Stat,
-    /// Where the indexed lines end.
-    covered: u64,
-    /// Of the bytes just before that, which hold the chain's hash of all that came earlier.
-    fingerprint: [u8; 4],
-    /// Each shelf's length and checksum.
-    shelves: Vec<(u32, [u8; 4])>,
+    indexed_end: u64,
+    /// The checksum of the bytes just before `indexed_end`, which hold the chain's hash of all that came earlier.
+    fingerprint: Checksum,
+    buckets: Vec<StoredBucket>,
 }
 
-struct Index {
-    file: Handle,
-    header: Header,
+#[derive(Serialize, Deserialize)]
+struct StoredBucket {
+    length: u32,
+    checksum: Checksum,
 }
 
-pub(super) fn key_of(number: u32) -> String {
-    format!("index-{number}")
+/// Some buckets of an index, in the order in which they were asked for.
+struct Buckets {
+    indexed_end: u64,
+    buckets: Vec<IndexBucket>,
+}
+
+/// The lines that a lookup has to read. The default is all of them.
+#[derive(Default)]
+pub(super) struct Candidates {
+    /// The index knows nothing of the lines from here on.
+    pub(super) indexed_end: u64,
+    /// The earlier lines that may match, oldest first.
+    pub(super) offsets: Vec<u32>,
+}
+
+pub(super) fn cache_key(segment_number: u32) -> String {
+    format!("index-{segment_number}")
 }
 
 /// The hashes to look for, or `None` if every line has to be read.
@@ -55,91 +96,118 @@ pub(super) fn hashes(lookup: &Lookup) -> Option<Vec<u32>> {
     }
 }
 
-fn fingerprint(segment: &Segment, end: u64) -> Outcome<[u8; 4]> {
+fn fingerprint(segment: &Segment, end: u64) -> SysResult<Checksum> {
     let start = end.saturating_sub(FINGERPRINT_BYTES);
     Ok(checksum(&segment.file.read_at(start, (end - start) as usize)?))
 }
 
-impl Index {
-    /// The index of `segment`, if that has at most grown since.
+struct IndexFile {
+    file: Handle,
+    header: Header,
+}
+
+impl IndexFile {
+    /// The index of `segment`, if the segment is unchanged or has only grown since.
     fn open(cache: &FsCache, segment: &Segment) -> Option<Self> {
-        let file = cache.open(&key_of(segment.number))?;
+        let file = cache.open(&cache_key(segment.number))?;
         let bytes = file.read_at(0, HEADER_BYTES).ok()?;
-        let (_, rest) = bytes.split_first_chunk::<4>().filter(|(stored, rest)| **stored == checksum(rest))?;
-        let header: Header = postcard::from_bytes(rest).ok()?;
-        let has_grown = || {
+        let (stored_checksum, encoded) = bytes.split_first_chunk()?;
+        if *stored_checksum != checksum(encoded) {
+            return None;
+        }
+        let header: Header = postcard::from_bytes(encoded).ok()?;
+        let has_only_grown = || {
             header.stat.inode == segment.stat.inode
                 && header.stat.size < segment.stat.size
-                && fingerprint(segment, header.covered).is_ok_and(|now| now == header.fingerprint)
+                && fingerprint(segment, header.indexed_end).is_ok_and(|now| now == header.fingerprint)
         };
-        (header.covered <= segment.end && (header.stat == segment.stat || has_grown())).then_some(Self { file, header })
+        let fits = header.indexed_end <= segment.end && (header.stat == segment.stat || has_only_grown());
+        fits.then_some(Self { file, header })
     }
 
-    fn shelf(&self, number: usize) -> Option<Shelf> {
-        let (length, stored) = *self.header.shelves.get(number)?;
-        let start = self.header.shelves[..number].iter().map(|(length, _)| u64::from(*length)).sum::<u64>();
-        let bytes = self.file.read_at(HEADER_BYTES as u64 + start, length as usize).ok()?;
-        let words = bytes.as_chunks().0.as_chunks().0.iter();
-        let pairs = words.map(|[hash, offset]| (u32::from_le_bytes(*hash), u32::from_le_bytes(*offset)));
-        (checksum(&bytes) == stored).then(|| pairs.collect())
+    /// `None` if any of these buckets is damaged.
+    fn read(&self, numbers: impl IntoIterator<Item = usize>) -> Option<Buckets> {
+        let mut buckets = Vec::new();
+        for number in numbers {
+            let stored = self.header.buckets.get(number)?;
+            let earlier_bytes: u64 = self.header.buckets[..number].iter().map(|other| u64::from(other.length)).sum();
+            let bytes = self.file.read_at(HEADER_BYTES as u64 + earlier_bytes, stored.length as usize).ok()?;
+            if checksum(&bytes) != stored.checksum {
+                return None;
+            }
+            buckets.push(decode(&bytes));
+        }
+        Some(Buckets { indexed_end: self.header.indexed_end, buckets })
     }
 }
 
-/// Brings the index up to the end of `segment`, and returns its shelves.
-pub(super) fn refresh(cache: &FsCache, segment: &Segment) -> Outcome<Vec<Shelf>> {
-    let known = Index::open(cache, segment).and_then(|index| {
-        Some((index.header.covered, (0..=MALFORMED).map(|number| index.shelf(number)).collect::<Option<_>>()?))
-    });
-    let (covered, mut shelves): (_, Vec<Shelf>) = known.unwrap_or_else(|| (0, vec![Vec::new(); MALFORMED + 1]));
-    let mut reader = segment.reopen()?.forward(covered);
-    for line in segment::lines(|| reader.read()) {
-        let line = line?;
-        let offset = split(line.position).1 as u32;
+/// Brings the index up to the end of `segment`.
+pub(super) fn update(cache: &FsCache, segment: &Segment) -> SysResult<()> {
+    update_and_read_all(cache, segment)?;
+    Ok(())
+}
+
+fn update_and_read_all(cache: &FsCache, segment: &Segment) -> SysResult<Buckets> {
+    let saved = IndexFile::open(cache, segment).and_then(|index| index.read(0..=MALFORMED_BUCKET));
+    let Buckets { indexed_end, mut buckets } =
+        saved.unwrap_or_else(|| Buckets { indexed_end: 0, buckets: vec![Vec::new(); MALFORMED_BUCKET + 1] });
+    tracing::debug!(segment = segment.number, from = indexed_end, to = segment.end, "indexing the log");
+    let mut reader = ForwardReader::new(segment.duplicate()?, indexed_end);
+    while let Some(line) = reader.next_line()? {
+        let offset = Address::of(line.position).offset as u32;
         let Ok(entry) = Entry::parse(&line.bytes) else {
-            shelves[MALFORMED].push((0, offset));
+            buckets[MALFORMED_BUCKET].push(IndexedKey { hash: 0, offset });
             continue;
         };
-        let lookups = [Lookup::Id(entry.id.to_string()), Lookup::Keys(Lookup::keys_of(&entry))];
-        for hash in lookups.iter().filter_map(hashes).flatten() {
-            shelves[hash as usize % SHELVES].push((hash, offset));
+        for lookup in [Lookup::Id(entry.id.to_string()), Lookup::Keys(Lookup::keys_of(&entry))] {
+            for hash in hashes(&lookup).unwrap_or_default() {
+                buckets[bucket_number(hash)].push(IndexedKey { hash, offset });
+            }
         }
     }
-
-    let encode = |shelf: &Shelf| shelf.iter().flat_map(|&(hash, at)| [hash, at]).flat_map(u32::to_le_bytes).collect();
-    let encoded: Vec<Vec<u8>> = shelves.iter().map(encode).collect();
-    let header = Header {
-        stat: segment.stat,
-        covered: segment.end,
-        fingerprint: fingerprint(segment, segment.end)?,
-        shelves: encoded.iter().map(|shelf| (shelf.len() as u32, checksum(shelf))).collect(),
-    };
-    if let Ok(mut header) = postcard::to_allocvec(&header) {
-        header.resize(HEADER_BYTES - 4, 0);
-        cache.put(&key_of(segment.number), &[&checksum(&header)[..], &header, &encoded.concat()].concat());
-    }
-    Ok(shelves)
+    save(cache, segment, &buckets)?;
+    Ok(Buckets { indexed_end: segment.end, buckets })
 }
 
-/// Where the indexed lines end, and the offsets of those among them that may match, in order.
-pub(super) fn find(cache: &FsCache, segment: &Segment, hashes: &[u32]) -> Outcome<(u64, Vec<u32>)> {
-    if segment.end <= UNINDEXED_BYTES || u32::try_from(segment.end).is_err() {
-        return Ok((0, Vec::new()));
+fn save(cache: &FsCache, segment: &Segment, buckets: &[IndexBucket]) -> SysResult<()> {
+    let encoded: Vec<_> = buckets.iter().map(encode).collect();
+    let header = Header {
+        stat: segment.stat,
+        indexed_end: segment.end,
+        fingerprint: fingerprint(segment, segment.end)?,
+        buckets: encoded
+            .iter()
+            .map(|bytes| StoredBucket { length: bytes.len() as u32, checksum: checksum(bytes) })
+            .collect(),
+    };
+    if let Ok(mut header) = postcard::to_allocvec(&header) {
+        header.resize(HEADER_BYTES - size_of::<Checksum>(), 0);
+        cache.put(&cache_key(segment.number), &[&checksum(&header)[..], &header, &encoded.concat()].concat());
     }
-    let mut wanted: Vec<_> = hashes.iter().map(|hash| *hash as usize % SHELVES).chain([MALFORMED]).collect();
+    Ok(())
+}
+
+/// The lines of `segment` that may have a key with one of `hashes`.
+pub(super) fn find(cache: &FsCache, segment: &Segment, hashes: &[u32]) -> SysResult<Candidates> {
+    let offsets_fit = u32::try_from(segment.end).is_ok();
+    if segment.end <= UNINDEXED_BYTES || !offsets_fit {
+        return Ok(Candidates::default());
+    }
+    let mut wanted: Vec<_> = hashes.iter().map(|&hash| bucket_number(hash)).collect();
+    wanted.push(MALFORMED_BUCKET);
     wanted.sort_unstable();
     wanted.dedup();
-    let current = Index::open(cache, segment).filter(|index| segment.end - index.header.covered <= UNINDEXED_BYTES);
-    let read = current.and_then(|index| {
-        Some((index.header.covered, wanted.iter().map(|&number| index.shelf(number)).collect::<Option<Vec<_>>>()?))
-    });
-    let (covered, mut shelves) = match read {
-        Some(read) => read,
-        None => (segment.end, refresh(cache, segment)?),
+    let recent =
+        IndexFile::open(cache, segment).filter(|index| segment.end - index.header.indexed_end <= UNINDEXED_BYTES);
+    let Buckets { indexed_end, mut buckets } = match recent.and_then(|index| index.read(wanted)) {
+        Some(buckets) => buckets,
+        None => update_and_read_all(cache, segment)?,
     };
-    let malformed = shelves.pop().unwrap_or_default();
-    let matching = shelves.into_iter().flatten().filter(|(hash, _)| hashes.contains(hash));
-    let mut offsets: Vec<_> = matching.chain(malformed).map(|(_, offset)| offset).collect();
+    // Either way, the bucket of malformed lines comes last.
+    let malformed = buckets.pop().unwrap_or_default();
+    let matching = buckets.into_iter().flatten().filter(|key| hashes.contains(&key.hash));
+    let mut offsets: Vec<_> = matching.chain(malformed).map(|key| key.offset).collect();
     offsets.sort_unstable();
     offsets.dedup();
-    Ok((covered, offsets))
+    Ok(Candidates { indexed_end, offsets })
 }

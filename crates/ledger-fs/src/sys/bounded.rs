@@ -9,13 +9,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use ledger_core::backend::Environment;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
 
-/// Descendants inherit it, so it finds those that have left the process group.
-const MARK: &str = "SKLEDGER_RUN";
+use super::host::random;
 
+/// Descendants inherit this variable, so it finds those that have left the process group.
+const RUN_ID_VARIABLE: &str = "SKLEDGER_RUN";
+/// The most that is granted of a resource that has no hard limit. Larger numbers may mean "no limit" to the kernel.
+const LARGEST_LIMIT: u64 = u64::MAX >> 2;
+
+/// The limits of one run.
 #[derive(Clone, Debug, Default)]
 pub struct Bounds {
     pub timeout: Duration,
@@ -28,6 +32,7 @@ pub struct Bounds {
     pub stop: Arc<AtomicBool>,
 }
 
+/// How a run ended.
 #[derive(Debug, Default)]
 pub struct Ended {
     /// The exit status, or the negative number of the signal.
@@ -37,33 +42,40 @@ pub struct Ended {
     pub stopped: bool,
     pub log_error: Option<io::Error>,
     pub kill_error: Option<io::Error>,
-    /// Its own and that of the children it waited for, where the system tells.
+    /// The time of the program and of the children that it waited for, where the system tells.
     pub cpu_seconds: Option<f64>,
 }
 
 impl Ended {
-    /// Whether it died of one of the signals that a CPU limit sends.
+    /// Whether the program died of one of the signals that a CPU limit sends.
     pub fn died_as_of_cpu_limit(&self) -> bool {
         [Signal::XCPU, Signal::KILL].iter().any(|signal| self.code == -signal.as_raw())
     }
+
+    /// Whether the runner had a reason not to wait for the program's own end.
+    pub fn was_cut_short(&self) -> bool {
+        self.timed_out || self.too_much_output || self.stopped || self.log_error.is_some()
+    }
 }
 
+/// The first `count` of the cores that this process may use.
 #[cfg(target_os = "linux")]
 fn lowest_cores(count: u64) -> io::Result<rustix::thread::CpuSet> {
     use rustix::thread::{CpuSet, sched_getaffinity};
-    let (allowed, mut chosen) = (sched_getaffinity(None)?, CpuSet::new());
-    (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).take(count as usize).for_each(|core| chosen.set(core));
+    let allowed = sched_getaffinity(None)?;
+    let mut chosen = CpuSet::new();
+    for core in (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).take(count as usize) {
+        chosen.set(core);
+    }
     Ok(chosen)
 }
 
 impl Bounds {
     /// These bounds, lowered to what this process may grant.
     pub fn effective(mut self) -> io::Result<Self> {
-        let clamp = |wish: Option<u64>, resource| {
-            Some(wish?.min(process::getrlimit(resource).maximum.unwrap_or(u64::MAX >> 2)))
-        };
-        (self.memory_bytes, self.cpu_seconds) =
-            (clamp(self.memory_bytes, Resource::As), clamp(self.cpu_seconds, Resource::Cpu));
+        let hard_limit = |resource| process::getrlimit(resource).maximum.unwrap_or(LARGEST_LIMIT);
+        self.memory_bytes = self.memory_bytes.map(|bytes| bytes.min(hard_limit(Resource::As)));
+        self.cpu_seconds = self.cpu_seconds.map(|seconds| seconds.min(hard_limit(Resource::Cpu)));
         #[cfg(target_os = "linux")]
         if let Some(cores) = &mut self.cores {
             *cores = lowest_cores(*cores)?.count().into();
@@ -74,101 +86,159 @@ impl Bounds {
         Ok(self)
     }
 
-    fn impose(&self, command: &mut Command) -> io::Result<()> {
-        let hardest = process::getrlimit(Resource::Cpu).maximum.unwrap_or(u64::MAX);
-        let limits = [
-            self.memory_bytes.map(|bytes| (Resource::As, bytes, bytes)),
-            self.cpu_seconds.map(|seconds| (Resource::Cpu, seconds, seconds.saturating_add(1).min(hardest))),
-        ];
+    /// Runs `command` in a session of its own, copying its stdout and stderr to `logs`. The error is
+    /// that of starting it. The run lasts until it has exited and both streams are closed.
+    pub fn run(&self, command: &mut Command, logs: [&mut dyn Write; 2]) -> io::Result<Ended> {
+        let run_id = format!("{:016x}", random());
+        self.impose_on(command)?;
+        let mut child = command.env(RUN_ID_VARIABLE, &run_id).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut ended = self.copy_output(&mut child, logs);
+        ended.cpu_seconds = cpu_seconds(&child);
+        // The child is not reaped yet, so its id cannot have become another group's.
+        ended.kill_error = kill_with_descendants(&mut child, &run_id).err();
+        ended.code = reap(&mut child).unwrap_or(1);
+        Ok(ended)
+    }
+
+    /// Has the new process take on these limits before the program starts.
+    fn impose_on(&self, command: &mut Command) -> io::Result<()> {
+        let memory = self.memory_bytes.map(|bytes| Rlimit { current: Some(bytes), maximum: Some(bytes) });
+        // At the soft limit the program is warned with SIGXCPU, and a second later it is killed.
+        let most_seconds = process::getrlimit(Resource::Cpu).maximum.unwrap_or(u64::MAX);
+        let cpu = self.cpu_seconds.map(|seconds| Rlimit {
+            current: Some(seconds),
+            maximum: Some(seconds.saturating_add(1).min(most_seconds)),
+        });
         #[cfg(target_os = "linux")]
         let cores = self.cores.map(lowest_cores).transpose()?;
-        let enter = move || {
+        let take_on_limits = move || {
             process::setsid()?;
-            for (resource, soft, hard) in limits.into_iter().flatten() {
-                process::setrlimit(resource, Rlimit { current: Some(soft), maximum: Some(hard) })?;
+            if let Some(limit) = memory {
+                process::setrlimit(Resource::As, limit)?;
+            }
+            if let Some(limit) = cpu {
+                process::setrlimit(Resource::Cpu, limit)?;
             }
             #[cfg(target_os = "linux")]
-            cores.iter().try_for_each(|cores| rustix::thread::sched_setaffinity(None, cores))?;
+            if let Some(cores) = &cores {
+                rustix::thread::sched_setaffinity(None, cores)?;
+            }
             Ok(())
         };
         #[allow(unsafe_code, reason = "limits must be in place before the program starts")]
-        // SAFETY: between fork and exec, `enter` only makes system calls. It takes no lock and allocates nothing.
+        // SAFETY: between fork and exec, the closure only makes system calls. It takes no lock and allocates nothing.
         unsafe {
-            command.pre_exec(enter);
+            command.pre_exec(take_on_limits);
         }
         Ok(())
     }
 
-    /// Runs `command` in a session of its own, copying its stdout and stderr to `logs`. The error is
-    /// that of starting it. The run lasts until it has exited and both streams are closed.
-    pub fn run(&self, command: &mut Command, mut logs: [&mut dyn Write; 2]) -> io::Result<Ended> {
-        let mark = format!("{:016x}", crate::SystemEnv.random());
-        self.impose(command)?;
-        let mut child = command.env(MARK, &mark).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
-        let (mut pipes, mut piece) = (pipes.map(|pipe| pipe.map(File::from)), vec![0; 64 << 10]);
-        let (start, mut left, mut ended) = (Instant::now(), self.output_bytes, Ended::default());
-        while !(ended.timed_out || ended.too_much_output || ended.stopped || ended.log_error.is_some()) {
-            let ready = wait_for_output(&pipes);
-            for ((pipe, log), _) in pipes.iter_mut().zip(&mut logs).zip(ready).filter(|(_, ready)| *ready) {
-                match pipe.as_mut().map_or(Ok(0), |pipe| pipe.read(&mut piece)) {
-                    Ok(0) => *pipe = None,
+    /// Copies until the child has exited and closed both streams, or there is a reason to cut it short.
+    fn copy_output(&self, child: &mut Child, logs: [&mut dyn Write; 2]) -> Ended {
+        let stdout = child.stdout.take().map(|pipe| File::from(OwnedFd::from(pipe)));
+        let stderr = child.stderr.take().map(|pipe| File::from(OwnedFd::from(pipe)));
+        // A pipe becomes `None` once its other end is closed.
+        let mut pipes = [stdout, stderr];
+        let mut buffer = vec![0; 64 << 10];
+        let mut bytes_left = self.output_bytes;
+        let mut ended = Ended::default();
+        let start = Instant::now();
+        while !ended.was_cut_short() {
+            for stream in wait_for_output(&pipes) {
+                let Some(pipe) = &mut pipes[stream] else { continue };
+                match pipe.read(&mut buffer) {
+                    Ok(0) => pipes[stream] = None,
                     Ok(length) => {
-                        let kept = left.min(length as u64);
-                        (left, ended.too_much_output) = (left - kept, ended.too_much_output || kept < length as u64);
-                        ended.log_error = ended.log_error.or(log.write_all(&piece[..kept as usize]).err());
+                        let kept = bytes_left.min(length as u64);
+                        bytes_left -= kept;
+                        ended.too_much_output |= kept < length as u64;
+                        if let Err(cause) = logs[stream].write_all(&buffer[..kept as usize]) {
+                            ended.log_error.get_or_insert(cause);
+                        }
                     }
                     Err(cause) => ended.log_error = Some(cause),
                 }
             }
-            if pipes.iter().all(Option::is_none) && has_exited(&child) {
+            if pipes.iter().all(Option::is_none) && has_exited(child) {
                 break;
             }
-            (ended.timed_out, ended.stopped) = (start.elapsed() >= self.timeout, self.stop.load(Ordering::Relaxed));
+            ended.timed_out = start.elapsed() >= self.timeout;
+            ended.stopped = self.stop.load(Ordering::Relaxed);
         }
-        ended.cpu_seconds = cpu_seconds(&child);
-        // The child is not reaped yet, so its id cannot have become another group's.
-        ended.kill_error = end_descendants(&mut child, &mark).err();
-        ended.code =
-            child.wait().ok().and_then(|status| status.code().or(status.signal().map(|signal| -signal))).unwrap_or(1);
-        Ok(ended)
+        ended
     }
 }
 
-fn wait_for_output(pipes: &[Option<File>; 2]) -> [bool; 2] {
-    let mut open: Vec<_> = pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
-    let tick = Timespec { tv_sec: 0, tv_nsec: if open.is_empty() { 1_000_000 } else { 10_000_000 } };
-    let _ = poll(&mut open, Some(&tick));
-    let mut answers = open.iter().map(|pipe| !pipe.revents().is_empty());
-    pipes.each_ref().map(|pipe| pipe.is_some() && answers.next() == Some(true))
+/// Waits for a moment at most, and returns the indexes of the pipes that can be read.
+fn wait_for_output(pipes: &[Option<File>; 2]) -> Vec<usize> {
+    let mut indexes = Vec::new();
+    let mut polled = Vec::new();
+    for (index, pipe) in pipes.iter().enumerate() {
+        if let Some(pipe) = pipe {
+            indexes.push(index);
+            polled.push(PollFd::new(pipe, PollFlags::IN));
+        }
+    }
+    // With both pipes closed, the exit is near, and nothing else will end the wait.
+    let milliseconds = if polled.is_empty() { 1 } else { 10 };
+    let _ = poll(&mut polled, Some(&Timespec { tv_sec: 0, tv_nsec: milliseconds * 1_000_000 }));
+    let ready = indexes.into_iter().zip(&polled).filter(|(_, pipe)| !pipe.revents().is_empty());
+    ready.map(|(index, _)| index).collect()
 }
 
+/// Asks without reaping the child.
 fn has_exited(child: &Child) -> bool {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    !matches!(process::waitid(WaitId::Pid(Pid::from_child(child)), options), Ok(None))
+    let is_running = matches!(process::waitid(WaitId::Pid(Pid::from_child(child)), options), Ok(None));
+    !is_running
+}
+
+/// The exit status, or the negative number of the signal.
+fn reap(child: &mut Child) -> Option<i32> {
+    let status = child.wait().ok()?;
+    status.code().or(status.signal().map(|signal| -signal))
 }
 
 fn cpu_seconds(child: &Child) -> Option<f64> {
+    const TICKS_PER_SECOND: f64 = 100.0;
     let stat = std::fs::read_to_string(format!("/proc/{}/stat", child.id())).ok()?;
-    let ticks = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(4).map(|ticks| ticks.parse::<f64>().ok());
-    Some(ticks.sum::<Option<f64>>()? / 100.0)
+    let (_, after_name) = stat.rsplit_once(')')?;
+    let mut ticks = 0.0;
+    // These are `utime`, `stime`, `cutime` and `cstime` in proc(5).
+    for field in after_name.split_whitespace().skip(11).take(4) {
+        ticks += field.parse::<f64>().ok()?;
+    }
+    Some(ticks / TICKS_PER_SECOND)
 }
 
-fn end_descendants(child: &mut Child, mark: &str) -> io::Result<()> {
+fn kill_with_descendants(child: &mut Child, run_id: &str) -> io::Result<()> {
+    const ROUNDS: usize = 200;
     let killed = process::kill_process_group(Pid::from_child(child), Signal::KILL).or_else(|_| child.kill());
-    let mark = format!("{MARK}={mark}");
-    let marked = |folder: std::fs::DirEntry| {
-        let id = Pid::from_raw(folder.file_name().to_str()?.parse().ok()?)?;
-        let variables = std::fs::read(folder.path().join("environ")).ok()?;
-        variables.split(|&byte| byte == 0).any(|variable| variable == mark.as_bytes()).then_some(id)
-    };
-    for _ in 0..200 {
-        let left: Vec<_> = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(marked).collect();
-        if left.is_empty() {
+    let variable = format!("{RUN_ID_VARIABLE}={run_id}");
+    for _ in 0..ROUNDS {
+        let survivors = processes_with(&variable);
+        if survivors.is_empty() {
             return killed;
         }
-        left.into_iter().for_each(|id| _ = process::kill_process(id, Signal::KILL));
+        for id in survivors {
+            let _ = process::kill_process(id, Signal::KILL);
+        }
         std::thread::sleep(Duration::from_millis(5));
     }
     Err(io::Error::other("some are still running"))
+}
+
+/// The processes that were started with `NAME=value` in their environment, where the system tells.
+fn processes_with(variable: &str) -> Vec<Pid> {
+    let Ok(folders) = std::fs::read_dir("/proc") else { return Vec::new() };
+    let mut found = Vec::new();
+    for folder in folders.flatten() {
+        if let Some(id) = folder.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?))
+            && let Ok(environment) = std::fs::read(folder.path().join("environ"))
+            && environment.split(|&byte| byte == 0).any(|other| other == variable.as_bytes())
+        {
+            found.push(id);
+        }
+    }
+    found
 }

@@ -1,17 +1,28 @@
+//! An open file or folder, and the system calls on it.
+//!
 //! Work below a root goes through an open folder, one name at a time and never through a link, so
 //! that a path swapped meanwhile cannot lead elsewhere.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{self, AtFlags, Mode, OFlags};
+use ledger_core::RelPath;
+use rustix::fs::{self, AtFlags, Mode, OFlags, RenameFlags};
+use rustix::io::Errno;
 
-use super::input::over_the_limit;
-use super::{Outcome, Stat, call, if_present, owner, path_from_bytes};
+use super::error::{SysResult, if_present, system_call};
+use super::owner;
+use super::path::{name_of, parent_of, path_from_bytes};
+use super::stat::Stat;
+
+const OPEN_FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
+/// Without `NONBLOCK`, opening a name that has become a FIFO would wait for a writer.
+const OPEN_TO_READ: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK);
+const PRIVATE_FILE: u32 = 0o600;
+const PRIVATE_FOLDER: u32 = 0o700;
 
 /// An open file or folder that knows its path, for messages.
 #[derive(Debug)]
@@ -20,80 +31,77 @@ pub(crate) struct Handle {
     path: PathBuf,
 }
 
-fn bits(mode: u32) -> Mode {
-    Mode::from_raw_mode(mode as _)
+fn to_mode(bits: u32) -> Mode {
+    Mode::from_raw_mode(bits as _)
 }
 
-fn parent_of(path: &Path) -> &Path {
-    match path.parent() {
-        Some(parent) if !parent.as_os_str().is_empty() => parent,
-        _ => Path::new("."),
-    }
-}
-
-fn name_of(path: &Path) -> &[u8] {
-    path.components().next_back().map_or(b"", |last| last.as_os_str().as_bytes())
-}
-
-const FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
-
+/// Opening by path.
 impl Handle {
-    fn at(path: &Path, flags: OFlags) -> Outcome<Self> {
-        let opened = call("open", || path.into(), || fs::open(path, flags | OFlags::CLOEXEC, bits(0o600)))?;
+    fn open(path: &Path, flags: OFlags) -> SysResult<Self> {
+        let flags = flags | OFlags::CLOEXEC;
+        let opened = system_call("open", || path.into(), || fs::open(path, flags, to_mode(PRIVATE_FILE)))?;
         Ok(Self { file: opened.into(), path: path.into() })
     }
 
-    pub(crate) fn folder(path: &Path) -> Outcome<Self> {
-        Self::at(path, FOLDER)
+    pub(crate) fn folder(path: &Path) -> SysResult<Self> {
+        Self::open(path, OPEN_FOLDER)
     }
 
-    /// Like [`Handle::folder`], unless the last segment is a link.
-    pub(crate) fn real_folder(path: &Path) -> Outcome<Self> {
-        Self::at(path, FOLDER | OFlags::NOFOLLOW)
+    /// Like [`Handle::folder`], but fails if the last segment is a link.
+    pub(crate) fn real_folder(path: &Path) -> SysResult<Self> {
+        Self::open(path, OPEN_FOLDER | OFlags::NOFOLLOW)
     }
 
     /// Opens a folder, first making it and those above it, durably, if need be.
-    pub(crate) fn ensure_folder(path: &Path, mode: u32) -> Outcome<Self> {
+    pub(crate) fn ensure_folder(path: &Path, mode: u32) -> SysResult<Self> {
         if let Some(folder) = if_present(Self::folder(path))? {
             return Ok(folder);
         }
         let above = Self::ensure_folder(parent_of(path), 0o777)?;
-        match above.create_folder_with_mode(name_of(path), mode) {
-            Err(failure) if !failure.is(ErrorKind::AlreadyExists) => return Err(failure),
-            _ => above.sync()?,
+        if let Err(error) = above.create_folder_with_mode(name_of(path), mode)
+            && !error.is(ErrorKind::AlreadyExists)
+        {
+            return Err(error);
         }
+        above.sync()?;
         Self::folder(path)
     }
 
-    pub(super) fn folder_above(path: &Path) -> Outcome<Self> {
+    pub(super) fn folder_above(path: &Path) -> SysResult<Self> {
         Self::folder(parent_of(path))
     }
 
-    pub(super) fn of_open_file(file: &File, path: &Path) -> Outcome<Self> {
-        Ok(Self { file: call("open", || path.into(), || file.try_clone())?, path: path.into() })
+    pub(super) fn of_open_file(file: &File, path: &Path) -> SysResult<Self> {
+        let file = system_call("open", || path.into(), || file.try_clone())?;
+        Ok(Self { file, path: path.into() })
     }
 
-    pub(crate) fn read_only(path: &Path) -> Outcome<Self> {
-        Self::at(path, OFlags::RDONLY | OFlags::NONBLOCK)
+    pub(crate) fn read_only(path: &Path) -> SysResult<Self> {
+        Self::open(path, OPEN_TO_READ)
     }
 
     /// Opens a file for writing, first making it if need be.
-    pub(crate) fn writable(path: &Path) -> Outcome<Self> {
+    pub(crate) fn writable(path: &Path) -> SysResult<Self> {
         let flags = OFlags::RDWR | OFlags::NOFOLLOW | OFlags::NONBLOCK;
-        if let Some(file) = if_present(Self::at(path, flags))? {
+        if let Some(file) = if_present(Self::open(path, flags))? {
             return Ok(file);
         }
         match Self::folder_above(path)?.create_file(name_of(path)) {
-            Err(failure) if failure.is(ErrorKind::AlreadyExists) => Self::at(path, flags),
+            // Another process has just made it.
+            Err(error) if error.is(ErrorKind::AlreadyExists) => Self::open(path, flags),
             created => created,
         }
     }
 
     /// A file that has no name, and so cannot be left behind.
-    pub(crate) fn temporary() -> Outcome<Self> {
-        Ok(Self { file: call("create a file in", std::env::temp_dir, tempfile::tempfile)?, path: std::env::temp_dir() })
+    pub(crate) fn temporary() -> SysResult<Self> {
+        let file = system_call("create a file in", std::env::temp_dir, tempfile::tempfile)?;
+        Ok(Self { file, path: std::env::temp_dir() })
     }
+}
 
+/// For files and folders alike.
+impl Handle {
     pub(crate) fn path(&self) -> &Path {
         &self.path
     }
@@ -106,73 +114,157 @@ impl Handle {
         self.file
     }
 
-    fn inside(&self, name: &[u8]) -> PathBuf {
+    /// Makes a system call whose error names this file or folder.
+    pub(super) fn call<T, E: Into<io::Error>>(
+        &self,
+        verb: &str,
+        call: impl FnOnce(&File) -> Result<T, E>,
+    ) -> SysResult<T> {
+        system_call(verb, || self.path.clone(), || call(&self.file))
+    }
+
+    /// A second handle on the same file or folder, even if its path now leads elsewhere.
+    pub(crate) fn duplicate(&self) -> SysResult<Self> {
+        Ok(Self { file: self.call("open", File::try_clone)?, path: self.path.clone() })
+    }
+
+    pub(crate) fn stat(&self) -> SysResult<Stat> {
+        self.call("examine", |file| fs::fstat(file)).map(Stat::from)
+    }
+
+    pub(crate) fn set_mode(&self, mode: u32) -> SysResult<()> {
+        self.call("set the mode of", |file| fs::fchmod(file, to_mode(mode)))
+    }
+
+    /// As the superuser, gives this new file or folder the owner and group of the `folder` that it was made in.
+    pub(super) fn inherit_owner(&self, folder: &Self) -> SysResult<()> {
+        if !owner::is_superuser() {
+            return Ok(());
+        }
+        let model = folder.call("examine", File::metadata)?;
+        if !owner::is_inherited_from(&model) {
+            return Ok(());
+        }
+        self.call("set the owner of", |file| owner::copy_to_file(&model, file))
+    }
+
+    /// As the superuser, gives this new file the owner and group of the one at `replaced`, if there is one.
+    pub(crate) fn take_owner_of(&self, replaced: &Path) -> SysResult<()> {
+        if !owner::is_superuser() {
+            return Ok(());
+        }
+        match if_present(system_call("examine", || replaced.into(), || replaced.symlink_metadata()))? {
+            Some(model) => self.call("set the owner of", |file| owner::copy_to_file(&model, file)),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes the content of a file, or the names in a folder, durable.
+    pub(crate) fn sync(&self) -> SysResult<()> {
+        self.call("sync", |file| {
+            #[cfg(test)]
+            if crate::tests::faults::simulate_sync(Some(file)) {
+                return Ok(());
+            }
+            file.sync_all()
+        })
+    }
+
+    /// Makes everything on the same file system durable.
+    #[cfg(target_os = "linux")]
+    pub(super) fn sync_file_system(&self) -> SysResult<()> {
+        self.call("sync the file system of", |file| {
+            #[cfg(test)]
+            if crate::tests::faults::simulate_sync(None) {
+                return Ok(());
+            }
+            fs::syncfs(file)
+        })
+    }
+}
+
+/// For folders. A child is whatever has a name in the folder.
+impl Handle {
+    pub(super) fn child_path(&self, name: &[u8]) -> PathBuf {
         self.path.join(path_from_bytes(name))
     }
 
-    pub(super) fn on_self<T, E: Into<io::Error>>(
+    /// Makes a system call on this folder, whose error names the child.
+    fn call_for_child<T, E: Into<io::Error>>(
         &self,
         verb: &str,
-        act: impl FnOnce(&File) -> Result<T, E>,
-    ) -> Outcome<T> {
-        call(verb, || self.path.clone(), || act(&self.file))
+        name: &[u8],
+        call: impl FnOnce(&File) -> Result<T, E>,
+    ) -> SysResult<T> {
+        system_call(verb, || self.child_path(name), || call(&self.file))
     }
 
-    fn on_child<T>(&self, verb: &str, name: &[u8], act: impl FnOnce(&File) -> rustix::io::Result<T>) -> Outcome<T> {
-        call(verb, || self.inside(name), || act(&self.file))
-    }
-
-    fn child(&self, verb: &str, name: &[u8], flags: OFlags) -> Outcome<Self> {
+    fn open_child(&self, verb: &str, name: &[u8], flags: OFlags) -> SysResult<Self> {
         let flags = flags | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let opened = self.on_child(verb, name, |dir| fs::openat(dir, name, flags, bits(0o600)))?;
-        Ok(Self { file: opened.into(), path: self.inside(name) })
+        let opened =
+            self.call_for_child(verb, name, |folder| fs::openat(folder, name, flags, to_mode(PRIVATE_FILE)))?;
+        Ok(Self { file: opened.into(), path: self.child_path(name) })
     }
 
-    pub(crate) fn reopen(&self) -> Outcome<Self> {
-        Ok(Self { file: self.on_self("open", File::try_clone)?, path: self.path.clone() })
+    pub(crate) fn child_folder(&self, name: &[u8]) -> SysResult<Self> {
+        self.open_child("open", name, OPEN_FOLDER)
     }
 
-    pub(crate) fn child_folder(&self, name: &[u8]) -> Outcome<Self> {
-        self.child("open", name, FOLDER)
+    pub(crate) fn child_file(&self, name: &[u8]) -> SysResult<Self> {
+        self.open_child("open", name, OPEN_TO_READ)
     }
 
-    /// Does not wait if the name has become a FIFO.
-    pub(crate) fn child_file(&self, name: &[u8]) -> Outcome<Self> {
-        self.child("open", name, OFlags::RDONLY | OFlags::NONBLOCK)
+    /// Opens the folder at `path` below this one, a segment at a time, so that no link is followed.
+    pub(crate) fn descend(&self, path: &RelPath) -> SysResult<Self> {
+        let mut folder = self.duplicate()?;
+        for name in path.segments() {
+            folder = folder.child_folder(name)?;
+        }
+        Ok(folder)
     }
 
-    pub(crate) fn create_file(&self, name: &[u8]) -> Outcome<Self> {
-        let file = self.child("create", name, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)?;
-        owner::inherit(&file, self)?;
+    /// Makes a private file. It fails if the name is taken.
+    pub(crate) fn create_file(&self, name: &[u8]) -> SysResult<Self> {
+        let file = self.open_child("create", name, OFlags::RDWR | OFlags::CREATE | OFlags::EXCL)?;
+        file.inherit_owner(self)?;
         Ok(file)
     }
 
-    pub(crate) fn create_folder(&self, name: &[u8]) -> Outcome<()> {
-        self.create_folder_with_mode(name, 0o700)
+    /// Makes a private folder. It fails if the name is taken.
+    pub(crate) fn create_folder(&self, name: &[u8]) -> SysResult<()> {
+        self.create_folder_with_mode(name, PRIVATE_FOLDER)
     }
 
-    fn create_folder_with_mode(&self, name: &[u8], mode: u32) -> Outcome<()> {
-        self.on_child("create", name, |dir| fs::mkdirat(dir, name, bits(mode)))?;
+    fn create_folder_with_mode(&self, name: &[u8], mode: u32) -> SysResult<()> {
+        self.call_for_child("create", name, |folder| fs::mkdirat(folder, name, to_mode(mode)))?;
         if owner::is_superuser() {
-            owner::inherit(&self.child_folder(name)?, self)?;
+            self.child_folder(name)?.inherit_owner(self)?;
         }
         Ok(())
     }
 
-    pub(crate) fn create_link(&self, name: &[u8], target: &[u8]) -> Outcome<()> {
-        self.on_child("create", name, |dir| fs::symlinkat(target, dir, name))
+    /// Makes a symbolic link. It fails if the name is taken.
+    pub(crate) fn create_link(&self, name: &[u8], target: &[u8]) -> SysResult<()> {
+        self.call_for_child("create", name, |folder| fs::symlinkat(target, folder, name))?;
+        if owner::is_superuser() {
+            self.call_for_child("set the owner of", name, |folder| owner::inherit_for_link(folder, name))?;
+        }
+        Ok(())
     }
 
-    pub(crate) fn stat(&self) -> Outcome<Stat> {
-        self.on_self("examine", |file| fs::fstat(file)).map(Stat::from)
+    /// The stat of a link is its own, and not its target's.
+    pub(crate) fn stat_child(&self, name: &[u8]) -> SysResult<Stat> {
+        self.call_for_child("examine", name, |folder| fs::statat(folder, name, AtFlags::SYMLINK_NOFOLLOW))
+            .map(Stat::from)
     }
 
-    pub(crate) fn stat_child(&self, name: &[u8]) -> Outcome<Stat> {
-        self.on_child("examine", name, |dir| fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW)).map(Stat::from)
+    pub(crate) fn has_child(&self, name: &[u8]) -> SysResult<bool> {
+        Ok(if_present(self.stat_child(name))?.is_some())
     }
 
-    /// Whether something is mounted on `name`. A folder that is bound there from the same disk has the same device.
+    /// Whether something is mounted on `name`.
     pub(crate) fn has_mount_point(&self, name: &[u8]) -> bool {
+        // A folder that is bound there from the same disk has the same device, so only the kernel can tell.
         #[cfg(target_os = "linux")]
         if let Ok(stat) = fs::statx(&self.file, name, AtFlags::SYMLINK_NOFOLLOW, fs::StatxFlags::empty())
             && stat.stx_attributes_mask.contains(fs::StatxAttributes::MOUNT_ROOT)
@@ -180,105 +272,95 @@ impl Handle {
             return stat.stx_attributes.contains(fs::StatxAttributes::MOUNT_ROOT);
         }
         match (fs::fstat(&self.file), fs::statat(&self.file, name, AtFlags::SYMLINK_NOFOLLOW)) {
-            (Ok(own), Ok(child)) => own.st_dev != child.st_dev,
+            (Ok(folder), Ok(child)) => folder.st_dev != child.st_dev,
             _ => false,
         }
     }
 
-    pub(crate) fn read_link(&self, name: &[u8]) -> Outcome<Vec<u8>> {
-        Ok(self.on_child("read", name, |dir| fs::readlinkat(dir, name, Vec::new()))?.into_bytes())
+    pub(crate) fn read_link(&self, name: &[u8]) -> SysResult<Vec<u8>> {
+        Ok(self.call_for_child("read", name, |folder| fs::readlinkat(folder, name, Vec::new()))?.into_bytes())
     }
 
     /// The names in this folder, sorted.
-    pub(crate) fn list(&self) -> Outcome<Vec<Vec<u8>>> {
-        let names =
-            |dir: &File| fs::Dir::read_from(dir)?.map(|entry| Ok(entry?.file_name().to_bytes().to_vec())).collect();
-        let mut names: Vec<_> = self.on_self::<_, rustix::io::Errno>("list", names)?;
-        names.retain(|name| name != b"." && name != b"..");
-        names.sort_unstable();
-        Ok(names)
-    }
-
-    pub(crate) fn remove_file(&self, name: &[u8]) -> Outcome<()> {
-        self.on_child("remove", name, |dir| fs::unlinkat(dir, name, AtFlags::empty()))
-    }
-
-    pub(crate) fn remove_folder(&self, name: &[u8]) -> Outcome<()> {
-        self.on_child("remove", name, |dir| fs::unlinkat(dir, name, AtFlags::REMOVEDIR))
-    }
-
-    /// Moves `from` of another folder here, over whatever has the name.
-    pub(crate) fn replace(&self, name: &[u8], source: &Self, from: &[u8]) -> Outcome<()> {
-        self.on_child("write", name, |dir| fs::renameat(&source.file, from, dir, name))
-    }
-
-    /// Like [`Handle::replace`], but fails if the name is taken.
-    pub(crate) fn add(&self, name: &[u8], source: &Self, from: &[u8]) -> Outcome<()> {
-        use rustix::io::Errno;
-        self.on_child("write", name, |dir| {
-            match fs::renameat_with(&source.file, from, dir, name, fs::RenameFlags::NOREPLACE) {
-                // Network file systems lack the flag.
-                Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
-                    match fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW) {
-                        Ok(_) => Err(Errno::EXIST),
-                        Err(_) => fs::renameat(&source.file, from, dir, name),
-                    }
+    pub(crate) fn list(&self) -> SysResult<Vec<Vec<u8>>> {
+        self.call("list", |folder| {
+            let mut names = Vec::new();
+            for entry in fs::Dir::read_from(folder)? {
+                let name = entry?.file_name().to_bytes().to_vec();
+                if name != b"." && name != b".." {
+                    names.push(name);
                 }
-                other => other,
+            }
+            names.sort_unstable();
+            Ok::<_, Errno>(names)
+        })
+    }
+
+    /// Removes a file or a link.
+    pub(crate) fn remove_file(&self, name: &[u8]) -> SysResult<()> {
+        self.call_for_child("remove", name, |folder| fs::unlinkat(folder, name, AtFlags::empty()))
+    }
+
+    /// Removes a folder, if it is empty.
+    pub(crate) fn remove_folder(&self, name: &[u8]) -> SysResult<()> {
+        self.call_for_child("remove", name, |folder| fs::unlinkat(folder, name, AtFlags::REMOVEDIR))
+    }
+
+    /// Moves the child `name` to `new_name` in `new_folder`, over whatever has that name.
+    pub(crate) fn rename(&self, name: &[u8], new_folder: &Self, new_name: &[u8]) -> SysResult<()> {
+        new_folder.call_for_child("write", new_name, |new_folder| fs::renameat(&self.file, name, new_folder, new_name))
+    }
+
+    /// Like [`Handle::rename`], but fails as `AlreadyExists` if the new name is taken.
+    pub(crate) fn rename_if_vacant(&self, name: &[u8], new_folder: &Self, new_name: &[u8]) -> SysResult<()> {
+        new_folder.call_for_child("write", new_name, |new_folder| {
+            match fs::renameat_with(&self.file, name, new_folder, new_name, RenameFlags::NOREPLACE) {
+                // Network file systems lack the flag, so there it takes two steps.
+                Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
+                    if fs::statat(new_folder, new_name, AtFlags::SYMLINK_NOFOLLOW).is_ok() {
+                        return Err(Errno::EXIST);
+                    }
+                    fs::renameat(&self.file, name, new_folder, new_name)
+                }
+                renamed => renamed,
             }
         })
     }
 
-    /// Makes two names of this folder change places in one step, or fails as `Unsupported`.
-    pub(crate) fn exchange(&self, name: &[u8], other: &[u8]) -> Outcome<()> {
-        use rustix::io::Errno;
-        self.on_child("write", name, |dir| match fs::renameat_with(dir, other, dir, name, fs::RenameFlags::EXCHANGE) {
-            Err(Errno::INVAL | Errno::NOTSUP) => Err(Errno::NOSYS),
-            outcome => outcome,
-        })
-    }
-
-    pub(crate) fn set_mode(&self, mode: u32) -> Outcome<()> {
-        self.on_self("set the mode of", |file| fs::fchmod(file, bits(mode)))
-    }
-
-    /// For a folder that cannot be opened as it is. Unlike all else here, this would follow a link.
-    pub(crate) fn set_child_mode(&self, name: &[u8], mode: u32) -> Outcome<()> {
-        self.on_child("set the mode of", name, |dir| fs::chmodat(dir, name, bits(mode), AtFlags::empty()))
-    }
-
-    /// For a new file that the superuser is about to put in the place of `replaced`.
-    pub(crate) fn take_owner_of(&self, replaced: &Path) -> Outcome<()> {
-        owner::keep(self, replaced)
-    }
-
-    /// A link that the superuser has made in someone's folder belongs to that someone, as a new file does.
-    pub(crate) fn hand_link_to_owner(&self, name: &[u8]) -> Outcome<()> {
-        if !owner::is_superuser() {
-            return Ok(());
-        }
-        self.on_child("set the owner of", name, |dir| match fs::fstat(dir)? {
-            stat if stat.st_uid == 0 => Ok(()),
-            stat => {
-                let (user, group) = (fs::Uid::from_raw(stat.st_uid), fs::Gid::from_raw(stat.st_gid));
-                fs::chownat(dir, name, Some(user), Some(group), AtFlags::SYMLINK_NOFOLLOW)
+    /// Makes two children change names in one step, or fails as `Unsupported`.
+    pub(crate) fn exchange(&self, name: &[u8], other_name: &[u8]) -> SysResult<()> {
+        self.call_for_child("write", name, |folder| {
+            match fs::renameat_with(folder, other_name, folder, name, RenameFlags::EXCHANGE) {
+                // File systems refuse in three ways. `NOSYS` is the one that reads as `Unsupported`.
+                Err(Errno::INVAL | Errno::NOTSUP) => Err(Errno::NOSYS),
+                exchanged => exchanged,
             }
         })
     }
 
+    /// For a folder that cannot be opened with the mode that it has. Unlike all else here, this would follow a link.
+    pub(crate) fn set_child_mode(&self, name: &[u8], mode: u32) -> SysResult<()> {
+        self.call_for_child("set the mode of", name, |folder| {
+            fs::chmodat(folder, name, to_mode(mode), AtFlags::empty())
+        })
+    }
+}
+
+/// For files.
+impl Handle {
     /// Reads until `length` bytes are there or the file ends.
-    pub(crate) fn read_at(&self, offset: u64, length: usize) -> Outcome<Vec<u8>> {
+    pub(crate) fn read_at(&self, offset: u64, length: usize) -> SysResult<Vec<u8>> {
         let mut bytes = Vec::new();
         if bytes.try_reserve_exact(length).is_err() {
             let problem = format!("{length} bytes are over the limit of this process's memory");
-            return self.on_self("read", |_| Err(io::Error::new(ErrorKind::OutOfMemory, problem)));
+            return self.call("read", |_| Err(io::Error::new(ErrorKind::OutOfMemory, problem)));
         }
         while bytes.len() < length {
-            let at = offset + bytes.len() as u64;
-            let more = |file: &File| {
-                rustix::io::retry_on_intr(|| rustix::io::pread(file, rustix::buffer::spare_capacity(&mut bytes), at))
-            };
-            if self.on_self("read", more)? == 0 {
+            let next = offset + bytes.len() as u64;
+            let bytes_read = self.call("read", |file| {
+                rustix::io::retry_on_intr(|| rustix::io::pread(file, rustix::buffer::spare_capacity(&mut bytes), next))
+            })?;
+            if bytes_read == 0 {
                 break;
             }
         }
@@ -286,81 +368,30 @@ impl Handle {
         Ok(bytes)
     }
 
-    /// The whole of a checkpoint or a journal. Each is one JSON object and has no largest size, so a
-    /// very large file is read only if it starts and ends like one.
-    pub(crate) fn read_json_object(&self) -> Outcome<Vec<u8>> {
-        const UNCHECKED_BYTES: u64 = 256 << 20;
-        let size = self.stat()?.size;
-        if size > UNCHECKED_BYTES {
-            let start = self.read_at(0, 2)?;
-            let end = self.read_at(size - 2, 2)?;
-            if start != b"{\"" || !end.trim_ascii_end().ends_with(b"}") {
-                let problem = format!("{} for a file that is not whole JSON", over_the_limit(UNCHECKED_BYTES));
-                return self.on_self("read", |_| Err(io::Error::new(ErrorKind::InvalidData, problem)));
-            }
-        }
-        self.read_at(0, size as usize)
-    }
-
     /// Whether the file system says that these bytes were never written, and so are all zeros.
     pub(crate) fn is_hole(&self, range: &Range<u64>) -> bool {
         match fs::seek(&self.file, fs::SeekFrom::Data(range.start)) {
-            Ok(data) => data >= range.end,
-            Err(cause) => cause == rustix::io::Errno::NXIO,
+            Ok(next_data) => next_data >= range.end,
+            // No data follows at all.
+            Err(Errno::NXIO) => true,
+            Err(_) => false,
         }
     }
 
-    pub(crate) fn write(&self, bytes: &[u8]) -> Outcome<()> {
-        self.on_self("write", |mut file| file.write_all(bytes))
+    pub(crate) fn write(&self, bytes: &[u8]) -> SysResult<()> {
+        self.call("write", |mut file| file.write_all(bytes))
     }
 
-    pub(crate) fn write_at(&self, offset: u64, bytes: &[u8]) -> Outcome<()> {
-        self.on_self("write", |file| file.write_all_at(bytes, offset))
+    pub(crate) fn write_at(&self, offset: u64, bytes: &[u8]) -> SysResult<()> {
+        self.call("write", |file| file.write_all_at(bytes, offset))
     }
 
-    pub(crate) fn truncate(&self, length: u64) -> Outcome<()> {
-        self.on_self("truncate", |file| file.set_len(length))
+    pub(crate) fn truncate(&self, length: u64) -> SysResult<()> {
+        self.call("truncate", |file| file.set_len(length))
     }
 
-    pub(crate) fn touch(&self) -> Outcome<()> {
-        self.on_self("touch", |file| file.set_modified(std::time::SystemTime::now()))
-    }
-
-    pub(crate) fn sync(&self) -> Outcome<()> {
-        self.on_self("sync", |file| {
-            #[cfg(test)]
-            if crate::tests::faults::synced(Some(file)) {
-                return Ok(());
-            }
-            file.sync_all()
-        })
-    }
-
-    /// Gives `name` this content, wholly or not at all, and durably. The caller holds a lock.
-    pub(crate) fn write_atomically(&self, name: &str, content: &[u8]) -> Outcome<()> {
-        self.write_with_mode(name.as_bytes(), content, None)
-    }
-
-    pub(super) fn write_with_mode(&self, name: &[u8], content: &[u8], mode: Option<u32>) -> Outcome<()> {
-        self.fill_atomically(name, mode, |file| file.write(content))
-    }
-
-    /// Like [`Handle::write_atomically`], with whatever `fill` writes.
-    pub(crate) fn fill_atomically(
-        &self,
-        name: &[u8],
-        mode: Option<u32>,
-        fill: impl FnOnce(&Self) -> Outcome<()>,
-    ) -> Outcome<()> {
-        let staged = [b".", name, b".tmp"].concat();
-        if_present(self.remove_file(&staged))?;
-        let file = self.create_file(&staged)?;
-        fill(&file)
-            .and_then(|()| owner::keep(&file, &self.inside(name)))
-            .and_then(|()| mode.map_or(Ok(()), |mode| file.set_mode(mode)))
-            .and_then(|()| file.sync())
-            .and_then(|()| self.replace(name, self, &staged))
-            .inspect_err(|_| _ = self.remove_file(&staged))?;
-        self.sync()
+    /// Sets the time of the last modification to now.
+    pub(crate) fn touch(&self) -> SysResult<()> {
+        self.call("touch", |file| file.set_modified(std::time::SystemTime::now()))
     }
 }

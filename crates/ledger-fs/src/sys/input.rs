@@ -22,7 +22,7 @@ pub fn over_the_limit(limit: u64) -> io::Error {
 
 /// All that `source` gives, unless that is more than `limit` bytes.
 pub fn read_stream(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
-    read_rest(source, Vec::new(), limit)
+    read_up_to(source, Vec::new(), limit)
 }
 
 /// Reads a file that skledger looks for by itself. A FIFO in its place is refused, since nobody may ever write to it.
@@ -33,14 +33,14 @@ pub fn read_file(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     if metadata.file_type().is_fifo() {
         return Err(io::Error::other("it is a FIFO, not a file"));
     }
-    read_sized(file, metadata.len(), limit)
+    read_with_expected_size(file, metadata.len(), limit)
 }
 
 /// Reads a file that a person named, which may be a pipe.
 pub fn read_named_file(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let file = open_named_file(path)?;
     let size = file.metadata()?.len();
-    read_sized(file, size, limit)
+    read_with_expected_size(file, size, limit)
 }
 
 /// Opening a FIFO waits for its writer, who gets a few seconds to turn up.
@@ -58,16 +58,16 @@ pub(crate) fn open_named_file(path: &Path) -> io::Result<File> {
 }
 
 /// `size` is only a forecast: a file may grow, and a device gives 0.
-fn read_sized(file: File, size: u64, limit: u64) -> io::Result<Vec<u8>> {
+fn read_with_expected_size(file: File, size: u64, limit: u64) -> io::Result<Vec<u8>> {
     if size > limit {
         return Err(over_the_limit(limit));
     }
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(size as usize)?;
-    read_rest(file, bytes, limit)
+    read_up_to(file, bytes, limit)
 }
 
-fn read_rest(source: impl Read, mut bytes: Vec<u8>, limit: u64) -> io::Result<Vec<u8>> {
+fn read_up_to(source: impl Read, mut bytes: Vec<u8>, limit: u64) -> io::Result<Vec<u8>> {
     source.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         return Err(over_the_limit(limit));

@@ -9,38 +9,50 @@ use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use signal_hook::consts::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 
+/// Whether there is a process with this id, whoever owns it.
 pub fn is_running(id: u32) -> bool {
     Pid::from_raw(id as i32).is_some_and(|id| test_kill_process(id) != Err(rustix::io::Errno::SRCH))
 }
 
-/// Starts this program again, holding none of our streams and outside our process group.
+/// Starts this program again, with one more variable, holding none of our streams and outside our process group.
 pub fn start_detached(arguments: &[&OsStr], (name, value): (&str, &str)) -> io::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(arguments).env(name, value).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    command.process_group(0).spawn().map(drop)
+    command.process_group(0).spawn()?;
+    Ok(())
 }
 
 /// Runs `command` to its end, handing on the signals that would have stopped us.
 pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
+    let mut handled = vec![SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
     // Handling a signal that `nohup` has us ignore would stop the child from ignoring it.
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok()).unwrap_or(0);
-    let handed_on = [SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]
-        .into_iter()
-        .filter(|signal| ignored >> (signal - 1) & 1 == 0);
-    let mut signals = Signals::new(handed_on.chain([SIGCHLD]))?;
+    let ignored = ignored_signals().unwrap_or(0);
+    handled.retain(|signal| ignored & (1 << (signal - 1)) == 0);
+    handled.push(SIGCHLD);
+    let mut signals = Signals::new(handled)?;
     let mut child = command.spawn()?;
-    // A terminal sends these to the child as well, and twice often means "force".
-    let from_terminal = |signal| matches!(signal, SIGINT | SIGQUIT) && io::stdin().is_terminal();
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
-        for signal in signals.wait().filter(|&signal| signal != SIGCHLD && !from_terminal(signal)) {
-            Signal::from_named_raw(signal).map(|signal| kill_process(Pid::from_child(&child), signal));
+        for number in signals.wait() {
+            // A terminal sends these to the child as well, and twice often means "force".
+            let is_from_terminal = matches!(number, SIGINT | SIGQUIT) && io::stdin().is_terminal();
+            if number != SIGCHLD
+                && !is_from_terminal
+                && let Some(signal) = Signal::from_named_raw(number)
+            {
+                let _ = kill_process(Pid::from_child(&child), signal);
+            }
         }
     }
+}
+
+/// A mask in which bit `n - 1` is set if this process ignores signal `n`, where the system tells.
+fn ignored_signals() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    u64::from_str_radix(mask.trim(), 16).ok()
 }
 
 /// Ends this process as `status` says that the child ended.
@@ -54,6 +66,10 @@ pub fn exit_like(status: ExitStatus) -> ! {
 /// Calls `stop`, on a thread of its own, when we are asked to end.
 pub fn on_termination(stop: impl Fn() + Send + 'static) -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
-    std::thread::spawn(move || signals.forever().for_each(|_| stop()));
+    std::thread::spawn(move || {
+        for _ in signals.forever() {
+            stop();
+        }
+    });
     Ok(())
 }

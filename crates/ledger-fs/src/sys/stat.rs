@@ -4,14 +4,15 @@ use rustix::fs::{self, FileType};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum FileKind {
     File,
     Dir,
     Link,
+    /// Continues "is …".
     Special(&'static str),
 }
 
-/// What changes whenever a file does.
+/// The facts about a file of which at least one changes whenever the file does. The caches store it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stat {
     mode: u32,
@@ -38,14 +39,14 @@ impl From<fs::Stat> for Stat {
 }
 
 impl Stat {
-    pub(crate) fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> FileKind {
         match FileType::from_raw_mode(self.mode as _) {
-            FileType::RegularFile => Kind::File,
-            FileType::Directory => Kind::Dir,
-            FileType::Symlink => Kind::Link,
-            FileType::Fifo => Kind::Special("a FIFO"),
-            FileType::Socket => Kind::Special("a socket"),
-            _ => Kind::Special("a device"),
+            FileType::RegularFile => FileKind::File,
+            FileType::Directory => FileKind::Dir,
+            FileType::Symlink => FileKind::Link,
+            FileType::Fifo => FileKind::Special("a FIFO"),
+            FileType::Socket => FileKind::Special("a socket"),
+            _ => FileKind::Special("a device"),
         }
     }
 

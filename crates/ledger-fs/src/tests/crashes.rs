@@ -9,7 +9,7 @@ use futures::executor::block_on;
 use ledger_core::{Digest, Entry, Error, Filter, Ledger, Record, Result, Roots, Undo};
 
 use super::faults::{Fault, quickly, under};
-use super::power_loss::Platter;
+use super::power_loss::SimulatedDisk;
 use crate::Store;
 
 pub(super) fn wipe(folder: &Path) {
@@ -119,15 +119,15 @@ fn at_each_step<S, T>(
     for at in 0.. {
         let (scene, facts) = quickly(&prepare);
         let ledger = scene.ledger();
-        let platter =
-            matches!(way, Way::PowerLoss | Way::PowerLossKeepingNames).then(|| Platter::new(scene.scratch.path()));
+        let disk = matches!(way, Way::PowerLoss | Way::PowerLossKeepingNames)
+            .then(|| SimulatedDisk::new(scene.scratch.path()));
         let fault = if way == Way::FullDisk { Fault::Fail } else { Fault::Die };
-        let (outcome, trial) = under(at, fault, platter, || act(&ledger, &facts));
-        if let Some(mut platter) = trial.platter {
+        let (outcome, trial) = under(at, fault, disk, || act(&ledger, &facts));
+        if let Some(mut disk) = trial.disk {
             if way == Way::PowerLossKeepingNames {
-                platter.keep_all_names();
+                disk.keep_all_names();
             }
-            platter.cut_power();
+            disk.cut_power();
         }
         let finished = trial.calls <= at;
         assert!(outcome.is_ok() || !finished, "{:?}", outcome.err());

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::io;
 
-use super::power_loss::Platter;
+use super::power_loss::SimulatedDisk;
 
 pub(super) enum Fault {
     /// That call fails, as on a full disk.
@@ -21,7 +21,7 @@ pub(super) struct Trial {
     pub(super) at: usize,
     pub(super) fault: Option<Fault>,
     pub(super) calls: usize,
-    pub(super) platter: Option<Platter>,
+    pub(super) disk: Option<SimulatedDisk>,
 }
 
 thread_local! {
@@ -29,8 +29,8 @@ thread_local! {
 }
 
 /// Runs `work` under `fault`. It struck if `calls` ends up greater than `at`.
-pub(super) fn under<T>(at: usize, fault: Fault, platter: Option<Platter>, work: impl FnOnce() -> T) -> (T, Trial) {
-    TRIAL.set(Some(Trial { at, fault: Some(fault), calls: 0, platter }));
+pub(super) fn under<T>(at: usize, fault: Fault, disk: Option<SimulatedDisk>, work: impl FnOnce() -> T) -> (T, Trial) {
+    TRIAL.set(Some(Trial { at, fault: Some(fault), calls: 0, disk }));
     let outcome = work();
     (outcome, TRIAL.take().unwrap())
 }
@@ -40,35 +40,55 @@ pub(super) fn quickly<T>(work: impl FnOnce() -> T) -> T {
     under(usize::MAX, Fault::Fail, None, work).0
 }
 
-pub(crate) fn step(verb: &str) -> io::Result<()> {
-    TRIAL.with_borrow_mut(|trial| {
-        let Some(trial) = trial else { return Ok(()) };
-        let dying = matches!(trial.fault, Some(Fault::Die));
-        if dying && trial.calls > trial.at {
-            return Err(io::Error::other("killed"));
-        }
-        let only_writes_count = dying || matches!(trial.fault, Some(Fault::MeddleBeforeWrite(..)));
-        if only_writes_count && matches!(verb, "open" | "examine" | "read" | "list") {
-            return Ok(());
-        }
-        trial.calls += 1;
-        match trial.fault.take_if(|_| !dying && trial.calls - 1 == trial.at) {
-            Some(Fault::Meddle(meddle)) => meddle(),
-            Some(Fault::MeddleBeforeWrite(meddle, then_die)) => {
-                meddle();
-                trial.fault = then_die.then_some(Fault::Die);
-            }
-            Some(_) => return Err(io::ErrorKind::StorageFull.into()),
-            None if dying && trial.calls > trial.at => return Err(io::Error::other("killed")),
-            None => {}
-        }
-        Ok(())
+/// Runs before each system call. An error takes the place of the call.
+pub(crate) fn before_call(verb: &str) -> io::Result<()> {
+    TRIAL.with_borrow_mut(|trial| match trial {
+        Some(trial) => trial.before_call(verb),
+        None => Ok(()),
     })
 }
 
+impl Trial {
+    fn before_call(&mut self, verb: &str) -> io::Result<()> {
+        let killed = || Err(io::Error::other("killed"));
+        if matches!(self.fault, Some(Fault::Die)) && self.calls > self.at {
+            return killed();
+        }
+        let only_writes_count = matches!(self.fault, Some(Fault::Die | Fault::MeddleBeforeWrite(..)));
+        if only_writes_count && matches!(verb, "open" | "examine" | "read" | "list") {
+            return Ok(());
+        }
+        let is_due = self.calls == self.at;
+        self.calls += 1;
+        if !is_due {
+            return Ok(());
+        }
+        match self.fault.take() {
+            Some(Fault::Fail) => return Err(io::ErrorKind::StorageFull.into()),
+            Some(Fault::Die) => {
+                self.fault = Some(Fault::Die);
+                return killed();
+            }
+            Some(Fault::Meddle(meddle)) => meddle(),
+            Some(Fault::MeddleBeforeWrite(meddle, then_die)) => {
+                meddle();
+                if then_die {
+                    self.fault = Some(Fault::Die);
+                }
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}
+
 /// Notes a sync of one file, or of everything. Returns whether a trial stands in for the real one.
-pub(crate) fn synced(file: Option<&File>) -> bool {
+pub(crate) fn simulate_sync(file: Option<&File>) -> bool {
     TRIAL.with_borrow_mut(|trial| {
-        trial.as_mut().map(|trial| trial.platter.as_mut().map(|platter| platter.sync(file))).is_some()
+        let Some(trial) = trial else { return false };
+        if let Some(disk) = &mut trial.disk {
+            disk.sync(file);
+        }
+        true
     })
 }

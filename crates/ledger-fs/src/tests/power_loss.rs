@@ -20,19 +20,19 @@ struct Inode {
     names: BTreeMap<OsString, Name>,
 }
 
-pub(super) struct Platter {
+pub(super) struct SimulatedDisk {
     top: PathBuf,
     inodes: BTreeMap<u64, Inode>,
     /// Kept open, so that no inode's number is used twice.
     pinned: BTreeMap<u64, File>,
 }
 
-impl Platter {
+impl SimulatedDisk {
     /// Everything below `top` starts out durable.
     pub(super) fn new(top: &Path) -> Self {
-        let mut platter = Self { top: top.into(), inodes: BTreeMap::new(), pinned: BTreeMap::new() };
-        platter.sync(None);
-        platter
+        let mut disk = Self { top: top.into(), inodes: BTreeMap::new(), pinned: BTreeMap::new() };
+        disk.sync(None);
+        disk
     }
 
     pub(super) fn sync(&mut self, file: Option<&File>) {

@@ -1,215 +1,211 @@
-//! Writes changes into a root.
+//! Writes changes into a root, in four steps:
 //!
-//! Every new file is complete and durable, under a temporary name, before the first path changes.
-//! That is where a full disk shows. What follows is renames and removals.
+//! 1. Every new file and link is *staged*: written under a temporary name, and made durable. A full disk
+//!    shows here, before any path has changed.
+//! 2. What is to go is removed. This comes before the next step because, on a disk that ignores case, an
+//!    old name and a new one may be the same file.
+//! 3. New folders are made, and the staged files take their names.
+//! 4. The folders get their modes, and are synced.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::ErrorKind;
 
 use ledger_core::backend::{BlobStore, BlobStoreExt};
-use ledger_core::{Change, Digest, Error, Node, RelPath, Result};
+use ledger_core::{Change, Node, RelPath, Result};
 
-use super::displace;
-use crate::sys::{Barrier, Handle, Kind, Outcome, if_present, path_in, shown};
+use super::displace::{self, Displaced};
+use super::folders::{Folders, changed_meanwhile};
+use super::temporary_names::staged_name;
+use crate::sys::{Handle, SyncBatch, if_present, path_in};
 
-const SET_ID: u32 = 0o6000;
+const SET_ID_BITS: u32 = 0o6000;
+const DEFAULT_FILE_MODE: u32 = 0o644;
+const DEFAULT_FOLDER_MODE: u32 = 0o755;
 
-/// Never `SKILL.md`, which agents would load, and the same after a crash, so that it can be found.
-fn staged_name(path: &RelPath) -> Vec<u8> {
-    format!(".skledger-{}.tmp", Digest::of(path.as_bytes()).short()).into_bytes()
+/// Makes `changes`, which are sorted by path, in the folder `root`. After a failure, some of them may
+/// have been made, and the caller's journal says how to finish or reverse those.
+pub(crate) async fn apply(root: &Handle, changes: &[Change], blobs: &dyn BlobStore) -> Result<()> {
+    let mut writer = Writer { root, folders: Folders::new(root), staged_in: BTreeMap::new() };
+    let written = writer.write(changes, blobs).await;
+    if written.is_err() {
+        let _ = discard_staged(root, changes);
+    }
+    // Folders that were made writable get their modes back after a failure too.
+    let finished = writer.folders.finish();
+    written.and(finished)
 }
 
-pub(super) fn is_staged(name: &[u8]) -> bool {
-    name.starts_with(b".skledger-") && name.ends_with(b".tmp")
+/// Clears up after an [`apply`] that did not end: puts back the files that were moved aside, and
+/// removes those that were staged.
+pub(super) fn discard_staged(root: &Handle, changes: &[Change]) -> Result<()> {
+    let mut batch = SyncBatch::default();
+    for change in changes {
+        if let Ok(folder) = root.descend(&change.path.parent())
+            && displace::has_file_aside(&folder, change)?
+        {
+            displace::put_back(&folder, change)?;
+            batch.add(folder)?;
+        }
+        // The file was staged in the nearest folder that existed then, which may be any above it.
+        let name = staged_name(&change.path);
+        for path in change.path.ancestors().chain([RelPath::root()]) {
+            if let Ok(folder) = root.descend(&path)
+                && folder.stat_child(&name).is_ok()
+            {
+                folder.remove_file(&name)?;
+                batch.add(folder)?;
+            }
+        }
+    }
+    Ok(batch.sync()?)
 }
 
-fn is_dir(node: &Option<Node>) -> bool {
+fn is_folder(node: &Option<Node>) -> bool {
     node.as_ref().is_some_and(Node::is_dir)
 }
 
-/// Opens a folder of a root, one segment at a time.
-pub(crate) fn descend(root: &Handle, path: &RelPath) -> Outcome<Handle> {
-    path.segments().try_fold(root.reopen()?, |folder, name| folder.child_folder(name))
+/// Whether the old node has to be removed, because nothing follows it or a folder and a file change places.
+/// Otherwise a folder stays, and a file or link is replaced in one step.
+fn needs_removal(change: &Change) -> bool {
+    change.before.is_some() && (change.after.is_none() || is_folder(&change.before) != is_folder(&change.after))
 }
 
-/// Removes the files that wait under temporary names, and puts back those that were moved aside.
-pub(super) fn discard_staged(root: &Handle, changes: &[Change]) -> Result<()> {
-    let mut barrier = Barrier::default();
-    for change in changes {
-        if let Ok(folder) = descend(root, &change.path.parent())
-            && displace::put_back(&folder, change)?
-        {
-            barrier.add(folder)?;
-        }
-        for folder in change.path.ancestors().chain([RelPath::root()]).filter_map(|path| descend(root, &path).ok()) {
-            let name = staged_name(&change.path);
-            if folder.stat_child(&name).is_ok() {
-                folder.remove_file(&name)?;
-                barrier.add(folder)?;
-            }
-        }
-    }
-    Ok(barrier.wait()?)
+/// Whether the path is free once the removals are done.
+fn is_vacant(change: &Change) -> bool {
+    change.before.is_none() || needs_removal(change)
 }
 
-pub(crate) struct Writer<'a> {
+/// The deepest folder above `path` that is not one of the `new_folders`.
+fn nearest_existing_folder(path: &RelPath, new_folders: &BTreeSet<&RelPath>) -> RelPath {
+    let existing = path.ancestors().take_while(|folder| !new_folders.contains(folder));
+    existing.last().unwrap_or_else(RelPath::root)
+}
+
+struct Writer<'a> {
     root: &'a Handle,
-    /// The mode that each folder is to end with, where that may differ from the one it has now.
-    modes: BTreeMap<RelPath, u32>,
-    /// The folder in which each new file or link waits.
-    staged: BTreeMap<&'a RelPath, RelPath>,
-    touched: BTreeSet<RelPath>,
+    folders: Folders<'a>,
+    /// For the path of each new file or link, the folder in which it is staged.
+    staged_in: BTreeMap<&'a RelPath, RelPath>,
 }
 
 impl<'a> Writer<'a> {
-    pub(crate) fn new(root: &'a Handle) -> Self {
-        Self { root, modes: BTreeMap::new(), staged: BTreeMap::new(), touched: BTreeSet::new() }
-    }
-
-    pub(crate) async fn apply(mut self, changes: &'a [Change], blobs: &dyn BlobStore) -> Result<()> {
-        let mut outcome = self.stage(changes, blobs).await;
-        if outcome.is_ok() {
-            outcome = self.switch(changes);
-        }
-        if outcome.is_err() {
-            let _ = discard_staged(self.root, changes);
-        }
-        outcome.and(self.close_folders())
-    }
-
-    /// Opens a folder so that it can be changed, noting the modes that this had to loosen.
-    fn enter(&mut self, path: &RelPath) -> Result<Handle> {
-        let mut folder = self.root.reopen()?;
-        for inner in path.ancestors().chain([path.clone()]).filter(|inner| !inner.is_root()) {
-            let stat = if_present(folder.stat_child(inner.name()))?;
-            let mode = match stat.map(|stat| (stat.kind(), stat.permissions())) {
-                Some((Kind::Dir, mode)) => mode,
-                Some((Kind::Link, _)) => {
-                    return Err(Error::Outside { path: path.to_string(), why: format!("{inner} is a symbolic link") });
-                }
-                _ => return Err(self.changed(&inner)),
-            };
-            if mode & 0o700 != 0o700 {
-                self.modes.entry(inner.clone()).or_insert(mode);
-                match folder.child_folder(inner.name()) {
-                    Err(failure) if failure.is(ErrorKind::PermissionDenied) => {
-                        folder.set_child_mode(inner.name(), mode | 0o700)?
-                    }
-                    opened => opened?.set_mode(mode | 0o700)?,
-                }
+    async fn write(&mut self, changes: &'a [Change], blobs: &dyn BlobStore) -> Result<()> {
+        self.stage_all(changes, blobs).await?;
+        // Backwards, so that a folder is empty when its turn comes.
+        for change in changes.iter().rev() {
+            if needs_removal(change) {
+                self.remove(change)?;
             }
-            folder = folder.child_folder(inner.name())?;
-        }
-        Ok(folder)
-    }
-
-    fn changed(&self, path: &RelPath) -> Error {
-        Error::Changed(shown(&path_in(self.root.path(), path)))
-    }
-
-    async fn stage(&mut self, changes: &'a [Change], blobs: &dyn BlobStore) -> Result<()> {
-        let new_folders = changes.iter().filter(|change| is_dir(&change.after) && !is_dir(&change.before));
-        let new_folders: BTreeSet<_> = new_folders.map(|change| &change.path).collect();
-        let mut barrier = Barrier::default();
-        for Change { path, before, after } in changes.iter().filter(|change| change.before != change.after) {
-            let Some(node) = after.as_ref().filter(|node| !node.is_dir()) else { continue };
-            let nearest = path
-                .ancestors()
-                .take_while(|folder| !new_folders.contains(folder))
-                .last()
-                .unwrap_or_else(RelPath::root);
-            let (folder, name) = (self.enter(&nearest)?, staged_name(path));
-            self.staged.insert(path, nearest);
-            if_present(folder.remove_file(&name))?;
-            if let Node::File { sha256, mode } = node {
-                let file = folder.create_file(&name)?;
-                blobs.read_into(sha256, &path.to_string(), &mut |piece| Ok(file.write(piece)?)).await?;
-                let mode = mode.unwrap_or(0o644);
-                // Whoever can write to the store must not get a program that runs as somebody else.
-                if before.as_ref().and_then(Node::digest).is_some() && mode & SET_ID == 0 {
-                    file.take_owner_of(&path_in(self.root.path(), path))?;
-                }
-                file.set_mode(mode)?;
-                barrier.add(file)?;
-            } else if let Node::Link { target } = node {
-                folder.create_link(&name, target)?;
-                folder.hand_link_to_owner(&name)?;
-            }
-        }
-        Ok(barrier.wait()?)
-    }
-
-    /// Removals come first: on a disk that ignores case, an old name and a new one may be one file.
-    fn switch(&mut self, changes: &'a [Change]) -> Result<()> {
-        let makes_room = |change: &Change| {
-            change.before.is_some() && (change.after.is_none() || is_dir(&change.before) != is_dir(&change.after))
-        };
-        for change in changes.iter().rev().filter(|change| makes_room(change)) {
-            let folder = self.enter_for(change)?;
-            self.expect(&folder, change)?;
-            if is_dir(&change.before) {
-                folder.remove_folder(change.path.name())?;
-            } else if !displace::remove(&folder, change)? {
-                return Err(self.changed(&change.path));
-            }
-            self.modes.remove(&change.path);
-            self.touched.remove(&change.path);
         }
         for change in changes {
-            let (path, name) = (&change.path, change.path.name());
-            let vacant = change.before.is_none() || makes_room(change);
-            if let Some(Node::Dir { mode }) = change.after {
-                if vacant {
-                    let folder = self.enter_for(change)?;
-                    folder.create_folder(name)?;
-                }
-                self.enter(path)?;
-                self.modes.insert(path.clone(), mode.unwrap_or(0o755));
-            } else if let Some(waiting_in) = self.staged.remove(path) {
-                let (source, folder) = (self.enter(&waiting_in)?, self.enter_for(change)?);
-                self.touched.insert(waiting_in);
-                if vacant {
-                    folder.add(name, &source, &staged_name(path))?;
-                } else {
-                    self.expect(&folder, change)?;
-                    if !displace::replace(&folder, change, &staged_name(path))? {
-                        return Err(self.changed(path));
-                    }
-                }
-            }
-            if change.before == change.after && descend(self.root, &path.parent()).is_ok() {
-                self.touched.insert(path.parent());
-            }
+            self.put_in_place(change)?;
         }
         Ok(())
     }
 
-    fn enter_for(&mut self, change: &Change) -> Result<Handle> {
-        let folder = self.enter(&change.path.parent())?;
-        self.touched.insert(change.path.parent());
+    async fn stage_all(&mut self, changes: &'a [Change], blobs: &dyn BlobStore) -> Result<()> {
+        let mut new_folders = BTreeSet::new();
+        for change in changes {
+            if is_folder(&change.after) && !is_folder(&change.before) {
+                new_folders.insert(&change.path);
+            }
+        }
+        let mut batch = SyncBatch::default();
+        for change in changes.iter().filter(|change| change.before != change.after) {
+            let path = &change.path;
+            match &change.after {
+                Some(Node::File { sha256, mode }) => {
+                    let folder = self.open_staging_folder(path, &new_folders)?;
+                    let file = folder.create_file(&staged_name(path))?;
+                    blobs.read_into(sha256, &path.to_string(), &mut |piece| Ok(file.write(piece)?)).await?;
+                    self.set_owner_and_mode(&file, change, mode.unwrap_or(DEFAULT_FILE_MODE))?;
+                    batch.add(file)?;
+                }
+                Some(Node::Link { target }) => {
+                    let folder = self.open_staging_folder(path, &new_folders)?;
+                    folder.create_link(&staged_name(path), target)?;
+                }
+                Some(Node::Dir { .. }) | None => {}
+            }
+        }
+        Ok(batch.sync()?)
+    }
+
+    /// Opens the folder in which to stage `path`, and removes what an earlier attempt may have staged there.
+    fn open_staging_folder(&mut self, path: &'a RelPath, new_folders: &BTreeSet<&RelPath>) -> Result<Handle> {
+        let nearest = nearest_existing_folder(path, new_folders);
+        let folder = self.folders.open(&nearest)?;
+        self.staged_in.insert(path, nearest);
+        if_present(folder.remove_file(&staged_name(path)))?;
         Ok(folder)
     }
 
-    /// Fails before a path is touched if it has changed already. A later change is caught as it is displaced.
-    fn expect(&self, folder: &Handle, change: &Change) -> Result<()> {
-        if displace::holds(folder, change.path.name(), change.before.as_ref())? {
-            Ok(())
-        } else {
-            Err(self.changed(&change.path))
+    fn set_owner_and_mode(&self, staged: &Handle, change: &Change, mode: u32) -> Result<()> {
+        let replaces_a_file = matches!(change.before, Some(Node::File { .. }));
+        // Whoever can write to the store must not get a program that runs as the old file's owner.
+        let runs_as_its_owner = mode & SET_ID_BITS != 0;
+        if replaces_a_file && !runs_as_its_owner {
+            staged.take_owner_of(&path_in(self.root.path(), &change.path))?;
+        }
+        Ok(staged.set_mode(mode)?)
+    }
+
+    fn remove(&mut self, change: &Change) -> Result<()> {
+        let folder = self.folders.open_parent_of(&change.path)?;
+        self.check_unchanged(&folder, change)?;
+        if is_folder(&change.before) {
+            folder.remove_folder(change.path.name())?;
+        } else if displace::remove(&folder, change)? == Displaced::SomethingElse {
+            return Err(changed_meanwhile(self.root, &change.path));
+        }
+        self.folders.forget(&change.path);
+        Ok(())
+    }
+
+    fn put_in_place(&mut self, change: &Change) -> Result<()> {
+        if let Some(Node::Dir { mode }) = change.after {
+            self.put_folder_in_place(change, mode.unwrap_or(DEFAULT_FOLDER_MODE))?;
+        } else if let Some(staged_in) = self.staged_in.remove(&change.path) {
+            self.put_staged_file_in_place(change, staged_in)?;
+        }
+        // A change that is already made may be the work of a process that died before it synced the folder.
+        if change.before == change.after && self.root.descend(&change.path.parent()).is_ok() {
+            self.folders.sync_at_finish(change.path.parent());
+        }
+        Ok(())
+    }
+
+    fn put_folder_in_place(&mut self, change: &Change, mode: u32) -> Result<()> {
+        let path = &change.path;
+        if is_vacant(change) {
+            self.folders.open_parent_of(path)?.create_folder(path.name())?;
+        }
+        // Opening it fails unless it is a real folder.
+        self.folders.open(path)?;
+        self.folders.set_mode_at_finish(path.clone(), mode);
+        Ok(())
+    }
+
+    fn put_staged_file_in_place(&mut self, change: &Change, staged_in: RelPath) -> Result<()> {
+        let path = &change.path;
+        let staging_folder = self.folders.open(&staged_in)?;
+        let folder = self.folders.open_parent_of(path)?;
+        self.folders.sync_at_finish(staged_in);
+        if is_vacant(change) {
+            return Ok(staging_folder.rename_if_vacant(&staged_name(path), &folder, path.name())?);
+        }
+        // The old file's folder existed, so the new file is staged beside it.
+        self.check_unchanged(&folder, change)?;
+        match displace::replace(&folder, change)? {
+            Displaced::ExpectedFile => Ok(()),
+            Displaced::SomethingElse => Err(changed_meanwhile(self.root, path)),
         }
     }
 
-    /// Gives folders their modes, the deepest first since a mode may lock us out, and syncs them.
-    fn close_folders(&mut self) -> Result<()> {
-        self.touched.extend(self.modes.keys().cloned());
-        let mut barrier = Barrier::default();
-        for path in self.touched.iter().rev() {
-            let folder = descend(self.root, path)?;
-            if let Some(mode) = self.modes.get(path) {
-                folder.set_mode(*mode)?;
-            }
-            barrier.add(folder)?;
+    /// Fails before a path is touched if it has changed already. A later change is caught as it is displaced.
+    fn check_unchanged(&self, folder: &Handle, change: &Change) -> Result<()> {
+        if !displace::child_matches(folder, change.path.name(), change.before.as_ref())? {
+            return Err(changed_meanwhile(self.root, &change.path));
         }
-        Ok(barrier.wait()?)
+        Ok(())
     }
 }

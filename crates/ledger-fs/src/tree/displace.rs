@@ -1,145 +1,159 @@
 //! Replaces or removes a file that another program may save at any moment.
 //!
 //! A hash followed by a rename would destroy a save that falls between the two. So the file first
-//! moves to a name of ours, is hashed there, and is removed only if it is the expected one:
+//! moves *aside*, to a name of ours, is hashed there, and is removed only if it is the expected one:
 //!
 //! 1. The new content, complete and durable, takes the aside name.
 //! 2. The aside name and the real name are exchanged. For a removal, the file just moves aside.
 //! 3. What is now aside is hashed. If it is the expected file it is removed, else it is put back.
 //!
-//! Whatever is found aside after a crash is therefore one of the two ends of the change, which the
+//! Whatever is found aside after a crash is therefore the change's `before` or `after`, both of which the
 //! store holds, or somebody's save.
+//!
+//! Each function takes the open folder that holds the path of the change.
 
 use std::io::ErrorKind;
 
-use ledger_core::{Change, Digest, Node, RelPath};
+use ledger_core::{Change, Node, RelPath};
 
-use crate::content;
-use crate::sys::{Handle, Kind, Outcome, if_present};
+use super::temporary_names::{aside_name, staged_name};
+use crate::sys::{FileKind, Handle, SysResult, content, if_present};
 
-/// A scan records a file of this name like any other, since it may be the only copy of a save.
-fn aside_name(path: &RelPath) -> Vec<u8> {
-    format!(".skledger-{}.aside", Digest::of(path.as_bytes()).short()).into_bytes()
+/// What had the name at the moment when it was taken away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub(super) enum Displaced {
+    /// The change's `before`, which is now removed.
+    ExpectedFile,
+    /// Somebody's save, or nothing. The caller has to [`put_back`] what is aside.
+    SomethingElse,
 }
 
 /// Whether `name` in `folder` is `expected`. A file is hashed afresh: no cache vouches for it.
-pub(super) fn holds(folder: &Handle, name: &[u8], expected: Option<&Node>) -> Outcome<bool> {
+pub(super) fn child_matches(folder: &Handle, name: &[u8], expected: Option<&Node>) -> SysResult<bool> {
     let Some(stat) = if_present(folder.stat_child(name))? else { return Ok(expected.is_none()) };
     let found = match stat.kind() {
-        Kind::File => {
+        FileKind::File => {
             let sha256 = content::hash(&folder.child_file(name)?, stat.size)?;
-            if folder.stat_child(name)? != stat {
+            let changed_while_hashing = folder.stat_child(name)? != stat;
+            if changed_while_hashing {
                 return Ok(false);
             }
             Node::File { sha256, mode: Some(stat.permissions()) }
         }
-        Kind::Link => Node::Link { target: folder.read_link(name)? },
-        Kind::Dir => Node::Dir { mode: None },
-        Kind::Special(_) => return Ok(false),
+        FileKind::Link => Node::Link { target: folder.read_link(name)? },
+        FileKind::Dir => Node::Dir { mode: None },
+        FileKind::Special(_) => return Ok(false),
     };
     Ok(Node::matches(Some(&found), expected))
 }
 
-/// Removes the file or link that `change` starts from. With `false`, something else was there, and
-/// the caller has to [`put_back`] what is aside.
-pub(super) fn remove(folder: &Handle, change: &Change) -> Outcome<bool> {
-    let aside = free_aside_name(folder, &change.path)?;
-    if if_present(folder.replace(&aside, folder, change.path.name()))?.is_none() {
-        return Ok(false);
+/// Removes the file or link that `change` starts from.
+pub(super) fn remove(folder: &Handle, change: &Change) -> SysResult<Displaced> {
+    let aside = vacate_aside_name(folder, &change.path)?;
+    match folder.rename(change.path.name(), folder, &aside) {
+        Ok(()) => remove_if_expected(folder, &aside, change),
+        Err(error) if error.is(ErrorKind::NotFound) => Ok(Displaced::SomethingElse),
+        Err(error) => Err(error),
     }
-    remove_if_expected(folder, &aside, change)
 }
 
-/// Like [`remove`], and puts the file `staged` of the same folder in its place.
-pub(super) fn replace(folder: &Handle, change: &Change, staged: &[u8]) -> Outcome<bool> {
+/// Like [`remove`], and puts the file that is staged in the same folder in its place.
+pub(super) fn replace(folder: &Handle, change: &Change) -> SysResult<Displaced> {
     let name = change.path.name();
-    let aside = free_aside_name(folder, &change.path)?;
-    folder.replace(&aside, folder, staged)?;
+    let staged = staged_name(&change.path);
+    let aside = vacate_aside_name(folder, &change.path)?;
+    folder.rename(&staged, folder, &aside)?;
     match folder.exchange(name, &aside) {
         Ok(()) => {}
-        Err(failure) if failure.is(ErrorKind::NotFound) => return Ok(false),
+        Err(error) if error.is(ErrorKind::NotFound) => return Ok(Displaced::SomethingElse),
         // Network file systems cannot exchange two names, so there the name is vacant for a moment.
-        Err(failure) if failure.is(ErrorKind::Unsupported) => {
-            folder.replace(staged, folder, &aside)?;
-            folder.replace(&aside, folder, name)?;
-            folder.add(name, folder, staged)?;
+        Err(error) if error.is(ErrorKind::Unsupported) => {
+            folder.rename(&aside, folder, &staged)?;
+            folder.rename(name, folder, &aside)?;
+            folder.rename_if_vacant(&staged, folder, name)?;
         }
-        Err(failure) => return Err(failure),
+        Err(error) => return Err(error),
     }
     remove_if_expected(folder, &aside, change)
 }
 
-fn remove_if_expected(folder: &Handle, aside: &[u8], change: &Change) -> Outcome<bool> {
-    let is_expected = holds(folder, aside, change.before.as_ref())?;
-    if is_expected {
-        folder.remove_file(aside)?;
+fn remove_if_expected(folder: &Handle, aside: &[u8], change: &Change) -> SysResult<Displaced> {
+    if !child_matches(folder, aside, change.before.as_ref())? {
+        return Ok(Displaced::SomethingElse);
     }
-    Ok(is_expected)
+    folder.remove_file(aside)?;
+    Ok(Displaced::ExpectedFile)
 }
 
-/// A crash that left no journal may have left a file aside.
-fn free_aside_name(folder: &Handle, path: &RelPath) -> Outcome<Vec<u8>> {
+/// Returns the aside name of `path`, once it is free. A crash that left no journal may have left a file there.
+fn vacate_aside_name(folder: &Handle, path: &RelPath) -> SysResult<Vec<u8>> {
     let aside = aside_name(path);
-    if exists(folder, &aside)? {
-        keep_beside(folder, &aside, path)?;
+    if folder.has_child(&aside)? {
+        keep_under_visible_name(folder, &aside, path)?;
     }
     Ok(aside)
 }
 
-/// Clears up after a [`remove`] or [`replace`] that did not end. Returns whether anything was aside.
-pub(super) fn put_back(folder: &Handle, change: &Change) -> Outcome<bool> {
+/// Whether a [`remove`] or [`replace`] that did not end has left something aside.
+pub(super) fn has_file_aside(folder: &Handle, change: &Change) -> SysResult<bool> {
+    folder.has_child(&aside_name(&change.path))
+}
+
+/// Frees the aside name, and loses nothing that the store does not hold.
+pub(super) fn put_back(folder: &Handle, change: &Change) -> SysResult<()> {
     let name = change.path.name();
     let aside = aside_name(&change.path);
-    if !exists(folder, &aside)? {
-        return Ok(false);
+    // The new content never got as far as the real name.
+    if child_matches(folder, &aside, change.after.as_ref())? {
+        return folder.remove_file(&aside);
     }
-    if holds(folder, &aside, change.after.as_ref())? {
-        folder.remove_file(&aside)?;
-        return Ok(true);
+    if !folder.has_child(name)? {
+        return folder.rename_if_vacant(&aside, folder, name);
     }
-    if !exists(folder, name)? {
-        folder.add(name, folder, &aside)?;
-        return Ok(true);
-    }
-    // A save that was displaced by one end of the change gets its name back.
-    if !is_an_end(folder, &aside, change)? && is_an_end(folder, name, change)? {
+    // Both names are taken. If a save is aside and our own file has its name, the save gets the name back.
+    let is_save_aside = !is_before_or_after(folder, &aside, change)?;
+    if is_save_aside && is_before_or_after(folder, name, change)? {
         match folder.exchange(name, &aside) {
-            Err(failure) if failure.is(ErrorKind::Unsupported) => {}
-            other => other?,
+            Ok(()) => {}
+            // The save stays aside, and is kept below.
+            Err(error) if error.is(ErrorKind::Unsupported) => {}
+            Err(error) => return Err(error),
         }
     }
-    if is_an_end(folder, &aside, change)? {
-        folder.remove_file(&aside)?;
+    // What is aside is hashed again, since another save may have come just before the exchange.
+    if is_before_or_after(folder, &aside, change)? {
+        folder.remove_file(&aside)
     } else {
-        keep_beside(folder, &aside, &change.path)?;
+        keep_under_visible_name(folder, &aside, &change.path)
     }
-    Ok(true)
 }
 
 /// Whether `name` is the file or link that `change` starts from or leads to.
-fn is_an_end(folder: &Handle, name: &[u8], change: &Change) -> Outcome<bool> {
-    for end in [&change.before, &change.after].into_iter().flatten() {
-        if !end.is_dir() && holds(folder, name, Some(end))? {
+fn is_before_or_after(folder: &Handle, name: &[u8], change: &Change) -> SysResult<bool> {
+    for node in [&change.before, &change.after].into_iter().flatten() {
+        if !node.is_dir() && child_matches(folder, name, Some(node))? {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-/// Gives a displaced save a name that people see, because a later save has taken its own.
-fn keep_beside(folder: &Handle, aside: &[u8], path: &RelPath) -> Outcome<()> {
+/// Renames a displaced save to `<name>.displaced-<number>`, because a later save has taken its own name.
+fn keep_under_visible_name(folder: &Handle, aside: &[u8], path: &RelPath) -> SysResult<()> {
+    /// Leaves room for the suffix within the 255 bytes of a name.
     const LONGEST_STEM: usize = 200;
     let stem = &path.name()[..path.name().len().min(LONGEST_STEM)];
     let mut number = 1;
     loop {
-        let name = [stem, format!(".displaced-{number}").as_bytes()].concat();
-        match folder.add(&name, folder, aside) {
-            Err(failure) if failure.is(ErrorKind::AlreadyExists) => number += 1,
-            other => return other,
+        let visible_name = [stem, format!(".displaced-{number}").as_bytes()].concat();
+        match folder.rename_if_vacant(aside, folder, &visible_name) {
+            Ok(()) => {
+                tracing::warn!(%path, number, "kept a save that an undo displaced under another name");
+                return Ok(());
+            }
+            Err(error) if error.is(ErrorKind::AlreadyExists) => number += 1,
+            Err(error) => return Err(error),
         }
     }
-}
-
-fn exists(folder: &Handle, name: &[u8]) -> Outcome<bool> {
-    Ok(if_present(folder.stat_child(name))?.is_some())
 }

@@ -1,10 +1,12 @@
-//! The roots on disk.
+//! The roots on disk: `scan` reads one, and `apply` changes one.
 
 pub(crate) mod apply;
 mod displace;
-pub(crate) mod ignore;
-mod scan;
+mod folders;
+pub(crate) mod scan;
+mod selection;
 mod stat_cache;
+mod temporary_names;
 
 use std::path::{Path, PathBuf};
 
@@ -13,49 +15,46 @@ use bytes::Bytes;
 use ledger_core::backend::{BlobStore, ByteStream, Cache, Guard, Scan, Scope, WorkTree};
 use ledger_core::{Change, Digest, Error, RelPath, Result};
 
-use self::ignore::Patterns;
-use self::scan::Walk;
-use self::stat_cache::Listing;
-use crate::lock::Sharing;
-use crate::sys::{Handle, Kind, if_present, shown};
-use crate::{FsCache, Patience, Root, content};
+use self::scan::{ScanRules, Scanner};
+use self::selection::Selection;
+use crate::cache::FsCache;
+use crate::lock::{Patience, Sharing};
+use crate::patterns::Patterns;
+use crate::root::{self, Root};
+use crate::sys::{FileKind, Handle, content, if_present, shown};
 
 const JOURNAL: &str = "journal.json";
-/// The size of the stat cache, in bytes, of a root with about 400 paths.
-const WORTH_SHARING: usize = 24 << 10;
+/// A root with a larger stat cache, which means over about 400 paths, is scanned by several threads.
+const CACHE_BYTES_FOR_THREADS: usize = 24 << 10;
 
 /// A [`WorkTree`] of real folders.
+#[derive(Debug)]
 pub struct FsTree {
     store: PathBuf,
     roots: Vec<Root>,
     patience: Patience,
-    patterns: Patterns,
-    max_file_bytes: u64,
+    rules: ScanRules,
     cache: Option<FsCache>,
 }
 
 impl FsTree {
     /// Tracks `roots`. The lock and the journal are kept in `store`, which must be outside them all.
     pub fn new(store: &Path, roots: Vec<Root>, patience: Patience) -> Result<Self> {
-        crate::config::roots::check_apart(store, &roots)?;
-        Ok(Self {
-            store: store.into(),
-            roots,
-            patience,
-            patterns: Patterns::default(),
-            max_file_bytes: 256 << 20,
-            cache: None,
-        })
+        root::check_apart(store, &roots)?;
+        let rules = ScanRules { patterns: Patterns::default(), max_file_bytes: 256 << 20 };
+        Ok(Self { store: store.into(), roots, patience, rules, cache: None })
     }
 
     /// Ignores these patterns, in the syntax of `.gitignore`, besides the default ones.
-    pub fn with_ignore(self, patterns: &[String]) -> Result<Self> {
-        Ok(Self { patterns: Patterns::new(patterns)?, ..self })
+    pub fn with_ignore(mut self, patterns: &[String]) -> Result<Self> {
+        self.rules.patterns = Patterns::new(patterns)?;
+        Ok(self)
     }
 
     /// Skips larger files, with a warning. The default is 256 MiB.
-    pub fn with_max_file_bytes(self, max_file_bytes: u64) -> Self {
-        Self { max_file_bytes, ..self }
+    pub fn with_max_file_bytes(mut self, max_file_bytes: u64) -> Self {
+        self.rules.max_file_bytes = max_file_bytes;
+        self
     }
 
     /// Saves reading files that have not changed.
@@ -63,40 +62,56 @@ impl FsTree {
         Self { cache: Some(cache), ..self }
     }
 
-    /// Reads a folder that is no root, by the default rules.
-    pub(crate) fn scan_loose(folder: &Handle) -> Result<Scan> {
-        let rules = Self::new(Path::new(""), Vec::new(), Patience::default())?.with_max_file_bytes(u64::MAX);
-        Walk::new(&rules).run(folder, None, &mut Listing::default())
-    }
-
-    fn root(&self, name: &str) -> Result<&Root> {
+    fn find_root(&self, name: &str) -> Result<&Root> {
         let unknown = || Error::NotFound { kind: "root", name: name.into(), candidates: self.roots() };
         self.roots.iter().find(|root| root.name == name).ok_or_else(unknown)
     }
 
     /// `None` if the folder does not exist.
-    fn open(&self, name: &str) -> Result<Option<Handle>> {
-        let path = &self.root(name)?.path;
-        if_present(Handle::real_folder(path)).map_err(|failure| match std::fs::read_link(path) {
-            Ok(target) => {
-                let why = format!(
-                    "the root is now a symbolic link to {}; to follow it, move the root there with `skledger root move {name} DIR`",
-                    shown(&target)
-                );
-                Error::Outside { path: shown(path), why }
-            }
-            Err(_) => failure.into(),
-        })
+    fn open_root(&self, name: &str) -> Result<Option<Handle>> {
+        let path = &self.find_root(name)?.path;
+        let error = match if_present(Handle::real_folder(path)) {
+            Ok(folder) => return Ok(folder),
+            Err(error) => error,
+        };
+        let Ok(target) = std::fs::read_link(path) else { return Err(error.into()) };
+        let why = format!(
+            "the root is now a symbolic link to {}; to follow it, move the root there with `skledger root move {name} DIR`",
+            shown(&target)
+        );
+        Err(Error::Outside { path: shown(path), why })
     }
 
-    fn open_or_create(&self, name: &str) -> Result<Handle> {
-        if let Some(folder) = self.open(name)? {
+    fn open_or_create_root(&self, name: &str) -> Result<Handle> {
+        if let Some(folder) = self.open_root(name)? {
             return Ok(folder);
         }
-        let root = self.root(name)?;
+        let root = self.find_root(name)?;
         let folder = Handle::ensure_folder(&root.path, root.mode.unwrap_or(0o777))?;
-        root.mode.map(|mode| folder.set_mode(mode | 0o700)).transpose()?;
+        if let Some(mode) = root.mode {
+            // The umask may have taken bits away, and the owner has to be able to fill the folder.
+            folder.set_mode(mode | 0o700)?;
+        }
         Ok(folder)
+    }
+
+    fn scan_with_cache(&self, root: &Handle) -> Result<Scan> {
+        let mut scanner = Scanner::new(&self.rules, &self.patience);
+        let key = cache_key(root);
+        let saved = self.cache.as_ref().and_then(|cache| cache.get(&key)).unwrap_or_default();
+        let mut listing = postcard::from_bytes(&saved).unwrap_or_default();
+        // With nothing saved, every file has to be read.
+        if saved.is_empty() || saved.len() > CACHE_BYTES_FOR_THREADS {
+            scanner.use_threads();
+        }
+        let scan = scanner.scan(root, Selection::Everything, &mut listing)?;
+        if scanner.has_updated_cache()
+            && let Some(cache) = &self.cache
+            && let Ok(bytes) = postcard::to_allocvec(&listing)
+        {
+            cache.put(&key, &bytes);
+        }
+        Ok(scan)
     }
 }
 
@@ -111,73 +126,70 @@ impl WorkTree for FsTree {
     }
 
     async fn lock(&self) -> Result<Guard> {
-        self.patience.lock(&self.store, "roots", Sharing::Exclusive)
+        self.patience.lock(&self.store, "roots", Sharing::Exclusive).await
     }
 
     async fn scan(&self, root: &str, scope: &Scope) -> Result<Scan> {
-        let Some(folder) = self.open(root)? else { return Ok(Scan::default()) };
-        let walk = Walk::new(self);
-        if let Scope::Fresh(paths) = scope {
-            let mut only = paths.clone();
-            only.sort();
-            return walk.run(
-                &folder,
-                (!only.iter().any(RelPath::is_root)).then_some(&only[..]),
-                &mut Listing::default(),
-            );
-        }
-        let key = cache_key(&folder);
-        let saved = self.cache.as_ref().and_then(|cache| cache.get(&key)).unwrap_or_default();
-        let mut listing = postcard::from_bytes(&saved).unwrap_or_default();
-        let walk = walk.in_parallel(saved.is_empty() || saved.len() > WORTH_SHARING);
-        let scan = walk.run(&folder, None, &mut listing)?;
-        if let Some(cache) = self.cache.as_ref().filter(|_| walk.learned())
-            && let Ok(bytes) = postcard::to_allocvec(&listing)
-        {
-            cache.put(&key, &bytes);
-        }
-        Ok(scan)
+        let Some(folder) = self.open_root(root)? else { return Ok(Scan::default()) };
+        let Scope::Fresh(paths) = scope else { return self.scan_with_cache(&folder) };
+        let mut paths = paths.clone();
+        paths.sort();
+        Scanner::new(&self.rules, &self.patience).scan_without_cache(&folder, Selection::of_sorted(&paths))
     }
 
     async fn read(&self, root: &str, path: &RelPath) -> Result<ByteStream> {
         let changed = || Error::Changed(path.to_string());
-        let file = apply::descend(&self.open(root)?.ok_or_else(changed)?, &path.parent())?.child_file(path.name())?;
+        let root = self.open_root(root)?.ok_or_else(changed)?;
+        let file = root.descend(&path.parent())?.child_file(path.name())?;
         let stat = file.stat()?;
-        if stat.kind() == Kind::File { Ok(content::stream(file, stat.size)) } else { Err(changed()) }
+        if stat.kind() != FileKind::File {
+            return Err(changed());
+        }
+        Ok(content::stream(file, stat.size))
     }
 
     async fn apply(&self, root: &str, changes: &[Change], blobs: &dyn BlobStore) -> Result<()> {
-        let folder = self.open_or_create(root)?;
-        let outcome = apply::Writer::new(&folder).apply(changes, blobs).await;
+        tracing::debug!(root, changes = changes.len(), "changing a root");
+        let folder = self.open_or_create_root(root)?;
+        let Err(error) = apply::apply(&folder, changes, blobs).await else { return Ok(()) };
+        tracing::warn!(root, %error, "could not change a root");
         // A write through a memory map can leave a file's stat as it was, and the next scan must see it.
-        if let (Err(Error::Changed(_)), Some(cache)) = (&outcome, &self.cache) {
+        if matches!(error, Error::Changed(_))
+            && let Some(cache) = &self.cache
+        {
             cache.forget(&cache_key(&folder));
         }
-        outcome
+        Err(error)
     }
 
     async fn mount_points(&self, root: &str, folders: &[RelPath]) -> Result<Vec<RelPath>> {
-        let Some(top) = self.open(root)? else { return Ok(Vec::new()) };
-        let is_mount_point = |path: &&RelPath| {
-            apply::descend(&top, &path.parent()).is_ok_and(|above| above.has_mount_point(path.name()))
-        };
-        Ok(folders.iter().filter(is_mount_point).cloned().collect())
+        let Some(root) = self.open_root(root)? else { return Ok(Vec::new()) };
+        let mut mount_points = Vec::new();
+        for path in folders {
+            if root.descend(&path.parent()).is_ok_and(|parent| parent.has_mount_point(path.name())) {
+                mount_points.push(path.clone());
+            }
+        }
+        Ok(mount_points)
     }
 
     async fn discard_staged(&self, root: &str, changes: &[Change]) -> Result<()> {
-        self.open(root)?.map_or(Ok(()), |folder| apply::discard_staged(&folder, changes))
+        let Some(folder) = self.open_root(root)? else { return Ok(()) };
+        tracing::debug!(root, changes = changes.len(), "clearing up after an interrupted change");
+        apply::discard_staged(&folder, changes)
     }
 
     async fn journal(&self) -> Result<Option<Bytes>> {
-        Ok(if_present(Handle::read_only(&self.store.join(JOURNAL)).and_then(|file| file.read_json_object()))?
-            .map(Bytes::from))
+        Ok(content::read_json_object(&self.store.join(JOURNAL))?)
     }
 
     async fn set_journal(&self, journal: Option<Bytes>) -> Result<()> {
         let store = Handle::folder(&self.store)?;
-        match journal {
-            Some(journal) => Ok(store.write_atomically(JOURNAL, &journal)?),
-            None => Ok(if_present(store.remove_file(JOURNAL.as_bytes())).map(|_| ())?),
+        if let Some(journal) = journal {
+            store.write_atomically(JOURNAL, &journal)?;
+        } else {
+            if_present(store.remove_file(JOURNAL.as_bytes()))?;
         }
+        Ok(())
     }
 }

@@ -1,7 +1,6 @@
 //! Walks a root. Anything may change under it, and nothing found there is trusted.
 
 use std::io::ErrorKind;
-use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -10,13 +9,52 @@ use ledger_core::backend::{Scan, SkipReason, Skipped};
 use ledger_core::{Digest, Error, Event, Node, RelPath, Result, limits};
 use rayon::prelude::*;
 
-use super::FsTree;
-use super::apply::is_staged;
-use super::ignore::is_tool_folder;
-use super::stat_cache::{Child, Known, Listing, Start};
-use crate::sys::{Failure, Handle, Kind, Outcome, Stat, shown};
-use crate::{Patience, content};
+use super::selection::Selection;
+use super::stat_cache::{Child, Known, Listing, ScanStart};
+use super::temporary_names::is_staged_name;
+use crate::lock::Patience;
+use crate::patterns::{PYTHON_ENVIRONMENT_FILE, PatternMatch, Patterns, is_hermes_bookkeeping, is_tool_folder};
+use crate::sys::{FileKind, Handle, Stat, SysError, SysResult, content, shown};
 
+const MANIFEST: &str = "SKILL.md";
+/// How often a file is read before it counts as one that keeps changing.
+const READ_ATTEMPTS: usize = 3;
+
+/// What a scan leaves out, besides the defaults.
+#[derive(Debug)]
+pub(super) struct ScanRules {
+    pub(super) patterns: Patterns,
+    pub(super) max_file_bytes: u64,
+}
+
+impl ScanRules {
+    fn defaults_only() -> Self {
+        Self { patterns: Patterns::default(), max_file_bytes: u64::MAX }
+    }
+}
+
+/// Reads a folder that is no root, by the default rules.
+pub(crate) fn scan_loose_folder(folder: &Handle) -> Result<Scan> {
+    Scanner::new(&ScanRules::defaults_only(), &Patience::default()).scan_without_cache(folder, Selection::Everything)
+}
+
+/// How much [`scan_loose_folder`] would find and read.
+pub(crate) struct FolderSize {
+    pub(crate) paths: u64,
+    pub(crate) bytes: u64,
+}
+
+/// No file is opened.
+pub(crate) fn measure_loose_folder(folder: &Handle) -> Result<FolderSize> {
+    let rules = ScanRules::defaults_only();
+    let patience = Patience::default();
+    let total_bytes = AtomicU64::new(0);
+    let scanner = Scanner { purpose: Purpose::AddUpSizes(&total_bytes), ..Scanner::new(&rules, &patience) };
+    let scan = scanner.scan_without_cache(folder, Selection::Everything)?;
+    Ok(FolderSize { paths: scan.tree.len() as u64, bytes: total_bytes.into_inner() })
+}
+
+/// What one thread has found so far.
 #[derive(Default)]
 struct Found {
     nodes: Vec<(RelPath, Node)>,
@@ -24,305 +62,389 @@ struct Found {
 }
 
 impl Found {
-    fn join(mut self, other: Self) -> Self {
+    fn merged_with(mut self, other: Self) -> Self {
         self.nodes.extend(other.nodes);
         self.skipped.extend(other.skipped);
         self
     }
 
-    fn problem(&mut self, path: RelPath, problem: String) {
-        self.skipped.push(Skipped { path, reason: SkipReason::Problem(problem) });
+    fn add(&mut self, path: &RelPath, node: Node) {
+        self.nodes.push((path.clone(), node));
     }
 
-    fn ignore(&mut self, path: RelPath) {
-        self.skipped.push(Skipped { path, reason: SkipReason::Ignored });
+    fn skip_for_problem(&mut self, path: &RelPath, problem: String) {
+        self.skipped.push(Skipped { path: path.clone(), reason: SkipReason::Problem(problem) });
+    }
+
+    fn skip_as_unreadable(&mut self, path: &RelPath, error: &SysError) {
+        self.skip_for_problem(path, format!("cannot be read: {}", error.cause));
+    }
+
+    fn skip_as_ignored(&mut self, path: &RelPath) {
+        self.skipped.push(Skipped { path: path.clone(), reason: SkipReason::Ignored });
     }
 }
 
-#[derive(Clone, Copy)]
-struct Place<'a> {
-    folder: &'a Handle,
+/// The open folder whose children are being visited.
+struct Parent<'a> {
+    handle: &'a Handle,
     path: &'a RelPath,
     depth: usize,
+    /// Whether it is a skill, or inside one.
     in_skill: bool,
-    /// The paths wanted below this folder, sorted, or `None` for all.
-    only: Option<&'a [RelPath]>,
+    selection: Selection<'a>,
 }
 
-pub(super) struct Walk<'a> {
-    tree: &'a FsTree,
-    start: Start,
-    paths: AtomicUsize,
-    hashed: AtomicUsize,
-    learned: AtomicBool,
-    pool: Option<&'static rayon::ThreadPool>,
-    /// If this is set, files are not read, and their sizes are added up here.
-    measured_bytes: Option<AtomicU64>,
+/// A child of a [`Parent`] that has turned out to be a folder.
+struct Subfolder<'a> {
+    path: &'a RelPath,
+    stat: Stat,
+    /// What is wanted below it.
+    selection: Selection<'a>,
+    /// Whether a pattern asks for it, so that it is scanned even if it is some tool's folder.
+    is_included_by_pattern: bool,
 }
 
-impl FsTree {
-    /// How many paths [`FsTree::scan_loose`] would find, and how many bytes it would read. No file is opened.
-    pub(crate) fn measure_loose(folder: &Handle) -> Result<(u64, u64)> {
-        let rules = Self::new(Path::new(""), Vec::new(), Patience::default())?;
-        let walk = Walk { measured_bytes: Some(AtomicU64::new(0)), ..Walk::new(&rules) };
-        let scan = walk.run(folder, None, &mut Listing::default())?;
-        Ok((scan.tree.len() as u64, walk.measured_bytes.map_or(0, AtomicU64::into_inner)))
-    }
+enum Purpose<'a> {
+    HashFiles,
+    /// Files are not read, and their sizes are added to this.
+    AddUpSizes(&'a AtomicU64),
 }
 
-impl<'a> Walk<'a> {
-    pub(super) fn new(tree: &'a FsTree) -> Self {
+/// One scan of one folder. Several threads may share it.
+pub(super) struct Scanner<'a> {
+    rules: &'a ScanRules,
+    /// Its observer is told of progress.
+    patience: &'a Patience,
+    purpose: Purpose<'a>,
+    start: ScanStart,
+    threads: Option<&'static rayon::ThreadPool>,
+    paths_seen: AtomicUsize,
+    files_read: AtomicUsize,
+    has_updated_cache: AtomicBool,
+}
+
+impl<'a> Scanner<'a> {
+    pub(super) fn new(rules: &'a ScanRules, patience: &'a Patience) -> Self {
         Self {
-            tree,
-            start: Start::now(),
-            paths: 0.into(),
-            hashed: 0.into(),
-            learned: false.into(),
-            pool: None,
-            measured_bytes: None,
+            rules,
+            patience,
+            purpose: Purpose::HashFiles,
+            start: ScanStart::now(),
+            threads: None,
+            paths_seen: AtomicUsize::new(0),
+            files_read: AtomicUsize::new(0),
+            has_updated_cache: AtomicBool::new(false),
         }
     }
 
     /// Shares the skills out between threads, which only pays for a root of some size.
-    pub(super) fn in_parallel(self, worth_it: bool) -> Self {
-        Self { pool: worth_it.then(pool).flatten(), ..self }
+    pub(super) fn use_threads(&mut self) {
+        self.threads = thread_pool();
     }
 
-    /// Whether the listing now holds something that is worth saving.
-    pub(super) fn learned(&self) -> bool {
-        self.learned.load(Relaxed)
+    /// Whether the listing now holds something new that is worth saving.
+    pub(super) fn has_updated_cache(&self) -> bool {
+        self.has_updated_cache.load(Relaxed)
     }
 
-    /// Scans `root` and brings `listing` up to date.
-    pub(super) fn run(&self, root: &Handle, only: Option<&[RelPath]>, listing: &mut Listing) -> Result<Scan> {
-        self.refresh(root, &root.stat()?, listing)?;
+    pub(super) fn scan_without_cache(&self, root: &Handle, selection: Selection) -> Result<Scan> {
+        self.scan(root, selection, &mut Listing::default())
+    }
+
+    /// Scans `root`, reading only what differs from `listing`, and brings `listing` up to date.
+    pub(super) fn scan(&self, root: &Handle, selection: Selection, listing: &mut Listing) -> Result<Scan> {
+        self.update_names(root, &root.stat()?, listing)?;
         let mut found = Found::default();
-        let top = Place { folder: root, path: &RelPath::root(), depth: 0, in_skill: false, only };
-        match self.pool {
-            Some(pool) => pool.install(|| self.visit_all(top, listing, &mut found)),
-            None => self.visit_all(top, listing, &mut found),
+        let top = Parent { handle: root, path: &RelPath::root(), depth: 0, in_skill: false, selection };
+        match self.threads {
+            Some(threads) => threads.install(|| self.visit_children(&top, listing, &mut found)),
+            None => self.visit_children(&top, listing, &mut found),
         }
-        if self.paths.load(Relaxed) > limits::PATHS_PER_ROOT {
-            let (root, limit) = (shown(root.path()), limits::PATHS_PER_ROOT);
+        if self.paths_seen.load(Relaxed) > limits::PATHS_PER_ROOT {
             return Err(Error::Invalid(format!(
-                "{root} is over the limit of {limit} paths in a root; ignore some of them"
+                "{} is over the limit of {} paths in a root; ignore some of them",
+                shown(root.path()),
+                limits::PATHS_PER_ROOT
             )));
         }
+        tracing::debug!(
+            folder = ?root.path(),
+            paths = found.nodes.len(),
+            skipped = found.skipped.len(),
+            files_read = self.files_read.load(Relaxed),
+            "scanned a folder"
+        );
         Ok(Scan::new(found.nodes.into_iter().collect(), found.skipped))
     }
 
-    fn refresh(&self, folder: &Handle, stat: &Stat, listing: &mut Listing) -> Outcome<()> {
-        if listing.stat != Some(*stat) {
-            let names = folder.list()?;
-            listing.children = std::mem::take(listing).renamed(names);
-            listing.stat = self.remember(stat).then_some(*stat);
+    /// Lists `folder` again, unless its `stat` shows that the names in `listing` still hold.
+    fn update_names(&self, folder: &Handle, stat: &Stat, listing: &mut Listing) -> SysResult<()> {
+        if listing.stat == Some(*stat) {
+            return Ok(());
+        }
+        listing.set_names(folder.list()?);
+        listing.stat = None;
+        if self.start.can_trust(stat) {
+            listing.stat = Some(*stat);
+            self.has_updated_cache.store(true, Relaxed);
         }
         Ok(())
     }
 
-    fn remember(&self, stat: &Stat) -> bool {
-        let trusted = self.start.can_trust(stat);
-        self.learned.fetch_or(trusted, Relaxed);
-        trusted
-    }
-
-    fn visit_all(&self, place: Place, listing: &mut Listing, found: &mut Found) {
-        if self.paths.fetch_add(listing.children.len(), Relaxed) + listing.children.len() > limits::PATHS_PER_ROOT {
+    fn visit_children(&self, parent: &Parent, listing: &mut Listing, found: &mut Found) {
+        let seen_before = self.paths_seen.fetch_add(listing.children.len(), Relaxed);
+        if seen_before + listing.children.len() > limits::PATHS_PER_ROOT {
+            // The whole scan is going to fail.
             return;
         }
-        if self.pool.is_none() || place.in_skill {
-            return listing.children.iter_mut().for_each(|child| self.visit(place, child, found));
+        // One skill is too little work to share.
+        if self.threads.is_none() || parent.in_skill {
+            for child in &mut listing.children {
+                self.visit(parent, child, found);
+            }
+            return;
         }
-        let visit = |mut found: Found, child: &mut Child| {
-            self.visit(place, child, &mut found);
+        let found_by_each_thread = listing.children.par_iter_mut().fold(Found::default, |mut found, child| {
+            self.visit(parent, child, &mut found);
             found
-        };
-        let more = listing.children.par_iter_mut().fold(Found::default, visit).reduce(Found::default, Found::join);
-        *found = std::mem::take(found).join(more);
+        });
+        let found_below = found_by_each_thread.reduce(Found::default, Found::merged_with);
+        *found = std::mem::take(found).merged_with(found_below);
     }
 
-    fn visit(&self, place: Place, child: &mut Child, found: &mut Found) {
-        let Ok(path) = place.path.join(&child.name) else { return };
-        let only = match place.only {
-            Some(only) if only.binary_search(&path).is_err() => {
-                // In byte order, the paths below a folder stand together.
-                let prefix = [path.as_bytes(), b"/"].concat();
-                let onwards = &only[only.partition_point(|wanted| wanted.as_bytes() < &prefix[..])..];
-                let below = &onwards[..onwards.partition_point(|wanted| wanted.as_bytes().starts_with(&prefix))];
-                if below.is_empty() {
-                    return;
-                }
-                Some(below)
-            }
-            _ => None,
-        };
-        match self.examine(Place { only, ..place }, &path, child, found) {
-            Err(failure) if failure.is(ErrorKind::NotFound) => {}
-            Err(failure) => found.problem(path, unreadable(&failure)),
+    fn visit(&self, parent: &Parent, child: &mut Child, found: &mut Found) {
+        let Ok(path) = parent.path.join(&child.name) else { return };
+        let Some(selection) = parent.selection.narrowed_to(&path) else { return };
+        match self.examine(parent, child, &path, selection, found) {
             Ok(()) => {}
+            // The child has been removed since its folder was listed.
+            Err(error) if error.is(ErrorKind::NotFound) => {}
+            Err(error) => found.skip_as_unreadable(&path, &error),
         }
     }
 
-    fn examine(&self, place: Place, path: &RelPath, child: &mut Child, found: &mut Found) -> Outcome<()> {
-        let stat = place.folder.stat_child(&child.name)?;
-        let verdict = self.tree.patterns.verdict(path, stat.kind() == Kind::Dir);
+    /// Adds the child, which is at `path`, or the reason why it is left out.
+    fn examine(
+        &self,
+        parent: &Parent,
+        child: &mut Child,
+        path: &RelPath,
+        selection: Selection,
+        found: &mut Found,
+    ) -> SysResult<()> {
+        let stat = parent.handle.stat_child(&child.name)?;
+        let pattern = self.rules.patterns.match_path(path, stat.kind() == FileKind::Dir);
+        let is_ignored = match pattern {
+            PatternMatch::Ignore => true,
+            PatternMatch::Include => false,
+            PatternMatch::NoMatch => is_hermes_bookkeeping(path.as_bytes()),
+        };
+        if is_ignored {
+            found.skip_as_ignored(path);
+            return Ok(());
+        }
+        if is_staged_name(&child.name) {
+            found.skip_for_problem(path, "is left over from an interrupted undo, and can be removed".into());
+            return Ok(());
+        }
         match stat.kind() {
-            _ if verdict == Some(true) => found.ignore(path.clone()),
-            _ if is_staged(&child.name) => {
-                found.problem(path.clone(), "is left over from an interrupted undo, and can be removed".into())
+            FileKind::Special(what) => found.skip_for_problem(path, format!("is {what}")),
+            FileKind::Link => found.add(path, Node::Link { target: parent.handle.read_link(&child.name)? }),
+            FileKind::File => self.add_file(parent, child, path, &stat, found)?,
+            FileKind::Dir if parent.depth >= limits::FOLDER_DEPTH => {
+                found.skip_for_problem(path, format!("is over the limit of {} folders deep", limits::FOLDER_DEPTH));
             }
-            Kind::Special(what) => found.problem(path.clone(), format!("is {what}")),
-            Kind::Link => found.nodes.push((path.clone(), Node::Link { target: place.folder.read_link(&child.name)? })),
-            Kind::File if self.measured_bytes.is_some() => self.measure(path, &stat, found),
-            Kind::File if stat.size > self.tree.max_file_bytes => {
-                let limit = self.tree.max_file_bytes;
-                found.problem(path.clone(), format!("has {} bytes, over max_file_bytes ({limit})", stat.size));
+            FileKind::Dir => {
+                let is_included_by_pattern = pattern == PatternMatch::Include;
+                let subfolder = Subfolder { path, stat, selection, is_included_by_pattern };
+                if !self.try_add_skill_from_cache(parent, child, &subfolder, found) {
+                    self.add_folder(parent, child, &subfolder, found)?;
+                }
             }
-            Kind::File => match self.file(place.folder, child, &stat)? {
-                Some(node) => found.nodes.push((path.clone(), node)),
-                None => found.problem(path.clone(), "keeps changing while it is read; the next scan takes it".into()),
-            },
-            Kind::Dir if place.depth >= limits::FOLDER_DEPTH => {
-                found.problem(path.clone(), format!("is over the limit of {} folders deep", limits::FOLDER_DEPTH));
-            }
-            Kind::Dir if self.is_unchanged_skill(Place { path, ..place }, child, &stat, found) => {}
-            Kind::Dir => self.folder(Place { path, ..place }, child, &stat, verdict.is_none(), found)?,
         }
         Ok(())
     }
 
-    fn measure(&self, path: &RelPath, stat: &Stat, found: &mut Found) {
-        if let Some(total) = &self.measured_bytes {
+    fn add_file(
+        &self,
+        parent: &Parent,
+        child: &mut Child,
+        path: &RelPath,
+        stat: &Stat,
+        found: &mut Found,
+    ) -> SysResult<()> {
+        let limit = self.rules.max_file_bytes;
+        if let Purpose::AddUpSizes(total) = self.purpose {
             total.store(total.load(Relaxed).saturating_add(stat.size), Relaxed);
+            // The node is only counted, so its digest does not matter.
+            found.add(path, Node::File { sha256: Digest::from_bytes([0; 32]), mode: None });
+        } else if stat.size > limit {
+            found.skip_for_problem(path, format!("has {} bytes, over max_file_bytes ({limit})", stat.size));
+        } else if let Some(node) = cached_file(child, stat) {
+            found.add(path, node);
+        } else if let Some(node) = self.read_file(parent.handle, child)? {
+            found.add(path, node);
+        } else {
+            found.skip_for_problem(path, "keeps changing while it is read; the next scan takes it".into());
         }
-        // The node is only counted, so its digest does not matter.
-        found.nodes.push((path.clone(), Node::File { sha256: Digest::from_bytes([0; 32]), mode: None }));
+        Ok(())
     }
 
-    fn file(&self, folder: &Handle, child: &mut Child, stat: &Stat) -> Outcome<Option<Node>> {
-        if let Known::File(known, digest) = &child.known
-            && known == stat
-        {
-            return Ok(Some(Node::File { sha256: Digest::from_bytes(*digest), mode: Some(stat.permissions()) }));
-        }
-        self.tree.patience.tell(Event::Progress {
-            task: "reading",
-            done: self.hashed.fetch_add(1, Relaxed) + 1,
-            total: 0,
-        });
-        for _ in 0..3 {
+    /// Hashes a file, and remembers the digest. `None` if the file does not hold still for that.
+    fn read_file(&self, folder: &Handle, child: &mut Child) -> SysResult<Option<Node>> {
+        let done = self.files_read.fetch_add(1, Relaxed) + 1;
+        self.patience.tell(Event::Progress { task: "reading", done, total: 0 });
+        for _ in 0..READ_ATTEMPTS {
             let file = folder.child_file(&child.name)?;
             let stat = file.stat()?;
-            if stat.kind() != Kind::File || stat.size > self.tree.max_file_bytes {
+            if stat.kind() != FileKind::File || stat.size > self.rules.max_file_bytes {
                 break;
             }
             let sha256 = content::hash(&file, stat.size)?;
-            if file.stat()? == stat {
-                child.known = if self.remember(&stat) { Known::File(stat, *sha256.as_bytes()) } else { Known::Nothing };
-                return Ok(Some(Node::File { sha256, mode: Some(stat.permissions()) }));
+            if file.stat()? != stat {
+                continue;
             }
+            child.known = Known::Nothing;
+            if self.start.can_trust(&stat) {
+                child.known = Known::File(stat, *sha256.as_bytes());
+                self.has_updated_cache.store(true, Relaxed);
+            }
+            return Ok(Some(Node::File { sha256, mode: Some(stat.permissions()) }));
         }
         Ok(None)
     }
 
-    /// Adds the folder at `path` to `nodes` if everything in it is just as `listing` has it. That takes
-    /// one stat a path and opens nothing. `name` leads to it from `above`.
-    fn confirm(
-        &self,
-        above: &Handle,
-        name: &mut Vec<u8>,
-        path: &RelPath,
-        listing: &Listing,
-        nodes: &mut Vec<(RelPath, Node)>,
-    ) -> Option<()> {
-        nodes.push((path.clone(), Node::Dir { mode: Some(listing.stat?.permissions()) }));
-        let length = name.len();
-        for child in &listing.children {
-            name.truncate(length);
-            name.push(b'/');
-            name.extend_from_slice(&child.name);
-            let (stat, path) = (above.stat_child(name).ok()?, path.join(&child.name).ok()?);
-            match &child.known {
-                _ if *child.name == *b"pyvenv.cfg" || is_tool_folder(&child.name) => return None,
-                Known::File(known, digest) if *known == stat && stat.size <= self.tree.max_file_bytes => {
-                    nodes.push((
-                        path,
-                        Node::File { sha256: Digest::from_bytes(*digest), mode: Some(stat.permissions()) },
-                    ));
-                }
-                Known::Dir(inner) if inner.stat == Some(stat) => self.confirm(above, name, &path, inner, nodes)?,
-                _ => return None,
+    fn add_folder(&self, parent: &Parent, child: &mut Child, folder: &Subfolder, found: &mut Found) -> SysResult<()> {
+        let opened = parent.handle.child_folder(&child.name);
+        if !folder.is_included_by_pattern && is_tool_folder(&child.name) {
+            // A skill may be called `venv`.
+            let is_skill = !parent.in_skill && opened.as_ref().is_ok_and(has_manifest);
+            if !is_skill {
+                found.skip_as_ignored(folder.path);
+                return Ok(());
             }
         }
-        Some(())
-    }
 
-    fn is_unchanged_skill(&self, place: Place, child: &Child, stat: &Stat, found: &mut Found) -> bool {
-        let Known::Dir(listing) = &child.known else { return false };
-        let start = found.nodes.len();
-        let unchanged = !place.in_skill
-            && listing.stat == Some(*stat)
-            && listing.holds(b"SKILL.md")
-            && self.tree.patterns.is_empty()
-            && !is_tool_folder(&child.name)
-            && self.confirm(place.folder, &mut child.name.to_vec(), place.path, listing, &mut found.nodes).is_some();
-        if unchanged {
-            self.paths.fetch_add(found.nodes.len() - start - 1, Relaxed);
-        } else {
-            found.nodes.truncate(start);
-        }
-        unchanged
-    }
-
-    /// `place` has the path of the folder itself, and the handle of the one above.
-    fn folder(&self, place: Place, child: &mut Child, stat: &Stat, by_default: bool, found: &mut Found) -> Outcome<()> {
-        let path = place.path;
-        let opened = place.folder.child_folder(&child.name);
-        let is_skill = || {
-            let manifest = opened.as_ref().ok().and_then(|folder| folder.stat_child(b"SKILL.md").ok());
-            !place.in_skill && manifest.is_some_and(|stat| stat.kind() != Kind::Dir)
+        let mut listing = match std::mem::take(&mut child.known) {
+            Known::Dir(listing) => listing,
+            Known::File(..) | Known::Nothing => Listing::default(),
         };
-        if by_default && is_tool_folder(&child.name) && !is_skill() {
-            found.ignore(path.clone());
-            return Ok(());
-        }
-        let mut listing =
-            if let Known::Dir(listing) = std::mem::take(&mut child.known) { listing } else { Listing::default() };
-        let node = (path.clone(), Node::Dir { mode: Some(stat.permissions()) });
-        let (is_skill, opened) = {
-            let listed = opened.as_ref().map(|folder| self.refresh(folder, stat, &mut listing));
-            let has_manifest = listing.holds(b"SKILL.md");
-            (has_manifest && !place.in_skill, if let Ok(Err(failure)) = listed { Err(failure) } else { opened })
-        };
-        match opened {
-            Err(failure) if failure.is(ErrorKind::NotFound) || failure.is_not_a_folder() => return Err(failure),
-            Err(failure) => {
-                found.nodes.push(node);
-                found.problem(path.clone(), unreadable(&failure));
+        let listed = opened.and_then(|handle| {
+            self.update_names(&handle, &folder.stat, &mut listing)?;
+            Ok(handle)
+        });
+        let is_skill = !parent.in_skill && listing.contains(MANIFEST);
+        let is_python_environment = !is_skill && listing.contains(PYTHON_ENVIRONMENT_FILE);
+        let node = Node::Dir { mode: Some(folder.stat.permissions()) };
+        match listed {
+            // The folder has been removed or replaced since its stat was taken.
+            Err(error) if error.is(ErrorKind::NotFound) || error.is_not_a_folder() => return Err(error),
+            Err(error) => {
+                found.add(folder.path, node);
+                found.skip_as_unreadable(folder.path, &error);
             }
-            Ok(_) if by_default && !is_skill && listing.holds(b"pyvenv.cfg") => found.ignore(path.clone()),
-            Ok(folder) => {
-                found.nodes.push(node);
-                let inner =
-                    Place { folder: &folder, depth: place.depth + 1, in_skill: place.in_skill || is_skill, ..place };
-                self.visit_all(inner, &mut listing, found);
+            Ok(_) if is_python_environment && !folder.is_included_by_pattern => found.skip_as_ignored(folder.path),
+            Ok(handle) => {
+                found.add(folder.path, node);
+                let inner = Parent {
+                    handle: &handle,
+                    path: folder.path,
+                    depth: parent.depth + 1,
+                    in_skill: parent.in_skill || is_skill,
+                    selection: folder.selection,
+                };
+                self.visit_children(&inner, &mut listing, found);
             }
         }
         child.known = Known::Dir(listing);
         Ok(())
     }
+
+    /// The fast path of most scans: adds a whole skill if everything in it is just as the cache has it.
+    /// That takes one stat a path and opens nothing. With `false`, nothing was added.
+    fn try_add_skill_from_cache(&self, parent: &Parent, child: &Child, folder: &Subfolder, found: &mut Found) -> bool {
+        let Known::Dir(listing) = &child.known else { return false };
+        let is_skill = !parent.in_skill && listing.contains(MANIFEST);
+        let needs_ignore_rules = !self.rules.patterns.is_empty() || is_tool_folder(&child.name);
+        if listing.stat != Some(folder.stat) || !is_skill || needs_ignore_rules {
+            return false;
+        }
+        let nodes_before = found.nodes.len();
+        found.add(folder.path, Node::Dir { mode: Some(folder.stat.permissions()) });
+        if !self.try_add_children_from_cache(parent.handle, &mut child.name.to_vec(), folder.path, listing, found) {
+            found.nodes.truncate(nodes_before);
+            return false;
+        }
+        // The skill's own folder was counted with its parent's children.
+        self.paths_seen.fetch_add(found.nodes.len() - nodes_before - 1, Relaxed);
+        true
+    }
+
+    /// Adds what is below the folder at `path`, and stops with `false` at the first thing that is not as
+    /// `listing` has it. `route` leads from `above` to that folder, and is reused for the routes below it.
+    fn try_add_children_from_cache(
+        &self,
+        above: &Handle,
+        route: &mut Vec<u8>,
+        path: &RelPath,
+        listing: &Listing,
+        found: &mut Found,
+    ) -> bool {
+        let route_length = route.len();
+        for child in &listing.children {
+            route.truncate(route_length);
+            route.push(b'/');
+            route.extend_from_slice(&child.name);
+            let Ok(stat) = above.stat_child(route) else { return false };
+            let Ok(child_path) = path.join(&child.name) else { return false };
+            let needs_ignore_rules = *child.name == *PYTHON_ENVIRONMENT_FILE.as_bytes() || is_tool_folder(&child.name);
+            if needs_ignore_rules {
+                return false;
+            }
+            if let Some(node) = cached_file(child, &stat)
+                && stat.size <= self.rules.max_file_bytes
+            {
+                found.nodes.push((child_path, node));
+            } else if let Known::Dir(inner) = &child.known
+                && inner.stat == Some(stat)
+            {
+                found.add(&child_path, Node::Dir { mode: Some(stat.permissions()) });
+                if !self.try_add_children_from_cache(above, route, &child_path, inner, found) {
+                    return false;
+                }
+            } else {
+                return false;
+            }
+        }
+        true
+    }
 }
 
-fn unreadable(failure: &Failure) -> String {
-    format!("cannot be read: {}", failure.cause)
+/// The file as the cache has it, if it still has the same `stat`.
+fn cached_file(child: &Child, stat: &Stat) -> Option<Node> {
+    match &child.known {
+        Known::File(known_stat, digest) if known_stat == stat => {
+            Some(Node::File { sha256: Digest::from_bytes(*digest), mode: Some(stat.permissions()) })
+        }
+        Known::File(..) | Known::Dir(_) | Known::Nothing => None,
+    }
+}
+
+fn has_manifest(folder: &Handle) -> bool {
+    folder.stat_child(MANIFEST.as_bytes()).is_ok_and(|stat| stat.kind() != FileKind::Dir)
 }
 
 /// A few threads of our own: a pool with one for each core takes longer to start than a scan does.
-fn pool() -> Option<&'static rayon::ThreadPool> {
+fn thread_pool() -> Option<&'static rayon::ThreadPool> {
+    const MOST_THREADS: usize = 4;
     static POOL: OnceLock<Option<rayon::ThreadPool>> = OnceLock::new();
     let start = || {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
-        (threads > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok()).flatten()
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        if cores == 1 {
+            return None;
+        }
+        rayon::ThreadPoolBuilder::new().num_threads(cores.min(MOST_THREADS)).build().ok()
     };
     POOL.get_or_init(start).as_ref()
 }

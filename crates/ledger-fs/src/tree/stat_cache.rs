@@ -1,4 +1,6 @@
 //! What the last scan saw, so that the next need not read what has not changed.
+//!
+//! These types are stored with `postcard`, which goes by the order of fields and variants.
 
 use std::borrow::Cow;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -7,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::Stat;
 
-/// A folder's names, sorted.
+/// A folder's children, sorted by name.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Listing<'a> {
     /// The folder's own stat, if the names may be reused while it stays the same.
@@ -23,44 +25,51 @@ pub(super) struct Child<'a> {
     pub(super) known: Known<'a>,
 }
 
+/// What is remembered of a child.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) enum Known<'a> {
     #[default]
     Nothing,
+    /// The digest that the file had when it had this stat.
     File(Stat, [u8; 32]),
     Dir(#[serde(borrow)] Listing<'a>),
 }
 
-impl<'a> Listing<'a> {
-    pub(super) fn holds(&self, name: &[u8]) -> bool {
-        self.children.binary_search_by(|child| (*child.name).cmp(name)).is_ok()
+impl Listing<'_> {
+    pub(super) fn contains(&self, name: &str) -> bool {
+        self.children.binary_search_by(|child| (*child.name).cmp(name.as_bytes())).is_ok()
     }
 
-    /// The listing for `names`, keeping what is known of those that were there before.
-    pub(super) fn renamed(self, names: Vec<Vec<u8>>) -> Vec<Child<'a>> {
-        let mut old = self.children.into_iter().peekable();
-        let child = |name: Vec<u8>| {
-            while old.next_if(|child| *child.name < *name).is_some() {}
-            old.next_if(|child| *child.name == *name).unwrap_or(Child { name: name.into(), known: Known::Nothing })
-        };
-        names.into_iter().map(child).collect()
+    /// Makes the sorted `names` the children, and keeps what is known of those that were there before.
+    pub(super) fn set_names(&mut self, names: Vec<Vec<u8>>) {
+        let mut old_children = std::mem::take(&mut self.children).into_iter().peekable();
+        self.children.reserve_exact(names.len());
+        for name in names {
+            // Old children that sort before this name are gone.
+            while old_children.next_if(|old| *old.name < *name).is_some() {}
+            let same = old_children.next_if(|old| *old.name == *name);
+            self.children.push(same.unwrap_or(Child { name: name.into(), known: Known::Nothing }));
+        }
     }
 }
 
 /// When a scan began.
 #[derive(Clone, Copy)]
-pub(super) struct Start(i64);
+pub(super) struct ScanStart {
+    nanos: i64,
+}
 
-impl Start {
+impl ScanStart {
     pub(super) fn now() -> Self {
-        Self(SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64))
+        Self { nanos: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64) }
     }
 
     /// Whether any later write must change `stat`. One within the same tick of the file system's
     /// clock would not, so a young stat is not remembered.
     pub(super) fn can_trust(self, stat: &Stat) -> bool {
         const SECOND: i64 = 1_000_000_000;
-        let tick = if stat.changed_nanos % SECOND == 0 { 2 * SECOND } else { SECOND / 20 };
-        stat.changed_nanos < self.0 - tick && stat.modified_nanos.abs_diff(self.0) > tick as u64
+        let has_coarse_times = stat.changed_nanos % SECOND == 0;
+        let tick = if has_coarse_times { 2 * SECOND } else { SECOND / 20 };
+        stat.changed_nanos < self.nanos - tick && stat.modified_nanos.abs_diff(self.nanos) > tick as u64
     }
 }
