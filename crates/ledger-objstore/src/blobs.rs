@@ -4,144 +4,162 @@ use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream, Fuse};
 use futures::{StreamExt, TryStreamExt, future};
 use ledger_core::backend::{Access, BlobInfo, BlobStore, ByteStream, Guard};
 use ledger_core::{Digest, Error, Hasher, Result};
 use object_store::path::Path;
-use object_store::{MultipartUpload, ObjectStoreExt};
+use object_store::{MultipartUpload, ObjectMeta, ObjectStoreExt};
 
-use crate::Bucket;
-use crate::bucket::{REQUESTS, modified};
-use crate::failure::{is_absent, request_error};
+use crate::bucket::Bucket;
+use crate::client::{CONCURRENT_REQUESTS, written_at};
+use crate::failure::request_error;
+use crate::keys;
 
 /// Larger blobs go up in parts of this size, one at a time, so that memory stays bounded.
-const PART: usize = 5 << 20;
+const PART_BYTES: usize = 5 << 20;
+/// To learn which of some blobs are missing, at most this many times their number are listed.
+const LISTED_FOR_EACH_WANTED: usize = 20;
 
 /// A [`BlobStore`] in a [`Bucket`].
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct BucketBlobs {
-    pub(crate) bucket: Bucket,
+    bucket: Bucket,
 }
 
-pub(crate) fn blob_key(digest: &Digest) -> Path {
-    format!("blobs/{digest}").into()
-}
-
-pub(crate) fn trash_key(run: &str, name: impl std::fmt::Display) -> Path {
-    Path::from_iter(["trash", run, &name.to_string()])
+impl Bucket {
+    /// The blobs of all hosts.
+    pub fn blobs(&self) -> BucketBlobs {
+        BucketBlobs { bucket: self.clone() }
+    }
 }
 
 /// Cuts a content into parts, and checks it on the way.
 struct Parts {
-    content: futures::stream::Fuse<ByteStream>,
+    content: Fuse<ByteStream>,
+    expected: Digest,
     buffer: BytesMut,
     hasher: Hasher,
 }
 
 impl Parts {
-    /// A part shorter than [`PART`] is the last, and comes only if the whole has the right digest.
-    async fn next(&mut self, digest: &Digest) -> Result<Bytes> {
-        while self.buffer.len() < PART
+    fn new(content: ByteStream, expected: Digest) -> Self {
+        Self { content: content.fuse(), expected, buffer: BytesMut::new(), hasher: Hasher::default() }
+    }
+
+    /// A part shorter than [`PART_BYTES`] is the last, and comes only if the whole has the right digest.
+    /// After it come empty ones.
+    async fn next(&mut self) -> Result<Bytes> {
+        while self.buffer.len() < PART_BYTES
             && let Some(piece) = self.content.try_next().await?
         {
             self.hasher.update(&piece);
             self.buffer.extend_from_slice(&piece);
         }
-        if self.buffer.len() < PART && self.hasher.clone().finish() != *digest {
-            return Err(Error::WrongDigest(*digest));
+        let is_last = self.buffer.len() < PART_BYTES;
+        if is_last && self.hasher.clone().finish() != self.expected {
+            return Err(Error::WrongDigest(self.expected));
         }
-        Ok(self.buffer.split_to(self.buffer.len().min(PART)).freeze())
+        Ok(self.buffer.split_to(self.buffer.len().min(PART_BYTES)).freeze())
     }
+}
+
+async fn upload_parts(upload: &mut dyn MultipartUpload, key: &Path, first: Bytes, mut rest: Parts) -> Result<()> {
+    let failed = |error| request_error("write", key, &error);
+    let mut part = first;
+    while !part.is_empty() {
+        upload.put_part(part.into()).await.map_err(failed)?;
+        part = rest.next().await?;
+    }
+    upload.complete().await.map_err(failed)?;
+    Ok(())
+}
+
+/// `None` for an object that is not named by a digest.
+fn blob_info(object: &ObjectMeta) -> Option<BlobInfo> {
+    let digest = object.location.filename()?.parse().ok()?;
+    Some(BlobInfo::new(digest, object.size, written_at(object)))
 }
 
 impl BucketBlobs {
-    async fn open(&self, key: &Path) -> Result<Option<ByteStream>> {
-        let own_key = key.clone();
-        match self.bucket.store()?.get(key).await {
-            Ok(object) => {
-                Ok(Some(object.into_stream().map_err(move |error| request_error("read", &own_key, &error)).boxed()))
-            }
-            Err(error) if is_absent(&error) => Ok(None),
-            Err(error) => Err(request_error("read", key, &error)),
-        }
+    async fn open(&self, key: Path) -> Result<Option<ByteStream>> {
+        let Some(object) = self.bucket.client.open(&key).await? else { return Ok(None) };
+        Ok(Some(object.into_stream().map_err(move |error| request_error("read", &key, &error)).boxed()))
     }
-}
 
-async fn upload_parts(
-    upload: &mut dyn MultipartUpload,
-    mut part: Bytes,
-    mut rest: Parts,
-    digest: &Digest,
-) -> Result<()> {
-    let failed = |error| request_error("write", &blob_key(digest), &error);
-    while !part.is_empty() {
-        upload.put_part(part.into()).await.map_err(failed)?;
-        part = rest.next(digest).await?;
+    /// Takes out of `digests` those that a listing of up to `most` blobs shows. Returns whether that was all of the listing.
+    async fn remove_listed(&self, digests: &mut BTreeSet<Digest>, most: usize) -> Result<bool> {
+        let mut listing = self.list();
+        for _ in 0..most {
+            let Some(blob) = listing.try_next().await? else { return Ok(true) };
+            digests.remove(&blob.digest);
+        }
+        Ok(false)
     }
-    upload.complete().await.map(drop).map_err(failed)
 }
 
 #[async_trait]
 impl BlobStore for BucketBlobs {
     async fn put(&self, digest: &Digest, content: ByteStream) -> Result<()> {
-        let (key, mut parts) =
-            (blob_key(digest), Parts { content: content.fuse(), buffer: BytesMut::new(), hasher: Hasher::default() });
-        let first = parts.next(digest).await?;
-        if first.len() < PART {
-            return self.bucket.put(&key, first).await;
+        let key = keys::blob(digest);
+        let mut parts = Parts::new(content, *digest);
+        let first = parts.next().await?;
+        if first.len() < PART_BYTES {
+            return self.bucket.client.put(&key, first).await;
         }
-        let mut upload =
-            self.bucket.store()?.put_multipart(&key).await.map_err(|error| request_error("write", &key, &error))?;
-        let outcome = upload_parts(&mut *upload, first, parts, digest).await;
-        if outcome.is_err() {
+        let store = self.bucket.client.store_for("write in parts", &key)?;
+        let mut upload = store.put_multipart(&key).await.map_err(|error| request_error("write", &key, &error))?;
+        let uploaded = upload_parts(&mut *upload, &key, first, parts).await;
+        if uploaded.is_err() {
             let _ = upload.abort().await;
         }
-        outcome
+        uploaded
     }
 
     async fn flush(&self) -> Result<()> {
         Ok(())
     }
 
-    /// A collector may be moving the blob to the trash or back, so it is looked for in that order.
+    /// A collector may be moving the blob to the trash or back, so the two places are tried in turn.
     async fn get(&self, digest: &Digest) -> Result<Option<ByteStream>> {
         self.bucket.reach().await?;
         for _ in 0..2 {
-            if let found @ Some(_) = self.open(&blob_key(digest)).await? {
-                return Ok(found);
+            if let Some(content) = self.open(keys::blob(digest)).await? {
+                return Ok(Some(content));
             }
-            for run in self.bucket.folders("trash").await? {
-                if let found @ Some(_) = self.open(&trash_key(&run, digest)).await? {
-                    return Ok(found);
+            for run in self.bucket.client.folders(keys::TRASH).await? {
+                if let Some(content) = self.open(keys::trashed_blob(&run, digest)).await? {
+                    return Ok(Some(content));
                 }
             }
         }
-        self.open(&blob_key(digest)).await
+        self.open(keys::blob(digest)).await
     }
 
     /// A blob in the trash counts as missing: the trash may be emptied.
     async fn missing(&self, digests: &[Digest]) -> Result<Vec<Digest>> {
         let mut unseen: BTreeSet<_> = digests.iter().copied().collect();
         // A listing answers for a thousand blobs at once, but a fleet's bucket may hold far more than we ask about.
-        if digests.len() > REQUESTS {
-            let (worthwhile, mut listed, mut listing) = (digests.len() * 20, 0, self.list());
-            while listed < worthwhile {
-                let Some(blob) = listing.try_next().await? else { return Ok(unseen.into_iter().collect()) };
-                unseen.remove(&blob.digest);
-                listed += 1;
+        if digests.len() > CONCURRENT_REQUESTS {
+            let listed_all = self.remove_listed(&mut unseen, digests.len() * LISTED_FOR_EACH_WANTED).await?;
+            if listed_all {
+                return Ok(unseen.into_iter().collect());
             }
         }
-        let look =
-            |digest: Digest| async move { Ok(self.bucket.head(&blob_key(&digest)).await?.is_none().then_some(digest)) };
-        futures::stream::iter(unseen).map(look).buffered(REQUESTS).try_filter_map(future::ok).try_collect().await
+        let look_for = |digest: Digest| async move { (digest, self.bucket.client.head(&keys::blob(&digest)).await) };
+        let mut answers = stream::iter(unseen).map(look_for).buffered(CONCURRENT_REQUESTS);
+        let mut missing = Vec::new();
+        while let Some((digest, object)) = answers.next().await {
+            if object?.is_none() {
+                missing.push(digest);
+            }
+        }
+        Ok(missing)
     }
 
     fn list(&self) -> BoxStream<'_, Result<BlobInfo>> {
-        let info = |object: object_store::ObjectMeta| {
-            Some(BlobInfo::new(object.location.filename()?.parse().ok()?, object.size, modified(&object)))
-        };
-        self.bucket.list(&"blobs".into(), None).try_filter_map(move |object| future::ok(info(object))).boxed()
+        let objects = self.bucket.client.list(&keys::BLOBS.into(), None);
+        objects.try_filter_map(|object| future::ok(blob_info(&object))).boxed()
     }
 
     /// Erases the blobs from the trash too.
@@ -149,11 +167,13 @@ impl BlobStore for BucketBlobs {
         if digests.is_empty() {
             return Ok(());
         }
-        self.bucket.delete(digests.iter().map(blob_key).collect()).await?;
-        let runs = self.bucket.folders("trash").await?;
-        self.bucket
-            .delete(runs.iter().flat_map(|run| digests.iter().map(move |digest| trash_key(run, digest))).collect())
-            .await
+        let client = &self.bucket.client;
+        client.delete(digests.iter().map(keys::blob).collect()).await?;
+        let mut in_trash = Vec::new();
+        for run in client.folders(keys::TRASH).await? {
+            in_trash.extend(digests.iter().map(|digest| keys::trashed_blob(&run, digest)));
+        }
+        client.delete(in_trash).await
     }
 
     fn is_shared(&self) -> bool {

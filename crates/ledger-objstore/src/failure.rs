@@ -81,7 +81,9 @@ impl BucketFailure {
 
 /// The error for a request that failed. `verb` continues "cannot …".
 pub(crate) fn request_error(verb: &str, key: &Path, error: &object_store::Error) -> Error {
-    Error::backend(format!("{verb} {key} in the bucket"), BucketFailure::from_client(error))
+    let failure = BucketFailure::from_client(error);
+    tracing::warn!(verb, object = %key, kind = ?failure.kind, %failure, "a bucket request failed");
+    Error::backend(format!("{verb} {key} in the bucket"), failure)
 }
 
 /// Whether the object is missing. S3 answers 404 for a missing bucket too, which is a failure.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ledger_core::{Digest, State};
 use serde::Serialize;
 
-use crate::Host;
+use crate::hosts::Host;
 
 /// One host beside the others.
 #[derive(Clone, Debug, Serialize)]
@@ -36,29 +36,35 @@ pub struct Difference {
 impl HostReport {
     /// Compares the states that these hosts have synced.
     pub fn compare(hosts: &[(Host, State)]) -> Vec<Self> {
-        let versions: Vec<_> = hosts.iter().map(|(_, state)| state.skill_versions()).collect();
-        let mut differing: BTreeSet<_> = versions.iter().flat_map(BTreeMap::keys).collect();
-        differing.retain(|skill| versions.windows(2).any(|pair| pair[0].get(*skill) != pair[1].get(*skill)));
-        let report = |((host, state), own): (&(Host, State), &BTreeMap<String, Digest>)| Self {
-            host: host.name.clone(),
-            last_sync: host.last_sync.map(|time| time.to_string()),
-            entries: state.seq(),
-            skills: own.len(),
-            differs: differing
-                .iter()
-                .map(|&skill| Difference { skill: skill.clone(), version: own.get(skill).copied() })
-                .collect(),
-        };
-        hosts.iter().zip(&versions).map(report).collect()
+        let versions_by_host: Vec<_> = hosts.iter().map(|(_, state)| state.skill_versions()).collect();
+        let all_skills: BTreeSet<_> = versions_by_host.iter().flat_map(BTreeMap::keys).collect();
+        let differs =
+            |skill: &&String| versions_by_host.windows(2).any(|pair| pair[0].get(*skill) != pair[1].get(*skill));
+        let differing_skills: Vec<_> = all_skills.into_iter().filter(differs).collect();
+
+        let mut reports = Vec::new();
+        for ((host, state), versions) in hosts.iter().zip(&versions_by_host) {
+            let difference =
+                |&skill: &&String| Difference { skill: skill.clone(), version: versions.get(skill).copied() };
+            reports.push(Self {
+                host: host.name.clone(),
+                last_sync: host.last_sync.map(|time| time.to_string()),
+                entries: state.seq(),
+                skills: versions.len(),
+                differs: differing_skills.iter().map(difference).collect(),
+            });
+        }
+        reports
     }
 
     /// For each skill that differs, the hosts by the version that they have.
     pub fn splits(all: &[Self]) -> BTreeMap<&str, BTreeMap<Option<Digest>, Vec<&str>>> {
         let mut splits = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-        for (report, Difference { skill, version }) in
-            all.iter().flat_map(|report| report.differs.iter().map(move |own| (report, own)))
-        {
-            splits.entry(skill.as_str()).or_default().entry(*version).or_default().push(report.host.as_str());
+        for report in all {
+            for Difference { skill, version } in &report.differs {
+                let hosts_by_version = splits.entry(skill.as_str()).or_default();
+                hosts_by_version.entry(*version).or_default().push(report.host.as_str());
+            }
         }
         splits
     }

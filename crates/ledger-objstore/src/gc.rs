@@ -11,20 +11,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use ledger_core::backend::{BlobInfo, BlobStore};
-use ledger_core::{Digest, Entry, Error, GcPlan, Ledger, Loss, NamedBlobs, Origin, Ref, Result, Timestamp, action};
+use ledger_core::{Digest, Error, Result, Timestamp};
 use object_store::path::Path;
 
-use crate::Bucket;
-use crate::blobs::{blob_key, trash_key};
-use crate::bucket::{REQUESTS, modified};
+use crate::bucket::Bucket;
+use crate::client::{CONCURRENT_REQUESTS, written_at};
+use crate::keys;
 
-/// No delete is assumed to land later than this after it was sent.
-const QUARANTINE: Duration = Duration::from_secs(24 * 3600);
-const DONE: &str = "done";
-/// In the shared stream, a ref under this prefix accepts a loss in some host's stream.
-const ACCEPTED: &str = "accepted/";
+/// How long a finished run stays in the trash. No delete is assumed to land later than this after it was sent.
+const TIME_IN_TRASH: Duration = Duration::from_secs(24 * 3600);
 
 /// What a GC of a bucket did, or would do.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -42,164 +40,162 @@ pub struct BucketGc {
     pub bytes_freed: u64,
 }
 
+/// One folder of the trash.
 #[derive(Default)]
-struct Run {
+struct TrashedRun {
+    /// The size of each blob in it.
     blobs: Vec<(Digest, u64)>,
-    done: Option<Timestamp>,
+    finished: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Mode {
+    CountOnly,
+    Collect,
+}
+
+/// One pass of the collector.
+struct Collector<'a> {
+    bucket: &'a Bucket,
+    mode: Mode,
+    now: Timestamp,
+    /// What some stream names, and nobody has redacted.
+    needed: BTreeSet<Digest>,
+    counts: BucketGc,
 }
 
 impl Bucket {
     /// Moves blobs that no stream needs and that are older than `grace` to the trash, and empties
     /// the trash of a day ago. Any number of these may run beside any number of writers.
     pub async fn gc(&self, grace: Duration) -> Result<BucketGc> {
-        self.collect(grace, true).await
+        self.collect(grace, Mode::Collect).await
     }
 
     /// What [`gc`](Self::gc) would do now. Reading the bucket's clock takes a write, so this goes by the caller's.
     pub async fn plan_gc(&self, grace: Duration) -> Result<BucketGc> {
-        self.collect(grace, false).await
+        self.collect(grace, Mode::CountOnly).await
     }
 
-    /// Trims the stream of `host` to what its own `ledger` still has. It goes no further, since an
-    /// offloaded blob lives only as long as the stream names it.
-    pub async fn trim(&self, ledger: &Ledger, host: &str) -> Result<GcPlan> {
-        let mut everything = ledger.retention().clone();
-        everything.max_log_bytes = 1;
-        self.ledger(self.host_log(host))
-            .with_retention(everything)
-            .with_trim_limit(ledger.trimmed_through().await?)
-            .trim()
-            .await
-    }
-
-    async fn collect(&self, grace: Duration, act: bool) -> Result<BucketGc> {
+    async fn collect(&self, grace: Duration, mode: Mode) -> Result<BucketGc> {
+        self.set_up().await?;
         // The time and both listings come before the streams are read, never after.
-        self.id().await?;
-        let now = if act { self.clock().await? } else { self.env.now() };
-        let runs = self.runs().await?;
-        let blobs: Vec<BlobInfo> = self.blobs().list().try_collect().await?;
+        let now = match mode {
+            Mode::Collect => self.read_clock().await?,
+            Mode::CountOnly => self.env.now(),
+        };
+        let runs = self.list_trash().await?;
+        let mut garbage: Vec<BlobInfo> = self.blobs().list().try_collect().await?;
         let redacted = self.redactions().await?;
-        let needed = &self.needed_blobs().await? - &redacted;
-
-        let mut done = BucketGc::default();
-        for (name, run) in &runs {
-            let (wanted, rest): (Vec<_>, Vec<_>) = run.blobs.iter().partition(|(digest, _)| needed.contains(digest));
-            let absent = self.blobs().missing(&wanted.iter().map(|(digest, _)| *digest).collect::<Vec<_>>()).await?;
-            let ripe = run.done.is_some_and(|done| done <= now.minus(QUARANTINE));
-            done.put_back += absent.len();
-            if ripe {
-                done.emptied += rest.len();
-                done.bytes_freed += rest.iter().map(|(_, size)| size).sum::<u64>();
-            }
-            if act {
-                self.copy_all(absent, |digest| (trash_key(name, digest), blob_key(digest))).await?;
-            }
-            if act && ripe {
-                self.delete(run.blobs.iter().map(|(digest, _)| trash_key(name, digest)).collect()).await?;
-                self.delete(vec![trash_key(name, DONE)]).await?;
-            }
-        }
-
-        let garbage = blobs.iter().filter(|blob| {
+        let needed: BTreeSet<_> = self.needed_blobs().await?.difference(&redacted).copied().collect();
+        // Redacted blobs skip the trash, and are erased at the end.
+        garbage.retain(|blob| {
             !needed.contains(&blob.digest) && !redacted.contains(&blob.digest) && blob.stored <= now.minus(grace)
         });
-        (done.trashed, done.trashed_bytes) =
-            garbage.clone().fold((0, 0), |(count, bytes), blob| (count + 1, bytes + blob.size));
-        if act && done.trashed > 0 {
-            let name = format!("{}-{:016x}", now.as_micros(), self.env.random());
-            let copied = self
-                .copy_all(garbage.map(|blob| blob.digest).collect(), |digest| {
-                    (blob_key(digest), trash_key(&name, digest))
-                })
-                .await?;
-            self.delete(copied.iter().map(blob_key).collect()).await?;
-            self.put(&trash_key(&name, DONE), "".into()).await?;
+
+        let mut collector = Collector { bucket: self, mode, now, needed, counts: BucketGc::default() };
+        for (name, run) in &runs {
+            collector.put_back_needed(name, run).await?;
+            collector.empty_if_old(name, run).await?;
         }
-        if act {
+        collector.move_to_trash(&garbage).await?;
+        if mode == Mode::Collect {
+            // They are read again, since this pass may have copied a blob that was redacted meanwhile.
             self.blobs().delete(&Vec::from_iter(self.redactions().await?)).await?;
         }
-        Ok(done)
+        tracing::info!(?mode, counts = ?collector.counts, "went through the bucket's blobs");
+        Ok(collector.counts)
     }
 
-    async fn clock(&self) -> Result<Timestamp> {
-        let key = Path::from("probe/clock");
-        self.put(&key, "".into()).await?;
-        self.head(&key).await?.as_ref().map(modified).ok_or_else(|| Error::Changed(key.into()))
+    /// The time by the bucket's clock, which is the one that dates its objects.
+    async fn read_clock(&self) -> Result<Timestamp> {
+        let key = keys::probe("clock");
+        self.client.put(&key, Bytes::new()).await?;
+        let object = self.client.head(&key).await?.ok_or_else(|| Error::Changed(key.into()))?;
+        Ok(written_at(&object))
     }
 
-    async fn runs(&self) -> Result<BTreeMap<String, Run>> {
-        let (mut runs, mut objects) = (BTreeMap::<String, Run>::new(), self.list(&"trash".into(), None));
+    /// The runs in the trash, by name.
+    async fn list_trash(&self) -> Result<BTreeMap<String, TrashedRun>> {
+        let mut runs = BTreeMap::<String, TrashedRun>::new();
+        let mut objects = self.client.list(&keys::TRASH.into(), None);
         while let Some(object) = objects.try_next().await? {
-            if let [_, name, file] = object.location.as_ref().split('/').collect::<Vec<_>>()[..] {
-                let run = runs.entry(name.into()).or_default();
-                run.done = run.done.or((file == DONE).then(|| modified(&object)));
-                run.blobs.extend(file.parse().ok().map(|digest| (digest, object.size)));
+            let segments: Vec<_> = object.location.as_ref().split('/').collect();
+            let [_trash, name, file] = segments[..] else { continue };
+            let run = runs.entry(name.into()).or_default();
+            if file == keys::DONE_FILE {
+                run.finished = Some(written_at(&object));
+            } else if let Ok(digest) = file.parse() {
+                run.blobs.push((digest, object.size));
             }
         }
         Ok(runs)
     }
+}
 
-    /// A stream that cannot be read stops everything, and so does a gap that nobody has accepted.
-    async fn needed_blobs(&self) -> Result<BTreeSet<Digest>> {
-        let named = self.named_blobs().await?;
-        if let Some(fault) = named.unreadable.first() {
-            return Err(Error::Damaged(fault.to_string()));
+impl Collector<'_> {
+    async fn put_back_needed(&mut self, name: &str, run: &TrashedRun) -> Result<()> {
+        let digests = run.blobs.iter().map(|(digest, _)| *digest);
+        let needed: Vec<_> = digests.filter(|digest| self.needed.contains(digest)).collect();
+        let missing = self.bucket.blobs().missing(&needed).await?;
+        self.counts.put_back += missing.len();
+        if self.mode == Mode::Collect {
+            self.copy_each(missing, |digest| keys::trashed_blob(name, digest), keys::blob).await?;
         }
-        match named.losses.first() {
-            Some(Loss { name, place, problem, .. }) => Err(Error::Damaged(format!(
-                "{place}: {problem}; no blob of the bucket is collected until the loss {name} is accepted"
-            ))),
-            None => Ok(named.blobs),
-        }
+        Ok(())
     }
 
-    /// Over all streams. A trim met halfway restarts that stream.
-    async fn named_blobs(&self) -> Result<NamedBlobs> {
-        let logs: Vec<_> =
-            self.folders("hosts").await?.iter().map(|host| self.host_log(host)).chain([self.shared_log()]).collect();
-        let mut streams =
-            stream::iter(logs).map(|log| async move { self.ledger(log).named_blobs().await }).buffer_unordered(4);
-        let mut all = NamedBlobs::default();
-        while let Some(named) = streams.try_next().await? {
-            all.blobs.extend(named.blobs);
-            all.unreadable.extend(named.unreadable);
-            all.losses.extend(named.losses);
+    /// What is needed of the run must have been put back.
+    async fn empty_if_old(&mut self, name: &str, run: &TrashedRun) -> Result<()> {
+        let is_old = run.finished.is_some_and(|finished| finished <= self.now.minus(TIME_IN_TRASH));
+        if !is_old {
+            return Ok(());
         }
-        if !all.losses.is_empty() {
-            let shared = self.ledger(self.shared_log()).state().await?;
-            all.losses.retain(|loss| shared.get_ref(&format!("{ACCEPTED}{}", loss.name)).is_none());
+        for (digest, size) in &run.blobs {
+            if !self.needed.contains(digest) {
+                self.counts.emptied += 1;
+                self.counts.bytes_freed += size;
+            }
         }
-        Ok(all)
+        if self.mode == Mode::Collect {
+            let client = &self.bucket.client;
+            client.delete(run.blobs.iter().map(|(digest, _)| keys::trashed_blob(name, digest)).collect()).await?;
+            client.delete(vec![keys::run_done(name)]).await?;
+        }
+        Ok(())
     }
 
-    /// The gaps in the hosts' streams that stop [`gc`](Self::gc).
-    pub async fn unaccepted_losses(&self) -> Result<Vec<Loss>> {
-        Ok(self.named_blobs().await?.losses)
+    async fn move_to_trash(&mut self, garbage: &[BlobInfo]) -> Result<()> {
+        self.counts.trashed = garbage.len();
+        self.counts.trashed_bytes = garbage.iter().map(|blob| blob.size).sum();
+        if self.mode == Mode::CountOnly || garbage.is_empty() {
+            return Ok(());
+        }
+        let name = format!("{}-{}", self.now.as_micros(), self.bucket.random_id());
+        let digests = garbage.iter().map(|blob| blob.digest).collect();
+        let copied = self.copy_each(digests, keys::blob, |digest| keys::trashed_blob(&name, digest)).await?;
+        self.bucket.client.delete(copied.iter().map(keys::blob).collect()).await?;
+        self.bucket.client.put(&keys::run_done(&name), Bytes::new()).await
     }
 
-    /// Accepts a gap on behalf of its host, which may be gone, or run a release that cannot do that.
-    pub async fn accept_loss(&self, loss: &Loss, host: &str, origin: &Origin) -> Result<Vec<Entry>> {
-        let summary = format!("accepted the loss {}", loss.name);
-        let mut entry = Entry::new(action::REPAIR, &origin.clone().with("summary", summary));
-        entry.refs.insert(format!("{ACCEPTED}{}", loss.name), Some(Ref::new(serde_json::json!(loss))));
-        self.ledger(self.shared_log()).with_host(host).append(vec![entry], Vec::new()).await
-    }
-
-    /// Returns those that were there to be copied.
-    async fn copy_all(
+    /// Returns the digests that were there to be copied.
+    async fn copy_each(
         &self,
         digests: Vec<Digest>,
-        keys: impl Fn(&Digest) -> (Path, Path) + Sync,
+        source: impl Fn(&Digest) -> Path + Sync,
+        target: impl Fn(&Digest) -> Path + Sync,
     ) -> Result<Vec<Digest>> {
         let copy = |digest: Digest| {
-            let (from, to) = keys(&digest);
-            async move { Ok(self.copy(&from, &to).await?.then_some(digest)) }
+            let from = source(&digest);
+            let to = target(&digest);
+            async move { (digest, self.bucket.client.copy(&from, &to).await) }
         };
-        stream::iter(digests)
-            .map(copy)
-            .buffer_unordered(REQUESTS)
-            .try_filter_map(futures::future::ok)
-            .try_collect()
-            .await
+        let mut answers = stream::iter(digests).map(copy).buffer_unordered(CONCURRENT_REQUESTS);
+        let mut copied = Vec::new();
+        while let Some((digest, was_there)) = answers.next().await {
+            if was_there? {
+                copied.push(digest);
+            }
+        }
+        Ok(copied)
     }
 }

@@ -1,4 +1,4 @@
-//! A stream: `<20 digits>.jsonl` objects, each written once with put-if-absent.
+//! A *stream*, which is a log in a bucket: `<20 digits>.jsonl` objects, each written once with put-if-absent.
 //!
 //! A key is never freed, or a stalled writer could take it again. So a trim writes a checkpoint
 //! whose name says where the lines now start, and then empties the older objects. The newest
@@ -14,145 +14,246 @@ use futures::{StreamExt, TryStreamExt, stream};
 use ledger_core::backend::{Appended, EntryLog, Line, LineStream, Lookup, Position};
 use ledger_core::{Error, Result};
 use object_store::path::Path;
-use object_store::{Attribute, Attributes, ObjectStoreExt, PutMode, PutOptions};
+use object_store::{Attribute, Attributes, PutMode, PutOptions};
 
-use crate::Bucket;
-use crate::failure::{is_absent, request_error};
+use crate::bucket::Bucket;
+use crate::failure::request_error;
+use crate::keys;
 
-/// A position is an object's number, then a line's index in it.
+/// The high bits of a [`Position`] are an object's number, and these low bits a line's index in that object.
 const INDEX_BITS: u32 = 24;
-const READ_AHEAD: usize = 16;
-const ATTEMPTS: usize = 8;
+/// An object with a higher number is none of ours. The limit leaves room in a position for the next object.
+const OBJECT_NUMBER_LIMIT: u64 = 1 << (63 - INDEX_BITS);
+const OBJECTS_AT_ONCE: usize = 16;
+const APPEND_ATTEMPTS: usize = 8;
+/// A random id in an object's metadata, by which its writer knows it again.
 const WRITE_ID: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("write-id"));
+/// Stands for the size of an object that a listing missed. It is not 0, so the object is not taken for emptied.
+const UNKNOWN_SIZE: u64 = 1;
+
+fn object_number(position: Position) -> u64 {
+    position.0 >> INDEX_BITS
+}
+
+fn line_index(position: Position) -> u64 {
+    position.0 & ((1 << INDEX_BITS) - 1)
+}
+
+fn position_of(object_number: u64, line_index: u64) -> Position {
+    Position((object_number << INDEX_BITS) + line_index)
+}
+
+/// Where the object after that of `position` starts.
+pub(crate) fn start_of_next_object(position: Position) -> Position {
+    position_of(object_number(position) + 1, 0)
+}
+
+/// The number in a name that is `prefix`, 20 digits and `suffix`.
+fn number_in_name(name: &str, prefix: &str, suffix: &str) -> Option<u64> {
+    let digits = name.strip_prefix(prefix)?.strip_suffix(suffix)?;
+    if digits.len() == 20 { digits.parse().ok() } else { None }
+}
+
+fn join_lines(lines: &[Bytes]) -> Bytes {
+    lines.iter().flat_map(|line| [&line[..], b"\n"]).collect::<Vec<_>>().concat().into()
+}
 
 /// An [`EntryLog`] in a [`Bucket`]. Any number of writers may append; only one should trim or rewrite.
+#[derive(Debug)]
 pub struct BucketLog {
     bucket: Bucket,
     folder: Path,
     /// Objects below this number are known to exist, so a listing can start there.
-    known: AtomicU64,
+    known_objects: AtomicU64,
+}
+
+impl Bucket {
+    /// The stream that one host writes.
+    pub fn host_log(&self, host: &str) -> BucketLog {
+        BucketLog::new(self.clone(), keys::host_log(host))
+    }
+
+    /// The stream that all hosts write.
+    pub fn shared_log(&self) -> BucketLog {
+        BucketLog::new(self.clone(), keys::shared_log())
+    }
 }
 
 #[derive(Default)]
 struct Listing {
-    /// The size of each object, by number.
-    objects: BTreeMap<u64, u64>,
+    /// The size of each object, by number. One that a trim has emptied has 0.
+    sizes: BTreeMap<u64, u64>,
     /// Where the newest checkpoint says that the lines start.
     start: Option<Position>,
 }
 
-fn joined(lines: impl IntoIterator<Item = Bytes>) -> Bytes {
-    lines.into_iter().flat_map(|line| [line, "\n".into()]).collect::<Vec<_>>().concat().into()
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    OldestFirst,
+    NewestFirst,
+}
+
+/// Who has written the object that an append tried to write.
+enum Author {
+    ThisAppend,
+    AnotherWriter,
+    Nobody,
 }
 
 impl BucketLog {
-    pub(crate) fn new(bucket: Bucket, folder: Path) -> Self {
-        Self { bucket, folder, known: 0.into() }
-    }
-
-    fn key(&self, number: u64) -> Path {
-        self.folder.clone().join(format!("{number:020}.jsonl"))
-    }
-
-    /// It sorts after every object, so that one listing shows both.
-    fn checkpoint_key(&self, start: Position) -> Path {
-        self.folder.clone().join(format!("checkpoint-{:020}.json", start.0))
-    }
-
-    async fn listing(&self, first: u64) -> Result<Listing> {
-        self.bucket.reach().await?;
-        let (mut listing, after) = (Listing::default(), first.checked_sub(1).map(|number| self.key(number)));
-        let mut objects = self.bucket.list(&self.folder, after.as_ref());
-        while let Some(object) = objects.try_next().await? {
-            let name = object.location.filename().unwrap_or_default();
-            let number = |digits: Option<&str>| digits.filter(|digits| digits.len() == 20)?.parse::<u64>().ok();
-            listing.objects.extend(
-                number(name.strip_suffix(".jsonl"))
-                    .filter(|number| *number < 1 << 39)
-                    .map(|number| (number, object.size)),
-            );
-            let start = number(name.strip_prefix("checkpoint-").and_then(|rest| rest.strip_suffix(".json")));
-            listing.start = listing.start.max(start.map(Position));
-        }
-        // A listing made while others write may miss an object and show a later one. Reading will find it.
-        if let Some(&last) = listing.objects.keys().next_back() {
-            if last - first.min(last) > 2 * listing.objects.len() as u64 + 1000 {
-                return Err(Error::Damaged(format!("most objects of {} are missing from the bucket", self.folder)));
-            }
-            (first..last).for_each(|number| _ = listing.objects.entry(number).or_insert(1));
-            self.known.fetch_max(last + 1, Relaxed);
-        }
-        Ok(listing)
-    }
-
-    async fn read(&self, number: u64) -> Result<Vec<Line>> {
-        let key = self.key(number);
-        let content =
-            self.bucket.get(&key).await?.ok_or_else(|| Error::Damaged(format!("{key} is missing from the bucket")))?;
-        let line = |(index, line): (usize, &[u8])| Line {
-            position: Position((number << INDEX_BITS) + index as u64),
-            bytes: content.slice_ref(line.strip_suffix(b"\n").unwrap_or(line)),
-        };
-        Ok(content.split_inclusive(|&byte| byte == b'\n').enumerate().map(line).collect())
-    }
-
-    fn lines(&self, from: Position, newest_first: bool) -> LineStream<'_> {
-        let all = async move {
-            let listing = self.listing(from.0 >> INDEX_BITS).await?;
-            let start = listing.start.unwrap_or_default().max(from);
-            let objects = listing.objects.range(start.0 >> INDEX_BITS..).filter(|(_, size)| **size > 0);
-            let mut numbers: Vec<_> = objects.map(|(number, _)| *number).collect();
-            if newest_first {
-                numbers.reverse();
-            }
-            let read = move |number| async move {
-                let mut lines = self.read(number).await?;
-                lines.retain(|line| line.position >= start);
-                if newest_first {
-                    lines.reverse();
-                }
-                Ok::<_, Error>(stream::iter(lines).map(Ok))
-            };
-            Ok::<_, Error>(stream::iter(numbers).map(read).buffered(READ_AHEAD).try_flatten())
-        };
-        stream::once(all).try_flatten().boxed()
-    }
-
-    /// The lines of an object, once those given are known to stand where they say.
-    async fn read_for_change(&self, number: u64, expected: &[&Line]) -> Result<Vec<Line>> {
-        let lines = self.read(number).await?;
-        let unchanged =
-            expected.iter().all(|line| lines.get((line.position.0 - (number << INDEX_BITS)) as usize) == Some(line));
-        unchanged.then_some(lines).ok_or_else(|| Error::Changed(self.key(number).into()))
-    }
-
-    /// Whether the object at `key` is the one that we wrote, or `None` if there is none.
-    async fn is_ours(&self, key: &Path, id: &str, content: &Bytes) -> Result<Option<bool>> {
-        let object = match self.bucket.store()?.get(key).await {
-            Err(error) if is_absent(&error) => return Ok(None),
-            found => found.map_err(|error| request_error("read", key, &error))?,
-        };
-        Ok(Some(match object.attributes.get(&WRITE_ID) {
-            Some(own) => own.as_ref() == id,
-            None => object.bytes().await.map_err(|error| request_error("read", key, &error))? == content,
-        }))
+    fn new(bucket: Bucket, folder: Path) -> Self {
+        Self { bucket, folder, known_objects: AtomicU64::new(0) }
     }
 
     /// Where the lines start. It changes with each trim.
     pub async fn start(&self) -> Result<Position> {
-        Ok(self.listing(self.known.load(Relaxed)).await?.start.unwrap_or_default())
+        Ok(self.list_new().await?.start.unwrap_or_default())
+    }
+
+    fn object_key(&self, number: u64) -> Path {
+        self.folder.clone().join(format!("{number:020}.jsonl"))
+    }
+
+    /// A checkpoint's key sorts after every object's, so a listing shows it wherever that listing starts.
+    fn checkpoint_key(&self, start: Position) -> Path {
+        self.folder.clone().join(format!("checkpoint-{:020}.json", start.0))
+    }
+
+    /// Lists the checkpoints, and the objects that were not known yet.
+    async fn list_new(&self) -> Result<Listing> {
+        self.list_from(self.known_objects.load(Relaxed)).await
+    }
+
+    /// Lists the checkpoints, and the objects from the number `first` on.
+    async fn list_from(&self, first: u64) -> Result<Listing> {
+        self.bucket.reach().await?;
+        let after = first.checked_sub(1).map(|number| self.object_key(number));
+        let mut objects = self.bucket.client.list(&self.folder, after.as_ref());
+        let mut listing = Listing::default();
+        while let Some(object) = objects.try_next().await? {
+            let name = object.location.filename().unwrap_or_default();
+            if let Some(number) = number_in_name(name, "", ".jsonl")
+                && number < OBJECT_NUMBER_LIMIT
+            {
+                listing.sizes.insert(number, object.size);
+            } else if let Some(start) = number_in_name(name, "checkpoint-", ".json") {
+                listing.start = listing.start.max(Some(Position(start)));
+            }
+        }
+        let Some((&last, _)) = listing.sizes.last_key_value() else { return Ok(listing) };
+        // A listing made while others write may miss an object and show a later one. Reading will find it.
+        let most_that_could_be_missed = 2 * listing.sizes.len() as u64 + 1000;
+        if last.saturating_sub(first) > most_that_could_be_missed {
+            return Err(Error::Damaged(format!("most objects of {} are missing from the bucket", self.folder)));
+        }
+        for number in first..last {
+            listing.sizes.entry(number).or_insert(UNKNOWN_SIZE);
+        }
+        self.known_objects.fetch_max(last + 1, Relaxed);
+        Ok(listing)
+    }
+
+    async fn read_object(&self, number: u64) -> Result<Vec<Line>> {
+        let key = self.object_key(number);
+        let Some(content) = self.bucket.client.get(&key).await? else {
+            return Err(Error::Damaged(format!("{key} is missing from the bucket")));
+        };
+        let mut lines = Vec::new();
+        for (index, line) in content.split_inclusive(|&byte| byte == b'\n').enumerate() {
+            let bytes = content.slice_ref(line.strip_suffix(b"\n").unwrap_or(line));
+            lines.push(Line { position: position_of(number, index as u64), bytes });
+        }
+        Ok(lines)
+    }
+
+    /// The lines of an object. It fails unless the `expected` ones stand where they say.
+    async fn read_object_to_edit(&self, number: u64, expected: &[&Line]) -> Result<Vec<Line>> {
+        let lines = self.read_object(number).await?;
+        for &line in expected {
+            if lines.get(line_index(line.position) as usize) != Some(line) {
+                return Err(Error::Changed(self.object_key(number).into()));
+            }
+        }
+        Ok(lines)
+    }
+
+    /// The lines at and after `from` that are not trimmed.
+    fn lines(&self, from: Position, order: Order) -> LineStream<'_> {
+        let list_and_read = async move {
+            let listing = self.list_from(object_number(from)).await?;
+            let start = listing.start.unwrap_or_default().max(from);
+            let not_emptied = listing.sizes.range(object_number(start)..).filter(|(_, size)| **size > 0);
+            let mut numbers: Vec<_> = not_emptied.map(|(number, _)| *number).collect();
+            if order == Order::NewestFirst {
+                numbers.reverse();
+            }
+            let read = move |number| async move {
+                let mut lines = self.read_object(number).await?;
+                lines.retain(|line| line.position >= start);
+                if order == Order::NewestFirst {
+                    lines.reverse();
+                }
+                Ok::<_, Error>(stream::iter(lines).map(Ok))
+            };
+            Ok::<_, Error>(stream::iter(numbers).map(read).buffered(OBJECTS_AT_ONCE).try_flatten())
+        };
+        stream::once(list_and_read).try_flatten().boxed()
+    }
+
+    /// Writes the object at `key` unless another writer has, and returns whether it is ours.
+    ///
+    /// "It exists" does not prove that another writer won: it may be a 409, or our own retry. And a
+    /// failure does not prove that nothing was written. Only reading the object back tells.
+    async fn create_object(&self, key: &Path, content: Bytes) -> Result<bool> {
+        use object_store::Error::{AlreadyExists, NotImplemented};
+        let write_id = self.bucket.random_id();
+        let mut store_keeps_metadata = true;
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let mut options = PutOptions::from(PutMode::Create);
+            if store_keeps_metadata {
+                options.attributes = Attributes::from_iter([(WRITE_ID, write_id.clone())]);
+            }
+            let store = self.bucket.client.store_for("create", key)?;
+            let error = match store.put_opts(key, content.clone().into(), options).await {
+                Ok(_) => return Ok(true),
+                // A folder keeps no metadata, and needs none: nothing retries there.
+                Err(NotImplemented { .. }) if store_keeps_metadata => {
+                    store_keeps_metadata = false;
+                    continue;
+                }
+                Err(AlreadyExists { .. }) if !store_keeps_metadata => return Ok(false),
+                Err(error) => error,
+            };
+            let may_retry = attempts < APPEND_ATTEMPTS && matches!(error, AlreadyExists { .. });
+            match self.author_of(key, &write_id, &content).await? {
+                Author::ThisAppend => return Ok(true),
+                Author::AnotherWriter => return Ok(false),
+                Author::Nobody if may_retry => {}
+                Author::Nobody => return Err(request_error("write", key, &error)),
+            }
+        }
+    }
+
+    /// Goes by the write id, or by the content of an object that has none.
+    async fn author_of(&self, key: &Path, our_write_id: &str, our_content: &Bytes) -> Result<Author> {
+        let Some(object) = self.bucket.client.open(key).await? else { return Ok(Author::Nobody) };
+        let is_ours = match object.attributes.get(&WRITE_ID) {
+            Some(write_id) => write_id.as_ref() == our_write_id,
+            None => object.bytes().await.map_err(|error| request_error("read", key, &error))? == our_content,
+        };
+        Ok(if is_ours { Author::ThisAppend } else { Author::AnotherWriter })
     }
 }
 
 #[async_trait]
 impl EntryLog for BucketLog {
     async fn head(&self) -> Result<Position> {
-        self.listing(self.known.load(Relaxed)).await?;
-        Ok(Position(self.known.load(Relaxed) << INDEX_BITS))
+        self.list_new().await?;
+        Ok(position_of(self.known_objects.load(Relaxed), 0))
     }
 
-    /// "It exists" does not prove that another writer won: it may be a 409, or our own retry. And a
-    /// failure does not prove that nothing was written. Only reading the object back tells.
     async fn append(&self, expected: Position, lines: &[Bytes]) -> Result<Appended> {
         if lines.is_empty() {
             return Ok(if self.head().await? == expected { Appended::Done(expected) } else { Appended::LostRace });
@@ -161,92 +262,87 @@ impl EntryLog for BucketLog {
             return Err(Error::Invalid(format!("one append takes fewer than {} lines", 1 << INDEX_BITS)));
         }
         self.bucket.reach().await?;
-        let (number, id) = (expected.0 >> INDEX_BITS, format!("{:016x}", self.bucket.env.random()));
-        let (key, content, done) =
-            (self.key(number), joined(lines.iter().cloned()), Appended::Done(Position((number + 1) << INDEX_BITS)));
-        let mut attributes = Attributes::from_iter([(WRITE_ID, id.clone())]);
-        for attempt in 1.. {
-            let options = PutOptions { mode: PutMode::Create, attributes: attributes.clone(), ..PutOptions::default() };
-            let error = match self.bucket.store()?.put_opts(&key, content.clone().into(), options).await {
-                Ok(_) => break,
-                // A folder keeps no metadata, and needs none: nothing retries there.
-                Err(object_store::Error::NotImplemented { .. }) if !attributes.is_empty() => {
-                    attributes = Attributes::new();
-                    continue;
-                }
-                Err(object_store::Error::AlreadyExists { .. }) if attributes.is_empty() => {
-                    return Ok(Appended::LostRace);
-                }
-                Err(error) => error,
-            };
-            match self.is_ours(&key, &id, &content).await? {
-                Some(true) => break,
-                Some(false) => return Ok(Appended::LostRace),
-                None if attempt < ATTEMPTS && matches!(error, object_store::Error::AlreadyExists { .. }) => {}
-                None => return Err(request_error("write", &key, &error)),
-            }
+        let key = self.object_key(object_number(expected));
+        if !self.create_object(&key, join_lines(lines)).await? {
+            tracing::debug!(object = %key, "another writer appended first");
+            return Ok(Appended::LostRace);
         }
-        Ok(done)
+        Ok(Appended::Done(start_of_next_object(expected)))
     }
 
     fn oldest_first(&self, from: Position) -> LineStream<'_> {
-        self.lines(from, false)
+        self.lines(from, Order::OldestFirst)
     }
 
     fn newest_first(&self, _: Lookup) -> LineStream<'_> {
-        self.lines(Position::default(), true)
+        self.lines(Position::default(), Order::NewestFirst)
     }
 
     async fn size(&self) -> Result<u64> {
-        let listing = self.listing(0).await?;
+        let listing = self.list_from(0).await?;
         let start = listing.start.unwrap_or_default();
-        let first = start.0 >> INDEX_BITS;
-        let cut = if start.0 > first << INDEX_BITS { self.read(first).await? } else { Vec::new() };
-        let hidden: u64 = cut.iter().filter(|line| line.position < start).map(|line| line.bytes.len() as u64 + 1).sum();
-        Ok(listing.objects.range(first..).map(|(_, size)| size).sum::<u64>().saturating_sub(hidden))
+        let stored_bytes: u64 = listing.sizes.range(object_number(start)..).map(|(_, size)| size).sum();
+        // A trim that ends within an object leaves the earlier lines of that object in it.
+        let mut trimmed_bytes = 0;
+        if line_index(start) > 0 {
+            for line in self.read_object(object_number(start)).await? {
+                if line.position < start {
+                    trimmed_bytes += line.bytes.len() as u64 + 1;
+                }
+            }
+        }
+        Ok(stored_bytes.saturating_sub(trimmed_bytes))
     }
 
     async fn checkpoint(&self) -> Result<Option<Bytes>> {
-        let Some(start) = self.listing(self.known.load(Relaxed)).await?.start else { return Ok(None) };
+        let Some(start) = self.list_new().await?.start else { return Ok(None) };
         let key = self.checkpoint_key(start);
-        self.bucket.get(&key).await?.ok_or_else(|| Error::Changed(key.into())).map(Some)
+        let checkpoint = self.bucket.client.get(&key).await?.ok_or_else(|| Error::Changed(key.into()))?;
+        Ok(Some(checkpoint))
     }
 
     async fn seed(&self, checkpoint: Bytes) -> Result<()> {
-        self.bucket.put(&self.checkpoint_key(Position::default()), checkpoint).await
+        self.bucket.client.put(&self.checkpoint_key(Position::default()), checkpoint).await
     }
 
     async fn trim(&self, last: &Line, checkpoint: Bytes) -> Result<()> {
-        let number = last.position.0 >> INDEX_BITS;
-        self.read_for_change(number, &[last]).await?;
-        self.bucket.put(&self.checkpoint_key(Position(last.position.0 + 1)), checkpoint).await?;
-        let older = self.listing(0).await?.objects.into_iter().filter(|&(older, size)| older < number && size > 0);
-        let keys: Vec<_> = older.map(|(older, _)| self.key(older)).collect();
-        let empty = |key: Path| async move { self.bucket.put(&key, Bytes::new()).await };
-        stream::iter(keys).map(empty).buffered(READ_AHEAD).try_collect().await
+        let client = &self.bucket.client;
+        let last_object = object_number(last.position);
+        self.read_object_to_edit(last_object, &[last]).await?;
+        client.put(&self.checkpoint_key(Position(last.position.0 + 1)), checkpoint).await?;
+
+        let mut to_empty = Vec::new();
+        for (number, size) in self.list_from(0).await?.sizes {
+            if number < last_object && size > 0 {
+                to_empty.push(self.object_key(number));
+            }
+        }
+        let empty = |key: Path| async move { client.put(&key, Bytes::new()).await };
+        stream::iter(to_empty).map(empty).buffered(OBJECTS_AT_ONCE).try_collect().await
     }
 
     async fn rewrite(&self, edits: &[(Line, Option<Bytes>)]) -> Result<()> {
         let mut by_object = BTreeMap::<u64, BTreeMap<Position, _>>::new();
-        edits.iter().for_each(|edit| {
-            _ = by_object.entry(edit.0.position.0 >> INDEX_BITS).or_default().insert(edit.0.position, edit)
-        });
+        for (line, replacement) in edits {
+            by_object.entry(object_number(line.position)).or_default().insert(line.position, (line, replacement));
+        }
         for (number, edits) in by_object {
-            let lines = self.read_for_change(number, &edits.values().map(|(line, _)| line).collect::<Vec<_>>()).await?;
-            let edited = lines
-                .into_iter()
-                .filter_map(|line| edits.get(&line.position).map_or(Some(line.bytes), |(_, new)| new.clone()));
-            self.bucket.put(&self.key(number), joined(edited)).await?;
+            let expected: Vec<_> = edits.values().map(|(line, _)| *line).collect();
+            let mut edited = Vec::new();
+            for line in self.read_object_to_edit(number, &expected).await? {
+                match edits.get(&line.position) {
+                    None => edited.push(line.bytes),
+                    Some((_, Some(replacement))) => edited.push(replacement.clone()),
+                    // The line is dropped.
+                    Some((_, None)) => {}
+                }
+            }
+            self.bucket.client.put(&self.object_key(number), join_lines(&edited)).await?;
         }
         Ok(())
     }
 
     fn locate(&self, position: Position) -> String {
-        format!("{}:{}", self.key(position.0 >> INDEX_BITS), (position.0 & ((1 << INDEX_BITS) - 1)) + 1)
+        format!("{}:{}", self.object_key(object_number(position)), line_index(position) + 1)
     }
-}
-
-/// Where the object after that of `position` starts.
-pub(crate) fn next_object(position: Position) -> Position {
-    Position(((position.0 >> INDEX_BITS) + 1) << INDEX_BITS)
 }

@@ -3,24 +3,82 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use configparser::ini::{Ini, IniDefault};
+use encoding_rs::{Encoding, UTF_8};
 use ledger_core::{Error, Result};
 
 const MOST_BYTES: u64 = 16 << 20;
 
-/// The keys of one profile, or `None` if neither file has it. The credentials file wins.
-pub(crate) fn read(profile: &str, variables: &BTreeMap<String, String>) -> Result<Option<BTreeMap<String, String>>> {
-    let mut found: Option<BTreeMap<String, String>> = None;
-    for (variable, name) in [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")] {
+/// The settings of a profile, by their names in lower case. None is empty.
+pub(crate) type Profile = BTreeMap<String, String>;
+
+/// The profile called `name`, or `None` if neither file has it. The credentials file wins.
+pub(crate) fn read(name: &str, variables: &BTreeMap<String, String>) -> Result<Option<Profile>> {
+    let mut profile: Option<Profile> = None;
+    for (variable, file_name) in [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")] {
         let path = match (variables.get(variable), variables.get("HOME")) {
             (Some(path), _) => PathBuf::from(path),
-            (None, Some(home)) => Path::new(home).join(".aws").join(name),
+            (None, Some(home)) => Path::new(home).join(".aws").join(file_name),
             (None, None) => continue,
         };
-        if let Some(keys) = section(&read_text(&path)?, profile) {
-            found.get_or_insert_default().extend(keys);
+        // The parser's errors give a line's number, and never its text.
+        let sections = parser().read(read_text(&path)?).map_err(|problem| unreadable(&path, &problem))?;
+        for (title, settings) in sections {
+            if profile_name(&title) != name {
+                continue;
+            }
+            let profile = profile.get_or_insert_default();
+            for (key, value) in settings {
+                add_setting(profile, &key, &value.unwrap_or_default());
+            }
         }
     }
-    Ok(found)
+    Ok(profile)
+}
+
+/// Reads INI as the AWS tools write it.
+fn parser() -> Ini {
+    let mut dialect = IniDefault::default();
+    // Keys above the first section belong to no profile, and so not to the one called `default`.
+    dialect.default_section = String::new();
+    // The names of profiles have case.
+    dialect.case_sensitive = true;
+    dialect.delimiters = vec!['='];
+    // A secret may hold `;` and `#`.
+    dialect.enable_inline_comments = false;
+    // Indented lines become further lines of the value above them.
+    dialect.multiline = true;
+    Ini::new_from_defaults(dialect)
+}
+
+/// A section is `[work]` in the credentials file, and `[profile work]` in the config.
+fn profile_name(title: &str) -> &str {
+    // The parser ends a title at the last `]` of its line, which may be in a comment.
+    let title = title.split_once(']').map_or(title, |(title, _)| title);
+    title.strip_prefix("profile ").unwrap_or(title).trim()
+}
+
+/// Adds a setting, and those indented below it, unless they are for another service:
+///
+/// ```ini
+/// s3 =
+///   endpoint_url = https://used.example
+/// dynamodb =
+///   endpoint_url = https://passed-over.example
+/// ```
+fn add_setting(profile: &mut Profile, key: &str, value: &str) {
+    let key = key.to_lowercase();
+    let (own_value, indented_lines) = value.split_once('\n').unwrap_or((value, ""));
+    if !own_value.is_empty() {
+        profile.insert(key, own_value.into());
+    } else if !matches!(key.as_str(), "s3" | "s3api") {
+        return;
+    }
+    for (_, settings) in parser().read(indented_lines.into()).unwrap_or_default() {
+        for (key, value) in settings {
+            add_setting(profile, &key, &value.unwrap_or_default());
+        }
+    }
 }
 
 /// A file that is absent or cannot be read has no profiles.
@@ -30,25 +88,70 @@ fn read_text(path: &Path) -> Result<String> {
         return Ok(String::new());
     }
     if !metadata.is_file() || metadata.len() > MOST_BYTES {
-        let problem = format!("it is not a regular file within the limit of {} MiB", MOST_BYTES >> 20);
-        return Err(Error::Invalid(format!("cannot read {}: {problem}", path.display())));
+        return Err(unreadable(
+            path,
+            &format!("it is not a regular file within the limit of {} MiB", MOST_BYTES >> 20),
+        ));
     }
     let bytes = std::fs::read(path).unwrap_or_default();
-    // Keys are ASCII, so UTF-16 reads right once its zeros and its mark are gone.
-    Ok(String::from_utf8_lossy(&bytes).replace(['\0', char::REPLACEMENT_CHARACTER], ""))
+    if Encoding::for_bom(&bytes).is_none() && bytes.contains(&0) {
+        let problem =
+            "it has zero bytes, so it is damaged or is UTF-16 without a byte-order mark; save the file as UTF-8";
+        return Err(unreadable(path, problem));
+    }
+    // A comment in some other encoding does no harm, so malformed bytes are no error.
+    let (text, _encoding, _is_malformed) = UTF_8.decode(&bytes);
+    Ok(text.into_owned())
 }
 
-fn section(text: &str, profile: &str) -> Option<BTreeMap<String, String>> {
-    let (mut keys, mut inside) = (None, false);
-    for line in text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.starts_with(['#', ';']))
-    {
-        if let Some((title, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            inside = title.trim().strip_prefix("profile ").unwrap_or(title).trim() == profile;
-        }
-        if inside {
-            let pair = line.split_once('=').map(|(key, value)| (key.trim().to_lowercase(), value.trim().to_owned()));
-            keys.get_or_insert_with(BTreeMap::new).extend(pair.filter(|(_, value)| !value.is_empty()));
+fn unreadable(path: &Path, problem: &str) -> Error {
+    Error::Invalid(format!("cannot read {}: {problem}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_from(config: &[u8], credentials: &str, name: &str) -> Result<Option<Profile>> {
+        let home = tempfile::tempdir().unwrap();
+        let folder = home.path().join(".aws");
+        std::fs::create_dir(&folder).unwrap();
+        std::fs::write(folder.join("config"), config).unwrap();
+        std::fs::write(folder.join("credentials"), credentials).unwrap();
+        read(name, &[("HOME".into(), home.path().to_str().unwrap().into())].into())
+    }
+
+    fn profile(settings: &[(&str, &str)]) -> Option<Profile> {
+        Some(settings.iter().map(|&(key, value)| (key.into(), value.into())).collect())
+    }
+
+    #[test]
+    fn profiles_are_read_as_people_and_the_aws_tools_write_them() {
+        let config = b"region = nowhere\n# caf\xe9\n[profile Work] ; see [other]\nregion = eu-west-1\noutput =\n\
+            s3 =\n  endpoint_url = https://s3.example\n\ndynamodb =\n  endpoint_url = https://other.example\n\
+            [profile work]\nregion = lower-case\n";
+        let credentials = "\u{feff}[Work]\r\nAWS_Access_Key_Id=old\r\n[other]\r\nregion = x\r\n; again\r\n[Work]\r\n  \
+            aws_access_key_id = new\r\n  aws_secret_access_key = \"a;b #c\\n=d:\\\r\n  region = us-east-2";
+        let expected = [
+            ("aws_access_key_id", "new"),
+            ("aws_secret_access_key", "\"a;b #c\\n=d:\\"),
+            ("endpoint_url", "https://s3.example"),
+            ("region", "us-east-2"),
+        ];
+        assert_eq!(read_from(config, credentials, "Work").unwrap(), profile(&expected));
+        assert_eq!(read_from(config, credentials, "work").unwrap(), profile(&[("region", "lower-case")]));
+        assert_eq!(read_from(config, credentials, "default").unwrap(), None);
+    }
+
+    #[test]
+    fn a_file_that_cannot_be_understood_is_refused_without_being_quoted() {
+        let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+        let refusal = |config: &[u8]| read_from(config, "", "a").unwrap_err().to_string();
+        assert_eq!(read_from(&utf16("\u{feff}[a]\r\nregion = r"), "", "a").unwrap(), profile(&[("region", "r")]));
+        assert!(refusal(&utf16("[a]\r\nregion = r")).contains("UTF-16 without a byte-order mark"));
+        for broken in ["[a]\n= SECRET", "[a]\n[SECRET"] {
+            let message = refusal(broken.as_bytes());
+            assert!(message.contains("config: line 2") && !message.contains("SECRET"), "{message}");
         }
     }
-    keys
 }

@@ -1,45 +1,14 @@
-//! Keeps one host's copy up to date, and carries redactions to and from the fleet.
+//! Keeps one host's copy in the bucket up to date, and rebuilds a host from its copy.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use futures::TryStreamExt;
 use ledger_core::backend::{BlobStore, EntryLog, Position};
-use ledger_core::{Digest, Entry, Error, Ledger, Mark, Origin, Pushed, Record, Redaction, RelPath, Result, Timestamp};
-use serde::{Deserialize, Serialize};
+use ledger_core::{GcPlan, Ledger, Mark, Origin, Pushed, Record, Redaction, RelPath, Result};
+use serde::Serialize;
 
-use crate::Bucket;
-use crate::blobs::blob_key;
-use crate::bucket::seen_key;
-
-/// How often an idle host looks for its stream, sweeps the trash for redacted blobs, and says that it is alive regardless.
-const ROUTINE: Duration = Duration::from_secs(24 * 3600);
-
-/// What a host remembers between syncs. Losing it costs requests, and no history.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct SyncState {
-    /// The stream that this host writes.
-    pub host: String,
-    /// How far that stream has come.
-    #[serde(flatten)]
-    pub mark: Mark,
-    /// When the last sync ended.
-    pub synced_at: Option<String>,
-    /// What any host has redacted.
-    pub redacted: BTreeSet<Digest>,
-    bucket: String,
-    /// Where to go on reading the shared stream.
-    shared: u64,
-    routine_at: i64,
-}
-
-impl SyncState {
-    fn is_routine_due(&self, now: Timestamp) -> bool {
-        self.routine_at == 0 || Timestamp::from_micros(self.routine_at) <= now.minus(ROUTINE)
-    }
-}
+use crate::bucket::Bucket;
+use crate::keys;
+use crate::sync_state::{SyncState, Upkeep};
 
 /// What a sync did.
 #[derive(Clone, Debug, Serialize)]
@@ -62,56 +31,90 @@ impl Bucket {
         state: &mut SyncState,
         save: &(dyn Fn(&SyncState) -> Result<()> + Sync),
     ) -> Result<Synced> {
-        let bucket = self.id().await?;
-        if state.bucket != bucket {
-            *state = SyncState { bucket, host: host.into(), ..SyncState::default() };
-        } else if state.host != host {
-            state.mark = Mark::fork(&std::mem::replace(&mut state.host, host.into()));
+        tracing::debug!(host, after_seq = state.mark.seq, "syncing");
+        self.fit_state_to_bucket(ledger, host, state).await?;
+
+        let known_redactions = state.redacted.len();
+        let redactions = self.exchange_redactions(ledger, state).await?;
+        if state.redacted.len() > known_redactions {
+            // This is saved with the push's progress, so the trash is swept even after a crash.
+            state.upkeep = Upkeep::Requested;
         }
 
-        if state.is_routine_due(ledger.now()) && !self.holds_synced(state).await? {
-            state.mark = Mark::default();
-        }
-
-        let known = state.redacted.len();
-        self.read_redactions(state).await?;
-        let own: Vec<_> = ledger.state().await?.redacted().difference(&state.redacted).copied().collect();
-        if !own.is_empty() {
-            let entry =
-                Entry::redacting(own.iter().map(|digest| (*digest, BTreeSet::new())), &Origin::default(), ledger.now());
-            self.ledger(self.shared_log()).with_host(host).append(vec![entry], Vec::new()).await?;
-            self.read_redactions(state).await?;
-        }
-        if state.redacted.len() > known {
-            // Saved as "routine is due", so that the sweep below happens even after a crash.
-            state.routine_at = i64::MIN;
-        }
-
-        let (copy, unmoved, mut mark) = (self.ledger(self.host_log(host)), state.clone(), state.mark.clone());
-        let pushed = ledger
-            .push(&copy, &mut mark, &state.redacted, &mut |mark| {
-                save(&SyncState { mark: mark.clone(), ..unmoved.clone() })
-            })
-            .await;
-        state.mark = mark;
-        let (pushed, now) = (pushed?, ledger.now());
+        let pushed = self.push(ledger, state, save).await?;
 
         // A host that had not heard of a redaction may have uploaded the blob again.
-        let routine = state.is_routine_due(now);
-        if routine {
+        let now = ledger.now();
+        let is_upkeep_due = state.upkeep.is_due(now);
+        if is_upkeep_due {
+            // Unlike the plain delete below, this reaches into the trash.
             self.blobs().delete(&Vec::from_iter(state.redacted.iter().copied())).await?;
-            state.routine_at = now.as_micros();
+            state.upkeep = Upkeep::DoneAt(now);
         } else {
-            self.delete(state.redacted.iter().map(blob_key).collect()).await?;
+            self.client.delete(state.redacted.iter().map(keys::blob).collect()).await?;
         }
+
         if !pushed.diverged {
-            if routine || pushed.entries > 0 || state.redacted.is_empty() {
-                self.put(&seen_key(host), now.to_string().into()).await?;
+            // An idle sync makes one write at most, which is the delete above if anything is redacted.
+            if is_upkeep_due || pushed.entries > 0 || state.redacted.is_empty() {
+                self.client.put(&keys::host_seen(host), now.to_string().into()).await?;
             }
             state.synced_at = Some(now.to_string());
         }
         save(state)?;
-        Ok(Synced { pushed, redactions: own.len() })
+        tracing::info!(host, pushed.entries, pushed.blobs, pushed.diverged, redactions, "synced");
+        Ok(Synced { pushed, redactions })
+    }
+
+    /// Makes `state` start over if the bucket is another one or has lost the stream, and fork if `host` is new.
+    async fn fit_state_to_bucket(&self, ledger: &Ledger, host: &str, state: &mut SyncState) -> Result<()> {
+        let bucket_id = self.set_up().await?;
+        if state.bucket_id != bucket_id {
+            *state = SyncState { bucket_id, host: host.into(), ..SyncState::default() };
+        } else if state.host != host {
+            state.mark = Mark::fork(&state.host);
+            state.host = host.into();
+        }
+        if state.upkeep.is_due(ledger.now()) && !self.holds_synced(state).await? {
+            tracing::warn!(host, "the bucket has lost entries that were synced, so all history is offered again");
+            state.mark = Mark::default();
+        }
+        Ok(())
+    }
+
+    /// Uploads entries and their blobs. After a failure too, `state` says how far that got.
+    async fn push(
+        &self,
+        ledger: &Ledger,
+        state: &mut SyncState,
+        save: &(dyn Fn(&SyncState) -> Result<()> + Sync),
+    ) -> Result<Pushed> {
+        let copy = self.ledger(self.host_log(&state.host));
+        let state_before = state.clone();
+        let mut save_progress = |mark: &Mark| save(&SyncState { mark: mark.clone(), ..state_before.clone() });
+        let mut mark = state.mark.clone();
+        let pushed = ledger.push(&copy, &mut mark, &state.redacted, &mut save_progress).await;
+        state.mark = mark;
+        pushed
+    }
+
+    /// Whether the host's stream still reaches as far as `state` says. A lifecycle rule may have taken it.
+    pub async fn holds_synced(&self, state: &SyncState) -> Result<bool> {
+        let synced_head = state.mark.head();
+        if synced_head == Position::default() {
+            return Ok(true);
+        }
+        Ok(self.host_log(&state.host).head().await? >= synced_head)
+    }
+
+    /// Trims the stream of `host` to what its own `ledger` still has. It goes no further, since an
+    /// offloaded blob lives only as long as the stream names it.
+    pub async fn trim(&self, ledger: &Ledger, host: &str) -> Result<GcPlan> {
+        // With the smallest cap on size, only the trim limit decides.
+        let mut retention = ledger.retention().clone();
+        retention.max_log_bytes = 1;
+        let copy = self.ledger(self.host_log(host)).with_retention(retention);
+        copy.with_trim_limit(ledger.trimmed_through().await?).trim().await
     }
 
     /// Rebuilds the history and the roots of the host `lost` in `ledger`, whose store is new. Returns the
@@ -122,40 +125,22 @@ impl Bucket {
         ledger: &Ledger,
         host: &str,
     ) -> Result<(SyncState, Vec<(String, RelPath)>)> {
-        let absent = ledger.recover_from(&self.ledger(self.host_log(lost))).await?;
-        // Other hosts' redactions are gaps in this history too.
-        let mut erased = Redaction::default();
-        let gaps = &self.redactions().await? & &ledger.named_blobs().await?.blobs;
-        erased.blobs = gaps.into_iter().map(|digest| (digest, BTreeSet::new())).collect();
-        ledger.redact(&erased, &Origin::default()).await?;
+        tracing::info!(lost, host, "recovering a host from the bucket");
+        let absent_files = ledger.recover_from(&self.ledger(self.host_log(lost))).await?;
+
+        // What other hosts have redacted is gone from this history too.
+        let redacted = self.redactions().await?;
+        let named = ledger.named_blobs().await?.blobs;
+        let mut redaction = Redaction::default();
+        redaction.blobs = redacted.intersection(&named).map(|digest| (*digest, BTreeSet::new())).collect();
+        ledger.redact(&redaction, &Origin::default()).await?;
+
+        // This records the absent files as removed.
         let origin = Origin::default().with("message", format!("not recoverable from the stream of {lost}"));
         ledger.record(&Record::new(origin)).await?;
-        Ok((
-            SyncState { host: host.into(), mark: Mark::fork(lost), bucket: self.id().await?, ..SyncState::default() },
-            absent,
-        ))
-    }
 
-    /// Whether the host's stream still reaches as far as `state` says. A lifecycle rule may have taken it.
-    pub async fn holds_synced(&self, state: &SyncState) -> Result<bool> {
-        Ok(state.mark.head() == Position::default() || self.host_log(&state.host).head().await? >= state.mark.head())
-    }
-
-    /// What any host has redacted.
-    pub async fn redactions(&self) -> Result<BTreeSet<Digest>> {
-        Ok(self.ledger(self.shared_log()).state().await?.redacted())
-    }
-
-    async fn read_redactions(&self, state: &mut SyncState) -> Result<()> {
-        let log = self.shared_log();
-        let mut lines = log.oldest_first(Position(state.shared));
-        while let Some(line) = lines.try_next().await? {
-            let entry = Entry::parse(&line.bytes)
-                .map_err(|cause| Error::Damaged(format!("{}: {cause}", log.locate(line.position))))?;
-            state.redacted.extend(entry.redacted());
-            // Objects are written whole, so the next line is in the next one.
-            state.shared = crate::log::next_object(line.position).0;
-        }
-        Ok(())
+        let bucket_id = self.set_up().await?;
+        let state = SyncState { host: host.into(), mark: Mark::fork(lost), bucket_id, ..SyncState::default() };
+        Ok((state, absent_files))
     }
 }

@@ -85,3 +85,15 @@ fn a_profile_is_read_and_unsafe_settings_are_refused_before_anything_is_sent() {
     let refusal = open("s3://k:SECRET@b/p", Some("work"), loopback);
     assert!(refusal.contains("no credentials in it") && !refusal.contains("SECRET"));
 }
+
+#[test]
+fn a_saved_sync_state_keeps_its_keys_and_values() {
+    for routine_at in [0, i64::MIN, 1_700_000_000_000_000] {
+        let saved = serde_json::json!({"bucket": "b", "shared": 7, "routine_at": routine_at});
+        let state: ledger_objstore::SyncState = serde_json::from_value(saved.clone()).unwrap();
+        let again = serde_json::to_value(state).unwrap();
+        for key in ["bucket", "shared", "routine_at"] {
+            assert_eq!(again[key], saved[key]);
+        }
+    }
+}

@@ -119,3 +119,15 @@ fn an_unreachable_bucket_is_tried_again_after_a_pause_that_starts_when_the_attem
     clock.0.fetch_add(30, SeqCst);
     block_on(bucket.reach()).unwrap();
 }
+
+#[test]
+fn debug_shows_no_credentials() {
+    let mut connection = connection_to("http://127.0.0.1:1".into());
+    let bucket = Bucket::connect(&connection, Arc::<ManualClock>::default()).unwrap();
+    let shown = format!("{connection:?} {bucket:?} {:?} {:?}", bucket.blobs(), bucket.shared_log());
+    assert!(shown.contains("s3://bucket/prefix") && !shown.contains("THE-"), "{shown}");
+
+    connection.url = format!("s3://{ACCESS_KEY}:a/{SECRET_KEY}@bucket");
+    connection.endpoint = Some(format!("http://127.0.0.1:1/?token={SECRET_KEY}"));
+    assert!(!format!("{connection:?}").contains("THE-"), "{connection:?}");
+}
