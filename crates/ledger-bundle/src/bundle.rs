@@ -1,18 +1,17 @@
 //! A skill, some skills or an agent, checked and ready to pack.
 
-use std::fs::File;
-use std::io::{BufWriter, Read, Seek, Write};
+use std::fmt;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use futures::{StreamExt, TryStreamExt};
-use ledger_core::backend::ByteStream;
-use ledger_core::{Digest, Error, Hasher, Node, RelPath, Result, Tree};
+use ledger_core::{Digest, Error, Node, RelPath, Result, Tree};
 use ledger_fs::{Archive, ArchiveLimits};
 
-use crate::Spec;
+use crate::hashing::HashingWriter;
+use crate::spec::{InvalidSubAgents, Spec};
 use crate::tarball::Tarball;
 
-const MOST_BYTES: u64 = 500 << 20;
+pub(crate) const MOST_BYTES: u64 = 500 << 20;
 pub(crate) const LIMITS: ArchiveLimits = ArchiveLimits::new(10_000, MOST_BYTES);
 
 /// The files of a bundle that keeps every rule.
@@ -21,19 +20,26 @@ pub struct Bundle {
     pub(crate) spec: Spec,
 }
 
+/// Most of the spec is left out, since an agent's config may hold keys.
+impl fmt::Debug for Bundle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bundle").field("archive", &self.archive).field("kind", &self.spec.kind).finish_non_exhaustive()
+    }
+}
+
 impl Bundle {
     /// Reads and checks a folder or an archive, of at most 10,000 members and 500 MiB.
     /// The error for a bad spec lists every fault.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::of(Archive::open(path, LIMITS)?, false)
+        Self::of(Archive::open(path, LIMITS)?, InvalidSubAgents::Refuse)
     }
 
-    pub(crate) fn of(archive: Archive, drop_invalid_sub_agents: bool) -> Result<Self> {
+    pub(crate) fn of(archive: Archive, invalid_sub_agents: InvalidSubAgents) -> Result<Self> {
         if let Some(skipped) = archive.skipped().first() {
             return Err(Error::Invalid(format!("cannot make a bundle: {skipped}")));
         }
         let archive = archive.unwrapped().tidied().confined()?;
-        Ok(Self { spec: Spec::read(&archive, drop_invalid_sub_agents)?, archive })
+        Ok(Self { spec: Spec::read(&archive, invalid_sub_agents)?, archive })
     }
 
     /// What it holds.
@@ -48,11 +54,12 @@ impl Bundle {
 
     /// The name and the [`Tree::skill_digest`] of each skill in it, as it was found.
     pub fn skill_digests(&self) -> Result<Vec<(String, Digest)>> {
-        let folder = |path: &str| if path == "." { Ok(RelPath::root()) } else { RelPath::new(path) };
-        self.spec
-            .all_skills()
-            .map(|skill| Ok((skill.name.clone(), self.tree().skill_digest(&folder(&skill.path)?))))
-            .collect()
+        let mut digests = Vec::new();
+        for skill in self.spec.all_skills() {
+            let folder = if skill.path == "." { RelPath::root() } else { RelPath::new(&skill.path)? };
+            digests.push((skill.name.clone(), self.tree().skill_digest(&folder)));
+        }
+        Ok(digests)
     }
 
     /// Leaves out the files for which `is_unwanted` holds, and names them.
@@ -63,100 +70,37 @@ impl Bundle {
             return Ok((self, unwanted));
         }
         let archive = self.archive.without(|path, _| unwanted.contains(path));
-        Ok((Self { spec: Spec::read(&archive, false)?, archive }, unwanted))
+        Ok((Self { spec: Spec::read(&archive, InvalidSubAgents::Refuse)?, archive }, unwanted))
     }
 
-    /// Of a mode only "executable" counts, so that no umask changes a bundle.
-    pub(crate) fn normal_tree(&self) -> Tree {
-        let normal = |node: &Node| match node {
+    /// The files with only "executable" left of their modes, so that no umask changes a bundle.
+    pub(crate) fn normalized_tree(&self) -> Tree {
+        let normalize = |node: &Node| match node {
             Node::File { sha256, mode } => {
-                Node::File { sha256: *sha256, mode: Some(if mode.unwrap_or(0) & 0o100 == 0 { 0o644 } else { 0o755 }) }
+                let is_executable = mode.is_some_and(|mode| mode & 0o100 != 0);
+                Node::File { sha256: *sha256, mode: Some(if is_executable { 0o755 } else { 0o644 }) }
             }
             Node::Dir { .. } => Node::Dir { mode: Some(0o755) },
-            link => link.clone(),
+            Node::Link { .. } => node.clone(),
         };
-        self.tree().iter().map(|(path, node)| (path.clone(), normal(node))).collect()
+        self.tree().iter().map(|(path, node)| (path.clone(), normalize(node))).collect()
     }
 
     /// Writes a tar.gz whose bytes depend only on names, contents and executable bits. Returns its digest.
     pub async fn pack(&self, out: impl Write + Send) -> Result<Digest> {
-        let (tree, mut out) = (self.normal_tree(), Hashing(BufWriter::new(out), Hasher::default()));
+        let tree = self.normalized_tree();
+        let mut out = HashingWriter::new(BufWriter::new(out));
         let mut tarball = Tarball::compressed(&mut out);
-        // A single category must not be taken for a wrapping folder.
-        if tree.iter().filter(|(path, _)| path.parent().is_root()).map(|(_, node)| node.is_dir()).eq([true]) {
+        // A single category must not be taken for a wrapping folder, and the member `./` says that it is none.
+        let at_top: Vec<_> = tree.iter().filter(|(path, _)| path.parent().is_root()).collect();
+        if let [(_, Node::Dir { .. })] = at_top[..] {
             tarball.add(b"./", &Node::Dir { mode: None }, "", &self.archive).await?;
         }
         for (path, node) in tree.iter() {
             tarball.add(path.as_bytes(), node, &path.to_string(), &self.archive).await?;
         }
         tarball.finish_compressed()?;
-        Ok(out.1.finish())
-    }
-}
-
-struct Hashing<W>(W, Hasher);
-
-impl<W: Write> Write for Hashing<W> {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.write(bytes).inspect(|&length| self.1.update(&bytes[..length]))
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        self.0.flush()
-    }
-}
-
-/// A packed bundle in a temporary file that has no name.
-pub(crate) struct Packed {
-    file: File,
-    pub(crate) digest: Digest,
-}
-
-fn spooling(cause: std::io::Error) -> Error {
-    Error::backend("keep a bundle in a temporary file", cause)
-}
-
-impl Packed {
-    pub(crate) async fn of(bundle: &Bundle) -> Result<Self> {
-        let file = tempfile::tempfile().map_err(spooling)?;
-        Ok(Self { digest: bundle.pack(&file).await?, file })
-    }
-
-    /// Checks the content against `expected`, if that is known.
-    pub(crate) async fn download(mut content: ByteStream, expected: Option<Digest>, name: &str) -> Result<Self> {
-        let (mut out, mut size) = (Hashing(tempfile::tempfile().map_err(spooling)?, Hasher::default()), 0);
-        while let Some(piece) = content.try_next().await? {
-            size += piece.len() as u64;
-            // A plain tar is larger than what it holds.
-            if size > MOST_BYTES + (32 << 20) {
-                return Err(Error::Invalid(format!(
-                    "{name} is refused: it is over the limit of {} MiB",
-                    MOST_BYTES >> 20
-                )));
-            }
-            out.write_all(&piece).map_err(spooling)?;
-        }
-        match (expected, out.1.finish()) {
-            (Some(digest), found) if digest != found => Err(Error::CorruptBlob { digest, path: name.into() }),
-            (_, digest) => Ok(Self { file: out.0, digest }),
-        }
-    }
-
-    fn rewound(&self) -> Result<File> {
-        self.file.try_clone().and_then(|mut file| file.rewind().map(|()| file)).map_err(spooling)
-    }
-
-    pub(crate) fn stream(&self) -> Result<ByteStream> {
-        let file = self.rewound()?;
-        let pieces = std::iter::from_fn(move || {
-            let mut piece = Vec::new();
-            let read = (&file).take(256 << 10).read_to_end(&mut piece).map_err(spooling);
-            read.map(|length| (length > 0).then(|| piece.into())).transpose()
-        });
-        Ok(futures::stream::iter(pieces).boxed())
-    }
-
-    pub(crate) fn unpack(&self, name: &str, drop_invalid_sub_agents: bool) -> Result<Bundle> {
-        Bundle::of(Archive::read(&self.rewound()?, name, LIMITS)?, drop_invalid_sub_agents)
+        let (_, digest) = out.finish();
+        Ok(digest)
     }
 }

@@ -1,4 +1,7 @@
 //! The cache's folder. Whatever reads or changes a working folder holds the lock.
+//!
+//! `<cache>/<id>` is a working folder. `.records/<id>/<hash of the location>` is its *inventory*, which
+//! lists the files that it must have. So a folder that is half there, or is another location's, is never a hit.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
@@ -9,138 +12,194 @@ use ledger_core::{Digest, Error, Item, Result, Tree};
 use ledger_fs::{Archive, ArchiveLimits, sys};
 use serde::{Deserialize, Serialize};
 
-use crate::{Bundle, Location, Spec};
+use super::location::Location;
+use crate::bundle::Bundle;
+use crate::spec::{InvalidSubAgents, Spec};
 
 /// Room for the most members that a bundle can have, each with the longest path.
-const RECORD_BYTES: u64 = 64 << 20;
+const INVENTORY_BYTES: u64 = 64 << 20;
 
-pub(super) struct Disk {
-    pub(super) folder: PathBuf,
+#[derive(Debug)]
+pub(super) struct CacheFolder {
+    pub(super) path: PathBuf,
     pub(super) max_bytes: u64,
 }
 
-/// The start of a record.
-pub(super) type Stamp = [u8; 80];
-
 #[derive(Serialize, Deserialize)]
-struct Record {
-    /// Of `files`. It comes first, so that the start of the record tells it from any other.
+struct Inventory {
+    /// The digest of `files`. It comes first, so that the start of an inventory tells it from any other.
     digest: Digest,
     bytes: u64,
     files: Vec<Item>,
 }
 
-fn at<T>(path: &Path, act: impl FnOnce(&Path) -> io::Result<T>) -> Result<T> {
-    act(path).map_err(|cause| Error::backend(format!("change {}", path.display()), cause))
+/// The first bytes of an inventory's file, which hold its digest.
+pub(super) type InventoryId = [u8; 80];
+
+impl Inventory {
+    fn read(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&sys::input::read_file(path, INVENTORY_BYTES).ok()?).ok()
+    }
 }
 
-fn remove(path: &Path) -> Result<()> {
-    at(path, |path| match fs::remove_dir_all(path) {
+/// A bundle on disk that could be evicted. These sort by their last use.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Evictable {
+    last_used: SystemTime,
+    id: String,
+    bytes: u64,
+}
+
+impl Evictable {
+    /// `folder` holds the inventory of one id.
+    fn read(folder: &Path) -> Option<Self> {
+        let inventory = children_of(folder).next()?;
+        Some(Self {
+            last_used: inventory.metadata().ok()?.modified().ok()?,
+            id: folder.file_name()?.to_str()?.into(),
+            // A bundle whose inventory is damaged never fits, and so goes.
+            bytes: Inventory::read(&inventory).map_or(u64::MAX, |inventory| inventory.bytes),
+        })
+    }
+}
+
+fn cannot_change(path: &Path, cause: io::Error) -> Error {
+    Error::backend(format!("change {}", path.display()), cause)
+}
+
+/// Removes a folder or a file, if it is there.
+fn remove_all(path: &Path) -> Result<()> {
+    let removed = match fs::remove_dir_all(path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
         Err(cause) if cause.kind() == ErrorKind::NotADirectory => fs::remove_file(path),
         removed => removed,
-    })
+    };
+    removed.map_err(|cause| cannot_change(path, cause))
 }
 
-fn inside(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+/// A folder that cannot be read has none.
+fn children_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    entries.filter_map(|entry| Some(entry.ok()?.path()))
 }
 
-fn read_record(path: &Path) -> Option<Record> {
-    serde_json::from_slice(&sys::input::read_file(path, RECORD_BYTES).ok()?).ok()
+/// The size of the files and links of `tree`, which is unpacked in `folder`.
+fn unpacked_bytes(tree: &Tree, folder: &Path) -> u64 {
+    let files = tree.iter().filter(|(_, node)| !node.is_dir());
+    files.filter_map(|(path, _)| sys::path_in(folder, path).symlink_metadata().ok()).map(|file| file.len()).sum()
 }
 
-impl Disk {
+impl CacheFolder {
+    /// Closing the file releases the lock.
     fn lock(&self) -> Result<File> {
-        sys::create_folders(&self.folder)?;
-        let path = self.folder.join(".lock");
+        sys::create_folders(&self.path)?;
+        let path = self.path.join(".lock");
         let file = sys::open_or_create(&path)?;
-        at(&path, |_| file.lock())?;
+        file.lock().map_err(|cause| cannot_change(&path, cause))?;
         Ok(file)
     }
 
-    fn records(&self) -> PathBuf {
-        self.folder.join(".records")
+    pub(super) fn working_folder(&self, id: &str) -> PathBuf {
+        self.path.join(id)
     }
 
-    fn record(&self, id: &str, location: &Location) -> PathBuf {
-        self.records().join(id).join(Digest::of(location.to_string()).to_string())
+    fn inventories(&self) -> PathBuf {
+        self.path.join(".records")
     }
 
-    /// Notes a use, and tells which files the folder has, unless it is not that of `location`.
-    pub(super) fn touch(&self, id: &str, location: &Location) -> Option<Stamp> {
-        let (mut file, mut stamp) = (File::open(self.record(id, location)).ok()?, [0; 80]);
+    fn inventory_path(&self, id: &str, location: &Location) -> PathBuf {
+        self.inventories().join(id).join(Digest::of(location.to_string()).to_string())
+    }
+
+    /// Notes a use, and tells which files the working folder has. `None` if it is not that of `location`.
+    pub(super) fn touch(&self, id: &str, location: &Location) -> Option<InventoryId> {
+        let mut file = File::open(self.inventory_path(id, location)).ok()?;
         let _ = file.set_modified(SystemTime::now());
-        (file.read_exact(&mut stamp).is_ok() && self.folder.join(id).is_dir()).then_some(stamp)
+        let mut inventory_id = [0; size_of::<InventoryId>()];
+        file.read_exact(&mut inventory_id).ok()?;
+        self.working_folder(id).is_dir().then_some(inventory_id)
     }
 
     /// The spec, if every file is as it was unpacked. What an agent has added beside them does not count.
-    pub(super) fn read(&self, id: &str, location: &Location) -> Option<(Stamp, Spec)> {
-        let (_lock, stamp) = (self.lock().ok()?, self.touch(id, location)?);
-        let expected = Tree::from_items(&read_record(&self.record(id, location))?.files).ok()?;
-        let found = Archive::open(&self.folder.join(id), ArchiveLimits::new(u64::MAX, u64::MAX)).ok()?;
+    pub(super) fn read(&self, id: &str, location: &Location) -> Option<(InventoryId, Spec)> {
+        let _lock = self.lock().ok()?;
+        let inventory_id = self.touch(id, location)?;
+        let expected = Tree::from_items(&Inventory::read(&self.inventory_path(id, location))?.files).ok()?;
+        let found = Archive::open(&self.working_folder(id), ArchiveLimits::new(u64::MAX, u64::MAX)).ok()?;
         let found = found.without(|path, _| expected.get(path).is_none());
-        (*found.tree() == expected).then(|| Some((stamp, Spec::read(&found, true).ok()?)))?
-    }
-
-    pub(super) async fn install(&self, id: &str, location: &Location, bundle: &Bundle) -> Result<Option<Stamp>> {
-        let (_lock, staging, folder, tree) =
-            (self.lock()?, self.folder.join(".staging"), self.folder.join(id), bundle.normal_tree());
-        remove(&staging)?;
-        // This never waits, so the lock is never held while another task needs this thread.
-        ledger_fs::unpack(&tree, &bundle.archive, &staging).await?;
-        let sizes = tree
-            .iter()
-            .filter(|(_, node)| !node.is_dir())
-            .filter_map(|(path, _)| sys::path_in(&staging, path).symlink_metadata().ok());
-        let (bytes, record) = (sizes.map(|file| file.len()).sum(), self.record(id, location));
-        if bytes > self.max_bytes {
-            remove(&staging)?;
-            return Err(Error::Invalid(format!(
-                "the bundle {location} has {bytes} bytes, and the cache holds {}",
-                self.max_bytes
-            )));
+        if *found.tree() != expected {
+            return None;
         }
-        // Both records are there during the swap, so that a crash leaves one that fits the folder.
-        let listed = Record { digest: Digest::of(tree.to_blob()), bytes, files: tree.to_items() };
-        sys::replace_file(&record, &serde_json::to_vec(&listed).unwrap_or_default())?;
-        let swapped = match folder.symlink_metadata() {
-            Ok(_) => sys::exchange(&staging, &folder),
-            Err(_) => at(&folder, |folder| fs::rename(&staging, folder)),
-        };
-        inside(&self.records().join(id))
-            .filter(|other| (*other == record) != swapped.is_ok())
-            .try_for_each(|old| remove(&old))?;
-        remove(&staging).and(swapped)?;
-        self.shrink(id, bytes).map(|()| self.touch(id, location))
+        Some((inventory_id, Spec::read(&found, InvalidSubAgents::Drop).ok()?))
     }
 
-    fn shrink(&self, newest: &str, mut total: u64) -> Result<()> {
-        let describe = |folder: PathBuf| {
-            let record = inside(&folder).next()?;
-            let id = folder.file_name()?.to_str().filter(|id| *id != newest)?.to_owned();
-            Some((
-                record.metadata().ok()?.modified().ok()?,
-                id,
-                read_record(&record).map_or(u64::MAX, |record| record.bytes),
-            ))
+    /// Makes `bundle` the working folder of `id`, in one step, and evicts other bundles to make room.
+    pub(super) async fn install(&self, id: &str, location: &Location, bundle: &Bundle) -> Result<Option<InventoryId>> {
+        let _lock = self.lock()?;
+        let staging = self.path.join(".staging");
+        let tree = bundle.normalized_tree();
+        remove_all(&staging)?;
+        // This never yields, so the lock is never held while another task needs this thread.
+        ledger_fs::unpack(&tree, &bundle.archive, &staging).await?;
+        let bytes = unpacked_bytes(&tree, &staging);
+        if bytes > self.max_bytes {
+            remove_all(&staging)?;
+            let room = self.max_bytes;
+            return Err(Error::Invalid(format!("the bundle {location} has {bytes} bytes, and the cache holds {room}")));
+        }
+        let inventory = Inventory { digest: Digest::of(tree.to_blob()), bytes, files: tree.to_items() };
+        self.swap_in(&staging, id, location, &inventory)?;
+        self.evict_others_to_fit(id, bytes)?;
+        Ok(self.touch(id, location))
+    }
+
+    fn swap_in(&self, staging: &Path, id: &str, location: &Location, inventory: &Inventory) -> Result<()> {
+        // The old inventory and the new are both there during the swap, so that a crash leaves one that fits the folder.
+        let new_inventory = self.inventory_path(id, location);
+        sys::replace_file(&new_inventory, &serde_json::to_vec(inventory).unwrap_or_default())?;
+        let folder = self.working_folder(id);
+        let swapped = if folder.symlink_metadata().is_ok() {
+            sys::exchange(staging, &folder)
+        } else {
+            fs::rename(staging, &folder).map_err(|cause| cannot_change(&folder, cause))
         };
-        let mut others: Vec<_> = inside(&self.records()).filter_map(describe).collect();
+        if swapped.is_ok() {
+            for old_inventory in children_of(&self.inventories().join(id)).filter(|path| *path != new_inventory) {
+                remove_all(&old_inventory)?;
+            }
+        } else {
+            remove_all(&new_inventory)?;
+        }
+        remove_all(staging)?;
+        swapped
+    }
+
+    /// Keeps the most recently used bundles that fit beside the new one.
+    fn evict_others_to_fit(&self, new_id: &str, new_bytes: u64) -> Result<()> {
+        let other_folders = children_of(&self.inventories()).filter(|folder| !folder.ends_with(new_id));
+        let mut others: Vec<_> = other_folders.filter_map(|folder| Evictable::read(&folder)).collect();
         others.sort();
-        for (_, id, bytes) in others.into_iter().rev() {
-            total = total.saturating_add(bytes);
-            if total > self.max_bytes {
-                self.remove(&id)?;
+        let mut total_bytes = new_bytes;
+        for other in others.iter().rev() {
+            total_bytes = total_bytes.saturating_add(other.bytes);
+            if total_bytes > self.max_bytes {
+                self.remove(&other.id)?;
             }
         }
         Ok(())
     }
 
     pub(super) fn evict(&self, id: &str) -> Result<()> {
-        if self.folder.exists() { self.lock().and_then(|_lock| self.remove(id)) } else { Ok(()) }
+        if !self.path.exists() {
+            return Ok(());
+        }
+        let _lock = self.lock()?;
+        self.remove(id)
     }
 
     fn remove(&self, id: &str) -> Result<()> {
-        remove(&self.folder.join(id)).and_then(|()| remove(&self.records().join(id)))
+        tracing::debug!(id, "evicting a bundle from the cache");
+        remove_all(&self.working_folder(id))?;
+        remove_all(&self.inventories().join(id))
     }
 }

@@ -1,53 +1,27 @@
 //! Parsed bundles in memory, unpacked ones on disk, and the store behind both.
-//!
-//! `<cache>/<id>` is the working folder. `.records/<id>/<hash of the location>` lists the files that
-//! it must have, so a folder that is half there, or is another location's, is never a hit.
 
 mod disk;
+mod location;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
-use disk::{Disk, Stamp};
 use futures::{StreamExt, TryStreamExt};
 use ledger_core::backend::{BlobStore, ByteStream, byte_stream};
-use ledger_core::{Digest, Error, Result};
+use ledger_core::{Error, RelPath, Result};
 use ledger_objstore::Bucket;
 use ledger_objstore::object_store::{self, ObjectStore, ObjectStoreExt};
 
-use crate::bundle::Packed;
-use crate::{Spec, check_name};
+use self::disk::{CacheFolder, InventoryId};
+pub use self::location::Location;
+use crate::name::check_name;
+use crate::packed::Packed;
+use crate::spec::{InvalidSubAgents, Spec};
 
-/// Where a packed bundle is.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Location {
-    /// A blob, as a [`Release`](crate::Release) names it. It is checked against its digest.
-    Digest(Digest),
-    /// Any key of the object store. One that ends in a SHA-256 is checked against that; any other is
-    /// taken never to change.
-    Key(String),
-}
-
-impl Location {
-    fn digest(&self) -> Option<Digest> {
-        match self {
-            Self::Digest(digest) => Some(*digest),
-            Self::Key(key) => key.rsplit('/').next()?.parse().ok(),
-        }
-    }
-}
-
-impl std::fmt::Display for Location {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Digest(digest) => write!(f, "sha256:{digest}"),
-            Self::Key(key) => f.write_str(key),
-        }
-    }
-}
+const DEFAULT_MAX_BYTES: u64 = 2 << 30;
 
 /// A bundle that is ready to serve.
 #[derive(Debug)]
@@ -65,6 +39,13 @@ pub struct LoadOptions {
     variables: Option<BTreeMap<String, String>>,
 }
 
+/// The variables are left out, since they hold credentials.
+impl fmt::Debug for LoadOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LoadOptions").field("expands", &self.variables.is_some()).finish_non_exhaustive()
+    }
+}
+
 impl LoadOptions {
     /// Gives this caller alone a spec that is [expanded](Spec::expanded) from `variables`.
     pub fn expand(variables: BTreeMap<String, String>) -> Self {
@@ -77,17 +58,29 @@ impl LoadOptions {
     }
 }
 
-/// Holding it keeps other callers off its id.
-type Slot = futures::lock::Mutex<Option<(Stamp, Arc<Loaded>)>>;
+/// A parsed bundle, which is good for as long as the folder on disk has this inventory.
+struct InMemory {
+    inventory: InventoryId,
+    loaded: Arc<Loaded>,
+}
+
+/// What is in memory for one id. Holding its lock keeps other callers off that id.
+type Slot = futures::lock::Mutex<Option<InMemory>>;
 
 /// Serves bundles by id: from memory, else from disk, else from the store. Processes may share the folder.
 ///
 /// Whatever misses memory blocks the thread while it hashes or unpacks.
 pub struct BundleCache {
-    disk: Disk,
+    disk: CacheFolder,
     blobs: Arc<dyn BlobStore>,
     objects: Option<Arc<dyn ObjectStore>>,
     slots: Mutex<BTreeMap<String, Arc<Slot>>>,
+}
+
+impl fmt::Debug for BundleCache {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BundleCache").field("disk", &self.disk).finish_non_exhaustive()
+    }
 }
 
 impl BundleCache {
@@ -99,7 +92,8 @@ impl BundleCache {
 
     /// A cache that finds only a [`Location::Digest`].
     pub fn on_blobs(folder: &Path, blobs: Arc<dyn BlobStore>) -> Self {
-        Self { disk: Disk { folder: folder.into(), max_bytes: 2 << 30 }, blobs, objects: None, slots: Mutex::default() }
+        let disk = CacheFolder { path: folder.into(), max_bytes: DEFAULT_MAX_BYTES };
+        Self { disk, blobs, objects: None, slots: Mutex::default() }
     }
 
     /// Evicts the least recently loaded bundles once their files take more. The default is 2 GiB.
@@ -108,9 +102,13 @@ impl BundleCache {
         self
     }
 
+    fn slots(&self) -> MutexGuard<'_, BTreeMap<String, Arc<Slot>>> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn slot(&self, id: &str) -> Result<Arc<Slot>> {
         check_name("an id", id)?;
-        Ok(self.slots.lock().unwrap_or_else(PoisonError::into_inner).entry(id.into()).or_default().clone())
+        Ok(self.slots().entry(id.into()).or_default().clone())
     }
 
     /// The bundle at `location`, served as `id`. If there is none, the error is [`Error::NotFound`].
@@ -124,13 +122,18 @@ impl BundleCache {
         let slot = self.slot(id)?;
         let mut slot = slot.lock().await;
         // Another process may have evicted or replaced the folder.
-        if let Some((_, loaded)) = slot.as_ref().filter(|(own, _)| self.disk.touch(id, location) == Some(*own)) {
-            return options.apply(loaded);
+        if let Some(in_memory) = &*slot
+            && self.disk.touch(id, location) == Some(in_memory.inventory)
+        {
+            return options.apply(&in_memory.loaded);
         }
-        if let Some((stamp, spec)) = self.disk.read(id, location) {
-            let loaded = Arc::new(Loaded { spec, folder: self.disk.folder.join(id) });
-            return options.apply(&slot.insert((stamp, loaded)).1);
+        if let Some((inventory, spec)) = self.disk.read(id, location) {
+            tracing::debug!(id, %location, "found a bundle in the cache's folder");
+            let loaded = Arc::new(Loaded { spec, folder: self.disk.working_folder(id) });
+            *slot = Some(InMemory { inventory, loaded: loaded.clone() });
+            return options.apply(&loaded);
         }
+        tracing::debug!(id, %location, "fetching a bundle");
         self.install(&mut slot, id, location, self.fetch(location).await?, options).await
     }
 
@@ -162,38 +165,47 @@ impl BundleCache {
 
     async fn install(
         &self,
-        slot: &mut Option<(Stamp, Arc<Loaded>)>,
+        slot: &mut Option<InMemory>,
         id: &str,
         location: &Location,
         content: ByteStream,
         options: &LoadOptions,
     ) -> Result<Arc<Loaded>> {
         let name = format!("the bundle {location}");
-        let bundle = Packed::download(content, location.digest(), &name).await?.unpack(&name, true)?;
-        let loaded = Arc::new(Loaded { spec: bundle.spec.clone(), folder: self.disk.folder.join(id) });
-        let answer = options.apply(&loaded)?;
-        *slot = self.disk.install(id, location, &bundle).await?.map(|stamp| (stamp, loaded));
-        let is_wanted =
-            |id: &String, slot: &mut Arc<Slot>| Arc::strong_count(slot) > 1 || self.disk.folder.join(id).exists();
-        self.slots.lock().unwrap_or_else(PoisonError::into_inner).retain(is_wanted);
-        Ok(answer)
+        let packed = Packed::download(content, location.digest(), &name).await?;
+        let bundle = packed.unpack(&name, InvalidSubAgents::Drop)?;
+        let loaded = Arc::new(Loaded { spec: bundle.spec.clone(), folder: self.disk.working_folder(id) });
+        // A variable that is not set must fail the call before the old bundle is replaced.
+        let for_caller = options.apply(&loaded)?;
+        let inventory = self.disk.install(id, location, &bundle).await?;
+        *slot = inventory.map(|inventory| InMemory { inventory, loaded });
+        self.forget_evicted();
+        Ok(for_caller)
+    }
+
+    /// Frees the memory of bundles whose folders are gone, unless a caller is at work on them.
+    fn forget_evicted(&self) {
+        self.slots().retain(|id, slot| Arc::strong_count(slot) > 1 || self.disk.working_folder(id).exists());
     }
 
     async fn fetch(&self, location: &Location) -> Result<ByteStream> {
-        let absent = || Error::NotFound { kind: "bundle", name: location.to_string(), candidates: Vec::new() };
-        match (location, &self.objects) {
-            (Location::Digest(digest), _) => self.blobs.get(digest).await?.ok_or_else(absent),
-            (Location::Key(_), None) => Err(absent()),
-            (Location::Key(key), Some(objects)) => {
-                ledger_core::RelPath::new(key)?;
-                let path = object_store::path::Path::parse(key).map_err(|cause| Error::Invalid(cause.to_string()))?;
-                let doing = format!("read {key}");
-                match objects.get(&path).await {
-                    Ok(object) => Ok(object.into_stream().map_err(move |cause| Error::backend(&doing, cause)).boxed()),
-                    Err(object_store::Error::NotFound { .. }) => Err(absent()),
-                    Err(cause) => Err(Error::backend(doing, cause)),
-                }
-            }
+        let content = match location {
+            Location::Digest(digest) => self.blobs.get(digest).await?,
+            Location::Key(key) => self.fetch_object(key).await?,
+        };
+        content.ok_or_else(|| Error::NotFound { kind: "bundle", name: location.to_string(), candidates: Vec::new() })
+    }
+
+    async fn fetch_object(&self, key: &str) -> Result<Option<ByteStream>> {
+        let Some(objects) = &self.objects else { return Ok(None) };
+        // This refuses a key that is absolute or holds `..`.
+        RelPath::new(key)?;
+        let path = object_store::path::Path::parse(key).map_err(|cause| Error::Invalid(cause.to_string()))?;
+        let doing = format!("read {key}");
+        match objects.get(&path).await {
+            Ok(object) => Ok(Some(object.into_stream().map_err(move |cause| Error::backend(&doing, cause)).boxed())),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(cause) => Err(Error::backend(doing, cause)),
         }
     }
 }

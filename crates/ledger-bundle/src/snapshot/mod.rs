@@ -1,7 +1,9 @@
 //! A named state, kept as a ref. It copies nothing: the ref keeps the blobs alive.
 
 mod file;
+mod import;
 mod mirage;
+mod secrets;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -11,9 +13,12 @@ use ledger_core::{Digest, Entry, Error, Ledger, Node, Origin, Ref, RelPath, Resu
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::check_name;
+use crate::name::check_name;
 
-const PREFIX: &str = "snapshot/";
+const REF_PREFIX: &str = "snapshot/";
+/// The member that describes a snapshot's file, in our own format and in Mirage's.
+const MANIFEST: &str = "manifest.json";
+const MOST_MANIFEST_BYTES: u64 = 256 << 20;
 
 /// Some roots at one moment, with what their owner wants kept beside them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,9 +51,10 @@ pub struct SnapshotInfo {
     pub seq: Option<u64>,
 }
 
-/// The value of the ref.
+/// The value of a snapshot's ref. Each digest is that of a blob: a root's tree, the metadata's JSON, or the
+/// attachments as a tree of files.
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct SavedSnapshot {
     #[serde(flatten)]
     info: SnapshotInfo,
     trees: BTreeMap<String, Digest>,
@@ -56,24 +62,37 @@ struct Saved {
     attachments: Option<Digest>,
 }
 
-fn saved(state: &State, name: &str) -> Result<Saved> {
-    let candidates = || state.refs(PREFIX).map(|(name, _)| name.into()).collect();
-    let absent = || Error::NotFound { kind: "snapshot", name: name.into(), candidates: candidates() };
-    let kept = state.get_ref(&format!("{PREFIX}{name}")).ok_or_else(absent)?;
-    Saved::deserialize(&kept.value).map_err(|cause| Error::Damaged(format!("the snapshot {name}: {cause}")))
+fn ref_name(snapshot: &str) -> String {
+    format!("{REF_PREFIX}{snapshot}")
+}
+
+impl SavedSnapshot {
+    fn find(state: &State, name: &str) -> Result<Self> {
+        let Some(saved) = state.get_ref(&ref_name(name)) else {
+            let candidates = state.refs(REF_PREFIX).map(|(name, _)| name.into()).collect();
+            return Err(Error::NotFound { kind: "snapshot", name: name.into(), candidates });
+        };
+        Self::deserialize(&saved.value).map_err(|cause| Error::Damaged(format!("the snapshot {name}: {cause}")))
+    }
+
+    /// A ref that keeps the blobs alive, and all that its trees name.
+    fn to_ref(&self) -> Ref {
+        let trees = self.trees.values().copied().chain(self.attachments);
+        Ref::new(serde_json::json!(self)).keeping(self.metadata).keeping_trees(trees)
+    }
 }
 
 impl SnapshotInfo {
     /// Every snapshot, oldest first.
     pub fn all(state: &State) -> Vec<Self> {
-        let mut all: Vec<_> = state.refs(PREFIX).filter_map(|(name, _)| Self::of(state, name).ok()).collect();
+        let mut all: Vec<_> = state.refs(REF_PREFIX).filter_map(|(name, _)| Self::of(state, name).ok()).collect();
         all.sort_by(|a, b| a.created.cmp(&b.created));
         all
     }
 
     /// The snapshot called `name`.
     pub fn of(state: &State, name: &str) -> Result<Self> {
-        Ok(saved(state, name)?.info)
+        Ok(SavedSnapshot::find(state, name)?.info)
     }
 }
 
@@ -87,11 +106,14 @@ impl Snapshot {
         attachments: BTreeMap<String, bytes::Bytes>,
         origin: &Origin,
     ) -> Result<Vec<Entry>> {
-        let mut transaction = begin(ledger, name).await?;
+        let mut transaction = begin_new_snapshot(ledger, name).await?;
         let mut entries = transaction.record().await?;
-        let (state, mut snapshot) = (transaction.state(), Self { metadata, ..Self::default() });
-        snapshot.roots =
-            ledger.work_tree().roots().into_iter().map(|root| (root.clone(), state.tree(&root).clone())).collect();
+        let state = transaction.state();
+        let mut snapshot = Self { metadata, ..Self::default() };
+        for root in ledger.work_tree().roots() {
+            let tree = state.tree(&root).clone();
+            snapshot.roots.insert(root, tree);
+        }
         for (name, content) in attachments {
             let digest = Digest::of(&content);
             if state.is_redacted(&digest) {
@@ -114,10 +136,10 @@ impl Snapshot {
         contents: &dyn BlobStore,
         origin: &Origin,
     ) -> Result<Entry> {
-        let transaction = begin(ledger, name).await?;
+        let transaction = begin_new_snapshot(ledger, name).await?;
         let redacted = transaction.state().redacted();
-        for (digest, holds) in self.contents().into_iter().filter(|(digest, _)| !redacted.contains(digest)) {
-            let content = contents.get(&digest).await?.ok_or(Error::MissingBlob { digest, path: holds })?;
+        for (digest, description) in self.contents().into_iter().filter(|(digest, _)| !redacted.contains(digest)) {
+            let content = contents.get(&digest).await?.ok_or(Error::MissingBlob { digest, path: description })?;
             ledger.blobs().put(&digest, content).await?;
         }
         let info = SnapshotInfo { name: name.into(), source: source.into(), ..SnapshotInfo::default() };
@@ -135,7 +157,7 @@ impl Snapshot {
         info.created = ledger.now().to_string();
         info.roots = self.roots.keys().cloned().collect();
         info.files = self.roots.values().flat_map(Tree::iter).filter(|(_, node)| !node.is_dir()).count();
-        let mut saved = Saved { info, trees: BTreeMap::new(), metadata: None, attachments: None };
+        let mut saved = SavedSnapshot { info, trees: BTreeMap::new(), metadata: None, attachments: None };
         for (root, tree) in &self.roots {
             saved.trees.insert(root.clone(), blobs.put_bytes(tree.to_blob()).await?);
         }
@@ -143,33 +165,33 @@ impl Snapshot {
             saved.metadata = Some(blobs.put_bytes(self.metadata.to_string().into()).await?);
         }
         if !self.attachments.is_empty() {
-            let file = |(name, digest): (&String, &Digest)| {
-                Ok((RelPath::new(name)?, Node::File { sha256: *digest, mode: None }))
-            };
-            saved.attachments =
-                Some(blobs.put_bytes(self.attachments.iter().map(file).collect::<Result<Tree>>()?.to_blob()).await?);
+            let mut as_files = Tree::new();
+            for (name, digest) in &self.attachments {
+                as_files.set(&RelPath::new(name)?, Some(Node::File { sha256: *digest, mode: None }));
+            }
+            saved.attachments = Some(blobs.put_bytes(as_files.to_blob()).await?);
         }
-        let trees = saved.trees.values().copied().chain(saved.attachments);
-        let kept = Ref::new(serde_json::json!(saved)).keeping(saved.metadata).keeping_trees(trees);
-        let name = &saved.info.name;
-        let mut entry = Entry::new("snapshot", &origin.clone().with("summary", &**name));
-        entry.refs.insert(format!("{PREFIX}{name}"), Some(kept));
+        let name = saved.info.name.as_str();
+        let mut entry = Entry::new("snapshot", &origin.clone().with("summary", name));
+        entry.refs.insert(ref_name(name), Some(saved.to_ref()));
         transaction.commit(entry).await
     }
 
     /// The snapshot called `name`. Metadata that was redacted is left out.
     pub async fn load(ledger: &Ledger, name: &str) -> Result<Self> {
         let state = ledger.state().await?;
-        let saved = saved(&state, name)?;
-        let holds = format!("the snapshot {name}");
-        let read = async |digest: Digest| ledger.blobs().get_bytes(&digest, &holds).await;
+        let saved = SavedSnapshot::find(&state, name)?;
+        let description = format!("the snapshot {name}");
+        let read = async |digest: Digest| ledger.blobs().get_bytes(&digest, &description).await;
         let mut snapshot = Self::default();
         for (root, digest) in saved.trees {
             snapshot.roots.insert(root, Tree::from_blob(&read(digest).await?)?);
         }
-        if let Some(digest) = saved.metadata.filter(|digest| !state.is_redacted(digest)) {
+        if let Some(digest) = saved.metadata
+            && !state.is_redacted(&digest)
+        {
             snapshot.metadata = serde_json::from_slice(&read(digest).await?)
-                .map_err(|cause| Error::Damaged(format!("{holds}: {cause}")))?;
+                .map_err(|cause| Error::Damaged(format!("{description}: {cause}")))?;
         }
         if let Some(digest) = saved.attachments {
             let files = Tree::from_blob(&read(digest).await?)?;
@@ -182,9 +204,9 @@ impl Snapshot {
     /// Forgets the snapshot called `name`, for good. The collector then frees what only it kept.
     pub async fn delete(ledger: &Ledger, name: &str, origin: &Origin) -> Result<Entry> {
         let transaction = ledger.transaction().await?;
-        saved(transaction.state(), name)?;
+        SavedSnapshot::find(transaction.state(), name)?;
         let mut entry = Entry::new("snapshot_delete", &origin.clone().with("summary", name));
-        entry.refs.insert(format!("{PREFIX}{name}"), None);
+        entry.refs.insert(ref_name(name), None);
         transaction.commit(entry).await
     }
 
@@ -193,7 +215,9 @@ impl Snapshot {
         let mut all = Tree::new();
         for (root, tree) in &self.roots {
             ledger_fs::Root::check_name(root)?;
-            tree.placed_in(&RelPath::new(root)?).iter().for_each(|(path, node)| all.set(path, Some(node.clone())));
+            for (path, node) in tree.placed_in(&RelPath::new(root)?).iter() {
+                all.set(path, Some(node.clone()));
+            }
         }
         ledger_fs::unpack(&all, blobs, folder).await
     }
@@ -201,35 +225,47 @@ impl Snapshot {
     /// What a comparison of the files does not show: the keys of the metadata, and the attachments,
     /// that differ from those of `other`.
     pub fn other_differences(&self, other: &Self) -> Vec<String> {
-        let (ours, theirs) = (&self.metadata, &other.metadata);
-        let keys: BTreeSet<_> =
-            [ours, theirs].into_iter().filter_map(Value::as_object).flat_map(|all| all.keys()).collect();
-        let mut found: Vec<_> = keys
-            .into_iter()
-            .filter(|key| ours.get(key) != theirs.get(key))
-            .map(|key| format!("metadata {key}"))
-            .collect();
-        found.extend((found.is_empty() && ours != theirs).then(|| "metadata".into()));
+        let mut differences = Vec::new();
+        let objects = [&self.metadata, &other.metadata].into_iter().filter_map(Value::as_object);
+        let keys: BTreeSet<_> = objects.flat_map(|fields| fields.keys()).collect();
+        for key in keys {
+            if self.metadata.get(key) != other.metadata.get(key) {
+                differences.push(format!("metadata {key}"));
+            }
+        }
+        // Metadata need not be an object.
+        if differences.is_empty() && self.metadata != other.metadata {
+            differences.push("metadata".into());
+        }
         let names: BTreeSet<_> = self.attachments.keys().chain(other.attachments.keys()).collect();
-        let changed = names.into_iter().filter(|name| self.attachments.get(*name) != other.attachments.get(*name));
-        found.into_iter().chain(changed.map(|name| format!("attachment {name}"))).collect()
+        for name in names {
+            if self.attachments.get(name) != other.attachments.get(name) {
+                differences.push(format!("attachment {name}"));
+            }
+        }
+        differences
     }
 
-    /// Each content once, with something that it holds.
+    /// The digest of each content, with a description for errors: one of its paths, or its name as an attachment.
     fn contents(&self) -> BTreeMap<Digest, String> {
-        let files = self
-            .roots
-            .values()
-            .flat_map(Tree::iter)
-            .filter_map(|(path, node)| Some((node.digest()?, path.to_string())));
-        files.chain(self.attachments.iter().map(|(name, digest)| (*digest, format!("the attachment {name}")))).collect()
+        let mut contents = BTreeMap::new();
+        for (path, node) in self.roots.values().flat_map(Tree::iter) {
+            if let Some(digest) = node.digest() {
+                contents.insert(digest, path.to_string());
+            }
+        }
+        for (name, digest) in &self.attachments {
+            contents.insert(*digest, format!("the attachment {name}"));
+        }
+        contents
     }
 }
 
-async fn begin<'a>(ledger: &'a Ledger, name: &str) -> Result<Transaction<'a>> {
+/// A transaction in which `name` is free.
+async fn begin_new_snapshot<'a>(ledger: &'a Ledger, name: &str) -> Result<Transaction<'a>> {
     check_name("a snapshot", name)?;
     let transaction = ledger.transaction().await?;
-    match saved(transaction.state(), name) {
+    match SavedSnapshot::find(transaction.state(), name) {
         Err(Error::NotFound { .. }) => Ok(transaction),
         _ => Err(Error::Invalid(format!("a snapshot named {name} exists already; delete it or choose another name"))),
     }

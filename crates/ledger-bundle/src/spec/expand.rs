@@ -1,83 +1,105 @@
 //! Replaces `${NAME}` and `$NAME` in the few places where a spec may hold credentials.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use ledger_core::{Error, Result};
+use ledger_core::Result;
+use regex::{Captures, Regex};
 use serde_json::Value;
 
-use super::Spec;
+use super::{McpServer, Spec, invalid_spec};
 
-const IN_CONFIG: [&str; 4] =
+/// JSON pointers into an agent's config.
+const EXPANDED_IN_CONFIG: [&str; 4] =
     ["/llm/connection", "/executor/connection", "/executor/auth/api_key", "/executor/auth/base_url"];
-const IN_SERVER: [&str; 3] = ["url", "headers", "env"];
+const EXPANDED_IN_SERVER: [&str; 3] = ["url", "headers", "env"];
 
-struct Expansion<'a> {
-    variables: &'a BTreeMap<String, String>,
-    /// They quote the spec, never a value.
-    unset: Vec<String>,
-}
+/// Any other `$` stands for itself. Unlike in a shell, there is no escape and no default value, and that
+/// is why no crate for shell expansion is used: it would change a password that holds `$$`.
+#[allow(clippy::expect_used, reason = "the pattern is a constant, and a test runs it")]
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][^}$]*)\}|\$([A-Za-z_][A-Za-z0-9_]*)").expect("a valid pattern"));
 
 impl Spec {
     /// A copy in which references are replaced from `variables`, in connections, API keys, the
     /// settings of built-in tools, and MCP servers' `url`, `headers` and `env`. An unset one is an error.
     pub fn expanded(&self, variables: &BTreeMap<String, String>) -> Result<Self> {
-        let (mut spec, mut expansion) = (self.clone(), Expansion { variables, unset: Vec::new() });
-        expansion.agent(&mut spec, "");
-        if expansion.unset.is_empty() {
-            Ok(spec)
-        } else {
-            Err(Error::Invalid(format!("invalid agent spec: {}", expansion.unset.join("; "))))
-        }
+        let mut spec = self.clone();
+        let mut expander = Expander { variables, errors: Vec::new() };
+        expander.expand_agent(&mut spec, "");
+        if expander.errors.is_empty() { Ok(spec) } else { Err(invalid_spec(&expander.errors)) }
     }
 }
 
-impl Expansion<'_> {
-    fn agent(&mut self, spec: &mut Spec, start: &str) {
-        for pointer in IN_CONFIG {
-            let path = format!("{start}{}", pointer[1..].replace('/', "."));
-            spec.config.pointer_mut(pointer).into_iter().for_each(|value| self.value(value, &path));
+/// In each method, `prefix` or `path` says where in the spec it is, for errors.
+struct Expander<'a> {
+    variables: &'a BTreeMap<String, String>,
+    /// They quote the spec, and never a variable's value.
+    errors: Vec<String>,
+}
+
+impl Expander<'_> {
+    fn expand_agent(&mut self, spec: &mut Spec, prefix: &str) {
+        for pointer in EXPANDED_IN_CONFIG {
+            if let Some(value) = spec.config.pointer_mut(pointer) {
+                let dotted = pointer.trim_start_matches('/').replace('/', ".");
+                self.expand_value(value, &format!("{prefix}{dotted}"));
+            }
         }
-        let builtins = spec.config.pointer_mut("/tools/builtins").and_then(Value::as_array_mut).into_iter().flatten();
-        for (key, value) in builtins.filter_map(Value::as_object_mut).flatten().filter(|(key, _)| *key != "name") {
-            self.value(value, &format!("{start}tools.builtins.{key}"));
+        if let Some(Value::Array(builtins)) = spec.config.pointer_mut("/tools/builtins") {
+            for settings in builtins.iter_mut().filter_map(Value::as_object_mut) {
+                for (key, value) in settings.iter_mut().filter(|(key, _)| *key != "name") {
+                    self.expand_value(value, &format!("{prefix}tools.builtins.{key}"));
+                }
+            }
         }
-        for (server, key) in (0..spec.mcp_servers.len()).flat_map(|server| IN_SERVER.map(|key| (server, key))) {
-            let server = &mut spec.mcp_servers[server];
-            let Some(value) = server.settings.get_mut(key) else { continue };
-            self.value(value, &format!("{start}mcp_servers['{}'].{key}", server.name));
-            let inline = spec.config.get_mut("tools").and_then(|tools| tools.get_mut(&server.name)?.get_mut(key));
-            inline.into_iter().for_each(|inline| inline.clone_from(value));
+        for server in &mut spec.mcp_servers {
+            self.expand_server(server, &mut spec.config, prefix);
         }
         for agent in &mut spec.sub_agents {
-            self.agent(agent, &format!("{start}sub_agents['{}'].", agent.name.as_deref().unwrap_or_default()));
+            let prefix = format!("{prefix}sub_agents['{}'].", agent.name.as_deref().unwrap_or_default());
+            self.expand_agent(agent, &prefix);
         }
     }
 
-    fn value(&mut self, value: &mut Value, path: &str) {
+    fn expand_server(&mut self, server: &mut McpServer, config: &mut Value, prefix: &str) {
+        for key in EXPANDED_IN_SERVER {
+            let Some(value) = server.settings.get_mut(key) else { continue };
+            self.expand_value(value, &format!("{prefix}mcp_servers['{}'].{key}", server.name));
+            // A server that is declared in the config has a second copy of its settings there.
+            if let Some(copy) = config.get_mut("tools").and_then(|tools| tools.get_mut(&server.name)?.get_mut(key)) {
+                copy.clone_from(value);
+            }
+        }
+    }
+
+    fn expand_value(&mut self, value: &mut Value, path: &str) {
         match value {
-            Value::String(text) => *text = self.text(text, path),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.value(item, path)),
-            Value::Object(object) => {
-                object.iter_mut().for_each(|(key, item)| self.value(item, &format!("{path}.{key}")))
+            Value::String(text) => *text = self.expand_text(text, path),
+            Value::Array(items) => {
+                for item in items {
+                    self.expand_value(item, path);
+                }
             }
-            _ => {}
+            Value::Object(fields) => {
+                for (key, field) in fields {
+                    self.expand_value(field, &format!("{path}.{key}"));
+                }
+            }
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
 
-    /// One pass, so that a `$` in a value is never taken for a reference.
-    fn text(&mut self, text: &str, path: &str) -> String {
-        let mut pieces = text.split('$');
-        let mut done = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let bare =
-                || piece.split_at(piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len()));
-            let (name, rest) = piece.strip_prefix('{').and_then(|inner| inner.split_once('}')).unwrap_or_else(bare);
-            match self.variables.get(name) {
-                _ if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') => done.extend(["$", piece]),
-                Some(value) => done.extend([value, rest]),
-                None => self.unset.push(format!("{path}: the variable {name} is not set")),
-            }
-        }
-        done
+    /// One pass, so that a `$` in a variable's value is never taken for a reference.
+    fn expand_text(&mut self, text: &str, path: &str) -> String {
+        let look_up = |reference: &Captures| {
+            let (_, [name]) = reference.extract();
+            let Some(value) = self.variables.get(name) else {
+                self.errors.push(format!("{path}: the variable {name} is not set"));
+                return "";
+            };
+            value.as_str()
+        };
+        REFERENCE.replace_all(text, look_up).into_owned()
     }
 }

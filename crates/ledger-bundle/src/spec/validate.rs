@@ -1,112 +1,192 @@
-//! The rules of an agent's spec. Each function returns all that it finds, as `path: message`.
+//! The rules of an agent's spec. Each function returns all the errors that it finds, as `path: message`.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Spec, plain};
+use super::Spec;
 
-pub(super) fn repeated<'a>(path: &str, what: &str, names: impl Iterator<Item = &'a str>) -> Vec<String> {
-    let mut seen = BTreeSet::new();
-    let again: BTreeSet<_> = names.filter(|name| !seen.insert(*name)).collect();
-    again.into_iter().map(|name| format!("{path}: duplicate {what} {name:?}")).collect()
+/// A string without its quotes, and any other value as JSON.
+pub(super) fn as_plain_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
-fn is_text(value: &Value) -> bool {
+fn is_nonblank_text(value: &Value) -> bool {
     value.as_str().is_some_and(|text| !text.trim().is_empty())
 }
 
-pub(super) fn config(config: &Value) -> Vec<String> {
-    let mut errors = Vec::new();
-    let mut need =
-        |holds: bool, path: &str, message: &str| errors.extend((!holds).then(|| format!("{path}: {message}")));
-    let at = |path: &str| path.split('.').fold(config, |value, key| &value[key]);
-    let has = |path: &str| !at(path).is_null();
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
 
-    need(config["spec_version"] == 1, "spec_version", "must be the number 1");
-    for path in ["executor", "executor.auth", "llm", "tools", "interaction", "compaction", "os_env"] {
-        need(!has(path) || at(path).is_object(), path, "must be a mapping");
-    }
-    for path in ["tools.agents", "tools.builtins", "interaction.modalities.input", "interaction.modalities.output"] {
-        need(!has(path) || at(path).is_array(), path, "must be a list");
-    }
-    let executor = if has("executor.type") { plain(at("executor.type")) } else { "omnigent".into() };
-    need(
-        ["omnigent", "claude_sdk", "agents_sdk"].contains(&&*executor),
-        "executor.type",
-        "must be omnigent, claude_sdk or agents_sdk",
-    );
-    need(!has("compaction"), "compaction", "is not supported: the executor manages its own context");
-    for path in ["executor.connection", "llm.connection"] {
-        need(executor != "claude_sdk" || !has(path), path, "is not supported by the claude_sdk executor");
-    }
-    if at("executor.auth").is_object() {
-        let needs = [("api_key", "api_key"), ("databricks", "profile"), ("provider", "name")];
-        match needs.iter().find(|(kind, _)| at("executor.auth.type") == kind) {
-            Some((_, key)) => need(is_text(&at("executor.auth")[key]), &format!("executor.auth.{key}"), "is required"),
-            None => need(false, "executor.auth.type", "must be api_key, databricks or provider"),
+pub(super) fn duplicate_names<'a>(path: &str, names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    let mut duplicates = BTreeSet::new();
+    for name in names {
+        let is_new = seen.insert(name);
+        if !is_new {
+            duplicates.insert(name);
         }
     }
-    need(!has("llm") || is_text(at("llm.model")), "llm.model", "must not be empty");
-    for (side, known) in [("input", "text, image, audio, video, file"), ("output", "text, image, audio")] {
-        let path = format!("interaction.modalities.{side}");
-        for name in at(&path).as_array().into_iter().flatten().map(plain) {
-            need(known.split(", ").any(|own| own == name), &path, &format!("{name:?} is not one of {known}"));
+    duplicates.into_iter().map(|name| format!("{path}: duplicate name {name:?}")).collect()
+}
+
+pub(super) fn config(config: &Value) -> Vec<String> {
+    let mut checker = ConfigChecker { config, errors: Vec::new() };
+    checker.check_shape();
+    checker.check_executor();
+    checker.check_auth();
+    checker.check_model();
+    checker.check_compaction();
+    checker.check_sandbox();
+    checker.errors
+}
+
+/// A `path` is a key with dots, such as `executor.auth.type`.
+struct ConfigChecker<'a> {
+    config: &'a Value,
+    errors: Vec<String>,
+}
+
+impl<'a> ConfigChecker<'a> {
+    /// Null if there is no such key.
+    fn get(&self, path: &str) -> &'a Value {
+        path.split('.').fold(self.config, |value, key| &value[key])
+    }
+
+    fn has(&self, path: &str) -> bool {
+        !self.get(path).is_null()
+    }
+
+    fn report(&mut self, path: &str, message: &str) {
+        self.errors.push(format!("{path}: {message}"));
+    }
+
+    fn check_if_present(&mut self, path: &str, is_valid: impl Fn(&Value) -> bool, message: &str) {
+        if self.has(path) && !is_valid(self.get(path)) {
+            self.report(path, message);
         }
     }
-    let path = "compaction.trigger_threshold";
-    need(
-        !has(path) || at(path).as_f64().is_some_and(|share| share > 0.0 && share <= 1.0),
-        path,
-        "must be above 0 and at most 1",
-    );
-    need(
-        !has("compaction.recent_window") || at("compaction.recent_window").is_u64(),
-        "compaction.recent_window",
-        "must be 0 or more",
-    );
-    if at("os_env.start_in_scratch") == true {
-        need(at("os_env.fork") != true, "os_env.start_in_scratch", "excludes fork");
-        need(at("os_env.sandbox.type") != "none", "os_env.start_in_scratch", "needs a sandbox");
+
+    fn check_shape(&mut self) {
+        if self.get("spec_version") != 1 {
+            self.report("spec_version", "must be the number 1");
+        }
+        for path in ["executor", "executor.auth", "llm", "tools", "interaction", "compaction", "os_env"] {
+            self.check_if_present(path, Value::is_object, "must be a mapping");
+        }
+        for path in ["tools.agents", "tools.builtins", "interaction.modalities.input", "interaction.modalities.output"]
+        {
+            self.check_if_present(path, Value::is_array, "must be a list");
+        }
     }
-    let filters = ["linux_bwrap", "darwin_seatbelt"].iter().any(|kind| at("os_env.sandbox.type") == kind);
-    let has_rules = at("os_env.sandbox.egress_rules").as_array().is_some_and(|rules| !rules.is_empty());
-    need(filters || !has_rules, "os_env.sandbox.egress_rules", "needs the sandbox type linux_bwrap or darwin_seatbelt");
-    errors
+
+    fn check_executor(&mut self) {
+        let is_known = |kind: &Value| matches!(kind.as_str(), Some("omnigent" | "claude_sdk" | "agents_sdk"));
+        self.check_if_present("executor.type", is_known, "must be omnigent, claude_sdk or agents_sdk");
+        if self.has("compaction") {
+            self.report("compaction", "is not supported: the executor manages its own context");
+        }
+        for path in ["executor.connection", "llm.connection"] {
+            if self.get("executor.type") == "claude_sdk" && self.has(path) {
+                self.report(path, "is not supported by the claude_sdk executor");
+            }
+        }
+    }
+
+    fn check_auth(&mut self) {
+        if !self.get("executor.auth").is_object() {
+            return;
+        }
+        let required = match self.get("executor.auth.type").as_str() {
+            Some("api_key") => "executor.auth.api_key",
+            Some("databricks") => "executor.auth.profile",
+            Some("provider") => "executor.auth.name",
+            _ => return self.report("executor.auth.type", "must be api_key, databricks or provider"),
+        };
+        if !is_nonblank_text(self.get(required)) {
+            self.report(required, "is required");
+        }
+    }
+
+    fn check_model(&mut self) {
+        if self.has("llm") && !is_nonblank_text(self.get("llm.model")) {
+            self.report("llm.model", "must not be empty");
+        }
+        self.check_modalities("interaction.modalities.input", &["text", "image", "audio", "video", "file"]);
+        self.check_modalities("interaction.modalities.output", &["text", "image", "audio"]);
+    }
+
+    fn check_modalities(&mut self, path: &str, known: &[&str]) {
+        for name in items(self.get(path)).iter().map(as_plain_text) {
+            if !known.contains(&name.as_str()) {
+                self.report(path, &format!("{name:?} is not one of {}", known.join(", ")));
+            }
+        }
+    }
+
+    fn check_compaction(&mut self) {
+        let is_share = |value: &Value| value.as_f64().is_some_and(|share| share > 0.0 && share <= 1.0);
+        self.check_if_present("compaction.trigger_threshold", is_share, "must be above 0 and at most 1");
+        self.check_if_present("compaction.recent_window", Value::is_u64, "must be 0 or more");
+    }
+
+    fn check_sandbox(&mut self) {
+        let sandbox = self.get("os_env.sandbox.type").as_str();
+        if self.get("os_env.start_in_scratch") == true {
+            if self.get("os_env.fork") == true {
+                self.report("os_env.start_in_scratch", "excludes fork");
+            }
+            if sandbox == Some("none") {
+                self.report("os_env.start_in_scratch", "needs a sandbox");
+            }
+        }
+        let can_filter_network = matches!(sandbox, Some("linux_bwrap" | "darwin_seatbelt"));
+        if !items(self.get("os_env.sandbox.egress_rules")).is_empty() && !can_filter_network {
+            self.report("os_env.sandbox.egress_rules", "needs the sandbox type linux_bwrap or darwin_seatbelt");
+        }
+    }
 }
 
 pub(super) fn tools(spec: &Spec) -> Vec<String> {
-    let names = spec.mcp_servers.iter().map(|server| &*server.name).chain(spec.local_tools.iter().map(String::as_str));
-    let mut errors = repeated("tools", "name", names);
+    let names = spec.mcp_servers.iter().map(|server| &server.name).chain(&spec.local_tools);
+    let mut errors = duplicate_names("tools", names.map(String::as_str));
     for server in &spec.mcp_servers {
-        let (path, transport) = (format!("mcp_servers['{}']", server.name), plain(&server.settings["transport"]));
-        let (needed, forbidden) = match &*transport {
-            "http" => ("url", &["command", "args", "env", "sandbox"][..]),
-            "stdio" => ("command", &["url", "headers", "sandbox"][..]),
+        let path = format!("mcp_servers['{}']", server.name);
+        let transport = as_plain_text(&server.settings["transport"]);
+        let (required, forbidden): (&str, &[&str]) = match transport.as_str() {
+            "http" => ("url", &["command", "args", "env", "sandbox"]),
+            "stdio" => ("command", &["url", "headers", "sandbox"]),
             _ => {
                 errors.push(format!("{path}.transport: must be http or stdio"));
                 continue;
             }
         };
-        errors.extend(
-            (!is_text(&server.settings[needed])).then(|| format!("{path}.{needed}: is required for {transport}")),
-        );
-        let present = forbidden.iter().filter(|key| !server.settings[**key].is_null());
-        errors.extend(present.map(|key| format!("{path}.{key}: is not allowed for {transport}")));
+        if !is_nonblank_text(&server.settings[required]) {
+            errors.push(format!("{path}.{required}: is required for {transport}"));
+        }
+        for key in forbidden {
+            if !server.settings[key].is_null() {
+                errors.push(format!("{path}.{key}: is not allowed for {transport}"));
+            }
+        }
     }
     errors
 }
 
 pub(super) fn agent_names(spec: &Spec) -> Vec<String> {
-    let listed = spec.config["tools"]["agents"].as_array().into_iter().flatten().map(plain);
-    let unknown = listed.filter(|name| spec.sub_agents.iter().all(|agent| agent.name.as_ref() != Some(name)));
-    let mut errors: Vec<_> = unknown.map(|name| format!("tools.agents: no sub-agent is named {name:?}")).collect();
-    errors.extend(match spec.name.as_deref() {
-        Some("ui") => Some("name: \"ui\" is reserved".into()),
-        Some(name) if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) => {
-            Some(format!("name: {name:?} must be letters, digits, `_` and `-`"))
+    let mut errors = Vec::new();
+    for listed in items(&spec.config["tools"]["agents"]).iter().map(as_plain_text) {
+        if !spec.sub_agents.iter().any(|agent| agent.name.as_ref() == Some(&listed)) {
+            errors.push(format!("tools.agents: no sub-agent is named {listed:?}"));
         }
-        _ => None,
-    });
+    }
+    if let Some(name) = &spec.name {
+        if name == "ui" {
+            errors.push("name: \"ui\" is reserved".into());
+        } else if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)) {
+            errors.push(format!("name: {name:?} must be letters, digits, `_` and `-`"));
+        }
+    }
     errors
 }

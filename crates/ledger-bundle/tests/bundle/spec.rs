@@ -96,3 +96,21 @@ fn expansion_is_one_pass_in_few_places_and_never_quotes_a_value() {
     let settings = spec.expanded(&variables).unwrap().mcp_servers.remove(0).settings;
     assert_eq!([&settings["env"]["A"], &settings["command"]], ["xse$crety $5", "$KEEP"]);
 }
+
+#[test]
+fn a_dollar_sign_has_no_escape_and_a_reference_has_no_default() {
+    let variables = std::collections::BTreeMap::from([("A".into(), "$1".into()), ("a.b".into(), "dotted".into())]);
+    let expand = |text: &str| {
+        let config = format!("spec_version: 1\nllm: {{model: m, connection: '{text}'}}");
+        spec(config.as_bytes()).unwrap().expanded(&variables).map(|spec| spec.config["llm"]["connection"].clone())
+    };
+    for (text, expanded) in [
+        ("pa$$ $ ${} ${5} ${A $", "pa$$ $ ${} ${5} ${A $"),
+        ("$$A \\$A $Aé $A.b ${a.b}", "$$1 \\$1 $1é $1.b dotted"),
+        ("${x$A}", "${x$1}"),
+    ] {
+        assert_eq!(expand(text).unwrap(), expanded);
+    }
+    assert!(expand("${B:-default}").unwrap_err().to_string().ends_with("the variable B:-default is not set"));
+    assert!(!format!("{:?}", ledger_bundle::LoadOptions::expand(variables.clone())).contains("dotted"));
+}

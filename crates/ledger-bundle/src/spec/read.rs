@@ -1,0 +1,225 @@
+//! Reads a spec from a bundle's files. It goes on after an error, so that all are reported at once.
+
+use ledger_core::{Manifest, RelPath, Result, Tree};
+use ledger_fs::{Archive, decode_text};
+use serde_json::Value;
+
+use super::validate::{self, as_plain_text};
+use super::{BundleKind, InvalidSubAgents, McpServer, SkillSpec, Spec, invalid_spec};
+
+const MOST_TEXT_BYTES: u64 = 4 << 20;
+const CONFIG: &str = "config.yaml";
+const SKILL_MANIFEST: &str = "SKILL.md";
+/// An agent whose config has no instructions takes them from the first of these files.
+const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".cursorrules"];
+
+impl Spec {
+    pub(crate) fn read(archive: &Archive, invalid_sub_agents: InvalidSubAgents) -> Result<Self> {
+        let mut reader = SpecReader { archive, invalid_sub_agents, unreadable_files: Vec::new() };
+        let top = RelPath::root();
+        let mut errors = Vec::new();
+        // A skill may have a `config.yaml` of its own, so its manifest decides first.
+        let spec = if reader.contains(&top, SKILL_MANIFEST) {
+            reader.read_single_skill(&mut errors)?
+        } else if reader.contains(&top, CONFIG) {
+            reader.read_agent(&top, &mut errors)?
+        } else {
+            reader.read_set_of_skills(&mut errors)?
+        };
+        let agent_names = spec.descendants().filter_map(|agent| agent.name.as_deref());
+        errors.extend(validate::duplicate_names("sub_agents", agent_names));
+
+        let errors = [reader.unreadable_files, errors].concat();
+        if errors.is_empty() { Ok(spec) } else { Err(invalid_spec(&errors)) }
+    }
+}
+
+/// Its methods add each broken rule to `errors`, as `path: message`.
+struct SpecReader<'a> {
+    archive: &'a Archive,
+    invalid_sub_agents: InvalidSubAgents,
+    /// Errors for files that could not be parsed. They are kept apart because no sub-agent is dropped for them.
+    unreadable_files: Vec<String>,
+}
+
+/// The paths just below `folder`.
+fn children(tree: &Tree, folder: &RelPath) -> Vec<RelPath> {
+    tree.below(folder).map(|(path, _)| path.clone()).filter(|path| path.parent() == *folder).collect()
+}
+
+impl SpecReader<'_> {
+    fn contains(&self, folder: &RelPath, name: &str) -> bool {
+        folder.join(name).is_ok_and(|path| self.archive.tree().get(&path).is_some())
+    }
+
+    fn list(&self, folder: &RelPath, subfolder: &str) -> Result<Vec<RelPath>> {
+        Ok(children(self.archive.tree(), &folder.join(subfolder)?))
+    }
+
+    /// `None` if there is no such file, or it is unreadable.
+    fn read_text(&mut self, path: &RelPath) -> Option<String> {
+        let text = match self.archive.file(path, MOST_TEXT_BYTES) {
+            Ok(None) => return None,
+            Ok(Some(bytes)) => decode_text(&bytes, "it"),
+            Err(cause) => Err(cause),
+        };
+        if let Err(cause) = &text {
+            self.unreadable_files.push(format!("{path}: {cause}"));
+        }
+        text.ok()
+    }
+
+    /// `None` if there is no such file, or it is unreadable.
+    fn read_yaml_mapping(&mut self, path: &RelPath) -> Option<Value> {
+        let text = self.read_text(path)?;
+        let options = serde_saphyr::options! { strict_booleans: true };
+        let problem = match serde_saphyr::from_str_with_options(&text, options) {
+            Ok(mapping @ Value::Object(_)) => return Some(mapping),
+            Ok(_) => "it must be a YAML mapping".into(),
+            // The further lines of the parser's message quote the file.
+            Err(cause) => cause.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned(),
+        };
+        self.unreadable_files.push(format!("{path}: {problem}"));
+        None
+    }
+
+    fn read_single_skill(&self, errors: &mut Vec<String>) -> Result<Spec> {
+        let skills = self.read_at_least_one_skill(vec![RelPath::root()], errors)?;
+        let name = skills.first().map(|skill| skill.name.clone());
+        Ok(Spec { kind: BundleKind::Skill, name, skills, ..Spec::default() })
+    }
+
+    fn read_set_of_skills(&self, errors: &mut Vec<String>) -> Result<Spec> {
+        let skills = self.read_at_least_one_skill(self.archive.tree().skills().into_iter().collect(), errors)?;
+        Ok(Spec { kind: BundleKind::Skills, skills, ..Spec::default() })
+    }
+
+    fn read_at_least_one_skill(&self, folders: Vec<RelPath>, errors: &mut Vec<String>) -> Result<Vec<SkillSpec>> {
+        let skills = self.read_skills(folders, errors)?;
+        if skills.is_empty() && errors.is_empty() {
+            errors.push(format!("{CONFIG}: not found, and neither is any SKILL.md"));
+        }
+        Ok(skills)
+    }
+
+    /// A folder without a manifest is passed over.
+    fn read_skills(&self, folders: Vec<RelPath>, errors: &mut Vec<String>) -> Result<Vec<SkillSpec>> {
+        let mut skills = Vec::new();
+        for folder in folders {
+            let path = folder.join(SKILL_MANIFEST)?;
+            let manifest = match self.archive.file(&path, MOST_TEXT_BYTES) {
+                Ok(None) => continue,
+                Ok(Some(bytes)) => Manifest::parse(&bytes),
+                Err(cause) => Err(cause),
+            };
+            match manifest {
+                Ok(Manifest { name, description, fields, .. }) => {
+                    let user_invocable = fields["user-invocable"] != false;
+                    skills.push(SkillSpec { path: folder.to_lossy().into(), name, description, user_invocable });
+                }
+                Err(cause) => {
+                    // The path names the file already.
+                    errors.push(format!("{path}: {}", cause.to_string().trim_start_matches("invalid SKILL.md: ")));
+                }
+            }
+        }
+        errors.extend(validate::duplicate_names("skills", skills.iter().map(|skill| skill.name.as_str())));
+        Ok(skills)
+    }
+
+    fn read_agent(&mut self, folder: &RelPath, errors: &mut Vec<String>) -> Result<Spec> {
+        let mut spec = Spec { kind: BundleKind::Agent, ..Spec::default() };
+        let Some(config) = self.read_yaml_mapping(&folder.join(CONFIG)?) else {
+            if self.unreadable_files.is_empty() {
+                errors.push(format!("{CONFIG}: it is not a regular file"));
+            }
+            return Ok(spec);
+        };
+        spec.name = config.get("name").filter(|name| !name.is_null()).map(as_plain_text);
+        spec.instructions = self.read_instructions(folder, &config);
+        errors.extend(validate::config(&config));
+        spec.skills = self.read_skills(self.list(folder, "skills")?, errors)?;
+        spec.mcp_servers = self.read_server_files(folder, errors)?;
+        spec.mcp_servers.extend(servers_in_config(&config));
+        spec.local_tools = self.local_tools(folder)?;
+        spec.config = config;
+        errors.extend(validate::tools(&spec));
+        for inner in self.list(folder, "agents")? {
+            if self.contains(&inner, CONFIG) {
+                self.add_sub_agent(&mut spec, &inner, errors)?;
+            }
+        }
+        errors.extend(validate::agent_names(&spec));
+        Ok(spec)
+    }
+
+    /// The config gives either the name of a file or the instructions themselves.
+    fn read_instructions(&mut self, folder: &RelPath, config: &Value) -> Option<String> {
+        let mut read_file = |name: &str| self.read_text(&folder.join(name.trim().trim_start_matches("./")).ok()?);
+        match config["instructions"].as_str().or(config["prompt"].as_str()) {
+            Some(name_or_text) => Some(read_file(name_or_text).unwrap_or_else(|| name_or_text.into())),
+            None => INSTRUCTION_FILES.into_iter().find_map(read_file),
+        }
+    }
+
+    fn read_server_files(&mut self, folder: &RelPath, errors: &mut Vec<String>) -> Result<Vec<McpServer>> {
+        let mut servers = Vec::new();
+        for path in self.list(folder, "tools/mcp")?.iter().filter(|path| path.name().ends_with(b".yaml")) {
+            let Some(settings) = self.read_yaml_mapping(path) else { continue };
+            if settings["name"].is_null() {
+                errors.push(format!("{path}: name is required"));
+            }
+            servers.push(McpServer { name: as_plain_text(&settings["name"]), settings });
+        }
+        Ok(servers)
+    }
+
+    fn local_tools(&self, folder: &RelPath) -> Result<Vec<String>> {
+        let mut tools = Vec::new();
+        for (subfolder, extension) in [("tools/python", ".py"), ("tools/typescript", ".ts")] {
+            for path in self.list(folder, subfolder)? {
+                if let Some(name) = String::from_utf8_lossy(path.name()).strip_suffix(extension) {
+                    tools.push(name.into());
+                }
+            }
+        }
+        Ok(tools)
+    }
+
+    fn add_sub_agent(&mut self, parent: &mut Spec, folder: &RelPath, errors: &mut Vec<String>) -> Result<()> {
+        let mut its_errors = Vec::new();
+        let agent = self.read_agent(folder, &mut its_errors)?;
+        let name = agent.name.clone().unwrap_or_else(|| String::from_utf8_lossy(folder.name()).into());
+        let its_errors: Vec<_> = its_errors.iter().map(|error| format!("sub_agents['{name}'].{error}")).collect();
+        if !its_errors.is_empty() && self.invalid_sub_agents == InvalidSubAgents::Drop {
+            parent.warnings.extend(its_errors.iter().map(|error| format!("dropped a sub-agent: {error}")));
+            if let Some(Value::Array(listed)) = parent.config.pointer_mut("/tools/agents") {
+                listed.retain(|other| *other != *name);
+            }
+        } else {
+            errors.extend(its_errors);
+            parent.warnings.extend(agent.warnings.clone());
+            parent.sub_agents.push(agent);
+        }
+        Ok(())
+    }
+}
+
+/// The entries of the config's `tools` that have `type: mcp`, and a command or a URL.
+fn servers_in_config(config: &Value) -> Vec<McpServer> {
+    let Some(tools) = config["tools"].as_object() else { return Vec::new() };
+    let mut servers = Vec::new();
+    for (name, settings) in tools.iter().filter(|(_, settings)| settings["type"] == "mcp") {
+        let transport = if !settings["command"].is_null() {
+            "stdio"
+        } else if !settings["url"].is_null() {
+            "http"
+        } else {
+            continue;
+        };
+        let mut settings = settings.clone();
+        settings["transport"] = transport.into();
+        servers.push(McpServer { name: name.clone(), settings });
+    }
+    servers
+}
