@@ -35,9 +35,8 @@
 //!
 //! - **It never blocks your runtime**, and needs no particular one. The work is done on a thread of its
 //!   own, and runs to its end even if you drop the future.
-//! - **Its result is the command's JSON** when it is serialized. Fields that the JSON lacks say so in their type's
-//!   reference, or are `warnings`, `failure` and `failures`. Look at those: a command exits with 1 if there is a
-//!   failure, although it has done the rest of its work.
+//! - **Its result is the command's JSON** when it is serialized. It may have more fields than that. Look at
+//!   `warnings`, `failure` and `failures`: the command exits with 1 for a failure, though the rest of its work is done.
 //! - **It asks nothing.** Where the command would ask, a method whose name starts with `plan` gives a plan,
 //!   and carrying that out is a second step.
 //! - **An [`Error`] is data**: a [kind](Error::kind), a source, candidates and a [hint](Error::hint).

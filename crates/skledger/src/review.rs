@@ -14,7 +14,7 @@ pub struct Review {
     pub changes: Vec<Entry>,
     /// What the scan found in it.
     pub findings: Vec<Finding>,
-    /// Its skill's checks, newest first.
+    /// Its skill's checks, oldest first.
     pub checks: Vec<CheckRecord>,
 }
 

@@ -98,7 +98,7 @@ pub(super) fn scan(standing: &Standing, findings: &[Finding]) -> Markup {
     }
 }
 
-/// The newest of `checks` comes first, and is shown last.
+/// `checks` are oldest first, and are shown newest first.
 pub(super) fn checks(visit: &Visit, checks: &[CheckRecord]) -> Markup {
     html! {
         h2 { "Checks" }

@@ -107,7 +107,7 @@ impl Skledger {
         .await
     }
 
-    /// The checks of one skill or draft, or of all, oldest first.
+    /// The checks of one skill or draft, or of all, newest first.
     pub async fn checks(&self, skill: Option<&str>) -> Result<Vec<CheckRecord>> {
         let skill = skill.map(String::from);
         self.run("checks", |this| async move {

@@ -29,7 +29,7 @@ pub struct SkillDetails {
     pub files: Vec<Item>,
     /// What the scan finds in it as it is now.
     pub findings: Vec<Finding>,
-    /// Its checks, newest first.
+    /// Its checks, oldest first.
     pub checks: Vec<CheckRecord>,
     /// Its newest entries.
     pub entries: Vec<Entry>,
