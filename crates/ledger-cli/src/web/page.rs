@@ -43,8 +43,12 @@ pub(super) fn frame(token: &str, path: &str, has_remote: bool, title: &str, cont
 /// The text of a page, with no control character but tabs and newlines, and with the store in each
 /// `<code>` that starts with `skledger`. Untrusted text cannot spell that tag, since `<` is escaped in it.
 pub(super) fn finish(page: Markup, program: &Program) -> String {
-    let start = html! { (program.command("")) }.into_string();
-    let page = page.into_string().replace("<code>skledger ", &format!("<code>{start}"));
+    let with_store = format!("<code>{}", html! { (program.command("")) }.into_string());
+    // The commands in the library's hints name the store already.
+    let page = page.into_string();
+    let between_those: Vec<_> =
+        page.split(&with_store).map(|part| part.replace("<code>skledger ", &with_store)).collect();
+    let page = between_those.join(&with_store);
     let lines: Vec<_> = page.split('\n').map(|line| readable(line.as_bytes())).collect();
     lines.join("\n")
 }
