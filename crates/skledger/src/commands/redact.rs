@@ -98,7 +98,7 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
     let secret = match request {
         RedactRequest::Blob(digest) => Secret::Blob(digest),
         RedactRequest::Path(path) => secret_at(&store, &path)?,
-        RedactRequest::Containing(text) => Secret::Containing(read_secret(&text)?),
+        RedactRequest::Containing(text) => Secret::Containing(read_secret(&this, &text)?),
     };
     let redaction = search_everywhere(&this, &store, &ledger, &secret).await?;
     let mut warnings = what_stays(&ledger, &secret, &redaction).await?;
@@ -130,14 +130,17 @@ fn secret_at(store: &Store, given: &Path) -> Result<Secret> {
     Ok(Secret::Path { root: None, path: as_given? })
 }
 
-fn read_secret(input: &Input) -> Result<Vec<u8>> {
+fn read_secret(this: &Skledger, input: &Input) -> Result<Vec<u8>> {
     // Someone may give the secret itself in place of a file, so the name is not repeated.
     let bytes =
         input.read_unnamed(LONGEST_TEXT).map_err(|cause| Error::io("read the file given to --containing", cause))?;
     // What an editor adds to a text is no part of the secret. A secret that is no text is taken as it is.
     let bytes = match ledger_fs::decode_text(&bytes, "the text") {
         Ok(text) => text.into_bytes(),
-        Err(_) => bytes,
+        Err(cause) => {
+            this.warn(format!("{cause}; until then it is searched for byte for byte"));
+            bytes
+        }
     };
     let secret = bytes.strip_suffix(b"\r\n").or(bytes.strip_suffix(b"\n")).unwrap_or(&bytes);
     if secret.trim_ascii().is_empty() {
