@@ -12,6 +12,8 @@ const VARIABLE: &str = "SKLEDGER_LOG";
 /// The variable holds a level, such as `debug`, or a list such as `info,ledger_fs=trace`.
 pub(crate) fn start_if_asked() {
     let Some(wanted) = std::env::var(VARIABLE).ok().filter(|text| !text.is_empty()) else { return };
+    // As a level, `1` would mean errors only, and as a list `true` would be a crate's name.
+    let wanted = if matches!(&*wanted, "1" | "true") { "debug" } else { &wanted };
     let Ok(targets) = wanted.parse::<Targets>() else {
         let _ = writeln!(std::io::stderr(), "warning: {VARIABLE} must be like debug, or info,ledger_fs=trace");
         return;
