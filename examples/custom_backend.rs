@@ -6,13 +6,12 @@
 mod sqlite;
 
 use std::error::Error;
+use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use ledger_core::conformance::{check_blob_store, check_entry_log, check_first_trim, on_a_thread};
-use ledger_core::memory::MemoryTree;
-use ledger_core::{Ledger, Record, Undo};
-use ledger_fs::SystemEnv;
+use skledger::conformance::{check_blob_store, check_entry_log, check_first_trim, on_a_thread};
+use skledger::{AddRootRequest, RestoreRequest, Skledger};
 use sqlite::Sqlite;
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -20,16 +19,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     futures::executor::block_on(async {
         check_conformance(scratch.path()).await?;
         println!("The backend conforms.");
-
-        let database = Arc::new(Sqlite::open(&scratch.path().join("ledger.db"))?);
-        let tree = Arc::new(MemoryTree::new(&["skills"]));
-        let ledger = Ledger::new(database.clone(), database, tree.clone(), Arc::new(SystemEnv));
-        tree.write("skills", "greet/SKILL.md", "Say hello.")?;
-        ledger.record(&Record::default()).await?;
-        tree.remove("skills", "greet")?;
-        ledger.undo(&Undo::deleted_skill("greet")).await?;
-        println!("The skill is back: {:?}", tree.content("skills", "greet/SKILL.md").unwrap_or_default());
-        Ok(())
+        lose_and_restore_a_skill(scratch.path()).await
     })
 }
 
@@ -40,5 +30,20 @@ async fn check_conformance(folder: &Path) -> Result<(), Box<dyn Error>> {
     check_blob_store(&|| connect("blobs.db"), &on_a_thread).await?;
     check_entry_log(&|| connect("log.db"), &on_a_thread).await?;
     check_first_trim(&*connect("first-trim.db")).await?;
+    Ok(())
+}
+
+async fn lose_and_restore_a_skill(folder: &Path) -> Result<(), Box<dyn Error>> {
+    let skill = folder.join("skills/greet");
+    fs::create_dir_all(&skill)?;
+    fs::write(skill.join("SKILL.md"), "Say hello.\n")?;
+
+    let database = Arc::new(Sqlite::open(&folder.join("ledger.db"))?);
+    let ledger = Skledger::builder().backends(folder.join("settings"), database.clone(), database).build();
+    ledger.add_root(AddRootRequest::new(folder.join("skills"))).await?;
+
+    fs::remove_dir_all(&skill)?;
+    ledger.restore(RestoreRequest::skill("greet")).await?;
+    print!("The skill is back: {}", fs::read_to_string(skill.join("SKILL.md"))?);
     Ok(())
 }

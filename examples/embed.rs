@@ -1,46 +1,34 @@
-//! An agent with the ledger built in: capture, change, record, roll back.
-//!
-//! Run it with `cargo run --example embed`.
+//! An agent with the ledger built in. Run it with `cargo run --example embed`.
 
 use std::error::Error;
 use std::fs;
 
-use ledger_core::{Actor, Origin, Record, Undo};
-use ledger_fs::Store;
+use skledger::{InitRequest, RecordRequest, RemoteAddress, Skledger, UndoRequest, Who};
 
-fn main() -> Result<(), Box<dyn Error>> {
-    futures::executor::block_on(run())
-}
-
-async fn run() -> Result<(), Box<dyn Error>> {
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn Error>> {
     let home = tempfile::tempdir()?;
-    let (skills, manifest) = (home.path().join("skills"), home.path().join("skills/greet/SKILL.md"));
-    fs::create_dir_all(skills.join("greet"))?;
-    fs::write(&manifest, "Say hello.\n")?;
+    let skill = home.path().join(".claude/skills/greet/SKILL.md");
+    fs::create_dir_all(home.path().join(".claude/skills/greet"))?;
+    fs::write(&skill, "Say hello.\n")?;
 
-    // `skledger --store DIR log` can read this store too.
-    let mut store = Store::open_or_new(&home.path().join("store"))?;
-    store.edit(|config| config.add_root(&skills, "my-agent"))?;
-    let ledger = store.ledger()?;
-
-    // Capture first, so that the agent is not blamed for what others did before its turn.
-    ledger.record(&Record::default()).await?;
-
-    fs::write(&manifest, "Say nothing.\n")?;
-
-    let origin = Origin::new(Actor::Agent).session("turn-17").with("tool", "write_file");
-    for entry in ledger.record(&Record::new(origin)).await?.entries {
-        println!("{} {} {} by {}", entry.id, entry.action, entry.skill, entry.actor);
+    // A real program would call `Skledger::open()`, which takes the user's own home and store.
+    let ledger = Skledger::builder().store(home.path().join("store")).variables([("HOME", home.path())]).build();
+    for root in ledger.init(InitRequest::default()).await?.roots {
+        println!("Found {} at {}", root.name, root.path.display());
     }
 
-    // Show the plan, then carry out exactly that plan.
-    let undo = Undo::session("turn-17").by(Origin::new(Actor::User));
-    let plan = ledger.plan(&undo).await?;
-    for step in &plan.steps {
-        println!("{:?} {}", step.decision, step.change.path);
+    fs::write(&skill, "Say nothing.\n")?;
+    for entry in ledger.record(RecordRequest::by(Who::agent("turn-17"))).await?.entries {
+        println!("Recorded: {} {} by {}", entry.action, entry.skill, entry.actor);
     }
-    ledger.undo(&undo.expecting(plan.fingerprint())).await?;
 
-    print!("The skill is back: {}", fs::read_to_string(&manifest)?);
+    ledger.set_remote(RemoteAddress::new(&format!("file://{}/bucket", home.path().display()))).await?;
+    println!("Synced {} entries", ledger.sync().await?.synced.pushed.entries);
+    println!("Offloaded {} blobs", ledger.offload().await?.blobs);
+
+    // The old version is now in the bucket alone, and is fetched from there.
+    ledger.undo(UndoRequest::session("turn-17")).await?;
+    print!("The skill is back: {}", fs::read_to_string(&skill)?);
     Ok(())
 }
