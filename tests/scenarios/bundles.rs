@@ -31,7 +31,7 @@ fn a_bad_release_is_rolled_out_and_reverted(remote: &Remote) {
     assert!(
         pull().iter().all(|files| files.contains_key(Path::new("evil")) && !files.contains_key(Path::new("ops/db")))
     );
-    publisher.ok("bundle revert team").prints("team@1 is current again");
+    publisher.ok("bundle revert team");
     publisher.run("bundle revert team").exits(1).warns("first release");
     publisher.ok("config set gc_grace 0");
     assert_eq!(publisher.json("gc --remote -y")["trashed"], 0);

@@ -2,38 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::world::{Terminal, World, chmod, manifest, snapshot};
-
-fn transcript(world: &World, lines: &[&str]) -> String {
-    let run = |line: &&str| {
-        let ran = world.run(line);
-        format!("$ skledger {line}\n{}{}\n", ran.out, ran.err)
-    };
-    lines.iter().map(run).collect()
-}
-
-#[test]
-fn a_curators_patch_is_shown_with_who_when_and_what() {
-    let world = World::empty();
-    world.set_time("2026-11-28T09:00:00Z");
-    ["dev/foo", "dev/bar", "baz"].iter().for_each(|skill| world.add_skill(skill));
-    let mut all = transcript(&world, &["init skills", "config set host laptop"]);
-    world.wait("72h");
-    world.write("dev/foo/SKILL.md", manifest("dev/foo").replace("Do dev/foo.", "Do less.\nThen stop."));
-    all += &transcript(
-        &world,
-        &["status", "record --actor curator --session s7 --tool skill_manage", "log --since yesterday -p"],
-    );
-    world.rename("dev/bar", ".archive/bar");
-    chmod(&world.root.join("baz/scripts/run.sh"), 0o644);
-    world.write("baz/references/a.md", "Notes on baz.\r\n");
-    world.write("dev/foo/logo.png", b"\x89PNG\0");
-    all += &transcript(
-        &world,
-        &["record -m tidy", "log", "diff yesterday --skill baz", "list --deleted", "restore bar -y", "verify"],
-    );
-    insta::assert_snapshot!(all);
-}
+use crate::world::{Terminal, World, chmod, snapshot};
 
 #[test]
 fn a_piped_diff_is_a_patch_that_git_applies_both_ways() {

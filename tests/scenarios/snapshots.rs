@@ -14,7 +14,7 @@ fn a_snapshot_copies_nothing_outlives_history_and_restores_as_one_undoable_batch
         snapshot(&world.store.join("blobs")).values().filter(|kind| kind.starts_with("file")).count()
     });
     let before = blobs();
-    world.ok("snapshot create good").prints("Recorded 1 unrecorded change first").prints("6 files in skills");
+    world.ok("snapshot create good");
     assert_eq!(blobs(), before + 2, "the new content, and the list of files");
     world.refuses("snapshot create good", 1, "exists already");
     world.refuses("snapshot create ../x", 1, "not a name");

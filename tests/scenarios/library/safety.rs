@@ -1,0 +1,135 @@
+//! A program that embeds the ledger gets the same care as the command.
+
+use futures::executor::block_on;
+use skledger::{
+    AddRootRequest, Check, CheckRequest, ErrorKind, InitRequest, PublishRequest, RecordRequest, RedactRequest,
+    SnapshotRequest, UndoRequest, Who,
+};
+
+use super::{bucket, open};
+use crate::world::{World, column, manifest, put};
+
+const SECRET: &str = "hunter2-hunter2";
+
+#[test]
+fn a_published_bundle_leaves_out_secrets() {
+    let world = World::with(&["foo"]);
+    world.write("foo/.env", SECRET);
+    let ledger = open(&world);
+    block_on(async {
+        ledger.set_remote(bucket(&world)).await.unwrap();
+        let published = ledger.publish(PublishRequest::new(world.root.join("foo"), "team")).await.unwrap();
+        assert_eq!(published.warnings, [".env is left out: it is named like a secret"]);
+        let loaded = ledger.load_release("team").await.unwrap();
+        assert!(loaded.folder.join("SKILL.md").exists());
+        assert!(!loaded.folder.join(".env").exists());
+    });
+}
+
+#[test]
+fn an_undo_fetches_what_was_offloaded_and_its_plan_keeps_nothing() {
+    let world = World::with(&["foo"]);
+    let before = world.files();
+    world.write("foo/SKILL.md", "spoilt");
+    let ledger = open(&world);
+    block_on(async {
+        ledger.record(RecordRequest::by(Who::agent("s1"))).await.unwrap();
+        ledger.set_remote(bucket(&world)).await.unwrap();
+        ledger.sync().await.unwrap();
+        ledger.offload().await.unwrap();
+        let plan = ledger.plan(UndoRequest::session("s1")).await.unwrap();
+        assert!(!world.blob(manifest("foo")).exists());
+        plan.carry_out().await.unwrap();
+    });
+    assert_eq!(world.files(), before);
+}
+
+#[test]
+fn a_redaction_clears_the_copies_of_checks_and_bundles() {
+    let world = World::with(&["foo"]);
+    world.write("foo/notes.md", SECRET);
+    let files_with_secret = || world.shell(&format!("grep -rl {SECRET} store | cut -d/ -f2,3 | sort -u")).out;
+    let ledger = open(&world);
+    block_on(async {
+        let mut check = CheckRequest::new(Check::new(vec!["false".into()]));
+        check.skill = Some("foo".into());
+        ledger.run_check(check).await.unwrap();
+        ledger.publish(PublishRequest::new(world.root.join("foo"), "team")).await.unwrap();
+        ledger.load_release("team").await.unwrap();
+        assert!(files_with_secret().contains("cache/bundles\ncache/checks"), "{}", files_with_secret());
+
+        let plan = ledger.plan_redact(RedactRequest::Containing(SECRET.into())).await.unwrap();
+        plan.carry_out(Who::user()).await.unwrap();
+    });
+    assert_eq!(files_with_secret(), "");
+}
+
+#[test]
+fn it_finds_the_agents_folders_and_those_of_a_project() {
+    let world = World::empty();
+    put(&world.home.join(".claude/skills/a/SKILL.md"), manifest("a"));
+    put(&world.home.join("app/.agents/skills/b/SKILL.md"), manifest("b"));
+    put(&world.home.join("extra/c/SKILL.md"), manifest("c"));
+    put(&world.home.join(".hermes/config.yaml"), "skills:\n  external_dirs: ['${HOME}/extra', '$UNSET/skills']\n");
+    let mut request = InitRequest::default();
+    request.project = Some(world.home.join("app"));
+    block_on(open(&world).init(request)).unwrap();
+    assert_eq!(column(&world.json("root list"), "name"), ["hermes-extra", "claude", "app-agents"]);
+}
+
+#[test]
+fn calls_that_overlap_in_one_process_are_told_apart() {
+    let world = World::with(&["foo", "bar"]);
+    let ledger = open(&world);
+    block_on(async {
+        let first = ledger.begin_call(Who::agent("s1")).await.unwrap();
+        world.write("foo/SKILL.md", "during the first call");
+        let found = ledger.create_snapshot(SnapshotRequest::new("s")).await.unwrap().entries;
+        assert_eq!(found[0].session(), Some("s1"));
+
+        let second = ledger.begin_call(Who::agent("s2")).await.unwrap();
+        world.write("bar/SKILL.md", "during both");
+        let entries = first.end().await.unwrap();
+        assert_eq!(entries[0].session(), Some("s1"));
+        assert_eq!(entries[0].evidence["uncertain"], true);
+        assert!(second.end().await.unwrap().is_empty());
+    });
+}
+
+#[test]
+fn a_plan_that_has_gone_stale_changes_nothing() {
+    let world = World::with(&["foo"]);
+    world.write("foo/SKILL.md", "spoilt");
+    let id = world.record();
+    let ledger = open(&world);
+    block_on(async {
+        let undo = ledger.plan(UndoRequest::entries([id])).await.unwrap();
+        world.write("foo/SKILL.md", "mended by hand");
+        assert_eq!(undo.carry_out().await.unwrap_err().kind(), ErrorKind::StalePlan);
+        assert_eq!(world.read("foo/SKILL.md"), "mended by hand");
+
+        ledger.set_remote(bucket(&world)).await.unwrap();
+        ledger.sync().await.unwrap();
+        let offload = ledger.plan_offload().await.unwrap();
+        ledger.unset_remote().await.unwrap();
+        assert_eq!(offload.carry_out().await.unwrap_err().kind(), ErrorKind::StalePlan);
+        assert!(world.blob(manifest("foo")).exists());
+    });
+}
+
+#[test]
+fn one_handle_sees_a_root_that_is_added_and_a_bucket_that_comes_back() {
+    let world = World::with(&["foo"]);
+    world.add_skill("../more/bar");
+    let ledger = open(&world);
+    block_on(async {
+        open(&world).add_root(AddRootRequest::new(world.home.join("more"))).await.unwrap();
+        assert_eq!(ledger.list().await.unwrap().len(), 2);
+
+        ledger.set_remote(bucket(&world)).await.unwrap();
+        world.rename("../bucket", "../unplugged");
+        assert_eq!(ledger.sync().await.unwrap_err().kind(), ErrorKind::Offline);
+        world.rename("../unplugged", "../bucket");
+        assert!(ledger.sync().await.unwrap().synced.pushed.entries > 0);
+    });
+}
