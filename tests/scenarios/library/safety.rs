@@ -97,6 +97,17 @@ fn calls_that_overlap_in_one_process_are_told_apart() {
 }
 
 #[test]
+fn a_call_that_is_dropped_ends_and_is_blamed_for_nothing_later() {
+    let world = World::with(&["foo"]);
+    let call = block_on(open(&world).begin_call(Who::agent("s1"))).unwrap();
+    world.write("foo/SKILL.md", "during the call");
+    drop(call);
+    world.eventually("log --session s1", |entries| entries[0]["skill"] == "foo");
+    world.write("foo/SKILL.md", "afterwards");
+    world.eventually("status", |status| status["pending"][0]["actor"] == "unknown");
+}
+
+#[test]
 fn a_plan_that_has_gone_stale_changes_nothing() {
     let world = World::with(&["foo"]);
     world.write("foo/SKILL.md", "spoilt");

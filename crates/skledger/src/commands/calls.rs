@@ -16,20 +16,35 @@ use crate::open::{BRIEF_WAIT, Offloaded};
 use crate::who::Who;
 use crate::wording::token_warning;
 
-/// Work whose changes are to be put down to someone. Until it is [ended](Self::end), or this process
-/// ends, every scan takes it for the likely writer of what it finds.
+/// Work whose changes are to be put down to someone. While it is open, every scan takes it for the likely
+/// writer of what it finds. Dropping it ends it too, in the background.
 #[derive(Debug)]
 #[must_use]
 pub struct OpenCall {
-    end: HookEvent,
+    /// `None` once it has been handed on.
+    end: Option<HookEvent>,
     skledger: Skledger,
 }
 
 impl OpenCall {
     /// Records what has changed since the call began, as its work. A failure to record is only a warning.
-    pub async fn end(self) -> Result<Vec<Entry>> {
-        let Self { end, skledger } = self;
-        skledger.run("end_call", |this| async move { Ok(record_or_warn(&this, end).await) }).await
+    pub async fn end(mut self) -> Result<Vec<Entry>> {
+        let Some(end) = self.end.take() else { return Ok(Vec::new()) };
+        self.skledger.run("end_call", |this| async move { Ok(record_or_warn(&this, end).await) }).await
+    }
+}
+
+/// A call counts as open for as long as its process lives, so a cancelled task would be blamed for ever.
+impl Drop for OpenCall {
+    fn drop(&mut self) {
+        let Some(end) = self.end.take() else { return };
+        let skledger = self.skledger.clone();
+        let started = self.skledger.worker.with_own_thread().spawn(move || {
+            pollster::block_on(record_or_warn(&skledger, end));
+        });
+        if let Err(error) = started {
+            self.skledger.warn(format!("a call that was dropped stays open: {error}"));
+        }
     }
 }
 
@@ -42,7 +57,7 @@ impl Skledger {
         self.run("begin_call", |this| async move {
             let (start, end) = HookEvent::around_command(this.origin_of_change(&who)?);
             record_or_warn(&this, start).await;
-            Ok(OpenCall { end, skledger: this })
+            Ok(OpenCall { end: Some(end), skledger: this })
         })
         .await
     }
