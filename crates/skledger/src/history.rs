@@ -12,7 +12,6 @@ use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::wording::short_name;
-use crate::worker::Worker;
 
 /// Stands for every host where a request takes one.
 const ALL_HOSTS: &str = "all";
@@ -29,7 +28,7 @@ struct Opened {
     host: String,
     is_own: bool,
     roots: Vec<String>,
-    worker: Worker,
+    skledger: Skledger,
 }
 
 impl History {
@@ -61,13 +60,13 @@ impl History {
     /// Both sides of each path that `entry` changes. It may be an entry that is not recorded yet.
     pub fn diffs(&self, entry: Entry) -> BoxStream<'static, Result<FileDiff>> {
         let this = self.clone();
-        self.0.worker.stream(|mut items| async move { items.send_all(this.ledger().diffs(&entry)).await })
+        self.0.skledger.stream("diffs", |_, mut items| async move { items.send_all(this.ledger().diffs(&entry)).await })
     }
 
     /// The stored file with this digest.
     pub async fn file(&self, sha256: Digest) -> Result<Content> {
         let this = self.clone();
-        self.0.worker.run(async move { Ok(this.ledger().file_content(sha256).await?) }).await
+        self.0.skledger.run("file", |_| async move { Ok(this.ledger().file_content(sha256).await?) }).await
     }
 
     pub(crate) fn ledger(&self) -> &Ledger {
@@ -99,7 +98,7 @@ impl Skledger {
 
     pub(crate) fn own_history(&self, store: &Store, ledger: Ledger) -> History {
         let roots = ledger.work_tree().roots();
-        History(Arc::new(Opened { ledger, host: store.config().host(), is_own: true, roots, worker: self.worker }))
+        History(Arc::new(Opened { ledger, host: store.config().host(), is_own: true, roots, skledger: self.clone() }))
     }
 
     /// The history of the host `wanted`, or of `all`. This host's comes last, and from its own store.
@@ -127,7 +126,7 @@ impl Skledger {
         let mut histories = Vec::new();
         for host in hosts {
             let ledger = mirror_of(store, &bucket, &host).await?;
-            let opened = Opened { ledger, host, is_own: false, roots: Vec::new(), worker: self.worker };
+            let opened = Opened { ledger, host, is_own: false, roots: Vec::new(), skledger: self.clone() };
             histories.push(History(Arc::new(opened)));
         }
         if wanted == ALL_HOSTS {

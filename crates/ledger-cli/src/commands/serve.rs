@@ -20,7 +20,7 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         // Without a store there would be nothing to serve.
-        context.skledger.roots().await?;
+        context.skledger.history().await?;
         // A command from the page may be pasted in any folder, so it names the store by its whole path.
         let mut named_store = None;
         if context.has_store_flag {
