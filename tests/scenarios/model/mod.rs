@@ -76,6 +76,7 @@ fn run_steps(run: &mut Run, steps: &[u64]) {
     for &step in steps {
         run.rng = Rng::with_seed(step);
         run.rng.choice(&choices).unwrap()(run);
+        run.assert_state_is_current();
     }
     upkeep::check_the_end(run);
 }

@@ -26,6 +26,8 @@ pub(super) struct Run {
     pub(super) rng: Rng,
     pub(super) store: Store,
     clock: Arc<ManualClock>,
+    /// Every other sequence is the work of one process.
+    long_lived: Option<since_release::LongLived>,
     /// What was done, for a failure's report, and how each command ended, for the totals.
     pub(super) trace: Vec<String>,
     pub(super) outcomes: Vec<String>,
@@ -80,6 +82,7 @@ impl Run {
             rng: Rng::with_seed(seed),
             store,
             clock,
+            long_lived: if seed % 2 == 1 { Some(Default::default()) } else { None },
             trace: Vec::new(),
             outcomes: Vec::new(),
             counter: 0,
@@ -110,7 +113,16 @@ impl Run {
     /// A new one each time, as each command opens its own.
     pub(super) fn ledger(&self) -> Ledger {
         self.clock.advance(Duration::from_secs(20));
-        self.store.ledger().unwrap()
+        let ledger = self.store.ledger().unwrap();
+        match &self.long_lived {
+            Some(process) => process.adopt(ledger),
+            None => ledger,
+        }
+    }
+
+    pub(super) fn assert_state_is_current(&self) {
+        let as_a_new_process_reads_it = block_on(self.store.ledger().unwrap().state()).unwrap();
+        assert!(self.state() == as_a_new_process_reads_it, "a state was remembered for too long");
     }
 
     pub(super) fn state(&self) -> State {

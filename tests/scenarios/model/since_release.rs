@@ -42,3 +42,14 @@ pub(super) fn accept_losses(ledger: &Ledger) -> bool {
     }
     !losses.is_empty()
 }
+
+/// A process that remembers the state between commands, while an agent's tool call is open.
+#[derive(Default)]
+pub(super) struct LongLived(ledger_core::StateMemo);
+
+impl LongLived {
+    pub(super) fn adopt(&self, ledger: ledger_core::Ledger) -> ledger_core::Ledger {
+        let open_call = || ledger_core::Origin::new(ledger_core::Actor::Agent).session("open").with("uncertain", true);
+        ledger.with_memo(self.0.clone()).with_likely_writer(open_call)
+    }
+}
