@@ -1,5 +1,36 @@
 //! Reviews what agents learn: a draft waits in quarantine, passes a check, and is approved.
 //!
+//! [`Trust`] gives each skill a [`Level`], which holds for exactly one version. Skills that were there when
+//! tracking began are trusted, and any change puts one in quarantine until somebody approves it. A decision
+//! comes back as an `Undo`, which the ledger carries out like any other change:
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use ledger_core::memory::{ManualClock, MemoryBlobs, MemoryLog, MemoryTree};
+//! use ledger_core::{Ledger, Record};
+//! use ledger_review::{Approval, Level, Trust};
+//!
+//! # pollster::block_on(async {
+//! # let clock = Arc::new(ManualClock::default());
+//! # let blobs = Arc::new(MemoryBlobs::new(clock.clone()));
+//! let files = Arc::new(MemoryTree::new(&["skills"]));
+//! let ledger = Ledger::new(blobs, Arc::new(MemoryLog::default()), files.clone(), clock);
+//! files.write("skills", "deploy/SKILL.md", "Run the tests.")?;
+//! ledger.record(&Record::default()).await?;
+//!
+//! files.write("skills", "deploy/SKILL.md", "Run the tests, then tag the release.")?;
+//! let trust = Trust::load(&ledger).await?;
+//! let skill = trust.find("deploy")?;
+//! assert_eq!(skill.level, Level::Quarantined);
+//! assert!(trust.scan(skill).await?.is_empty());
+//!
+//! ledger.undo(&trust.approve(skill, &Approval::default()).await?).await?;
+//! assert_eq!(Trust::load(&ledger).await?.find("deploy")?.level, Level::Trusted);
+//! # Ok::<(), ledger_core::Error>(())
+//! # }).unwrap();
+//! ```
+//!
 //! | To | Use |
 //! |---|---|
 //! | see and change how far each skill is trusted | [`Trust`], [`Standing`], [`Level`], [`Approval`] |
@@ -9,19 +40,30 @@
 //! | check such evidence | [`validate_manifest`], [`manifest_template`] |
 //! | turn a transcript into drafts | [`Transcript`], [`Learner`], [`Model`], [`Embedder`] |
 //!
-//! Running a check and asking a model block the thread.
+//! Running a check and asking a model block the thread. Both are reported as `tracing` events, which never hold
+//! a prompt, a reply, a key or a command's arguments.
 
+mod byte_regex;
 mod check;
+mod display;
 mod learn;
 mod scan;
+mod skill_check;
 mod trust;
 
 pub use check::manifest::manifest_template;
 pub use check::record::{CheckRecord, require_check};
+pub use check::request::Check;
+pub use check::run::Run;
+pub use check::status::Status;
 pub use check::validate::{Validation, validate_manifest};
-pub use check::{Check, Run, Status};
-pub use learn::model::{CommandModel, Embedder, Endpoint, Model};
+pub use learn::candidate::{Candidate, Verdict};
+pub use learn::endpoint::Endpoint;
+pub use learn::model::{CommandModel, Embedder, Model};
 pub use learn::transcript::Transcript;
-pub use learn::{Candidate, Learned, Learner, Verdict};
+pub use learn::{Learned, Learner};
 pub use scan::{Finding, scan_text};
-pub use trust::{Approval, ApprovalError, Level, Place, Source, Standing, Trust};
+pub use trust::Trust;
+pub use trust::approve::{Approval, ApprovalError};
+pub use trust::labels::{Level, Place, Source};
+pub use trust::standing::Standing;

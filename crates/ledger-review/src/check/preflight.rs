@@ -9,152 +9,172 @@ use ledger_fs::sys::bounded::Bounds;
 use ledger_fs::sys::{self, path_in};
 use serde_json::Value;
 
-use super::{Check, LOGS, MANIFEST, Outcome, manifest, validate};
+use super::files::{involves_a_link, items, parse_relative_path, read_json};
+use super::provenance;
+use super::request::{Check, MANIFEST_FILE, STDERR_FILE, STDOUT_FILE};
 
-pub(super) struct Prepared<'a> {
+/// The runner's own files in the output folder, with the one that the manifest is written through.
+const RESERVED_NAMES: [&str; 4] = [STDOUT_FILE, STDERR_FILE, MANIFEST_FILE, ".manifest.json.tmp"];
+
+/// A check that has passed the preflight. Its paths are relative to `root`.
+pub(crate) struct Prepared<'a> {
     pub(super) check: &'a Check,
-    pub(super) root: PathBuf,
+    pub(crate) root: PathBuf,
     pub(super) contract: Value,
     pub(super) contract_digest: Digest,
-    /// Each with its hash, and a value that any write changes.
-    pub(super) inputs: Vec<(RelPath, Digest, i64)>,
-    pub(super) output: RelPath,
-    pub(super) results: Vec<RelPath>,
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) output: RelPath,
+    pub(crate) results: Vec<RelPath>,
     pub(super) bounds: Bounds,
     pub(super) repository: Value,
     pub(super) executable: Value,
 }
 
-fn need(holds: bool, why: impl FnOnce() -> String) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::Invalid(why())) }
+/// An input as it is before the run.
+pub(crate) struct Input {
+    pub(super) path: RelPath,
+    pub(crate) digest: Digest,
+    /// Any write changes it.
+    pub(super) change_time: i64,
 }
 
-/// `text` without `.` and empty segments. It must be relative and have no `..`.
-pub(super) fn normal(text: &str) -> Result<RelPath> {
-    let segments: Vec<_> = text.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect();
-    RelPath::new(if text.starts_with('/') || segments.is_empty() { text.into() } else { segments.join("/") })
+fn check_needs(what: &str) -> Error {
+    Error::Invalid(format!("a check needs {what}"))
 }
 
-pub(super) fn link_on_the_way(root: &Path, path: &RelPath) -> Option<RelPath> {
-    path.ancestors().chain([path.clone()]).find(|part| path_in(root, part).is_symlink())
+/// `default_contract` is used if `check` names none.
+pub(super) fn preflight(check: &Check, default_contract: Option<Value>) -> Result<Prepared<'_>> {
+    let root = real_root(check)?;
+    let program = check.command.first().filter(|program| !program.trim().is_empty());
+    let program = program.ok_or_else(|| check_needs("a command"))?;
+    let timeout = Duration::try_from_secs_f64(check.timeout_seconds).ok().filter(|timeout| !timeout.is_zero());
+    let timeout = timeout.ok_or_else(|| check_needs("a timeout that is finite and positive"))?;
+    if check.max_output_bytes == 0 {
+        return Err(Error::Invalid("the output cap must be at least 1".into()));
+    }
+    let (contract, contract_digest) = load_contract(check, default_contract)?;
+    let inputs = hash_inputs(check, &root)?;
+    check_execution_artifacts(&contract, &inputs, &root)?;
+    let output = new_output_folder(check, &root)?;
+    let results = declared_results(check, &root, &output)?;
+    let bounds = effective_bounds(check, timeout)?;
+    let repository = provenance::repository(&root);
+    let executable = provenance::executable(&root, program);
+    Ok(Prepared { check, root, contract, contract_digest, inputs, output, results, bounds, repository, executable })
 }
 
-fn paths(root: &Path, what: &str, texts: &[impl AsRef<str>]) -> Result<Vec<RelPath>> {
-    let (mut seen, mut all) = (BTreeSet::new(), Vec::new());
+fn real_root(check: &Check) -> Result<PathBuf> {
+    let root = check.root.as_ref().ok_or_else(|| check_needs("a root"))?;
+    match root.canonicalize() {
+        Ok(real) if real.is_dir() => Ok(real),
+        _ => Err(Error::Invalid(format!("the root {} is not a folder", root.display()))),
+    }
+}
+
+/// The contract and its digest.
+fn load_contract(check: &Check, default_contract: Option<Value>) -> Result<(Value, Digest)> {
+    let (contract, digest) = if let Some(path) = &check.contract {
+        read_json(path)?
+    } else {
+        let contract = default_contract.ok_or_else(|| check_needs("a contract"))?;
+        let digest = Digest::of(contract.to_string());
+        (contract, digest)
+    };
+    if !contract["mathematics"].is_object() {
+        return Err(Error::Invalid("the contract must be an object with a `mathematics` object".into()));
+    }
+    if items(&contract["software"]).is_empty() {
+        return Err(Error::Invalid("the contract needs a nonempty `software` list".into()));
+    }
+    Ok((contract, digest))
+}
+
+fn hash_inputs(check: &Check, root: &Path) -> Result<Vec<Input>> {
+    if check.inputs.is_empty() {
+        return Err(check_needs("at least one input"));
+    }
+    let mut inputs = Vec::new();
+    for path in checked_paths(root, "input", &check.inputs)? {
+        let (digest, change_time) = sys::examine(root, &path, u64::MAX)?;
+        inputs.push(Input { path, digest, change_time });
+    }
+    Ok(inputs)
+}
+
+/// A contract may list the files that the command uses. They must then be the ones that are hashed.
+fn check_execution_artifacts(contract: &Value, inputs: &[Input], root: &Path) -> Result<()> {
+    let listed = &contract["execution_artifacts"];
+    if listed.is_null() {
+        return Ok(());
+    }
+    let texts: Vec<_> = items(listed).iter().map(|path| path.as_str().unwrap_or_default()).collect();
+    let artifacts = BTreeSet::from_iter(checked_paths(root, "execution artifact", &texts)?);
+    let inputs: BTreeSet<_> = inputs.iter().map(|input| input.path.clone()).collect();
+    if artifacts != inputs {
+        return Err(Error::Invalid("the contract's execution_artifacts must be exactly the inputs".into()));
+    }
+    Ok(())
+}
+
+fn new_output_folder(check: &Check, root: &Path) -> Result<RelPath> {
+    let text =
+        check.output.as_ref().ok_or_else(|| check_needs("an output folder (--output) when it is given a root"))?;
+    let output = checked_path(root, "output", text)?;
+    if path_in(root, &output).exists() {
+        return Err(Error::Invalid(format!("the output {output} exists already, and a run is never overwritten")));
+    }
+    Ok(output)
+}
+
+fn declared_results(check: &Check, root: &Path, output: &RelPath) -> Result<Vec<RelPath>> {
+    let results = checked_paths(root, "result", &check.results)?;
+    for result in &results {
+        let inside = result.relative_to(output);
+        let Some(first_name) = inside.as_ref().and_then(|inside| inside.segments().next()) else {
+            return Err(Error::Invalid(format!("the result {result} must lie below the output {output}")));
+        };
+        if RESERVED_NAMES.iter().any(|reserved| reserved.as_bytes() == first_name) {
+            return Err(Error::Invalid(format!("the result {result} has a reserved name")));
+        }
+    }
+    Ok(results)
+}
+
+fn effective_bounds(check: &Check, timeout: Duration) -> Result<Bounds> {
+    if [check.max_memory_bytes, check.max_cpu_seconds, check.max_cores, check.max_threads].contains(&Some(0)) {
+        return Err(Error::Invalid("every limit must be at least 1".into()));
+    }
+    let wished = Bounds {
+        timeout,
+        output_bytes: check.max_output_bytes,
+        memory_bytes: check.max_memory_bytes,
+        cpu_seconds: check.max_cpu_seconds,
+        cores: check.max_cores,
+        stop: check.stop.clone(),
+    };
+    wished.effective().map_err(|cause| Error::backend("set the limits", cause))
+}
+
+/// A path that stays below `root` and involves no link. `role` is for errors, as in `input`.
+fn checked_path(root: &Path, role: &str, text: &str) -> Result<RelPath> {
+    let path = parse_relative_path(text)?;
+    if involves_a_link(root, &path) {
+        return Err(Error::Invalid(format!("the {role} {path} is, or passes through, a symbolic link")));
+    }
+    Ok(path)
+}
+
+/// Like [`checked_path`] for each, and no two may be the same.
+fn checked_paths(root: &Path, role: &str, texts: &[impl AsRef<str>]) -> Result<Vec<RelPath>> {
+    let mut seen = BTreeSet::new();
+    let mut paths = Vec::new();
     for text in texts {
-        let path = normal(text.as_ref())?;
-        need(link_on_the_way(root, &path).is_none(), || {
-            format!("the {what} {path} is, or passes through, a symbolic link")
-        })?;
-        need(seen.insert(path.clone()), || format!("the {what} {path} is a duplicate"))?;
-        all.push(path);
-    }
-    Ok(all)
-}
-
-/// The most that a contract or a manifest may hold.
-const JSON_BYTES: u64 = 64 << 20;
-
-pub(super) fn read_json(path: &Path) -> Result<(Value, Digest)> {
-    let name = path.display().to_string();
-    let bytes = ledger_fs::sys::input::read_named_file(path, JSON_BYTES)
-        .map_err(|cause| Error::backend(format!("read {name}"), cause))?;
-    let json = serde_json::from_str(&ledger_fs::decode_text(&bytes, &name)?);
-    Ok((json.map_err(|cause| Error::Invalid(format!("{name} is not JSON: {cause}")))?, Digest::of(bytes)))
-}
-
-impl Check {
-    pub(super) fn prepare(&self, default_contract: Option<Value>) -> Result<Prepared<'_>> {
-        let required = |what: &str| Error::Invalid(format!("a check needs {what}"));
-        let root = self.root.as_ref().ok_or_else(|| required("a root"))?;
-        let root = root
-            .canonicalize()
-            .ok()
-            .filter(|root| root.is_dir())
-            .ok_or_else(|| Error::Invalid(format!("the root {} is not a folder", root.display())))?;
-        let program =
-            self.command.first().filter(|program| !program.trim().is_empty()).ok_or_else(|| required("a command"))?;
-        let timeout = Duration::try_from_secs_f64(self.timeout_seconds).ok().filter(|timeout| !timeout.is_zero());
-        let timeout = timeout.ok_or_else(|| required("a timeout that is finite and positive"))?;
-        need(self.max_output_bytes > 0, || "the output cap must be at least 1".into())?;
-
-        let (contract, contract_digest) = match (&self.contract, default_contract) {
-            (Some(path), _) => read_json(path)?,
-            (None, Some(contract)) => (contract.clone(), Digest::of(contract.to_string())),
-            (None, None) => return Err(required("a contract")),
-        };
-        need(contract["mathematics"].is_object(), || {
-            "the contract must be an object with a `mathematics` object".into()
-        })?;
-        need(contract["software"].as_array().is_some_and(|all| !all.is_empty()), || {
-            "the contract needs a nonempty `software` list".into()
-        })?;
-
-        need(!self.inputs.is_empty(), || "a check needs at least one input".into())?;
-        let hash = |path: RelPath| sys::examine(&root, &path, u64::MAX).map(|(digest, stamp)| (path, digest, stamp));
-        let inputs: Vec<_> = paths(&root, "input", &self.inputs)?.into_iter().map(hash).collect::<Result<_>>()?;
-        if let Some(listed) = contract.get("execution_artifacts").filter(|listed| !listed.is_null()) {
-            let texts: Vec<_> =
-                listed.as_array().into_iter().flatten().map(|path| path.as_str().unwrap_or_default()).collect();
-            let same = BTreeSet::from_iter(&paths(&root, "execution artifact", &texts)?)
-                == inputs.iter().map(|(path, ..)| path).collect();
-            need(same, || "the contract's execution_artifacts must be exactly the inputs".into())?;
+        let path = checked_path(root, role, text.as_ref())?;
+        let is_new = seen.insert(path.clone());
+        if !is_new {
+            return Err(Error::Invalid(format!("the {role} {path} is a duplicate")));
         }
-
-        let output = paths(
-            &root,
-            "output",
-            &[self.output.as_ref().ok_or_else(|| required("an output folder (--output) when it is given a root"))?],
-        )?
-        .remove(0);
-        need(!path_in(&root, &output).exists(), || {
-            format!("the output {output} exists already, and a run is never overwritten")
-        })?;
-        let results = paths(&root, "result", &self.results)?;
-        for result in &results {
-            let inner = result.relative_to(&output).filter(|inner| !inner.is_root());
-            let inner = inner
-                .ok_or_else(|| Error::Invalid(format!("the result {result} must lie below the output {output}")))?;
-            let is_taken = |name: &&str| inner.segments().next() == Some(name.as_bytes());
-            need(![LOGS[0], LOGS[1], MANIFEST, ".manifest.json.tmp"].iter().any(is_taken), || {
-                format!("the result {result} has a reserved name")
-            })?;
-        }
-
-        let (memory_bytes, cpu_seconds, cores) = (self.max_memory_bytes, self.max_cpu_seconds, self.max_cores);
-        need(![memory_bytes, cpu_seconds, cores, self.max_threads].contains(&Some(0)), || {
-            "every limit must be at least 1".into()
-        })?;
-        let bounds = Bounds {
-            timeout,
-            output_bytes: self.max_output_bytes,
-            memory_bytes,
-            cpu_seconds,
-            cores,
-            stop: self.stop.clone(),
-        };
-        let bounds = bounds.effective().map_err(|cause| Error::backend("set the limits", cause))?;
-
-        let (repository, executable) = (manifest::repository(&root), manifest::executable(&root, program));
-        let prepared = Prepared {
-            check: self,
-            root,
-            contract,
-            contract_digest,
-            inputs,
-            output,
-            results,
-            bounds,
-            repository,
-            executable,
-        };
-        let draft = Outcome {
-            inputs: prepared.inputs.iter().map(|(_, digest, _)| (Some(*digest), false)).collect(),
-            outputs: vec![(prepared.output.join(LOGS[0])?, Digest::of(""), "log")],
-            missing: prepared.results.iter().map(|path| path.to_lossy().into()).collect(),
-            ..Outcome::default()
-        };
-        let valid = validate::evidence(&prepared.manifest(&draft), None, None);
-        valid.map(|_| prepared).map_err(|cause| Error::Invalid(format!("the contract would give an {cause}")))
+        paths.push(path);
     }
+    Ok(paths)
 }

@@ -1,55 +1,31 @@
 //! Turns what a user wrote into drafts, which wait in the store where no agent loads them.
 
+pub(crate) mod candidate;
+pub(crate) mod endpoint;
+mod judge;
+mod known;
 pub(crate) mod model;
 mod prompt;
+mod reply;
+mod secrets;
 mod similarity;
 pub(crate) mod transcript;
 
-use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Digest, Entry, Error, Ledger, Manifest, Node, Origin, Ref, RelPath, Result, Skill, Tree};
+use std::fmt;
+
+use ledger_core::{Digest, Entry, Error, Ledger, Origin, Ref, RelPath, Result, Skill, State};
 use serde::Serialize;
 use serde_json::json;
-use similarity::Similarity;
-use transcript::without_tokens;
 
-use crate::trust::{DRAFTS, Record, key};
-use crate::{Embedder, Level, Model, Place, Source, Standing, Transcript, Trust, scan_text};
-
-/// `learned/<session>` marks a session as processed.
-const MARK: &str = "learned/";
-const MOST_CANDIDATES: usize = 5;
-const MANIFEST_BYTES: usize = 1 << 20;
-
-/// What became of a candidate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It is a draft of a new skill.
-    Added,
-    /// It went into a draft together with a skill or draft that it resembles.
-    Merged,
-    /// It says nothing new, or is one too many.
-    Discarded,
-    /// The scan found something in it.
-    Rejected,
-    /// It is no valid skill.
-    Invalid,
-}
-
-/// One document of the model's reply.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Candidate {
-    /// The name that it gave itself, if it is valid.
-    pub name: Option<String>,
-    /// What became of it.
-    pub verdict: Verdict,
-    /// `drafts:<name>`, if it was added or merged.
-    pub draft: Option<String>,
-    /// Why.
-    pub reason: String,
-}
+use self::candidate::Candidate;
+use self::judge::Judge;
+use self::known::KnownSkill;
+use self::model::{Embedder, Model};
+use self::secrets::without_tokens;
+use self::similarity::Similarity;
+use self::transcript::Transcript;
+use crate::trust::Trust;
+use crate::trust::record::{DRAFTS, ref_name};
 
 /// What [`Learner::learn`] did.
 #[derive(Debug, Default, Serialize)]
@@ -84,14 +60,15 @@ pub struct Learner<'a> {
     pub again: bool,
 }
 
-/// A skill or draft that candidates are compared with.
-struct Known<'a> {
-    text: String,
-    manifest: Manifest,
-    /// What it is made from, unless it is new in this run.
-    standing: Option<&'a Standing>,
-    /// The name of the draft that it is to be written as.
-    draft: Option<String>,
+impl fmt::Debug for Learner<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Learner")
+            .field("max_turns", &self.max_turns)
+            .field("max_input_bytes", &self.max_input_bytes)
+            .field("merge", &self.merge)
+            .field("again", &self.again)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<'a> Learner<'a> {
@@ -103,194 +80,99 @@ impl<'a> Learner<'a> {
     /// Asks the model for skills, and keeps those that pass as drafts. Nothing is kept, and the
     /// session is not marked, unless every call to a model succeeds. No lock is held meanwhile.
     pub async fn learn(&self, ledger: &Ledger, transcript: &Transcript, origin: &Origin) -> Result<Learned> {
-        let mark = format!("{MARK}{}", transcript.session);
-        let mut learned = Learned { session: transcript.session.clone(), ..Learned::default() };
-        if !self.again && ledger.state().await?.get_ref(&mark).is_some() {
-            return Ok(Learned { already_processed: true, ..learned });
+        let session = transcript.session.clone();
+        if self.would_repeat(ledger, &session).await? {
+            return Ok(Learned { session, already_processed: true, ..Learned::default() });
         }
-        let (input, messages) = prompt::messages(&transcript.messages, self.max_turns, self.max_input_bytes);
-        if messages == 0 {
+        let messages = prompt::latest_messages(&transcript.messages, self.max_turns, self.max_input_bytes);
+        if messages.is_empty() {
             return Err(Error::Invalid("the limits on turns and bytes leave room for no message".into()));
         }
+
         let trust = Trust::record_and_load(ledger).await?;
-        let (mut known, mut similarity) = (known_in(&trust).await?, Similarity::new(self.embedder));
-        let documents = prompt::documents(&self.model.complete(prompt::EXTRACT, &(input + prompt::REMINDER))?);
-        if let Some(first) = documents.first().filter(|_| documents.iter().all(|text| !text.starts_with("---"))) {
-            let start: String = without_tokens(first).trim().chars().take(80).collect();
-            return Err(Error::backend(
-                "use the model's reply",
-                format!("it holds neither a skill nor NONE, and starts {start:?}"),
-            ));
-        }
-        for (index, text) in documents.iter().enumerate() {
-            let text = without_tokens(text);
-            let manifest = prompt::candidate(&text);
-            let name = manifest.as_ref().ok().map(|manifest| manifest.name.clone());
-            let (verdict, draft, reason) = match (manifest, scan_text("", &text).first()) {
-                _ if index >= MOST_CANDIDATES => {
-                    (Verdict::Discarded, None, format!("only {MOST_CANDIDATES} candidates are taken"))
-                }
-                (Err(cause), _) => (Verdict::Invalid, None, cause.to_string()),
-                (_, Some(finding)) => (Verdict::Rejected, None, format!("{} on line {}", finding.rule, finding.line)),
-                (Ok(manifest), None) => self.place(
-                    &trust,
-                    Known { text, manifest, standing: None, draft: None },
-                    &mut known,
-                    &mut similarity,
-                )?,
-            };
-            learned.candidates.push(Candidate {
-                name,
-                verdict,
-                draft: draft.map(|name| format!("{DRAFTS}:{name}")),
-                reason,
-            });
+        let mut judge = Judge {
+            model: self.model,
+            similarity: Similarity::new(self.embedder),
+            may_merge: self.merge,
+            trust: &trust,
+            known: KnownSkill::all(&trust).await?,
+        };
+        tracing::debug!(
+            session,
+            messages = messages.len(),
+            known_skills = judge.known.len(),
+            "learning from a session"
+        );
+        let mut candidates = Vec::new();
+        for (index, document) in self.ask_for_skills(&messages)?.iter().enumerate() {
+            candidates.push(judge.judge(index, document)?);
         }
 
         let transaction = ledger.transaction().await?;
-        if !self.again && transaction.state().get_ref(&mark).is_some() {
-            return Ok(Learned { session: learned.session, already_processed: true, ..Learned::default() });
+        // Another process may have learned from the session while the model was at work.
+        if !self.again && is_processed(transaction.state(), &session) {
+            return Ok(Learned { session, already_processed: true, ..Learned::default() });
         }
-        let drafts: Vec<_> = known.iter().filter_map(|known| Some((known.draft.as_deref()?, known))).collect();
-        let names = drafts.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-        let summary = if drafts.is_empty() { "no drafts".into() } else { format!("drafted {names}") };
-        let mut entry = Entry::new("learn", &origin.clone().session(&transcript.session).with("summary", summary));
-        (entry.root, entry.skill) = (DRAFTS.into(), if drafts.len() == 1 { names } else { String::new() });
-        for (name, known) in drafts {
-            let key = key(&Skill::live(DRAFTS, RelPath::new(name)?));
-            if transaction.state().get_ref(&key) != trust.state.get_ref(&key) {
-                return Err(Error::Changed(format!("{DRAFTS}:{name}")));
-            }
-            let digest = Digest::of(&known.text);
-            if transaction.state().is_redacted(&digest) {
-                return Err(Error::Redacted { digest, path: name.into() });
-            }
-            entry.refs.insert(key, Some(known.store(&trust, &transcript.session).await?.to_ref()));
-        }
-        entry.refs.insert(
-            mark,
-            Some(Ref::new(json!({"ts": ledger.now().to_string(), "candidates": learned.candidates.len()}))),
-        );
-        Ok(Learned { messages, entries: vec![transaction.commit(entry).await?], ..learned })
+        let mut entry = store_drafts(&judge.known, &trust, transaction.state(), &session, origin).await?;
+        let processed = Ref::new(json!({"ts": ledger.now().to_string(), "candidates": candidates.len()}));
+        entry.refs.insert(processed_ref_name(&session), Some(processed));
+        let entries = vec![transaction.commit(entry).await?];
+        Ok(Learned { session, already_processed: false, messages: messages.len(), candidates, entries })
     }
 
-    /// Adds, merges or discards a valid candidate.
-    fn place<'k>(
-        &self,
-        trust: &Trust,
-        mut new: Known<'k>,
-        known: &mut Vec<Known<'k>>,
-        similarity: &mut Similarity,
-    ) -> Result<(Verdict, Option<String>, String)> {
-        let descriptions: Vec<_> = known.iter().map(|known| &*known.manifest.description).collect();
-        let (scores, (merge_from, discard_from)) =
-            (similarity.scores(&new.manifest.description, &descriptions)?, similarity.thresholds());
-        let nearest = scores.into_iter().enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
-        let reason = nearest
-            .filter(|(_, score)| *score >= merge_from / 2.0)
-            .map_or("there is nothing like it".into(), |(index, score)| {
-                format!("similarity {score:.2} to {}", known[index].name())
-            });
-        let Some((index, score)) = nearest.filter(|(_, score)| *score >= merge_from) else {
-            new.draft = Some(free_name(trust, known, &new.manifest.name));
-            let draft = new.draft.clone();
-            known.push(new);
-            return Ok((Verdict::Added, draft, reason));
-        };
-        // What resembles a skill goes into the draft that already waits to replace it.
-        let waits = |other: &Known| {
-            other.standing.zip(known[index].standing).is_some_and(|(draft, skill)| {
-                draft.level != Level::Blocked
-                    && draft
-                        .record
-                        .replaces
-                        .as_ref()
-                        .is_some_and(|(root, path, _)| (root, path) == (&skill.root, &skill.skill))
-            })
-        };
-        let index = known.iter().position(waits).unwrap_or(index);
-        let old = &known[index];
-        if score >= discard_from
-            || !self.merge
-            || old.standing.is_some_and(|standing| standing.level == Level::Blocked || standing.place == Place::Held)
-        {
-            return Ok((Verdict::Discarded, None, reason));
+    async fn would_repeat(&self, ledger: &Ledger, session: &str) -> Result<bool> {
+        Ok(!self.again && is_processed(&ledger.state().await?, session))
+    }
+
+    /// The documents of the model's reply. A reply that is only prose is an error, so that the session is tried again.
+    fn ask_for_skills(&self, messages: &[String]) -> Result<Vec<String>> {
+        let input = messages.concat() + prompt::REMINDER;
+        let documents = reply::documents(&self.model.complete(prompt::EXTRACT, &input)?);
+        let has_front_matter = documents.iter().any(|document| document.starts_with("---"));
+        if !has_front_matter && let Some(first) = documents.first() {
+            let start: String = without_tokens(first).trim().chars().take(80).collect();
+            let problem = format!("it holds neither a skill nor NONE, and starts {start:?}");
+            return Err(Error::backend("use the model's reply", problem));
         }
-        let input = prompt::tagged("existing_skill", &without_tokens(&old.text))
-            + &prompt::tagged("candidate_skill", &new.text);
-        let text = match prompt::merged(&without_tokens(&self.model.complete(prompt::MERGE, &input)?), &old.manifest) {
-            Ok(text) => text,
-            Err(cause) => return Ok((Verdict::Invalid, None, format!("merged with {}: {cause}", old.name()))),
-        };
-        let before = scan_text("", &old.text);
-        if let Some(finding) =
-            scan_text("", &text).iter().find(|finding| before.iter().all(|own| own.excerpt != finding.excerpt))
-        {
-            return Ok((
-                Verdict::Rejected,
-                None,
-                format!("merged with {}: {} on line {}", old.name(), finding.rule, finding.line),
-            ));
-        }
-        let own_name = old.standing.filter(|standing| standing.place == Place::Draft).map(|draft| draft.skill.clone());
-        let draft = old.draft.clone().or(own_name).unwrap_or_else(|| free_name(trust, known, &old.manifest.name));
-        known[index] = Known {
-            manifest: Manifest::parse(text.as_bytes())?,
-            text,
-            standing: old.standing,
-            draft: Some(draft.clone()),
-        };
-        Ok((Verdict::Merged, Some(draft), reason))
+        Ok(documents)
     }
 }
 
-/// No draft overwrites another.
-fn free_name(trust: &Trust, known: &[Known], wish: &str) -> String {
-    let is_free = |name: &String| {
-        known.iter().all(|known| known.draft.as_ref() != Some(name))
-            && trust.all().iter().all(|other| other.place != Place::Draft || other.skill != *name)
-    };
-    [wish.into()].into_iter().chain((2..).map(|number| format!("{wish}-{number}"))).find(is_free).unwrap_or_default()
+/// The ref that marks a session as processed.
+fn processed_ref_name(session: &str) -> String {
+    format!("learned/{session}")
 }
 
-/// Every skill and draft with valid front matter.
-async fn known_in<'a>(trust: &'a Trust<'_>) -> Result<Vec<Known<'a>>> {
-    let mut known = Vec::new();
-    for standing in trust.all() {
-        let text = trust.read(standing, &standing.folder.join("SKILL.md")?, MANIFEST_BYTES).await.ok().flatten();
-        let text = text.and_then(|bytes| ledger_fs::decode_text(&bytes, "").ok()).unwrap_or_default();
-        known.extend(Manifest::parse(text.as_bytes()).map(|manifest| Known {
-            text,
-            manifest,
-            standing: Some(standing),
-            draft: None,
-        }));
-    }
-    Ok(known)
+fn is_processed(state: &State, session: &str) -> bool {
+    state.get_ref(&processed_ref_name(session)).is_some()
 }
 
-impl Known<'_> {
-    fn name(&self) -> String {
-        self.standing.map_or_else(|| format!("{DRAFTS}:{}", self.draft.as_deref().unwrap_or_default()), Standing::name)
+/// Stores the drafts among `known`, and returns an entry with their refs. `trust` is from before the model was
+/// asked, and `state` is the present one.
+async fn store_drafts(
+    known: &[KnownSkill<'_>],
+    trust: &Trust<'_>,
+    state: &State,
+    session: &str,
+    origin: &Origin,
+) -> Result<Entry> {
+    let names: Vec<_> = known.iter().filter_map(|skill| skill.draft_name.as_deref()).collect();
+    let summary = if names.is_empty() { "no drafts".into() } else { format!("drafted {}", names.join(", ")) };
+    let mut entry = Entry::new("learn", &origin.clone().session(session).with("summary", summary));
+    entry.root = DRAFTS.into();
+    entry.skill = if let [only] = names[..] { only.into() } else { String::new() };
+    for skill in known {
+        let Some(name) = &skill.draft_name else { continue };
+        let draft_ref = ref_name(&Skill::live(DRAFTS, RelPath::new(name)?));
+        if state.get_ref(&draft_ref) != trust.state.get_ref(&draft_ref) {
+            return Err(Error::Changed(format!("{DRAFTS}:{name}")));
+        }
+        let digest = Digest::of(&skill.text);
+        if state.is_redacted(&digest) {
+            return Err(Error::Redacted { digest, path: name.clone() });
+        }
+        let record = skill.store_as_draft(trust, session).await?;
+        entry.refs.insert(draft_ref, Some(record.to_ref()));
     }
-
-    /// Stores the draft's files, and returns its trust record. A merge keeps the skill's other files.
-    async fn store(&self, trust: &Trust<'_>, session: &str) -> Result<Record> {
-        let (folder, mut tree, replaces) = match self.standing {
-            Some(live) if live.place == Place::Live => {
-                let replaces = (live.root.clone(), live.skill.clone(), trust.keep(live, &live.tree).await?);
-                (live.folder.clone(), live.tree.clone(), Some(replaces))
-            }
-            Some(draft) => (draft.folder.clone(), draft.tree.clone(), draft.record.replaces.clone()),
-            None => RelPath::new(&self.manifest.name)
-                .map(|folder| (folder.clone(), Tree::new().placed_in(&folder), None))?,
-        };
-        let (path, blobs) = (folder.join("SKILL.md")?, trust.ledger.blobs());
-        let mode = tree.get(&path).and_then(Node::mode).or(Some(0o644));
-        tree.set(&path, Some(Node::File { sha256: blobs.put_bytes(self.text.clone().into()).await?, mode }));
-        let mut record = Record::default();
-        (record.source, record.replaces, record.session) = (Source::Hub, replaces, Some(session.into()));
-        record.held = Some(blobs.put_bytes(tree.to_blob()).await?);
-        Ok(record)
-    }
+    Ok(entry)
 }

@@ -2,54 +2,48 @@
 
 use std::sync::LazyLock;
 
-use ledger_core::{Digest, Error, Result, find_tokens};
+use ledger_core::{Digest, Error, Result};
+use ledger_fs::decode_text;
 use regex::bytes::Regex;
 use serde_json::Value;
 
-use crate::scan::compile;
+use super::secrets::without_secrets;
+use crate::byte_regex::{compile, replace_all};
 
-/// Agents put these into the user's turns themselves.
+/// Agents put blocks with these tags into the user's turns themselves.
+const INJECTED_TAGS: &[&str] = &[
+    "system-reminder",
+    "environment_context",
+    "user_instructions",
+    "recommended_plugins",
+    "turn_aborted",
+    "user_shell_command",
+    "subagent_notification",
+    "skill",
+    "task-notification",
+    "local-command-stdout",
+    "local-command-stderr",
+    "local-command-caveat",
+    "command-name",
+    "command-message",
+    "bash-stdout",
+    "bash-stderr",
+    "user-prompt-submit-hook",
+    "ide_opened_file",
+    "ide_selection",
+    "tool_result",
+    "tool_response",
+];
+
+/// Matches all that an agent adds to a user's turn.
 static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
-    let tags = "system-reminder environment_context user_instructions recommended_plugins turn_aborted user_shell_command \
-        subagent_notification skill task-notification local-command-stdout local-command-stderr local-command-caveat \
-        command-name command-message bash-stdout bash-stderr user-prompt-submit-hook ide_opened_file ide_selection \
-        tool_result tool_response";
-    let blocks: Vec<_> = tags.split(' ').map(|tag| format!("<{tag}>.*?</{tag}>")).collect();
-    compile(&format!(
-        r"(?s){}|</?command-args>|^# AGENTS\.md instructions for .*|^\[Request interrupted by user[^\]]*\]",
-        blocks.join("|")
-    ))
+    let mut alternatives: Vec<_> = INJECTED_TAGS.iter().map(|tag| format!("<{tag}>.*?</{tag}>")).collect();
+    // What stands between these two tags is the user's.
+    alternatives.push("</?command-args>".into());
+    alternatives.push(r"^# AGENTS\.md instructions for .*".into());
+    alternatives.push(r"^\[Request interrupted by user[^\]]*\]".into());
+    compile(&format!("(?s){}", alternatives.join("|")))
 });
-
-/// The first group, where there is one, is what leads up to the secret and stays.
-static SECRETS: LazyLock<[Regex; 7]> = LazyLock::new(|| {
-    [
-        r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)",
-        r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+",
-        r"(://[^\s/:@]*:)[^\s/]+(@)",
-        r"(?i)(\bbearer\s+|\bauthorization:\s*basic\s+)[\w.~+/=-]{8,}",
-        r#"(?i)((?:passw(?:or)?d|passphrase|secret|token|(?:api|access|private|secret)[ _-]?key|credential)\w*["']?\s*[:=]\s*)(?:"[^"\n]+"|'[^'\n]+'|[!-~]+)"#,
-        r"(?i)(--(?:password|token|secret|api-key)\s+|\b(?:password|passphrase)\s+is\s+)[!-~]+",
-        r"(?i)(\b(?:key|token|secret)\s+is\s+)[!-~]{12,}",
-    ]
-    .map(compile)
-});
-
-/// Replaces tokens of well-known shapes.
-pub(super) fn without_tokens(text: &str) -> String {
-    let mut places: Vec<_> = find_tokens(text.as_bytes()).map(|(place, _)| place).collect();
-    places.sort_by_key(|place| place.start);
-    let (mut done, mut end) = (String::new(), 0);
-    for place in places {
-        done.extend([&text[end..place.start.max(end)], "[REDACTED]"]);
-        end = end.max(place.end);
-    }
-    done + &text[end..]
-}
-
-fn replace(pattern: &Regex, text: &str, with: &str) -> String {
-    String::from_utf8_lossy(&pattern.replace_all(text.as_bytes(), with.as_bytes())).into()
-}
 
 /// The user's side of one session.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,84 +57,125 @@ pub struct Transcript {
     pub skipped_lines: usize,
 }
 
-fn text_of(content: &Value) -> String {
-    let is_text = |part: &&Value| part["type"] == "text" || part["type"] == "input_text";
-    match content {
-        Value::Array(parts) => {
-            let texts = parts.iter().filter_map(|part| part.as_str().or(Some(part).filter(is_text)?["text"].as_str()));
-            texts.collect::<Vec<_>>().join("\n")
-        }
-        other => other.as_str().unwrap_or_default().into(),
-    }
-}
-
-/// The message in a row, if the user wrote it. Tool results, summaries and prompts to sub-agents have the role `user` too.
-fn from_user(row: &Value) -> Option<String> {
-    let by_agent = ["isMeta", "isSidechain", "isCompactSummary"].iter().any(|flag| row[flag] == true);
-    let message = [&row["message"], &row["payload"], row].into_iter().find(|message| message["role"].is_string())?;
-    let is_users = message["role"].as_str().is_some_and(|role| role.trim().eq_ignore_ascii_case("user"))
-        && !by_agent
-        && row["toolUseResult"].is_null()
-        && message["tool_call_id"].is_null();
-    is_users.then(|| text_of(&message["content"]))
-}
-
 impl Transcript {
     /// Reads Claude Code's or Codex's JSON Lines, or an array of objects with `role` and `content`.
     /// `name` is for errors.
     pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
-        // A file that is still being written may end within a character.
-        let whole = str::from_utf8(bytes)
-            .err()
-            .filter(|cut| cut.error_len().is_none() && !bytes.contains(&0))
-            .map_or(bytes, |cut| &bytes[..cut.valid_up_to()]);
-        let (text, mut skipped_lines) = (ledger_fs::decode_text(whole, name)?, 0);
-        let rows: Vec<Value> = match serde_json::from_str(&text) {
-            Ok(Value::Array(rows)) => rows,
-            Ok(one) => {
-                [one.clone()].into_iter().chain(one["messages"].as_array().into_iter().flatten().cloned()).collect()
-            }
-            Err(cause) if text.trim_start().starts_with('[') => {
-                return Err(Error::Invalid(format!("{name} is not JSON: {cause}")));
-            }
-            Err(_) => {
-                let lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
-                lines.filter_map(|line| serde_json::from_str(line).inspect_err(|_| skipped_lines += 1).ok()).collect()
-            }
+        let bytes = without_unfinished_character(bytes);
+        let refusal = match decode_text(bytes, name) {
+            Ok(text) => return Self::parse_text(&text, name),
+            Err(refusal) => refusal,
         };
-        // Codex repeats what was really typed as an event.
-        let events = rows.iter().map(|row| &row["payload"]).filter(|payload| payload["type"] == "user_message");
-        let mut typed: Vec<_> = events.map(|payload| text_of(&payload["message"])).collect();
-        if typed.is_empty() {
-            typed = rows.iter().filter_map(from_user).collect();
+        // A crash can leave a run of zero bytes in a transcript whose other lines are good.
+        let Ok(text) = str::from_utf8(bytes) else { return Err(refusal) };
+        Self::parse_text(text, name).map_err(|_| refusal)
+    }
+
+    fn parse_text(text: &str, name: &str) -> Result<Self> {
+        let Rows { rows, skipped_lines } = Rows::parse(text, name)?;
+        let mut messages = Vec::new();
+        for typed in typed_by_user(&rows) {
+            let message = without_secrets(replace_all(&INJECTED, typed.trim(), ""));
+            if !message.trim().is_empty() {
+                messages.push(message.trim().to_owned());
+            }
         }
-        let clean = |text: &String| {
-            let text = replace(&INJECTED, text.trim(), "");
-            without_tokens(&SECRETS.iter().fold(text, |text, secret| replace(secret, &text, "${1}[REDACTED]${2}")))
-                .trim()
-                .to_owned()
-        };
-        let messages: Vec<_> = typed.iter().map(clean).filter(|text| !text.is_empty()).collect();
         if messages.is_empty() {
             let forms = "Claude Code's or Codex's JSON Lines, or an array of role and content";
-            let skipped = if skipped_lines > 0 {
-                format!(", and {skipped_lines} of its lines are not JSON")
-            } else {
-                String::new()
+            let skipped = match skipped_lines {
+                0 => String::new(),
+                count => format!(", and {count} of its lines are not JSON"),
             };
             return Err(Error::Invalid(format!(
                 "{name} holds nothing that a user wrote{skipped}; a transcript is {forms}"
             )));
         }
-        let id = rows.iter().find_map(|row| {
-            let of_codex = Some(&row["payload"]["id"]).filter(|_| row["type"] == "session_meta");
-            [&row["sessionId"], &row["session_id"]]
-                .into_iter()
-                .chain(of_codex)
-                .find_map(Value::as_str)
-                .filter(|id| (1..200).contains(&id.len()))
-        });
-        let session = id.map_or_else(|| Digest::of(messages.join("\0")).short(), String::from);
+        let session = match rows.iter().find_map(session_id) {
+            Some(id) => id.into(),
+            None => Digest::of(messages.join("\0")).short(),
+        };
         Ok(Self { session, messages, skipped_lines })
     }
+}
+
+/// A file that is still being written may end within a character of UTF-8.
+fn without_unfinished_character(bytes: &[u8]) -> &[u8] {
+    match str::from_utf8(bytes) {
+        Err(error) if error.error_len().is_none() && !bytes.contains(&0) => &bytes[..error.valid_up_to()],
+        _ => bytes,
+    }
+}
+
+/// The JSON objects of a transcript, whatever its format.
+struct Rows {
+    rows: Vec<Value>,
+    skipped_lines: usize,
+}
+
+impl Rows {
+    fn parse(text: &str, name: &str) -> Result<Self> {
+        match serde_json::from_str(text) {
+            Ok(Value::Array(rows)) => Ok(Self { rows, skipped_lines: 0 }),
+            // This is a single line of JSON Lines, or an object that has the rows as its `messages`.
+            Ok(object) => {
+                let mut rows = object["messages"].as_array().cloned().unwrap_or_default();
+                rows.insert(0, object);
+                Ok(Self { rows, skipped_lines: 0 })
+            }
+            Err(cause) if text.trim_start().starts_with('[') => {
+                Err(Error::Invalid(format!("{name} is not JSON: {cause}")))
+            }
+            Err(_) => Ok(Self::parse_lines(text)),
+        }
+    }
+
+    fn parse_lines(text: &str) -> Self {
+        let mut parsed = Self { rows: Vec::new(), skipped_lines: 0 };
+        for line in text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()) {
+            match serde_json::from_str(line) {
+                Ok(row) => parsed.rows.push(row),
+                Err(_) => parsed.skipped_lines += 1,
+            }
+        }
+        parsed
+    }
+}
+
+fn typed_by_user(rows: &[Value]) -> Vec<String> {
+    // Codex repeats what was really typed as an event.
+    let events = rows.iter().map(|row| &row["payload"]).filter(|payload| payload["type"] == "user_message");
+    let in_events: Vec<_> = events.map(|payload| text_of(&payload["message"])).collect();
+    if in_events.is_empty() { rows.iter().filter_map(message_of_user).collect() } else { in_events }
+}
+
+/// The message in a row, if the user wrote it. Tool results, summaries and prompts to sub-agents have the role `user` too.
+fn message_of_user(row: &Value) -> Option<String> {
+    // Claude Code has the message in the first of these places, Codex in the second, and a plain array in the third.
+    let message = [&row["message"], &row["payload"], row].into_iter().find(|message| message["role"].is_string())?;
+    let has_role_user = message["role"].as_str()?.trim().eq_ignore_ascii_case("user");
+    let is_from_agent = ["isMeta", "isSidechain", "isCompactSummary"].iter().any(|flag| row[flag] == true);
+    let is_from_tool = !row["toolUseResult"].is_null() || !message["tool_call_id"].is_null();
+    if !has_role_user || is_from_agent || is_from_tool {
+        return None;
+    }
+    Some(text_of(&message["content"]))
+}
+
+/// A message's content is a text, or an array of parts of which some are text.
+fn text_of(content: &Value) -> String {
+    match content {
+        Value::Array(parts) => parts.iter().filter_map(text_of_part).collect::<Vec<_>>().join("\n"),
+        other => other.as_str().unwrap_or_default().into(),
+    }
+}
+
+fn text_of_part(part: &Value) -> Option<&str> {
+    if part["type"] == "text" || part["type"] == "input_text" { part["text"].as_str() } else { part.as_str() }
+}
+
+fn session_id(row: &Value) -> Option<&str> {
+    let from_codex = if row["type"] == "session_meta" { row["payload"]["id"].as_str() } else { None };
+    let id = row["sessionId"].as_str().or(row["session_id"].as_str()).or(from_codex)?;
+    // The id becomes part of a ref's name.
+    (1..200).contains(&id.len()).then_some(id)
 }

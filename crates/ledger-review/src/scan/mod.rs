@@ -6,8 +6,11 @@ mod patterns;
 use std::sync::LazyLock;
 
 use ledger_core::{Digest, find_tokens};
-use regex::bytes::{Regex, RegexBuilder};
+use ledger_fs::decode_text;
+use regex::bytes::Regex;
 use serde::Serialize;
+
+use crate::byte_regex::compile;
 
 const EXCERPT_CHARS: usize = 140;
 /// More would only bury the other files' findings.
@@ -31,50 +34,80 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(crate) fn new(file: &str, line: usize, rule: &'static str, text: &str) -> Self {
-        let shown = |c: char| if letters::is_invisible(c) { format!("<U+{:04X}>", u32::from(c)) } else { c.into() };
-        Self {
-            file: file.into(),
-            line,
-            rule,
-            excerpt: text.trim().chars().take(EXCERPT_CHARS).map(shown).collect(),
-            blob: None,
+    fn new(file: &str, line: usize, rule: &'static str, text: &str) -> Self {
+        let mut excerpt = String::new();
+        for c in text.trim().chars().take(EXCERPT_CHARS) {
+            if letters::is_invisible(c) {
+                excerpt += &format!("<U+{:04X}>", u32::from(c));
+            } else {
+                excerpt.push(c);
+            }
         }
+        Self { file: file.into(), line, rule, excerpt, blob: None }
+    }
+
+    /// A finding that belongs to no line.
+    pub(crate) fn about_file(file: &str, rule: &'static str, text: &str) -> Self {
+        Self::new(file, 0, rule, text)
     }
 }
 
-/// Compiles a pattern of this crate's own, for bytes.
-#[allow(clippy::expect_used, reason = "the patterns are constants, and a test runs each")]
-pub(crate) fn compile(pattern: &str) -> Regex {
-    RegexBuilder::new(pattern).unicode(false).build().expect("a valid pattern")
+/// The name and the compiled pattern of each rule.
+static RULES: LazyLock<Vec<(&str, Regex)>> =
+    LazyLock::new(|| patterns::RULES.iter().map(|(name, pattern)| (*name, compile_rule(pattern))).collect());
+
+fn compile_rule(pattern: &str) -> Regex {
+    let mut expanded = pattern.to_owned();
+    for (placeholder, piece) in patterns::PIECES {
+        expanded = expanded.replace(placeholder, piece);
+    }
+    compile(&expanded.replace(' ', r"(?:\s+)"))
 }
 
-static RULES: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
-    let expand =
-        |pattern: &str| patterns::PIECES.iter().fold(pattern.to_owned(), |all, (name, piece)| all.replace(name, piece));
-    patterns::RULES.iter().map(|(name, pattern)| (*name, compile(&expand(pattern).replace(' ', r"(?:\s+)")))).collect()
-});
-
-/// An image or a program is passed over. A few odd bytes do not make a text one.
+/// Scans a file of any kind. In an image or a program, only credentials are looked for.
 pub(crate) fn scan_file(file: &str, content: &[u8]) -> Vec<Finding> {
-    let text = ledger_fs::decode_text(content, file).unwrap_or_else(|_| String::from_utf8_lossy(content).into());
-    let odd =
-        text.chars().filter(|&c| c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace())).count();
+    // Agents read these whatever is in them.
     let is_read_as_text = file.ends_with(".md") || content.starts_with(b"#!");
-    let mut findings = if odd * 20 > text.len() && !is_read_as_text { Vec::new() } else { scan_text(file, &text) };
+    let mut findings = Vec::new();
+    let mut text = decode_text(content, file).unwrap_or_else(|_| String::from_utf8_lossy(content).into());
+    if let Some(readable) = text_among_zero_bytes(&text) {
+        text = readable;
+        if is_read_as_text {
+            let cause = "it has many zero bytes, as UTF-16 without a byte-order mark does";
+            findings.push(Finding::about_file(file, "hidden-character", cause));
+        }
+    }
+    if is_read_as_text || !looks_binary(&text) {
+        findings.extend(scan_text(file, &text));
+    }
     for (range, kind) in find_tokens(text.as_bytes()).take(MOST_PER_FILE) {
         let line = 1 + text.as_bytes()[..range.start].iter().filter(|&&byte| byte == b'\n').count();
-        findings.push(Finding {
-            blob: Some(Digest::of(content)),
-            ..Finding::new(file, line, "token", &format!("seems to be {kind}"))
-        });
+        let finding = Finding::new(file, line, "token", &format!("seems to be {kind}"));
+        findings.push(Finding { blob: Some(Digest::of(content)), ..finding });
     }
     findings.sort();
     findings
 }
 
+/// Whether over a twentieth of `text` is control characters or could not be decoded.
+fn looks_binary(text: &str) -> bool {
+    let is_odd = |c: &char| *c == char::REPLACEMENT_CHARACTER || (c.is_control() && !c.is_whitespace());
+    text.chars().filter(is_odd).count() * 20 > text.len()
+}
+
+/// `text` without its zero bytes, if they alone make it look binary. A zero beside each letter, as UTF-16 has,
+/// must not get a file past the scan. A file that is mostly zeros is left as it is.
+fn text_among_zero_bytes(text: &str) -> Option<String> {
+    if !looks_binary(text) {
+        return None;
+    }
+    let without_zeros = text.replace('\0', "");
+    let is_mostly_zeros = without_zeros.len() < text.len() / 2;
+    if is_mostly_zeros || looks_binary(&without_zeros) { None } else { Some(without_zeros) }
+}
+
 /// `text` with a `*` for each byte of a credential, so that no excerpt repeats one. Line ends stay.
-fn without_tokens(text: &str) -> String {
+fn with_tokens_masked(text: &str) -> String {
     let mut bytes = text.as_bytes().to_vec();
     for (range, _) in find_tokens(text.as_bytes()) {
         for byte in bytes[range].iter_mut().filter(|byte| **byte != b'\n') {
@@ -84,29 +117,56 @@ fn without_tokens(text: &str) -> String {
     String::from_utf8_lossy(&bytes).into()
 }
 
+/// Where a rule is broken. Both numbers count from 0, the column in bytes.
+struct Hit {
+    rule: &'static str,
+    line: usize,
+    column: usize,
+}
+
 /// What in `text` is worth a look, by line. `file` is only passed on.
 pub fn scan_text(file: &str, text: &str) -> Vec<Finding> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let (lines, plain): (Vec<_>, _) = (text.split('\n').collect(), letters::plain(text));
-    let starts: Vec<_> = [0].into_iter().chain(plain.match_indices('\n').map(|(at, _)| at + 1)).collect();
-    let masked = without_tokens(text);
-    let shown_lines: Vec<_> = masked.split('\n').collect();
-    let finding = |index: usize, column: usize, rule| {
-        let line = shown_lines.get(index).copied().unwrap_or_default();
-        let start = line.floor_char_boundary(column.saturating_sub(EXCERPT_CHARS / 4));
-        Finding::new(file, index + 1, rule, &line[if line.len() > EXCERPT_CHARS { start } else { 0 }..])
-    };
+    let masked = with_tokens_masked(text);
+    let masked_lines: Vec<_> = masked.split('\n').collect();
     let mut findings = Vec::new();
-    for (rule, pattern) in RULES.iter() {
-        for found in pattern.find_iter(plain.as_bytes()).take(MOST_PER_FILE) {
-            let at = found.end() - found.as_bytes().trim_ascii_start().len();
-            let index = starts.partition_point(|&start| start <= at) - 1;
-            findings.push(finding(index, at - starts[index], *rule));
-        }
+    for hit in match_rules(text).into_iter().chain(find_disguises(text)) {
+        let line = masked_lines.get(hit.line).copied().unwrap_or_default();
+        findings.push(Finding::new(file, hit.line + 1, hit.rule, excerpt_around(line, hit.column)));
     }
-    let disguised = lines.iter().enumerate().filter_map(|(index, line)| Some((index, letters::disguise(line)?)));
-    findings.extend(disguised.take(MOST_PER_FILE).map(|(index, (column, rule))| finding(index, column, rule)));
     findings.sort();
     findings.dedup_by_key(|finding| (finding.line, finding.rule));
     findings
+}
+
+fn match_rules(text: &str) -> Vec<Hit> {
+    let normalized = letters::normalized(text);
+    let mut line_starts = vec![0];
+    line_starts.extend(normalized.match_indices('\n').map(|(newline, _)| newline + 1));
+    let mut hits = Vec::new();
+    for (rule, pattern) in RULES.iter() {
+        for found in pattern.find_iter(normalized.as_bytes()).take(MOST_PER_FILE) {
+            // A match may start with the white space of earlier lines.
+            let offset = found.end() - found.as_bytes().trim_ascii_start().len();
+            let line = line_starts.partition_point(|&start| start <= offset) - 1;
+            hits.push(Hit { rule, line, column: offset - line_starts[line] });
+        }
+    }
+    hits
+}
+
+fn find_disguises(text: &str) -> impl Iterator<Item = Hit> {
+    let hits = text.split('\n').enumerate().filter_map(|(index, line)| {
+        let (column, rule) = letters::first_disguise(line)?;
+        Some(Hit { rule, line: index, column })
+    });
+    hits.take(MOST_PER_FILE)
+}
+
+/// A long line from a little before `column` on, or the whole of a short one.
+fn excerpt_around(line: &str, column: usize) -> &str {
+    if line.len() <= EXCERPT_CHARS {
+        return line;
+    }
+    &line[line.floor_char_boundary(column.saturating_sub(EXCERPT_CHARS / 4))..]
 }

@@ -85,3 +85,24 @@ fn secrets_are_removed_and_their_surroundings_stay() {
         assert!(!message.contains("S3CRET") && message.starts_with("use ") && message.ends_with(" there"), "{message}");
     }
 }
+
+#[test]
+fn zero_bytes_spoil_one_line_and_utf16_without_a_mark_is_refused_by_name() {
+    let text = lines(&claude());
+    let after_a_crash = read(&format!("{text}\0\0\0\0"));
+    assert_eq!(after_a_crash.messages, read(&text).messages);
+    assert_eq!(after_a_crash.skipped_lines, 1);
+
+    let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let error = Transcript::parse(&utf16, "t").unwrap_err();
+    assert!(error.to_string().contains("UTF-16 without a byte-order mark"), "{error}");
+}
+
+#[test]
+fn the_debug_of_a_model_shows_no_credentials() {
+    let timeout = std::time::Duration::from_secs(1);
+    let endpoint = ledger_review::Endpoint::new("http://me:S3CRET@127.0.0.1:1", "m", timeout).with_key("S3CRET");
+    let command = ledger_review::CommandModel::new("KEY=S3CRET ask", timeout);
+    let shown = format!("{endpoint:?} {command:?} {:?}", ledger_review::Learner::new(&endpoint));
+    assert!(!shown.contains("S3CRET"), "{shown}");
+}

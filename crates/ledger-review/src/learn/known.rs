@@ -1,0 +1,99 @@
+//! The skills and drafts that candidates are compared with, and the drafts that come of that.
+
+use ledger_core::backend::BlobStoreExt;
+use ledger_core::{Manifest, Node, RelPath, Result, Tree};
+use ledger_fs::decode_text;
+
+use crate::trust::Trust;
+use crate::trust::labels::{Level, Place, Source};
+use crate::trust::record::{DRAFTS, ReplacedSkill, TrustRecord};
+use crate::trust::standing::Standing;
+
+const MOST_MANIFEST_BYTES: usize = 1 << 20;
+
+/// A skill or draft, with what this run has merged into it.
+pub(super) struct KnownSkill<'a> {
+    /// Its `SKILL.md`.
+    pub(super) text: String,
+    pub(super) manifest: Manifest,
+    /// What it is made from, unless it is new in this run.
+    pub(super) standing: Option<&'a Standing>,
+    /// If this run has added or changed it, the name of the draft that it is to be saved as.
+    pub(super) draft_name: Option<String>,
+}
+
+impl<'a> KnownSkill<'a> {
+    /// Every skill and draft whose `SKILL.md` can be read and is valid.
+    pub(super) async fn all(trust: &'a Trust<'_>) -> Result<Vec<Self>> {
+        let mut known = Vec::new();
+        for standing in trust.all() {
+            let path = standing.folder.join("SKILL.md")?;
+            if let Ok(Some(bytes)) = trust.read_file(standing, &path, MOST_MANIFEST_BYTES).await
+                && let Ok(text) = decode_text(&bytes, "SKILL.md")
+                && let Ok(manifest) = Manifest::parse(text.as_bytes())
+            {
+                known.push(Self { text, manifest, standing: Some(standing), draft_name: None });
+            }
+        }
+        Ok(known)
+    }
+
+    pub(super) fn full_name(&self) -> String {
+        match self.standing {
+            Some(standing) => standing.name(),
+            None => format!("{DRAFTS}:{}", self.draft_name.as_deref().unwrap_or_default()),
+        }
+    }
+
+    /// Whether this is a draft that waits to replace `skill`.
+    pub(super) fn is_draft_for(&self, skill: &Self) -> bool {
+        let (Some(draft), Some(skill)) = (self.standing, skill.standing) else { return false };
+        let Some(replaced) = &draft.record.replaces else { return false };
+        draft.level != Level::Blocked && replaced.root == skill.root && replaced.path == skill.skill
+    }
+
+    /// Whether someone has decided against it, so that nothing should be merged into it.
+    pub(super) fn is_blocked_or_held(&self) -> bool {
+        self.standing.is_some_and(|standing| standing.level == Level::Blocked || standing.place == Place::Held)
+    }
+
+    /// The name that it has as a draft, from this run or an earlier one.
+    pub(super) fn existing_draft_name(&self) -> Option<String> {
+        let earlier_draft = self.standing.filter(|standing| standing.place == Place::Draft);
+        self.draft_name.clone().or(earlier_draft.map(|draft| draft.skill.clone()))
+    }
+
+    /// Stores the draft's files, and returns its trust record. A merge keeps the skill's other files.
+    pub(super) async fn store_as_draft(&self, trust: &Trust<'_>, session: &str) -> Result<TrustRecord> {
+        let blobs = trust.ledger.blobs();
+        let replaces = match self.standing {
+            Some(live) if live.place == Place::Live => {
+                trust.require_recorded(live)?;
+                let tree = blobs.put_bytes(live.tree.to_blob()).await?;
+                Some(ReplacedSkill { root: live.root.clone(), path: live.skill.clone(), tree })
+            }
+            Some(draft) => draft.record.replaces.clone(),
+            None => None,
+        };
+        let folder = match self.standing {
+            Some(standing) => standing.folder.clone(),
+            None => RelPath::new(&self.manifest.name)?,
+        };
+        let mut tree = match self.standing {
+            Some(standing) => standing.tree.clone(),
+            None => Tree::new().placed_in(&folder),
+        };
+        let path = folder.join("SKILL.md")?;
+        let mode = tree.get(&path).and_then(Node::mode).unwrap_or(0o644);
+        let sha256 = blobs.put_bytes(self.text.clone().into()).await?;
+        tree.set(&path, Some(Node::File { sha256, mode: Some(mode) }));
+        Ok(TrustRecord {
+            level: Level::Quarantined,
+            source: Source::Hub,
+            approved: None,
+            held: Some(blobs.put_bytes(tree.to_blob()).await?),
+            replaces,
+            session: Some(session.into()),
+        })
+    }
+}

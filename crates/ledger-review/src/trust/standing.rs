@@ -1,0 +1,134 @@
+//! One skill or draft, and the level that follows from its files and its record.
+
+use ledger_core::backend::Skipped;
+use ledger_core::{Amendment, Digest, Node, RelPath, Skill, State, Tree};
+use serde::Serialize;
+
+use super::labels::{Level, Place, Source};
+use super::record::TrustRecord;
+
+/// One skill or draft, as it is now.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Standing {
+    /// Its root, or `drafts`.
+    pub root: String,
+    /// Its path there.
+    pub skill: String,
+    /// Where its files are.
+    pub place: Place,
+    /// The level of this very version.
+    pub level: Level,
+    /// Where it came from.
+    pub source: Source,
+    /// Its [`Tree::skill_digest`].
+    pub digest: Digest,
+    /// The digest that was last approved, or that it had when its root was first recorded.
+    pub approved: Option<Digest>,
+    /// Why it has that level.
+    pub reason: String,
+    #[serde(skip)]
+    pub(crate) id: Skill,
+    /// Where `tree` has it. For a draft, that is where it would go.
+    #[serde(skip)]
+    pub(crate) folder: RelPath,
+    #[serde(skip)]
+    pub(crate) tree: Tree,
+    #[serde(skip)]
+    pub(crate) record: TrustRecord,
+    /// Whether all of its files could be read.
+    #[serde(skip)]
+    pub(super) is_whole: bool,
+}
+
+impl Standing {
+    /// `root:path`, which always names just this one.
+    pub fn name(&self) -> String {
+        self.id.full_name()
+    }
+
+    /// Whether this very version is trusted or verified.
+    pub fn is_approved(&self) -> bool {
+        matches!(self.level, Level::Trusted | Level::Verified)
+    }
+
+    /// Whether it is a draft that would replace no skill, and so needs a place of its own.
+    pub fn is_new_draft(&self) -> bool {
+        self.place == Place::Draft && self.record.replaces.is_none()
+    }
+
+    /// Whether it is a link, whose target is neither hashed nor scanned with it.
+    pub fn is_link(&self) -> bool {
+        self.tree.get(&self.folder).is_some_and(Node::is_link)
+    }
+
+    /// Its files, at the paths that they have, or would have, in a root.
+    pub fn files(&self) -> &Tree {
+        &self.tree
+    }
+
+    pub(super) fn new(state: &State, id: Skill, place: Place, folder: RelPath, tree: Tree) -> Self {
+        let record = TrustRecord::of(state, &id);
+        let digest = tree.skill_digest(&folder);
+        let last_approved = record.as_ref().and_then(|record| record.approved).map(|version| version.digest);
+        let approved = last_approved.or(state.first_seen(&id));
+        let (level, reason) = level_and_reason(record.as_ref(), place, digest, approved);
+        let record = record.unwrap_or_default();
+        Self {
+            root: id.root.clone(),
+            skill: id.path.to_string(),
+            place,
+            level,
+            source: record.source,
+            digest,
+            approved,
+            reason,
+            id,
+            folder,
+            tree,
+            record,
+            is_whole: true,
+        }
+    }
+
+    /// The digest does not cover a file that the scan had to skip, so no approval of it holds. A block still does.
+    pub(super) fn mark_as_partly_unread(&mut self, skipped: &Skipped) {
+        if self.level != Level::Blocked {
+            self.level = Level::Quarantined;
+            self.reason = skipped.to_string();
+            self.is_whole = false;
+        }
+    }
+
+    /// A decision on a live skill is on exactly the files that were shown, and records them if nothing has yet.
+    pub(super) fn require_unchanged_in(&self, change: Amendment) -> Amendment {
+        if self.place == Place::Live { change.requiring(self.folder.clone(), self.tree.clone()) } else { change }
+    }
+}
+
+/// The first rule that applies decides.
+fn level_and_reason(
+    record: Option<&TrustRecord>,
+    place: Place,
+    digest: Digest,
+    approved: Option<Digest>,
+) -> (Level, String) {
+    let decided_level = record.map(|record| record.level);
+    if decided_level == Some(Level::Blocked) {
+        (Level::Blocked, "blocked".into())
+    } else if let Some(replaced) = record.and_then(|record| record.replaces.as_ref()) {
+        (Level::Quarantined, format!("would replace {}:{}", replaced.root, replaced.path))
+    } else if place == Place::Draft {
+        (Level::Quarantined, "learned from a transcript".into())
+    } else if decided_level == Some(Level::Quarantined) {
+        (Level::Quarantined, "put in quarantine".into())
+    } else if approved.is_none() {
+        (Level::Quarantined, "new".into())
+    } else if approved != Some(digest) {
+        (Level::Quarantined, "changed since it was approved".into())
+    } else if let Some(level) = decided_level {
+        (level, "approved".into())
+    } else {
+        (Level::Trusted, "present when tracking began".into())
+    }
+}
