@@ -55,7 +55,7 @@ pub(crate) const REPLACED: &str = "replaced";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Meaning {
     /// How a root was when tracking began.
-    FirstSight,
+    Baseline,
     /// Files were written, or went missing.
     Edit,
     /// A file was removed by name.
@@ -80,7 +80,7 @@ impl Meaning {
     /// The one table of what each action means. An unknown action is an edit.
     pub(crate) fn of(action: &str) -> Self {
         match action {
-            BASELINE => Self::FirstSight,
+            BASELINE => Self::Baseline,
             REMOVE_FILE => Self::FileRemoval,
             MOVE => Self::Move,
             DELETE | ARCHIVE | PURGE => Self::Deletion,

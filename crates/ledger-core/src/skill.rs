@@ -100,7 +100,7 @@ pub(crate) fn manifest_of(skill: &RelPath) -> Vec<u8> {
 impl Tree {
     /// The paths of the skills, archived ones too.
     pub fn skills(&self) -> BTreeSet<RelPath> {
-        if self.is_one_skill() {
+        if self.root_is_the_skill() {
             return BTreeSet::from([RelPath::root()]);
         }
         let marks = self.iter().filter(|(path, node)| node.is_link() || path.name() == MANIFEST.as_bytes());
@@ -111,7 +111,7 @@ impl Tree {
     pub(crate) fn has_live_skill(&self) -> bool {
         let is_mark = |path: &RelPath, node: &Node| node.is_link() || path.name() == MANIFEST.as_bytes();
         let mut marks = self.iter().filter(|(path, node)| !is_archived(path) && is_mark(path, node));
-        marks.any(|(path, _)| self.outermost_skill(path).is_some()) || self.is_one_skill()
+        marks.any(|(path, _)| self.outermost_skill(path).is_some()) || self.root_is_the_skill()
     }
 
     /// A digest of a whole skill, wherever it lies: every name, content, mode and link in it.
@@ -136,7 +136,7 @@ impl Tree {
 
     /// Whether `path` is a skill: it could be one, and no folder above it is.
     pub fn is_skill(&self, path: &RelPath) -> bool {
-        if self.is_one_skill() { path.is_root() } else { self.outermost_skill(path).as_ref() == Some(path) }
+        if self.root_is_the_skill() { path.is_root() } else { self.outermost_skill(path).as_ref() == Some(path) }
     }
 
     /// Whether `path` would be a skill if no folder above it were one.
@@ -149,7 +149,7 @@ impl Tree {
     }
 
     /// Whether the root itself is the only skill.
-    pub(crate) fn is_one_skill(&self) -> bool {
+    pub(crate) fn root_is_the_skill(&self) -> bool {
         let manifests = self.iter().filter(|(path, node)| path.name() == MANIFEST.as_bytes() && !node.is_dir());
         self.holds_manifest(&RelPath::root()) && manifests.take(2).count() == 1
     }

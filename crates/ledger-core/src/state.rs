@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::action::Meaning;
 use crate::copy_on_write::CopyOnWrite;
 use crate::deleted::Deleted;
-use crate::identity::{Kinship, Place};
+use crate::identity::{Place, Resemblance};
 use crate::lazy::Lazy;
 use crate::plan::split::join;
 use crate::skill::{is_archived, manifest_of, name_before_archiving};
@@ -283,8 +283,8 @@ fn is_still_needed(deletion: &Entry, arrival: &Entry, skill: &RelPath) -> bool {
         return departure != deletion.id.as_str();
     }
     let moves_in = arrival.moved_to.is_some() || arrival.moved_from.is_some() || arrival.came_from().is_some();
-    let kinship = Kinship::of(deletion, arrival, &Place::new(&arrival.root, skill));
-    moves_in || matches!(kinship, Kinship::Likely | Kinship::Unrelated)
+    let resemblance = Resemblance::of(deletion, arrival, &Place::new(&arrival.root, skill));
+    moves_in || matches!(resemblance, Resemblance::Likely | Resemblance::Unrelated)
 }
 
 /// Losing `SKILL.md` alone deletes a skill. Its other files may go later, and belong to it too.

@@ -69,7 +69,7 @@ impl Node {
     }
 }
 
-/// One path's passage from one node to another. `None` is absence.
+/// What stood at one path before and after. `None` is absence.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     /// Where.
@@ -159,7 +159,7 @@ impl Tree {
     }
 
     /// `from` and what is below it, as if that had the path `to`.
-    pub(crate) fn grafted(&self, from: &RelPath, to: &RelPath) -> Self {
+    pub(crate) fn relocated(&self, from: &RelPath, to: &RelPath) -> Self {
         self.within(from).filter_map(|(path, node)| Some((to.append(&path.relative_to(from)?), node.clone()))).collect()
     }
 

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Kinship, Passage, Place};
+use super::{Place, PlaceChange, Resemblance};
 use crate::action::Meaning;
 use crate::{Entry, EntryId, RelPath, State};
+
+/// A `seq` that stands for the present.
+pub(super) const AFTER_EVERY_ENTRY: u64 = u64::MAX;
 
 /// Tells skills apart within one [`Lineage`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,6 +93,16 @@ impl Lineage {
         (stage.is_present && stage.place == *place).then_some(holder)
     }
 
+    /// The skill that is at `place` after all the entries that were read.
+    pub(crate) fn occupant_now(&self, place: &Place) -> Option<SkillId> {
+        self.occupant(place, AFTER_EVERY_ENTRY)
+    }
+
+    /// The skill that came to `place` last, even if it has left again.
+    pub(crate) fn last_holder(&self, place: &Place) -> Option<SkillId> {
+        self.holder(place, AFTER_EVERY_ENTRY)
+    }
+
     /// Every skill that was ever at `place`, oldest first.
     pub(crate) fn all_holders(&self, place: &Place) -> impl Iterator<Item = SkillId> {
         self.holders.get(place).into_iter().flatten().map(|(_, skill)| *skill)
@@ -112,8 +125,8 @@ impl Lineage {
     }
 
     /// The skill that the entry `seq` is about.
-    pub(crate) fn subject_of(&self, passage: &Passage, seq: u64) -> Option<SkillId> {
-        self.holder(passage.places().last()?, seq)
+    pub(crate) fn skill_of_entry(&self, place_change: &PlaceChange, seq: u64) -> Option<SkillId> {
+        self.holder(place_change.places().last()?, seq)
     }
 
     pub(crate) fn skills(&self) -> impl Iterator<Item = SkillId> + use<> {
@@ -154,15 +167,15 @@ impl Lineage {
     fn read(&mut self, seq: u64, entry: Entry) {
         // A repair knows how lost entries ended, and not what they were.
         let is_unsure = entry.is_unsure() || entry.meaning() == Meaning::Repair;
-        match Passage::of(&entry) {
-            Passage::Outside => {}
+        match PlaceChange::of(&entry) {
+            PlaceChange::NoSkill => {}
             // Another writer's row is read before the scan that first finds its skill.
-            Passage::Stays(place) if entry.imported && self.occupant(&place, seq).is_none() => {
+            PlaceChange::Stays(place) if entry.imported && self.occupant(&place, seq).is_none() => {
                 let skill = self.occupant_or_new(&place, seq);
                 self.known_from_a_row.insert(skill);
             }
-            Passage::Stays(place) => {
-                let skill = self.holder(&place, seq).unwrap_or_else(|| self.there_all_along(&place));
+            PlaceChange::Stays(place) => {
+                let skill = self.holder(&place, seq).unwrap_or_else(|| self.add_skill_there_all_along(&place));
                 if entry.is_unsure() {
                     self.rewrites.entry(skill).or_default().insert(entry.id.to_string(), seq);
                 }
@@ -173,7 +186,7 @@ impl Lineage {
                     }
                 }
             }
-            Passage::Leaves(place) => {
+            PlaceChange::Leaves(place) => {
                 let skill = self.occupant_or_new(&place, seq);
                 self.last_to_leave.insert(place.name(), skill);
                 self.left_by_entry.insert(entry.id.to_string(), skill);
@@ -181,22 +194,22 @@ impl Lineage {
                 self.skills[skill.0].push(gone);
             }
             // A repair repeats a move whose own entry the state still has.
-            Passage::Moves { from, to }
+            PlaceChange::Moves { from, to }
                 if entry.meaning() == Meaning::Repair
                     && self.occupant(&from, seq).is_none()
                     && self.occupant(&to, seq).is_some() => {}
-            Passage::Moves { from, to } => {
+            PlaceChange::Moves { from, to } => {
                 let skill = self.occupant_or_new(&from, seq);
                 self.put(skill, seq, to, is_unsure);
             }
-            Passage::Arrives(place) => self.read_arrival(seq, &entry, place),
+            PlaceChange::Arrives(place) => self.read_arrival(seq, &entry, place),
         }
     }
 
     fn read_arrival(&mut self, seq: u64, entry: &Entry, place: Place) {
-        if matches!(entry.meaning(), Meaning::FirstSight | Meaning::Repair) {
+        if matches!(entry.meaning(), Meaning::Baseline | Meaning::Repair) {
             if !self.knows(&place) {
-                self.there_all_along(&place);
+                self.add_skill_there_all_along(&place);
             }
             if self.occupant(&place, seq).is_some() {
                 return;
@@ -231,7 +244,7 @@ impl Lineage {
             return Some((skill, false));
         }
         // The entry by which it went is lost, so the lineage still has it where it was.
-        if let (None, Some(skill)) = (arrival.came_from(), self.occupant(place, u64::MAX)) {
+        if let (None, Some(skill)) = (arrival.came_from(), self.occupant_now(place)) {
             return Some((skill, true));
         }
         // It left before the oldest entry that was read.
@@ -244,9 +257,9 @@ impl Lineage {
 
     /// For a skill that someone else put back, or an undo that did not say whom it brought.
     fn guess_who_returns(&self, arrival: &Entry, place: &Place) -> Option<(SkillId, bool)> {
-        const MOST_CANDIDATES: usize = 8;
+        const MAX_CANDIDATES: usize = 8;
         let mut gone = Vec::new();
-        for (_, skill) in self.holders.get(place)?.iter().rev().take(MOST_CANDIDATES) {
+        for (_, skill) in self.holders.get(place)?.iter().rev().take(MAX_CANDIDATES) {
             let stage = self.now(*skill);
             if let Some(departure) = &stage.departure
                 && stage.place == *place
@@ -256,10 +269,10 @@ impl Lineage {
         }
         let mut guess = None;
         for (index, (skill, departure)) in gone.into_iter().enumerate() {
-            match Kinship::of(departure, arrival, place) {
-                Kinship::Same => return Some((skill, false)),
-                Kinship::SameFolder if index == 0 => guess = Some((skill, false)),
-                Kinship::Likely if index == 0 => guess = Some((skill, true)),
+            match Resemblance::of(departure, arrival, place) {
+                Resemblance::Same => return Some((skill, false)),
+                Resemblance::SameFolder if index == 0 => guess = Some((skill, false)),
+                Resemblance::Likely if index == 0 => guess = Some((skill, true)),
                 _ => {}
             }
         }
@@ -271,7 +284,7 @@ impl Lineage {
             return skill;
         }
         if !self.knows(place) {
-            return self.there_all_along(place);
+            return self.add_skill_there_all_along(place);
         }
         // It came unrecorded, as a skill within another does when that one's `SKILL.md` goes.
         self.skills.push(Vec::new());
@@ -280,7 +293,7 @@ impl Lineage {
         skill
     }
 
-    fn there_all_along(&mut self, place: &Place) -> SkillId {
+    fn add_skill_there_all_along(&mut self, place: &Place) -> SkillId {
         let skill = SkillId(self.skills.len());
         self.skills.push(vec![Stage {
             since: 0,

@@ -13,7 +13,7 @@ use crate::skill::{manifest_of, name_before_archiving};
 use crate::{Digest, Hasher, Node, RelPath, Tree};
 
 /// Among more equal candidates than this, nobody can tell which went where.
-const MOST_RIVALS: usize = 16;
+const MAX_RIVALS: usize = 16;
 
 /// A `SKILL.md` whose text the [`Matcher`] wants. The file at `path` may still hold it.
 pub(crate) struct ManifestAt {
@@ -267,7 +267,7 @@ impl Matcher {
         }
         let mut pairs = Vec::new();
         for [leaving, arriving] in groups.into_values() {
-            let is_crowded = leaving.len() * arriving.len() > MOST_RIVALS * MOST_RIVALS;
+            let is_crowded = leaving.len() * arriving.len() > MAX_RIVALS * MAX_RIVALS;
             let mut options = Vec::new();
             for (rank, &from) in leaving.iter().enumerate() {
                 // In a crowd, skills are taken to have kept their order.
@@ -300,7 +300,7 @@ impl Matcher {
             }
         }
         // A line that many skills have is boilerplate, and points to none of them.
-        holders_of_line.retain(|_, holders| holders.len() <= MOST_RIVALS);
+        holders_of_line.retain(|_, holders| holders.len() <= MAX_RIVALS);
 
         let mut options = Vec::new();
         let mut doubtful = BTreeSet::new();

@@ -4,16 +4,16 @@
 //! When changes are recorded, [`Matcher`] decides which skills moved, and the entries say so.
 //! [`Lineage`] reads that back, and answers where a skill is now and where it was then.
 
-mod kinship;
 mod lineage;
 mod matcher;
 mod moves;
 mod place;
+mod resemblance;
 mod wording;
 
-pub(crate) use kinship::Kinship;
 pub(crate) use lineage::{Lineage, SkillId};
 pub(crate) use matcher::{ManifestAt, Matcher};
 pub(crate) use moves::{HeldElsewhere, Move, Moves, Return, Settled, Whereabouts};
-pub(crate) use place::{Passage, Place};
+pub(crate) use place::{Place, PlaceChange};
+pub(crate) use resemblance::Resemblance;
 pub(crate) use wording::Wording;

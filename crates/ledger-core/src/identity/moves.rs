@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lineage, Passage, Place, SkillId};
+use super::lineage::AFTER_EVERY_ENTRY;
+use super::{Lineage, Place, PlaceChange, SkillId};
 use crate::action::Meaning;
 use crate::{Entry, EntryId, action};
 
@@ -107,7 +108,7 @@ pub(crate) struct Whereabouts {
 impl Whereabouts {
     /// `is_skill` has the last word, since a skill within another comes and goes with no entry of its own.
     pub(crate) fn now(lineage: &Lineage, is_skill: &dyn Fn(&Place) -> bool) -> Self {
-        Self::at(lineage, u64::MAX, is_skill)
+        Self::at(lineage, AFTER_EVERY_ENTRY, is_skill)
     }
 
     /// Just after the entry `seq`.
@@ -190,17 +191,17 @@ impl Moves {
         let mut departures = BTreeMap::new();
         let mut arrivals = BTreeMap::new();
         for (index, entry) in entries.iter_mut().enumerate() {
-            let start = match Passage::of(entry) {
-                Passage::Outside => continue,
-                Passage::Arrives(place) => {
+            let start = match PlaceChange::of(entry) {
+                PlaceChange::NoSkill => continue,
+                PlaceChange::Arrives(place) => {
                     arrivals.insert(place, index);
                     continue;
                 }
-                Passage::Leaves(place) => {
+                PlaceChange::Leaves(place) => {
                     departures.insert(place.clone(), index);
                     place
                 }
-                Passage::Stays(place) | Passage::Moves { from: place, .. } => place,
+                PlaceChange::Stays(place) | PlaceChange::Moves { from: place, .. } => place,
             };
             if self.unsure.contains(&start) {
                 entry.set_unsure();

@@ -55,9 +55,9 @@ impl TryFrom<(String, Vec<u8>)> for Place {
 
 /// What an entry does to the place of its skill.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Passage {
+pub(crate) enum PlaceChange {
     /// The entry is about no one skill.
-    Outside,
+    NoSkill,
     Stays(Place),
     Arrives(Place),
     Leaves(Place),
@@ -67,9 +67,9 @@ pub(crate) enum Passage {
     },
 }
 
-impl Passage {
+impl PlaceChange {
     pub(crate) fn of(entry: &Entry) -> Self {
-        let Some(folder) = entry.skill_folder() else { return Self::Outside };
+        let Some(folder) = entry.skill_folder() else { return Self::NoSkill };
         let own = Place::new(&entry.root, &folder);
         let named = |name: &Option<String>| Some(Place::new(&entry.root, &entry.skill_path(name.as_ref()?)?));
         if let Some(to) = named(&entry.moved_to) {
@@ -87,7 +87,7 @@ impl Passage {
 
     pub(crate) fn places(&self) -> Vec<&Place> {
         match self {
-            Self::Outside => Vec::new(),
+            Self::NoSkill => Vec::new(),
             Self::Stays(place) | Self::Arrives(place) | Self::Leaves(place) => vec![place],
             Self::Moves { from, to } => vec![from, to],
         }
@@ -120,7 +120,7 @@ impl Entry {
 
     /// Whether a skill comes, goes or changes its place by this entry.
     pub(crate) fn moves_a_skill(&self) -> bool {
-        !matches!(Passage::of(self), Passage::Stays(_) | Passage::Outside)
+        !matches!(PlaceChange::of(self), PlaceChange::Stays(_) | PlaceChange::NoSkill)
     }
 
     /// The id of the entry by which the arriving skill had gone.

@@ -37,7 +37,7 @@ impl Ledger {
         for ((root, time), deletions) in groups {
             let names: Vec<_> = deletions.iter().map(|entry| last_segment(&entry.skill).to_owned()).collect();
             let mut backup = other.backup(&root, &names, time).await.unwrap_or_else(|error| {
-                self.tell(Event::Warning(format!("a deleted skill cannot be completed from its backup: {error}")));
+                self.notify(Event::Warning(format!("a deleted skill cannot be completed from its backup: {error}")));
                 Backup::default()
             });
             let used = all.entry(root).or_default();

@@ -4,30 +4,30 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Ledger;
 use crate::backend::{Scope, SkipReason};
-use crate::identity::{ManifestAt, Matcher, Moves, Passage, Place, Wording};
+use crate::identity::{ManifestAt, Matcher, Moves, Place, PlaceChange, Wording};
 use crate::plan::describe::{Difference, baseline, describe_all};
-use crate::plan::disk::Disk;
+use crate::plan::disk::RootOnDisk;
 use crate::{Change, Content, Digest, Entry, Event, Node, Origin, RelPath, Result, State};
 
 /// Roots by name, as they were found.
-pub(super) type Disks = BTreeMap<String, Disk>;
+pub(super) type RootsOnDisk = BTreeMap<String, RootOnDisk>;
 
 impl Ledger {
-    pub(super) async fn look(&self, state: &State, root: &str) -> Result<Disk> {
+    pub(super) async fn scan_root(&self, state: &State, root: &str) -> Result<RootOnDisk> {
         let scan = self.tree.scan(root, &Scope::Quick).await?;
         for skipped in scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored) {
-            self.tell(Event::Skipped(root.into(), skipped.clone()));
+            self.notify(Event::Skipped(root.into(), skipped.clone()));
         }
-        Ok(Disk::new(state.tree(root), scan))
+        Ok(RootOnDisk::new(state.tree(root), scan))
     }
 
     /// A root that cannot be read is left out, with a warning.
-    pub(super) async fn look_everywhere(&self, state: &State) -> Disks {
-        let mut disks = Disks::new();
+    pub(super) async fn scan_all_roots(&self, state: &State) -> RootsOnDisk {
+        let mut disks = RootsOnDisk::new();
         for root in self.tree.roots() {
-            match self.look(state, &root).await {
+            match self.scan_root(state, &root).await {
                 Ok(disk) => _ = disks.insert(root, disk),
-                Err(error) => self.tell(Event::Warning(format!("root {root} is left out: {error}"))),
+                Err(error) => self.notify(Event::Warning(format!("root {root} is left out: {error}"))),
             }
         }
         disks
@@ -35,14 +35,14 @@ impl Ledger {
 
     /// The entries that bring the recorded state up to `disks`. Where a skill came or went, the other
     /// roots are added to `disks`, since it may have moved between two of them.
-    pub(super) async fn find_changes(&self, state: &State, disks: &mut Disks, origin: &Origin) -> Vec<Entry> {
+    pub(super) async fn find_changes(&self, state: &State, disks: &mut RootsOnDisk, origin: &Origin) -> Vec<Entry> {
         let mut others = self.tree.roots();
         others.retain(|root| !disks.contains_key(root) && state.trees.contains_key(root));
         if !others.is_empty() && differences(state, disks).iter().any(Difference::has_comings_or_goings) {
             for root in others {
                 // A root that nobody asked about has its faults reported when somebody does.
                 if let Ok(scan) = self.tree.scan(&root, &Scope::Quick).await {
-                    let disk = Disk::new(state.tree(&root), scan);
+                    let disk = RootOnDisk::new(state.tree(&root), scan);
                     disks.insert(root, disk);
                 }
             }
@@ -90,7 +90,7 @@ impl Ledger {
     }
 }
 
-fn differences<'a>(state: &'a State, disks: &'a Disks) -> Vec<Difference<'a>> {
+fn differences<'a>(state: &'a State, disks: &'a RootsOnDisk) -> Vec<Difference<'a>> {
     let mut differences = Vec::new();
     for (root, disk) in disks {
         if let Some(recorded) = state.trees.get(root) {
@@ -108,7 +108,7 @@ pub(super) fn with_related(entries: Vec<Entry>, is_wanted: impl Fn(&Entry) -> bo
         return entries;
     }
     let names_of = |entry: &Entry| {
-        let mut names: Vec<String> = Passage::of(entry).places().into_iter().map(Place::name).collect();
+        let mut names: Vec<String> = PlaceChange::of(entry).places().into_iter().map(Place::name).collect();
         names.extend(entry.left_for().map(String::from));
         names.extend(entry.came_from().map(String::from));
         names

@@ -49,7 +49,7 @@ impl Ledger {
                 Err(Error::MissingBlob { .. }) => Ok(Content::Unavailable("content not in this store")),
                 Err(Error::CorruptBlob { .. }) => Ok(Content::Unavailable("its blob is corrupt")),
                 Err(unreadable @ (Error::Backend { .. } | Error::Invalid(_))) => {
-                    self.tell(crate::Event::Warning(unreadable.to_string()));
+                    self.notify(crate::Event::Warning(unreadable.to_string()));
                     Ok(Content::Unavailable("its content cannot be read now"))
                 }
                 other => other,

@@ -7,11 +7,11 @@ use futures::TryStreamExt;
 
 use super::Ledger;
 use super::journal::Intent;
-use super::load::Loaded;
+use super::load::LoadedState;
 use super::record::Record;
 use crate::backend::{Access, BlobStore, BlobStoreExt, Scope};
 use crate::memory::MemoryBlobs;
-use crate::plan::disk::Disk;
+use crate::plan::disk::RootOnDisk;
 use crate::plan::edit::{SkillEdit, edited};
 use crate::plan::settle::{End, settle};
 use crate::skill::is_archived;
@@ -31,7 +31,7 @@ pub struct Edited {
 
 struct Planned {
     skill: Skill,
-    disk: Disk,
+    disk: RootOnDisk,
     changes: Vec<Change>,
     content: Option<Bytes>,
     origin: Origin,
@@ -50,7 +50,7 @@ impl Ledger {
     /// Of two edits at once, both land or one is refused. If the ledger fails, the change is still made.
     pub async fn edit_skill(&self, name: &str, edit: &SkillEdit, origin: &Origin) -> Result<Edited> {
         let must_record = matches!(edit, SkillEdit::Purge);
-        let (planned, cause, _lock) = match self.begin(Access::Capture).await {
+        let (planned, cause, _lock) = match self.lock_and_load(Access::Capture).await {
             Ok((mut loaded, locks)) => {
                 let planned = self.plan_edit(&loaded.state, name, edit, origin).await?;
                 if planned.moves_a_redacted_file(&loaded.state) {
@@ -58,7 +58,7 @@ impl Ledger {
                 }
                 match self.record_edit(&mut loaded, &planned, edit).await {
                     Ok(entries) => {
-                        self.end(locks, &entries).await;
+                        self.unlock_and_sweep(locks, &entries).await;
                         return Ok(Edited { skill: planned.skill, entries, unrecorded: None });
                     }
                     Err(error @ Error::Unfinished(_)) => return Err(error),
@@ -84,7 +84,7 @@ impl Ledger {
     }
 
     async fn plan_edit(&self, state: &State, name: &str, edit: &SkillEdit, origin: &Origin) -> Result<Planned> {
-        let mut disks = self.look_everywhere(state).await;
+        let mut disks = self.scan_all_roots(state).await;
         let roots: Roots = disks.iter().map(|(root, disk)| (root.clone(), disk.tree.clone())).collect();
         let (archived, live): (Vec<_>, Vec<_>) = Skill::all_in(&roots).partition(|skill| is_archived(&skill.path));
         let skill = match edit {
@@ -135,7 +135,7 @@ impl Ledger {
         self.guard_redacted(state, edit, &changes)?;
         if edit.file().is_none() && after.get(&skill.path).is_some() {
             let why = "it holds ignored or unreadable files, which were never recorded, or a mount point";
-            self.tell(Event::Warning(format!("the folder {} stays: {why}", skill.path)));
+            self.notify(Event::Warning(format!("the folder {} stays: {why}", skill.path)));
         }
         Ok(Planned { changes, skill, disk, content, origin })
     }
@@ -154,12 +154,12 @@ impl Ledger {
                     "{path} was redacted, so this is its only copy; move it away or remove it by name first"
                 )));
             }
-            self.tell(Event::Warning(format!("{path} was redacted, so this change cannot be undone")));
+            self.notify(Event::Warning(format!("{path} was redacted, so this change cannot be undone")));
         }
         Ok(())
     }
 
-    async fn record_edit(&self, loaded: &mut Loaded, planned: &Planned, edit: &SkillEdit) -> Result<Vec<Entry>> {
+    async fn record_edit(&self, loaded: &mut LoadedState, planned: &Planned, edit: &SkillEdit) -> Result<Vec<Entry>> {
         let root = &planned.skill.root;
         let mut drift = self.record_locked(loaded, &Record::default().path(root, RelPath::root())).await?;
         if let Some((_, error)) = drift.failures.pop() {
@@ -184,7 +184,7 @@ impl Ledger {
     }
 
     /// For a change that cannot go through the store. A scan before it keeps other changes off its account.
-    async fn edit_and_then_record(&self, loaded: &mut Loaded, planned: Planned) -> Result<Edited> {
+    async fn edit_and_then_record(&self, loaded: &mut LoadedState, planned: Planned) -> Result<Edited> {
         let scan_for = |origin: Origin| Record::new(origin).path(&planned.skill.root, RelPath::root());
         let earlier = self.record_locked(loaded, &scan_for(Origin::default())).await;
         self.apply_unrecorded(&planned).await?;
@@ -223,7 +223,7 @@ impl Ledger {
             self.tree.apply(root, &leaving, &blobs).await
         };
         let Err(cause) = attempt.await else { return Ok(()) };
-        let disk = Disk::new(&planned.disk.tree, self.tree.scan(root, &Scope::Quick).await?);
+        let disk = RootOnDisk::new(&planned.disk.tree, self.tree.scan(root, &Scope::Quick).await?);
         let back = disk.tree.diff(&settle(&disk, &planned.changes, End::Old));
         match self.tree.apply(root, &back, &blobs).await {
             Ok(()) => Err(Error::Reversed(Box::new(cause))),
@@ -232,10 +232,10 @@ impl Ledger {
     }
 }
 
-fn new_skill(name: &str, disks: &BTreeMap<String, Disk>, live: &[Skill]) -> Result<Skill> {
+fn new_skill(name: &str, disks: &BTreeMap<String, RootOnDisk>, live: &[Skill]) -> Result<Skill> {
     let named = name.split_once(':').and_then(|(root, path)| Some((disks.get_key_value(root)?, path)));
     // A root that is itself one skill has no room for another.
-    let mut roomy = disks.iter().filter(|(_, disk)| !disk.tree.is_one_skill());
+    let mut roomy = disks.iter().filter(|(_, disk)| !disk.tree.root_is_the_skill());
     let only = roomy.next().filter(|_| roomy.next().is_none()).map(|root| (root, name));
     let candidates = disks.keys().map(|root| format!("{root}:{name}")).collect();
     let ((root, disk), path) =

@@ -7,13 +7,13 @@ use futures::TryStreamExt;
 use super::Ledger;
 use super::lineage::lookup_for;
 use crate::action::Meaning;
-use crate::identity::{Passage, Place};
-use crate::plan::fill::Fill;
+use crate::identity::{Place, PlaceChange};
+use crate::plan::fill::FillSearch;
 use crate::{Entry, Result};
 
 impl Ledger {
     /// Adds to each deletion among `entries`, which are not recorded yet, the files that left its skill shortly before.
-    pub(super) async fn fill(&self, entries: &mut [Entry]) -> Result<()> {
+    pub(super) async fn fill_deletions(&self, entries: &mut [Entry]) -> Result<()> {
         let mut deletions = Vec::new();
         for entry in entries.iter_mut().filter(|entry| !entry.imported && entry.meaning() == Meaning::Deletion) {
             if let Some(skill) = entry.skill_path(&entry.skill) {
@@ -25,7 +25,8 @@ impl Ledger {
         }
         let places: Vec<Place> = deletions.iter().map(|(place, _)| place.clone()).collect();
         let now = self.now();
-        let mut fills: Vec<_> = deletions.iter().map(|(place, entry)| Fill::new(entry, &place.path, now)).collect();
+        let mut fills: Vec<_> =
+            deletions.iter().map(|(place, entry)| FillSearch::new(entry, &place.path, now)).collect();
         let since = self.newest_too_old(&places, &fills).await?;
         let lineage = self.lineage(&places, since, BTreeMap::new()).await?;
 
@@ -33,7 +34,7 @@ impl Ledger {
         let mut fill_of_place = BTreeMap::new();
         let mut all_places: Vec<&Place> = places.iter().collect();
         for (index, place) in places.iter().enumerate() {
-            if let Some(skill) = lineage.occupant(place, u64::MAX) {
+            if let Some(skill) = lineage.occupant_now(place) {
                 fill_of_skill.insert(skill, index);
                 all_places.extend(lineage.stages(skill).iter().map(|stage| &stage.place));
             } else if !lineage.knows(place) {
@@ -46,14 +47,14 @@ impl Ledger {
             if seq <= since {
                 break;
             }
-            let passage = Passage::of(&entry);
-            let index = match lineage.subject_of(&passage, seq) {
+            let place_change = PlaceChange::of(&entry);
+            let index = match lineage.skill_of_entry(&place_change, seq) {
                 Some(skill) => fill_of_skill.get(&skill),
-                None => passage.places().first().and_then(|place| fill_of_place.get(place)),
+                None => place_change.places().first().and_then(|place| fill_of_place.get(place)),
             };
             if let Some(&index) = index {
                 // For a move, the new place comes first: a file that is there did not leave the skill.
-                for place in passage.places().into_iter().rev() {
+                for place in place_change.places().into_iter().rev() {
                     fills[index].read(&entry, &place.path);
                 }
             }
@@ -65,8 +66,8 @@ impl Ledger {
     }
 
     /// The `seq` of the newest entry about `places` that is too old for `fills`, or 0. No older one matters.
-    async fn newest_too_old(&self, places: &[Place], fills: &[Fill]) -> Result<u64> {
-        if fills.iter().any(Fill::follows_a_session) {
+    async fn newest_too_old(&self, places: &[Place], fills: &[FillSearch]) -> Result<u64> {
+        if fills.iter().any(FillSearch::follows_a_session) {
             return Ok(0);
         }
         let mut entries = self.entries(lookup_for(places));

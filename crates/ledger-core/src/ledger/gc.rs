@@ -77,13 +77,13 @@ impl Ledger {
     /// deleted skill or ref needs. It refuses a shared blob store.
     pub async fn gc(&self) -> Result<GcPlan> {
         self.refuse_shared_blobs()?;
-        let _held = self.begin(Access::Collect).await?;
+        let _held = self.lock_and_load(Access::Collect).await?;
         self.sweep(Sweep::Full).await
     }
 
     /// Applies the [`Retention`](crate::Retention) to the log and leaves the blobs, which may be shared.
     pub async fn trim(&self) -> Result<GcPlan> {
-        let _held = self.begin(Access::Collect).await?;
+        let _held = self.lock_and_load(Access::Collect).await?;
         self.sweep(Sweep::LogOnly).await
     }
 
@@ -109,11 +109,11 @@ impl Ledger {
     pub(super) async fn sweep_if_due(&self) {
         let attempt = async {
             if self.retention.automatic && !self.blobs.is_shared() && self.is_due().await? {
-                let _held = self.begin(Access::Collect).await?;
+                let _held = self.lock_and_load(Access::Collect).await?;
                 if self.is_due().await? {
                     let plan = self.sweep(Sweep::Automatic).await?;
                     if let Some(newest) = plan.last_dropped.last() {
-                        self.tell(Event::Note(format!(
+                        self.notify(Event::Note(format!(
                             "history passed its limit, so the {} entries up to {} were trimmed",
                             plan.dropped_entries, newest.ts
                         )));
@@ -123,7 +123,7 @@ impl Ledger {
             Ok::<_, Error>(())
         };
         if let Err(error) = attempt.await {
-            self.tell(Event::Warning(format!("old history could not be trimmed: {error}")));
+            self.notify(Event::Warning(format!("old history could not be trimmed: {error}")));
         }
     }
 
@@ -208,13 +208,13 @@ impl Ledger {
         let mut cut = cut_with(if sweep == Sweep::Automatic { LONGEST_GAP_UNASKED } else { LONGEST_GAP_ASKED });
         // A checkpoint made now would lack what only the cache still knows.
         if cut > 0 && survey.damage.iter().any(Damage::is_loss) {
-            self.tell(Event::Warning(
+            self.notify(Event::Warning(
                 "history is not trimmed until the log is repaired, since it has lost entries".into(),
             ));
             cut = 0;
         } else if cut < cut_with(Duration::MAX) {
-            let news = "the clock has jumped, so entries that look expired by it are kept; check the clock";
-            self.tell(Event::Warning(news.into()));
+            let message = "the clock has jumped, so entries that look expired by it are kept; check the clock";
+            self.notify(Event::Warning(message.into()));
         }
         // Otherwise only the command's own entries are in the way, and the next command can trim those.
         let may_stay_due = self.retention.keep.is_some() || !survey.damage.is_empty();

@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, future};
 
 use super::Ledger;
-use super::subject::Subject;
+use super::subject::SkillFilter;
 use crate::backend::{Line, Lookup, Position};
 use crate::loss::{DAMAGE, DamageRecord};
 use crate::plan::chain::Break;
@@ -93,7 +93,7 @@ impl Ledger {
         };
         let key = filter.batch.as_deref().map(Lookup::batch_key);
         let key = key.or(filter.session.as_deref().map(Lookup::session_key));
-        let keys = key.map(|key| vec![key]).or(subject.as_ref().map(Subject::keys));
+        let keys = key.map(|key| vec![key]).or(subject.as_ref().map(SkillFilter::keys));
         let grep = filter.grep.clone();
         let end = match &filter.before {
             Some(id) => Some(self.find(id).await?.0),
@@ -187,10 +187,10 @@ impl Ledger {
         match gaps.into_iter().filter(|lost_after| *lost_after < seq).min() {
             Some(0) => Err(Error::Damaged("the state at that point is not known: the log has lost its start".into())),
             Some(lost_after) => {
-                let news = format!(
+                let message = format!(
                     "the log has lost entries after seq {lost_after}, so the state at that point may lack their changes"
                 );
-                self.tell(Event::Warning(news));
+                self.notify(Event::Warning(message));
                 Ok(())
             }
             None => Ok(()),
@@ -223,9 +223,9 @@ impl Ledger {
         }
         let (count, is_a_guess) = count_until(&stamps, time);
         if is_a_guess {
-            let news =
+            let message =
                 "some entries' times are out of order, so the point for that time is a guess; an entry's id is exact";
-            self.tell(Event::Warning(news.into()));
+            self.notify(Event::Warning(message.into()));
         }
         if let Some(&seq) = seqs[..count].last() {
             return Ok(seq);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::TryStreamExt;
 
 use super::Ledger;
-use super::load::Loaded;
+use super::load::LoadedState;
 use super::record::{Recorded, new_files};
 use crate::backend::{Lookup, OtherWriter, Rows};
 use crate::plan::adopt::adopt;
@@ -16,11 +16,11 @@ const CURSOR: &str = "imported/";
 
 impl Ledger {
     /// Appends the new rows of `root`. Trouble with the other writer's files only gives a warning.
-    pub(super) async fn import(&self, loaded: &mut Loaded, root: &str, found: &mut Recorded) -> Result<()> {
+    pub(super) async fn import(&self, loaded: &mut LoadedState, root: &str, found: &mut Recorded) -> Result<()> {
         let Some(other) = &self.other_writer else { return Ok(()) };
         let cursor = loaded.state.get_ref(&format!("{CURSOR}{root}")).map(|kept| &kept.value);
         let Rows { entries: mut rows, mut problems } = other.rows(root, cursor).await.unwrap_or_else(|error| {
-            self.tell(crate::Event::Warning(error.to_string()));
+            self.notify(crate::Event::Warning(error.to_string()));
             Rows::default()
         });
         let Some((_, end)) = rows.last().cloned() else {
@@ -40,8 +40,8 @@ impl Ledger {
             entries.push(Entry { root: root.into(), ..Entry::new(action::IMPORT, &Origin::default()) });
         }
         entries.last_mut().map(|last| last.refs.insert(format!("{CURSOR}{root}"), Some(Ref::new(end))));
-        self.fill(&mut entries).await?;
-        found.entries.extend(self.commit_found(loaded, entries).await?);
+        self.fill_deletions(&mut entries).await?;
+        found.entries.extend(self.append_scanned(loaded, entries).await?);
         problems.into_iter().for_each(|(problem, count)| *found.import_problems.entry(problem).or_default() += count);
         Ok(())
     }
@@ -64,7 +64,7 @@ impl Ledger {
         // Rows from before the baseline are history only.
         let mut now = state.trees.contains_key(root).then(|| state.clone());
         let disk = match &now {
-            Some(state) => self.look(state, root).await.ok(),
+            Some(state) => self.scan_root(state, root).await.ok(),
             None => None,
         };
         let (mut entries, mut stored, mut missing) = (Vec::<Entry>::new(), state.redacted(), BTreeSet::new());

@@ -9,8 +9,8 @@ use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::Ledger;
-use super::load::Loaded;
-use super::record::{draft, new_files};
+use super::load::LoadedState;
+use super::record::{describe_unrecorded, new_files};
 use crate::backend::{Access, Lookup};
 use crate::identity::{Matcher, Moves};
 use crate::plan::describe::{Difference, describe_all};
@@ -156,14 +156,14 @@ impl Ledger {
     /// operation that writes does this by itself. It happens even while recording is off.
     pub async fn recover(&self) -> Result<()> {
         if self.tree.journal().await?.is_some() {
-            self.clone().with_recording(true).begin_even_if_half_recovered(Access::Capture).await?;
+            self.clone().with_recording(true).lock_and_settle_journal(Access::Capture).await?;
         }
         Ok(())
     }
 
     /// Notes that the roots are about to be written as the log will have them at `seq`. Without that, the
     /// next scan after a crash would record whatever is not written yet as deleted.
-    pub(super) async fn announce_recovery(&self, seq: u64) -> Result<()> {
+    pub(super) async fn write_recovery_journal(&self, seq: u64) -> Result<()> {
         self.write_journal(&Intent { seq, batch: self.new_id(), ..Intent::new(RECOVER, &Origin::default()) }).await
     }
 
@@ -173,7 +173,7 @@ impl Ledger {
     }
 
     /// Changes roots that are as `loaded` has them, wholly or not at all.
-    pub(super) async fn carry_out(&self, loaded: &mut Loaded, mut intent: Intent) -> Result<Vec<Entry>> {
+    pub(super) async fn carry_out(&self, loaded: &mut LoadedState, mut intent: Intent) -> Result<Vec<Entry>> {
         intent.seq = loaded.state.seq;
         intent.batch = self.new_id();
         let changes = intent.changes()?;
@@ -188,12 +188,12 @@ impl Ledger {
         let known = std::mem::take(&mut intent.moves);
         intent.moves = self.match_skills(Matcher::new(&differences, known)).await;
         let mut entries = intent.entries(differences);
-        self.fill(&mut entries).await?;
+        self.fill_deletions(&mut entries).await?;
         self.complete_from_backups(&loaded.state, &mut entries).await?;
         if let Err(error) = self.make_durable(loaded, &intent, &changes).await {
             // The journal may have been written without being confirmed.
             if !matches!(self.tree.journal().await, Ok(None)) {
-                let _ = self.withdraw().await;
+                let _ = self.cancel_journal().await;
             }
             return Err(error.safety());
         }
@@ -221,18 +221,28 @@ impl Ledger {
     }
 
     /// Makes sure that the store holds what is about to be overwritten, and the intent.
-    async fn make_durable(&self, loaded: &Loaded, intent: &Intent, changes: &[(String, Vec<Change>)]) -> Result<()> {
+    async fn make_durable(
+        &self,
+        loaded: &LoadedState,
+        intent: &Intent,
+        changes: &[(String, Vec<Change>)],
+    ) -> Result<()> {
         for (root, changes) in changes {
             let doomed =
                 changes.iter().filter_map(|change| Some((change.path.clone(), change.before.as_ref()?.digest()?)));
-            self.store_exactly(&loaded.state, root, doomed.collect()).await?;
+            self.store_or_fail_if_changed(&loaded.state, root, doomed.collect()).await?;
         }
         self.blobs.flush().await?;
         self.probe_log(loaded).await?;
         self.write_journal(intent).await
     }
 
-    async fn commit_intent(&self, loaded: &mut Loaded, intent: &Intent, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
+    async fn commit_intent(
+        &self,
+        loaded: &mut LoadedState,
+        intent: &Intent,
+        mut entries: Vec<Entry>,
+    ) -> Result<Vec<Entry>> {
         if entries.is_empty() && !intent.refs.is_empty() {
             let (root, skill) = intent.subject.clone();
             let mut entry = Entry { root, skill, ..Entry::new(&intent.action, &intent.origin) };
@@ -245,7 +255,7 @@ impl Ledger {
             last.refs_before =
                 intent.refs.keys().map(|name| (name.clone(), loaded.state.get_ref(name).cloned())).collect();
         }
-        self.commit(loaded, entries, &intent.batch).await
+        self.append_chained(loaded, entries, &intent.batch).await
     }
 
     /// Entries are appended only once the roots are wholly changed, so one of them is proof.
@@ -261,24 +271,25 @@ impl Ledger {
         Ok(false)
     }
 
-    pub(super) async fn settle_journal(&self, loaded: &mut Loaded) -> Result<Journal> {
+    pub(super) async fn settle_journal(&self, loaded: &mut LoadedState) -> Result<Journal> {
         let Some(journal) = self.tree.journal().await? else { return Ok(Journal::Settled) };
         match serde_json::from_slice::<Intent>(&journal).ok().filter(|intent| intent.changes().is_ok()) {
             Some(intent) if intent.action == RECOVER && intent.roots.is_empty() => {
                 // No file is written before all of the log is here.
                 if loaded.state.seq >= intent.seq {
                     self.write_missing_files(&loaded.state).await?;
-                    self.tell(Event::Recovered("finished an interrupted recovery".into()));
+                    self.notify(Event::Recovered("finished an interrupted recovery".into()));
                 } else if loaded.state.seq > 0 {
                     return Ok(Journal::HalfRecovered);
                 }
-                self.withdraw().await?;
+                self.cancel_journal().await?;
             }
             Some(intent) => self.finish_or_reverse(loaded, intent).await?,
             None => {
                 if !journal.is_empty() {
-                    let news = "the record of an interrupted change is damaged; the roots will be recorded as they are";
-                    self.tell(Event::Warning(news.into()));
+                    let message =
+                        "the record of an interrupted change is damaged; the roots will be recorded as they are";
+                    self.notify(Event::Warning(message.into()));
                 }
                 self.tree.set_journal(None).await?;
             }
@@ -286,7 +297,7 @@ impl Ledger {
         Ok(Journal::Settled)
     }
 
-    async fn finish_or_reverse(&self, loaded: &mut Loaded, intent: Intent) -> Result<()> {
+    async fn finish_or_reverse(&self, loaded: &mut LoadedState, intent: Intent) -> Result<()> {
         if self.is_committed(&intent).await? {
             return self.tree.set_journal(None).await;
         }
@@ -294,7 +305,7 @@ impl Ledger {
             (action::ROLLBACK, Some(target)) => format!("rollback of {}", target.id),
             (action, _) => action.into(),
         };
-        let news = match self.finish(loaded, &intent).await {
+        let message = match self.finish(loaded, &intent).await {
             Ok(kept) if kept.is_empty() => format!("finished an interrupted {what}"),
             Ok(kept) => {
                 format!("finished an interrupted {what}; recorded and kept what was edited since: {}", kept.join(", "))
@@ -313,7 +324,7 @@ impl Ledger {
                 format!("reversed an interrupted {what}, because it could not be finished: {cause}")
             }
         };
-        self.tell(Event::Recovered(news));
+        self.notify(Event::Recovered(message));
         Ok(())
     }
 
@@ -323,17 +334,17 @@ impl Ledger {
     }
 
     /// Returns the paths of the change that someone else edited meanwhile.
-    async fn finish(&self, loaded: &mut Loaded, intent: &Intent) -> Result<Vec<String>> {
+    async fn finish(&self, loaded: &mut LoadedState, intent: &Intent) -> Result<Vec<String>> {
         let mut ends = Vec::new();
         let mut kept = Vec::new();
         for (root, changes) in &self.tracked_changes(intent)? {
             self.tree.discard_staged(root, changes).await?;
-            let disk = self.look(&loaded.state, root).await?;
+            let disk = self.scan_root(&loaded.state, root).await?;
             let (old, new) = (settle(&disk, changes, End::Old), settle(&disk, changes, End::New));
-            let mut edits = draft(&loaded.state, root, &old, &self.unclaimed_origin());
-            self.store_exactly(&loaded.state, root, new_files(&edits)).await?;
-            self.fill(&mut edits).await?;
-            self.commit_found(loaded, edits).await?;
+            let mut edits = describe_unrecorded(&loaded.state, root, &old, &self.unclaimed_origin());
+            self.store_or_fail_if_changed(&loaded.state, root, new_files(&edits)).await?;
+            self.fill_deletions(&mut edits).await?;
+            self.append_scanned(loaded, edits).await?;
             // What was done before the crash may not be durable yet, so it is listed again.
             let mut rest: BTreeMap<_, _> =
                 disk.tree.diff(&new).into_iter().map(|change| (change.path.clone(), change)).collect();
@@ -364,18 +375,18 @@ impl Ledger {
     async fn reverse(&self, state: &State, intent: &Intent) -> Result<()> {
         for (root, changes) in &self.tracked_changes(intent)? {
             self.tree.discard_staged(root, changes).await?;
-            let disk = self.look(state, root).await?;
+            let disk = self.scan_root(state, root).await?;
             let back = disk.tree.diff(&settle(&disk, changes, End::Old));
             if !back.is_empty() {
                 self.tree.apply(root, &back, &*self.blobs).await?;
             }
         }
-        self.withdraw().await
+        self.cancel_journal().await
     }
 
     /// Removes the journal so that it stays removed, or the next command would do what was just
     /// reported as not done. An empty journal is durable; a full disk may still allow a removal.
-    pub(super) async fn withdraw(&self) -> Result<()> {
+    pub(super) async fn cancel_journal(&self) -> Result<()> {
         let emptied = self.tree.set_journal(Some(bytes::Bytes::new())).await;
         self.tree.set_journal(None).await.or(emptied)
     }

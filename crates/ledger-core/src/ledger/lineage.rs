@@ -10,8 +10,8 @@ use crate::identity::{Lineage, Place};
 use crate::{Entry, Result};
 
 /// With more keys than this, or more rounds of following moves, reading every line is quicker.
-const MOST_KEYS: usize = 64;
-const MOST_ROUNDS: usize = 6;
+const MAX_KEYS: usize = 64;
+const MAX_ROUNDS: usize = 6;
 
 impl Ledger {
     /// The ways, after the entry `since`, of every skill that was at one of `places`. `known` are entries
@@ -37,11 +37,11 @@ impl Ledger {
             if new.is_empty() {
                 break;
             }
-            if new.len() > MOST_KEYS || round >= MOST_ROUNDS {
+            if new.len() > MAX_KEYS || round >= MAX_ROUNDS {
                 return self.whole_lineage(since, entries).await;
             }
             asked.extend(new.iter().cloned());
-            self.read_passages(Lookup::Keys(new), since, &mut entries).await?;
+            self.read_place_changes(Lookup::Keys(new), since, &mut entries).await?;
         }
         Ok(Lineage::new(entries))
     }
@@ -49,11 +49,11 @@ impl Ledger {
     /// Like [`lineage`](Self::lineage), for every skill.
     pub(super) async fn whole_lineage(&self, since: u64, known: BTreeMap<u64, Entry>) -> Result<Lineage> {
         let mut entries = known;
-        self.read_passages(Lookup::All, since, &mut entries).await?;
+        self.read_place_changes(Lookup::All, since, &mut entries).await?;
         Ok(Lineage::new(entries))
     }
 
-    async fn read_passages(&self, lookup: Lookup, since: u64, found: &mut BTreeMap<u64, Entry>) -> Result<()> {
+    async fn read_place_changes(&self, lookup: Lookup, since: u64, found: &mut BTreeMap<u64, Entry>) -> Result<()> {
         let mut entries = self.entries(lookup);
         while let Some((_, entry)) = entries.try_next().await? {
             let Some(seq) = entry.seq else { continue };
@@ -71,7 +71,7 @@ impl Ledger {
 /// The lookup for all that may be about one of `places`.
 pub(super) fn lookup_for<'a>(places: impl IntoIterator<Item = &'a Place>) -> Lookup {
     let keys: BTreeSet<_> = places.into_iter().map(key_of).collect();
-    if keys.len() > MOST_KEYS { Lookup::All } else { Lookup::Keys(keys.into_iter().collect()) }
+    if keys.len() > MAX_KEYS { Lookup::All } else { Lookup::Keys(keys.into_iter().collect()) }
 }
 
 fn key_of(place: &Place) -> String {

@@ -18,13 +18,13 @@ const UNCACHED_BYTES: usize = 16 << 10;
 const RACES: usize = 1000;
 
 /// The state, with the head that an append must expect.
-pub(super) struct Loaded {
+pub(super) struct LoadedState {
     pub(super) state: State,
     head: Position,
     uncached_bytes: usize,
 }
 
-impl Loaded {
+impl LoadedState {
     pub(super) fn replace(&mut self, state: State) {
         (self.state, self.uncached_bytes) = (state, usize::MAX);
     }
@@ -55,19 +55,19 @@ impl Ledger {
     /// `contents` are stored first, under the guard that keeps the collector away. A blob that was
     /// put earlier is flushed too, but only the grace period has protected it.
     pub async fn append(&self, entries: Vec<Entry>, contents: Vec<Bytes>) -> Result<Vec<Entry>> {
-        let (mut loaded, locks) = self.begin(Access::Capture).await?;
+        let (mut loaded, locks) = self.lock_and_load(Access::Capture).await?;
         for content in contents.into_iter().filter(|content| !loaded.state.is_redacted(&Digest::of(content))) {
             self.blobs.put_bytes(content).await?;
         }
         self.blobs.flush().await?;
-        let entries = self.commit(&mut loaded, entries, &self.new_id()).await?;
-        self.end(locks, &entries).await;
+        let entries = self.append_chained(&mut loaded, entries, &self.new_id()).await?;
+        self.unlock_and_sweep(locks, &entries).await;
         Ok(entries)
     }
 
     /// Starts an operation that writes. The roots are always locked before the blobs.
-    pub(super) async fn begin(&self, access: Access) -> Result<(Loaded, Locks)> {
-        match self.begin_even_if_half_recovered(access).await? {
+    pub(super) async fn lock_and_load(&self, access: Access) -> Result<(LoadedState, Locks)> {
+        match self.lock_and_settle_journal(access).await? {
             (loaded, locks, Journal::Settled) => Ok((loaded, locks)),
             (.., Journal::HalfRecovered) => Err(Error::Invalid(
                 "a recovery into this store was interrupted before all of its history was here; run it again".into(),
@@ -75,7 +75,7 @@ impl Ledger {
         }
     }
 
-    pub(super) async fn begin_even_if_half_recovered(&self, access: Access) -> Result<(Loaded, Locks, Journal)> {
+    pub(super) async fn lock_and_settle_journal(&self, access: Access) -> Result<(LoadedState, Locks, Journal)> {
         if !self.enabled {
             return Err(Error::Disabled);
         }
@@ -86,8 +86,8 @@ impl Ledger {
         Ok((loaded, locks, journal))
     }
 
-    /// Ends an operation that may have pushed the log past a limit.
-    pub(super) async fn end(&self, locks: Locks, appended: &[Entry]) {
+    /// ThenAndNow an operation that may have pushed the log past a limit.
+    pub(super) async fn unlock_and_sweep(&self, locks: Locks, appended: &[Entry]) {
         drop(locks);
         if let Some(first) = appended.first().and_then(|entry| entry.seq) {
             // A command never trims its own entries: they hold what it overwrote.
@@ -95,13 +95,13 @@ impl Ledger {
         }
     }
 
-    pub(super) async fn load(&self) -> Result<Loaded> {
+    pub(super) async fn load(&self) -> Result<LoadedState> {
         // The head comes first: if more lines arrive meanwhile, an append loses its race and reloads.
         let head = self.log.head().await?;
         if let Some(decoded) = self.memo.at(head)
             && self.log_holds_last_line_of(&decoded).await?
         {
-            return Ok(Loaded { state: decoded.state, head, uncached_bytes: decoded.uncached_bytes });
+            return Ok(LoadedState { state: decoded.state, head, uncached_bytes: decoded.uncached_bytes });
         }
         let cached = self.cache.as_ref().and_then(|cache| State::from_cache(cache.get(STATE_KEY)?));
         let (state, last, uncached_bytes) = match self.catch_up(cached).await? {
@@ -114,10 +114,10 @@ impl Ledger {
                     ControlFlow::Continue(true)
                 };
                 let replayed = self.replay(everything).await?;
-                (self.best_known(replayed, cached, last_appended).await?, last, usize::MAX)
+                (self.fullest_known_state(replayed, cached, last_appended).await?, last, usize::MAX)
             }
         };
-        let mut loaded = Loaded { state, head, uncached_bytes };
+        let mut loaded = LoadedState { state, head, uncached_bytes };
         // A ledger without a cache reads the whole log each time, and so notices any damage to it.
         if let Some(last_line) = last
             && self.cache.is_some()
@@ -165,12 +165,12 @@ impl Ledger {
             return None;
         }
         let warn = |cause: &Error| {
-            self.tell(Event::Warning(format!("malformed line at {}: {cause}", self.log.locate(line.position))));
+            self.notify(Event::Warning(format!("malformed line at {}: {cause}", self.log.locate(line.position))));
         };
         Entry::parse(&line.bytes).inspect_err(warn).ok()
     }
 
-    fn save_cache(&self, loaded: &mut Loaded, last: Position) {
+    fn save_cache(&self, loaded: &mut LoadedState, last: Position) {
         if let Some(cache) = &self.cache
             && let Some(bytes) = loaded.state.to_cache(last)
         {
@@ -180,18 +180,23 @@ impl Ledger {
     }
 
     /// Fails if the log is plainly not writable.
-    pub(super) async fn probe_log(&self, loaded: &Loaded) -> Result<()> {
+    pub(super) async fn probe_log(&self, loaded: &LoadedState) -> Result<()> {
         self.log.append(loaded.head, &[]).await.map(|_| ())
     }
 
     /// Chains `entries` and makes them durable. Their blobs must be durable already.
-    pub(super) async fn commit(&self, loaded: &mut Loaded, entries: Vec<Entry>, batch: &str) -> Result<Vec<Entry>> {
-        self.commit_within(loaded, entries, batch, RACES).await
+    pub(super) async fn append_chained(
+        &self,
+        loaded: &mut LoadedState,
+        entries: Vec<Entry>,
+        batch: &str,
+    ) -> Result<Vec<Entry>> {
+        self.try_append_chained(loaded, entries, batch, RACES).await
     }
 
-    pub(super) async fn commit_within(
+    pub(super) async fn try_append_chained(
         &self,
-        loaded: &mut Loaded,
+        loaded: &mut LoadedState,
         mut entries: Vec<Entry>,
         batch: &str,
         attempts: usize,
@@ -200,7 +205,7 @@ impl Ledger {
             return Ok(entries);
         }
         self.stamp(&mut entries, batch);
-        if let Some(lost) = self.contradiction(self.last_appended(), &loaded.state).await?
+        if let Some(lost) = self.detect_lost_end(self.last_appended(), &loaded.state).await?
             && self.log.head().await? == loaded.head
             && loaded.state.damage_record(&lost.hash).is_none()
             && entries.iter().all(|entry| entry.meaning() != Meaning::Repair)
@@ -248,7 +253,7 @@ impl Ledger {
         }
     }
 
-    async fn remember(&self, loaded: &mut Loaded) {
+    async fn remember(&self, loaded: &mut LoadedState) {
         self.note_last_line(&loaded.state);
         if self.cache.is_some()
             && loaded.uncached_bytes > UNCACHED_BYTES

@@ -181,7 +181,7 @@ impl Ledger {
         self.env.now()
     }
 
-    fn tell(&self, event: Event) {
+    fn notify(&self, event: Event) {
         if let Some(observer) = &self.observer {
             observer(event);
         }

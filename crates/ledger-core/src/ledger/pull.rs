@@ -84,7 +84,7 @@ impl Ledger {
 
     /// Deletes the planned blobs, except those that an entry after `synced` has come to need.
     pub async fn offload(&self, mut planned: Vec<BlobInfo>, synced: u64) -> Result<Vec<BlobInfo>> {
-        let _held = self.begin(Access::Collect).await?;
+        let _held = self.lock_and_load(Access::Collect).await?;
         let survey = self.survey().await?;
         planned.retain(|blob| survey.uses.get(&blob.digest).is_some_and(|used| used.seq <= synced));
         self.blobs.delete(&planned.iter().map(|blob| blob.digest).collect::<Vec<_>>()).await?;
@@ -111,7 +111,7 @@ impl Ledger {
         let mut results = futures::stream::iter(wanted).map(fetch).buffer_unordered(CONCURRENCY).enumerate();
         while let Some((index, result)) = results.next().await {
             lost.extend(result?);
-            self.tell(Event::Progress { task: "downloading", done: index + 1, total });
+            self.notify(Event::Progress { task: "downloading", done: index + 1, total });
         }
         self.blobs.flush().await.map(|()| lost)
     }
@@ -145,16 +145,16 @@ impl Ledger {
     /// Rebuilds a lost store from `source`: its blobs, its log, and then the files of each root that
     /// are not there. Returns the files whose contents `source` does not have. It can be run again.
     pub async fn recover_from(&self, source: &Ledger) -> Result<Vec<(String, RelPath)>> {
-        let (loaded, _locks, _) = self.begin_even_if_half_recovered(Access::Capture).await?;
+        let (loaded, _locks, _) = self.lock_and_settle_journal(Access::Capture).await?;
         if loaded.state.hash.is_some() && !source.has_line(loaded.state.seq, loaded.state.hash).await? {
             return Err(Error::Invalid("this store has a history of its own; recover into a new one".into()));
         }
         let wanted: Vec<_> = source.survey().await?.uses.into_keys().collect();
         self.fetch(&*source.blobs, wanted).await?;
-        self.announce_recovery(source.state().await?.seq).await?;
+        self.write_recovery_journal(source.state().await?.seq).await?;
         self.pull_log(source, Position::default()).await?;
         let absent = self.write_missing_files(&self.state().await?).await?;
-        self.withdraw().await?;
+        self.cancel_journal().await?;
         Ok(absent)
     }
 

@@ -292,7 +292,7 @@ impl Push<'_> {
                 if let Content::Text(text) = from.content(&digest, path, None).await?
                     && let Some((_, shape)) = secrets::find_tokens(&text).next()
                 {
-                    from.tell(Event::Warning(format!(
+                    from.notify(Event::Warning(format!(
                         "{path} seems to hold {shape}, and is uploaded; if so, redact blob {}",
                         digest.short()
                     )));
@@ -316,7 +316,7 @@ impl Push<'_> {
                     self.done.lost.extend((!self.expected_gaps.contains(&digest)).then(|| path.into()))
                 }
             }
-            from.tell(Event::Progress { task: "uploading", done: index + 1, total });
+            from.notify(Event::Progress { task: "uploading", done: index + 1, total });
         }
         to.blobs.flush().await
     }

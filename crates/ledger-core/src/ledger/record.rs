@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, TryStreamExt};
 
 use super::Ledger;
-use super::changes::{Disks, with_related};
-use super::load::Loaded;
+use super::changes::{RootsOnDisk, with_related};
+use super::load::LoadedState;
 use crate::backend::{Access, Scope, SkipReason, Skipped};
 use crate::plan::describe::{baseline, describe};
-use crate::plan::disk::Disk;
+use crate::plan::disk::RootOnDisk;
 use crate::plan::split::split;
 use crate::{Digest, Entry, Error, Event, Node, Origin, RelPath, Result, Roots, State, Tree, action};
 
@@ -68,29 +68,29 @@ pub struct Recorded {
 impl Ledger {
     /// Records every difference between the roots and the recorded state, as one batch.
     pub async fn record(&self, request: &Record) -> Result<Recorded> {
-        let (mut loaded, locks) = self.begin(Access::Capture).await?;
+        let (mut loaded, locks) = self.lock_and_load(Access::Capture).await?;
         let recorded = self.record_locked(&mut loaded, request).await?;
-        self.end(locks, &recorded.entries).await;
+        self.unlock_and_sweep(locks, &recorded.entries).await;
         Ok(recorded)
     }
 
-    pub(super) async fn record_locked(&self, loaded: &mut Loaded, request: &Record) -> Result<Recorded> {
+    pub(super) async fn record_locked(&self, loaded: &mut LoadedState, request: &Record) -> Result<Recorded> {
         let mut found = Recorded::default();
         let roots: Vec<_> = self.tree.roots().into_iter().filter(|root| request.covers_root(root)).collect();
         for root in &roots {
             self.import(loaded, root, &mut found).await?;
         }
         let imported = std::mem::take(&mut found.entries);
-        let mut disks = Disks::new();
+        let mut disks = RootsOnDisk::new();
         for root in roots {
-            match self.look(&loaded.state, &root).await {
+            match self.scan_root(&loaded.state, &root).await {
                 Ok(disk) => _ = disks.insert(root, disk),
                 Err(error) => found.failures.push((root, error)),
             }
         }
         found.entries = self.capture(&loaded.state, disks, request).await?;
-        self.fill(&mut found.entries).await?;
-        found.entries = [imported, self.commit_found(loaded, found.entries).await?].concat();
+        self.fill_deletions(&mut found.entries).await?;
+        found.entries = [imported, self.append_scanned(loaded, found.entries).await?].concat();
         Ok(found)
     }
 
@@ -99,9 +99,9 @@ impl Ledger {
         let state = self.state().await?;
         self.warn_of_unrepaired_loss(&state);
         let mut found = Recorded::default();
-        let mut disks = Disks::new();
+        let mut disks = RootsOnDisk::new();
         for root in self.tree.roots() {
-            match self.look(&state, &root).await {
+            match self.scan_root(&state, &root).await {
                 Ok(disk) => _ = disks.insert(root, disk),
                 Err(error) => found.failures.push((root, error)),
             }
@@ -112,7 +112,7 @@ impl Ledger {
 
     /// The roots as they are now, recorded or not. One that cannot be read is left out, with a warning.
     pub async fn current_roots(&self) -> Result<Roots> {
-        let disks = self.look_everywhere(&self.state().await?).await;
+        let disks = self.scan_all_roots(&self.state().await?).await;
         Ok(disks.into_iter().map(|(root, disk)| (root, disk.tree)).collect())
     }
 
@@ -127,7 +127,7 @@ impl Ledger {
     }
 
     /// Stores the new contents of `disks` and returns their entries. Files may change meanwhile.
-    async fn capture(&self, state: &State, mut disks: Disks, request: &Record) -> Result<Vec<Entry>> {
+    async fn capture(&self, state: &State, mut disks: RootsOnDisk, request: &Record) -> Result<Vec<Entry>> {
         let origin = self.origin_of(request);
         let mut stored = state.redacted();
         let mut attempt = 1;
@@ -155,7 +155,7 @@ impl Ledger {
         &self,
         state: &State,
         root: &str,
-        disk: &mut Disk,
+        disk: &mut RootOnDisk,
         busy: Vec<RelPath>,
         try_again: bool,
     ) -> Result<()> {
@@ -166,7 +166,7 @@ impl Ledger {
                 _ => {
                     let reason =
                         SkipReason::Problem("changed or vanished while it was read; the next scan takes it".into());
-                    self.tell(Event::Skipped(root.into(), Skipped { path: path.clone(), reason }));
+                    self.notify(Event::Skipped(root.into(), Skipped { path: path.clone(), reason }));
                     disk.skip(state.tree(root), path);
                 }
             }
@@ -203,13 +203,18 @@ impl Ledger {
             stored.extend(paths.is_empty().then_some(digest));
             busy.extend(paths);
             done += 1;
-            self.tell(Event::Progress { task: "storing", done, total });
+            self.notify(Event::Progress { task: "storing", done, total });
         }
         Ok(busy)
     }
 
     /// Like [`store_files`](Self::store_files), where a file that changed spoils the operation.
-    pub(super) async fn store_exactly(&self, state: &State, root: &str, files: Vec<(RelPath, Digest)>) -> Result<()> {
+    pub(super) async fn store_or_fail_if_changed(
+        &self,
+        state: &State,
+        root: &str,
+        files: Vec<(RelPath, Digest)>,
+    ) -> Result<()> {
         match self.store_files(root, files, &mut state.redacted()).await?.first() {
             Some(path) => Err(Error::Changed(path.to_string())),
             None => Ok(()),
@@ -245,13 +250,13 @@ impl Ledger {
     }
 
     /// Appends what a scan found: blobs durable, then entries durable, then the alarm if one is due.
-    pub(super) async fn commit_found(&self, loaded: &mut Loaded, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
+    pub(super) async fn append_scanned(&self, loaded: &mut LoadedState, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
         if entries.is_empty() {
             return Ok(entries);
         }
         self.complete_from_backups(&loaded.state, &mut entries).await?;
         self.blobs.flush().await?;
-        let entries = self.commit(loaded, self.fit_in_lines(entries), &self.new_id()).await?;
+        let entries = self.append_chained(loaded, self.fit_in_lines(entries), &self.new_id()).await?;
         self.report_tokens(&entries).await;
         if self.blobs.is_shared() {
             self.confirm_blobs(&loaded.state, &entries).await?;
@@ -259,14 +264,14 @@ impl Ledger {
         if let Some(alarm) = loaded.state.mass_deletion(
             &entries.iter().filter(|entry| !entry.imported && !entry.is_continuation()).collect::<Vec<_>>(),
         ) {
-            self.tell(Event::MassDeletion(alarm));
+            self.notify(Event::MassDeletion(alarm));
         }
         Ok(entries)
     }
 }
 
 /// The entries that bring the recorded state of `root` up to `now`.
-pub(super) fn draft(state: &State, root: &str, now: &Tree, origin: &Origin) -> Vec<Entry> {
+pub(super) fn describe_unrecorded(state: &State, root: &str, now: &Tree, origin: &Origin) -> Vec<Entry> {
     match state.trees.get(root) {
         Some(recorded) => describe(root, recorded, now, origin),
         None => baseline(root, now, origin),
@@ -280,7 +285,7 @@ pub(super) fn new_files<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec
 }
 
 /// The files of `root` that `entries` bring in. Where `disk` could not see, it repeats what is stored already.
-pub(super) fn files_to_store(entries: &[Entry], root: &str, disk: &Disk) -> Vec<(RelPath, Digest)> {
+pub(super) fn files_to_store(entries: &[Entry], root: &str, disk: &RootOnDisk) -> Vec<(RelPath, Digest)> {
     let mut files = new_files(entries.iter().filter(|entry| entry.root == root));
     files.retain(|(path, _)| !disk.is_unseen(path));
     files

@@ -62,7 +62,7 @@ impl Ledger {
     /// tell, the error is [`Error::NotFound`].
     pub async fn plan_redaction(&self, secret: &Secret) -> Result<Redaction> {
         let state = self.state().await?;
-        let mut disks = self.look_everywhere(&state).await;
+        let mut disks = self.scan_all_roots(&state).await;
         let mut paths = BTreeMap::<Digest, BTreeSet<String>>::new();
         let note_paths = |_: Source, files: &[(RelPath, Digest)]| {
             for (path, digest) in files {
@@ -102,9 +102,9 @@ impl Ledger {
                 disk.tree.iter().filter(|(_, node)| node.digest().is_some_and(|digest| chosen.contains(&digest)));
             redaction.still_in_roots.extend(holding.map(|(path, _)| (root.clone(), path.clone())));
         }
-        let has_news =
+        let has_findings =
             !redaction.still_in_roots.is_empty() || !redaction.still_in_entries.is_empty() || redaction.unsearched > 0;
-        if chosen.is_empty() && !has_news {
+        if chosen.is_empty() && !has_findings {
             return Err(Error::NotFound { kind, name, candidates: Vec::new() });
         }
         redaction.blobs =
@@ -175,11 +175,11 @@ impl Ledger {
     /// Erases the planned blobs for good: such content is never stored again. Returns the entry
     /// that says so. If the erasing is interrupted, `verify` reports it and `gc` finishes it.
     pub async fn redact(&self, redaction: &Redaction, origin: &Origin) -> Result<Vec<Entry>> {
-        let (mut loaded, _locks) = self.begin(Access::Collect).await?;
+        let (mut loaded, _locks) = self.lock_and_load(Access::Collect).await?;
         let new = redaction.blobs.clone().into_iter().filter(|(digest, _)| !loaded.state.is_redacted(digest));
         let entry = Entry::redacting(new, origin, self.now());
         let entries = Vec::from_iter((!entry.refs.is_empty()).then_some(entry));
-        let entries = self.commit(&mut loaded, entries, &self.new_id()).await?;
+        let entries = self.append_chained(&mut loaded, entries, &self.new_id()).await?;
         self.blobs.delete(&redaction.blobs.keys().copied().collect::<Vec<_>>()).await?;
         Ok(entries)
     }

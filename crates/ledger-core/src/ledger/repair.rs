@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Ledger;
-use super::load::Loaded;
+use super::load::LoadedState;
 use super::survey::{Damage, Survey};
 use super::verify::Report;
 use crate::backend::{Access, BlobStoreExt, Scope};
@@ -20,7 +20,7 @@ impl Ledger {
     /// [`Loss`](crate::Loss), along with all that is still known of the state. Returns what was mended
     /// and what is still wrong.
     pub async fn repair(&self, origin: &Origin) -> Result<Report> {
-        let (mut loaded, _locks) = self.begin(Access::Collect).await?;
+        let (mut loaded, _locks) = self.lock_and_load(Access::Collect).await?;
         let mut survey = self.survey().await?;
         if survey.damage.iter().any(Damage::is_loss) {
             // With this, the state is whole from the repair on, also where nothing else knew it.
@@ -39,17 +39,17 @@ impl Ledger {
     }
 
     /// Appends what the log no longer gives of the state, and then a ref for each fault. Says what it did.
-    async fn record_damage(&self, loaded: &mut Loaded, survey: Survey, origin: &Origin) -> Result<Vec<String>> {
+    async fn record_damage(&self, loaded: &mut LoadedState, survey: Survey, origin: &Origin) -> Result<Vec<String>> {
         if survey.damage.is_empty() {
             return Ok(Vec::new());
         }
-        let mut news = Vec::new();
+        let mut message = Vec::new();
         let mut entries = Vec::new();
         if survey.damage.iter().any(Damage::is_loss) {
             entries = self.fit_in_lines(carry(&survey.state, &loaded.state, origin));
         }
         if !entries.is_empty() {
-            news.push("wrote down again what was still known of skills, snapshots and decisions".into());
+            message.push("wrote down again what was still known of skills, snapshots and decisions".into());
         }
         let whole_from = survey.state.seq.saturating_add(entries.len() as u64 + 1);
         let mut entry = Entry::new(action::REPAIR, origin);
@@ -57,7 +57,7 @@ impl Ledger {
             let (name, kept) = self.set_aside(damage, whole_from).await?;
             entry.refs.insert(name, Some(kept));
             if !damage.implied {
-                news.push(match damage.bytes {
+                message.push(match damage.bytes {
                     Some(_) => format!("set {} aside as blob {}", damage.fault.place, damage.key),
                     None => format!("recorded the gap at {}", damage.fault.place),
                 });
@@ -70,9 +70,9 @@ impl Ledger {
         entries.push(entry);
         self.blobs.flush().await?;
         loaded.replace(survey.state);
-        self.commit(loaded, entries, &self.new_id()).await?;
+        self.append_chained(loaded, entries, &self.new_id()).await?;
         self.note_new_beginning(&loaded.state);
-        Ok(news)
+        Ok(message)
     }
 
     /// Release 0.1.0 knows nothing of carried deletions, and would collect their blobs. It honours a ref.
@@ -111,7 +111,7 @@ impl Ledger {
     }
 
     async fn refill(&self, mut lost: BTreeSet<Digest>) -> Result<Vec<String>> {
-        let mut news = Vec::new();
+        let mut message = Vec::new();
         for root in self.tree.roots() {
             if lost.is_empty() {
                 break;
@@ -124,10 +124,10 @@ impl Ledger {
                 .await?;
             for (digest, path) in found.iter().filter(|(digest, _)| stored.contains(digest)) {
                 lost.remove(digest);
-                news.push(format!("refilled blob {} from {root}:{path}", digest.short()));
+                message.push(format!("refilled blob {} from {root}:{path}", digest.short()));
             }
         }
-        Ok(news)
+        Ok(message)
     }
 
     /// The ref that records a fault: it keeps the damaged bytes, and every blob that they name.

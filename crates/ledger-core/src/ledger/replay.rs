@@ -50,7 +50,7 @@ impl Ledger {
                 continue;
             }
             if let Some(fault) = checkpoint_fault.filter(|fault| replayed.state.damage_record(&fault.key).is_none()) {
-                self.tell(Event::Warning(fault.problem));
+                self.notify(Event::Warning(fault.problem));
             }
             return Ok(replayed);
         }

@@ -62,7 +62,7 @@ impl Ledger {
     /// For a cache that was deleted: without this, the last line would have no witness until the next append.
     pub(super) async fn renew_note_of_last_line(&self, state: &State) -> Result<()> {
         let is_missing = self.cache.as_ref().is_some_and(|cache| cache.get(LAST_KEY).is_none());
-        if is_missing && state.hash.is_some() && self.contradiction(self.last_appended(), state).await?.is_none() {
+        if is_missing && state.hash.is_some() && self.detect_lost_end(self.last_appended(), state).await?.is_none() {
             self.note_last_line(state);
         }
         Ok(())
@@ -98,7 +98,7 @@ impl Ledger {
 
     pub(super) fn warn_of_unrepaired_loss(&self, state: &State) {
         if self.unrepaired_loss(state).is_some() {
-            self.tell(Event::Warning(LOSS_WARNING.into()));
+            self.notify(Event::Warning(LOSS_WARNING.into()));
         }
     }
 
@@ -110,7 +110,7 @@ impl Ledger {
     }
 
     /// What a log that folds to `state` has lost at its end, given what was `last_appended` before it was read.
-    pub(super) async fn contradiction(
+    pub(super) async fn detect_lost_end(
         &self,
         last_appended: Option<(u64, Digest)>,
         state: &State,
@@ -123,7 +123,7 @@ impl Ledger {
         Ok(Some(LostEnd { seq, hash, log_ended_at: state.seq, is_cut_short }))
     }
 
-    pub(super) fn lost_end(&self) -> Option<LostEnd> {
+    pub(super) fn noted_lost_end(&self) -> Option<LostEnd> {
         serde_json::from_slice(&self.cache.as_ref()?.get(LOST_KEY)?).ok()
     }
 
@@ -131,24 +131,24 @@ impl Ledger {
         if let Some(cache) = &self.cache {
             cache.put(LOST_KEY, &serde_json::to_vec(lost).unwrap_or_default());
         }
-        self.tell(Event::Warning(format!("the log's last entry, seq {}, was edited or dropped", lost.seq)));
+        self.notify(Event::Warning(format!("the log's last entry, seq {}, was edited or dropped", lost.seq)));
     }
 
     /// The state of `replayed` if the log is whole. If it has lost entries that no repair has dealt with,
     /// the fullest state that can still be had.
-    pub(super) async fn best_known(
+    pub(super) async fn fullest_known_state(
         &self,
         replayed: Replayed,
         cached: Option<State>,
         last_appended: Option<(u64, Digest)>,
     ) -> Result<State> {
         let logged = replayed.state;
-        let lost_ends = self.contradiction(last_appended, &logged).await?.into_iter().chain(self.lost_end());
+        let lost_ends = self.detect_lost_end(last_appended, &logged).await?.into_iter().chain(self.noted_lost_end());
         let mut faults: Vec<_> = replayed.breaks.iter().map(|broken| (broken.key, broken.lost_after)).collect();
         faults.extend(lost_ends.map(|lost| (lost.hash, Some(lost.log_ended_at))));
         faults.retain(|(key, _)| logged.damage_record(key).is_none());
         let Some(&(key, _)) = faults.first() else { return Ok(logged) };
-        self.tell(Event::Warning(LOSS_WARNING.into()));
+        self.notify(Event::Warning(LOSS_WARNING.into()));
         if let Some(cache) = &self.cache {
             let last_gap_after = faults.iter().filter_map(|(_, lost_after)| *lost_after).max();
             cache.put(UNREPAIRED_KEY, &serde_json::to_vec(&UnrepairedLoss { key, last_gap_after }).unwrap_or_default());

@@ -6,11 +6,11 @@ use futures::TryStreamExt;
 
 use super::Ledger;
 use crate::backend::Lookup;
-use crate::identity::{Lineage, Passage, Place, SkillId};
+use crate::identity::{Lineage, Place, PlaceChange, SkillId};
 use crate::skill::last_segment;
 use crate::{Entry, Error, Event, Result, Skill};
 
-pub(super) struct Subject {
+pub(super) struct SkillFilter {
     /// Every place that the skill has had.
     places: BTreeSet<Place>,
     lineage: Lineage,
@@ -18,23 +18,23 @@ pub(super) struct Subject {
     skill: Option<SkillId>,
 }
 
-impl Subject {
+impl SkillFilter {
     pub(super) fn keys(&self) -> Vec<String> {
         let keys: BTreeSet<_> = self.places.iter().map(|place| Lookup::skill_key(&place.path.to_lossy())).collect();
         keys.into_iter().collect()
     }
 
     pub(super) fn admits(&self, entry: &Entry) -> bool {
-        let passage = Passage::of(entry);
+        let place_change = PlaceChange::of(entry);
         if let (Some(skill), Some(seq), true) = (self.skill, entry.seq, entry.is_folded()) {
-            return self.lineage.subject_of(&passage, seq) == Some(skill);
+            return self.lineage.skill_of_entry(&place_change, seq) == Some(skill);
         }
         // Another writer's row may name no root, and if it has no paths, only the last segment of its skill.
         let is_named = |own: &Place| {
             let by_segment =
                 !entry.is_folded() && entry.skill == last_segment(&own.path.to_lossy()) && entry.changes().is_empty();
             (entry.root.is_empty() || entry.root == own.root)
-                && (by_segment || passage.places().iter().any(|place| place.path == own.path))
+                && (by_segment || place_change.places().iter().any(|place| place.path == own.path))
         };
         self.places.iter().any(is_named)
     }
@@ -42,7 +42,7 @@ impl Subject {
 
 impl Ledger {
     /// The skill that has `name`, or the last one that had it.
-    pub(super) async fn subject(&self, name: &str) -> Result<Subject> {
+    pub(super) async fn subject(&self, name: &str) -> Result<SkillFilter> {
         let place = match Skill::resolve(name, &self.state().await?.skills()) {
             Err(unknown @ Error::NotFound { .. }) => self.former_place(name).await?.ok_or(unknown)?,
             found => {
@@ -56,10 +56,10 @@ impl Ledger {
     }
 
     /// The skill that last had the last of `names` that history knows.
-    async fn subject_at(&self, names: Vec<Place>) -> Result<Subject> {
+    async fn subject_at(&self, names: Vec<Place>) -> Result<SkillFilter> {
         let lineage = self.lineage(&names, 0, BTreeMap::new()).await?;
         let known = names.iter().rfind(|place| lineage.knows(place));
-        let skill = known.and_then(|place| lineage.holder(place, u64::MAX));
+        let skill = known.and_then(|place| lineage.last_holder(place));
         if let Some(place) = known
             && let Some(other) = lineage.all_holders(place).filter(|other| Some(*other) != skill).last()
         {
@@ -68,21 +68,21 @@ impl Ledger {
                 Some(departure) => format!("which went by entry {}", departure.id),
                 None => format!("which is now {}:{}", now.place.root, now.place.path),
             };
-            self.tell(Event::Note(format!(
+            self.notify(Event::Note(format!(
                 "{} was also the name of another skill, {fate}; its entries are not listed",
                 place.path
             )));
         }
         let mut places = BTreeSet::from_iter(names);
         places.extend(skill.iter().flat_map(|skill| lineage.stages(*skill)).map(|stage| stage.place.clone()));
-        Ok(Subject { places, lineage, skill })
+        Ok(SkillFilter { places, lineage, skill })
     }
 
     /// Where the skill that once had `name` is now, or last was.
     pub(super) async fn last_place_of(&self, name: &str) -> Result<Option<Place>> {
         let Some(former) = self.former_place(name).await? else { return Ok(None) };
         let lineage = self.lineage([&former], 0, BTreeMap::new()).await?;
-        Ok(lineage.holder(&former, u64::MAX).map(|skill| lineage.now(skill).place.clone()))
+        Ok(lineage.last_holder(&former).map(|skill| lineage.now(skill).place.clone()))
     }
 
     /// The newest place that `name` stands for in history.
@@ -91,7 +91,7 @@ impl Ledger {
         let mut entries = self.entries(Lookup::Keys(vec![Lookup::skill_key(name), Lookup::skill_key(without_root)]));
         while let Some((_, entry)) = entries.try_next().await? {
             let wanted = name.strip_prefix(&entry.root).and_then(|rest| rest.strip_prefix(':')).unwrap_or(name);
-            for place in Passage::of(&entry).places() {
+            for place in PlaceChange::of(&entry).places() {
                 let path = place.path.to_lossy();
                 if path == wanted || last_segment(&path) == wanted {
                     return Ok(Some(place.clone()));

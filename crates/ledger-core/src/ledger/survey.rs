@@ -217,7 +217,7 @@ impl Ledger {
             }
             survey.lines.push(info);
         }
-        for lost in self.contradiction(last_appended, &state).await?.into_iter().chain(self.lost_end()) {
+        for lost in self.detect_lost_end(last_appended, &state).await?.into_iter().chain(self.noted_lost_end()) {
             let problem =
                 format!("seq {} is the last entry known to have been written, and it was edited or dropped", lost.seq);
             let broken = Break { key: lost.hash, problem, lost_after: Some(lost.log_ended_at) };

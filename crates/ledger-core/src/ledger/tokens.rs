@@ -41,7 +41,7 @@ impl Ledger {
             let first = tokens.into_iter().min_by_key(|(range, _)| range.start);
             if let (Some((range, kind)), Ok((path, _))) = (first, item.checked()) {
                 let line = line_of(&content, range.start);
-                self.tell(Event::Token(Token { root: entry.root.clone(), path, line, kind, blob }));
+                self.notify(Event::Token(Token { root: entry.root.clone(), path, line, kind, blob }));
             }
         }
     }

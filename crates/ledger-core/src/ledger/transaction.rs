@@ -1,21 +1,21 @@
 //! Reads the state and appends to it, with no other writer in between.
 
 use super::Ledger;
-use super::load::{Loaded, Locks};
+use super::load::{LoadedState, Locks};
 use crate::backend::Access;
 use crate::{Entry, Error, Record, Result, State};
 
 /// Holds the ledger's locks. Blobs that are put meanwhile are safe from its collector.
 pub struct Transaction<'a> {
     ledger: &'a Ledger,
-    loaded: Loaded,
+    loaded: LoadedState,
     locks: Locks,
 }
 
 impl Ledger {
     /// Starts a [`Transaction`]. Any other call that writes waits until it is committed or dropped.
     pub async fn transaction(&self) -> Result<Transaction<'_>> {
-        let (loaded, locks) = self.begin(Access::Capture).await?;
+        let (loaded, locks) = self.lock_and_load(Access::Capture).await?;
         Ok(Transaction { ledger: self, loaded, locks })
     }
 }
@@ -37,8 +37,8 @@ impl Transaction<'_> {
     pub async fn commit(mut self, entry: Entry) -> Result<Entry> {
         let ledger = self.ledger;
         ledger.blobs.flush().await?;
-        let mut entries = ledger.commit_within(&mut self.loaded, vec![entry], &ledger.new_id(), 1).await?;
-        ledger.end(self.locks, &entries).await;
+        let mut entries = ledger.try_append_chained(&mut self.loaded, vec![entry], &ledger.new_id(), 1).await?;
+        ledger.unlock_and_sweep(self.locks, &entries).await;
         entries.pop().ok_or_else(|| Error::Changed("the log".into()))
     }
 }

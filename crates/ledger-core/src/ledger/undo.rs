@@ -10,24 +10,24 @@ mod pulled;
 mod refs;
 mod request;
 mod rewind;
+mod scanned_roots;
 mod strays;
 mod targets;
-mod view;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use amendment::Amendment;
-use planning::Prepared;
+use planning::PreparedUndo;
 use rewind::Rewind;
-use view::outermost;
+use scanned_roots::outermost;
 
 use super::Ledger;
 use super::changes::with_related;
 use super::journal::Intent;
-use super::load::Loaded;
+use super::load::LoadedState;
 use super::record::files_to_store;
 use crate::backend::{Access, BlobStoreExt, Scope};
-use crate::plan::disk::Disk;
+use crate::plan::disk::RootOnDisk;
 use crate::plan::reversal::Options;
 use crate::{Change, Digest, Entry, Error, Node, Omission, OmissionReason, Origin, Plan, RelPath, Result, Roots, Tree};
 
@@ -158,13 +158,13 @@ impl Ledger {
     /// Takes changes back. It records the current state first, does all of the plan or none, and then
     /// compares the files with the plan.
     pub async fn undo(&self, undo: &Undo) -> Result<Undone> {
-        let (mut loaded, locks) = self.begin(Access::Capture).await.map_err(Error::safety)?;
+        let (mut loaded, locks) = self.lock_and_load(Access::Capture).await.map_err(Error::safety)?;
         let undone = self.undo_locked(&mut loaded, undo).await?;
-        self.end(locks, &undone.entries).await;
+        self.unlock_and_sweep(locks, &undone.entries).await;
         Ok(undone)
     }
 
-    async fn undo_locked(&self, loaded: &mut Loaded, undo: &Undo) -> Result<Undone> {
+    async fn undo_locked(&self, loaded: &mut LoadedState, undo: &Undo) -> Result<Undone> {
         let mut imported = crate::Recorded::default();
         for root in self.tree.roots() {
             self.import(loaded, &root, &mut imported).await.map_err(Error::safety)?;
@@ -186,7 +186,7 @@ impl Ledger {
         }
         let drift = self.store_for_undo(&prepared).await.map_err(Error::safety)?;
         let (mut plan, intent) = intent_of(prepared);
-        entries.extend(self.commit_found(loaded, drift).await.map_err(Error::safety)?);
+        entries.extend(self.append_scanned(loaded, drift).await.map_err(Error::safety)?);
         entries.extend(self.carry_out(loaded, intent).await?);
         let differences = self.compare_with_files(&plan).await;
         plan.omissions.extend(differences);
@@ -194,11 +194,11 @@ impl Ledger {
     }
 
     /// Stores what the plan brings and what is not recorded yet, and returns the entries that record the latter.
-    async fn store_for_undo(&self, prepared: &Prepared<'_>) -> Result<Vec<Entry>> {
-        let Prepared { plan, request, view, texts } = prepared;
+    async fn store_for_undo(&self, prepared: &PreparedUndo<'_>) -> Result<Vec<Entry>> {
+        let PreparedUndo { plan, request, scanned, texts } = prepared;
         let merged = texts.unstored.iter().filter_map(|digest| texts.known.get(digest)?.as_ref());
         for content in merged.chain(request.contents.given.values()) {
-            if !view.state.is_redacted(&Digest::of(content)) {
+            if !scanned.state.is_redacted(&Digest::of(content)) {
                 self.blobs.put_bytes(content.clone()).await?;
             }
         }
@@ -212,10 +212,10 @@ impl Ledger {
         touched.extend(request.required.iter().map(|(skill, _)| skill.root.as_str()));
         // An entry for a skill's return names the deletion that it ends, which may be in another root.
         touched.extend(request.moves.returns.iter().map(|back| back.from.root.as_str()));
-        let drift = with_related(view.drift.clone(), |entry| touched.contains(entry.root.as_str()));
+        let drift = with_related(scanned.unrecorded.clone(), |entry| touched.contains(entry.root.as_str()));
         for root in self.tree.roots() {
-            if let Some(disk) = view.disk(&root) {
-                self.store_exactly(view.state, &root, files_to_store(&drift, &root, disk)).await?;
+            if let Some(disk) = scanned.disk(&root) {
+                self.store_or_fail_if_changed(scanned.state, &root, files_to_store(&drift, &root, disk)).await?;
             }
         }
         Ok(drift)
@@ -227,7 +227,7 @@ impl Ledger {
         for (root, changes) in changes_by_root(plan) {
             let scope = outermost(changes.iter().map(|change| change.path.clone()).collect());
             let found = match self.tree.scan(root, &Scope::Fresh(scope)).await {
-                Ok(scan) => Disk::new(&Tree::new(), scan),
+                Ok(scan) => RootOnDisk::new(&Tree::new(), scan),
                 Err(error) => {
                     let reason = OmissionReason::RootUnreadable(error.to_string());
                     differences.push(Omission::new(reason, root, &RelPath::root()));
@@ -255,8 +255,8 @@ fn changes_by_root(plan: &Plan) -> BTreeMap<&str, Vec<&Change>> {
     by_root
 }
 
-fn intent_of(prepared: Prepared) -> (Plan, Intent) {
-    let Prepared { plan, request, view, .. } = prepared;
+fn intent_of(prepared: PreparedUndo) -> (Plan, Intent) {
+    let PreparedUndo { plan, request, scanned, .. } = prepared;
     let mut intent = Intent::new(&request.action, &request.origin);
     for reversal in &request.reversals {
         intent.takes_back(&reversal.id, &reversal.root, &reversal.skills);
@@ -265,7 +265,7 @@ fn intent_of(prepared: Prepared) -> (Plan, Intent) {
         intent.takes_back(&target.id, &target.root, &Vec::from_iter(target.skill_folder()));
     }
     for (root, changes) in changes_by_root(&plan) {
-        intent.add(root, view.tree(root), changes.into_iter().cloned());
+        intent.add(root, scanned.tree(root), changes.into_iter().cloned());
     }
     intent.refs.clone_from(&plan.refs);
     intent.subject = request.subject;

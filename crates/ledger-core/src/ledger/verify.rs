@@ -107,7 +107,7 @@ impl Ledger {
         let mut results = futures::stream::iter(digests).map(check).buffered(CONCURRENCY).enumerate();
         let mut unreadable = Vec::new();
         while let Some((index, result)) = results.next().await {
-            self.tell(Event::Progress { task: "verifying", done: index + 1, total: survey.uses.len() });
+            self.notify(Event::Progress { task: "verifying", done: index + 1, total: survey.uses.len() });
             unreadable.extend(result);
         }
         unreadable

@@ -137,7 +137,7 @@ fn group(changes: Vec<Change>, before: &Tree, after: &Tree) -> Groups {
     if changes.is_empty() {
         return groups;
     }
-    let sides = [(before, before.is_one_skill()), (after, after.is_one_skill())];
+    let sides = [(before, before.root_is_the_skill()), (after, after.root_is_the_skill())];
     let mut categories = BTreeMap::new();
     for change in changes {
         let inner = sides.iter().filter(|(_, whole)| !whole).filter_map(|(tree, _)| tree.outermost_skill(&change.path));

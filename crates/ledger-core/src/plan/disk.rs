@@ -8,7 +8,7 @@ use crate::{Node, RelPath, Tree};
 
 /// A scan, with the recorded state standing in for whatever the scan could not see.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Disk {
+pub(crate) struct RootOnDisk {
     pub(crate) tree: Tree,
     /// Paths that exist but were not read.
     unread: BTreeSet<RelPath>,
@@ -20,7 +20,7 @@ pub(crate) struct Disk {
     pub(crate) mount_points: BTreeSet<RelPath>,
 }
 
-impl Disk {
+impl RootOnDisk {
     pub(crate) fn new(recorded: &Tree, scan: Scan) -> Self {
         let mut disk = Self { tree: scan.tree, ..Self::default() };
         for skipped in scan.skipped {

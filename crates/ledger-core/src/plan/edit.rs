@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use memchr::memmem;
 
-use super::disk::Disk;
+use super::disk::RootOnDisk;
 use crate::skill::{ARCHIVE, MANIFEST, is_archived};
 use crate::{Digest, Error, Manifest, Node, RelPath, Result, Timestamp, Tree, action};
 
@@ -69,7 +69,7 @@ impl SkillEdit {
 
 /// The root after `edit`, and the content that it brings. `present` is the content of its file now.
 pub(crate) fn edited(
-    disk: &Disk,
+    disk: &RootOnDisk,
     skill: &RelPath,
     edit: &SkillEdit,
     present: Option<&Bytes>,
@@ -122,7 +122,7 @@ pub(crate) fn edited(
     Ok((tree, Some(content)))
 }
 
-fn check_reachable(disk: &Disk, path: &RelPath) -> Result<()> {
+fn check_reachable(disk: &RootOnDisk, path: &RelPath) -> Result<()> {
     for folder in path.ancestors() {
         match disk.tree.get(&folder) {
             Some(Node::Link { .. }) => {
@@ -145,7 +145,7 @@ fn put(tree: &mut Tree, path: &RelPath, node: Node) {
     tree.set(path, Some(node));
 }
 
-fn drop_empty_parent(disk: &Disk, tree: &mut Tree, path: &RelPath) {
+fn drop_empty_parent(disk: &RootOnDisk, tree: &mut Tree, path: &RelPath) {
     let parent = path.parent();
     if !tree.has_children(&parent) && !disk.must_keep(&parent) {
         tree.set(&parent, None);
@@ -191,7 +191,7 @@ fn place_in_archive(tree: &Tree, skill: &RelPath, now: Timestamp) -> Result<RelP
 }
 
 /// Removes a skill or moves it to `to`. What was never recorded stays, with the folders around it.
-fn take_away(disk: &Disk, tree: &mut Tree, skill: &RelPath, to: Option<RelPath>) -> Result<()> {
+fn take_away(disk: &RootOnDisk, tree: &mut Tree, skill: &RelPath, to: Option<RelPath>) -> Result<()> {
     to.iter().try_for_each(|to| check_reachable(disk, to))?;
     for (path, node) in disk.tree.within(skill).filter(|(path, _)| !disk.is_unseen(path)) {
         if !disk.must_keep(path) {

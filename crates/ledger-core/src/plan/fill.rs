@@ -40,7 +40,7 @@ impl Entry {
 }
 
 /// Reads one skill's history, newest first, on behalf of its deletion.
-pub(crate) struct Fill {
+pub(crate) struct FillSearch {
     skill: RelPath,
     session: Option<String>,
     since: Timestamp,
@@ -52,7 +52,7 @@ pub(crate) struct Fill {
     side_files: Vec<(RelPath, Node)>,
 }
 
-impl Fill {
+impl FillSearch {
     pub(crate) fn new(deletion: &Entry, skill: &RelPath, now: Timestamp) -> Self {
         // A file that the archived copy has is not missing.
         let archived = deletion.moved_to.as_ref().and_then(|name| deletion.skill_path(name));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::omission::{Omission, OmissionReason};
 use super::reversal::{Condition, Options, Reversal};
 use crate::action::Meaning;
-use crate::identity::{Lineage, Moves, Passage, Place, SkillId, Whereabouts};
+use crate::identity::{Lineage, Moves, Place, PlaceChange, SkillId, Whereabouts};
 use crate::{Conflict, Entry, Item, RelPath, Result, Tree};
 
 /// An entry to take back.
@@ -19,11 +19,11 @@ pub(crate) struct Target {
 
 /// How to treat a skill that cannot simply come back.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Obstacles {
+pub(crate) enum OnObstacle {
     /// It is a conflict.
-    Refuse,
+    Conflict,
     /// It is left out, so that one such skill does not hold up the return of all the others.
-    Spare,
+    LeaveOut,
 }
 
 pub(crate) struct Followed {
@@ -42,14 +42,14 @@ pub(crate) fn follow(
     lineage: &Lineage,
     is_skill: &dyn Fn(&Place) -> bool,
     options: &Options,
-    obstacles: Obstacles,
+    on_obstacle: OnObstacle,
 ) -> Result<Followed> {
     let start = Whereabouts::now(lineage, is_skill);
     let mut follower = Follower {
         lineage,
         is_skill,
         options,
-        obstacles,
+        on_obstacle,
         undone: targets.iter().filter_map(|target| target.seq).collect(),
         start: &start,
         planned: start.clone(),
@@ -76,7 +76,7 @@ struct Follower<'a> {
     lineage: &'a Lineage,
     is_skill: &'a dyn Fn(&Place) -> bool,
     options: &'a Options,
-    obstacles: Obstacles,
+    on_obstacle: OnObstacle,
     /// The `seq` of every target.
     undone: BTreeSet<u64>,
     start: &'a Whereabouts,
@@ -105,10 +105,10 @@ struct Part<'a> {
 impl Follower<'_> {
     fn take_back(&mut self, target: &Target) -> Result<()> {
         let Target { entry, beside, .. } = target;
-        let passage = Passage::of(entry);
-        let known = target.seq.and_then(|seq| Some((self.lineage.subject_of(&passage, seq)?, seq)));
-        let Some((skill, seq)) = known else { return self.take_back_in_place(target, &passage) };
-        if let Some(omission) = self.reason_to_spare(skill, entry, &passage) {
+        let place_change = PlaceChange::of(entry);
+        let known = target.seq.and_then(|seq| Some((self.lineage.skill_of_entry(&place_change, seq)?, seq)));
+        let Some((skill, seq)) = known else { return self.take_back_in_place(target, &place_change) };
+        if let Some(omission) = self.reason_to_spare(skill, entry, &place_change) {
             if self.spared_skills.insert(skill) {
                 self.followed.omissions.push(omission);
             }
@@ -116,20 +116,20 @@ impl Follower<'_> {
             return Ok(());
         }
         self.handled.insert(skill);
-        let aliases: Vec<_> = passage.places().into_iter().map(|place| place.path.clone()).collect();
+        let aliases: Vec<_> = place_change.places().into_iter().map(|place| place.path.clone()).collect();
         let part = |entry, place| Part { entry, beside, skill, seq, place, aliases: &aliases };
-        match &passage {
-            Passage::Outside => Ok(()),
-            Passage::Stays(place) => self.take_back_edit(&part(entry, place)),
-            Passage::Arrives(place) => {
+        match &place_change {
+            PlaceChange::NoSkill => Ok(()),
+            PlaceChange::Stays(place) => self.take_back_edit(&part(entry, place)),
+            PlaceChange::Arrives(place) => {
                 let is_half_of_a_move = entry.came_from().is_some() && entry.returns().is_none();
                 if !is_half_of_a_move && self.planned.place_of(skill).is_none() {
                     self.note_newcomer(place);
                 }
                 self.take_back_arrival(&part(entry, place))
             }
-            Passage::Leaves(place) => self.take_back_departure(&part(entry, place)),
-            Passage::Moves { from, to } => {
+            PlaceChange::Leaves(place) => self.take_back_departure(&part(entry, place)),
+            PlaceChange::Moves { from, to } => {
                 let (departure, arrival) = halves(entry, from, to);
                 self.take_back_arrival(&part(&arrival, to))?;
                 self.take_back_departure(&part(&departure, from))
@@ -138,8 +138,8 @@ impl Follower<'_> {
     }
 
     /// For files outside any skill, and for another writer's rows that add or remove a skill.
-    fn take_back_in_place(&mut self, target: &Target, passage: &Passage) -> Result<()> {
-        if let Passage::Leaves(place) = passage
+    fn take_back_in_place(&mut self, target: &Target, place_change: &PlaceChange) -> Result<()> {
+        if let PlaceChange::Leaves(place) = place_change
             && self.spares_what_exists()
             && (self.is_skill)(place)
         {
@@ -152,12 +152,12 @@ impl Follower<'_> {
     }
 
     fn spares_what_exists(&self) -> bool {
-        self.obstacles == Obstacles::Spare && !self.options.force
+        self.on_obstacle == OnObstacle::LeaveOut && !self.options.force
     }
 
-    fn reason_to_spare(&self, skill: SkillId, entry: &Entry, passage: &Passage) -> Option<Omission> {
-        let origin = *passage.places().first()?;
-        if self.obstacles == Obstacles::Refuse {
+    fn reason_to_spare(&self, skill: SkillId, entry: &Entry, place_change: &PlaceChange) -> Option<Omission> {
+        let origin = *place_change.places().first()?;
+        if self.on_obstacle == OnObstacle::Conflict {
             return None;
         }
         if self.spared_skills.contains(&skill) {
@@ -167,10 +167,10 @@ impl Follower<'_> {
             return Some(Omission::at(&self.lineage.now(skill).place, OmissionReason::Held));
         }
         let now = self.planned.place_of(skill);
-        let reason = match (passage, now) {
+        let reason = match (place_change, now) {
             _ if self.options.force => return None,
-            (Passage::Stays(_), Some(_)) => return None,
-            (Passage::Stays(_), None) => OmissionReason::SkillDeleted,
+            (PlaceChange::Stays(_), Some(_)) => return None,
+            (PlaceChange::Stays(_), None) => OmissionReason::SkillDeleted,
             (_, Some(now)) if !now.is_archived() || now == origin => OmissionReason::ExistsAgain,
             _ if self.planned.occupant(origin).is_some() => OmissionReason::ExistsAgain,
             _ if self.is_place_of_a_held_skill(origin, entry) => OmissionReason::PlaceHeld,
@@ -189,7 +189,7 @@ impl Follower<'_> {
     }
 
     fn is_place_of_a_held_skill(&self, place: &Place, entry: &Entry) -> bool {
-        let last = self.lineage.holder(place, u64::MAX);
+        let last = self.lineage.last_holder(place);
         last.is_some_and(|skill| self.lineage.now(skill).place == *place && self.is_held(skill, entry))
     }
 
@@ -328,7 +328,7 @@ impl Follower<'_> {
         let mut reversal = if place == part.place {
             Reversal::of(part.entry, part.beside.clone(), part.aliases, self.options)?
         } else {
-            let beside = part.beside.grafted(&part.place.path, &place.path);
+            let beside = part.beside.relocated(&part.place.path, &place.path);
             Reversal::of(&relocated(part.entry, &part.place.path, place), beside, part.aliases, self.options)?
         };
         // A guess that is itself taken back no longer matters.

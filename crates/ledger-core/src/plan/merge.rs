@@ -10,7 +10,7 @@ use crate::{Digest, Node};
 /// The contents that a plan may merge. A planner cannot read, so it notes what it lacked, and the
 /// ledger fetches that and plans again.
 #[derive(Default)]
-pub(crate) struct Texts {
+pub(crate) struct MergeTexts {
     /// `None` for content that is not text.
     pub(crate) known: BTreeMap<Digest, Option<Bytes>>,
     pub(crate) lacking: BTreeMap<Digest, crate::RelPath>,
@@ -20,7 +20,7 @@ pub(crate) struct Texts {
     missing: BTreeSet<Digest>,
 }
 
-impl Texts {
+impl MergeTexts {
     pub(crate) fn add_unstored(&mut self, digest: Digest, content: Bytes) {
         self.known.insert(digest, Some(content));
         self.unstored.insert(digest);

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use crate::{Entry, Item, RelPath, Tree};
 
 /// `archiving` as if it had moved `skill` to `copy` just as that is in `archive`.
-pub(crate) fn revival(mut archiving: Entry, skill: &RelPath, copy: &RelPath, archive: &Tree) -> Entry {
+pub(crate) fn archiving_as_it_is_now(mut archiving: Entry, skill: &RelPath, copy: &RelPath, archive: &Tree) -> Entry {
     let lies_in = |item: &Item, folder: &RelPath| RelPath::new(&item.path).is_ok_and(|path| path.is_within(folder));
-    let moved = archive.grafted(copy, skill);
+    let moved = archive.relocated(copy, skill);
     let moved_paths: BTreeSet<_> = moved.iter().map(|(path, _)| path.as_bytes()).collect();
     archiving
         .before

@@ -52,7 +52,7 @@ pub(crate) struct Reversal {
     pub(crate) mode_sources: BTreeMap<RelPath, RelPath>,
     pub(crate) conditions: Vec<Condition>,
     /// Paths that are to be exactly as they were, with all below them, also where no change is listed.
-    pub(crate) exact_parts: Vec<RelPath>,
+    pub(crate) exact_paths: Vec<RelPath>,
     /// Which of the user's paths chose something here, and whether that included a filled file.
     pub(crate) matched_paths: BTreeSet<RelPath>,
     pub(crate) matched_filled: bool,
@@ -109,11 +109,11 @@ impl Reversal {
     /// Every path that must be known as it is now.
     pub(crate) fn scope(&self) -> Vec<RelPath> {
         let mut paths = self.skills.clone();
-        paths.extend(self.exact_parts.iter().cloned());
+        paths.extend(self.exact_paths.iter().cloned());
         paths.extend(self.implied_folders.iter().cloned());
         let own = self.changes.iter().map(|change| &change.path).chain(self.filled.iter().map(|(path, _)| path));
         for path in own {
-            if !self.skills.iter().chain(&self.exact_parts).any(|folder| path.is_within(folder)) {
+            if !self.skills.iter().chain(&self.exact_paths).any(|folder| path.is_within(folder)) {
                 paths.extend(database_group(path));
             }
         }
@@ -125,7 +125,7 @@ impl Reversal {
         let all: Vec<_> = changed.chain(self.filled.iter().map(|(path, _)| (path, true))).collect();
         let mut chosen = BTreeSet::new();
         for given in &options.paths {
-            let meanings = self.meanings_of(given, aliases);
+            let meanings = self.paths_meant_by(given, aliases);
             for &(path, is_filled) in
                 all.iter().filter(|(path, _)| meanings.iter().any(|meaning| path.is_within(meaning)))
             {
@@ -142,7 +142,7 @@ impl Reversal {
     }
 
     /// The paths of the root that the user may mean by `given`.
-    pub(crate) fn meanings_of(&self, given: &RelPath, aliases: &[RelPath]) -> Vec<RelPath> {
+    pub(crate) fn paths_meant_by(&self, given: &RelPath, aliases: &[RelPath]) -> Vec<RelPath> {
         let mut meanings = vec![given.clone()];
         for skill in &self.skills {
             meanings.push(skill.append(given));

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::disk::Disk;
+use super::disk::RootOnDisk;
 use super::leftovers::{database_group, database_of, side_files_of};
-use super::merge::Texts;
+use super::merge::MergeTexts;
 use super::omission::{Omission, OmissionReason};
 use super::reversal::{Condition, Options, Reversal, is_folder};
 use crate::{Change, Conflict, Decision, Error, Node, RelPath, Result, Step, Tree};
@@ -13,9 +13,9 @@ use crate::{Change, Conflict, Decision, Error, Node, RelPath, Result, Step, Tree
 pub(crate) fn plan(
     root: &str,
     reversals: &[&Reversal],
-    disk: &Disk,
+    disk: &RootOnDisk,
     options: &Options,
-    texts: &mut Texts,
+    texts: &mut MergeTexts,
 ) -> Result<(Vec<Step>, Vec<Omission>)> {
     let mut planner = Planner {
         disk,
@@ -43,9 +43,9 @@ pub(crate) fn plan(
 }
 
 struct Planner<'a> {
-    disk: &'a Disk,
+    disk: &'a RootOnDisk,
     options: &'a Options,
-    texts: &'a mut Texts,
+    texts: &'a mut MergeTexts,
     /// The root as it will be.
     work: Tree,
     /// Where the plan does more than plainly restore or remove.
@@ -344,7 +344,7 @@ impl Planner<'_> {
     fn unseen_paths(&self, root: &str, reversals: &[&Reversal], steps: &BTreeMap<RelPath, Step>) -> Vec<Omission> {
         let mut asked: BTreeSet<_> = self.mentioned.keys().filter(|path| self.disk.is_unseen(path)).collect();
         let mut omissions = Vec::new();
-        for part in reversals.iter().flat_map(|reversal| &reversal.exact_parts) {
+        for part in reversals.iter().flat_map(|reversal| &reversal.exact_paths) {
             for path in self.disk.unseen_within(part) {
                 if self.disk.tree.get(path).is_some() {
                     asked.insert(path);

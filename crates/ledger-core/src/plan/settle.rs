@@ -1,6 +1,6 @@
 //! Works out both ends of a change that stopped halfway, sparing what others did since.
 
-use super::disk::Disk;
+use super::disk::RootOnDisk;
 use crate::{Change, Node, Tree};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -11,7 +11,7 @@ pub(crate) enum End {
 
 /// The root with `changes` wholly undone or wholly done. A path that holds something other than
 /// what the change could have left there was edited by someone else, and stays as it is.
-pub(crate) fn settle(disk: &Disk, changes: &[Change], end: End) -> Tree {
+pub(crate) fn settle(disk: &RootOnDisk, changes: &[Change], end: End) -> Tree {
     let ours =
         changes.iter().filter(|change| !disk.is_unseen(&change.path) && is_ours(change, disk.tree.get(&change.path)));
     let wanted: Vec<_> =

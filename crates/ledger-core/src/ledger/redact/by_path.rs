@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::identity::{Lineage, Passage, Place, SkillId};
+use crate::identity::{Lineage, Place, PlaceChange, SkillId};
 use crate::{Digest, Entry, RelPath};
 
 /// Where an item was found.
@@ -41,7 +41,7 @@ impl<'a> PathMatcher<'a> {
                 None => continue,
             };
             // A skill that has moved on and left its name to another is meant only by its new name.
-            let last = lineage.holder(place, u64::MAX);
+            let last = lineage.last_holder(place);
             let is_meant = |skill: &SkillId| Some(*skill) == last || lineage.now(*skill).place == *place;
             for skill in lineage.all_holders(place).filter(is_meant) {
                 parts.entry(skill).or_default().insert(part.clone());
@@ -75,14 +75,15 @@ impl<'a> PathMatcher<'a> {
         if near.is_empty() {
             return;
         }
-        let passage = if let Source::Entry(entry) = source { Passage::of(entry) } else { Passage::Outside };
+        let place_change =
+            if let Source::Entry(entry) = source { PlaceChange::of(entry) } else { PlaceChange::NoSkill };
         for (path, digest) in near {
             let (root, owner) = match source {
                 Source::List => {
                     self.listed.insert(*digest);
                     continue;
                 }
-                Source::Entry(entry) => (entry.root.as_str(), self.owner_in_entry(&passage, entry.seq, path)),
+                Source::Entry(entry) => (entry.root.as_str(), self.owner_in_entry(&place_change, entry.seq, path)),
                 Source::Tree(root) => (root, self.owner_in_state(root, path)),
             };
             let is_own = match owner {
@@ -101,9 +102,14 @@ impl<'a> PathMatcher<'a> {
     }
 
     /// The skill that had `path` by that entry, and the path within it.
-    fn owner_in_entry(&self, passage: &Passage, seq: Option<u64>, path: &RelPath) -> Option<(SkillId, RelPath)> {
-        let skill = self.lineage.subject_of(passage, seq?)?;
-        Some((skill, passage.places().into_iter().find_map(|place| path.relative_to(&place.path))?))
+    fn owner_in_entry(
+        &self,
+        place_change: &PlaceChange,
+        seq: Option<u64>,
+        path: &RelPath,
+    ) -> Option<(SkillId, RelPath)> {
+        let skill = self.lineage.skill_of_entry(place_change, seq?)?;
+        Some((skill, place_change.places().into_iter().find_map(|place| path.relative_to(&place.path))?))
     }
 
     fn owner_in_state(&self, root: &str, path: &RelPath) -> Option<(SkillId, RelPath)> {

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt};
 use memchr::memmem::Finder;
 
-use super::super::changes::Disks;
-use super::super::record::CONCURRENCY;
 use super::Redaction;
 use crate::backend::{ByteStream, Lookup};
+use crate::ledger::changes::RootsOnDisk;
+use crate::ledger::record::CONCURRENCY;
 use crate::{Digest, Entry, Event, Ledger, Result};
 
 impl Ledger {
@@ -32,13 +32,13 @@ impl Ledger {
         let mut results = futures::stream::iter(digests).map(search).buffer_unordered(CONCURRENCY).enumerate();
         let mut holding = BTreeSet::new();
         while let Some((index, (digest, found))) = results.next().await {
-            self.tell(Event::Progress { task: "searching", done: index + 1, total });
+            self.notify(Event::Progress { task: "searching", done: index + 1, total });
             match found {
                 Ok(true) => _ = holding.insert(digest),
                 Ok(false) => {}
                 Err(error) => {
                     if redaction.unsearched == 0 {
-                        self.tell(Event::Warning(error.to_string()));
+                        self.notify(Event::Warning(error.to_string()));
                     }
                     redaction.unsearched += 1;
                 }
@@ -51,7 +51,7 @@ impl Ledger {
     pub(super) async fn find_unstored_files(
         &self,
         text: &[u8],
-        disks: &Disks,
+        disks: &RootsOnDisk,
         searched: &BTreeSet<Digest>,
         redaction: &mut Redaction,
     ) {

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::Undo;
 use super::request::Request;
 use crate::backend::BlobStore;
-use crate::identity::{Passage, Place};
+use crate::identity::{Place, PlaceChange};
 use crate::plan::describe::describe;
 use crate::plan::leftovers::database_group;
 use crate::plan::reversal::{Condition, Reversal};
@@ -122,7 +122,7 @@ impl Amendment {
             let parts = opposite.changes().iter().flat_map(|change| database_group(&change.path)).collect::<Vec<_>>();
             let beside = parts.iter().filter_map(|path| Some((path, self.to.get(path)?))).collect();
             let mut reversal = Reversal::of(&opposite, beside, &[], &undo.options)?;
-            if let Passage::Stays(place) = Passage::of(&opposite) {
+            if let PlaceChange::Stays(place) = PlaceChange::of(&opposite) {
                 reversal.conditions.push(Condition::NeedsSkill(place.path, Conflict::SkillGone));
             }
             request.reversals.push(reversal);

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::request::Request;
-use super::rewind::{Ends, Rewind};
-use super::view::View;
+use super::rewind::{Rewind, ThenAndNow};
+use super::scanned_roots::ScannedRoots;
 use crate::action::Meaning;
-use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Passage, Place, Return};
+use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Place, PlaceChange, Return};
 use crate::plan::describe::Difference;
 use crate::plan::reversal::Reversal;
 use crate::skill::manifest_of;
@@ -16,10 +16,16 @@ impl Ledger {
     /// History leads a skill back only as far as the trim or the gap, and before that its place may have been
     /// another skill's. Takes out of `moves` each skill that is nothing like the one that `goal` has there.
     /// Its block still goes along: it may only have been rewritten, and that must not lift a decision.
-    pub(super) async fn drop_newcomers(&self, moves: &mut Moves, view: &View<'_>, goal: &Rewind, lineage: &Lineage) {
+    pub(super) async fn drop_newcomers(
+        &self,
+        moves: &mut Moves,
+        scanned: &ScannedRoots<'_>,
+        goal: &Rewind,
+        lineage: &Lineage,
+    ) {
         let mut doubted = BTreeSet::new();
         for Move { from: now, to: then } in &moves.pairs {
-            if self.is_unlike_the_earlier(view.tree(&now.root), now, goal, then).await {
+            if self.is_unlike_the_earlier(scanned.tree(&now.root), now, goal, then).await {
                 doubted.insert(then.clone());
             }
         }
@@ -56,22 +62,22 @@ impl Ledger {
     }
 
     /// The moves from `goal` to the present of which the contents leave no doubt.
-    async fn moves_since(&self, goal: &Rewind, view: &View<'_>) -> Vec<Move> {
-        let tracked = goal.then.iter().filter(|(root, _)| view.disk(root).is_some());
-        let differences: Vec<_> = tracked.map(|(root, then)| Difference::new(root, then, view.tree(root))).collect();
+    async fn moves_since(&self, goal: &Rewind, scanned: &ScannedRoots<'_>) -> Vec<Move> {
+        let tracked = goal.then.iter().filter(|(root, _)| scanned.disk(root).is_some());
+        let differences: Vec<_> = tracked.map(|(root, then)| Difference::new(root, then, scanned.tree(root))).collect();
         let Moves { mut pairs, unsure, .. } = self.match_skills(Matcher::new(&differences, Moves::default())).await;
         pairs.retain(|pair| !unsure.contains(&pair.from));
         pairs
     }
 
     /// Where history does not tell every move, compares the skills that come back with those that were held.
-    pub(super) async fn find_held_by_content(&self, request: &mut Request, view: &View<'_>, goal: &Rewind) {
+    pub(super) async fn find_held_by_content(&self, request: &mut Request, scanned: &ScannedRoots<'_>, goal: &Rewind) {
         let mut with_held = Roots::new();
         for root in self.tree.roots() {
-            with_held.insert(root.clone(), view.tree(&root).clone());
+            with_held.insert(root.clone(), scanned.tree(&root).clone());
         }
         // Another skill may have come to such a path since. The decision was not about that one.
-        for (place, files) in self.held_files(view.state).await {
+        for (place, files) in self.held_files(scanned.state).await {
             if let Some(tree) = with_held.get_mut(&place.root) {
                 tree.remove_within(&place.path);
                 tree.add_all(&files);
@@ -83,11 +89,11 @@ impl Ledger {
         let differences: Vec<_> = with_held.iter().map(difference).collect();
         for Move { from, to } in self.match_skills(Matcher::new(&differences, Moves::default())).await.pairs {
             let comes_back = |reversal: &Reversal| reversal.root == to.root && reversal.reaches_manifest_of(&to.path);
-            if !super::holds::is_at(view.state, &from) || to.is_archived() {
+            if !super::holds::is_at(scanned.state, &from) || to.is_archived() {
                 continue;
             }
             // A skill that was deleted at its place did not move from there. The held one is then a copy of it.
-            if !was_deleted_at(&to, view) && request.reversals.iter().any(comes_back) {
+            if !was_deleted_at(&to, scanned) && request.reversals.iter().any(comes_back) {
                 request.moves.held.push(HeldElsewhere {
                     from,
                     to,
@@ -100,16 +106,23 @@ impl Ledger {
     }
 
     /// For a move that history does not tell of, because it was trimmed or the snapshot is from elsewhere.
-    pub(super) async fn find_other_end_by_content(&self, ends: &mut Ends, view: &View<'_>, goal: &Rewind) {
-        let pairs = self.moves_since(goal, view).await;
+    pub(super) async fn find_other_end_by_content(
+        &self,
+        ends: &mut ThenAndNow,
+        scanned: &ScannedRoots<'_>,
+        goal: &Rewind,
+    ) {
+        let pairs = self.moves_since(goal, scanned).await;
         if let Some(Move { from: then, to: now }) = pairs.iter().find(|pair| Some(&pair.to) == ends.now.as_ref()) {
-            *ends = Ends::of(Some(then), Some(now));
+            *ends = ThenAndNow::of(Some(then), Some(now));
         } else if let Some(pair) = pairs.iter().find(|pair| Some(&pair.from) == ends.then.as_ref()) {
             *ends = match &ends.now {
                 // The skill was deleted or held at its place, so the one that looks like it is a copy.
-                None if was_deleted_at(&pair.from, view) || super::holds::is_at(view.state, &pair.from) => return,
-                None => Ends::of(Some(&pair.from), Some(&pair.to)),
-                Some(now) if *now == pair.from => Ends { has_namesake_elsewhere: true, ..Ends::of(None, Some(now)) },
+                None if was_deleted_at(&pair.from, scanned) || super::holds::is_at(scanned.state, &pair.from) => return,
+                None => ThenAndNow::of(Some(&pair.from), Some(&pair.to)),
+                Some(now) if *now == pair.from => {
+                    ThenAndNow { has_namesake_elsewhere: true, ..ThenAndNow::of(None, Some(now)) }
+                }
                 Some(_) => return,
             };
         }
@@ -117,9 +130,10 @@ impl Ledger {
 }
 
 /// Whether the last skill at `place` was deleted there, and did not move away.
-fn was_deleted_at(place: &Place, view: &View) -> bool {
-    let recorded = view.state.deleted.get(&place.root, &place.path);
-    let deletes_it = |entry: &Entry| entry.only_deletes() && Passage::of(entry) == Passage::Leaves(place.clone());
+fn was_deleted_at(place: &Place, scanned: &ScannedRoots) -> bool {
+    let recorded = scanned.state.deleted.get(&place.root, &place.path);
+    let deletes_it =
+        |entry: &Entry| entry.only_deletes() && PlaceChange::of(entry) == PlaceChange::Leaves(place.clone());
     recorded.is_some_and(|entry| entry.only_deletes() || entry.meaning() == Meaning::Replaced)
-        || view.drift.iter().any(deletes_it)
+        || scanned.unrecorded.iter().any(deletes_it)
 }

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::TryStreamExt;
 
-use super::super::lineage::lookup_for;
-use super::request::Numbered;
-use super::view::View;
+use super::request::NumberedEntry;
+use super::scanned_roots::ScannedRoots;
 use crate::action::Meaning;
 use crate::backend::Lookup;
-use crate::identity::{Passage, Place};
+use crate::identity::{Place, PlaceChange};
+use crate::ledger::lineage::lookup_for;
 use crate::plan::leftovers::database_group;
 use crate::{Entry, Ledger, Node, RelPath, Result, Tree};
 
@@ -35,24 +35,24 @@ impl Ledger {
     /// By `seq`, the files that could form a database with one that a target changed, as that target found them.
     pub(super) async fn database_parts_beside(
         &self,
-        view: &View<'_>,
-        targets: &[Numbered],
+        scanned: &ScannedRoots<'_>,
+        targets: &[NumberedEntry],
     ) -> Result<BTreeMap<u64, Tree>> {
         let mut wanted = BTreeMap::<u64, Vec<RelPath>>::new();
         let mut watched = Watched(BTreeMap::new());
         let mut skills = Vec::new();
         let mut has_files_outside = false;
-        for Numbered { seq, entry } in targets {
+        for NumberedEntry { seq, entry } in targets {
             let Some(seq) = seq else { continue };
             // An entry that moves or deletes a skill lists all of it.
-            match Passage::of(entry) {
-                Passage::Stays(place) => skills.push(place),
-                Passage::Outside => has_files_outside = true,
+            match PlaceChange::of(entry) {
+                PlaceChange::Stays(place) => skills.push(place),
+                PlaceChange::NoSkill => has_files_outside = true,
                 _ => continue,
             }
             let parts: Vec<_> = entry.changes().iter().flat_map(|change| database_group(&change.path)).collect();
             for path in &parts {
-                watched.0.insert(Place::new(&entry.root, path), view.tree(&entry.root).get(path).cloned());
+                watched.0.insert(Place::new(&entry.root, path), scanned.tree(&entry.root).get(path).cloned());
             }
             wanted.insert(*seq, parts);
         }
@@ -68,7 +68,7 @@ impl Ledger {
                 found.insert(seq, watched.at(&entry.root, &parts));
             }
         };
-        for (seq, entry) in view.numbered_drift().rev() {
+        for (seq, entry) in scanned.numbered_unrecorded().rev() {
             read(seq, entry, &mut wanted);
         }
         if !wanted.is_empty() {

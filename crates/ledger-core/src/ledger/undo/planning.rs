@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt};
 
-use super::super::compare::stored_content;
-use super::super::record::CONCURRENCY;
 use super::Undo;
 use super::request::Request;
-use super::view::View;
+use super::scanned_roots::ScannedRoots;
 use crate::backend::BlobStoreExt;
-use crate::plan::disk::Disk;
+use crate::ledger::compare::stored_content;
+use crate::ledger::record::CONCURRENCY;
+use crate::plan::disk::RootOnDisk;
 use crate::plan::leftovers::database_group;
-use crate::plan::merge::Texts;
+use crate::plan::merge::MergeTexts;
 use crate::plan::reversal::{Condition, Options, Reversal, is_folder};
 use crate::plan::rollback;
 use crate::{
@@ -25,19 +25,19 @@ use crate::{
 const MOST_LOOKS: usize = 4;
 
 /// A plan, with what carrying it out needs. The request has given up its targets, refs and omissions to the plan.
-pub(super) struct Prepared<'a> {
+pub(super) struct PreparedUndo<'a> {
     pub(super) plan: Plan,
     pub(super) request: Request,
-    pub(super) view: View<'a>,
-    pub(super) texts: Texts,
+    pub(super) scanned: ScannedRoots<'a>,
+    pub(super) texts: MergeTexts,
 }
 
 impl Ledger {
-    pub(super) async fn prepare<'a>(&'a self, state: &'a State, undo: &Undo) -> Result<Prepared<'a>> {
+    pub(super) async fn prepare<'a>(&'a self, state: &'a State, undo: &Undo) -> Result<PreparedUndo<'a>> {
         self.warn_of_unrepaired_loss(state);
-        let mut view = View::new(self, state);
-        let mut request = self.confirmed_request(&mut view, undo).await?;
-        let mut texts = Texts::default();
+        let mut scanned = ScannedRoots::new(self, state);
+        let mut request = self.confirmed_request(&mut scanned, undo).await?;
+        let mut texts = MergeTexts::default();
         for (digest, content) in request.backups.values().flat_map(|backup| &backup.contents) {
             if !state.is_redacted(digest) {
                 texts.add_unstored(*digest, content.clone());
@@ -49,7 +49,7 @@ impl Ledger {
         }
         let mut plan = Plan::default();
         for (root, reversals) in by_root {
-            let Some(disk) = view.disk(root) else { continue };
+            let Some(disk) = scanned.disk(root) else { continue };
             let planned = self.plan_root(root, &reversals, disk, &request, &undo.options, &mut texts).await;
             let (steps, omissions) = planned.map_err(|error| explain(state, error))?;
             plan.steps.extend(steps);
@@ -70,7 +70,7 @@ impl Ledger {
         }
         remove_files_of_other_skills(&mut plan.steps, &request.reversals);
         guard_redacted_files(state, &mut plan.steps, &undo.options);
-        plan.omissions.extend(unmet_wants(&request.wanted, &plan.steps, &view));
+        plan.omissions.extend(unmet_wants(&request.wanted, &plan.steps, &scanned));
         plan.omissions.extend(self.strays(state, &request.targets, &plan.steps, &undo.options.paths).await?);
         plan.omissions.append(&mut request.omissions);
         plan.omissions.sort();
@@ -81,18 +81,18 @@ impl Ledger {
         if plan.is_empty() && undo.options.exact && request.reversals.iter().any(|reversal| reversal.matched_filled) {
             plan.no_match = Some(NoMatch::OnlyFilled);
         }
-        Ok(Prepared { plan, request, view, texts })
+        Ok(PreparedUndo { plan, request, scanned, texts })
     }
 
-    /// The request, once all that it touches has been hashed afresh and is as `view` has it.
-    async fn confirmed_request(&self, view: &mut View<'_>, undo: &Undo) -> Result<Request> {
+    /// The request, once all that it touches has been hashed afresh and is as `scanned` has it.
+    async fn confirmed_request(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
         for _ in 0..MOST_LOOKS {
-            let request = self.request(view, undo).await?;
-            if !view.confirm(request.scopes()).await.map_err(Error::safety)? {
+            let request = self.request(scanned, undo).await?;
+            if !scanned.confirm(request.scopes()).await.map_err(Error::safety)? {
                 continue;
             }
             if let Some((skill, files)) = &request.required
-                && let Some(disk) = view.disk(&skill.root)
+                && let Some(disk) = scanned.disk(&skill.root)
                 && !disk.tree.within(&skill.path).filter(|(path, _)| !disk.is_unseen(path)).eq(files.iter())
             {
                 return Err(Error::StalePlan);
@@ -107,10 +107,10 @@ impl Ledger {
         &self,
         root: &str,
         reversals: &[&Reversal],
-        disk: &Disk,
+        disk: &RootOnDisk,
         request: &Request,
         options: &Options,
-        texts: &mut Texts,
+        texts: &mut MergeTexts,
     ) -> Result<(Vec<Step>, Vec<Omission>)> {
         let mut disk = Cow::Borrowed(disk);
         loop {
@@ -131,10 +131,10 @@ impl Ledger {
     async fn fetch_texts(
         &self,
         root: &str,
-        disk: &Disk,
+        disk: &RootOnDisk,
         request: &Request,
         options: &Options,
-        texts: &mut Texts,
+        texts: &mut MergeTexts,
     ) -> Result<()> {
         for (digest, path) in std::mem::take(&mut texts.lacking) {
             let name = path.to_string();
@@ -159,7 +159,7 @@ impl Ledger {
         state: &State,
         steps: &mut [Step],
         request: &Request,
-        texts: &Texts,
+        texts: &MergeTexts,
         options: &Options,
     ) -> Result<()> {
         // What is about to be overwritten gets stored first, so it need not be there yet.
@@ -217,10 +217,10 @@ impl Ledger {
 }
 
 /// The wanted files that are otherwise once `steps` are carried out, or that cannot be read.
-fn unmet_wants(wanted: &Roots, steps: &[Step], view: &View) -> Vec<Omission> {
+fn unmet_wants(wanted: &Roots, steps: &[Step], scanned: &ScannedRoots) -> Vec<Omission> {
     let mut omissions = Vec::new();
     for (root, files) in wanted {
-        let Some(disk) = view.disk(root) else { continue };
+        let Some(disk) = scanned.disk(root) else { continue };
         let in_root = steps.iter().filter(|step| step.root == *root);
         let planned: BTreeMap<_, _> = in_root.map(|step| (&step.change.path, step.change.after.as_ref())).collect();
         for (path, node) in files.iter() {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use futures::TryStreamExt;
 
-use super::super::lineage::lookup_for;
 use super::request::Request;
-use super::view::View;
-use crate::identity::{Passage, Place};
+use super::scanned_roots::ScannedRoots;
+use crate::identity::{Place, PlaceChange};
+use crate::ledger::lineage::lookup_for;
 use crate::plan::reversal::Condition;
 use crate::skill::manifest_of;
 use crate::{Conflict, Event, Ledger, Node, RelPath, Result, Tree, action};
@@ -17,7 +17,7 @@ impl Ledger {
     /// `pulled_before` are the files that the root has had from the bundle.
     pub(super) async fn check_pulled_skills(
         &self,
-        view: &View<'_>,
+        scanned: &ScannedRoots<'_>,
         request: &mut Request,
         pulled_before: &Tree,
     ) -> Result<()> {
@@ -27,19 +27,22 @@ impl Ledger {
         }
         let pulled_at = self.last_pulls(&places).await?;
         let Some(&oldest) = pulled_at.values().min() else { return Ok(()) };
-        let unrecorded = view.numbered_drift().map(|(seq, entry)| (seq, entry.clone())).collect();
+        let unrecorded = scanned.numbered_unrecorded().map(|(seq, entry)| (seq, entry.clone())).collect();
         let lineage = self.lineage(&places, oldest, unrecorded).await?;
         for reversal in &mut request.reversals {
             let Some(place) = reversal.skills.first().map(|skill| Place::new(&reversal.root, skill)) else { continue };
             let Some(pulled) = pulled_at.get(&place).and_then(|seq| lineage.occupant(&place, *seq)) else { continue };
             let now = lineage.now(pulled);
             if now.is_present && now.place != place && !now.place.is_archived() {
-                let news = format!("{} has moved to {}, and is not updated there", place.path, now.place.name());
-                self.tell(Event::Warning(news));
+                let message = format!("{} has moved to {}, and is not updated there", place.path, now.place.name());
+                self.notify(Event::Warning(message));
             }
-            let is_another = lineage.occupant(&place, u64::MAX).is_some_and(|other| other != pulled);
+            let is_another = lineage.occupant_now(&place).is_some_and(|other| other != pulled);
             let release = request.wanted.get(&place.root);
-            if is_another && view.has_skill(&place) && !self.is_a_release(&place, view, pulled_before, release).await {
+            if is_another
+                && scanned.has_skill(&place)
+                && !self.is_a_release(&place, scanned, pulled_before, release).await
+            {
                 reversal.conditions.push(Condition::Refused(Conflict::OtherSkill));
             }
         }
@@ -47,10 +50,16 @@ impl Ledger {
     }
 
     /// Whether the skill at `place` is the bundle's all the same, as after an installation by hand.
-    async fn is_a_release(&self, place: &Place, view: &View<'_>, earlier: &Tree, release: Option<&Tree>) -> bool {
+    async fn is_a_release(
+        &self,
+        place: &Place,
+        scanned: &ScannedRoots<'_>,
+        earlier: &Tree,
+        release: Option<&Tree>,
+    ) -> bool {
         let Ok(path) = RelPath::new(manifest_of(&place.path)) else { return false };
         let manifest_in = |tree: &Tree| tree.get(&path).and_then(Node::digest);
-        let Some(present) = manifest_in(view.tree(&place.root)) else { return false };
+        let Some(present) = manifest_in(scanned.tree(&place.root)) else { return false };
         if release.and_then(manifest_in) == Some(present) {
             return true;
         }
@@ -69,7 +78,7 @@ impl Ledger {
         let mut entries = self.entries(lookup_for(places));
         while let Some((_, entry)) = entries.try_next().await? {
             if let (action::PULL, Some(seq)) = (&*entry.action, entry.seq) {
-                for place in Passage::of(&entry).places() {
+                for place in PlaceChange::of(&entry).places() {
                     pulls.entry(place.clone()).or_insert(seq);
                 }
             }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::amendment::NewContents;
-use super::view::View;
+use super::scanned_roots::ScannedRoots;
 use super::{Goal, Undo};
 use crate::action::Meaning;
 use crate::backend::Backup;
-use crate::identity::{Lineage, Moves, Passage, Place};
-use crate::plan::follow::{Obstacles, Target, follow};
+use crate::identity::{Lineage, Moves, Place, PlaceChange};
+use crate::plan::follow::{OnObstacle, Target, follow};
 use crate::plan::reversal::Reversal;
 use crate::{
     Decision, Entry, Error, Ledger, NoMatch, Omission, OmissionReason, Origin, Ref, RelPath, Result, Roots, Tree,
@@ -93,27 +93,27 @@ impl Request {
 }
 
 /// An entry to take back, with its `seq` or the one that it would get.
-pub(super) struct Numbered {
+pub(super) struct NumberedEntry {
     pub(super) seq: Option<u64>,
     pub(super) entry: Entry,
 }
 
-impl From<Entry> for Numbered {
+impl From<Entry> for NumberedEntry {
     fn from(entry: Entry) -> Self {
         Self { seq: entry.seq, entry }
     }
 }
 
 impl Ledger {
-    pub(super) async fn request(&self, view: &mut View<'_>, undo: &Undo) -> Result<Request> {
+    pub(super) async fn request(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
         let mut request = match &undo.goal {
-            Goal::Entries(ids) => self.rollback(view, self.entries_named(ids).await?, undo).await?,
-            Goal::Batch(id) => self.rollback(view, self.entries_of_batch(view.state, id).await?, undo).await?,
+            Goal::Entries(ids) => self.rollback(scanned, self.entries_named(ids).await?, undo).await?,
+            Goal::Batch(id) => self.rollback(scanned, self.entries_of_batch(scanned.state, id).await?, undo).await?,
             Goal::Session(id) => {
                 let is_a_hold = |entry: &Entry| entry.meaning() == Meaning::Hold;
                 let (holds, entries): (Vec<_>, _) = self.entries_of_session(id).await?.into_iter().partition(is_a_hold);
-                let mut request = self.rollback(view, entries, undo).await?;
-                for hold in holds.iter().filter(|hold| is_in_force(hold, view)) {
+                let mut request = self.rollback(scanned, entries, undo).await?;
+                for hold in holds.iter().filter(|hold| is_in_force(hold, scanned)) {
                     let skill = hold.skill_folder().unwrap_or_else(RelPath::root);
                     request.omissions.push(Omission::new(OmissionReason::Held, &hold.root, &skill));
                     request.no_match = None;
@@ -121,49 +121,49 @@ impl Ledger {
                 request
             }
             Goal::DeletedSkill(name) => {
-                let deletion = self.deletion_named(view, name).await?;
-                self.restore(view, vec![deletion], undo, Obstacles::Refuse).await?
+                let deletion = self.deletion_named(scanned, name).await?;
+                self.restore(scanned, vec![deletion], undo, OnObstacle::Conflict).await?
             }
             Goal::LatestDeletions => {
-                let unreadable = view.look_everywhere().await?;
-                let mut deletions = self.latest_deletions(view).await?;
+                let unreadable = scanned.scan_all_roots().await?;
+                let mut deletions = self.latest_deletions(scanned).await?;
                 let no_match = deletions.is_empty().then_some(NoMatch::NoDeletions);
-                deletions.retain(|deletion| view.disk(&deletion.entry.root).is_some());
-                let mut request = self.restore(view, deletions, undo, Obstacles::Spare).await?;
+                deletions.retain(|deletion| scanned.disk(&deletion.entry.root).is_some());
+                let mut request = self.restore(scanned, deletions, undo, OnObstacle::LeaveOut).await?;
                 request.omissions.extend(unreadable);
                 Request { no_match, ..request }
             }
-            Goal::Rewind(rewind) => self.rewind(view, rewind, undo).await?,
+            Goal::Rewind(rewind) => self.rewind(scanned, rewind, undo).await?,
             Goal::Amend(amendment) => {
-                let mut request = amendment.request(view.state, undo)?;
+                let mut request = amendment.request(scanned.state, undo)?;
                 if request.action == action::PULL {
-                    self.check_pulled_skills(view, &mut request, &amendment.from).await?;
+                    self.check_pulled_skills(scanned, &mut request, &amendment.from).await?;
                 }
                 request
             }
         };
         request.check_paths(&undo.options.paths)?;
-        self.carry_holds_along(&mut request, view.state).await?;
+        self.carry_holds_along(&mut request, scanned.state).await?;
         Ok(request)
     }
 
     /// Takes back `entries`, which are newest first, with the refs that they set.
-    async fn rollback(&self, view: &View<'_>, mut entries: Vec<Entry>, undo: &Undo) -> Result<Request> {
+    async fn rollback(&self, scanned: &ScannedRoots<'_>, mut entries: Vec<Entry>, undo: &Undo) -> Result<Request> {
         let mut request = Request::new(action::ROLLBACK, &undo.origin);
         if undo.options.only_deletions {
             entries.retain(Entry::only_deletes);
             request.no_match = entries.is_empty().then_some(NoMatch::NoneOnlyDeletes);
         }
         let entries = self.with_other_parts(entries).await?;
-        let entries = self.fit_to_undo(entries.into_iter().map(Numbered::from).collect())?;
+        let entries = self.fit_to_undo(entries.into_iter().map(NumberedEntry::from).collect())?;
         if entries.is_empty() {
             request.no_match.get_or_insert(NoMatch::NoChanges);
         }
-        let obstacles = if undo.options.only_deletions { Obstacles::Spare } else { Obstacles::Refuse };
-        let lineage = self.lineage_of(view, &entries).await?;
-        self.add_reversals(&mut request, view, entries, &lineage, undo, obstacles).await?;
+        let on_obstacle = if undo.options.only_deletions { OnObstacle::LeaveOut } else { OnObstacle::Conflict };
+        let lineage = self.lineage_of(scanned, &entries).await?;
+        self.add_reversals(&mut request, scanned, entries, &lineage, undo, on_obstacle).await?;
         if undo.options.paths.is_empty() {
-            self.take_back_refs(&mut request, view.state).await?;
+            self.take_back_refs(&mut request, scanned.state).await?;
         }
         Ok(request)
     }
@@ -171,46 +171,47 @@ impl Ledger {
     /// Takes back `deletions`, which are newest first. It changes no ref, and so no decision.
     async fn restore(
         &self,
-        view: &View<'_>,
-        deletions: Vec<Numbered>,
+        scanned: &ScannedRoots<'_>,
+        deletions: Vec<NumberedEntry>,
         undo: &Undo,
-        obstacles: Obstacles,
+        on_obstacle: OnObstacle,
     ) -> Result<Request> {
         let mut request = Request::new(action::RESTORE, &undo.origin);
         let mut deletions = self.fit_to_undo(deletions)?;
-        let lineage = self.lineage_of(view, &deletions).await?;
+        let lineage = self.lineage_of(scanned, &deletions).await?;
         for deletion in &mut deletions {
-            super::deletions::take_archived_copy(deletion, &lineage, view);
+            super::deletions::take_archived_copy(deletion, &lineage, scanned);
         }
-        self.add_reversals(&mut request, view, deletions, &lineage, undo, obstacles).await?;
+        self.add_reversals(&mut request, scanned, deletions, &lineage, undo, on_obstacle).await?;
         Ok(request)
     }
 
     /// How the skills of `entries` have fared since the oldest of them, unrecorded changes included.
-    async fn lineage_of(&self, view: &View<'_>, entries: &[Numbered]) -> Result<Lineage> {
-        let mut known: BTreeMap<u64, Entry> = view.numbered_drift().map(|(seq, entry)| (seq, entry.clone())).collect();
+    async fn lineage_of(&self, scanned: &ScannedRoots<'_>, entries: &[NumberedEntry]) -> Result<Lineage> {
+        let mut known: BTreeMap<u64, Entry> =
+            scanned.numbered_unrecorded().map(|(seq, entry)| (seq, entry.clone())).collect();
         let mut places = Vec::new();
-        let mut oldest = view.state.seq();
+        let mut oldest = scanned.state.seq();
         for target in entries {
             let Some(seq) = followed_seq(target) else { continue };
-            places.extend(Passage::of(&target.entry).places().into_iter().cloned());
+            places.extend(PlaceChange::of(&target.entry).places().into_iter().cloned());
             known.insert(seq, target.entry.clone());
             oldest = oldest.min(seq);
         }
-        Ok(self.lineage(&places, oldest, known).await?.with_gap(self.last_gap_after(view.state), view.state))
+        Ok(self.lineage(&places, oldest, known).await?.with_gap(self.last_gap_after(scanned.state), scanned.state))
     }
 
     async fn add_reversals(
         &self,
         request: &mut Request,
-        view: &View<'_>,
-        mut entries: Vec<Numbered>,
+        scanned: &ScannedRoots<'_>,
+        mut entries: Vec<NumberedEntry>,
         lineage: &Lineage,
         undo: &Undo,
-        obstacles: Obstacles,
+        on_obstacle: OnObstacle,
     ) -> Result<()> {
         request.backups = self.fill_from_backups(entries.iter_mut().map(|target| &mut target.entry).collect()).await?;
-        let mut beside = self.database_parts_beside(view, &entries).await?;
+        let mut beside = self.database_parts_beside(scanned, &entries).await?;
         let mut targets = Vec::new();
         for target in entries {
             let beside = target.seq.and_then(|seq| beside.remove(&seq)).unwrap_or_default();
@@ -218,8 +219,8 @@ impl Ledger {
         }
         let roots = self.tree.roots();
         // The state still has the skills of a root that is no longer tracked.
-        let is_skill = |place: &Place| roots.contains(&place.root) && view.has_skill(place);
-        let followed = follow(&targets, lineage, &is_skill, &undo.options, obstacles)?;
+        let is_skill = |place: &Place| roots.contains(&place.root) && scanned.has_skill(place);
+        let followed = follow(&targets, lineage, &is_skill, &undo.options, on_obstacle)?;
         if let Some(reversal) = followed.reversals.iter().find(|reversal| !roots.contains(&reversal.root)) {
             return Err(super::targets::untracked(&reversal.id, &reversal.root));
         }
@@ -237,14 +238,14 @@ impl Ledger {
 
 /// Another writer's rows are no part of the state, so one that adds or removes a skill says nothing of where it is.
 /// And whoever asks for a replaced skill wants it at its place, whatever history guesses about its successor.
-fn followed_seq(target: &Numbered) -> Option<u64> {
-    let is_followed = match Passage::of(&target.entry) {
-        Passage::Stays(_) => target.entry.items().next().is_some(),
+fn followed_seq(target: &NumberedEntry) -> Option<u64> {
+    let is_followed = match PlaceChange::of(&target.entry) {
+        PlaceChange::Stays(_) => target.entry.items().next().is_some(),
         _ => !target.entry.imported && target.entry.meaning() != Meaning::Replaced,
     };
     if is_followed { target.seq } else { None }
 }
 
-fn is_in_force(hold: &Entry, view: &View) -> bool {
-    hold.refs.iter().all(|(name, value)| view.state.get_ref(name) == value.as_ref())
+fn is_in_force(hold: &Entry, scanned: &ScannedRoots) -> bool {
+    hold.refs.iter().all(|(name, value)| scanned.state.get_ref(name) == value.as_ref())
 }

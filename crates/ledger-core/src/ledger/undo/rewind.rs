@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Undo;
 use super::request::Request;
-use super::view::View;
+use super::scanned_roots::ScannedRoots;
 use crate::identity::{Lineage, Moves, Place, Settled, SkillId, Whereabouts};
 use crate::plan::restore::rewind;
 use crate::plan::reversal::{Condition, Options, Reversal};
@@ -28,7 +28,7 @@ impl Rewind {
 
 /// Where one skill was and is. It may not have existed yet, or be gone.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Ends {
+pub(super) struct ThenAndNow {
     pub(super) then: Option<Place>,
     pub(super) now: Option<Place>,
     pub(super) skill: Option<SkillId>,
@@ -38,7 +38,7 @@ pub(super) struct Ends {
     pub(super) is_doubted: bool,
 }
 
-impl Ends {
+impl ThenAndNow {
     pub(super) fn of(then: Option<&Place>, now: Option<&Place>) -> Self {
         Self { then: then.cloned(), now: now.cloned(), skill: None, has_namesake_elsewhere: false, is_doubted: false }
     }
@@ -49,32 +49,32 @@ impl Ends {
 }
 
 impl Ledger {
-    pub(super) async fn rewind(&self, view: &mut View<'_>, goal: &Rewind, undo: &Undo) -> Result<Request> {
-        let unreadable = view.look_everywhere().await?;
+    pub(super) async fn rewind(&self, scanned: &mut ScannedRoots<'_>, goal: &Rewind, undo: &Undo) -> Result<Request> {
+        let unreadable = scanned.scan_all_roots().await?;
         let tracked = self.tree.roots();
         if !goal.then.keys().any(|root| tracked.contains(root)) {
             let why = "no root was tracked at that point; history starts with the baseline entries";
             return Err(Error::Invalid(why.into()));
         }
-        let unrecorded = view.numbered_drift().map(|(seq, entry)| (seq, entry.clone())).collect();
+        let unrecorded = scanned.numbered_unrecorded().map(|(seq, entry)| (seq, entry.clone())).collect();
         let lineage = self.whole_lineage(goal.seq.unwrap_or(0), unrecorded).await?;
-        let knows_every_move = self.knows_every_move_since(goal, view).await;
+        let knows_every_move = self.knows_every_move_since(goal, scanned).await;
         let mut request = Request::new(action::RESTORE, &undo.origin);
         match &goal.skill {
-            Some(name) => match self.ends_named(name, view, goal, &lineage, knows_every_move).await {
+            Some(name) => match self.then_and_now_by_name(name, scanned, goal, &lineage, knows_every_move).await {
                 Ok(ends) => {
                     let is_its_root = |root: &Omission| ends.places().any(|place| place.root == root.root);
                     request.omissions.extend(unreadable.into_iter().filter(is_its_root));
                     if let (None, Some(now)) = (&ends.then, &ends.now) {
-                        self.tell(Event::Note(format!("history has no sign of {} at that point", now.path)));
+                        self.notify(Event::Note(format!("history has no sign of {} at that point", now.path)));
                     }
                     let is_doubted = ends.is_doubted;
-                    rewind_skill(&mut request, ends, view, goal, &lineage, &undo.options)?;
+                    rewind_skill(&mut request, ends, scanned, goal, &lineage, &undo.options)?;
                     if is_doubted {
                         let Moves { pairs, unsure, .. } = &mut request.moves;
                         unsure.extend(pairs.iter().map(|pair| pair.from.clone()));
                     } else if !knows_every_move {
-                        self.drop_newcomers(&mut request.moves, view, goal, &lineage).await;
+                        self.drop_newcomers(&mut request.moves, scanned, goal, &lineage).await;
                     }
                 }
                 // The skill may well be in a root that cannot be opened.
@@ -83,12 +83,12 @@ impl Ledger {
             },
             None => {
                 request.omissions.extend(unreadable.into_iter().filter(|root| goal.then.contains_key(&root.root)));
-                self.rewind_roots(&mut request, view, goal, &lineage, knows_every_move, &undo.options).await?;
+                self.rewind_roots(&mut request, scanned, goal, &lineage, knows_every_move, &undo.options).await?;
             }
         }
         refuse_unknown_paths(&request, &undo.options.paths)?;
-        if super::holds::has_any(view.state) && !knows_every_move {
-            self.find_held_by_content(&mut request, view, goal).await;
+        if super::holds::has_any(scanned.state) && !knows_every_move {
+            self.find_held_by_content(&mut request, scanned, goal).await;
         }
         Ok(request)
     }
@@ -96,7 +96,7 @@ impl Ledger {
     async fn rewind_roots(
         &self,
         request: &mut Request,
-        view: &View<'_>,
+        scanned: &ScannedRoots<'_>,
         goal: &Rewind,
         lineage: &Lineage,
         knows_every_move: bool,
@@ -105,20 +105,20 @@ impl Ledger {
         let tracked = self.tree.roots();
         for (root, then) in &goal.then {
             let whole = Place::new(root, &RelPath::root());
-            if view.disk(root).is_some() {
-                add_rewind(request, &whole, then, view, &[], options)?;
-            } else if !tracked.contains(root) && then != view.tree(root) {
+            if scanned.disk(root).is_some() {
+                add_rewind(request, &whole, then, scanned, &[], options)?;
+            } else if !tracked.contains(root) && then != scanned.tree(root) {
                 request.omissions.push(Omission::at(&whole, OmissionReason::RootUntracked));
             }
         }
         if let Some(seq) = goal.seq
             && options.paths.is_empty()
         {
-            request.moves = moves_back_to(seq, view, goal, lineage);
+            request.moves = moves_back_to(seq, scanned, goal, lineage);
             if knows_every_move {
                 request.moves.settled = Settled::All;
             } else {
-                self.drop_newcomers(&mut request.moves, view, goal, lineage).await;
+                self.drop_newcomers(&mut request.moves, scanned, goal, lineage).await;
                 request.moves.leave_the_rest_to_contents();
             }
         }
@@ -126,27 +126,27 @@ impl Ledger {
     }
 
     /// A checkpoint that cannot be read may stand for any number of trimmed entries.
-    async fn knows_every_move_since(&self, goal: &Rewind, view: &View<'_>) -> bool {
+    async fn knows_every_move_since(&self, goal: &Rewind, scanned: &ScannedRoots<'_>) -> bool {
         let (Some(seq), Ok(trimmed)) = (goal.seq, self.trimmed_through().await) else { return false };
-        seq >= trimmed && !self.has_lost_entries_since(view.state, seq)
+        seq >= trimmed && !self.has_lost_entries_since(scanned.state, seq)
     }
 
     /// The skill that has `name` now, or else had it then, or else had it in between.
-    async fn ends_named(
+    async fn then_and_now_by_name(
         &self,
         name: &str,
-        view: &View<'_>,
+        scanned: &ScannedRoots<'_>,
         goal: &Rewind,
         lineage: &Lineage,
         knows_every_move: bool,
-    ) -> Result<Ends> {
+    ) -> Result<ThenAndNow> {
         let mut known = BTreeSet::new();
-        for root in self.tree.roots().iter().filter(|root| view.disk(root).is_some()) {
+        for root in self.tree.roots().iter().filter(|root| scanned.disk(root).is_some()) {
             let earlier = goal.then.get(root).map(Tree::skills).unwrap_or_default();
-            known.extend(earlier.into_iter().chain(view.tree(root).skills()).map(|path| Skill::live(root, path)));
+            known.extend(earlier.into_iter().chain(scanned.tree(root).skills()).map(|path| Skill::live(root, path)));
         }
         let known = Vec::from_iter(known);
-        let ends_of = |skill: &Skill| ends_at(&Place::new(&skill.root, &skill.path), view, goal, lineage);
+        let ends_of = |skill: &Skill| then_and_now_at(&Place::new(&skill.root, &skill.path), scanned, goal, lineage);
         let mut ends = match Skill::resolve(name, &known) {
             Err(Error::Ambiguous { kind, name, candidates }) => {
                 // One skill may answer to the name at both of its places, and one of a later root is not meant.
@@ -177,13 +177,13 @@ impl Ledger {
             return Err(Error::Invalid(format!("{name} was {root}:{path} then, and that state leaves out its root")));
         }
         if !knows_every_move {
-            self.find_other_end_by_content(&mut ends, view, goal).await;
+            self.find_other_end_by_content(&mut ends, scanned, goal).await;
             let is_from_history = ends.skill.is_some();
             if let (Some(then), Some(now)) = (&ends.then, &ends.now)
                 && then != now
                 && is_from_history
             {
-                ends.is_doubted = self.is_unlike_the_earlier(view.tree(&now.root), now, goal, then).await;
+                ends.is_doubted = self.is_unlike_the_earlier(scanned.tree(&now.root), now, goal, then).await;
             }
         }
         if let (None, Some(now)) = (&ends.then, &ends.now)
@@ -195,15 +195,15 @@ impl Ledger {
     }
 }
 
-fn ends_at(place: &Place, view: &View, goal: &Rewind, lineage: &Lineage) -> Ends {
-    let is_there_now = view.has_skill(place);
+fn then_and_now_at(place: &Place, scanned: &ScannedRoots, goal: &Rewind, lineage: &Lineage) -> ThenAndNow {
+    let is_there_now = scanned.has_skill(place);
     let skill = match goal.seq {
-        _ if is_there_now => lineage.occupant(place, u64::MAX),
+        _ if is_there_now => lineage.occupant_now(place),
         Some(seq) if goal.has_skill(place) => lineage.occupant(place, seq),
         _ => lineage.all_holders(place).last(),
     };
     let Some(skill) = skill else {
-        return Ends::of(goal.has_skill(place).then_some(place), is_there_now.then_some(place));
+        return ThenAndNow::of(goal.has_skill(place).then_some(place), is_there_now.then_some(place));
     };
     let earlier = match goal.seq {
         Some(seq) => lineage.stage(skill, seq),
@@ -211,14 +211,14 @@ fn ends_at(place: &Place, view: &View, goal: &Rewind, lineage: &Lineage) -> Ends
         None => lineage.stages(skill).iter().rfind(|stage| stage.is_present && goal.has_skill(&stage.place)),
     };
     let then = earlier.filter(|stage| stage.is_present && goal.has_skill(&stage.place));
-    let now = Some(lineage.now(skill)).filter(|stage| stage.is_present && view.has_skill(&stage.place));
-    Ends { skill: Some(skill), ..Ends::of(then.map(|stage| &stage.place), now.map(|stage| &stage.place)) }
+    let now = Some(lineage.now(skill)).filter(|stage| stage.is_present && scanned.has_skill(&stage.place));
+    ThenAndNow { skill: Some(skill), ..ThenAndNow::of(then.map(|stage| &stage.place), now.map(|stage| &stage.place)) }
 }
 
 fn rewind_skill(
     request: &mut Request,
-    ends: Ends,
-    view: &View,
+    ends: ThenAndNow,
+    scanned: &ScannedRoots,
     goal: &Rewind,
     lineage: &Lineage,
     options: &Options,
@@ -233,9 +233,9 @@ fn rewind_skill(
     if has_moved && (has_guesses || ends.is_doubted) {
         condition = Some(Condition::Refused(Conflict::Unsure));
     }
-    let now = ends.now.filter(|now| view.disk(&now.root).is_some());
-    let is_out_of_reach = |place: &Place| view.disk(&place.root).is_none();
-    let is_taken = |place: &Place| is_out_of_reach(place) || has_other_skills(place, view, goal);
+    let now = ends.now.filter(|now| scanned.disk(&now.root).is_some());
+    let is_out_of_reach = |place: &Place| scanned.disk(&place.root).is_none();
+    let is_taken = |place: &Place| is_out_of_reach(place) || has_other_skills(place, scanned, goal);
     match (ends.then, now) {
         (Some(then), None) if is_out_of_reach(&then) => {
             if request.omissions.is_empty() {
@@ -244,10 +244,10 @@ fn rewind_skill(
         }
         (Some(then), Some(now)) if then != now && (is_taken(&then) || !options.paths.is_empty()) => {
             // Only whole skills move back, and never onto another.
-            let mut wanted = view.tree(&now.root).restrict(std::slice::from_ref(&now.path));
+            let mut wanted = scanned.tree(&now.root).restrict(std::slice::from_ref(&now.path));
             wanted.remove_within(&now.path);
-            wanted.add_all(&earlier_tree(&then).grafted(&then.path, &now.path));
-            add_rewind(request, &now, &wanted, view, &aliases, options)?;
+            wanted.add_all(&earlier_tree(&then).relocated(&then.path, &now.path));
+            add_rewind(request, &now, &wanted, scanned, &aliases, options)?;
             if options.paths.is_empty() {
                 request.omissions.push(Omission::at(&now, OmissionReason::PlaceTaken));
             }
@@ -255,15 +255,15 @@ fn rewind_skill(
         (Some(then), Some(now)) if then != now => {
             let mut without_it = earlier_tree(&now).restrict(std::slice::from_ref(&now.path));
             without_it.remove_within(&now.path);
-            add_rewind(request, &now, &without_it, view, &aliases, options)?;
-            add_rewind(request, &then, earlier_tree(&then), view, &aliases, options)?;
+            add_rewind(request, &now, &without_it, scanned, &aliases, options)?;
+            add_rewind(request, &then, earlier_tree(&then), scanned, &aliases, options)?;
         }
         (Some(place), _) => {
             // The name is that of a category now.
-            if !view.has_skill(&place) && has_other_skills(&place, view, goal) {
+            if !scanned.has_skill(&place) && has_other_skills(&place, scanned, goal) {
                 condition = Some(Condition::Refused(Conflict::OtherSkill));
             }
-            add_rewind(request, &place, earlier_tree(&place), view, &aliases, options)?;
+            add_rewind(request, &place, earlier_tree(&place), scanned, &aliases, options)?;
         }
         (None, Some(place)) => {
             // The name may have been another skill's. One that is deleted comes back; one that lives on is not copied.
@@ -272,7 +272,7 @@ fn rewind_skill(
             if was_anothers || ends.has_namesake_elsewhere {
                 condition = Some(Condition::Refused(Conflict::NameReused));
             }
-            add_rewind(request, &place, earlier_tree(&place), view, &aliases, options)?;
+            add_rewind(request, &place, earlier_tree(&place), scanned, &aliases, options)?;
         }
         (None, None) => {}
     }
@@ -280,26 +280,32 @@ fn rewind_skill(
         reversal.conditions.extend(condition.clone());
     }
     if options.paths.is_empty() {
-        request.moves = moves_of_skill(request, ends.skill, view, goal, lineage);
+        request.moves = moves_of_skill(request, ends.skill, scanned, goal, lineage);
     }
     Ok(())
 }
 
 /// Whether there is a skill at `place`, or one below it that was not there then.
-fn has_other_skills(place: &Place, view: &View, goal: &Rewind) -> bool {
-    let tree = view.tree(&place.root);
+fn has_other_skills(place: &Place, scanned: &ScannedRoots, goal: &Rewind) -> bool {
+    let tree = scanned.tree(&place.root);
     let is_new_skill = |path: &RelPath| tree.is_skill(path) && !goal.has_skill(&Place::new(&place.root, path));
-    view.has_skill(place) || tree.below(&place.path).any(|(path, _)| is_new_skill(path))
+    scanned.has_skill(place) || tree.below(&place.path).any(|(path, _)| is_new_skill(path))
 }
 
 /// How the skills change places as the reversals of one skill's rewind are carried out.
-fn moves_of_skill(request: &Request, skill: Option<SkillId>, view: &View, goal: &Rewind, lineage: &Lineage) -> Moves {
+fn moves_of_skill(
+    request: &Request,
+    skill: Option<SkillId>,
+    scanned: &ScannedRoots,
+    goal: &Rewind,
+    lineage: &Lineage,
+) -> Moves {
     let (Some(skill), Some(seq), Some(last)) = (skill, goal.seq, request.reversals.last()) else {
         return Moves::default();
     };
-    let Some(path) = last.exact_parts.first() else { return Moves::default() };
+    let Some(path) = last.exact_paths.first() else { return Moves::default() };
     let place = Place::new(&last.root, path);
-    let start = Whereabouts::now(lineage, &|place| view.has_skill(place));
+    let start = Whereabouts::now(lineage, &|place| scanned.has_skill(place));
     let mut end = start.clone();
     let mut skills = vec![skill];
     if lineage.stage(skill, seq).is_some_and(|stage| stage.is_present) {
@@ -314,10 +320,10 @@ fn moves_of_skill(request: &Request, skill: Option<SkillId>, view: &View, goal: 
     Moves::between(lineage, &start, &end, skills)
 }
 
-fn moves_back_to(seq: u64, view: &View, goal: &Rewind, lineage: &Lineage) -> Moves {
-    let is_rewound = |place: &Place| goal.then.contains_key(&place.root) && view.disk(&place.root).is_some();
+fn moves_back_to(seq: u64, scanned: &ScannedRoots, goal: &Rewind, lineage: &Lineage) -> Moves {
+    let is_rewound = |place: &Place| goal.then.contains_key(&place.root) && scanned.disk(&place.root).is_some();
     // A skill that is now in another root stays there, so what comes back is a copy of it.
-    let start = Whereabouts::now(lineage, &|place| is_rewound(place) && view.has_skill(place));
+    let start = Whereabouts::now(lineage, &|place| is_rewound(place) && scanned.has_skill(place));
     let end = Whereabouts::at(lineage, seq, &|place| is_rewound(place) && goal.has_skill(place));
     Moves::between(lineage, &start, &end, lineage.skills())
 }
@@ -327,20 +333,20 @@ fn add_rewind(
     request: &mut Request,
     part: &Place,
     wanted: &Tree,
-    view: &View,
+    scanned: &ScannedRoots,
     aliases: &[RelPath],
     options: &Options,
 ) -> Result<()> {
-    let entry: Entry = rewind(&part.root, &part.path, wanted, view.tree(&part.root));
+    let entry: Entry = rewind(&part.root, &part.path, wanted, scanned.tree(&part.root));
     let mut reversal = Reversal::of(&entry, wanted.within(&part.path).collect(), aliases, options)?;
     if options.paths.is_empty() {
-        reversal.exact_parts.push(part.path.clone());
+        reversal.exact_paths.push(part.path.clone());
     }
     for path in &options.paths {
-        let meanings = reversal.meanings_of(path, aliases);
-        let exists = |meaning: &&RelPath| wanted.get(meaning).or(view.tree(&part.root).get(meaning)).is_some();
+        let meanings = reversal.paths_meant_by(path, aliases);
+        let exists = |meaning: &&RelPath| wanted.get(meaning).or(scanned.tree(&part.root).get(meaning)).is_some();
         reversal
-            .exact_parts
+            .exact_paths
             .extend(meanings.iter().filter(|meaning| meaning.is_within(&part.path)).filter(exists).cloned());
     }
     request.reversals.push(reversal);
@@ -353,7 +359,7 @@ fn refuse_unknown_paths(request: &Request, paths: &[RelPath]) -> Result<()> {
     match paths.first() {
         Some(path)
             if !request.reversals.is_empty()
-                && request.reversals.iter().all(|reversal| reversal.exact_parts.is_empty()) =>
+                && request.reversals.iter().all(|reversal| reversal.exact_paths.is_empty()) =>
         {
             request.check_paths(paths)?;
             Err(Error::NotFound { kind: "changed path", name: path.to_string(), candidates: Vec::new() })

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::TryStreamExt;
 
 use crate::backend::{Lookup, Scope};
-use crate::identity::{Passage, Place};
+use crate::identity::{Place, PlaceChange};
 use crate::skill::manifest_of;
 use crate::{Digest, Entry, EntryId, Ledger, Node, Omission, OmissionReason, RelPath, Result, State, Step};
 
@@ -103,13 +103,13 @@ fn added_contents(targets: &[Entry], paths: &[RelPath]) -> BTreeMap<Digest, Adde
     let mut added = BTreeMap::new();
     for entry in targets {
         let Some(seq) = entry.seq else { continue };
-        let passage = Passage::of(entry);
+        let place_change = PlaceChange::of(entry);
         for change in entry.changes().into_iter().filter(|change| change.before.is_none()) {
             let Some(digest) = change.after.as_ref().and_then(Node::digest) else { continue };
             let path = change.path.as_bytes();
             // Unrelated skills share support files, such as a licence. Only its `SKILL.md` stands for a new skill.
-            let is_telling = match &passage {
-                Passage::Arrives(skill) => path == manifest_of(&skill.path),
+            let is_telling = match &place_change {
+                PlaceChange::Arrives(skill) => path == manifest_of(&skill.path),
                 _ => digest != empty,
             };
             let is_chosen = paths.is_empty() || paths.iter().any(|given| path.ends_with(given.as_bytes()));

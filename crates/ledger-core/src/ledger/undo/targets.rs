@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::TryStreamExt;
 
-use super::request::Numbered;
+use super::request::NumberedEntry;
 use crate::action::Meaning;
 use crate::backend::Lookup;
-use crate::identity::{Passage, Place};
+use crate::identity::{Place, PlaceChange};
 use crate::plan::split::join;
 use crate::{Entry, EntryId, Error, Filter, Ledger, Result, State};
 
@@ -40,8 +40,8 @@ impl Ledger {
         if entries.is_empty() {
             return Err(Error::NotFound { kind, name: name.into(), candidates: Vec::new() });
         }
-        if entries.iter().any(|entry| entry.meaning() != Meaning::FirstSight) {
-            entries.retain(|entry| entry.meaning() != Meaning::FirstSight);
+        if entries.iter().any(|entry| entry.meaning() != Meaning::Baseline) {
+            entries.retain(|entry| entry.meaning() != Meaning::Baseline);
         }
         Ok(entries)
     }
@@ -115,18 +115,18 @@ impl Ledger {
     }
 
     /// Refuses what cannot be undone, makes one entry of a change in parts, and drops what changed nothing.
-    pub(super) fn fit_to_undo(&self, targets: Vec<Numbered>) -> Result<Vec<Numbered>> {
+    pub(super) fn fit_to_undo(&self, targets: Vec<NumberedEntry>) -> Result<Vec<NumberedEntry>> {
         let roots = self.tree.roots();
         let (parts, mut targets): (Vec<_>, Vec<_>) =
             targets.into_iter().partition(|target| target.entry.is_continuation());
-        for Numbered { entry: part, .. } in parts {
+        for NumberedEntry { entry: part, .. } in parts {
             let first = targets.iter_mut().find(|target| part.continues() == Some(target.entry.id.as_str()));
             join(&mut first.ok_or_else(|| incomplete(&part.id))?.entry, &part);
         }
-        for Numbered { entry, .. } in &mut targets {
+        for NumberedEntry { entry, .. } in &mut targets {
             let id = &entry.id;
             match entry.meaning() {
-                Meaning::FirstSight => {
+                Meaning::Baseline => {
                     return Err(Error::Invalid(format!("{id} is a baseline: nothing is known from before it")));
                 }
                 Meaning::Repair if entry.items().next().is_some() => {
@@ -139,7 +139,7 @@ impl Ledger {
                 entry.root.clone_from(only);
             }
         }
-        targets.retain(|Numbered { entry, .. }| entry.items().next().is_some() || !entry.refs_before.is_empty());
+        targets.retain(|NumberedEntry { entry, .. }| entry.items().next().is_some() || !entry.refs_before.is_empty());
         Ok(targets)
     }
 }
@@ -152,9 +152,9 @@ fn shared_keys(entry: &Entry) -> Vec<String> {
 
 /// The `root:path` that a move in two entries starts from.
 fn move_key(entry: &Entry) -> Option<String> {
-    match Passage::of(entry) {
-        Passage::Leaves(place) => entry.left_for().map(|_| Place::name(&place)),
-        Passage::Arrives(_) if entry.returns().is_none() => entry.came_from().map(String::from),
+    match PlaceChange::of(entry) {
+        PlaceChange::Leaves(place) => entry.left_for().map(|_| Place::name(&place)),
+        PlaceChange::Arrives(_) if entry.returns().is_none() => entry.came_from().map(String::from),
         _ => None,
     }
 }

@@ -8,7 +8,7 @@ use crate::skill::manifest_of;
 use crate::{Digest, Entry, Item, Node};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kinship {
+pub(crate) enum Resemblance {
     /// The arrival takes the deletion back, or brings the very same files.
     Same,
     /// Only `SKILL.md` was away, and the folder stood all the while.
@@ -18,7 +18,7 @@ pub(crate) enum Kinship {
     Unrelated,
 }
 
-impl Kinship {
+impl Resemblance {
     /// Both entries are about `place`.
     pub(crate) fn of(departure: &Entry, arrival: &Entry, place: &Place) -> Self {
         let old = files(&departure.before);

@@ -2,22 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::super::changes::Disks;
 use crate::backend::Scope;
 use crate::identity::Place;
-use crate::plan::disk::Disk;
+use crate::ledger::changes::RootsOnDisk;
+use crate::plan::disk::RootOnDisk;
 use crate::{Entry, Ledger, Node, Omission, OmissionReason, RelPath, Result, State, Tree};
 
-pub(super) struct View<'a> {
+pub(super) struct ScannedRoots<'a> {
     ledger: &'a Ledger,
     pub(super) state: &'a State,
     /// Roots that were scanned whole.
-    whole: Disks,
+    whole: RootsOnDisk,
     /// Roots that are as recorded wherever they were hashed, and are taken to be so elsewhere.
-    assumed: Disks,
+    assumed: RootsOnDisk,
     hashed: BTreeMap<String, Hashed>,
     /// The entries that would record the scanned roots as they are. Each has its id already.
-    pub(super) drift: Vec<Entry>,
+    pub(super) unrecorded: Vec<Entry>,
     /// The roots that cannot be opened, once all have been tried.
     unreadable: Option<Vec<Omission>>,
 }
@@ -29,21 +29,21 @@ struct Hashed {
     files: Tree,
 }
 
-impl<'a> View<'a> {
+impl<'a> ScannedRoots<'a> {
     pub(super) fn new(ledger: &'a Ledger, state: &'a State) -> Self {
         Self {
             ledger,
             state,
-            whole: Disks::new(),
-            assumed: Disks::new(),
+            whole: RootsOnDisk::new(),
+            assumed: RootsOnDisk::new(),
             hashed: BTreeMap::new(),
-            drift: Vec::new(),
+            unrecorded: Vec::new(),
             unreadable: None,
         }
     }
 
     /// `None` for a root that has not been looked at.
-    pub(super) fn disk(&self, root: &str) -> Option<&Disk> {
+    pub(super) fn disk(&self, root: &str) -> Option<&RootOnDisk> {
         self.whole.get(root).or(self.assumed.get(root))
     }
 
@@ -57,19 +57,19 @@ impl<'a> View<'a> {
     }
 
     /// The entries of the drift, each with the `seq` that it would get.
-    pub(super) fn numbered_drift(&self) -> impl DoubleEndedIterator<Item = (u64, &Entry)> {
+    pub(super) fn numbered_unrecorded(&self) -> impl DoubleEndedIterator<Item = (u64, &Entry)> {
         let first = self.state.seq().saturating_add(1);
-        self.drift.iter().enumerate().map(move |(index, entry)| (first.saturating_add(index as u64), entry))
+        self.unrecorded.iter().enumerate().map(move |(index, entry)| (first.saturating_add(index as u64), entry))
     }
 
     /// Scans every root, once, and returns those that cannot be opened.
-    pub(super) async fn look_everywhere(&mut self) -> Result<Vec<Omission>> {
+    pub(super) async fn scan_all_roots(&mut self) -> Result<Vec<Omission>> {
         if let Some(unreadable) = &self.unreadable {
             return Ok(unreadable.clone());
         }
         let mut unreadable = Vec::new();
         for root in self.ledger.tree.roots() {
-            match self.ledger.look(self.state, &root).await {
+            match self.ledger.scan_root(self.state, &root).await {
                 Ok(disk) => _ = self.whole.insert(root, disk),
                 Err(error) => {
                     let reason = OmissionReason::RootUnreadable(error.to_string());
@@ -82,7 +82,7 @@ impl<'a> View<'a> {
         Ok(unreadable)
     }
 
-    /// Hashes afresh what `scopes` cover. Returns whether all was as the view had it. If not, the view has
+    /// Hashes afresh what `scopes` cover. Returns whether all was as the scanned had it. If not, the scanned has
     /// learned better, and whatever was worked out from it is out of date.
     pub(super) async fn confirm(&mut self, scopes: BTreeMap<String, Vec<RelPath>>) -> Result<bool> {
         let mut is_confirmed = true;
@@ -107,7 +107,7 @@ impl<'a> View<'a> {
         }
         let scope = outermost(wanted);
         let believed = self.tree(root);
-        let part = Disk::new(believed, self.ledger.tree.scan(root, &Scope::Fresh(scope.clone())).await?);
+        let part = RootOnDisk::new(believed, self.ledger.tree.scan(root, &Scope::Fresh(scope.clone())).await?);
         let is_known = self.state.trees.contains_key(root) || self.whole.contains_key(root);
         let agrees = is_known && believed.restrict(&scope).diff(&part.tree).is_empty();
 
@@ -117,7 +117,7 @@ impl<'a> View<'a> {
             hashed.files.set(path, Some(node.clone()));
         }
         if agrees && !self.whole.contains_key(root) {
-            let recorded = || Disk::assumed(self.state.tree(root).clone());
+            let recorded = || RootOnDisk::assumed(self.state.tree(root).clone());
             self.assumed.entry(root.into()).or_insert_with(recorded).add_unseen(part);
         }
         Ok(agrees)
@@ -125,7 +125,7 @@ impl<'a> View<'a> {
 
     /// A quick scan may miss a write through a memory map, so what was hashed afresh overrules it.
     async fn scan_whole(&mut self, root: &str) -> Result<()> {
-        let mut disk = self.ledger.look(self.state, root).await?;
+        let mut disk = self.ledger.scan_root(self.state, root).await?;
         for (path, node) in self.hashed.get(root).into_iter().flat_map(|hashed| hashed.files.iter()) {
             if disk.tree.get(path).and_then(Node::digest).is_some() && !disk.is_unseen(path) {
                 disk.tree.set(path, Some(node.clone()));
@@ -136,9 +136,9 @@ impl<'a> View<'a> {
     }
 
     async fn find_drift(&mut self) -> Result<()> {
-        self.drift = self.ledger.find_changes(self.state, &mut self.whole, &self.ledger.unclaimed_origin()).await;
-        self.ledger.fill(&mut self.drift).await?;
-        for entry in &mut self.drift {
+        self.unrecorded = self.ledger.find_changes(self.state, &mut self.whole, &self.ledger.unclaimed_origin()).await;
+        self.ledger.fill_deletions(&mut self.unrecorded).await?;
+        for entry in &mut self.unrecorded {
             entry.id = self.ledger.new_id().as_str().into();
         }
         Ok(())
