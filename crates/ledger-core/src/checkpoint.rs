@@ -44,36 +44,39 @@ impl State {
             forked_from: forked_from.map(String::from),
             roots: self.trees.iter().map(|(root, tree)| (root.clone(), tree.to_items())).collect(),
             deleted: self.deletions().cloned().collect(),
-            refs: self.refs("").map(|(name, kept)| (name.into(), kept.clone())).collect(),
+            refs: self.refs("").map(|(name, value)| (name.into(), value.clone())).collect(),
             first_seen: self.first_seen.clone().into_inner(),
             sum: None,
         };
         let line = serde_json::to_string(&checkpoint).map_err(|cause| Error::Invalid(cause.to_string()))?;
         let unclosed = line.strip_suffix('}').unwrap_or(&line);
-        // With its newline, `cat` can put it in front of the lines.
+        // The checkpoint ends in a newline, so that `cat` can put it in front of the log's lines.
         Ok(format!("{unclosed}{SUM_KEY}{}\"}}\n", Digest::of(&line)).into())
     }
 
     pub(crate) fn from_checkpoint(bytes: &[u8]) -> Result<Self> {
-        let checkpoint = match serde_json::from_slice::<Checkpoint>(bytes) {
-            Ok(checkpoint) if checkpoint.format <= FORMAT => checkpoint,
-            other => {
-                return Err(match serde_json::from_slice(bytes) {
-                    Ok(Version { format }) if format > FORMAT => {
-                        Error::NewerFormat { what: "the checkpoint".into(), found: format, known: FORMAT }
-                    }
-                    _ => damaged(other.err().map(|cause| cause.to_string()).unwrap_or_default()),
-                });
+        let checkpoint: Checkpoint = match serde_json::from_slice(bytes) {
+            Ok(checkpoint) => checkpoint,
+            Err(cause) => {
+                // A later release's checkpoint may have another shape, and is not damaged for that.
+                if let Ok(Version { format }) = serde_json::from_slice(bytes) {
+                    check_format(format)?;
+                }
+                return Err(damaged(cause));
             }
         };
-        if checkpoint.sum.as_ref().is_some_and(|sum| sum_of(bytes).map(|own| own.to_string()).as_ref() != Some(sum)) {
+        check_format(checkpoint.format)?;
+        if let Some(stated_sum) = &checkpoint.sum
+            && sum_of(bytes).is_none_or(|sum| sum.to_string() != *stated_sum)
+        {
             return Err(damaged("it does not match its checksum"));
         }
         Self::from_parts(checkpoint)
     }
 
-    /// Most of what a checkpoint that only fails its checksum holds is right. Its place in the chain may not be.
+    /// Most of what a checkpoint that only fails its checksum holds is right. Its `seq` and hash may not be.
     pub(crate) fn from_damaged_checkpoint(bytes: &[u8]) -> Option<Self> {
+        // Only the first JSON value is read, so that rubbish after it does no harm.
         let checkpoint = serde_json::Deserializer::from_slice(bytes).into_iter().next()?.ok()?;
         Some(Self { seq: 0, hash: None, ..Self::from_parts(checkpoint).ok()? })
     }
@@ -84,7 +87,7 @@ impl State {
         Ok(Self {
             trees: trees.collect::<Result<_>>().map_err(damaged)?,
             deleted: checkpoint.deleted.into_iter().filter_map(keyed).collect(),
-            refs: checkpoint.refs.into_iter().map(|(name, kept)| (name, kept.into())).collect(),
+            refs: checkpoint.refs.into_iter().map(|(name, value)| (name, value.into())).collect(),
             first_seen: checkpoint.first_seen.into(),
             seq: checkpoint.seq,
             hash: checkpoint.hash,
@@ -93,6 +96,14 @@ impl State {
     }
 }
 
+fn check_format(format: u64) -> Result<()> {
+    if format > FORMAT {
+        return Err(Error::NewerFormat { what: "the checkpoint".into(), found: format, known: FORMAT });
+    }
+    Ok(())
+}
+
+/// The digest of `checkpoint` as it was before its sum was added.
 fn sum_of(checkpoint: &[u8]) -> Option<Digest> {
     let mut hasher = Hasher::default();
     hasher.update(&checkpoint[..memchr::memmem::rfind(checkpoint, SUM_KEY.as_bytes())?]);

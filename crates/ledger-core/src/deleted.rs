@@ -6,14 +6,17 @@ use crate::lazy::Lazy;
 use crate::{Entry, RelPath};
 
 /// A root's name and a skill's path in it.
-type Key = (String, RelPath);
+type SkillKey = (String, RelPath);
+
+/// By root and path of an archived copy, the skills that were archived as that copy.
+type ByArchivedCopy = BTreeMap<(String, String), Vec<SkillKey>>;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Deleted {
-    entries: BTreeMap<Key, Lazy<Entry>>,
-    /// By root and archived copy, the skills that went there. Building this parses every entry, so it
-    /// waits until a skill leaves an archive. It may name entries that have been replaced since.
-    archivings: Option<BTreeMap<(String, String), Vec<Key>>>,
+    entries: BTreeMap<SkillKey, Lazy<Entry>>,
+    /// Building this index parses every entry, so that waits until a skill leaves an archive. The index
+    /// may name entries that have been replaced since.
+    archivings: Option<ByArchivedCopy>,
 }
 
 impl Deleted {
@@ -21,7 +24,7 @@ impl Deleted {
         self.entries.get(&(root.into(), skill.clone())).map(|entry| &**entry)
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (&Key, &Lazy<Entry>)> + Clone {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&SkillKey, &Lazy<Entry>)> + Clone {
         self.entries.iter()
     }
 
@@ -48,8 +51,8 @@ impl Deleted {
     }
 }
 
-fn index_archivings(entries: &BTreeMap<Key, Lazy<Entry>>) -> BTreeMap<(String, String), Vec<Key>> {
-    let mut archivings = BTreeMap::<_, Vec<Key>>::new();
+fn index_archivings(entries: &BTreeMap<SkillKey, Lazy<Entry>>) -> ByArchivedCopy {
+    let mut archivings = ByArchivedCopy::new();
     for (key, entry) in entries {
         if let Some(copy) = &entry.moved_to {
             archivings.entry((entry.root.clone(), copy.clone())).or_default().push(key.clone());
@@ -58,8 +61,8 @@ fn index_archivings(entries: &BTreeMap<Key, Lazy<Entry>>) -> BTreeMap<(String, S
     archivings
 }
 
-impl FromIterator<(Key, Lazy<Entry>)> for Deleted {
-    fn from_iter<I: IntoIterator<Item = (Key, Lazy<Entry>)>>(entries: I) -> Self {
+impl FromIterator<(SkillKey, Lazy<Entry>)> for Deleted {
+    fn from_iter<I: IntoIterator<Item = (SkillKey, Lazy<Entry>)>>(entries: I) -> Self {
         Self { entries: entries.into_iter().collect(), archivings: None }
     }
 }

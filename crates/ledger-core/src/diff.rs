@@ -23,10 +23,12 @@ impl Content {
     pub(crate) const EMPTY: Self = Self::Text(Bytes::new());
 
     pub(crate) fn of(bytes: Bytes) -> Self {
-        match bytes.len() {
-            size if size > limits::TEXT_BYTES => Self::TooLarge,
-            _ if memchr::memchr(0, &bytes).is_some() => Self::Binary(bytes),
-            _ => Self::Text(bytes),
+        if bytes.len() > limits::TEXT_BYTES {
+            Self::TooLarge
+        } else if memchr::memchr(0, &bytes).is_some() {
+            Self::Binary(bytes)
+        } else {
+            Self::Text(bytes)
         }
     }
 
@@ -81,28 +83,35 @@ impl FileDiff {
     /// The changed lines with `context` lines around them. Empty unless both sides are text.
     pub fn hunks(&self, context: usize) -> Vec<Hunk<'_>> {
         let (Some(old), Some(new)) = (self.old.text(), self.new.text()) else { return Vec::new() };
-        let (old, new) = (lines(old), lines(new));
+        let old = lines(old);
+        let new = lines(new);
         let ops = similar::capture_diff_slices(Algorithm::Myers, &old, &new);
         similar::group_diff_ops(ops, context).iter().map(|group| hunk(group, &old, &new)).collect()
     }
 
     /// How many lines were added and removed.
     pub fn line_counts(&self) -> (usize, usize) {
-        self.hunks(0).iter().flat_map(|hunk| &hunk.lines).fold((0, 0), |(added, removed), line| match line {
-            DiffLine::Added(_) => (added + 1, removed),
-            DiffLine::Removed(_) => (added, removed + 1),
-            DiffLine::Same(_) => (added, removed),
-        })
+        let mut added = 0;
+        let mut removed = 0;
+        for line in self.hunks(0).iter().flat_map(|hunk| &hunk.lines) {
+            match line {
+                DiffLine::Added(_) => added += 1,
+                DiffLine::Removed(_) => removed += 1,
+                DiffLine::Same(_) => {}
+            }
+        }
+        (added, removed)
     }
 
     /// Whether the two sides differ in CRLF against LF and in nothing else.
     pub fn only_line_endings(&self) -> bool {
-        fn bare(line: &[u8]) -> (&[u8], bool) {
+        /// The line without its ending, and whether it had one.
+        fn split_off_ending(line: &[u8]) -> (&[u8], bool) {
             let text = line.strip_suffix(b"\r\n").or_else(|| line.strip_suffix(b"\n"));
             (text.unwrap_or(line), text.is_some())
         }
         let (Some(old), Some(new)) = (self.old.text(), self.new.text()) else { return false };
-        old != new && lines(old).into_iter().map(bare).eq(lines(new).into_iter().map(bare))
+        old != new && lines(old).into_iter().map(split_off_ending).eq(lines(new).into_iter().map(split_off_ending))
     }
 }
 
@@ -112,12 +121,12 @@ fn lines(text: &[u8]) -> Vec<&[u8]> {
 
 fn hunk<'a>(ops: &[DiffOp], old: &[&'a [u8]], new: &[&'a [u8]]) -> Hunk<'a> {
     let mut lines = Vec::new();
-    for (tag, was, is) in ops.iter().map(DiffOp::as_tag_tuple) {
+    for (tag, old_range, new_range) in ops.iter().map(DiffOp::as_tag_tuple) {
         if tag == DiffTag::Equal {
-            lines.extend(old[was].iter().map(|line| DiffLine::Same(line)));
+            lines.extend(old[old_range].iter().map(|line| DiffLine::Same(line)));
         } else {
-            lines.extend(old[was].iter().map(|line| DiffLine::Removed(line)));
-            lines.extend(new[is].iter().map(|line| DiffLine::Added(line)));
+            lines.extend(old[old_range].iter().map(|line| DiffLine::Removed(line)));
+            lines.extend(new[new_range].iter().map(|line| DiffLine::Added(line)));
         }
     }
     let span = |side: fn(&DiffOp) -> std::ops::Range<usize>| {

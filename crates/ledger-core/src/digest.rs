@@ -30,14 +30,13 @@ impl Digest {
 
     /// The first twelve hex digits.
     pub fn short(&self) -> String {
-        self.to_string()[..12].to_owned()
+        const_hex::Buffer::<32>::new().format(&self.0)[..12].to_owned()
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-        f.write_str(&self.0.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect::<String>())
+        f.write_str(const_hex::Buffer::<32>::new().format(&self.0))
     }
 }
 
@@ -52,15 +51,11 @@ impl FromStr for Digest {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let invalid = || Error::Invalid(format!("{text:?} is not a SHA-256 digest of 64 hex digits"));
+        // The length is checked here, since the decoder would also take 64 digits after a `0x`.
         if text.len() != 64 {
             return Err(invalid());
         }
-        let nibble = |digit: u8| char::from(digit).to_digit(16).ok_or_else(invalid);
-        let mut bytes = [0; 32];
-        for (byte, pair) in bytes.iter_mut().zip(text.as_bytes().chunks_exact(2)) {
-            *byte = (nibble(pair[0])? << 4 | nibble(pair[1])?) as u8;
-        }
-        Ok(Self(bytes))
+        const_hex::decode_to_array(text).map(Self).map_err(|_| invalid())
     }
 }
 

@@ -51,6 +51,11 @@ pub struct Ref {
 }
 
 impl Ref {
+    /// The blobs that it names itself: those to keep, and the lists of its trees.
+    pub(crate) fn named_blobs(&self) -> impl Iterator<Item = &Digest> {
+        self.blobs.iter().chain(&self.trees)
+    }
+
     /// Also keeps these blobs.
     pub fn keeping(mut self, blobs: impl IntoIterator<Item = Digest>) -> Self {
         self.blobs.extend(blobs);
@@ -122,7 +127,7 @@ pub struct Entry {
     /// What those refs were before, if a rollback is to put that back.
     #[serde(deserialize_with = "or_default", skip_serializing_if = "BTreeMap::is_empty")]
     pub refs_before: BTreeMap<String, Option<Ref>>,
-    /// The place in the chain, from 1. A row of another writer has none.
+    /// Its number in the chain, from 1. A row of another writer has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seq: Option<u64>,
     /// The digest of the previous chained line.
@@ -132,6 +137,7 @@ pub struct Entry {
     pub extra: Map<String, Value>,
 }
 
+/// Reads `null` as the default value. Other writers use it for "none".
 fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
@@ -149,7 +155,7 @@ impl Entry {
 
     /// Reads one line of a log, without its newline.
     pub fn parse(line: &[u8]) -> Result<Self> {
-        within_line_limit(line, "the line")?;
+        check_line_limit(line, "the line")?;
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         let text = str::from_utf8(line)
             .map_err(|bad| Error::Invalid(format!("byte {} is not UTF-8", bad.valid_up_to() + 1)))?;
@@ -162,7 +168,7 @@ impl Entry {
     /// Writes the entry as one line, without a newline.
     pub fn to_line(&self) -> Result<Vec<u8>> {
         let line = serde_json::to_vec(self).map_err(|cause| Error::Invalid(cause.to_string()))?;
-        within_line_limit(&line, &format!("the entry for {:?}", self.skill))?;
+        check_line_limit(&line, &format!("the entry for {:?}", self.skill))?;
         Ok(line)
     }
 
@@ -194,14 +200,15 @@ impl Entry {
 
     /// What changed, in path order. Filled items and items that are not fit to act on are left out.
     pub fn changes(&self) -> Vec<Change> {
-        let mut sides: BTreeMap<RelPath, [Option<Node>; 2]> = BTreeMap::new();
-        for (side, items) in [&self.before, &self.after].into_iter().enumerate() {
-            for (path, node) in items.iter().filter(|item| !item.filled).filter_map(|item| item.checked().ok()) {
-                sides.entry(path).or_default()[side] = Some(node.clone());
-            }
+        let mut changes: BTreeMap<RelPath, Change> = BTreeMap::new();
+        for (path, node) in changed_nodes(&self.before) {
+            changes.insert(path.clone(), Change { path, before: Some(node.clone()), after: None });
         }
-        let changes = sides.into_iter().map(|(path, [before, after])| Change { path, before, after });
-        changes.filter(|change| change.before != change.after).collect()
+        for (path, node) in changed_nodes(&self.after) {
+            let change = changes.entry(path.clone()).or_insert(Change { path, before: None, after: None });
+            change.after = Some(node.clone());
+        }
+        changes.into_values().filter(|change| change.before != change.after).collect()
     }
 
     /// Replaces `before` and `after` with `changes`.
@@ -227,17 +234,36 @@ impl Entry {
         if !name.contains(char::REPLACEMENT_CHARACTER) {
             return RelPath::new(name).ok();
         }
-        let paths = self.items().filter_map(|item| RelPath::new(&item.path).ok());
-        paths.flat_map(|path| path.ancestors().chain([path.clone()]).collect::<Vec<_>>()).find(|p| p.to_lossy() == name)
+        for path in self.items().filter_map(|item| RelPath::new(&item.path).ok()) {
+            if let Some(skill) = path.ancestors_and_self().find(|folder| folder.to_lossy() == name) {
+                return Some(skill);
+            }
+        }
+        None
     }
 
     /// Whether the entry is part of this ledger's own account of its roots.
     pub(crate) fn is_folded(&self) -> bool {
         self.seq.is_some() && !self.imported
     }
+
+    /// The `seq`, if the entry [is folded](Self::is_folded).
+    pub(crate) fn folded_seq(&self) -> Option<u64> {
+        if self.imported { None } else { self.seq }
+    }
+
+    /// Whether the entry lists any path. One that does not can only set refs.
+    pub(crate) fn has_items(&self) -> bool {
+        !self.before.is_empty() || !self.after.is_empty()
+    }
 }
 
-fn within_line_limit(line: &[u8], what: &str) -> Result<()> {
+/// The nodes of `items`, without those that are filled or not fit to act on.
+fn changed_nodes(items: &[Item]) -> impl Iterator<Item = (RelPath, &Node)> {
+    items.iter().filter(|item| !item.filled).filter_map(|item| item.checked().ok())
+}
+
+fn check_line_limit(line: &[u8], what: &str) -> Result<()> {
     if line.len() <= limits::LINE_BYTES {
         return Ok(());
     }

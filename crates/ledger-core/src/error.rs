@@ -35,7 +35,7 @@ pub enum Error {
     #[error("safety capture failed, so nothing was changed: {0}")]
     SafetyCapture(#[source] Box<Error>),
     /// The plan holds the conflicts.
-    #[error("refused: {} in conflict, so nothing was changed", paths(.0.conflicts().count()))]
+    #[error("refused: {} in conflict, so nothing was changed", paths_are(.0.conflicts().count()))]
     Conflict(Box<Plan>),
     #[error("the files changed after the plan was shown, so nothing was changed")]
     StalePlan,
@@ -73,7 +73,8 @@ impl Error {
         cause.downcast_ref::<std::io::Error>().is_some_and(|cause| matches!(cause.kind(), StorageFull | QuotaExceeded))
     }
 
-    pub(crate) fn safety(self) -> Self {
+    /// Marks a failure as having come before any file was changed, unless its kind says so already.
+    pub(crate) fn before_any_change(self) -> Self {
         match self {
             Self::SafetyCapture(_) | Self::Busy { .. } | Self::StalePlan | Self::Disabled => self,
             other => Self::SafetyCapture(Box::new(other)),
@@ -81,6 +82,6 @@ impl Error {
     }
 }
 
-fn paths(count: usize) -> String {
+fn paths_are(count: usize) -> String {
     if count == 1 { "1 path is".into() } else { format!("{count} paths are") }
 }

@@ -5,12 +5,12 @@ use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Error, Node, RelPath, Result, Tree, printable};
+use crate::{Digest, Error, Node, RelPath, Result, Tree, printable};
 
 /// A path and what stood there, as an entry states it. Nothing about it is trusted: an item with a
 /// bad path or digest is kept and listed, and [`Item::checked`] is what refuses it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Json", into = "Json")]
+#[serde(from = "ItemJson", into = "ItemJson")]
 #[non_exhaustive]
 pub struct Item {
     /// The path's exact bytes.
@@ -33,6 +33,16 @@ impl Item {
 
     pub(crate) fn filled(path: &RelPath, node: Node) -> Self {
         Self { filled: true, ..Self::new(path, node) }
+    }
+
+    /// The content, if the item is a file.
+    pub(crate) fn digest(&self) -> Option<Digest> {
+        self.node.as_ref()?.digest()
+    }
+
+    /// Whether the item has a valid path, which is `folder` or lies below it.
+    pub(crate) fn is_within(&self, folder: &RelPath) -> bool {
+        RelPath::new(&self.path).is_ok_and(|path| path.is_within(folder))
     }
 
     /// The path and node, if they are fit to act on.
@@ -67,9 +77,10 @@ impl Tree {
     }
 }
 
+/// An [`Item`] as it is written. A path or a link's target that is not UTF-8 is given twice: lossily, and in base64.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Json {
+struct ItemJson {
     path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     path_b64: Option<String>,
@@ -91,7 +102,7 @@ struct Json {
     extra: Map<String, Value>,
 }
 
-impl Json {
+impl ItemJson {
     fn node(&self) -> Option<Node> {
         let mode = match &self.mode {
             Some(octal) => Some(u32::from_str_radix(octal, 8).ok()? & 0o7777),
@@ -100,14 +111,19 @@ impl Json {
         match self.kind.as_deref() {
             None | Some("file") => Some(Node::File { sha256: self.sha256.as_ref()?.parse().ok()?, mode }),
             Some("dir") => Some(Node::Dir { mode }),
-            Some("link") => Some(Node::Link { target: exact(self.target.as_ref()?, self.target_b64.as_deref())? }),
+            Some("link") => {
+                Some(Node::Link { target: exact_bytes(self.target.as_ref()?, self.target_b64.as_deref())? })
+            }
             Some(_) => None,
         }
     }
 }
 
-fn exact(lossy: &str, encoded: Option<&str>) -> Option<Vec<u8>> {
-    encoded.map_or_else(|| Some(lossy.into()), |encoded| BASE64_STANDARD.decode(encoded).ok())
+fn exact_bytes(lossy: &str, base64: Option<&str>) -> Option<Vec<u8>> {
+    match base64 {
+        Some(base64) => BASE64_STANDARD.decode(base64).ok(),
+        None => Some(lossy.into()),
+    }
 }
 
 fn lossy_and_encoded(bytes: Vec<u8>) -> (String, Option<String>) {
@@ -117,27 +133,33 @@ fn lossy_and_encoded(bytes: Vec<u8>) -> (String, Option<String>) {
     }
 }
 
-impl From<Json> for Item {
-    fn from(json: Json) -> Self {
-        let path = exact(&json.path, json.path_b64.as_deref());
-        let node = path.as_ref().and_then(|_| json.node());
+impl From<ItemJson> for Item {
+    fn from(json: ItemJson) -> Self {
+        let path = exact_bytes(&json.path, json.path_b64.as_deref());
+        let node = if path.is_some() { json.node() } else { None };
         let mut extra = json.extra;
         if node.is_none() {
-            let kept = [
-                ("path_b64", json.path_b64.filter(|_| path.is_none())),
+            // What cannot be understood is kept among the unknown keys, so that it is written back as it came.
+            let undecodable_path = if path.is_none() { json.path_b64 } else { None };
+            let unusable_fields = [
+                ("path_b64", undecodable_path),
                 ("kind", json.kind),
                 ("sha256", json.sha256),
                 ("mode", json.mode),
                 ("target", json.target),
                 ("target_b64", json.target_b64),
             ];
-            extra.extend(kept.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.into()))));
+            for (key, value) in unusable_fields {
+                if let Some(value) = value {
+                    extra.insert(key.into(), value.into());
+                }
+            }
         }
         Self { path: path.unwrap_or(json.path.into_bytes()), node, filled: json.filled, local: json.local, extra }
     }
 }
 
-impl From<Item> for Json {
+impl From<Item> for ItemJson {
     fn from(item: Item) -> Self {
         let (path, path_b64) = lossy_and_encoded(item.path);
         let mode = item.node.as_ref().and_then(Node::mode).map(|mode| format!("{mode:03o}"));

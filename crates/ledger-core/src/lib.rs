@@ -1,6 +1,46 @@
 //! An audit ledger with exact undo for agent skills.
 //!
-//! This crate touches no file, socket, clock or random source and needs no runtime.
+//! A [`Ledger`] watches *roots*, the folders in which agents keep skills. [`Ledger::record`] compares them with what
+//! it knew, stores each new content as a *blob* named by its SHA-256, and appends an [`Entry`] to the log for each
+//! skill that changed. [`Ledger::undo`] takes entries back, wholly or not at all, and records that too.
+//!
+//! This crate touches no file, socket, clock or random source and needs no runtime. It reaches the world through the
+//! traits in [`backend`]: `ledger-fs` implements them on disk, and [`memory`] does so for tests and for this example.
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use ledger_core::memory::{ManualClock, MemoryBlobs, MemoryLog, MemoryTree};
+//! use ledger_core::{Actor, Ledger, Origin, Record, Undo};
+//!
+//! # futures::executor::block_on(async {
+//! let clock = Arc::new(ManualClock::default());
+//! let blobs = Arc::new(MemoryBlobs::new(clock.clone()));
+//! let roots = Arc::new(MemoryTree::new(&["skills"]));
+//! let ledger = Ledger::new(blobs, Arc::new(MemoryLog::default()), roots.clone(), clock);
+//!
+//! // The first record of a root is its baseline.
+//! roots.write("skills", "greet/SKILL.md", "Say hello.")?;
+//! ledger.record(&Record::default()).await?;
+//!
+//! // An agent edits the skill, and the edit is recorded on its account.
+//! roots.write("skills", "greet/SKILL.md", "Say nothing.")?;
+//! let recorded = ledger.record(&Record::new(Origin::new(Actor::Agent))).await?;
+//! let edit = &recorded.entries[0];
+//! assert_eq!(edit.action, "edit");
+//!
+//! // A plan shows what an undo would do, and writes nothing.
+//! let undo = Undo::entries([&edit.id]);
+//! let plan = ledger.plan(&undo).await?;
+//! assert_eq!(plan.steps[0].change.path.to_string(), "greet/SKILL.md");
+//!
+//! ledger.undo(&undo.expecting(plan.fingerprint())).await?;
+//! assert_eq!(roots.content("skills", "greet/SKILL.md").unwrap(), "Say hello.");
+//! # Ok::<(), ledger_core::Error>(())
+//! # }).unwrap();
+//! ```
+//!
+//! # Where to look
 //!
 //! | To | Use |
 //! |---|---|
@@ -15,6 +55,25 @@
 //! | copy history elsewhere and back | [`Ledger::push`], [`Mark`], [`Ledger::recover_from`] |
 //! | bring your own storage | the traits in [`backend`], and the `conformance` feature to check it |
 //! | test without a disk | the backends in [`memory`] |
+//!
+//! # Words
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | skill | A folder with a `SKILL.md`, or a link. The folders above it are *categories*, and its other files *support files*. |
+//! | place | A root's name and a path in it. A skill stays the same skill when its place changes. |
+//! | batch | The entries of one scan or command. |
+//! | chain | Each entry of ours has a number, `seq`, and the digest of the line before it, so a lost or edited line shows. |
+//! | state | What the log says is in the roots now. Applying an entry to it is called *folding* the entry. |
+//! | checkpoint | The state as of the entries that a *trim* has dropped from the front of the log. |
+//! | ref | A named value in the state, such as a snapshot or a trust level, which can keep blobs alive. |
+//! | filled | A file that left its skill just before the skill was deleted, and that the deletion lists so that it comes back too. |
+//! | hold | A block or a quarantine: a person took the skill out of its root. |
+//! | other writer | A program with its own history of a root, such as Hermes Agent. The lines of that history are *rows*. |
+//!
+//! The steps of an operation are [`tracing`] events at the level `debug`. They never hold a content or a message.
+
+#![warn(missing_debug_implementations)]
 
 pub mod action;
 pub mod backend;

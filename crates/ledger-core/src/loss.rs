@@ -41,13 +41,14 @@ pub(crate) struct DamageRecord {
 }
 
 impl DamageRecord {
-    pub(crate) fn read(kept: &Ref) -> Self {
-        Self::deserialize(&kept.value).unwrap_or_default()
+    pub(crate) fn read(damage_ref: &Ref) -> Self {
+        Self::deserialize(&damage_ref.value).unwrap_or_default()
     }
 
     /// A malformed line in an unbroken chain was never an entry of ours, so nothing went with it.
     pub(crate) fn awaits_acceptance(&self) -> bool {
-        self.accepted.is_none() && serde_json::json!(FaultKind::MalformedLine) != self.kind
+        let is_malformed_line = serde_json::json!(FaultKind::MalformedLine) == self.kind;
+        self.accepted.is_none() && !is_malformed_line
     }
 }
 
@@ -55,8 +56,8 @@ impl State {
     /// The losses that a repair has recorded and no person has accepted.
     pub fn unaccepted_losses(&self) -> Vec<Loss> {
         let mut losses = Vec::new();
-        for (key, kept) in self.refs(DAMAGE) {
-            let record = DamageRecord::read(kept);
+        for (key, damage_ref) in self.refs(DAMAGE) {
+            let record = DamageRecord::read(damage_ref);
             if record.awaits_acceptance() {
                 losses.push(Loss { name: loss_name(key), place: record.place, problem: record.problem });
             }
@@ -66,12 +67,14 @@ impl State {
 
     /// The `seq` before the newest gap in the log that a repair has recorded.
     pub(crate) fn last_repaired_gap_after(&self) -> Option<u64> {
-        self.refs(DAMAGE).filter_map(|(_, kept)| DamageRecord::read(kept).lost_after).max()
+        self.refs(DAMAGE).filter_map(|(_, damage_ref)| DamageRecord::read(damage_ref).lost_after).max()
     }
 
     /// Whether a gap was repaired after the entry `seq`. Its lost entries may then have come after that one too.
     pub(crate) fn has_repaired_gap_since(&self, seq: u64) -> bool {
-        self.refs(DAMAGE).filter_map(|(_, kept)| DamageRecord::read(kept).whole_from).any(|repair| repair > seq)
+        self.refs(DAMAGE)
+            .filter_map(|(_, damage_ref)| DamageRecord::read(damage_ref).whole_from)
+            .any(|repair| repair > seq)
     }
 
     /// Once the end of the log is lost, new entries take its numbers again. A snapshot that was made in the

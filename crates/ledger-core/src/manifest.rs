@@ -21,43 +21,16 @@ pub struct Manifest {
 impl Manifest {
     /// Reads and checks a whole `SKILL.md`. A byte order mark and CRLF are fine.
     pub fn parse(content: &[u8]) -> Result<Self> {
-        let start = &content[..content.len().min(200)];
-        let odd = match () {
-            () if start.starts_with(b"---\r") && !start.contains(&b'\n') => " (its lines end in a bare CR)",
-            () if memchr::memmem::find(start, "\u{a0}".as_bytes()).is_some() => " (it has a no-break space)",
-            () => "",
-        };
-        let invalid = |why: &str| Error::Invalid(format!("invalid SKILL.md: {}{odd}", why.replace("error: ", "")));
         let text = str::from_utf8(content).map_err(|_| invalid("it is not UTF-8"))?;
-        let mut lines = text.trim_start_matches('\u{feff}').lines();
-        if lines.next().map(str::trim_end) != Some("---") {
-            return Err(invalid("it must start with front matter, between two `---` lines"));
+        let (front_matter, body) = split_off_front_matter(text)?;
+        let fields = parse_yaml(&front_matter)?;
+        let name = text_field(&fields, "name", 64)?;
+        let description = text_field(&fields, "description", 1024)?;
+        if fields.get("compatibility").is_some() {
+            text_field(&fields, "compatibility", 500)?;
         }
-        let lines: Vec<_> = lines.collect();
-        let end = lines
-            .iter()
-            .position(|line| line.trim_end() == "---")
-            .ok_or_else(|| invalid("its front matter has no closing `---`"))?;
-        // The empty first line keeps the parser's line numbers right.
-        let (yaml, options) =
-            (format!("\n{}\n", lines[..end].join("\n")), serde_saphyr::options! { strict_booleans: true });
-        let fields: Value = serde_saphyr::from_str_with_options(&yaml, options).map_err(|cause| {
-            invalid(&format!("its front matter is not YAML: {}", cause.to_string().lines().next().unwrap_or_default()))
-        })?;
-        let field = |key: &str, most: usize| {
-            let text = match fields.get(key) {
-                Some(Value::String(text)) => text.trim().into(),
-                Some(scalar @ (Value::Number(_) | Value::Bool(_))) => scalar.to_string(),
-                _ => String::new(),
-            };
-            let fits = (1..=most).contains(&text.chars().count());
-            fits.then_some(text)
-                .ok_or_else(|| invalid(&format!("its front matter needs a `{key}` of 1 to {most} characters")))
-        };
-        let (name, description) = (field("name", 64)?, field("description", 1024)?);
-        fields.get("compatibility").map(|_| field("compatibility", 500)).transpose()?;
         Self::check_name(&name)?;
-        Ok(Self { name, description, body: lines[end + 1..].join("\n"), fields })
+        Ok(Self { name, description, fields, body })
     }
 
     /// Checks a skill's name.
@@ -65,11 +38,54 @@ impl Manifest {
         let is_word = |word: &str| {
             !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
         };
-        let invalid = || {
-            Error::Invalid(format!(
-                "invalid skill name {name:?}: use up to 64 lower-case letters, digits and single hyphens"
-            ))
-        };
-        (name.len() <= 64 && name.split('-').all(is_word)).then_some(()).ok_or_else(invalid)
+        if name.len() <= 64 && name.split('-').all(is_word) {
+            return Ok(());
+        }
+        Err(Error::Invalid(format!(
+            "invalid skill name {name:?}: use up to 64 lower-case letters, digits and single hyphens"
+        )))
     }
+}
+
+fn invalid(why: &str) -> Error {
+    Error::Invalid(format!("invalid SKILL.md: {why}"))
+}
+
+/// The lines between the first two `---`, and those after them.
+fn split_off_front_matter(text: &str) -> Result<(String, String)> {
+    let is_fence = |line: &str| line.trim_end() == "---";
+    let mut lines = text.trim_start_matches('\u{feff}').lines();
+    if !lines.next().is_some_and(is_fence) {
+        let remark = if text.starts_with("---\r") { " (its lines end in a bare CR)" } else { "" };
+        return Err(invalid(&format!("it must start with front matter, between two `---` lines{remark}")));
+    }
+    let lines: Vec<&str> = lines.collect();
+    let Some(end) = lines.iter().position(|line| is_fence(line)) else {
+        return Err(invalid("its front matter has no closing `---`"));
+    };
+    Ok((lines[..end].join("\n"), lines[end + 1..].join("\n")))
+}
+
+fn parse_yaml(front_matter: &str) -> Result<Value> {
+    // An empty line stands in for the opening `---`, so that the parser's line numbers are those of the file.
+    let yaml = format!("\n{front_matter}\n");
+    let options = serde_saphyr::options! { strict_booleans: true };
+    serde_saphyr::from_str_with_options(&yaml, options).map_err(|cause| {
+        let report = cause.to_string().replace("error: ", "");
+        let first_line = report.lines().next().unwrap_or_default();
+        invalid(&format!("its front matter is not YAML: {first_line}"))
+    })
+}
+
+/// The field `key` as text of 1 to `max_chars` characters. A number or a boolean counts as its text.
+fn text_field(fields: &Value, key: &str, max_chars: usize) -> Result<String> {
+    let text = match fields.get(key) {
+        Some(Value::String(text)) => text.trim().into(),
+        Some(scalar @ (Value::Number(_) | Value::Bool(_))) => scalar.to_string(),
+        _ => String::new(),
+    };
+    if !(1..=max_chars).contains(&text.chars().count()) {
+        return Err(invalid(&format!("its front matter needs a `{key}` of 1 to {max_chars} characters")));
+    }
+    Ok(text)
 }

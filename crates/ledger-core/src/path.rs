@@ -15,19 +15,10 @@ impl RelPath {
     /// Checks `path`. The error is [`Error::Outside`].
     pub fn new(path: impl AsRef<[u8]>) -> Result<Self> {
         let path = path.as_ref();
-        let mut segments = path.split(|&byte| byte == b'/');
-        let why = if path.starts_with(b"/") {
-            "it is absolute"
-        } else if path.contains(&0) {
-            "it holds a NUL byte"
-        } else {
-            match segments.find(|segment| matches!(*segment, b"" | b"." | b"..")) {
-                None => return Ok(Self(path.into())),
-                Some(b"..") => "it holds `..`",
-                Some(_) => "it has an empty or `.` segment",
-            }
-        };
-        Err(Error::Outside { path: printable(path).into_owned(), why: why.into() })
+        match why_it_is_unsafe(path) {
+            None => Ok(Self(path.into())),
+            Some(why) => Err(Error::Outside { path: printable(path).into_owned(), why: why.into() }),
+        }
     }
 
     /// The root itself, shown as `.`. It is never a key of a [`Tree`](crate::Tree).
@@ -70,6 +61,11 @@ impl RelPath {
         memchr::memchr_iter(b'/', &self.0).map(|end| Self(self.0[..end].into()))
     }
 
+    /// The folders above this path, outermost first, and then the path itself.
+    pub(crate) fn ancestors_and_self(&self) -> impl Iterator<Item = Self> + '_ {
+        self.ancestors().chain([self.clone()])
+    }
+
     /// This path followed by `rest`, which is checked.
     pub fn join(&self, rest: impl AsRef<[u8]>) -> Result<Self> {
         Ok(self.append(&Self::new(rest)?))
@@ -91,9 +87,29 @@ impl RelPath {
 
     /// What follows `folder`, if this path is within it.
     pub fn relative_to(&self, folder: &Self) -> Option<Self> {
-        let skip = if folder.is_root() { 0 } else { folder.0.len() + 1 };
-        self.is_within(folder).then(|| Self(self.0.get(skip..).unwrap_or_default().into()))
+        if !self.is_within(folder) {
+            return None;
+        }
+        let folder_and_slash = if folder.is_root() { 0 } else { folder.0.len() + 1 };
+        Some(Self(self.0.get(folder_and_slash..).unwrap_or_default().into()))
     }
+}
+
+fn why_it_is_unsafe(path: &[u8]) -> Option<&'static str> {
+    if path.starts_with(b"/") {
+        return Some("it is absolute");
+    }
+    if path.contains(&0) {
+        return Some("it holds a NUL byte");
+    }
+    for segment in path.split(|&byte| byte == b'/') {
+        match segment {
+            b".." => return Some("it holds `..`"),
+            b"" | b"." => return Some("it has an empty or `.` segment"),
+            _ => {}
+        }
+    }
+    None
 }
 
 impl Borrow<[u8]> for RelPath {
@@ -119,19 +135,30 @@ impl fmt::Debug for RelPath {
 /// untrusted text cannot steer a terminal or disguise itself.
 pub fn printable(text: &(impl AsRef<[u8]> + ?Sized)) -> Cow<'_, str> {
     let text = text.as_ref();
-    let hazard = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_hazardous = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if let Ok(clean) = str::from_utf8(text)
-        && !clean.contains(hazard)
+        && !clean.contains(is_hazardous)
     {
         return clean.into();
     }
     let mut shown = String::new();
-    let escape = |shown: &mut String, bytes: &[u8]| bytes.iter().for_each(|byte| _ = write!(shown, "\\x{byte:02x}"));
+
     for chunk in text.utf8_chunks() {
         for c in chunk.valid().chars() {
-            if hazard(c) { escape(&mut shown, c.encode_utf8(&mut [0; 4]).as_bytes()) } else { shown.push(c) }
+            if is_hazardous(c) {
+                push_escaped(&mut shown, c.encode_utf8(&mut [0; 4]).as_bytes());
+            } else {
+                shown.push(c);
+            }
         }
-        escape(&mut shown, chunk.invalid());
+        push_escaped(&mut shown, chunk.invalid());
     }
     shown.into()
+}
+
+fn push_escaped(shown: &mut String, bytes: &[u8]) {
+    for byte in bytes {
+        // Writing to a string cannot fail.
+        let _ = write!(shown, "\\x{byte:02x}");
+    }
 }

@@ -41,36 +41,63 @@ impl Skill {
     /// no other skill has that. Never a prefix.
     pub fn resolve(name: &str, among: &[Self]) -> Result<Self> {
         let name = if name.len() > 1 { name.trim_end_matches('/') } else { name };
-        let is = |bytes: &[u8], text: &str| printable(bytes) == text || String::from_utf8_lossy(bytes) == text;
-        let is_path = |path: &RelPath, text: &str| is(path.as_bytes(), text) || (path.is_root() && text == ".");
-        let in_root = |skill: &Self| name.strip_prefix(&skill.root)?.strip_prefix(':');
-        let by_path = |path: &RelPath, skill: &Self| is_path(path, in_root(skill).unwrap_or(name));
-        let by_name = |skill: &Self| {
-            is(skill.path.name(), in_root(skill).unwrap_or(name)) || (skill.path.is_root() && skill.root == name)
-        };
-        let rules: [&dyn Fn(&Self) -> bool; 4] = [
-            &|skill| by_path(&skill.path, skill),
-            &|skill| by_name(skill) && !is_archived(&skill.path),
-            &|skill| skill.archived_at.as_ref().is_some_and(|path| by_path(path, skill)),
-            &by_name,
-        ];
-        for rule in rules {
-            match among.iter().filter(|skill| rule(skill)).collect::<Vec<_>>()[..] {
+        for rule in NameRule::STRONGEST_FIRST {
+            let matching: Vec<&Self> = among.iter().filter(|skill| rule.matches(name, skill)).collect();
+            match matching[..] {
                 [] => {}
-                [one] => return Ok(one.clone()),
-                ref many => {
-                    let candidates = many.iter().map(|skill| skill.full_name()).collect();
+                [only] => return Ok(only.clone()),
+                _ => {
+                    let candidates = matching.into_iter().map(Self::full_name).collect();
                     return Err(Error::Ambiguous { kind: "skill", name: name.into(), candidates });
                 }
             }
         }
-        let wanted = last_segment(name).to_lowercase();
-        let near = among.iter().filter(|skill| {
-            let own = String::from_utf8_lossy(skill.path.name()).to_lowercase();
-            !own.is_empty() && (own.contains(&wanted) || wanted.contains(&own))
-        });
-        Err(Error::NotFound { kind: "skill", name: name.into(), candidates: near.map(Self::full_name).collect() })
+        Err(Error::NotFound { kind: "skill", name: name.into(), candidates: similar_names(name, among) })
     }
+}
+
+/// A way in which a name that a person typed can stand for a skill. Each allows `root:` in front.
+#[derive(Clone, Copy)]
+enum NameRule {
+    Path,
+    LastSegmentOutsideArchive,
+    PathOfArchivedCopy,
+    LastSegment,
+}
+
+impl NameRule {
+    const STRONGEST_FIRST: [Self; 4] =
+        [Self::Path, Self::LastSegmentOutsideArchive, Self::PathOfArchivedCopy, Self::LastSegment];
+
+    fn matches(self, name: &str, skill: &Skill) -> bool {
+        let without_root = name.strip_prefix(&skill.root).and_then(|rest| rest.strip_prefix(':')).unwrap_or(name);
+        let is_path =
+            |path: &RelPath| is_shown_as(path.as_bytes(), without_root) || (path.is_root() && without_root == ".");
+        match self {
+            Self::Path => is_path(&skill.path),
+            Self::LastSegmentOutsideArchive => Self::LastSegment.matches(name, skill) && !is_archived(&skill.path),
+            Self::PathOfArchivedCopy => skill.archived_at.as_ref().is_some_and(is_path),
+            // A root that is itself a skill goes by the root's name.
+            Self::LastSegment => {
+                is_shown_as(skill.path.name(), without_root) || (skill.path.is_root() && skill.root == name)
+            }
+        }
+    }
+}
+
+/// Whether `text` is how a terminal or an entry shows `bytes`.
+fn is_shown_as(bytes: &[u8], text: &str) -> bool {
+    printable(bytes) == text || String::from_utf8_lossy(bytes) == text
+}
+
+/// The full names of the skills that someone who typed `name` may have meant.
+fn similar_names(name: &str, skills: &[Skill]) -> Vec<String> {
+    let typed = last_segment(name).to_lowercase();
+    let is_similar = |skill: &&Skill| {
+        let own = String::from_utf8_lossy(skill.path.name()).to_lowercase();
+        !own.is_empty() && (own.contains(&typed) || typed.contains(&own))
+    };
+    skills.iter().filter(is_similar).map(Skill::full_name).collect()
 }
 
 pub(crate) fn last_segment(name: &str) -> &str {
@@ -84,15 +111,23 @@ pub(crate) fn is_archived(path: &RelPath) -> bool {
 /// An archived skill's name without the `-YYYYMMDD[-]HHMMSS` that avoids a clash.
 pub(crate) fn name_before_archiving(path: &RelPath) -> &[u8] {
     let name = path.name();
-    let without = |pattern: &[u8]| {
-        let (stem, stamp) = name.split_at(name.len().checked_sub(pattern.len())?);
-        let fits =
-            stamp.iter().zip(pattern).all(|(byte, want)| byte == want || (*want == b'0' && byte.is_ascii_digit()));
-        (fits && !stem.is_empty()).then_some(stem)
-    };
-    without(b"-00000000-000000").or_else(|| without(b"-00000000000000")).unwrap_or(name)
+    without_stamp(name, b"-00000000-000000").or_else(|| without_stamp(name, b"-00000000000000")).unwrap_or(name)
 }
 
+/// `name` without an ending of the form `pattern`, in which `0` stands for any digit.
+fn without_stamp<'a>(name: &'a [u8], pattern: &[u8]) -> Option<&'a [u8]> {
+    let (stem, stamp) = name.split_at(name.len().checked_sub(pattern.len())?);
+    let fits =
+        stamp.iter().zip(pattern).all(|(byte, wanted)| byte == wanted || (*wanted == b'0' && byte.is_ascii_digit()));
+    if fits && !stem.is_empty() { Some(stem) } else { None }
+}
+
+/// Whether this node makes a skill of itself or of its folder, if nothing above it is one.
+fn marks_a_skill(path: &RelPath, node: &Node) -> bool {
+    node.is_link() || path.name() == MANIFEST.as_bytes()
+}
+
+/// The path of the skill's `SKILL.md`.
 pub(crate) fn manifest_of(skill: &RelPath) -> Vec<u8> {
     if skill.is_root() { MANIFEST.into() } else { [skill.as_bytes(), b"/", MANIFEST.as_bytes()].concat() }
 }
@@ -103,14 +138,13 @@ impl Tree {
         if self.root_is_the_skill() {
             return BTreeSet::from([RelPath::root()]);
         }
-        let marks = self.iter().filter(|(path, node)| node.is_link() || path.name() == MANIFEST.as_bytes());
+        let marks = self.iter().filter(|(path, node)| marks_a_skill(path, node));
         marks.filter_map(|(path, _)| self.outermost_skill(path)).collect()
     }
 
     /// Whether there is a skill outside the archive. It stops at the first.
     pub(crate) fn has_live_skill(&self) -> bool {
-        let is_mark = |path: &RelPath, node: &Node| node.is_link() || path.name() == MANIFEST.as_bytes();
-        let mut marks = self.iter().filter(|(path, node)| !is_archived(path) && is_mark(path, node));
+        let mut marks = self.iter().filter(|(path, node)| !is_archived(path) && marks_a_skill(path, node));
         marks.any(|(path, _)| self.outermost_skill(path).is_some()) || self.root_is_the_skill()
     }
 
@@ -156,7 +190,7 @@ impl Tree {
 
     /// The skill that `path` is or lies in, leaving aside a root that is itself a skill.
     pub(crate) fn outermost_skill(&self, path: &RelPath) -> Option<RelPath> {
-        let mut candidates = path.ancestors().chain([path.clone()]).filter(|path| !path.is_root());
+        let mut candidates = path.ancestors_and_self().filter(|path| !path.is_root());
         candidates.find(|path| self.could_be_skill(path))
     }
 }

@@ -28,7 +28,22 @@ pub enum Node {
     },
 }
 
+/// The modes of what is created without a recorded one.
+pub(crate) const FOLDER_MODE: u32 = 0o755;
+pub(crate) const FILE_MODE: u32 = 0o644;
+const SCRIPT_MODE: u32 = 0o755;
+/// The bits that let the owner list, enter and change a folder.
+pub(crate) const OWNER_BITS: u32 = 0o700;
+
+/// The mode for a file that has none, going by how its content starts.
+pub(crate) fn mode_for_content(start: &[u8]) -> u32 {
+    if start.starts_with(b"#!") { SCRIPT_MODE } else { FILE_MODE }
+}
+
 impl Node {
+    /// A folder that has to exist and of which nothing else is known.
+    pub(crate) const NEW_FOLDER: Self = Self::Dir { mode: Some(FOLDER_MODE) };
+
     /// The digest, if this is a file.
     pub fn digest(&self) -> Option<Digest> {
         if let Self::File { sha256, .. } = self { Some(*sha256) } else { None }
@@ -80,6 +95,28 @@ pub struct Change {
     pub after: Option<Node>,
 }
 
+impl Change {
+    /// The content of the file that stood there, if a file did.
+    pub(crate) fn old_digest(&self) -> Option<Digest> {
+        self.before.as_ref()?.digest()
+    }
+
+    /// The content of the file that stands there afterwards, if a file does.
+    pub(crate) fn new_digest(&self) -> Option<Digest> {
+        self.after.as_ref()?.digest()
+    }
+
+    /// Whether nothing but a folder stands on either side.
+    pub(crate) fn is_of_a_folder(&self) -> bool {
+        self.before.iter().chain(&self.after).all(Node::is_dir)
+    }
+
+    /// Whether a folder goes, or gives way to a file or a link.
+    pub(crate) fn removes_a_folder(&self) -> bool {
+        self.before.as_ref().is_some_and(Node::is_dir) && !self.after.as_ref().is_some_and(Node::is_dir)
+    }
+}
+
 /// Every file, folder and link below a root, in byte order of their paths.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tree(BTreeMap<RelPath, Node>);
@@ -95,6 +132,28 @@ impl Tree {
         self.0.get(path)
     }
 
+    /// The content of the file at `path`, if a file is there.
+    pub(crate) fn digest_at(&self, path: &RelPath) -> Option<Digest> {
+        self.get(path)?.digest()
+    }
+
+    pub(crate) fn has_folder(&self, path: &RelPath) -> bool {
+        self.get(path).is_some_and(Node::is_dir)
+    }
+
+    /// Every regular file, with its content.
+    pub(crate) fn files(&self) -> impl Iterator<Item = (&RelPath, Digest)> {
+        self.iter().filter_map(|(path, node)| Some((path, node.digest()?)))
+    }
+
+    /// Gives each path what stands there after its change.
+    pub(crate) fn apply(&mut self, changes: &[Change]) {
+        for change in changes {
+            self.set(&change.path, change.after.clone());
+        }
+    }
+
+    /// Like [`get`](Self::get), for a path that has not been checked.
     pub(crate) fn get_raw(&self, path: &[u8]) -> Option<&Node> {
         self.0.get(path)
     }
@@ -128,7 +187,8 @@ impl Tree {
             return self.0.range::<[u8], _>(..);
         }
         // `0` is the byte after `/`.
-        let (first, end) = ([folder.as_bytes(), b"/"].concat(), [folder.as_bytes(), b"0"].concat());
+        let first = [folder.as_bytes(), b"/"].concat();
+        let end = [folder.as_bytes(), b"0"].concat();
         self.0.range::<[u8], _>((Bound::Included(&*first), Bound::Excluded(&*end)))
     }
 
@@ -170,7 +230,7 @@ impl Tree {
 
     /// This tree as it would lie in `folder`, which gets mode 755 like any folder above it.
     pub fn placed_in(&self, folder: &RelPath) -> Self {
-        let above = folder.ancestors().chain([folder.clone()]).map(|path| (path, Node::Dir { mode: Some(0o755) }));
+        let above = folder.ancestors_and_self().map(|path| (path, Node::NEW_FOLDER));
         above.chain(self.iter().map(|(path, node)| (folder.append(path), node.clone()))).collect()
     }
 
@@ -178,7 +238,8 @@ impl Tree {
     pub fn with_folders(mut self) -> Result<Self> {
         for path in self.0.keys().cloned().collect::<Vec<_>>() {
             for folder in path.ancestors() {
-                if !self.0.entry(folder.clone()).or_insert(Node::Dir { mode: Some(0o755) }).is_dir() {
+                let node = self.0.entry(folder.clone()).or_insert(Node::NEW_FOLDER);
+                if !node.is_dir() {
                     return Err(Error::Outside { path: path.to_string(), why: format!("{folder} is not a folder") });
                 }
             }
@@ -188,9 +249,10 @@ impl Tree {
 
     /// Without the set-id bits of its files, which nobody may plant here through a bucket or an archive.
     pub fn without_set_id(mut self) -> Self {
+        const STICKY_AND_PERMISSION_BITS: u32 = 0o1777;
         for node in self.0.values_mut() {
             if let Node::File { mode: Some(mode), .. } = node {
-                *mode &= 0o1777;
+                *mode &= STICKY_AND_PERMISSION_BITS;
             }
         }
         self
@@ -198,20 +260,21 @@ impl Tree {
 
     /// The changes that turn this tree into `after`, in path order.
     pub fn diff(&self, after: &Self) -> Vec<Change> {
-        let (mut old, mut new) = (self.0.iter().peekable(), after.0.iter().peekable());
+        let mut old_nodes = self.0.iter().peekable();
+        let mut new_nodes = after.0.iter().peekable();
         let mut changes = Vec::new();
         loop {
-            let (path, order) = match (old.peek(), new.peek()) {
-                (Some(&(a, _)), Some(&(b, _))) => match a.cmp(b) {
-                    Ordering::Greater => (b, Ordering::Greater),
-                    order => (a, order),
-                },
-                (Some(&(a, _)), None) => (a, Ordering::Less),
-                (None, Some(&(b, _))) => (b, Ordering::Greater),
-                (None, None) => return changes,
+            // Both trees are in path order. The smaller path is next, and a path that both have is taken from both.
+            let order = match (old_nodes.peek(), new_nodes.peek()) {
+                (Some((old_path, _)), Some((new_path, _))) => old_path.cmp(new_path),
+                (Some(_), None) => Ordering::Less,
+                (None, _) => Ordering::Greater,
             };
-            let before = old.next_if(|_| order.is_le()).map(|(_, node)| node);
-            let after = new.next_if(|_| order.is_ge()).map(|(_, node)| node);
+            let old = if order.is_le() { old_nodes.next() } else { None };
+            let new = if order.is_ge() { new_nodes.next() } else { None };
+            let Some((path, _)) = old.or(new) else { return changes };
+            let before = old.map(|(_, node)| node);
+            let after = new.map(|(_, node)| node);
             if !Node::matches(before, after) {
                 changes.push(Change { path: path.clone(), before: before.cloned(), after: after.cloned() });
             }

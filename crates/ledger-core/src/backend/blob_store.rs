@@ -63,7 +63,9 @@ pub trait BlobStore: Send + Sync {
     async fn missing(&self, digests: &[Digest]) -> Result<Vec<Digest>> {
         let mut missing = Vec::new();
         for digest in digests {
-            missing.extend(self.get(digest).await?.is_none().then_some(*digest));
+            if self.get(digest).await?.is_none() {
+                missing.push(*digest);
+            }
         }
         Ok(missing)
     }

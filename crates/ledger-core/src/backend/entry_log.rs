@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use crate::skill::last_segment;
 use crate::{Entry, Result};
 
-/// A place in a log. Later lines have greater positions; the numbers mean nothing else to a ledger.
+/// Where a line stands in a log. Later lines have greater positions; the numbers mean nothing else to a ledger.
 /// A trim or rewrite may move lines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position(pub u64);
@@ -45,15 +45,19 @@ pub enum Lookup {
     Id(String),
     /// Entries that have one of these among their [`Lookup::keys_of`].
     Keys(Vec<String>),
-    /// Lines that stand before this place, and so not the line at it.
+    /// Lines that stand before this position, and so not the line at it.
     Before(Position),
 }
 
 impl Lookup {
     /// What an index should file `entry` under, besides its id.
     pub fn keys_of(entry: &Entry) -> Vec<String> {
-        let skills = Self::skill_keys_of(entry);
-        skills.chain(entry.session().map(Self::session_key)).chain([Self::batch_key(&entry.batch)]).collect()
+        let mut keys: Vec<String> = Self::skill_keys_of(entry).collect();
+        if let Some(session) = entry.session() {
+            keys.push(Self::session_key(session));
+        }
+        keys.push(Self::batch_key(&entry.batch));
+        keys
     }
 
     /// The keys of every name that `entry` has for its skill, in its own root or another.

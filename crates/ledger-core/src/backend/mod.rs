@@ -12,11 +12,19 @@ pub use entry_log::{Appended, EntryLog, Line, LineStream, Lookup, Position};
 pub use other_writer::{Backup, OtherWriter, Rows};
 pub use work_tree::{Scan, Scope, SkipReason, Skipped, WorkTree};
 
+use std::fmt;
+
 use crate::Timestamp;
 
 /// Holds a lock until it is dropped. A process that dies must lose its locks.
 #[must_use]
 pub struct Guard(#[allow(dead_code, reason = "kept for its drop")] Box<dyn Send + Sync>);
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard").finish_non_exhaustive()
+    }
+}
 
 impl Guard {
     /// Wraps whatever releases the lock when dropped. Pass `()` where there is nothing to lock.

@@ -27,20 +27,29 @@ pub(crate) struct Stage {
     is_unsure: bool,
 }
 
+/// A skill that an arrival brings back.
+#[derive(Clone, Copy)]
+struct Returning {
+    skill: SkillId,
+    is_a_guess: bool,
+}
+
 /// Where some skills have been, entry by entry. It knows only the places that its entries name.
 #[derive(Debug, Default)]
 pub(crate) struct Lineage {
-    /// Each skill's stages, oldest first. None is without one.
+    /// Each skill's stages, oldest first. Every skill has at least one.
     skills: Vec<Vec<Stage>>,
     /// Who came to each place and when, oldest first. A skill holds a place until the next one comes.
     holders: BTreeMap<Place, Vec<(u64, SkillId)>>,
     /// Who last left each `root:path`.
     last_to_leave: BTreeMap<String, SkillId>,
+    /// Who left by each entry, by the entry's id.
     left_by_entry: BTreeMap<String, SkillId>,
     /// Edits after which the place may have held another skill, each with its id and its `seq`.
     rewrites: BTreeMap<SkillId, BTreeMap<String, u64>>,
     /// Skills of which only another writer's row has told so far.
     known_from_a_row: BTreeSet<SkillId>,
+    /// If the log has lost entries, the `seq` before the newest gap.
     last_gap_after: Option<u64>,
     /// If there is a gap: the deletions that the state knows to have been the last word on their skills.
     still_deleted: BTreeSet<EntryId>,
@@ -90,7 +99,7 @@ impl Lineage {
     pub(crate) fn occupant(&self, place: &Place, seq: u64) -> Option<SkillId> {
         let holder = self.holder(place, seq)?;
         let stage = self.stage(holder, seq)?;
-        (stage.is_present && stage.place == *place).then_some(holder)
+        if stage.is_present && stage.place == *place { Some(holder) } else { None }
     }
 
     /// The skill that is at `place` after all the entries that were read.
@@ -200,7 +209,7 @@ impl Lineage {
                     && self.occupant(&to, seq).is_some() => {}
             PlaceChange::Moves { from, to } => {
                 let skill = self.occupant_or_new(&from, seq);
-                self.put(skill, seq, to, is_unsure);
+                self.begin_stage(skill, seq, to, is_unsure);
             }
             PlaceChange::Arrives(place) => self.read_arrival(seq, &entry, place),
         }
@@ -219,44 +228,43 @@ impl Lineage {
             && self.known_from_a_row.remove(&skill)
             && entry.came_from().is_none()
         {
-            // It may also be a new skill under that name, as after a rewrite.
+            // The arrival may also be a new skill under that name, as after a rewrite.
             self.rewrites.entry(skill).or_default().insert(entry.id.to_string(), seq);
             return;
         }
-        let (skill, is_unsure) = match self.who_returns(entry, &place) {
-            Some(found) => found,
+        match self.who_returns(entry, &place) {
+            Some(Returning { skill, is_a_guess }) => self.begin_stage(skill, seq, place, is_a_guess),
             None => {
-                self.skills.push(Vec::new());
-                (SkillId(self.skills.len() - 1), false)
+                self.add_new_skill(seq, place);
             }
-        };
-        self.put(skill, seq, place, is_unsure);
+        }
     }
 
-    /// The skill that `arrival` brings back, if it is no new one, and whether that is a guess.
-    fn who_returns(&mut self, arrival: &Entry, place: &Place) -> Option<(SkillId, bool)> {
+    /// The skill that `arrival` brings back, if it is no new one.
+    fn who_returns(&mut self, arrival: &Entry, place: &Place) -> Option<Returning> {
         let named = match (arrival.returns(), arrival.came_from()) {
             (Some(departure), _) => self.left_by_entry.get(departure).copied(),
             (None, Some(name)) => self.last_to_leave.get(name).copied(),
             (None, None) => return self.guess_who_returns(arrival, place),
         };
         if let Some(skill) = named.filter(|skill| !self.now(*skill).is_present) {
-            return Some((skill, false));
+            return Some(Returning { skill, is_a_guess: false });
         }
-        // The entry by which it went is lost, so the lineage still has it where it was.
+        // The entry by which the skill went is lost, so the lineage still has it where it was.
         if let (None, Some(skill)) = (arrival.came_from(), self.occupant_now(place)) {
-            return Some((skill, true));
+            return Some(Returning { skill, is_a_guess: true });
         }
-        // It left before the oldest entry that was read.
+        // The skill left before the oldest entry that was read.
         let (root, path) = arrival.came_from()?.split_once(':')?;
         let earlier = Place::new(root, &RelPath::new(path).ok()?);
         let is_present = arrival.returns().is_none();
-        self.skills.push(vec![Stage { since: 0, place: earlier, is_present, departure: None, is_unsure: false }]);
-        Some((SkillId(self.skills.len() - 1), false))
+        let skill =
+            self.add_skill(vec![Stage { since: 0, place: earlier, is_present, departure: None, is_unsure: false }]);
+        Some(Returning { skill, is_a_guess: false })
     }
 
     /// For a skill that someone else put back, or an undo that did not say whom it brought.
-    fn guess_who_returns(&self, arrival: &Entry, place: &Place) -> Option<(SkillId, bool)> {
+    fn guess_who_returns(&self, arrival: &Entry, place: &Place) -> Option<Returning> {
         const MAX_CANDIDATES: usize = 8;
         let mut gone = Vec::new();
         for (_, skill) in self.holders.get(place)?.iter().rev().take(MAX_CANDIDATES) {
@@ -269,10 +277,11 @@ impl Lineage {
         }
         let mut guess = None;
         for (index, (skill, departure)) in gone.into_iter().enumerate() {
+            let is_last_to_come = index == 0;
             match Resemblance::of(departure, arrival, place) {
-                Resemblance::Same => return Some((skill, false)),
-                Resemblance::SameFolder if index == 0 => guess = Some((skill, false)),
-                Resemblance::Likely if index == 0 => guess = Some((skill, true)),
+                Resemblance::Same => return Some(Returning { skill, is_a_guess: false }),
+                Resemblance::SameFolder if is_last_to_come => guess = Some(Returning { skill, is_a_guess: false }),
+                Resemblance::Likely if is_last_to_come => guess = Some(Returning { skill, is_a_guess: true }),
                 _ => {}
             }
         }
@@ -286,28 +295,32 @@ impl Lineage {
         if !self.knows(place) {
             return self.add_skill_there_all_along(place);
         }
-        // It came unrecorded, as a skill within another does when that one's `SKILL.md` goes.
-        self.skills.push(Vec::new());
-        let skill = SkillId(self.skills.len() - 1);
-        self.put(skill, seq, place.clone(), false);
+        // The skill came unrecorded, as a skill within another does when that one's `SKILL.md` goes.
+        self.add_new_skill(seq, place.clone())
+    }
+
+    fn add_skill(&mut self, stages: Vec<Stage>) -> SkillId {
+        self.skills.push(stages);
+        SkillId(self.skills.len() - 1)
+    }
+
+    /// Adds a skill that comes into being at `place` by the entry `seq`.
+    fn add_new_skill(&mut self, seq: u64, place: Place) -> SkillId {
+        let skill = self.add_skill(Vec::new());
+        self.begin_stage(skill, seq, place, false);
         skill
     }
 
+    /// Adds a skill that was at `place` before any entry that was read.
     fn add_skill_there_all_along(&mut self, place: &Place) -> SkillId {
-        let skill = SkillId(self.skills.len());
-        self.skills.push(vec![Stage {
-            since: 0,
-            place: place.clone(),
-            is_present: true,
-            departure: None,
-            is_unsure: false,
-        }]);
+        let stage = Stage { since: 0, place: place.clone(), is_present: true, departure: None, is_unsure: false };
+        let skill = self.add_skill(vec![stage]);
         self.holders.entry(place.clone()).or_default().insert(0, (0, skill));
         skill
     }
 
     /// Has `skill` at `place` from `seq` on. Whoever else was there is gone, by no known entry.
-    fn put(&mut self, skill: SkillId, seq: u64, place: Place, is_unsure: bool) {
+    fn begin_stage(&mut self, skill: SkillId, seq: u64, place: Place, is_unsure: bool) {
         if let Some(other) = self.occupant(&place, seq).filter(|other| *other != skill) {
             let gone = Stage { since: seq, place: place.clone(), is_present: false, departure: None, is_unsure: true };
             self.skills[other.0].push(gone);

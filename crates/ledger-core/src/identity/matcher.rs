@@ -62,7 +62,8 @@ impl Candidate {
 
     /// A move between roots or onto another skill takes two entries, and those do not reach into an archive.
     fn can_become(&self, other: &Self) -> bool {
-        let (from, to) = (&self.place, &other.place);
+        let from = &self.place;
+        let to = &other.place;
         let touches_archive = from.is_archived() || to.is_archived();
         if from.root != to.root {
             return !touches_archive && !other.is_rewritten;
@@ -72,6 +73,20 @@ impl Candidate {
         let is_ruled_out = is_nested || (touches_archive && takes_two_entries);
         !is_ruled_out
     }
+}
+
+/// Where the two candidates of a pair may lie.
+#[derive(Clone, Copy)]
+enum Reach {
+    SameRoot,
+    AnyRoot,
+}
+
+/// The indices of the candidates that are alike in some way.
+#[derive(Default)]
+struct Group {
+    leaving: Vec<usize>,
+    arriving: Vec<usize>,
 }
 
 /// What two candidates must have in common.
@@ -90,6 +105,7 @@ impl Likeness {
     const STRONGEST_FIRST: [Self; 5] =
         [Self::AllFilesAndName, Self::ManifestAndName, Self::AllFiles, Self::Manifest, Self::NameAndAFile];
 
+    /// Equal for two candidates that have this in common.
     fn key(self, candidate: &Candidate) -> Digest {
         let mut hasher = Hasher::default();
         if !matches!(self, Self::NameAndAFile | Self::NameAlone) {
@@ -117,6 +133,15 @@ impl Likeness {
     }
 }
 
+/// The places whose `SKILL.md` changed so much that another skill may have taken them.
+#[derive(Default)]
+struct Suspects {
+    all: BTreeSet<Place>,
+    with_a_kept_file: BTreeSet<Place>,
+    /// Those that kept no support file and hardly any text.
+    unrecognisable: BTreeSet<Place>,
+}
+
 /// Works in two steps, because a planner cannot read: [`Matcher::new`] pairs what digests decide,
 /// and [`Matcher::finish`] the rest, given the texts of [`Matcher::wanted_texts`].
 pub(crate) struct Matcher {
@@ -131,22 +156,22 @@ impl Matcher {
     /// Adds to `known`, and leaves alone the places that it has settled.
     pub(crate) fn new(differences: &[Difference], known: Moves) -> Self {
         let mut matcher = Self { leaving: Vec::new(), arriving: Vec::new(), rewritten: Vec::new(), moves: known };
-        let count = |list: fn(&Difference) -> usize| differences.iter().map(list).sum::<usize>();
-        let gone = count(|difference| difference.gone.len());
-        let new = count(|difference| difference.new.len());
-        let rewritten = count(|difference| difference.rewritten.len());
-        if rewritten == 0 && (gone == 0 || new == 0) {
+        let has_gone = differences.iter().any(|difference| !difference.gone.is_empty());
+        let has_new = differences.iter().any(|difference| !difference.new.is_empty());
+        let has_rewritten = differences.iter().any(|difference| !difference.rewritten.is_empty());
+        let may_have_moves = has_rewritten || (has_gone && has_new);
+        if !may_have_moves {
             return matcher;
         }
         for Difference { root, before, after, gone, new, rewritten, .. } in differences {
-            let is_open = |skill: &&RelPath| !matcher.moves.settled.contains(&Place::new(root, skill));
-            for skill in gone.iter().filter(is_open) {
+            let is_unsettled = |skill: &&RelPath| !matcher.moves.settled.contains(&Place::new(root, skill));
+            for skill in gone.iter().filter(is_unsettled) {
                 matcher.leaving.push(Candidate::of(root, before, skill, false));
             }
-            for skill in new.iter().filter(is_open) {
+            for skill in new.iter().filter(is_unsettled) {
                 matcher.arriving.push(Candidate::of(root, after, skill, false));
             }
-            for skill in rewritten.iter().filter(is_open) {
+            for skill in rewritten.iter().filter(is_unsettled) {
                 let sides = (Candidate::of(root, before, skill, true), Candidate::of(root, after, skill, true));
                 matcher.rewritten.push(sides);
             }
@@ -183,9 +208,22 @@ impl Matcher {
     /// A text that is not in `texts` is like no other, and its place keeps its skill.
     pub(crate) fn finish(mut self, texts: &BTreeMap<Digest, Wording>) -> Moves {
         let known_pairs = self.moves.pairs.len();
-        let mut suspects = BTreeSet::new();
-        let mut with_a_kept_file = BTreeSet::new();
-        let mut unrecognisable = BTreeSet::new();
+        let suspects = self.reconsider_rewritten(texts);
+        self.pair_equals();
+        let doubtful = self.pair_renamed(texts);
+        self.pair_by_name_alone(texts);
+        let unpaired = self.leaving.iter().map(|old| &old.place);
+        self.moves.unsure.extend(unpaired.filter(|place| doubtful.contains(place)).cloned());
+        self.doubt_deletions();
+        self.judge_suspects(&suspects, known_pairs);
+        // With nothing of the old skill left here or found elsewhere, it was either rewritten or replaced.
+        self.moves.unsure.extend(suspects.unrecognisable.difference(&self.moves.replaced).cloned());
+        self.moves
+    }
+
+    /// Where a `SKILL.md` changed beyond an edit, takes its old side for leaving and its new side for arriving.
+    fn reconsider_rewritten(&mut self, texts: &BTreeMap<Digest, Wording>) -> Suspects {
+        let mut suspects = Suspects::default();
         for (old, new) in std::mem::take(&mut self.rewritten) {
             let Some(old_text) = texts.get(&old.manifest).filter(|text| text.has_name()) else { continue };
             let Some(new_text) = texts.get(&new.manifest) else { continue };
@@ -193,44 +231,36 @@ impl Matcher {
             let lost_all_files = !old.support.is_empty() && !keeps_a_file;
             let kept = old_text.kept_in(new_text);
             if kept < PARTLY_THE_SAME && !keeps_a_file && new_text.has_name() {
-                unrecognisable.insert(old.place.clone());
+                suspects.unrecognisable.insert(old.place.clone());
             }
             if kept < MOSTLY_THE_SAME || lost_all_files {
-                suspects.insert(old.place.clone());
+                suspects.all.insert(old.place.clone());
                 if keeps_a_file {
-                    with_a_kept_file.insert(old.place.clone());
+                    suspects.with_a_kept_file.insert(old.place.clone());
                 }
                 self.leaving.push(old);
                 self.arriving.push(new);
             }
         }
-        self.pair_equals();
-        let doubtful = self.pair_renamed(texts);
-        self.pair_by_name_alone(texts);
-        let unpaired = self.leaving.iter().map(|old| &old.place);
-        self.moves.unsure.extend(unpaired.filter(|place| doubtful.contains(place)).cloned());
-        self.doubt_deletions();
-        self.judge_suspects(&suspects, &with_a_kept_file, known_pairs);
-        // With nothing of the old skill left here or found elsewhere, it was either rewritten or replaced.
-        self.moves.unsure.extend(unrecognisable.difference(&self.moves.replaced).cloned());
-        self.moves
+        suspects
     }
 
-    /// `suspects` are the places whose `SKILL.md` changed so much that another skill may have taken them. One
-    /// that kept a support file most likely kept its skill, unless one skill left it and another came.
-    fn judge_suspects(&mut self, suspects: &BTreeSet<Place>, with_a_kept_file: &BTreeSet<Place>, known_pairs: usize) {
+    /// Goes over the pairs after the first `known_pairs`. A suspect that kept a support file most likely kept its
+    /// skill, unless one skill left it and another came.
+    fn judge_suspects(&mut self, suspects: &Suspects, known_pairs: usize) {
         let found = self.moves.pairs.split_off(known_pairs);
         let left: BTreeSet<_> = found.iter().map(|pair| pair.from.clone()).collect();
         let entered: BTreeSet<_> = found.iter().map(|pair| pair.to.clone()).collect();
-        let keeps_its_skill =
-            |place: &Place| with_a_kept_file.contains(place) && !(left.contains(place) && entered.contains(place));
+        let keeps_its_skill = |place: &Place| {
+            suspects.with_a_kept_file.contains(place) && !(left.contains(place) && entered.contains(place))
+        };
         for pair in found {
             if keeps_its_skill(&pair.from) || keeps_its_skill(&pair.to) {
                 self.moves.unsure.insert(pair.from);
                 continue;
             }
             for place in [&pair.from, &pair.to] {
-                if suspects.contains(place) {
+                if suspects.all.contains(place) {
                     self.moves.replaced.insert(place.clone());
                 }
             }
@@ -241,7 +271,7 @@ impl Matcher {
     /// Two real `SKILL.md` files with nothing in common are two skills, whatever their folders are called.
     fn pair_by_name_alone(&mut self, texts: &BTreeMap<Digest, Wording>) {
         let text_of = |candidate: &Candidate| texts.get(&candidate.manifest).filter(|text| text.has_name());
-        self.pair_by(Likeness::NameAlone, true, &|from, to| match (text_of(from), text_of(to)) {
+        self.pair_by(Likeness::NameAlone, Reach::SameRoot, &|from, to| match (text_of(from), text_of(to)) {
             (Some(old), Some(new)) => old.lives_on_in(new),
             _ => true,
         });
@@ -249,24 +279,32 @@ impl Matcher {
 
     fn pair_equals(&mut self) {
         for likeness in Likeness::STRONGEST_FIRST {
-            self.pair_by(likeness, true, &|_, _| true);
-            self.pair_by(likeness, false, &|_, _| true);
+            self.pair_by(likeness, Reach::SameRoot, &|_, _| true);
+            self.pair_by(likeness, Reach::AnyRoot, &|_, _| true);
         }
     }
 
-    fn pair_by(&mut self, likeness: Likeness, within_a_root: bool, may_pair: &dyn Fn(&Candidate, &Candidate) -> bool) {
+    fn groups(&self, likeness: Likeness, reach: Reach) -> Vec<Group> {
+        let key_of = |candidate: &Candidate| match reach {
+            Reach::SameRoot => (Some(candidate.place.root.clone()), likeness.key(candidate)),
+            Reach::AnyRoot => (None, likeness.key(candidate)),
+        };
+        let mut groups = BTreeMap::<_, Group>::new();
+        for (index, candidate) in self.leaving.iter().enumerate() {
+            groups.entry(key_of(candidate)).or_default().leaving.push(index);
+        }
+        for (index, candidate) in self.arriving.iter().enumerate() {
+            groups.entry(key_of(candidate)).or_default().arriving.push(index);
+        }
+        groups.into_values().collect()
+    }
+
+    fn pair_by(&mut self, likeness: Likeness, reach: Reach, may_pair: &dyn Fn(&Candidate, &Candidate) -> bool) {
         if self.leaving.is_empty() || self.arriving.is_empty() {
             return;
         }
-        let mut groups = BTreeMap::<(&str, Digest), [Vec<usize>; 2]>::new();
-        for (side, candidates) in [&self.leaving, &self.arriving].into_iter().enumerate() {
-            for (index, candidate) in candidates.iter().enumerate() {
-                let root = if within_a_root { candidate.place.root.as_str() } else { "" };
-                groups.entry((root, likeness.key(candidate))).or_default()[side].push(index);
-            }
-        }
         let mut pairs = Vec::new();
-        for [leaving, arriving] in groups.into_values() {
+        for Group { leaving, arriving } in self.groups(likeness, reach) {
             let is_crowded = leaving.len() * arriving.len() > MAX_RIVALS * MAX_RIVALS;
             let mut options = Vec::new();
             for (rank, &from) in leaving.iter().enumerate() {
@@ -287,7 +325,7 @@ impl Matcher {
                 pairs.push(pairing);
             }
         }
-        self.take(&pairs);
+        self.accept(&pairs);
     }
 
     /// A rename changes the `name:` line, and may come with small edits. Returns the places of the
@@ -332,7 +370,7 @@ impl Matcher {
             }
         }
         let doubtful = doubtful.into_iter().map(|from| self.leaving[from].place.clone()).collect();
-        self.take(&pairs);
+        self.accept(&pairs);
         doubtful
     }
 
@@ -347,7 +385,8 @@ impl Matcher {
         }
     }
 
-    fn take(&mut self, pairs: &[Pairing]) {
+    /// Notes `pairs` as moves, and takes their candidates out of the running.
+    fn accept(&mut self, pairs: &[Pairing]) {
         for pairing in pairs {
             let from = self.leaving[pairing.from].place.clone();
             let to = self.arriving[pairing.to].place.clone();

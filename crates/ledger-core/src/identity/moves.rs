@@ -61,15 +61,18 @@ impl HeldElsewhere {
     }
 }
 
-/// Whatever this does not mention kept its place, or is plainly new or gone.
+/// Which skill is which across one change of the roots. Whatever this does not mention kept its place, or is plainly
+/// new or gone. The journal holds it, so its field names are part of the format.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Moves {
+    /// The skills that change their place.
     pub(crate) pairs: Vec<Move>,
     pub(crate) returns: Vec<Return>,
     /// Places that hold one skill before the change and another after it.
     pub(crate) replaced: BTreeSet<Place>,
     /// Places whose earlier skill may have gone somewhere other than is said here.
     pub(crate) unsure: BTreeSet<Place>,
+    /// The held skills that come to another place, whose trust level has to go with them.
     #[serde(skip)]
     pub(crate) held: Vec<HeldElsewhere>,
     /// The places that history has spoken for. Their contents need not be compared.
@@ -77,6 +80,7 @@ pub(crate) struct Moves {
     pub(crate) settled: Settled,
 }
 
+/// The places for which history tells which skill is which.
 #[derive(Clone, Debug)]
 pub(crate) enum Settled {
     Places(BTreeSet<Place>),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::skill::{is_archived, manifest_of};
-use crate::{Entry, EntryId, Error, Item, Node, RelPath};
+use crate::{Entry, EntryId, Error, Item, Node, RelPath, Skill};
 
 /// On the first half of a move that takes two entries: the `root:path` that the skill went to.
 const LEFT_FOR: &str = "left_for";
@@ -15,7 +15,7 @@ const RETURNS: &str = "returns";
 /// It is a guess where the skill is after this entry.
 const UNSURE: &str = "unsure";
 
-/// A path in a root.
+/// A root's name and a path in it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "(String, Vec<u8>)", into = "(String, Vec<u8>)")]
 pub(crate) struct Place {
@@ -26,6 +26,11 @@ pub(crate) struct Place {
 impl Place {
     pub(crate) fn new(root: &str, path: &RelPath) -> Self {
         Self { root: root.into(), path: path.clone() }
+    }
+
+    /// The place of `skill`.
+    pub(crate) fn of(skill: &Skill) -> Self {
+        Self::new(&skill.root, &skill.path)
     }
 
     /// `root:path`, as entries write it.
@@ -58,24 +63,25 @@ impl TryFrom<(String, Vec<u8>)> for Place {
 pub(crate) enum PlaceChange {
     /// The entry is about no one skill.
     NoSkill,
+    /// The skill is there before and after.
     Stays(Place),
+    /// The skill is created, comes back, or comes from a place that another entry lists.
     Arrives(Place),
+    /// The skill is deleted, held, or goes to a place that another entry lists.
     Leaves(Place),
-    Moves {
-        from: Place,
-        to: Place,
-    },
+    /// The skill moves within its root, which includes its archive.
+    Moves { from: Place, to: Place },
 }
 
 impl PlaceChange {
     pub(crate) fn of(entry: &Entry) -> Self {
         let Some(folder) = entry.skill_folder() else { return Self::NoSkill };
         let own = Place::new(&entry.root, &folder);
-        let named = |name: &Option<String>| Some(Place::new(&entry.root, &entry.skill_path(name.as_ref()?)?));
-        if let Some(to) = named(&entry.moved_to) {
+        let place_named = |name: &Option<String>| Some(Place::new(&entry.root, &entry.skill_path(name.as_ref()?)?));
+        if let Some(to) = place_named(&entry.moved_to) {
             return Self::Moves { from: own, to };
         }
-        if let Some(from) = named(&entry.moved_from) {
+        if let Some(from) = place_named(&entry.moved_from) {
             return Self::Moves { from, to: own };
         }
         match (marker_in(&entry.before, &folder), marker_in(&entry.after, &folder)) {

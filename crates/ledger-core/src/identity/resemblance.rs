@@ -21,8 +21,8 @@ pub(crate) enum Resemblance {
 impl Resemblance {
     /// Both entries are about `place`.
     pub(crate) fn of(departure: &Entry, arrival: &Entry, place: &Place) -> Self {
-        let old = files(&departure.before);
-        let new = files(&arrival.after);
+        let old = files_and_links(&departure.before);
+        let new = files_and_links(&arrival.after);
         if old == new || arrival.rollback_targets().any(|id| id == departure.id.as_str()) {
             return Self::Same;
         }
@@ -37,12 +37,12 @@ impl Resemblance {
 }
 
 /// The files and links among `items`, without their modes.
-fn files(items: &[Item]) -> BTreeMap<&[u8], Node> {
-    let mut files = BTreeMap::new();
+fn files_and_links(items: &[Item]) -> BTreeMap<&[u8], Node> {
+    let mut files_and_links = BTreeMap::new();
     for item in items.iter().filter(|item| !item.filled) {
         if let Some(node) = item.node.as_ref().filter(|node| !node.is_dir()) {
-            files.insert(&item.path[..], node.with_mode(None));
+            files_and_links.insert(&item.path[..], node.with_mode(None));
         }
     }
-    files
+    files_and_links
 }

@@ -69,7 +69,7 @@ impl Ledger {
             Err(error) => (None, error, self.tree.lock().await.ok()),
         };
         if must_record {
-            return Err(cause.safety());
+            return Err(cause.before_any_change());
         }
         let planned = match planned {
             Some(planned) => planned,

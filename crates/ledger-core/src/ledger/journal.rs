@@ -195,7 +195,7 @@ impl Ledger {
             if !matches!(self.tree.journal().await, Ok(None)) {
                 let _ = self.cancel_journal().await;
             }
-            return Err(error.safety());
+            return Err(error.before_any_change());
         }
         let attempt = async {
             for (root, changes) in &changes {

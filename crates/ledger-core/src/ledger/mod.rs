@@ -26,6 +26,7 @@ mod transaction;
 mod undo;
 mod verify;
 
+use std::fmt;
 use std::sync::Arc;
 
 pub use edit::Edited;
@@ -66,6 +67,16 @@ pub struct Ledger {
     retention: Retention,
     trim_limit: u64,
     enabled: bool,
+}
+
+impl fmt::Debug for Ledger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ledger")
+            .field("host", &self.host)
+            .field("retention", &self.retention)
+            .field("recording", &self.enabled)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Ledger {

@@ -1,5 +1,7 @@
 //! Reads the state and appends to it, with no other writer in between.
 
+use std::fmt;
+
 use super::Ledger;
 use super::load::{LoadedState, Locks};
 use crate::backend::Access;
@@ -10,6 +12,12 @@ pub struct Transaction<'a> {
     ledger: &'a Ledger,
     loaded: LoadedState,
     locks: Locks,
+}
+
+impl fmt::Debug for Transaction<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transaction").field("seq", &self.loaded.state.seq).finish_non_exhaustive()
+    }
 }
 
 impl Ledger {

@@ -158,7 +158,7 @@ impl Ledger {
     /// Takes changes back. It records the current state first, does all of the plan or none, and then
     /// compares the files with the plan.
     pub async fn undo(&self, undo: &Undo) -> Result<Undone> {
-        let (mut loaded, locks) = self.lock_and_load(Access::Capture).await.map_err(Error::safety)?;
+        let (mut loaded, locks) = self.lock_and_load(Access::Capture).await.map_err(Error::before_any_change)?;
         let undone = self.undo_locked(&mut loaded, undo).await?;
         self.unlock_and_sweep(locks, &undone.entries).await;
         Ok(undone)
@@ -167,7 +167,7 @@ impl Ledger {
     async fn undo_locked(&self, loaded: &mut LoadedState, undo: &Undo) -> Result<Undone> {
         let mut imported = crate::Recorded::default();
         for root in self.tree.roots() {
-            self.import(loaded, &root, &mut imported).await.map_err(Error::safety)?;
+            self.import(loaded, &root, &mut imported).await.map_err(Error::before_any_change)?;
         }
         let mut entries = imported.entries;
         let prepared = self.prepare(&loaded.state, undo).await?;
@@ -184,9 +184,9 @@ impl Ledger {
         if !self.blobs.missing(&prepared.request.contents.put_earlier).await?.is_empty() {
             return Err(Error::StalePlan);
         }
-        let drift = self.store_for_undo(&prepared).await.map_err(Error::safety)?;
+        let drift = self.store_for_undo(&prepared).await.map_err(Error::before_any_change)?;
         let (mut plan, intent) = intent_of(prepared);
-        entries.extend(self.append_scanned(loaded, drift).await.map_err(Error::safety)?);
+        entries.extend(self.append_scanned(loaded, drift).await.map_err(Error::before_any_change)?);
         entries.extend(self.carry_out(loaded, intent).await?);
         let differences = self.compare_with_files(&plan).await;
         plan.omissions.extend(differences);

@@ -1,6 +1,7 @@
 //! A [`BlobStore`] in memory.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -8,8 +9,8 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
-use super::hold;
 use super::lock::Lock;
+use super::lock_mutex;
 use crate::backend::{Access, BlobInfo, BlobStore, ByteStream, Environment, Guard, byte_stream};
 use crate::{Digest, Error, Result, Timestamp};
 
@@ -18,6 +19,12 @@ pub struct MemoryBlobs {
     blobs: Mutex<BTreeMap<Digest, (Bytes, Timestamp)>>,
     clock: Arc<dyn Environment>,
     lock: Lock,
+}
+
+impl fmt::Debug for MemoryBlobs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryBlobs").finish_non_exhaustive()
+    }
 }
 
 impl MemoryBlobs {
@@ -34,7 +41,7 @@ impl BlobStore for MemoryBlobs {
         if Digest::of(&content) != *digest {
             return Err(Error::WrongDigest(*digest));
         }
-        hold(&self.blobs).insert(*digest, (content.into(), self.clock.now()));
+        lock_mutex(&self.blobs).insert(*digest, (content.into(), self.clock.now()));
         Ok(())
     }
 
@@ -43,17 +50,23 @@ impl BlobStore for MemoryBlobs {
     }
 
     async fn get(&self, digest: &Digest) -> Result<Option<ByteStream>> {
-        Ok(hold(&self.blobs).get(digest).map(|(content, _)| byte_stream(content.clone())))
+        Ok(lock_mutex(&self.blobs).get(digest).map(|(content, _)| byte_stream(content.clone())))
     }
 
     fn list(&self) -> BoxStream<'_, Result<BlobInfo>> {
-        let blobs = hold(&self.blobs);
-        let all = blobs.iter().map(|(digest, (content, at))| Ok(BlobInfo::new(*digest, content.len() as u64, *at)));
-        futures::stream::iter(all.collect::<Vec<_>>()).boxed()
+        let blobs = lock_mutex(&self.blobs);
+        let mut listing = Vec::new();
+        for (digest, (content, stored)) in blobs.iter() {
+            listing.push(Ok(BlobInfo::new(*digest, content.len() as u64, *stored)));
+        }
+        futures::stream::iter(listing).boxed()
     }
 
     async fn delete(&self, digests: &[Digest]) -> Result<()> {
-        digests.iter().for_each(|digest| _ = hold(&self.blobs).remove(digest));
+        let mut blobs = lock_mutex(&self.blobs);
+        for digest in digests {
+            blobs.remove(digest);
+        }
         Ok(())
     }
 
@@ -62,6 +75,9 @@ impl BlobStore for MemoryBlobs {
     }
 
     async fn guard(&self, access: Access) -> Result<Guard> {
-        Ok(self.lock.take(access == Access::Collect).await)
+        Ok(match access {
+            Access::Capture => self.lock.shared().await,
+            Access::Collect => self.lock.exclusive().await,
+        })
     }
 }

@@ -11,13 +11,13 @@ use crate::backend::Environment;
 #[derive(Debug, Default)]
 pub struct ManualClock {
     micros: AtomicI64,
-    draws: AtomicU64,
+    next_random: AtomicU64,
 }
 
 impl ManualClock {
     /// A clock that stands at `start`.
     pub fn new(start: Timestamp) -> Self {
-        Self { micros: start.as_micros().into(), draws: 0.into() }
+        Self { micros: start.as_micros().into(), next_random: 0.into() }
     }
 
     /// Lets time pass.
@@ -32,6 +32,6 @@ impl Environment for ManualClock {
     }
 
     fn random(&self) -> u64 {
-        self.draws.fetch_add(1, Relaxed)
+        self.next_random.fetch_add(1, Relaxed)
     }
 }

@@ -1,45 +1,35 @@
-//! A readers-writer lock that needs no runtime.
+//! A lock that many may share or one may hold alone, and that needs no runtime.
+//!
+//! The usual readers-writer lock makes a reader queue behind a writer that only waits. A task that takes a second
+//! guard to capture would then deadlock with a waiting collector, so here the sharers hold one mutex between them.
 
-use std::sync::{Arc, Mutex};
-use std::task::{Poll, Waker};
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Weak};
 
-use super::hold;
+use futures::lock::{Mutex, OwnedMutexGuard};
+
 use crate::backend::Guard;
 
+/// The mutexes guard no data that a panic could leave half changed.
 #[derive(Default)]
-struct Holders {
-    count: usize,
-    exclusive: bool,
-    waiting: Vec<Waker>,
+pub(super) struct Lock {
+    mutex: AssertUnwindSafe<Arc<Mutex<()>>>,
+    /// The guard of `mutex` that the present sharers have in common, if there are any.
+    shared_guard: AssertUnwindSafe<Mutex<Weak<OwnedMutexGuard<()>>>>,
 }
-
-#[derive(Default)]
-pub(super) struct Lock(Arc<Mutex<Holders>>);
-
-struct Held(Arc<Mutex<Holders>>);
 
 impl Lock {
-    pub(super) async fn take(&self, exclusive: bool) -> Guard {
-        std::future::poll_fn(|context| {
-            let mut holders = hold(&self.0);
-            if holders.count > 0 && (exclusive || holders.exclusive) {
-                holders.waiting.push(context.waker().clone());
-                return Poll::Pending;
-            }
-            holders.count += 1;
-            holders.exclusive = exclusive;
-            Poll::Ready(Guard::new(Held(self.0.clone())))
-        })
-        .await
+    pub(super) async fn exclusive(&self) -> Guard {
+        Guard::new(self.mutex.clone().lock_owned().await)
     }
-}
 
-impl Drop for Held {
-    fn drop(&mut self) {
-        let mut holders = hold(&self.0);
-        holders.count -= 1;
-        let waiting = std::mem::take(&mut holders.waiting);
-        drop(holders);
-        waiting.into_iter().for_each(Waker::wake);
+    pub(super) async fn shared(&self) -> Guard {
+        let mut shared_guard = self.shared_guard.lock().await;
+        if let Some(guard) = shared_guard.upgrade() {
+            return Guard::new(guard);
+        }
+        let guard = Arc::new(self.mutex.clone().lock_owned().await);
+        *shared_guard = Arc::downgrade(&guard);
+        Guard::new(guard)
     }
 }

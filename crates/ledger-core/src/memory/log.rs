@@ -1,19 +1,26 @@
 //! An [`EntryLog`] in memory.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Mutex;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::StreamExt;
 
-use super::hold;
+use super::lock_mutex;
 use crate::backend::{Appended, EntryLog, Line, LineStream, Lookup, Position};
 use crate::{Error, Result};
 
 /// Lines in a map.
 #[derive(Default)]
 pub struct MemoryLog(Mutex<Lines>);
+
+impl fmt::Debug for MemoryLog {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryLog").finish_non_exhaustive()
+    }
+}
 
 #[derive(Default)]
 struct Lines {
@@ -23,24 +30,26 @@ struct Lines {
 }
 
 impl Lines {
-    fn from(&self, first: Position) -> Vec<Result<Line>> {
+    fn starting_at(&self, first: Position) -> Vec<Result<Line>> {
         self.lines.range(first..).map(|(&position, bytes)| Ok(Line { position, bytes: bytes.clone() })).collect()
     }
 
-    fn still_has(&self, line: &Line) -> Result<()> {
-        let there = self.lines.get(&line.position) == Some(&line.bytes);
-        there.then_some(()).ok_or_else(|| Error::Changed("the log".into()))
+    fn check_unmoved(&self, line: &Line) -> Result<()> {
+        if self.lines.get(&line.position) != Some(&line.bytes) {
+            return Err(Error::Changed("the log".into()));
+        }
+        Ok(())
     }
 }
 
 #[async_trait]
 impl EntryLog for MemoryLog {
     async fn head(&self) -> Result<Position> {
-        Ok(hold(&self.0).head)
+        Ok(lock_mutex(&self.0).head)
     }
 
     async fn append(&self, expected: Position, lines: &[Bytes]) -> Result<Appended> {
-        let log = &mut *hold(&self.0);
+        let log = &mut *lock_mutex(&self.0);
         if log.head != expected {
             return Ok(Appended::LostRace);
         }
@@ -52,38 +61,38 @@ impl EntryLog for MemoryLog {
     }
 
     fn oldest_first(&self, from: Position) -> LineStream<'_> {
-        futures::stream::iter(hold(&self.0).from(from)).boxed()
+        futures::stream::iter(lock_mutex(&self.0).starting_at(from)).boxed()
     }
 
     fn newest_first(&self, _: Lookup) -> LineStream<'_> {
-        futures::stream::iter(hold(&self.0).from(Position(0)).into_iter().rev()).boxed()
+        futures::stream::iter(lock_mutex(&self.0).starting_at(Position(0)).into_iter().rev()).boxed()
     }
 
     async fn size(&self) -> Result<u64> {
-        Ok(hold(&self.0).lines.values().map(|line| line.len() as u64 + 1).sum())
+        Ok(lock_mutex(&self.0).lines.values().map(|line| line.len() as u64 + 1).sum())
     }
 
     async fn checkpoint(&self) -> Result<Option<Bytes>> {
-        Ok(hold(&self.0).checkpoint.clone())
+        Ok(lock_mutex(&self.0).checkpoint.clone())
     }
 
     async fn seed(&self, checkpoint: Bytes) -> Result<()> {
-        hold(&self.0).checkpoint = Some(checkpoint);
+        lock_mutex(&self.0).checkpoint = Some(checkpoint);
         Ok(())
     }
 
     async fn trim(&self, last: &Line, checkpoint: Bytes) -> Result<()> {
-        let mut log = hold(&self.0);
-        log.still_has(last)?;
+        let mut log = lock_mutex(&self.0);
+        log.check_unmoved(last)?;
         log.checkpoint = Some(checkpoint);
         log.lines.retain(|position, _| *position > last.position);
         Ok(())
     }
 
     async fn rewrite(&self, edits: &[(Line, Option<Bytes>)]) -> Result<()> {
-        let mut log = hold(&self.0);
+        let mut log = lock_mutex(&self.0);
         for (line, replacement) in edits {
-            log.still_has(line)?;
+            log.check_unmoved(line)?;
             match replacement {
                 Some(bytes) => log.lines.insert(line.position, bytes.clone()),
                 None => log.lines.remove(&line.position),

@@ -14,6 +14,6 @@ pub use log::MemoryLog;
 pub use tree::MemoryTree;
 
 /// No update here can be left half done by a panic, so a poisoned mutex is still good.
-fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn lock_mutex<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

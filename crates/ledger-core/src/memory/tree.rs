@@ -1,13 +1,14 @@
 //! A [`WorkTree`] in memory.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Mutex;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::hold;
 use super::lock::Lock;
+use super::lock_mutex;
 use crate::backend::{BlobStore, BlobStoreExt, ByteStream, Guard, Scan, Scope, WorkTree, byte_stream};
 use crate::{Change, Digest, Error, Node, RelPath, Result, Tree};
 
@@ -20,6 +21,12 @@ pub struct MemoryTree {
     lock: Lock,
 }
 
+impl fmt::Debug for MemoryTree {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryTree").field("roots", &self.roots()).finish_non_exhaustive()
+    }
+}
+
 impl MemoryTree {
     /// Empty roots with these names.
     pub fn new(roots: &[&str]) -> Self {
@@ -28,10 +35,11 @@ impl MemoryTree {
 
     /// Writes a file with mode 0644, and the folders above it.
     pub fn write(&self, root: &str, path: &str, content: impl Into<Bytes>) -> Result<()> {
-        let (path, content) = (RelPath::new(path)?, content.into());
+        let path = RelPath::new(path)?;
+        let content = content.into();
         let sha256 = Digest::of(&content);
-        hold(&self.contents).insert(sha256, content);
-        self.edit(root, |tree| {
+        lock_mutex(&self.contents).insert(sha256, content);
+        self.with_root(root, |tree| {
             for folder in path.ancestors() {
                 if !tree.get(&folder).is_some_and(Node::is_dir) {
                     tree.set(&folder, Some(Node::Dir { mode: Some(0o755) }));
@@ -45,7 +53,7 @@ impl MemoryTree {
     /// Removes a path and all that is below it.
     pub fn remove(&self, root: &str, path: &str) -> Result<()> {
         let path = RelPath::new(path)?;
-        self.edit(root, |tree| tree.remove_within(&path))
+        self.with_root(root, |tree| tree.remove_within(&path))
     }
 
     /// The content of a file, if there is one.
@@ -54,28 +62,28 @@ impl MemoryTree {
     }
 
     fn file(&self, root: &str, path: &[u8]) -> Option<Bytes> {
-        let digest = hold(&self.roots).get(root)?.get_raw(path)?.digest()?;
-        hold(&self.contents).get(&digest).cloned()
+        let digest = lock_mutex(&self.roots).get(root)?.get_raw(path)?.digest()?;
+        lock_mutex(&self.contents).get(&digest).cloned()
     }
 
-    fn edit<T>(&self, root: &str, edit: impl FnOnce(&mut Tree) -> T) -> Result<T> {
+    fn with_root<T>(&self, root: &str, work: impl FnOnce(&mut Tree) -> T) -> Result<T> {
         let unknown = || Error::NotFound { kind: "root", name: root.into(), candidates: Vec::new() };
-        Ok(edit(hold(&self.roots).get_mut(root).ok_or_else(unknown)?))
+        Ok(work(lock_mutex(&self.roots).get_mut(root).ok_or_else(unknown)?))
     }
 }
 
 #[async_trait]
 impl WorkTree for MemoryTree {
     fn roots(&self) -> Vec<String> {
-        hold(&self.roots).keys().cloned().collect()
+        lock_mutex(&self.roots).keys().cloned().collect()
     }
 
     async fn lock(&self) -> Result<Guard> {
-        Ok(self.lock.take(true).await)
+        Ok(self.lock.exclusive().await)
     }
 
     async fn scan(&self, root: &str, scope: &Scope) -> Result<Scan> {
-        let tree = self.edit(root, |tree| match scope {
+        let tree = self.with_root(root, |tree| match scope {
             Scope::Quick => tree.clone(),
             Scope::Fresh(paths) => tree.restrict(paths),
         })?;
@@ -90,26 +98,25 @@ impl WorkTree for MemoryTree {
         for change in changes {
             if let Some(digest) = change.after.as_ref().and_then(Node::digest) {
                 let content = blobs.get_bytes(&digest, &change.path.to_string()).await?;
-                hold(&self.contents).insert(digest, content);
+                lock_mutex(&self.contents).insert(digest, content);
             }
         }
-        self.edit(root, |tree| {
-            if let Some(stale) =
-                changes.iter().find(|change| !Node::matches(tree.get(&change.path), change.before.as_ref()))
-            {
+        self.with_root(root, |tree| {
+            let is_stale = |change: &&Change| !Node::matches(tree.get(&change.path), change.before.as_ref());
+            if let Some(stale) = changes.iter().find(is_stale) {
                 return Err(Error::Changed(stale.path.to_string()));
             }
-            changes.iter().for_each(|change| tree.set(&change.path, change.after.clone()));
+            tree.apply(changes);
             Ok(())
         })?
     }
 
     async fn journal(&self) -> Result<Option<Bytes>> {
-        Ok(hold(&self.journal).clone())
+        Ok(lock_mutex(&self.journal).clone())
     }
 
     async fn set_journal(&self, journal: Option<Bytes>) -> Result<()> {
-        *hold(&self.journal) = journal;
+        *lock_mutex(&self.journal) = journal;
         Ok(())
     }
 }

@@ -88,7 +88,7 @@ impl Ledger {
     async fn confirmed_request(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
         for _ in 0..MOST_LOOKS {
             let request = self.request(scanned, undo).await?;
-            if !scanned.confirm(request.scopes()).await.map_err(Error::safety)? {
+            if !scanned.confirm(request.scopes()).await.map_err(Error::before_any_change)? {
                 continue;
             }
             if let Some((skill, files)) = &request.required
