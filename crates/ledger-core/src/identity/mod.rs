@@ -11,7 +11,7 @@ mod place;
 mod resemblance;
 mod wording;
 
-pub(crate) use lineage::{Lineage, SkillId};
+pub(crate) use lineage::{Lineage, SkillId, Stage};
 pub(crate) use matcher::{ManifestAt, Matcher};
 pub(crate) use moves::{HeldElsewhere, Move, Moves, Return, Settled, Whereabouts};
 pub(crate) use place::{Place, PlaceChange};

@@ -13,7 +13,7 @@ use crate::backend::{Access, BlobStore, BlobStoreExt, Scope};
 use crate::memory::MemoryBlobs;
 use crate::plan::disk::RootOnDisk;
 use crate::plan::edit::{SkillEdit, edited};
-use crate::plan::settle::{End, settle};
+use crate::plan::settle::wholly_undone;
 use crate::skill::is_archived;
 use crate::{Change, Entry, Error, Event, Manifest, Node, Origin, RelPath, Result, Roots, Skill, State};
 
@@ -177,7 +177,7 @@ impl Ledger {
                 self.blobs.put_bytes(content.clone()).await?;
             }
             let mut intent = Intent::new(edit.action(), &planned.origin);
-            intent.add(root, &planned.disk.tree, planned.changes.clone());
+            intent.add_changes(root, &planned.disk.tree, planned.changes.clone());
             drift.entries.extend(self.carry_out(loaded, intent).await?);
         }
         Ok(drift.entries)
@@ -224,7 +224,7 @@ impl Ledger {
         };
         let Err(cause) = attempt.await else { return Ok(()) };
         let disk = RootOnDisk::new(&planned.disk.tree, self.tree.scan(root, &Scope::Quick).await?);
-        let back = disk.tree.diff(&settle(&disk, &planned.changes, End::Old));
+        let back = disk.tree.diff(&wholly_undone(&disk, &planned.changes));
         match self.tree.apply(root, &back, &blobs).await {
             Ok(()) => Err(Error::Reversed(Box::new(cause))),
             Err(_) => Err(Error::backend(format!("finish or reverse the change to {}", planned.skill.path), cause)),

@@ -14,6 +14,9 @@ use crate::plan::chain::Break;
 use crate::plan::clock::count_until;
 use crate::{Actor, Entry, Error, Event, Result, Skill, State, Timestamp, Tree, action};
 
+/// An error for an ambiguous id lists at most this many of those that match.
+pub(super) const MAX_CANDIDATES: usize = 20;
+
 /// Trees by the name of their root.
 pub type Roots = BTreeMap<String, Tree>;
 
@@ -124,7 +127,6 @@ impl Ledger {
     }
 
     pub(super) async fn find(&self, id: &str) -> Result<(Position, Entry)> {
-        const ENOUGH_CANDIDATES: usize = 20;
         let mut found = Vec::new();
         let mut entries = self.entries(Lookup::Id(id.into()));
         while !id.is_empty()
@@ -133,7 +135,7 @@ impl Ledger {
             if entry.id.as_str() == id {
                 return Ok((position, entry));
             }
-            if entry.id.as_str().starts_with(id) && found.len() < ENOUGH_CANDIDATES {
+            if entry.id.as_str().starts_with(id) && found.len() < MAX_CANDIDATES {
                 found.push((position, entry));
             }
         }

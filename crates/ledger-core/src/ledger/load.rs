@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 
 use super::Ledger;
-use super::journal::Journal;
+use super::journal::JournalOutcome;
 use super::memo::Decoded;
 use crate::action::Meaning;
 use crate::backend::{Access, Appended, BlobStoreExt, Guard, Line, Lookup, Position};
@@ -68,14 +68,14 @@ impl Ledger {
     /// Starts an operation that writes. The roots are always locked before the blobs.
     pub(super) async fn lock_and_load(&self, access: Access) -> Result<(LoadedState, Locks)> {
         match self.lock_and_settle_journal(access).await? {
-            (loaded, locks, Journal::Settled) => Ok((loaded, locks)),
-            (.., Journal::HalfRecovered) => Err(Error::Invalid(
+            (loaded, locks, JournalOutcome::Settled) => Ok((loaded, locks)),
+            (.., JournalOutcome::HalfRecovered) => Err(Error::Invalid(
                 "a recovery into this store was interrupted before all of its history was here; run it again".into(),
             )),
         }
     }
 
-    pub(super) async fn lock_and_settle_journal(&self, access: Access) -> Result<(LoadedState, Locks, Journal)> {
+    pub(super) async fn lock_and_settle_journal(&self, access: Access) -> Result<(LoadedState, Locks, JournalOutcome)> {
         if !self.enabled {
             return Err(Error::Disabled);
         }
@@ -180,7 +180,7 @@ impl Ledger {
     }
 
     /// Fails if the log is plainly not writable.
-    pub(super) async fn probe_log(&self, loaded: &LoadedState) -> Result<()> {
+    pub(super) async fn check_log_is_writable(&self, loaded: &LoadedState) -> Result<()> {
         self.log.append(loaded.head, &[]).await.map(|_| ())
     }
 

@@ -40,7 +40,10 @@ impl State {
         skills.sort();
         let roots: BTreeSet<_> = skills.iter().map(|(root, _)| root.clone()).collect();
         let emptied_roots: Vec<_> = roots.into_iter().filter(|root| !self.tree(root).has_live_skill()).collect();
-        let first = batch.first().filter(|_| skills.len() >= MANY_SKILLS || !emptied_roots.is_empty())?;
+        if skills.len() < MANY_SKILLS && emptied_roots.is_empty() {
+            return None;
+        }
+        let first = batch.first()?;
         Some(MassDeletion { batch: first.batch.clone(), ts: first.ts.clone(), skills, emptied_roots })
     }
 }
@@ -49,36 +52,41 @@ impl State {
 #[derive(Default)]
 pub(crate) struct DeletionRun {
     run: Vec<Entry>,
+    /// The entries so far of the batch that is being read.
     batch: Vec<Entry>,
-    ended: bool,
+    has_ended: bool,
 }
 
 impl DeletionRun {
-    /// Returns whether older entries can still matter.
-    pub(crate) fn read(&mut self, entry: Entry) -> bool {
+    /// Whether older entries no longer matter.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.has_ended
+    }
+
+    pub(crate) fn read(&mut self, entry: Entry) {
         // A block in the middle of a run is neither part of it nor its end.
         let is_passed_over = entry.imported || matches!(entry.meaning(), Meaning::Hold | Meaning::Repair);
-        if !is_passed_over && entry.items().next().is_some() {
+        if !is_passed_over && entry.has_items() {
             if self.batch.first().is_some_and(|first| first.batch != entry.batch) {
                 self.close_batch();
             }
             self.batch.push(entry);
         }
-        !self.ended
     }
 
     fn close_batch(&mut self) {
         let batch = std::mem::take(&mut self.batch);
         // The newest deletion counts even if its scan also saw edits. Passing over it would bring
         // back older skills than those that were just lost.
-        let newest = self.run.is_empty() && batch.iter().any(|entry| entry.meaning() == Meaning::Deletion);
+        let is_newest_deletion = self.run.is_empty() && batch.iter().any(|entry| entry.meaning() == Meaning::Deletion);
         // Undoing a wipe must not also bring back what a curator had retired before it.
-        let archives = |entries: &[Entry]| entries.iter().any(|entry| entry.action == action::ARCHIVE);
-        let continues = batch.iter().all(Entry::only_deletes) && (archives(&self.run) || !archives(&batch));
-        if !self.ended && (newest || continues) {
+        let has_archiving = |entries: &[Entry]| entries.iter().any(|entry| entry.action == action::ARCHIVE);
+        let continues_the_run =
+            batch.iter().all(Entry::only_deletes) && (has_archiving(&self.run) || !has_archiving(&batch));
+        if !self.has_ended && (is_newest_deletion || continues_the_run) {
             self.run.extend(batch.into_iter().filter(Entry::only_deletes));
         } else {
-            self.ended = !self.run.is_empty();
+            self.has_ended = !self.run.is_empty();
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use crate::backend::{Scan, SkipReason};
-use crate::{Node, RelPath, Tree};
+use crate::{Node, OmissionReason, RelPath, Tree};
 
 /// A scan, with the recorded state standing in for whatever the scan could not see.
 #[derive(Clone, Debug, Default)]
@@ -28,7 +28,7 @@ impl RootOnDisk {
                 disk.ignored.insert(skipped.path.clone());
             }
             if disk.tree.get(&skipped.path).is_some_and(Node::is_dir) {
-                disk.copy(recorded.below(&skipped.path));
+                disk.assume(recorded.below(&skipped.path));
                 disk.unlisted.insert(skipped.path);
             } else {
                 disk.skip(recorded, skipped.path);
@@ -49,15 +49,18 @@ impl RootOnDisk {
         self.unlisted.extend(part.unlisted);
     }
 
-    /// Gives up on reading `path`.
+    /// Gives up on reading `path`, and takes it to be as recorded.
     pub(crate) fn skip(&mut self, recorded: &Tree, path: RelPath) {
         self.tree.remove_within(&path);
-        self.copy(recorded.within(&path));
+        self.assume(recorded.within(&path));
         self.unread.insert(path);
     }
 
-    fn copy<'a>(&mut self, nodes: impl Iterator<Item = (&'a RelPath, &'a Node)>) {
-        nodes.for_each(|(path, node)| self.tree.set(path, Some(node.clone())));
+    /// Takes recorded `nodes` for what is there.
+    fn assume<'a>(&mut self, nodes: impl Iterator<Item = (&'a RelPath, &'a Node)>) {
+        for (path, node) in nodes {
+            self.tree.set(path, Some(node.clone()));
+        }
     }
 
     /// Whether the real content of `path` is unknown.
@@ -78,6 +81,11 @@ impl RootOnDisk {
         self.ignored.contains(path) || path.ancestors().any(|folder| self.ignored.contains(&folder))
     }
 
+    /// Why an undo cannot answer for `path`, which is unseen.
+    pub(crate) fn why_unseen(&self, path: &RelPath) -> OmissionReason {
+        if self.is_ignored(path) { OmissionReason::NotRecorded } else { OmissionReason::Unreadable }
+    }
+
     /// The outermost paths within `folder` that were not read or not listed.
     pub(crate) fn unseen_within<'a>(&'a self, folder: &'a RelPath) -> impl Iterator<Item = &'a RelPath> {
         within(&self.unread, folder).chain(within(&self.unlisted, folder))
@@ -89,6 +97,7 @@ impl RootOnDisk {
     }
 }
 
+/// Those of `paths` that are `folder` or lie below it.
 fn within<'a>(paths: &'a BTreeSet<RelPath>, folder: &'a RelPath) -> impl Iterator<Item = &'a RelPath> {
     let first_below = if folder.is_root() { Vec::new() } else { [folder.as_bytes(), b"/"].concat() };
     let onwards = paths.range::<[u8], _>((Bound::Included(&first_below[..]), Bound::Unbounded));

@@ -1,4 +1,8 @@
 //! Points each entry that is to be undone at its own skill, wherever that is by then.
+//!
+//! An edit of `a` that is undone after `a` was renamed to `b` has to change `b`, and must leave alone a new skill that
+//! has taken the name `a`. Undoing one entry may move skills too, so this keeps track of where each will be as the
+//! entries are taken back, newest first.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,10 +15,10 @@ use crate::{Conflict, Entry, Item, RelPath, Result, Tree};
 /// An entry to take back.
 pub(crate) struct Target {
     pub(crate) entry: Entry,
-    /// Its place in the lineage, or `None` if it is to be undone at the paths that it names.
+    /// The `seq` from which its skill is followed, or `None` if it is to be undone at the paths that it names.
     pub(crate) seq: Option<u64>,
-    /// Parts of a database that stood unchanged beside those that it changed.
-    pub(crate) beside: Tree,
+    /// Files of a database that stood unchanged beside those that it changed.
+    pub(crate) unchanged_database_files: Tree,
 }
 
 /// How to treat a skill that cannot simply come back.
@@ -26,6 +30,7 @@ pub(crate) enum OnObstacle {
     LeaveOut,
 }
 
+#[derive(Default)]
 pub(crate) struct Followed {
     /// Newest first.
     pub(crate) reversals: Vec<Reversal>,
@@ -33,7 +38,7 @@ pub(crate) struct Followed {
     /// Which skill is which before and after all the reversals.
     pub(crate) moves: Moves,
     /// The `seq` of each target that was left out.
-    pub(crate) spared: BTreeSet<u64>,
+    pub(crate) left_out: BTreeSet<u64>,
 }
 
 /// `targets` are newest first. `is_skill` says whether there is a skill at a place now.
@@ -53,22 +58,17 @@ pub(crate) fn follow(
         undone: targets.iter().filter_map(|target| target.seq).collect(),
         start: &start,
         planned: start.clone(),
-        handled: BTreeSet::new(),
-        spared_skills: BTreeSet::new(),
+        affected: BTreeSet::new(),
+        skills_left_out: BTreeSet::new(),
         vacated: BTreeMap::new(),
         displaced: BTreeMap::new(),
-        followed: Followed {
-            reversals: Vec::new(),
-            omissions: Vec::new(),
-            moves: Moves::default(),
-            spared: BTreeSet::new(),
-        },
+        followed: Followed::default(),
     };
     for target in targets {
         follower.take_back(target)?;
     }
-    follower.name_the_displaced();
-    let moves = Moves::between(lineage, &start, &follower.planned, follower.handled);
+    follower.report_the_displaced();
+    let moves = Moves::between(lineage, &start, &follower.planned, follower.affected);
     Ok(Followed { moves, ..follower.followed })
 }
 
@@ -79,11 +79,13 @@ struct Follower<'a> {
     on_obstacle: OnObstacle,
     /// The `seq` of every target.
     undone: BTreeSet<u64>,
+    /// Where the skills are now.
     start: &'a Whereabouts,
     /// Where the skills are once the reversals so far are carried out.
     planned: Whereabouts,
-    handled: BTreeSet<SkillId>,
-    spared_skills: BTreeSet<SkillId>,
+    /// The skills that the reversals so far change, move or remove.
+    affected: BTreeSet<SkillId>,
+    skills_left_out: BTreeSet<SkillId>,
     /// The skill that the reversals so far have taken out of each place.
     vacated: BTreeMap<Place, SkillId>,
     /// The skills that a target is about and that had to give their place to an earlier one, each with that place.
@@ -92,9 +94,9 @@ struct Follower<'a> {
 }
 
 /// A target, or one half of a move, with the skill that it is about and where that was then.
-struct Part<'a> {
+struct SkillChange<'a> {
     entry: &'a Entry,
-    beside: &'a Tree,
+    unchanged_database_files: &'a Tree,
     skill: SkillId,
     seq: u64,
     place: &'a Place,
@@ -104,35 +106,38 @@ struct Part<'a> {
 
 impl Follower<'_> {
     fn take_back(&mut self, target: &Target) -> Result<()> {
-        let Target { entry, beside, .. } = target;
+        let Target { entry, unchanged_database_files, .. } = target;
         let place_change = PlaceChange::of(entry);
-        let known = target.seq.and_then(|seq| Some((self.lineage.skill_of_entry(&place_change, seq)?, seq)));
-        let Some((skill, seq)) = known else { return self.take_back_in_place(target, &place_change) };
-        if let Some(omission) = self.reason_to_spare(skill, entry, &place_change) {
-            if self.spared_skills.insert(skill) {
+        let Some(seq) = target.seq else { return self.take_back_in_place(target, &place_change) };
+        let Some(skill) = self.lineage.skill_of_entry(&place_change, seq) else {
+            return self.take_back_in_place(target, &place_change);
+        };
+        if let Some(omission) = self.reason_to_leave_out(skill, entry, &place_change) {
+            if self.skills_left_out.insert(skill) {
                 self.followed.omissions.push(omission);
             }
-            self.followed.spared.insert(seq);
+            self.followed.left_out.insert(seq);
             return Ok(());
         }
-        self.handled.insert(skill);
+        self.affected.insert(skill);
         let aliases: Vec<_> = place_change.places().into_iter().map(|place| place.path.clone()).collect();
-        let part = |entry, place| Part { entry, beside, skill, seq, place, aliases: &aliases };
+        let change =
+            |entry, place| SkillChange { entry, unchanged_database_files, skill, seq, place, aliases: &aliases };
         match &place_change {
             PlaceChange::NoSkill => Ok(()),
-            PlaceChange::Stays(place) => self.take_back_edit(&part(entry, place)),
+            PlaceChange::Stays(place) => self.take_back_edit(&change(entry, place)),
             PlaceChange::Arrives(place) => {
                 let is_half_of_a_move = entry.came_from().is_some() && entry.returns().is_none();
                 if !is_half_of_a_move && self.planned.place_of(skill).is_none() {
-                    self.note_newcomer(place);
+                    self.report_other_skill_at(place);
                 }
-                self.take_back_arrival(&part(entry, place))
+                self.take_back_arrival(&change(entry, place))
             }
-            PlaceChange::Leaves(place) => self.take_back_departure(&part(entry, place)),
+            PlaceChange::Leaves(place) => self.take_back_departure(&change(entry, place)),
             PlaceChange::Moves { from, to } => {
                 let (departure, arrival) = halves(entry, from, to);
-                self.take_back_arrival(&part(&arrival, to))?;
-                self.take_back_departure(&part(&departure, from))
+                self.take_back_arrival(&change(&arrival, to))?;
+                self.take_back_departure(&change(&departure, from))
             }
         }
     }
@@ -140,43 +145,46 @@ impl Follower<'_> {
     /// For files outside any skill, and for another writer's rows that add or remove a skill.
     fn take_back_in_place(&mut self, target: &Target, place_change: &PlaceChange) -> Result<()> {
         if let PlaceChange::Leaves(place) = place_change
-            && self.spares_what_exists()
+            && self.on_obstacle == OnObstacle::LeaveOut
+            && !self.options.force
             && (self.is_skill)(place)
         {
             self.followed.omissions.push(Omission::at(place, OmissionReason::ExistsAgain));
             return Ok(());
         }
-        let reversal = Reversal::of(&target.entry, target.beside.clone(), &[], self.options)?;
+        let reversal = Reversal::of(&target.entry, target.unchanged_database_files.clone(), &[], self.options)?;
         self.followed.reversals.push(reversal);
         Ok(())
     }
 
-    fn spares_what_exists(&self) -> bool {
-        self.on_obstacle == OnObstacle::LeaveOut && !self.options.force
-    }
-
-    fn reason_to_spare(&self, skill: SkillId, entry: &Entry, place_change: &PlaceChange) -> Option<Omission> {
-        let origin = *place_change.places().first()?;
+    fn reason_to_leave_out(&self, skill: SkillId, entry: &Entry, place_change: &PlaceChange) -> Option<Omission> {
+        let old_place = *place_change.places().first()?;
         if self.on_obstacle == OnObstacle::Conflict {
             return None;
         }
-        if self.spared_skills.contains(&skill) {
-            return Some(Omission::at(origin, OmissionReason::ExistsAgain));
+        if self.skills_left_out.contains(&skill) {
+            return Some(Omission::at(old_place, OmissionReason::ExistsAgain));
         }
         if self.is_held(skill, entry) {
             return Some(Omission::at(&self.lineage.now(skill).place, OmissionReason::Held));
         }
+        if self.options.force {
+            return None;
+        }
+
         let now = self.planned.place_of(skill);
-        let reason = match (place_change, now) {
-            _ if self.options.force => return None,
-            (PlaceChange::Stays(_), Some(_)) => return None,
-            (PlaceChange::Stays(_), None) => OmissionReason::SkillDeleted,
-            (_, Some(now)) if !now.is_archived() || now == origin => OmissionReason::ExistsAgain,
-            _ if self.planned.occupant(origin).is_some() => OmissionReason::ExistsAgain,
-            _ if self.is_place_of_a_held_skill(origin, entry) => OmissionReason::PlaceHeld,
-            _ => return None,
-        };
-        Some(Omission::at(origin, reason))
+        if let PlaceChange::Stays(_) = place_change {
+            // Files that were deleted from a skill can come back only if the skill is there.
+            return if now.is_some() { None } else { Some(Omission::at(old_place, OmissionReason::SkillDeleted)) };
+        }
+        let is_back = now.is_some_and(|now| !now.is_archived() || now == old_place);
+        if is_back || self.planned.occupant(old_place).is_some() {
+            return Some(Omission::at(old_place, OmissionReason::ExistsAgain));
+        }
+        if self.is_place_of_a_held_skill(old_place, entry) {
+            return Some(Omission::at(old_place, OmissionReason::PlaceHeld));
+        }
+        None
     }
 
     /// Whether the skill is out of its root by a decision other than `entry`.
@@ -194,14 +202,14 @@ impl Follower<'_> {
     }
 
     /// Names the skill that has taken the `place` of a deleted one, since the user may take the two for one.
-    fn note_newcomer(&mut self, place: &Place) {
-        if self.planned.occupant(place).is_some_and(|other| !self.handled.contains(&other)) {
+    fn report_other_skill_at(&mut self, place: &Place) {
+        if self.planned.occupant(place).is_some_and(|other| !self.affected.contains(&other)) {
             self.followed.omissions.push(Omission::at(place, OmissionReason::NameReused));
         }
     }
 
-    /// Leaves out those that an older target has brought to another place.
-    fn name_the_displaced(&mut self) {
+    /// Reports each skill that lost its place to an earlier one, unless an older target has brought it elsewhere.
+    fn report_the_displaced(&mut self) {
         for (skill, lost_place) in &self.displaced {
             if self.planned.place_of(*skill).is_none() {
                 self.followed.omissions.push(match self.start.place_of(*skill) {
@@ -212,133 +220,164 @@ impl Follower<'_> {
         }
     }
 
-    fn take_back_edit(&mut self, part: &Part) -> Result<()> {
-        if let Some(place) = self.planned.place_of(part.skill).cloned() {
-            let mut reversal = self.reversal_at(part, &place)?;
-            reversal.conditions.push(Condition::NeedsSkill(place.path, Conflict::SkillGone));
-            let is_rewritten = self.lineage.rewrites_after(part.skill, part.seq).any(|at| !self.undone.contains(&at));
-            if is_rewritten || self.lineage.has_gap_after(part.seq) {
-                reversal.conditions.push(Condition::NeedsProof);
-            }
-            self.followed.reversals.push(reversal);
+    fn take_back_edit(&mut self, change: &SkillChange) -> Result<()> {
+        let Some(place) = self.planned.place_of(change.skill).cloned() else {
+            return self.take_back_edit_of_gone_skill(change);
+        };
+        let mut reversal = self.reversal_at(change, &place)?;
+        reversal.conditions.push(Condition::NeedsSkill(place.path, Conflict::SkillGone));
+        let is_rewritten = self.lineage.rewrites_after(change.skill, change.seq).any(|seq| !self.undone.contains(&seq));
+        if is_rewritten || self.lineage.has_gap_after(change.seq) {
+            reversal.conditions.push(Condition::NeedsProof);
+        }
+        self.followed.reversals.push(reversal);
+        Ok(())
+    }
+
+    fn take_back_edit_of_gone_skill(&mut self, change: &SkillChange) -> Result<()> {
+        let last = self.lineage.now(change.skill);
+        let is_held = self.is_held(change.skill, change.entry);
+        let is_place_taken = self.planned.occupant(&last.place).is_some();
+        if is_place_taken && self.start.place_of(change.skill).is_some() {
+            // This very undo has put another skill in the place, and the files of the edit must not go into that.
+            self.displaced.insert(change.skill, last.place.clone());
             return Ok(());
         }
-        let last = self.lineage.now(part.skill);
-        let is_held = self.is_held(part.skill, part.entry);
-        let is_taken = self.planned.occupant(&last.place).is_some();
-        if is_taken && self.start.place_of(part.skill).is_some() {
-            // This very undo has put another skill in its place, and its files must not go into that.
-            self.displaced.insert(part.skill, last.place.clone());
-            return Ok(());
-        }
-        let mut reversal = self.reversal_at(part, &last.place)?;
+        let mut reversal = self.reversal_at(change, &last.place)?;
         if reversal.only_adds() {
-            // Nothing of the change is in a root, unless it is left in a folder that has lost its `SKILL.md`.
-            if is_taken {
-                self.note_newcomer(&last.place);
-            } else if still_has_files_of(last.departure.as_ref(), &reversal) {
-                let reason = if is_held { OmissionReason::Held } else { OmissionReason::SkillDeleted };
-                self.followed.omissions.push(Omission::at(&last.place, reason));
-            }
-            let is_refused = !self.options.force && !reversal.conditions.is_empty();
-            if is_refused || !is_taken {
-                self.followed.reversals.push(reversal);
-            }
+            self.take_back_additions_to_gone_skill(change, reversal);
             return Ok(());
         }
+
         if let Some(departure) = &last.departure
             && self.options.force
             && self.options.paths.is_empty()
         {
-            // Forcing only this change would leave a skill with a few of its files.
-            self.take_back_departure(&Part {
+            // Forcing only this edit would leave a skill with a few of its files, so the whole skill comes back first.
+            self.take_back_departure(&SkillChange {
                 entry: departure,
-                beside: &Tree::new(),
+                unchanged_database_files: &Tree::new(),
                 seq: last.since,
                 place: &last.place,
-                ..*part
+                ..*change
             })?;
-            if self.planned.place_of(part.skill).is_some() {
-                return self.take_back_edit(part);
+            if self.planned.place_of(change.skill).is_some() {
+                return self.take_back_edit(change);
             }
         }
-        let why = if is_held { Conflict::Held } else { Conflict::SkillGone };
-        reversal.conditions.push(match is_taken {
-            true => Condition::Refused(Conflict::OtherSkill),
-            false => Condition::NeedsSkill(last.place.path.clone(), why),
-        });
+        let condition = if is_place_taken {
+            Condition::Refused(Conflict::OtherSkill)
+        } else if is_held {
+            Condition::NeedsSkill(last.place.path.clone(), Conflict::Held)
+        } else {
+            Condition::NeedsSkill(last.place.path.clone(), Conflict::SkillGone)
+        };
+        reversal.conditions.push(condition);
         self.followed.reversals.push(reversal);
         Ok(())
     }
 
-    fn take_back_arrival(&mut self, part: &Part) -> Result<()> {
+    /// The added files went with their skill, unless they were left in a folder that only lost its `SKILL.md`.
+    fn take_back_additions_to_gone_skill(&mut self, change: &SkillChange, reversal: Reversal) {
+        let last = self.lineage.now(change.skill);
+        if self.planned.occupant(&last.place).is_some() {
+            self.report_other_skill_at(&last.place);
+            // The files there are another skill's. The reversal is kept only where it will be refused, to show why.
+            if !self.options.force && !reversal.conditions.is_empty() {
+                self.followed.reversals.push(reversal);
+            }
+            return;
+        }
+        if still_has_files_of(last.departure.as_ref(), &reversal) {
+            let is_held = self.is_held(change.skill, change.entry);
+            let reason = if is_held { OmissionReason::Held } else { OmissionReason::SkillDeleted };
+            self.followed.omissions.push(Omission::at(&last.place, reason));
+        }
+        self.followed.reversals.push(reversal);
+    }
+
+    fn take_back_arrival(&mut self, change: &SkillChange) -> Result<()> {
         // The skill is to leave that place anyway.
-        self.displaced.remove(&part.skill);
-        let place = match self.planned.place_of(part.skill) {
+        self.displaced.remove(&change.skill);
+        let place = match self.planned.place_of(change.skill) {
             Some(place) => place.clone(),
             // The skill is gone already, and what is at its place belongs to another.
-            None if self.planned.occupant(part.place).is_some() => return Ok(()),
-            None => part.place.clone(),
+            None if self.planned.occupant(change.place).is_some() => return Ok(()),
+            None => change.place.clone(),
         };
-        let reversal = self.reversal_at(part, &place)?;
+        let reversal = self.reversal_at(change, &place)?;
         if reversal.reaches_manifest_of(&place.path) {
-            self.planned.set(part.skill, None);
-            self.vacated.insert(place, part.skill);
+            self.planned.set(change.skill, None);
+            self.vacated.insert(place, change.skill);
         }
         self.followed.reversals.push(reversal);
         Ok(())
     }
 
-    fn take_back_departure(&mut self, part: &Part) -> Result<()> {
-        if let Some(place) = self.planned.place_of(part.skill).cloned() {
-            let reversal = self.reversal_at(part, &place)?;
+    fn take_back_departure(&mut self, change: &SkillChange) -> Result<()> {
+        // The skill is back already, so its old files go to where it is.
+        if let Some(place) = self.planned.place_of(change.skill).cloned() {
+            let reversal = self.reversal_at(change, &place)?;
             self.followed.reversals.push(reversal);
             return Ok(());
         }
-        let mut reversal = self.reversal_at(part, part.place)?;
-        if self.is_held(part.skill, part.entry) {
+        let mut reversal = self.reversal_at(change, change.place)?;
+        if self.is_held(change.skill, change.entry) {
             reversal.conditions.push(Condition::Refused(Conflict::Held));
         }
-        if self.start.place_of(part.skill).is_none() && self.lineage.may_live_elsewhere(&part.entry.id, part.seq) {
+        if self.start.place_of(change.skill).is_none() && self.lineage.may_live_elsewhere(&change.entry.id, change.seq)
+        {
             reversal.conditions.push(Condition::Refused(Conflict::Unsure));
         }
-        let other = self.planned.occupant(part.place);
-        if reversal.reaches_manifest_of(&part.place.path) {
-            if let Some(other) = other {
-                reversal.conditions.push(Condition::Occupied(part.place.path.clone()));
-                if self.options.force && self.handled.contains(&other) {
-                    self.displaced.insert(other, part.place.clone());
-                }
-                self.handled.insert(other);
-                self.planned.set(other, None);
-            }
-            if self.vacated.remove(part.place).is_some_and(|earlier| earlier != part.skill) {
-                reversal.conditions.push(Condition::Vacated(part.place.path.clone()));
-            }
-            self.planned.set(part.skill, Some(part.place.clone()));
-        } else if other.is_some() {
+        if reversal.reaches_manifest_of(&change.place.path) {
+            self.bring_back(change, &mut reversal);
+        } else if self.planned.occupant(change.place).is_some() {
             reversal.conditions.push(Condition::Refused(Conflict::OtherSkill));
         }
         self.followed.reversals.push(reversal);
         Ok(())
     }
 
-    /// The reversal of `part`, as if its skill had always been at `place`.
-    fn reversal_at(&self, part: &Part, place: &Place) -> Result<Reversal> {
-        let mut reversal = if place == part.place {
-            Reversal::of(part.entry, part.beside.clone(), part.aliases, self.options)?
+    /// Gives the skill of `change` its old place again, and notes in `reversal` whom it takes that from.
+    fn bring_back(&mut self, change: &SkillChange, reversal: &mut Reversal) {
+        let place = change.place;
+        if let Some(other) = self.planned.occupant(place) {
+            reversal.conditions.push(Condition::Occupied(place.path.clone()));
+            if self.options.force && self.affected.contains(&other) {
+                self.displaced.insert(other, place.clone());
+            }
+            self.affected.insert(other);
+            self.planned.set(other, None);
+        }
+        let last_taken_out = self.vacated.remove(place);
+        if last_taken_out.is_some_and(|other| other != change.skill) {
+            reversal.conditions.push(Condition::Vacated(place.path.clone()));
+        }
+        self.planned.set(change.skill, Some(place.clone()));
+    }
+
+    /// The reversal of `change`, as if its skill had always been at `place`.
+    fn reversal_at(&self, change: &SkillChange, place: &Place) -> Result<Reversal> {
+        let mut reversal = if place == change.place {
+            Reversal::of(change.entry, change.unchanged_database_files.clone(), change.aliases, self.options)?
         } else {
-            let beside = part.beside.relocated(&part.place.path, &place.path);
-            Reversal::of(&relocated(part.entry, &part.place.path, place), beside, part.aliases, self.options)?
+            let unchanged_database_files = change.unchanged_database_files.relocated(&change.place.path, &place.path);
+            Reversal::of(
+                &relocated(change.entry, &change.place.path, place),
+                unchanged_database_files,
+                change.aliases,
+                self.options,
+            )?
         };
         // A guess that is itself taken back no longer matters.
-        if self.lineage.guesses_after(part.skill, part.seq).any(|guess| !self.undone.contains(&guess)) {
+        if self.lineage.guesses_after(change.skill, change.seq).any(|guess| !self.undone.contains(&guess)) {
             reversal.conditions.push(Condition::Refused(Conflict::Unsure));
         }
         Ok(reversal)
     }
 }
 
+/// Whether the skill's last version, which `departure` lists, has any path of `reversal`.
 fn still_has_files_of(departure: Option<&Entry>, reversal: &Reversal) -> bool {
     let last_version: BTreeSet<_> =
         departure.into_iter().flat_map(|entry| &entry.before).map(|item| &item.path[..]).collect();
@@ -355,15 +394,15 @@ fn halves(entry: &Entry, from: &Place, to: &Place) -> (Entry, Entry) {
         skill: place.path.to_lossy().into(),
         ..Entry::default()
     };
-    let lies_in = |item: &Item, place: &Place| RelPath::new(&item.path).is_ok_and(|path| path.is_within(&place.path));
+
     let mut departure = half(from);
     let mut arrival = half(to);
     for item in &entry.before {
-        let half = if lies_in(item, to) { &mut arrival } else { &mut departure };
+        let half = if item.is_within(&to.path) { &mut arrival } else { &mut departure };
         half.before.push(item.clone());
     }
     for item in &entry.after {
-        let half = if lies_in(item, from) { &mut departure } else { &mut arrival };
+        let half = if item.is_within(&from.path) { &mut departure } else { &mut arrival };
         half.after.push(item.clone());
     }
     (departure, arrival)
@@ -373,7 +412,7 @@ fn halves(entry: &Entry, from: &Place, to: &Place) -> (Entry, Entry) {
 fn relocated(entry: &Entry, from: &RelPath, to: &Place) -> Entry {
     let shift = |item: &Item| {
         let path = to.path.append(&RelPath::new(&item.path).ok()?.relative_to(from)?);
-        (!path.is_root()).then(|| Item { path: path.as_bytes().into(), ..item.clone() })
+        if path.is_root() { None } else { Some(Item { path: path.as_bytes().into(), ..item.clone() }) }
     };
     Entry {
         id: entry.id.clone(),

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::RelPath;
 use crate::identity::Place;
+use crate::{Entry, Error, RelPath};
 
 /// Something that an undo leaves other than it was asked for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +64,16 @@ impl Omission {
 
     pub(crate) fn at(place: &Place, reason: OmissionReason) -> Self {
         Self::new(reason, &place.root, &place.path)
+    }
+
+    /// For the whole of a root that could not be scanned.
+    pub(crate) fn unreadable_root(root: &str, error: &Error) -> Self {
+        Self::new(OmissionReason::RootUnreadable(error.to_string()), root, &RelPath::root())
+    }
+
+    /// For the skill of `entry`, or for its root if it has none.
+    pub(crate) fn for_skill_of(entry: &Entry, reason: OmissionReason) -> Self {
+        Self::new(reason, &entry.root, &entry.skill_folder().unwrap_or_else(RelPath::root))
     }
 
     /// Whether the undo failed here, rather than spared something by its rules or as it was told to.

@@ -2,31 +2,39 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Entry, Item, RelPath, Tree};
+use crate::{Change, Entry, Item, RelPath, Tree};
 
-/// `archiving` as if it had moved `skill` to `copy` just as that is in `archive`.
+/// `archiving`, rewritten as if it had moved `skill` to `copy` just as that now is in `archive`. Taking this entry back
+/// then brings back the copy with any edits that were made to it in the archive.
 pub(crate) fn archiving_as_it_is_now(mut archiving: Entry, skill: &RelPath, copy: &RelPath, archive: &Tree) -> Entry {
-    let lies_in = |item: &Item, folder: &RelPath| RelPath::new(&item.path).is_ok_and(|path| path.is_within(folder));
     let moved = archive.relocated(copy, skill);
     let moved_paths: BTreeSet<_> = moved.iter().map(|(path, _)| path.as_bytes()).collect();
     archiving
         .before
-        .retain(|item| if item.filled { !moved_paths.contains(&item.path[..]) } else { !lies_in(item, skill) });
+        .retain(|item| if item.filled { !moved_paths.contains(&item.path[..]) } else { !item.is_within(skill) });
     archiving.before.extend(moved.to_items());
-    archiving.after.retain(|item| !lies_in(item, copy));
+    archiving.after.retain(|item| !item.is_within(copy));
     archiving.after.extend(archive.within(copy).map(|(path, node)| Item::new(path, node.clone())));
     archiving.moved_to = Some(copy.to_lossy().into());
     archiving
 }
 
-/// The entry whose undoing makes `part` of a root exactly as it is in `then`.
-pub(crate) fn rewind(root: &str, part: &RelPath, then: &Tree, now: &Tree) -> Entry {
-    let mut changes = then.restrict(std::slice::from_ref(part)).diff(&now.restrict(std::slice::from_ref(part)));
-    // Folders above are shared with other skills: they may come and go, but keep their mode.
-    changes.retain(|change| change.path.is_within(part) || change.before.is_none() || change.after.is_none());
-    changes.retain(|change| change.path.is_within(part) || change.after.as_ref().is_none_or(crate::Node::is_dir));
-    let skill = if part.is_root() { String::new() } else { part.to_lossy().into() };
+/// What has changed in `folder` from `then` to `now`, as an entry. Taking it back makes `folder` exactly as it was.
+pub(crate) fn change_since(root: &str, folder: &RelPath, then: &Tree, now: &Tree) -> Entry {
+    let scope = std::slice::from_ref(folder);
+    let mut changes = then.restrict(scope).diff(&now.restrict(scope));
+    changes.retain(|change| change.path.is_within(folder) || is_new_folder_or_gone(change));
+    let skill = if folder.is_root() { String::new() } else { folder.to_lossy().into() };
     let mut entry = Entry { root: root.into(), skill, ..Entry::default() };
     entry.set_changes(&changes);
     entry
+}
+
+/// The folders above a skill are shared with other skills. An undo may remove or bring back one, but changes no mode
+/// there, and removes no file or link that stands in the place of one.
+fn is_new_folder_or_gone(change: &Change) -> bool {
+    match &change.after {
+        Some(node) => node.is_dir() && change.before.is_none(),
+        None => true,
+    }
 }

@@ -7,6 +7,7 @@ use super::leftovers::{database_group, database_of};
 use crate::skill::{MANIFEST, last_segment, manifest_of};
 use crate::{Change, Conflict, Digest, Entry, EntryId, Node, RelPath, Result, Tree};
 
+/// How the user wants an undo done. The methods of [`Undo`](crate::Undo) with these names say what each means.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub(crate) force: bool,
@@ -32,6 +33,7 @@ pub(crate) enum Condition {
     Refused(Conflict),
 }
 
+/// One change to take back, at the paths where its files are by then.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reversal {
     /// The entry that this takes back, or an empty id.
@@ -39,13 +41,14 @@ pub(crate) struct Reversal {
     pub(crate) root: String,
     /// The folders of the skill, where it is when this is taken back.
     pub(crate) skills: Vec<RelPath>,
+    /// The change as it was made: taking it back leads from `after` to `before`.
     pub(crate) changes: Vec<Change>,
     /// Files to bring back too, where nothing is in their way.
     pub(crate) filled: Vec<(RelPath, Node)>,
     /// Files that the change found, whether or not it touched them. It has every part of a database that it touched.
-    pub(crate) found: Tree,
+    pub(crate) files_before: Tree,
     /// Skill folders that the change created.
-    pub(crate) made: Vec<RelPath>,
+    pub(crate) created_skills: Vec<RelPath>,
     /// Folders that the change may have created, for a writer that lists none.
     pub(crate) implied_folders: BTreeSet<RelPath>,
     /// For a writer that keeps no modes: where else each old file may be now, with its mode.
@@ -53,36 +56,31 @@ pub(crate) struct Reversal {
     pub(crate) conditions: Vec<Condition>,
     /// Paths that are to be exactly as they were, with all below them, also where no change is listed.
     pub(crate) exact_paths: Vec<RelPath>,
-    /// Which of the user's paths chose something here, and whether that included a filled file.
+    /// Which of the user's paths chose something here.
     pub(crate) matched_paths: BTreeSet<RelPath>,
+    /// Whether they chose a filled file.
     pub(crate) matched_filled: bool,
 }
 
 impl Reversal {
-    /// `beside` has files that stood unchanged beside the entry's. `aliases` are earlier folders of its
+    /// `unchanged_files` stood unchanged beside the entry's. `aliases` are earlier folders of its
     /// skill, by which the user may name its paths.
-    pub(crate) fn of(entry: &Entry, beside: Tree, aliases: &[RelPath], options: &Options) -> Result<Self> {
-        let mut reversal = Self { id: entry.id.clone(), root: entry.root.clone(), found: beside, ..Self::default() };
+    pub(crate) fn of(entry: &Entry, unchanged_files: Tree, aliases: &[RelPath], options: &Options) -> Result<Self> {
+        let mut reversal =
+            Self { id: entry.id.clone(), root: entry.root.clone(), files_before: unchanged_files, ..Self::default() };
         for item in &entry.before {
             let (path, node) = item.checked()?;
             if !item.filled {
-                reversal.found.set(&path, Some(node.clone()));
+                reversal.files_before.set(&path, Some(node.clone()));
             }
         }
-        reversal.filled = entry.fillable();
-        // A database comes before its side files.
-        reversal.filled.sort_by(|a, b| a.0.cmp(&b.0));
-        for (path, node) in &reversal.filled {
-            // The deletion took the database, and left this behind.
-            if database_of(path).is_some_and(|database| reversal.found.get(&database).is_some()) && !options.exact {
-                reversal.found.set(path, Some(node.clone()));
-            }
-        }
+        reversal.take_filled_from(entry, options);
         reversal.changes = entry.changes();
         reversal.skills.extend(entry.skill_folder());
-        reversal.skills.extend(entry.skill_names().skip(1).filter_map(|name| entry.skill_path(name)));
+        let other_end_of_a_move = entry.skill_names().skip(1);
+        reversal.skills.extend(other_end_of_a_move.filter_map(|name| entry.skill_path(name)));
         if options.paths.is_empty() {
-            reversal.note_skills_made(entry);
+            reversal.note_created_skills(entry);
         } else {
             reversal.narrow(options, aliases);
         }
@@ -93,11 +91,26 @@ impl Reversal {
         Ok(reversal)
     }
 
+    fn take_filled_from(&mut self, entry: &Entry, options: &Options) {
+        self.filled = entry.fillable();
+        // In path order, a database comes before its side files.
+        self.filled.sort_by(|a, b| a.0.cmp(&b.0));
+        if options.exact {
+            return;
+        }
+        for (path, node) in &self.filled {
+            // The deletion took the database and left this side file behind, so the two were there together.
+            if database_of(path).is_some_and(|database| self.files_before.get(&database).is_some()) {
+                self.files_before.set(path, Some(node.clone()));
+            }
+        }
+    }
+
     /// Whether taking this back makes `skill` come or go, rather than only some of its files.
     pub(crate) fn reaches_manifest_of(&self, skill: &RelPath) -> bool {
         let manifest = manifest_of(skill);
         let is_marker =
-            |change: &Change| change.path.as_bytes() == manifest || (change.path == *skill && !is_folder(change));
+            |change: &Change| change.path.as_bytes() == manifest || (change.path == *skill && !change.is_of_a_folder());
         self.changes.iter().any(is_marker)
     }
 
@@ -120,20 +133,25 @@ impl Reversal {
         paths
     }
 
+    /// Keeps only what the user's paths choose, with the folders above it and the other files of its database.
     fn narrow(&mut self, options: &Options, aliases: &[RelPath]) {
-        let changed = self.changes.iter().map(|change| (&change.path, false));
-        let all: Vec<_> = changed.chain(self.filled.iter().map(|(path, _)| (path, true))).collect();
         let mut chosen = BTreeSet::new();
+        let mut choose = |path: &RelPath| {
+            chosen.extend(path.ancestors());
+            chosen.extend(database_group(path));
+        };
         for given in &options.paths {
-            let meanings = self.paths_meant_by(given, aliases);
-            for &(path, is_filled) in
-                all.iter().filter(|(path, _)| meanings.iter().any(|meaning| path.is_within(meaning)))
-            {
+            let meant = self.paths_meant_by(given, aliases);
+            let is_meant = |path: &RelPath| meant.iter().any(|folder| path.is_within(folder));
+            for change in self.changes.iter().filter(|change| is_meant(&change.path)) {
                 self.matched_paths.insert(given.clone());
-                self.matched_filled |= is_filled;
-                if !(is_filled && options.exact) {
-                    chosen.extend(path.ancestors());
-                    chosen.extend(database_group(path));
+                choose(&change.path);
+            }
+            for (path, _) in self.filled.iter().filter(|(path, _)| is_meant(path)) {
+                self.matched_paths.insert(given.clone());
+                self.matched_filled = true;
+                if !options.exact {
+                    choose(path);
                 }
             }
         }
@@ -143,54 +161,60 @@ impl Reversal {
 
     /// The paths of the root that the user may mean by `given`.
     pub(crate) fn paths_meant_by(&self, given: &RelPath, aliases: &[RelPath]) -> Vec<RelPath> {
-        let mut meanings = vec![given.clone()];
+        let mut paths = vec![given.clone()];
         for skill in &self.skills {
-            meanings.push(skill.append(given));
+            paths.push(skill.append(given));
             for alias in aliases.iter().filter(|alias| *alias != skill) {
-                meanings.extend(given.relative_to(alias).map(|rest| skill.append(&rest)));
+                if let Some(within_skill) = given.relative_to(alias) {
+                    paths.push(skill.append(&within_skill));
+                }
             }
         }
-        meanings
+        paths
     }
 
-    fn note_skills_made(&mut self, entry: &Entry) {
-        let added = |change: &&Change| change.before.is_none();
-        for manifest in self.changes.iter().filter(added).filter(|change| change.path.name() == MANIFEST.as_bytes()) {
-            let folder = manifest.path.parent();
+    fn note_created_skills(&mut self, entry: &Entry) {
+        for change in &self.changes {
+            let adds_a_manifest =
+                change.before.is_none() && change.path.name() == MANIFEST.as_bytes() && !change.is_of_a_folder();
+            if !adds_a_manifest {
+                continue;
+            }
+            let folder = change.path.parent();
             let is_its_skill =
                 self.skills.contains(&folder) || (entry.imported && entry.skill == last_segment(&folder.to_lossy()));
-            let is_new_folder = || {
-                let listed = self.changes.binary_search_by(|change| change.path.cmp(&folder));
-                has_no_mode(manifest.after.as_ref()) || listed.is_ok_and(|index| self.changes[index].before.is_none())
-            };
-            if is_its_skill && !is_folder(manifest) && is_new_folder() {
-                self.made.push(folder);
+            // A writer that keeps no modes lists no folders, so a new `SKILL.md` has to stand for its folder.
+            let is_new_folder = has_no_mode(change.after.as_ref()) || self.adds(&folder);
+            if is_its_skill && is_new_folder {
+                self.created_skills.push(folder);
             }
         }
     }
 
-    /// A writer that keeps no modes, as Hermes does not, lists no folders either.
+    fn adds(&self, path: &RelPath) -> bool {
+        let index = self.changes.binary_search_by(|change| change.path.cmp(path));
+        index.is_ok_and(|index| self.changes[index].before.is_none())
+    }
+
+    /// A writer that keeps no modes, such as Hermes Agent, lists no folders either.
     fn make_up_for_missing_modes(&mut self) {
+        // A file that was written with the content and the name of an old one has moved, and still has its mode.
         let mut written = BTreeMap::<(Digest, &[u8]), &RelPath>::new();
         for change in self.changes.iter().filter(|change| has_no_mode(change.after.as_ref())) {
             if change.before.is_none() {
                 self.implied_folders.extend(change.path.ancestors());
             }
-            if let Some(digest) = change.after.as_ref().and_then(Node::digest) {
+            if let Some(digest) = change.new_digest() {
                 written.entry((digest, change.path.name())).or_insert(&change.path);
             }
         }
         for change in self.changes.iter().filter(|change| has_no_mode(change.before.as_ref())) {
-            let Some(digest) = change.before.as_ref().and_then(Node::digest) else { continue };
+            let Some(digest) = change.old_digest() else { continue };
             if let Some(&copy) = written.get(&(digest, change.path.name())) {
                 self.mode_sources.insert(change.path.clone(), copy.clone());
             }
         }
     }
-}
-
-pub(crate) fn is_folder(change: &Change) -> bool {
-    [&change.before, &change.after].into_iter().flatten().all(Node::is_dir)
 }
 
 fn has_no_mode(node: Option<&Node>) -> bool {

@@ -105,7 +105,7 @@ pub struct Plan {
     /// The refs that are set, or with `None` removed, along with them.
     pub refs: BTreeMap<String, Option<Ref>>,
     /// What is not as it was asked for afterwards. Once the plan is carried out, this also has
-    /// whatever a fresh look at the files found to differ from it.
+    /// whatever reading the files again found to differ from it.
     pub omissions: Vec<Omission>,
     /// Why there is nothing to take back, if what was asked for matched nothing.
     pub no_match: Option<NoMatch>,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Undo;
-use super::request::Request;
+use super::request::{Request, RequiredFiles};
 use crate::backend::BlobStore;
 use crate::identity::{Place, PlaceChange};
 use crate::plan::describe::describe;
@@ -27,11 +27,17 @@ pub struct Amendment {
     pub(super) from: Tree,
     to: Tree,
     summary: Option<String>,
-    /// What each ref must still be, and what it becomes.
-    refs: BTreeMap<String, [Option<Ref>; 2]>,
+    refs: BTreeMap<String, RefChange>,
     required: Option<(RelPath, Tree)>,
     given: BTreeMap<Digest, Bytes>,
     source: Option<Source>,
+}
+
+#[derive(Clone, Debug)]
+struct RefChange {
+    /// What the ref must still be.
+    old: Option<Ref>,
+    new: Option<Ref>,
 }
 
 /// The wrapper keeps an amendment unwind safe. Its store is only ever read.
@@ -84,7 +90,7 @@ impl Amendment {
 
     /// Sets or removes a ref. The plan is stale once that ref is no longer as in `state`.
     pub fn set_ref(mut self, state: &State, name: &str, value: Option<Ref>) -> Self {
-        self.refs.insert(name.into(), [state.get_ref(name).cloned(), value]);
+        self.refs.insert(name.into(), RefChange { old: state.get_ref(name).cloned(), new: value });
         self
     }
 
@@ -112,16 +118,20 @@ impl Amendment {
         request.subject = (self.root.clone(), self.skill.clone());
         request.plain_write = Decision::Write;
         request.refs = self.changed_refs(state)?;
-        request.required = self.required.clone().map(|(skill, files)| (Place::new(&self.root, &skill), files));
+        if let Some((skill, files)) = &self.required {
+            request.required = Some(RequiredFiles { skill: Place::new(&self.root, skill), files: files.clone() });
+        }
         let files: Tree = self.to.iter().filter(|(_, node)| !node.is_dir()).collect();
         if !files.is_empty() {
             request.wanted.insert(self.root.clone(), files);
         }
         request.contents = self.contents(state, &request.refs);
+        // Taking back the change from `to` to `from` is making the change from `from` to `to`.
         for opposite in describe(&self.root, &self.to, &self.from, &Origin::default()).into_iter().rev() {
-            let parts = opposite.changes().iter().flat_map(|change| database_group(&change.path)).collect::<Vec<_>>();
-            let beside = parts.iter().filter_map(|path| Some((path, self.to.get(path)?))).collect();
-            let mut reversal = Reversal::of(&opposite, beside, &[], &undo.options)?;
+            let database_paths: Vec<_> =
+                opposite.changes().iter().flat_map(|change| database_group(&change.path)).collect();
+            let database_files = database_paths.iter().filter_map(|path| Some((path, self.to.get(path)?))).collect();
+            let mut reversal = Reversal::of(&opposite, database_files, &[], &undo.options)?;
             if let PlaceChange::Stays(place) = PlaceChange::of(&opposite) {
                 reversal.conditions.push(Condition::NeedsSkill(place.path, Conflict::SkillGone));
             }
@@ -132,11 +142,16 @@ impl Amendment {
     }
 
     fn changed_refs(&self, state: &State) -> Result<BTreeMap<String, Option<Ref>>> {
-        if self.refs.iter().any(|(name, [old, _])| state.get_ref(name) != old.as_ref()) {
-            return Err(Error::StalePlan);
+        let mut changed = BTreeMap::new();
+        for (name, RefChange { old, new }) in &self.refs {
+            if state.get_ref(name) != old.as_ref() {
+                return Err(Error::StalePlan);
+            }
+            if old != new {
+                changed.insert(name.clone(), new.clone());
+            }
         }
-        let changed = self.refs.iter().filter(|(_, [old, new])| old != new);
-        Ok(changed.map(|(name, [_, new])| (name.clone(), new.clone())).collect())
+        Ok(changed)
     }
 
     fn contents(&self, state: &State, refs: &BTreeMap<String, Option<Ref>>) -> NewContents {
@@ -147,9 +162,11 @@ impl Amendment {
             let files = self.to.iter().filter_map(|(_, node)| node.digest());
             contents.in_source = files.filter(|digest| !state.is_redacted(digest)).collect();
         }
-        let kept = refs.values().flatten().flat_map(|kept| kept.blobs.iter().chain(&kept.trees));
-        contents.put_earlier =
-            kept.filter(|digest| !self.given.contains_key(digest) && !state.is_redacted(digest)).copied().collect();
+        let named_by_refs = refs.values().flatten().flat_map(Ref::named_blobs);
+        contents.put_earlier = named_by_refs
+            .filter(|digest| !self.given.contains_key(digest) && !state.is_redacted(digest))
+            .copied()
+            .collect();
         contents
     }
 }

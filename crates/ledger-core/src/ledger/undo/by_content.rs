@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::holds::is_held_at;
 use super::request::Request;
 use super::rewind::{Rewind, ThenAndNow};
 use super::scanned_roots::ScannedRoots;
@@ -16,7 +17,7 @@ impl Ledger {
     /// History leads a skill back only as far as the trim or the gap, and before that its place may have been
     /// another skill's. Takes out of `moves` each skill that is nothing like the one that `goal` has there.
     /// Its block still goes along: it may only have been rewritten, and that must not lift a decision.
-    pub(super) async fn drop_newcomers(
+    pub(super) async fn drop_moves_of_unlike_skills(
         &self,
         moves: &mut Moves,
         scanned: &ScannedRoots<'_>,
@@ -54,11 +55,13 @@ impl Ledger {
         }
         let Ok(old_path) = RelPath::new(manifest_of(&then.path)) else { return false };
         let Ok(new_path) = RelPath::new(manifest_of(&now.path)) else { return false };
-        let Some(old) = earlier.get(&old_path).and_then(Node::digest) else { return false };
-        let Some(new) = files.get(&new_path).and_then(Node::digest).filter(|new| *new != old) else { return false };
-        let Some(old) = self.wording(&old, None).await else { return false };
-        let Some(new) = self.wording(&new, Some((&now.root, &new_path))).await else { return false };
-        !old.lives_on_in(&new)
+        let (Some(old), Some(new)) = (earlier.digest_at(&old_path), files.digest_at(&new_path)) else { return false };
+        if old == new {
+            return false;
+        }
+        let Some(old_text) = self.wording(&old, None).await else { return false };
+        let Some(new_text) = self.wording(&new, Some((&now.root, &new_path))).await else { return false };
+        !old_text.lives_on_in(&new_text)
     }
 
     /// The moves from `goal` to the present of which the contents leave no doubt.
@@ -84,12 +87,14 @@ impl Ledger {
             }
         }
         let no_files = Tree::new();
-        let difference =
-            |(root, now)| Difference::new(String::as_str(root), now, goal.then.get(root).unwrap_or(&no_files));
-        let differences: Vec<_> = with_held.iter().map(difference).collect();
-        for Move { from, to } in self.match_skills(Matcher::new(&differences, Moves::default())).await.pairs {
+        let mut differences = Vec::new();
+        for (root, now) in &with_held {
+            differences.push(Difference::new(root, now, goal.then.get(root).unwrap_or(&no_files)));
+        }
+        let moves = self.match_skills(Matcher::new(&differences, Moves::default())).await;
+        for Move { from, to } in moves.pairs {
             let comes_back = |reversal: &Reversal| reversal.root == to.root && reversal.reaches_manifest_of(&to.path);
-            if !super::holds::is_at(scanned.state, &from) || to.is_archived() {
+            if !is_held_at(scanned.state, &from) || to.is_archived() {
                 continue;
             }
             // A skill that was deleted at its place did not move from there. The held one is then a copy of it.
@@ -106,25 +111,27 @@ impl Ledger {
     }
 
     /// For a move that history does not tell of, because it was trimmed or the snapshot is from elsewhere.
-    pub(super) async fn find_other_end_by_content(
+    pub(super) async fn match_then_and_now_by_content(
         &self,
-        ends: &mut ThenAndNow,
+        places: &mut ThenAndNow,
         scanned: &ScannedRoots<'_>,
         goal: &Rewind,
     ) {
         let pairs = self.moves_since(goal, scanned).await;
-        if let Some(Move { from: then, to: now }) = pairs.iter().find(|pair| Some(&pair.to) == ends.now.as_ref()) {
-            *ends = ThenAndNow::of(Some(then), Some(now));
-        } else if let Some(pair) = pairs.iter().find(|pair| Some(&pair.from) == ends.then.as_ref()) {
-            *ends = match &ends.now {
-                // The skill was deleted or held at its place, so the one that looks like it is a copy.
-                None if was_deleted_at(&pair.from, scanned) || super::holds::is_at(scanned.state, &pair.from) => return,
-                None => ThenAndNow::of(Some(&pair.from), Some(&pair.to)),
-                Some(now) if *now == pair.from => {
-                    ThenAndNow { has_namesake_elsewhere: true, ..ThenAndNow::of(None, Some(now)) }
-                }
-                Some(_) => return,
-            };
+        if let Some(pair) = pairs.iter().find(|pair| Some(&pair.to) == places.now.as_ref()) {
+            *places = ThenAndNow::of(Some(&pair.from), Some(&pair.to));
+            return;
+        }
+        let Some(pair) = pairs.iter().find(|pair| Some(&pair.from) == places.then.as_ref()) else { return };
+        match &places.now {
+            // The skill was deleted or held at its place, so the one that looks like it is a copy.
+            None if was_deleted_at(&pair.from, scanned) || is_held_at(scanned.state, &pair.from) => {}
+            None => *places = ThenAndNow::of(Some(&pair.from), Some(&pair.to)),
+            // The skill that had the place then has moved on, so the one that has it now is a later one.
+            Some(now) if *now == pair.from => {
+                *places = ThenAndNow { has_namesake_elsewhere: true, ..ThenAndNow::of(None, Some(now)) }
+            }
+            Some(_) => {}
         }
     }
 }

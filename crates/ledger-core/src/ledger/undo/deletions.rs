@@ -16,31 +16,35 @@ use crate::{Entry, Error, Event, Ledger, Origin, Result, Skill, State, action};
 impl Ledger {
     /// The entry by which the skill called `name` went, recorded or not.
     pub(super) async fn deletion_named(&self, scanned: &mut ScannedRoots<'_>, name: &str) -> Result<NumberedEntry> {
-        for root in scanned.scan_all_roots().await? {
-            self.notify(Event::Warning(format!("root {} is left out: {}", root.root, root.reason)));
+        for unreadable in scanned.scan_all_roots().await? {
+            self.notify(Event::Warning(format!("root {} is left out: {}", unreadable.root, unreadable.reason)));
         }
         let mut state = scanned.state.clone();
-        scanned.unrecorded.iter().for_each(|entry| state.apply(entry));
+        for entry in &scanned.unrecorded {
+            state.apply(entry);
+        }
         let skills = self.tracked_skills(&state);
+
         let skill = match deleted_skill(name, &skills, &state) {
-            Err(unknown @ Error::NotFound { .. }) => match self.last_place_of(name).await? {
-                Some(last) if skills.iter().any(|skill| skill.deleted && skill.full_name() == last.name()) => {
-                    deleted_skill(&last.name(), &skills, &state)?
-                }
-                _ => return Ok(self.imported_deletion(name).await?.ok_or(unknown)?.into()),
-            },
-            skill => skill?,
+            Ok(skill) => skill,
+            Err(not_found @ Error::NotFound { .. }) => {
+                // The skill may have been renamed before it was deleted, or deleted before tracking began.
+                let last_name = self.last_place_of(name).await?.map(|place| place.name());
+                let is_deleted = |name: &String| skills.iter().any(|skill| skill.deleted && skill.full_name() == *name);
+                let Some(last_name) = last_name.filter(is_deleted) else {
+                    let row = self.imported_deletion(name).await?;
+                    return row.map(NumberedEntry::from).ok_or(not_found);
+                };
+                deleted_skill(&last_name, &skills, &state)?
+            }
+            Err(error) => return Err(error),
         };
-        let Some(deletion) = state.deletion(&skill) else {
-            // It was archived before the ledger saw it.
-            let mut archiving = Entry::new(action::ARCHIVE, &Origin::default());
-            archiving.root.clone_from(&skill.root);
-            archiving.skill = skill.path.to_lossy().into();
-            let copy = skill.archived_at.as_ref().unwrap_or(&skill.path);
-            return Ok(archiving_as_it_is_now(archiving, &skill.path, copy, state.tree(&skill.root)).into());
+        let Some(deletion) = state.deletion(&skill) else { return Ok(assumed_archiving(&skill, &state).into()) };
+        let seq = match scanned.numbered_unrecorded().find(|(_, entry)| entry.id == deletion.id) {
+            Some((seq_to_be, _)) => Some(seq_to_be),
+            None => deletion.seq,
         };
-        let unrecorded = scanned.numbered_unrecorded().find(|(_, entry)| entry.id == deletion.id);
-        Ok(NumberedEntry { seq: unrecorded.map(|(seq, _)| seq).or(deletion.seq), entry: deletion.clone() })
+        Ok(NumberedEntry { seq, entry: deletion.clone() })
     }
 
     /// How a skill was deleted before tracking began, if another writer's history says.
@@ -57,40 +61,63 @@ impl Ledger {
     /// The latest unbroken run of batches that only delete, newest first.
     pub(super) async fn latest_deletions(&self, scanned: &ScannedRoots<'_>) -> Result<Vec<NumberedEntry>> {
         let roots = self.tree.roots();
-        let mut run = DeletionRun::default();
-        for entry in scanned.unrecorded.iter().rev() {
-            run.read(entry.clone());
-        }
-        let mut entries = self.entries(Lookup::All);
-        while let Some((_, entry)) = entries.try_next().await? {
-            if roots.contains(&entry.root) && !run.read(entry) {
-                break;
-            }
-        }
-        let mut run = run.finish();
+        let mut run = self.deletion_run_in_the_log(scanned, &roots).await?;
         if let Some(gap) = self.last_gap_after(scanned.state) {
             // A lost entry may have brought a skill back or moved it on. The state knows which are still deleted.
             let still_deleted: BTreeSet<_> = scanned.state.deletions().map(|entry| &entry.id).collect();
             let is_before_gap = |entry: &Entry| entry.seq.is_some_and(|seq| seq <= gap);
             run.retain(|entry| !is_before_gap(entry) || !entry.moves_a_skill() || still_deleted.contains(&entry.id));
         }
-        let tracked = scanned.state.deletions().filter(|entry| entry.only_deletes() && roots.contains(&entry.root));
-        let newest = tracked.max_by_key(|entry| entry.seq);
-        // The state keeps a deletion that the log has lost, or trimmed.
-        if newest.is_some_and(|newest| {
-            run.iter().all(|entry| entry.seq.is_some() && entry.seq < newest.seq && entry.batch != newest.batch)
-        }) {
-            run.clear();
-        }
-        let oldest = run.last().or(newest);
-        if let Some(batch) = oldest.map(|entry| entry.batch.clone()) {
-            let trimmed = trimmed_deletions(scanned.state, &batch, run.iter());
-            run.extend(trimmed.into_iter().filter(|entry| entry.only_deletes() && roots.contains(&entry.root)));
-        }
+        add_deletions_that_only_the_state_has(&mut run, scanned.state, &roots);
+
         let unrecorded: BTreeMap<_, _> = scanned.numbered_unrecorded().map(|(seq, entry)| (&entry.id, seq)).collect();
         let number = |entry: Entry| NumberedEntry { seq: unrecorded.get(&entry.id).copied().or(entry.seq), entry };
         Ok(run.into_iter().map(number).collect())
     }
+
+    async fn deletion_run_in_the_log(&self, scanned: &ScannedRoots<'_>, roots: &[String]) -> Result<Vec<Entry>> {
+        let mut run = DeletionRun::default();
+        for entry in scanned.unrecorded.iter().rev() {
+            run.read(entry.clone());
+        }
+        let mut entries = self.entries(Lookup::All);
+        while let Some((_, entry)) = entries.try_next().await? {
+            if roots.contains(&entry.root) {
+                run.read(entry);
+                if run.has_ended() {
+                    break;
+                }
+            }
+        }
+        Ok(run.finish())
+    }
+}
+
+/// The state keeps a deletion that the log has lost or trimmed. It may be newer than all of `run`, or be of the
+/// same batch as the oldest entry of `run`.
+fn add_deletions_that_only_the_state_has(run: &mut Vec<Entry>, state: &State, roots: &[String]) {
+    let counts = |entry: &Entry| entry.only_deletes() && roots.contains(&entry.root);
+    let newest = state.deletions().filter(|entry| counts(entry)).max_by_key(|entry| entry.seq);
+    if let Some(newest) = newest {
+        let is_of_an_older_batch =
+            |entry: &Entry| entry.seq.is_some() && entry.seq < newest.seq && entry.batch != newest.batch;
+        if run.iter().all(is_of_an_older_batch) {
+            run.clear();
+        }
+    }
+    if let Some(oldest) = run.last().or(newest) {
+        let trimmed = trimmed_deletions(state, &oldest.batch, run);
+        run.extend(trimmed.into_iter().filter(counts));
+    }
+}
+
+/// The entry that would have archived `skill`, had the ledger been there to see it.
+fn assumed_archiving(skill: &Skill, state: &State) -> Entry {
+    let mut archiving = Entry::new(action::ARCHIVE, &Origin::default());
+    archiving.root.clone_from(&skill.root);
+    archiving.skill = skill.path.to_lossy().into();
+    let copy = skill.archived_at.as_ref().unwrap_or(&skill.path);
+    archiving_as_it_is_now(archiving, &skill.path, copy, state.tree(&skill.root))
 }
 
 /// An archived skill moves back as it is now, even if it was edited there.
@@ -100,12 +127,13 @@ pub(super) fn take_archived_copy(deletion: &mut NumberedEntry, lineage: &Lineage
     let Some(skill) = deletion.seq.and_then(|seq| lineage.skill_of_entry(&place_change, seq)) else { return };
     let now = lineage.now(skill);
     if now.is_present && now.place.is_archived() && now.place.root == from.root && scanned.has_skill(&now.place) {
-        // It may have moved within the archive, which is followed like any move.
+        // The copy may have moved within the archive, which is followed like any move.
         let copy = scanned.tree(&from.root).relocated(&now.place.path, &to.path);
         deletion.entry = archiving_as_it_is_now(std::mem::take(&mut deletion.entry), &from.path, &to.path, &copy);
     }
 }
 
+/// The deleted one among `skills` that `name` stands for. If that is a live skill, the error says what to do instead.
 fn deleted_skill(name: &str, skills: &[Skill], state: &State) -> Result<Skill> {
     let (deleted, live): (Vec<_>, Vec<_>) = skills.iter().cloned().partition(|skill| skill.deleted);
     match Skill::resolve(name, &deleted) {

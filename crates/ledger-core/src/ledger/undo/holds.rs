@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use futures::TryStreamExt;
 use serde_json::Value;
 
+use super::refs::planned_ref;
 use super::request::Request;
 use crate::backend::{BlobStoreExt, Lookup};
 use crate::identity::{HeldElsewhere, Place};
@@ -24,11 +25,11 @@ const QUARANTINED: &str = "quarantined";
 /// By the name of a ref and the `seq` of an entry that set it, the decision that it had until then.
 type Overwritten = BTreeMap<String, BTreeMap<u64, Option<Ref>>>;
 
-pub(super) fn has_any(state: &State) -> bool {
+pub(super) fn has_any_hold(state: &State) -> bool {
     state.refs(TRUST).any(|(_, decision)| is_a_hold(decision))
 }
 
-pub(super) fn is_at(state: &State, place: &Place) -> bool {
+pub(super) fn is_held_at(state: &State, place: &Place) -> bool {
     state.get_ref(&ref_name(place)).is_some_and(is_a_hold)
 }
 
@@ -55,42 +56,49 @@ impl Ledger {
         let all_held = std::mem::take(&mut request.moves.held);
         let overwritten = self.overwritten_decisions(&all_held).await?;
         for held in all_held {
-            let decision_for = |place: &Place| {
-                let name = ref_name(place);
-                request.refs.get(&name).map_or(state.get_ref(&name), Option::as_ref).cloned()
+            let Some(decision) = self.decision_on(&held, request, state, &overwritten).filter(is_a_hold) else {
+                continue;
             };
-            let present = decision_for(&held.from);
-            let is_undone = |hold: &Entry| request.targets.iter().any(|target| target.id == hold.id);
-            let since_succeeded = decisions_since_succeeded(&held, &overwritten);
-            let mut decision = if since_succeeded.is_empty() {
-                present.clone()
-            } else if held.hold.as_ref().is_some_and(is_undone) {
-                None
-            } else {
-                last_on_the_first_skill(&since_succeeded, present.as_ref())
-            };
-            // A lost entry may have given the path to another skill, so the level is at least that of the hold.
-            if let Some(hold) = &held.hold
-                && held.is_still_out
-                && self.has_lost_entries_since(state, hold.seq.unwrap_or(0))
-                && let Some(Some(own)) = hold.refs.get(&ref_name(&held.from))
-                && !present.is_some_and(|present| holds_the_same_files(&present, own))
-                && !decision.as_ref().is_some_and(is_a_block)
-                && !is_undone(hold)
-            {
-                decision = Some(own.clone());
-            }
-            let Some(decision) = decision.filter(is_a_hold) else { continue };
-            let mut carried = decision_for(&held.to).unwrap_or_else(|| Ref::new(Value::Object(Default::default())));
-            let level = decision.value[LEVEL].clone();
-            if let Some(fields) = carried.value.as_object_mut()
-                && fields.get(LEVEL).is_none_or(|own| *own != level && own != BLOCKED)
-            {
-                fields.insert(LEVEL.into(), level);
-                request.refs.insert(ref_name(&held.to), Some(carried));
+            let name = ref_name(&held.to);
+            if let Some(raised) = with_level_of(&decision, planned_ref(&request.refs, state, &name)) {
+                request.refs.insert(name, Some(raised));
             }
         }
         Ok(())
+    }
+
+    /// The decision that stands for the skill of `held` once `request` is carried out. The ref at its old path is not
+    /// always that: another skill may have had the path since.
+    fn decision_on(
+        &self,
+        held: &HeldElsewhere,
+        request: &Request,
+        state: &State,
+        overwritten: &Overwritten,
+    ) -> Option<Ref> {
+        let name = ref_name(&held.from);
+        let at_old_path = planned_ref(&request.refs, state, &name);
+        let is_undone = |hold: &Entry| request.targets.iter().any(|target| target.id == hold.id);
+
+        let since_succeeded = decisions_since_succeeded(held, overwritten);
+        let decision = if since_succeeded.is_empty() {
+            at_old_path.cloned()
+        } else if held.hold.as_ref().is_some_and(is_undone) {
+            None
+        } else {
+            last_on_the_first_skill(&since_succeeded, at_old_path)
+        };
+
+        // A lost entry may have given the path to another skill, so the level is at least that of the hold.
+        let Some(hold) = &held.hold else { return decision };
+        let Some(Some(set_by_hold)) = hold.refs.get(&name) else { return decision };
+        let may_have_lost_its_path = held.is_still_out
+            && self.has_lost_entries_since(state, hold.seq.unwrap_or(0))
+            && !at_old_path.is_some_and(|present| holds_the_same_files(present, set_by_hold));
+        if may_have_lost_its_path && !is_undone(hold) && !decision.as_ref().is_some_and(is_a_block) {
+            return Some(set_by_hold.clone());
+        }
+        decision
     }
 
     /// Reads back as far as the first entry by which one of `held` lost its path to another skill.
@@ -99,7 +107,7 @@ impl Ledger {
         let Some(oldest) = held.iter().filter_map(|held| held.succeeded_at).min() else { return Ok(overwritten) };
         let mut entries = self.entries(Lookup::All);
         while let Some((_, entry)) = entries.try_next().await? {
-            let (Some(seq), true) = (entry.seq, entry.is_folded()) else { continue };
+            let Some(seq) = entry.folded_seq() else { continue };
             if seq < oldest {
                 break;
             }
@@ -109,6 +117,18 @@ impl Ledger {
         }
         Ok(overwritten)
     }
+}
+
+/// The `present` decision at a path, with the level of `hold`. `None` if it has that level already, or is a block.
+fn with_level_of(hold: &Ref, present: Option<&Ref>) -> Option<Ref> {
+    let level = &hold.value[LEVEL];
+    let mut decision = present.cloned().unwrap_or_else(|| Ref::new(Value::Object(Default::default())));
+    let fields = decision.value.as_object_mut()?;
+    if fields.get(LEVEL).is_some_and(|own| own == level || own == BLOCKED) {
+        return None;
+    }
+    fields.insert(LEVEL.into(), level.clone());
+    Some(decision)
 }
 
 /// The decisions that were overwritten at the path of `held` since another skill came to it, oldest first.
@@ -122,7 +142,7 @@ fn decisions_since_succeeded<'a>(held: &HeldElsewhere, overwritten: &'a Overwrit
 /// The oldest of `decisions` was about the skill that had the path first, and so is a later block of its files.
 /// A later unblock may have been meant for its successor, and does not count.
 fn last_on_the_first_skill(decisions: &[Option<&Ref>], present: Option<&Ref>) -> Option<Ref> {
-    let own = (*decisions.first()?)?;
+    let Some(Some(own)) = decisions.first() else { return None };
     let mut all = decisions.iter().copied().chain([present]).flatten();
     let block = all.find(|decision| is_a_block(decision) && holds_the_same_files(decision, own));
     Some(block.unwrap_or(own).clone())

@@ -1,30 +1,27 @@
-//! Plans a request against the roots as they are, and checks every content that the plan needs or destroys.
+//! Turns what is asked for into a [`Plan`], against the roots as they are now.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::{StreamExt, TryStreamExt};
+use tracing::debug;
 
 use super::Undo;
+use super::contents::skip_missing;
 use super::request::Request;
 use super::scanned_roots::ScannedRoots;
-use crate::backend::BlobStoreExt;
-use crate::ledger::compare::stored_content;
-use crate::ledger::record::CONCURRENCY;
 use crate::plan::disk::RootOnDisk;
 use crate::plan::leftovers::database_group;
 use crate::plan::merge::MergeTexts;
-use crate::plan::reversal::{Condition, Options, Reversal, is_folder};
-use crate::plan::rollback;
+use crate::plan::reversal::{Condition, Options, Reversal};
+use crate::plan::rollback::{self, RootPlan};
 use crate::{
-    Conflict, Decision, Digest, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Plan, Result, Roots, State,
-    Step,
+    Conflict, Decision, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Plan, Result, Roots, State, Step,
 };
 
-/// A request is resolved anew when the files turn out to have changed, which may lead to other files.
-const MOST_LOOKS: usize = 4;
+/// A request is resolved anew when its files turn out to have changed, which may lead to other files.
+const MAX_RESOLUTIONS: usize = 4;
 
-/// A plan, with what carrying it out needs. The request has given up its targets, refs and omissions to the plan.
+/// A plan, with what carrying it out needs. The request's targets, refs and omissions have moved to the plan.
 pub(super) struct PreparedUndo<'a> {
     pub(super) plan: Plan,
     pub(super) request: Request,
@@ -33,16 +30,65 @@ pub(super) struct PreparedUndo<'a> {
 }
 
 impl Ledger {
+    /// Works out the whole plan. Nothing is written.
     pub(super) async fn prepare<'a>(&'a self, state: &'a State, undo: &Undo) -> Result<PreparedUndo<'a>> {
+        let options = &undo.options;
         self.warn_of_unrepaired_loss(state);
         let mut scanned = ScannedRoots::new(self, state);
         let mut request = self.confirmed_request(&mut scanned, undo).await?;
-        let mut texts = MergeTexts::default();
-        for (digest, content) in request.backups.values().flat_map(|backup| &backup.contents) {
-            if !state.is_redacted(digest) {
-                texts.add_unstored(*digest, content.clone());
+        let mut texts = texts_from_backups(&request, state);
+
+        let mut plan = self.plan_each_root(&request, &scanned, options, &mut texts).await?;
+        adapt_to_request(&mut plan.steps, &request);
+        self.check_blobs(state, &mut plan.steps, &request, &texts, options).await?;
+        skip_whole_databases(&mut plan.steps);
+        for step in plan.steps.iter().filter(|step| step.decision == Decision::SkipMissing) {
+            plan.omissions.push(Omission::new(OmissionReason::ContentMissing, &step.root, &step.change.path));
+        }
+        remove_files_of_other_skills(&mut plan.steps, &request.reversals);
+        guard_redacted_files(state, &mut plan.steps, options);
+
+        plan.omissions.extend(wanted_files_left_otherwise(&request.wanted, &plan.steps, &scanned));
+        plan.omissions.extend(self.strays(state, &request.targets, &plan.steps, &options.paths).await?);
+        plan.omissions.append(&mut request.omissions);
+        plan.omissions.sort();
+        plan.omissions.dedup();
+
+        plan.targets = std::mem::take(&mut request.targets);
+        plan.refs = std::mem::take(&mut request.refs);
+        plan.no_match = request.no_match;
+        if plan.is_empty() && options.exact && request.reversals.iter().any(|reversal| reversal.matched_filled) {
+            plan.no_match = Some(NoMatch::OnlyFilled);
+        }
+        debug!(
+            steps = plan.steps.len(),
+            conflicts = plan.conflicts().count(),
+            omissions = plan.omissions.len(),
+            "planned an undo"
+        );
+        Ok(PreparedUndo { plan, request, scanned, texts })
+    }
+
+    /// Resolves the request until all that it touches has been hashed afresh and is as `scanned` believed.
+    async fn confirmed_request(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
+        for _ in 0..MAX_RESOLUTIONS {
+            let request = self.resolve(scanned, undo).await?;
+            debug!(action = request.action, reversals = request.reversals.len(), "resolved what to take back");
+            if scanned.confirm(request.scopes()).await.map_err(Error::before_any_change)? {
+                request.check_required_files(scanned)?;
+                return Ok(request);
             }
         }
+        Err(Error::Changed("the skill".into()))
+    }
+
+    async fn plan_each_root(
+        &self,
+        request: &Request,
+        scanned: &ScannedRoots<'_>,
+        options: &Options,
+        texts: &mut MergeTexts,
+    ) -> Result<Plan> {
         let mut by_root = BTreeMap::<&str, Vec<&Reversal>>::new();
         for reversal in &request.reversals {
             by_root.entry(&reversal.root).or_default().push(reversal);
@@ -50,59 +96,15 @@ impl Ledger {
         let mut plan = Plan::default();
         for (root, reversals) in by_root {
             let Some(disk) = scanned.disk(root) else { continue };
-            let planned = self.plan_root(root, &reversals, disk, &request, &undo.options, &mut texts).await;
-            let (steps, omissions) = planned.map_err(|error| explain(state, error))?;
+            let planned = self.plan_root(root, &reversals, disk, request, options, texts).await;
+            let RootPlan { steps, omissions } = planned.map_err(|error| blame_redaction(scanned.state, error))?;
             plan.steps.extend(steps);
             plan.omissions.extend(omissions);
         }
-        for step in &mut plan.steps {
-            if step.decision == Decision::Restore {
-                step.decision = request.plain_write;
-            }
-            if let Some(Node::File { mode: mode @ None, .. }) = &mut step.change.after {
-                *mode = request.backups.get(&step.root).and_then(|backup| backup.tree.get(&step.change.path)?.mode());
-            }
-        }
-        self.check_blobs(state, &mut plan.steps, &request, &texts, &undo.options).await?;
-        skip_whole_databases(&mut plan.steps);
-        for step in plan.steps.iter().filter(|step| step.decision == Decision::SkipMissing) {
-            plan.omissions.push(Omission::new(OmissionReason::ContentMissing, &step.root, &step.change.path));
-        }
-        remove_files_of_other_skills(&mut plan.steps, &request.reversals);
-        guard_redacted_files(state, &mut plan.steps, &undo.options);
-        plan.omissions.extend(unmet_wants(&request.wanted, &plan.steps, &scanned));
-        plan.omissions.extend(self.strays(state, &request.targets, &plan.steps, &undo.options.paths).await?);
-        plan.omissions.append(&mut request.omissions);
-        plan.omissions.sort();
-        plan.omissions.dedup();
-        plan.targets = std::mem::take(&mut request.targets);
-        plan.refs = std::mem::take(&mut request.refs);
-        plan.no_match = request.no_match;
-        if plan.is_empty() && undo.options.exact && request.reversals.iter().any(|reversal| reversal.matched_filled) {
-            plan.no_match = Some(NoMatch::OnlyFilled);
-        }
-        Ok(PreparedUndo { plan, request, scanned, texts })
+        Ok(plan)
     }
 
-    /// The request, once all that it touches has been hashed afresh and is as `scanned` has it.
-    async fn confirmed_request(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
-        for _ in 0..MOST_LOOKS {
-            let request = self.request(scanned, undo).await?;
-            if !scanned.confirm(request.scopes()).await.map_err(Error::before_any_change)? {
-                continue;
-            }
-            if let Some((skill, files)) = &request.required
-                && let Some(disk) = scanned.disk(&skill.root)
-                && !disk.tree.within(&skill.path).filter(|(path, _)| !disk.is_unseen(path)).eq(files.iter())
-            {
-                return Err(Error::StalePlan);
-            }
-            return Ok(request);
-        }
-        Err(Error::Changed("the skill".into()))
-    }
-
-    /// Plans, fetches what the planner could not know, and plans again.
+    /// The planner cannot read. So this plans, fetches what the planner turned out to need, and plans again.
     async fn plan_root(
         &self,
         root: &str,
@@ -111,165 +113,106 @@ impl Ledger {
         request: &Request,
         options: &Options,
         texts: &mut MergeTexts,
-    ) -> Result<(Vec<Step>, Vec<Omission>)> {
+    ) -> Result<RootPlan> {
         let mut disk = Cow::Borrowed(disk);
         loop {
-            let (steps, omissions) = rollback::plan(root, reversals, &disk, options, texts)?;
-            if !texts.lacking.is_empty() {
+            let plan = rollback::plan(root, reversals, &disk, options, texts)?;
+            if !texts.to_fetch.is_empty() {
                 self.fetch_texts(root, &disk, request, options, texts).await?;
                 continue;
             }
-            let mut mount_points = self.mount_points_removed(root, steps.iter().map(|step| &step.change)).await?;
-            mount_points.retain(|folder| !disk.mount_points.contains(folder));
-            if mount_points.is_empty() {
-                return Ok((steps, omissions));
+            let changes = plan.steps.iter().map(|step| &step.change);
+            let mut new_mount_points = self.mount_points_removed(root, changes).await?;
+            new_mount_points.retain(|folder| !disk.mount_points.contains(folder));
+            if new_mount_points.is_empty() {
+                return Ok(plan);
             }
-            disk.to_mut().mount_points.extend(mount_points);
+            disk.to_mut().mount_points.extend(new_mount_points);
         }
-    }
-
-    async fn fetch_texts(
-        &self,
-        root: &str,
-        disk: &RootOnDisk,
-        request: &Request,
-        options: &Options,
-        texts: &mut MergeTexts,
-    ) -> Result<()> {
-        for (digest, path) in std::mem::take(&mut texts.lacking) {
-            let name = path.to_string();
-            let is_on_disk = disk.tree.get(&path).and_then(Node::digest) == Some(digest);
-            let content = match request.contents.source_of(&digest) {
-                Some(source) => stored_content(source, &digest, &name).await,
-                None => self.content(&digest, &name, is_on_disk.then_some((root, &path))).await,
-            };
-            match content {
-                Err(Error::MissingBlob { .. } | Error::CorruptBlob { .. }) if options.force || options.skip_missing => {
-                    texts.add_missing(digest);
-                }
-                content => _ = texts.known.insert(digest, content?.text().cloned()),
-            }
-        }
-        Ok(())
-    }
-
-    /// Reads every blob that the plan would write, and settles the modes that history lacks.
-    async fn check_blobs(
-        &self,
-        state: &State,
-        steps: &mut [Step],
-        request: &Request,
-        texts: &MergeTexts,
-        options: &Options,
-    ) -> Result<()> {
-        // What is about to be overwritten gets stored first, so it need not be there yet.
-        let on_disk = steps.iter().filter_map(|step| step.change.before.as_ref()?.digest());
-        let mut at_hand: BTreeSet<_> = on_disk.filter(|digest| !state.is_redacted(digest)).collect();
-        at_hand.extend(&texts.unstored);
-        at_hand.extend(&request.contents.in_source);
-        let at_hand = &at_hand;
-        let check = |step| async move { self.check_blob(state, step, at_hand, options).await };
-        let checks: Vec<_> = steps.iter_mut().map(check).collect();
-        futures::stream::iter(checks).buffered(CONCURRENCY).try_collect().await
-    }
-
-    async fn check_blob(
-        &self,
-        state: &State,
-        step: &mut Step,
-        at_hand: &BTreeSet<Digest>,
-        options: &Options,
-    ) -> Result<()> {
-        let (digest, mode) = match &mut step.change.after {
-            _ if step.decision == Decision::SkipMissing => return Ok(()),
-            Some(Node::File { sha256, mode }) => (*sha256, mode),
-            Some(Node::Dir { mode }) => {
-                mode.get_or_insert(0o755);
-                return Ok(());
-            }
-            _ => return Ok(()),
-        };
-        let mut note_script = |start: &[u8]| {
-            mode.get_or_insert(if start.starts_with(b"#!") { 0o755 } else { 0o644 });
-            Ok(())
-        };
-        let name = step.change.path.to_string();
-        let read = if state.is_redacted(&digest) {
-            Err(Error::Redacted { digest, path: name })
-        } else if at_hand.contains(&digest) {
-            Ok(())
-        } else {
-            self.blobs.read_into(&digest, &name, &mut note_script).await
-        };
-        mode.get_or_insert(0o644);
-        let may_skip = match &read {
-            // Nobody asked for a filled file, and somebody asked for this one to be gone.
-            Err(Error::Redacted { .. }) => options.skip_missing || step.decision == Decision::Fill,
-            Err(Error::MissingBlob { .. } | Error::CorruptBlob { .. }) => options.skip_missing,
-            _ => false,
-        };
-        if may_skip {
-            skip(step);
-            return Ok(());
-        }
-        read
     }
 }
 
-/// The wanted files that are otherwise once `steps` are carried out, or that cannot be read.
-fn unmet_wants(wanted: &Roots, steps: &[Step], scanned: &ScannedRoots) -> Vec<Omission> {
+/// The contents that another writer's backups gave, which the store does not hold yet.
+fn texts_from_backups(request: &Request, state: &State) -> MergeTexts {
+    let mut texts = MergeTexts::default();
+    for (digest, content) in request.backups.values().flat_map(|backup| &backup.contents) {
+        if !state.is_redacted(digest) {
+            texts.add_unstored(*digest, content.clone());
+        }
+    }
+    texts
+}
+
+/// Calls a plain write what the request calls it, and gives a file without a mode the one from its backup.
+fn adapt_to_request(steps: &mut [Step], request: &Request) {
+    for step in steps {
+        if step.decision == Decision::Restore {
+            step.decision = request.plain_write;
+        }
+        if let Some(Node::File { mode, .. }) = &mut step.change.after
+            && mode.is_none()
+            && let Some(backup) = request.backups.get(&step.root)
+        {
+            *mode = backup.tree.get(&step.change.path).and_then(Node::mode);
+        }
+    }
+}
+
+/// The wanted files that will be otherwise once `steps` are carried out, or that cannot be read.
+fn wanted_files_left_otherwise(wanted: &Roots, steps: &[Step], scanned: &ScannedRoots) -> Vec<Omission> {
     let mut omissions = Vec::new();
     for (root, files) in wanted {
         let Some(disk) = scanned.disk(root) else { continue };
         let in_root = steps.iter().filter(|step| step.root == *root);
         let planned: BTreeMap<_, _> = in_root.map(|step| (&step.change.path, step.change.after.as_ref())).collect();
-        for (path, node) in files.iter() {
-            let reason = match planned.get(path) {
-                None if disk.is_ignored(path) => OmissionReason::NotRecorded,
-                None if disk.is_unseen(path) => OmissionReason::Unreadable,
-                after if Node::matches(after.copied().unwrap_or(disk.tree.get(path)), Some(node)) => continue,
-                _ => OmissionReason::LocalEdit,
+        for (path, wanted_node) in files.iter() {
+            let node_afterwards = match planned.get(path) {
+                Some(node) => *node,
+                None if disk.is_ignored(path) || disk.is_unseen(path) => {
+                    omissions.push(Omission::new(disk.why_unseen(path), root, path));
+                    continue;
+                }
+                None => disk.tree.get(path),
             };
-            omissions.push(Omission::new(reason, root, path));
+            if !Node::matches(node_afterwards, Some(wanted_node)) {
+                omissions.push(Omission::new(OmissionReason::LocalEdit, root, path));
+            }
         }
     }
     omissions
 }
 
-fn skip(step: &mut Step) {
-    step.decision = Decision::SkipMissing;
-    step.change.after = step.change.before.clone();
-}
-
-/// Where one part of a database is skipped, so are the others.
+/// Where one file of a database is skipped, so are the others.
 fn skip_whole_databases(steps: &mut [Step]) {
-    let mut parts = BTreeSet::new();
+    let mut database_files = BTreeSet::new();
     for step in steps.iter().filter(|step| step.decision == Decision::SkipMissing) {
-        parts.extend(database_group(&step.change.path).into_iter().map(|path| (step.root.clone(), path)));
+        for path in database_group(&step.change.path) {
+            database_files.insert((step.root.clone(), path));
+        }
     }
-    if parts.is_empty() {
+    if database_files.is_empty() {
         return;
     }
-    for step in steps.iter_mut().filter(|step| !is_folder(&step.change)) {
-        if parts.contains(&(step.root.clone(), step.change.path.clone())) {
-            skip(step);
+    for step in steps.iter_mut().filter(|step| !step.change.is_of_a_folder()) {
+        if database_files.contains(&(step.root.clone(), step.change.path.clone())) {
+            skip_missing(step);
         }
     }
 }
 
 /// A skipped file stays as it is, but not where its folder goes from one skill to another.
 fn remove_files_of_other_skills(steps: &mut [Step], reversals: &[Reversal]) {
-    let mut folders = BTreeSet::new();
+    let mut handed_over = BTreeSet::new();
     for reversal in reversals {
         for condition in &reversal.conditions {
             if let Condition::Occupied(folder) | Condition::Vacated(folder) = condition {
-                folders.insert((&reversal.root, folder.clone()));
+                handed_over.insert((&reversal.root, folder.clone()));
             }
         }
     }
     for step in steps.iter_mut().filter(|step| step.decision == Decision::SkipMissing) {
         let is_file = step.change.before.as_ref().is_some_and(|node| !node.is_dir());
-        if is_file && step.change.path.ancestors().any(|folder| folders.contains(&(&step.root, folder))) {
+        if is_file && step.change.path.ancestors().any(|folder| handed_over.contains(&(&step.root, folder))) {
             step.decision = Decision::Remove;
             step.change.after = None;
         }
@@ -279,7 +222,7 @@ fn remove_files_of_other_skills(steps: &mut [Step], reversals: &[Reversal]) {
 /// The store will never hold redacted content again, so overwriting or removing it is for good.
 fn guard_redacted_files(state: &State, steps: &mut [Step], options: &Options) {
     for step in steps {
-        let is_redacted = step.change.before.as_ref().and_then(Node::digest).is_some_and(|old| state.is_redacted(&old));
+        let is_redacted = step.change.old_digest().is_some_and(|old| state.is_redacted(&old));
         let goes_ahead = !matches!(step.decision, Decision::SkipMissing | Decision::Conflict(Conflict::Unrecorded));
         if is_redacted && goes_ahead {
             step.decision = if options.force { Decision::Destroy } else { Decision::Conflict(Conflict::Redacted) };
@@ -287,7 +230,8 @@ fn guard_redacted_files(state: &State, steps: &mut [Step], options: &Options) {
     }
 }
 
-fn explain(state: &State, error: Error) -> Error {
+/// Says so if a blob is missing because it was redacted.
+fn blame_redaction(state: &State, error: Error) -> Error {
     match error {
         Error::MissingBlob { digest, path } if state.is_redacted(&digest) => Error::Redacted { digest, path },
         other => other,

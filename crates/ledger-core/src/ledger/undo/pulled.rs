@@ -1,4 +1,4 @@
-//! Keeps a pull out of a skill that has only taken the name of a pulled one.
+//! Keeps a pull, which installs a bundle's release, out of a skill that has only taken the name of a pulled one.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::identity::{Place, PlaceChange};
 use crate::ledger::lineage::lookup_for;
 use crate::plan::reversal::Condition;
 use crate::skill::manifest_of;
-use crate::{Conflict, Event, Ledger, Node, RelPath, Result, Tree, action};
+use crate::{Conflict, Event, Ledger, RelPath, Result, Tree, action};
 
 impl Ledger {
     /// Compares each skill that `request` changes with the one that the last pull left at its place.
@@ -27,8 +27,7 @@ impl Ledger {
         }
         let pulled_at = self.last_pulls(&places).await?;
         let Some(&oldest) = pulled_at.values().min() else { return Ok(()) };
-        let unrecorded = scanned.numbered_unrecorded().map(|(seq, entry)| (seq, entry.clone())).collect();
-        let lineage = self.lineage(&places, oldest, unrecorded).await?;
+        let lineage = self.lineage(&places, oldest, scanned.unrecorded_by_seq()).await?;
         for reversal in &mut request.reversals {
             let Some(place) = reversal.skills.first().map(|skill| Place::new(&reversal.root, skill)) else { continue };
             let Some(pulled) = pulled_at.get(&place).and_then(|seq| lineage.occupant(&place, *seq)) else { continue };
@@ -58,7 +57,7 @@ impl Ledger {
         release: Option<&Tree>,
     ) -> bool {
         let Ok(path) = RelPath::new(manifest_of(&place.path)) else { return false };
-        let manifest_in = |tree: &Tree| tree.get(&path).and_then(Node::digest);
+        let manifest_in = |tree: &Tree| tree.digest_at(&path);
         let Some(present) = manifest_in(scanned.tree(&place.root)) else { return false };
         if release.and_then(manifest_in) == Some(present) {
             return true;
@@ -77,7 +76,9 @@ impl Ledger {
         }
         let mut entries = self.entries(lookup_for(places));
         while let Some((_, entry)) = entries.try_next().await? {
-            if let (action::PULL, Some(seq)) = (&*entry.action, entry.seq) {
+            if entry.action == action::PULL
+                && let Some(seq) = entry.seq
+            {
                 for place in PlaceChange::of(&entry).places() {
                     pulls.entry(place.clone()).or_insert(seq);
                 }

@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use super::request::Request;
 use crate::action::Meaning;
 use crate::backend::Lookup;
-use crate::{Ledger, Omission, OmissionReason, Ref, RelPath, Result, State};
+use crate::{Ledger, Omission, OmissionReason, Ref, Result, State};
 
 impl Ledger {
     /// Sets the refs of `request` to what they were before its targets. One that was set again since stays.
@@ -16,14 +16,13 @@ impl Ledger {
         let mut refs = BTreeMap::<String, Option<Ref>>::new();
         for entry in request.targets.iter().filter(|entry| entry.is_folded()) {
             for (name, old) in &entry.refs_before {
-                let now = refs.get(name).map_or(state.get_ref(name), Option::as_ref);
+                let now = planned_ref(&refs, state, name);
                 let is_as_set = entry.refs.get(name).is_some_and(|set| set.as_ref() == now);
                 let is_held_since = holds.get(name).is_some_and(|hold| entry.seq.is_none_or(|own| own <= *hold));
                 if is_as_set && !is_held_since {
                     refs.insert(name.clone(), old.clone());
                 } else if now != old.as_ref() {
-                    let skill = entry.skill_folder().unwrap_or_else(RelPath::root);
-                    request.omissions.push(Omission::new(OmissionReason::Superseded, &entry.root, &skill));
+                    request.omissions.push(Omission::for_skill_of(entry, OmissionReason::Superseded));
                 }
             }
         }
@@ -56,5 +55,17 @@ impl Ledger {
             }
         }
         Ok(holds)
+    }
+}
+
+/// What the ref `name` will be once `planned` is set.
+pub(super) fn planned_ref<'a>(
+    planned: &'a BTreeMap<String, Option<Ref>>,
+    state: &'a State,
+    name: &str,
+) -> Option<&'a Ref> {
+    match planned.get(name) {
+        Some(value) => value.as_ref(),
+        None => state.get_ref(name),
     }
 }

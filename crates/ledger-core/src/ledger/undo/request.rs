@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::amendment::NewContents;
+use super::goal::{Goal, Undo};
 use super::scanned_roots::ScannedRoots;
-use super::{Goal, Undo};
 use crate::action::Meaning;
 use crate::backend::Backup;
 use crate::identity::{Lineage, Moves, Place, PlaceChange};
 use crate::plan::follow::{OnObstacle, Target, follow};
 use crate::plan::reversal::Reversal;
 use crate::{
-    Decision, Entry, Error, Ledger, NoMatch, Omission, OmissionReason, Origin, Ref, RelPath, Result, Roots, Tree,
-    action,
+    Decision, Entry, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Origin, Ref, RelPath, Result, Roots, Tree,
+    action, printable,
 };
 
 /// All that an undo, a restore or an amendment asks for. Nothing after this knows which of them it was.
@@ -28,17 +28,25 @@ pub(super) struct Request {
     pub(super) targets: Vec<Entry>,
     /// What the planner takes back, newest first.
     pub(super) reversals: Vec<Reversal>,
+    /// Which skill is which before and after.
     pub(super) moves: Moves,
+    /// The refs to set, or with `None` to remove.
     pub(super) refs: BTreeMap<String, Option<Ref>>,
-    /// A skill that must have exactly these files, and is recorded even if none of them changes.
-    pub(super) required: Option<(Place, Tree)>,
+    pub(super) required: Option<RequiredFiles>,
     /// By root, files that are to be there afterwards, whether or not the change touches them.
     pub(super) wanted: Roots,
     pub(super) contents: NewContents,
     /// By root, the files that another writer's backups gave.
     pub(super) backups: BTreeMap<String, Backup>,
+    /// What is known already to be left undone.
     pub(super) omissions: Vec<Omission>,
     pub(super) no_match: Option<NoMatch>,
+}
+
+/// A skill that must have exactly these files, and is recorded even if none of them changes.
+pub(super) struct RequiredFiles {
+    pub(super) skill: Place,
+    pub(super) files: Tree,
 }
 
 impl Request {
@@ -67,7 +75,7 @@ impl Request {
         for reversal in &self.reversals {
             scopes.entry(reversal.root.clone()).or_default().extend(reversal.scope());
         }
-        if let Some((skill, _)) = &self.required {
+        if let Some(RequiredFiles { skill, .. }) = &self.required {
             scopes.entry(skill.root.clone()).or_default().push(skill.path.clone());
         }
         for (root, files) in &self.wanted {
@@ -78,17 +86,27 @@ impl Request {
 
     /// Fails if one of the user's `paths` chose nothing.
     pub(super) fn check_paths(&self, paths: &[RelPath]) -> Result<()> {
-        let is_matched = |path: &&RelPath| self.reversals.iter().any(|reversal| reversal.matched_paths.contains(*path));
-        let has_changes = self.targets.iter().any(|entry| entry.items().next().is_some());
-        let Some(unmatched) = paths.iter().find(|path| has_changes && !is_matched(path)) else { return Ok(()) };
+        if !self.targets.iter().any(Entry::has_items) {
+            return Ok(());
+        }
+        let is_matched = |path: &RelPath| self.reversals.iter().any(|reversal| reversal.matched_paths.contains(path));
+        let Some(unmatched) = paths.iter().find(|path| !is_matched(path)) else { return Ok(()) };
+
         let items = self.targets.iter().flat_map(Entry::items);
-        let files = items.filter(|item| !item.node.as_ref().is_some_and(crate::Node::is_dir));
-        let candidates: BTreeSet<_> = files.map(|item| crate::printable(&item.path).into_owned()).collect();
+        let files = items.filter(|item| !item.node.as_ref().is_some_and(Node::is_dir));
+        let candidates: BTreeSet<_> = files.map(|item| printable(&item.path).into_owned()).collect();
         Err(Error::NotFound {
             kind: "changed path",
             name: unmatched.to_string(),
             candidates: candidates.into_iter().collect(),
         })
+    }
+
+    pub(super) fn check_required_files(&self, scanned: &ScannedRoots) -> Result<()> {
+        let Some(RequiredFiles { skill, files }) = &self.required else { return Ok(()) };
+        let Some(disk) = scanned.disk(&skill.root) else { return Ok(()) };
+        let present = disk.tree.within(&skill.path).filter(|(path, _)| !disk.is_unseen(path));
+        if present.eq(files.iter()) { Ok(()) } else { Err(Error::StalePlan) }
     }
 }
 
@@ -105,35 +123,23 @@ impl From<Entry> for NumberedEntry {
 }
 
 impl Ledger {
-    pub(super) async fn request(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
+    pub(super) async fn resolve(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
         let mut request = match &undo.goal {
-            Goal::Entries(ids) => self.rollback(scanned, self.entries_named(ids).await?, undo).await?,
-            Goal::Batch(id) => self.rollback(scanned, self.entries_of_batch(scanned.state, id).await?, undo).await?,
-            Goal::Session(id) => {
-                let is_a_hold = |entry: &Entry| entry.meaning() == Meaning::Hold;
-                let (holds, entries): (Vec<_>, _) = self.entries_of_session(id).await?.into_iter().partition(is_a_hold);
-                let mut request = self.rollback(scanned, entries, undo).await?;
-                for hold in holds.iter().filter(|hold| is_in_force(hold, scanned)) {
-                    let skill = hold.skill_folder().unwrap_or_else(RelPath::root);
-                    request.omissions.push(Omission::new(OmissionReason::Held, &hold.root, &skill));
-                    request.no_match = None;
-                }
-                request
+            Goal::Entries(ids) => {
+                let entries = self.entries_named(ids).await?;
+                self.rollback_request(scanned, entries, undo).await?
             }
+            Goal::Batch(id) => {
+                let entries = self.entries_of_batch(scanned.state, id).await?;
+                self.rollback_request(scanned, entries, undo).await?
+            }
+            Goal::Session(id) => self.session_request(scanned, id, undo).await?,
             Goal::DeletedSkill(name) => {
                 let deletion = self.deletion_named(scanned, name).await?;
-                self.restore(scanned, vec![deletion], undo, OnObstacle::Conflict).await?
+                self.restore_request(scanned, vec![deletion], undo, OnObstacle::Conflict).await?
             }
-            Goal::LatestDeletions => {
-                let unreadable = scanned.scan_all_roots().await?;
-                let mut deletions = self.latest_deletions(scanned).await?;
-                let no_match = deletions.is_empty().then_some(NoMatch::NoDeletions);
-                deletions.retain(|deletion| scanned.disk(&deletion.entry.root).is_some());
-                let mut request = self.restore(scanned, deletions, undo, OnObstacle::LeaveOut).await?;
-                request.omissions.extend(unreadable);
-                Request { no_match, ..request }
-            }
-            Goal::Rewind(rewind) => self.rewind(scanned, rewind, undo).await?,
+            Goal::LatestDeletions => self.latest_deletions_request(scanned, undo).await?,
+            Goal::Rewind(rewind) => self.rewind_request(scanned, rewind, undo).await?,
             Goal::Amend(amendment) => {
                 let mut request = amendment.request(scanned.state, undo)?;
                 if request.action == action::PULL {
@@ -147,15 +153,47 @@ impl Ledger {
         Ok(request)
     }
 
+    /// Takes back the entries of a session, but for its blocks and quarantines. Only an undo that names one lifts it.
+    async fn session_request(&self, scanned: &ScannedRoots<'_>, id: &str, undo: &Undo) -> Result<Request> {
+        let is_a_hold = |entry: &Entry| entry.meaning() == Meaning::Hold;
+        let (holds, entries): (Vec<_>, _) = self.entries_of_session(id).await?.into_iter().partition(is_a_hold);
+        let mut request = self.rollback_request(scanned, entries, undo).await?;
+        for hold in holds.iter().filter(|hold| is_in_force(hold, scanned)) {
+            request.omissions.push(Omission::for_skill_of(hold, OmissionReason::Held));
+            request.no_match = None;
+        }
+        Ok(request)
+    }
+
+    async fn latest_deletions_request(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
+        let unreadable_roots = scanned.scan_all_roots().await?;
+        let mut deletions = self.latest_deletions(scanned).await?;
+        let has_no_deletions = deletions.is_empty();
+        deletions.retain(|deletion| scanned.disk(&deletion.entry.root).is_some());
+        let mut request = self.restore_request(scanned, deletions, undo, OnObstacle::LeaveOut).await?;
+        request.omissions.extend(unreadable_roots);
+        if has_no_deletions {
+            request.no_match = Some(NoMatch::NoDeletions);
+        }
+        Ok(request)
+    }
+
     /// Takes back `entries`, which are newest first, with the refs that they set.
-    async fn rollback(&self, scanned: &ScannedRoots<'_>, mut entries: Vec<Entry>, undo: &Undo) -> Result<Request> {
+    async fn rollback_request(
+        &self,
+        scanned: &ScannedRoots<'_>,
+        mut entries: Vec<Entry>,
+        undo: &Undo,
+    ) -> Result<Request> {
         let mut request = Request::new(action::ROLLBACK, &undo.origin);
         if undo.options.only_deletions {
             entries.retain(Entry::only_deletes);
-            request.no_match = entries.is_empty().then_some(NoMatch::NoneOnlyDeletes);
+            if entries.is_empty() {
+                request.no_match = Some(NoMatch::NoneOnlyDeletes);
+            }
         }
         let entries = self.with_other_parts(entries).await?;
-        let entries = self.fit_to_undo(entries.into_iter().map(NumberedEntry::from).collect())?;
+        let entries = self.undoable_targets(entries.into_iter().map(NumberedEntry::from).collect())?;
         if entries.is_empty() {
             request.no_match.get_or_insert(NoMatch::NoChanges);
         }
@@ -169,7 +207,7 @@ impl Ledger {
     }
 
     /// Takes back `deletions`, which are newest first. It changes no ref, and so no decision.
-    async fn restore(
+    async fn restore_request(
         &self,
         scanned: &ScannedRoots<'_>,
         deletions: Vec<NumberedEntry>,
@@ -177,7 +215,7 @@ impl Ledger {
         on_obstacle: OnObstacle,
     ) -> Result<Request> {
         let mut request = Request::new(action::RESTORE, &undo.origin);
-        let mut deletions = self.fit_to_undo(deletions)?;
+        let mut deletions = self.undoable_targets(deletions)?;
         let lineage = self.lineage_of(scanned, &deletions).await?;
         for deletion in &mut deletions {
             super::deletions::take_archived_copy(deletion, &lineage, scanned);
@@ -188,19 +226,20 @@ impl Ledger {
 
     /// How the skills of `entries` have fared since the oldest of them, unrecorded changes included.
     async fn lineage_of(&self, scanned: &ScannedRoots<'_>, entries: &[NumberedEntry]) -> Result<Lineage> {
-        let mut known: BTreeMap<u64, Entry> =
-            scanned.numbered_unrecorded().map(|(seq, entry)| (seq, entry.clone())).collect();
+        let mut known = scanned.unrecorded_by_seq();
         let mut places = Vec::new();
         let mut oldest = scanned.state.seq();
         for target in entries {
-            let Some(seq) = followed_seq(target) else { continue };
+            let Some(seq) = seq_to_follow_from(target) else { continue };
             places.extend(PlaceChange::of(&target.entry).places().into_iter().cloned());
             known.insert(seq, target.entry.clone());
             oldest = oldest.min(seq);
         }
-        Ok(self.lineage(&places, oldest, known).await?.with_gap(self.last_gap_after(scanned.state), scanned.state))
+        let lineage = self.lineage(&places, oldest, known).await?;
+        Ok(lineage.with_gap(self.last_gap_after(scanned.state), scanned.state))
     }
 
+    /// Adds to `request` a reversal for each of `entries`, pointed at where its skill will be by then.
     async fn add_reversals(
         &self,
         request: &mut Request,
@@ -210,12 +249,13 @@ impl Ledger {
         undo: &Undo,
         on_obstacle: OnObstacle,
     ) -> Result<()> {
-        request.backups = self.fill_from_backups(entries.iter_mut().map(|target| &mut target.entry).collect()).await?;
-        let mut beside = self.database_parts_beside(scanned, &entries).await?;
+        let to_complete = entries.iter_mut().map(|target| &mut target.entry).collect();
+        request.backups = self.fill_from_backups(to_complete).await?;
+        let mut database_files = self.unchanged_database_files(scanned, &entries).await?;
         let mut targets = Vec::new();
         for target in entries {
-            let beside = target.seq.and_then(|seq| beside.remove(&seq)).unwrap_or_default();
-            targets.push(Target { seq: followed_seq(&target), entry: target.entry, beside });
+            let unchanged_database_files = target.seq.and_then(|seq| database_files.remove(&seq)).unwrap_or_default();
+            targets.push(Target { seq: seq_to_follow_from(&target), entry: target.entry, unchanged_database_files });
         }
         let roots = self.tree.roots();
         // The state still has the skills of a root that is no longer tracked.
@@ -224,7 +264,7 @@ impl Ledger {
         if let Some(reversal) = followed.reversals.iter().find(|reversal| !roots.contains(&reversal.root)) {
             return Err(super::targets::untracked(&reversal.id, &reversal.root));
         }
-        targets.retain(|target| target.seq.is_none_or(|seq| !followed.spared.contains(&seq)));
+        targets.retain(|target| target.seq.is_none_or(|seq| !followed.left_out.contains(&seq)));
         request.targets = targets.into_iter().map(|target| target.entry).collect();
         if let Some(newest) = request.targets.first() {
             request.subject = (newest.root.clone(), newest.skill.clone());
@@ -236,12 +276,15 @@ impl Ledger {
     }
 }
 
-/// Another writer's rows are no part of the state, so one that adds or removes a skill says nothing of where it is.
-/// And whoever asks for a replaced skill wants it at its place, whatever history guesses about its successor.
-fn followed_seq(target: &NumberedEntry) -> Option<u64> {
-    let is_followed = match PlaceChange::of(&target.entry) {
-        PlaceChange::Stays(_) => target.entry.items().next().is_some(),
-        _ => !target.entry.imported && target.entry.meaning() != Meaning::Replaced,
+/// The `seq` from which the target's skill is followed, or `None` if it is undone at the paths that it names.
+fn seq_to_follow_from(target: &NumberedEntry) -> Option<u64> {
+    let entry = &target.entry;
+    let is_followed = if matches!(PlaceChange::of(entry), PlaceChange::Stays(_)) {
+        entry.has_items()
+    } else {
+        // Another writer's rows are no part of the state, so one that adds or removes a skill says nothing of where
+        // that is. And whoever asks for a replaced skill wants it at its place, whatever became of its successor.
+        !entry.imported && entry.meaning() != Meaning::Replaced
     };
     if is_followed { target.seq } else { None }
 }

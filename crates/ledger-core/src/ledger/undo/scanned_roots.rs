@@ -1,21 +1,27 @@
-//! The roots as an undo knows them. It looks at no more than it has to, and hashes afresh what it touches.
+//! The roots as an undo knows them.
+//!
+//! Scanning every root would make each undo slow. So a root is taken to be as recorded, and only the paths that the
+//! undo touches are hashed. If one of those has changed, the whole root is scanned to find all that is unrecorded.
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use tracing::debug;
 
 use crate::backend::Scope;
 use crate::identity::Place;
 use crate::ledger::changes::RootsOnDisk;
 use crate::plan::disk::RootOnDisk;
-use crate::{Entry, Ledger, Node, Omission, OmissionReason, RelPath, Result, State, Tree};
+use crate::{Entry, Ledger, Omission, RelPath, Result, State, Tree};
 
 pub(super) struct ScannedRoots<'a> {
     ledger: &'a Ledger,
     pub(super) state: &'a State,
     /// Roots that were scanned whole.
-    whole: RootsOnDisk,
+    fully_scanned: RootsOnDisk,
     /// Roots that are as recorded wherever they were hashed, and are taken to be so elsewhere.
-    assumed: RootsOnDisk,
-    hashed: BTreeMap<String, Hashed>,
+    assumed_as_recorded: RootsOnDisk,
+    /// By root, what need not be hashed again.
+    hashed: BTreeMap<String, FreshlyHashed>,
     /// The entries that would record the scanned roots as they are. Each has its id already.
     pub(super) unrecorded: Vec<Entry>,
     /// The roots that cannot be opened, once all have been tried.
@@ -24,7 +30,7 @@ pub(super) struct ScannedRoots<'a> {
 
 /// The part of a root that was read without the stat cache, and the files there.
 #[derive(Default)]
-struct Hashed {
+struct FreshlyHashed {
     scope: BTreeSet<RelPath>,
     files: Tree,
 }
@@ -34,32 +40,38 @@ impl<'a> ScannedRoots<'a> {
         Self {
             ledger,
             state,
-            whole: RootsOnDisk::new(),
-            assumed: RootsOnDisk::new(),
+            fully_scanned: RootsOnDisk::new(),
+            assumed_as_recorded: RootsOnDisk::new(),
             hashed: BTreeMap::new(),
             unrecorded: Vec::new(),
             unreadable: None,
         }
     }
 
-    /// `None` for a root that has not been looked at.
+    /// `None` for a root that has not been scanned at all.
     pub(super) fn disk(&self, root: &str) -> Option<&RootOnDisk> {
-        self.whole.get(root).or(self.assumed.get(root))
+        self.fully_scanned.get(root).or(self.assumed_as_recorded.get(root))
     }
 
+    /// What `root` holds: as it was scanned, or else as it was recorded.
     pub(super) fn tree(&self, root: &str) -> &Tree {
         self.disk(root).map_or(self.state.tree(root), |disk| &disk.tree)
     }
 
-    /// Whether there is a skill at `place`, be it within another.
+    /// Whether there is a skill at `place`, even one within another skill.
     pub(super) fn has_skill(&self, place: &Place) -> bool {
         self.tree(&place.root).could_be_skill(&place.path)
     }
 
-    /// The entries of the drift, each with the `seq` that it would get.
+    /// The unrecorded entries, each with the `seq` that it would get.
     pub(super) fn numbered_unrecorded(&self) -> impl DoubleEndedIterator<Item = (u64, &Entry)> {
         let first = self.state.seq().saturating_add(1);
         self.unrecorded.iter().enumerate().map(move |(index, entry)| (first.saturating_add(index as u64), entry))
+    }
+
+    /// The unrecorded entries by that `seq`, as a lineage takes them.
+    pub(super) fn unrecorded_by_seq(&self) -> BTreeMap<u64, Entry> {
+        self.numbered_unrecorded().map(|(seq, entry)| (seq, entry.clone())).collect()
     }
 
     /// Scans every root, once, and returns those that cannot be opened.
@@ -70,30 +82,30 @@ impl<'a> ScannedRoots<'a> {
         let mut unreadable = Vec::new();
         for root in self.ledger.tree.roots() {
             match self.ledger.scan_root(self.state, &root).await {
-                Ok(disk) => _ = self.whole.insert(root, disk),
-                Err(error) => {
-                    let reason = OmissionReason::RootUnreadable(error.to_string());
-                    unreadable.push(Omission::new(reason, &root, &RelPath::root()));
+                Ok(disk) => {
+                    self.fully_scanned.insert(root, disk);
                 }
+                Err(error) => unreadable.push(Omission::unreadable_root(&root, &error)),
             }
         }
-        self.find_drift().await?;
+        self.find_unrecorded().await?;
         self.unreadable = Some(unreadable.clone());
         Ok(unreadable)
     }
 
-    /// Hashes afresh what `scopes` cover. Returns whether all was as the scanned had it. If not, the scanned has
-    /// learned better, and whatever was worked out from it is out of date.
+    /// Hashes afresh the paths that `scopes` give for each root. Returns whether all were as believed. If not, this
+    /// now knows better, and whatever was worked out from it is out of date.
     pub(super) async fn confirm(&mut self, scopes: BTreeMap<String, Vec<RelPath>>) -> Result<bool> {
         let mut is_confirmed = true;
         for (root, wanted) in scopes {
             if !self.confirm_root(&root, wanted).await? {
+                debug!(root, "a path of the undo has changed, so its whole root is scanned");
                 is_confirmed = false;
-                self.scan_whole(&root).await?;
+                self.scan_fully(&root).await?;
             }
         }
         if !is_confirmed {
-            self.find_drift().await?;
+            self.find_unrecorded().await?;
         }
         Ok(is_confirmed)
     }
@@ -107,36 +119,40 @@ impl<'a> ScannedRoots<'a> {
         }
         let scope = outermost(wanted);
         let believed = self.tree(root);
-        let part = RootOnDisk::new(believed, self.ledger.tree.scan(root, &Scope::Fresh(scope.clone())).await?);
-        let is_known = self.state.trees.contains_key(root) || self.whole.contains_key(root);
-        let agrees = is_known && believed.restrict(&scope).diff(&part.tree).is_empty();
+        let fresh = RootOnDisk::new(believed, self.ledger.tree.scan(root, &Scope::Fresh(scope.clone())).await?);
+        // Nothing can be assumed of a root that was neither recorded nor scanned.
+        let is_known = self.state.trees.contains_key(root) || self.fully_scanned.contains_key(root);
+        let agrees = is_known && believed.restrict(&scope).diff(&fresh.tree).is_empty();
 
         let hashed = self.hashed.entry(root.into()).or_default();
         hashed.scope.extend(scope);
-        for (path, node) in part.tree.iter().filter(|(_, node)| node.digest().is_some()) {
+        for (path, node) in fresh.tree.iter().filter(|(_, node)| node.digest().is_some()) {
             hashed.files.set(path, Some(node.clone()));
         }
-        if agrees && !self.whole.contains_key(root) {
+        if agrees && !self.fully_scanned.contains_key(root) {
             let recorded = || RootOnDisk::assumed(self.state.tree(root).clone());
-            self.assumed.entry(root.into()).or_insert_with(recorded).add_unseen(part);
+            self.assumed_as_recorded.entry(root.into()).or_insert_with(recorded).add_unseen(fresh);
         }
         Ok(agrees)
     }
 
     /// A quick scan may miss a write through a memory map, so what was hashed afresh overrules it.
-    async fn scan_whole(&mut self, root: &str) -> Result<()> {
+    async fn scan_fully(&mut self, root: &str) -> Result<()> {
         let mut disk = self.ledger.scan_root(self.state, root).await?;
-        for (path, node) in self.hashed.get(root).into_iter().flat_map(|hashed| hashed.files.iter()) {
-            if disk.tree.get(path).and_then(Node::digest).is_some() && !disk.is_unseen(path) {
-                disk.tree.set(path, Some(node.clone()));
+        if let Some(hashed) = self.hashed.get(root) {
+            for (path, node) in hashed.files.iter() {
+                if disk.tree.digest_at(path).is_some() && !disk.is_unseen(path) {
+                    disk.tree.set(path, Some(node.clone()));
+                }
             }
         }
-        self.whole.insert(root.into(), disk);
+        self.fully_scanned.insert(root.into(), disk);
         Ok(())
     }
 
-    async fn find_drift(&mut self) -> Result<()> {
-        self.unrecorded = self.ledger.find_changes(self.state, &mut self.whole, &self.ledger.unclaimed_origin()).await;
+    async fn find_unrecorded(&mut self) -> Result<()> {
+        let origin = self.ledger.unclaimed_origin();
+        self.unrecorded = self.ledger.find_changes(self.state, &mut self.fully_scanned, &origin).await;
         self.ledger.fill_deletions(&mut self.unrecorded).await?;
         for entry in &mut self.unrecorded {
             entry.id = self.ledger.new_id().as_str().into();

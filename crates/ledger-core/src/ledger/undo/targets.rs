@@ -1,4 +1,4 @@
-//! Finds the entries that a rollback is about.
+//! Finds the entries that a rollback is about. Every list of them here is newest first.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,35 +7,44 @@ use futures::TryStreamExt;
 use super::request::NumberedEntry;
 use crate::action::Meaning;
 use crate::backend::Lookup;
-use crate::identity::{Place, PlaceChange};
+use crate::identity::PlaceChange;
+use crate::ledger::history::MAX_CANDIDATES;
 use crate::plan::split::join;
 use crate::{Entry, EntryId, Error, Filter, Ledger, Result, State};
 
 impl Ledger {
-    /// Newest first, as all of these are.
     pub(super) async fn entries_named(&self, ids: &[String]) -> Result<Vec<Entry>> {
-        let mut found = BTreeMap::new();
+        let mut by_position = BTreeMap::new();
         for id in ids {
-            found.extend([self.find(id).await?]);
+            let (position, entry) = self.find(id).await?;
+            by_position.insert(position, entry);
         }
-        Ok(found.into_values().rev().collect())
+        Ok(by_position.into_values().rev().collect())
     }
 
     pub(super) async fn entries_of_session(&self, id: &str) -> Result<Vec<Entry>> {
-        self.all_of("session", id, Filter { session: Some(id.into()), ..Filter::default() }).await
+        self.entries_passing("session", id, Filter { session: Some(id.into()), ..Filter::default() }).await
     }
 
     pub(super) async fn entries_of_batch(&self, state: &State, id: &str) -> Result<Vec<Entry>> {
         let batch = self.whole_batch_id(state, id).await?;
-        let listed = self.all_of("batch", id, Filter { batch: Some(batch.clone()), ..Filter::default() }).await;
-        let trimmed = trimmed_deletions(state, &batch, listed.iter().flatten());
-        match listed {
-            Err(Error::NotFound { .. }) if !trimmed.is_empty() => Ok(trimmed),
-            listed => Ok([listed?, trimmed].concat()),
+        let filter = Filter { batch: Some(batch.clone()), ..Filter::default() };
+        match self.entries_passing("batch", id, filter).await {
+            Ok(listed) => {
+                let trimmed = trimmed_deletions(state, &batch, &listed);
+                Ok([listed, trimmed].concat())
+            }
+            Err(not_found @ Error::NotFound { .. }) => {
+                let trimmed = trimmed_deletions(state, &batch, &[]);
+                if trimmed.is_empty() { Err(not_found) } else { Ok(trimmed) }
+            }
+            Err(error) => Err(error),
         }
     }
 
-    async fn all_of(&self, kind: &'static str, name: &str, filter: Filter) -> Result<Vec<Entry>> {
+    /// The entries of the session or batch `name`. Baselines cannot be undone, so they are left out. If there is
+    /// nothing else they stay, so that the refusal says why.
+    async fn entries_passing(&self, kind: &'static str, name: &str, filter: Filter) -> Result<Vec<Entry>> {
         let mut entries: Vec<Entry> = self.history(filter).await?.try_collect().await?;
         if entries.is_empty() {
             return Err(Error::NotFound { kind, name: name.into(), candidates: Vec::new() });
@@ -46,6 +55,7 @@ impl Ledger {
         Ok(entries)
     }
 
+    /// The batch that has this id, or the only one whose id starts like it.
     async fn whole_batch_id(&self, state: &State, id: &str) -> Result<String> {
         let exact = Filter { batch: Some(id.into()), ..Filter::default() };
         if id.is_empty() {
@@ -66,7 +76,7 @@ impl Ledger {
             return Ok(id.into());
         }
         if batches.len() > 1 {
-            let candidates = batches.into_iter().take(20).collect();
+            let candidates = batches.into_iter().take(MAX_CANDIDATES).collect();
             return Err(Error::Ambiguous { kind: "batch", name: id.into(), candidates });
         }
         Ok(batches.pop_first().unwrap_or(id.into()))
@@ -75,85 +85,127 @@ impl Ledger {
     /// Some changes take several entries of one batch: a move to another root, and one too large for a line.
     /// Any of those stands for all of them.
     pub(super) async fn with_other_parts(&self, mut entries: Vec<Entry>) -> Result<Vec<Entry>> {
-        let mut wanted = BTreeMap::<String, BTreeSet<String>>::new();
+        let mut keys_by_batch = BTreeMap::<String, BTreeSet<String>>::new();
         for entry in entries.iter().filter(|entry| entry.is_folded()) {
             for key in shared_keys(entry) {
-                wanted.entry(entry.batch.clone()).or_default().insert(key);
+                keys_by_batch.entry(entry.batch.clone()).or_default().insert(key);
             }
         }
-        if wanted.is_empty() {
+        if keys_by_batch.is_empty() {
             return Ok(entries);
         }
+
         let mut chosen: BTreeSet<EntryId> = entries.iter().map(|entry| entry.id.clone()).collect();
-        for (batch, mut keys) in wanted {
+        for (batch, keys) in keys_by_batch {
             let filter = Filter { batch: Some(batch), ..Filter::default() };
             let siblings: Vec<Entry> = self.history(filter).await?.try_collect().await?;
-            // A part leads to the first part, that to the other half of its move, and that to its own parts.
-            let mut known = 0;
-            while known < chosen.len() {
-                known = chosen.len();
-                for sibling in &siblings {
-                    let own = shared_keys(sibling);
-                    if own.iter().any(|key| keys.contains(key)) && chosen.insert(sibling.id.clone()) {
-                        keys.extend(own);
-                        entries.push(sibling.clone());
-                    }
-                }
-            }
+            entries.extend(choose_linked(&siblings, keys, &mut chosen));
         }
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
-        let mut halves = BTreeMap::<(&str, String), Vec<&Entry>>::new();
-        for entry in entries.iter().filter(|entry| entry.is_folded()) {
-            if let Some(key) = move_key(entry) {
-                halves.entry((&entry.batch, key)).or_default().push(entry);
-            }
-        }
-        match halves.values().find(|halves| halves.len() < 2) {
-            Some(lone) => Err(incomplete(&lone[0].id)),
-            None => Ok(entries),
-        }
+        check_moves_are_whole(&entries)?;
+        Ok(entries)
     }
 
     /// Refuses what cannot be undone, makes one entry of a change in parts, and drops what changed nothing.
-    pub(super) fn fit_to_undo(&self, targets: Vec<NumberedEntry>) -> Result<Vec<NumberedEntry>> {
+    pub(super) fn undoable_targets(&self, targets: Vec<NumberedEntry>) -> Result<Vec<NumberedEntry>> {
         let roots = self.tree.roots();
-        let (parts, mut targets): (Vec<_>, Vec<_>) =
-            targets.into_iter().partition(|target| target.entry.is_continuation());
-        for NumberedEntry { entry: part, .. } in parts {
-            let first = targets.iter_mut().find(|target| part.continues() == Some(target.entry.id.as_str()));
-            join(&mut first.ok_or_else(|| incomplete(&part.id))?.entry, &part);
-        }
+        let mut targets = with_parts_joined(targets)?;
         for NumberedEntry { entry, .. } in &mut targets {
-            let id = &entry.id;
-            match entry.meaning() {
-                Meaning::Baseline => {
-                    return Err(Error::Invalid(format!("{id} is a baseline: nothing is known from before it")));
-                }
-                Meaning::Repair if entry.items().next().is_some() => {
-                    return Err(Error::Invalid(format!("{id} is a repair of the log, and changed no file")));
-                }
-                _ => {}
-            }
-            entry.items().try_for_each(|item| item.checked().map(|_| ()))?;
-            if let ([only], "") = (&roots[..], &*entry.root) {
-                entry.root.clone_from(only);
+            check_undoable(entry)?;
+            // Another writer's row may name no root.
+            if let [only_root] = &roots[..]
+                && entry.root.is_empty()
+            {
+                entry.root.clone_from(only_root);
             }
         }
-        targets.retain(|NumberedEntry { entry, .. }| entry.items().next().is_some() || !entry.refs_before.is_empty());
+        targets.retain(|target| target.entry.has_items() || !target.entry.refs_before.is_empty());
         Ok(targets)
     }
 }
 
-/// What the entries of one change have in common, if there are several.
+/// Makes one entry of each change that was too large for a line.
+fn with_parts_joined(targets: Vec<NumberedEntry>) -> Result<Vec<NumberedEntry>> {
+    let (later_parts, mut targets): (Vec<_>, Vec<_>) =
+        targets.into_iter().partition(|target| target.entry.is_continuation());
+    for NumberedEntry { entry: part, .. } in later_parts {
+        let first_part = targets.iter_mut().find(|target| part.continues() == Some(target.entry.id.as_str()));
+        let Some(first_part) = first_part else { return Err(incomplete(&part.id)) };
+        join(&mut first_part.entry, &part);
+    }
+    Ok(targets)
+}
+
+fn check_undoable(entry: &Entry) -> Result<()> {
+    let id = &entry.id;
+    if entry.meaning() == Meaning::Baseline {
+        return Err(Error::Invalid(format!("{id} is a baseline: nothing is known from before it")));
+    }
+    if entry.meaning() == Meaning::Repair && entry.has_items() {
+        return Err(Error::Invalid(format!("{id} is a repair of the log, and changed no file")));
+    }
+    for item in entry.items() {
+        item.checked()?;
+    }
+    Ok(())
+}
+
+/// The `siblings` that are not `chosen` yet and that `keys` lead to. They are chosen from then on.
+///
+/// A part leads to the first part, that to the other half of its move, and that to its own parts.
+fn choose_linked(siblings: &[Entry], mut keys: BTreeSet<String>, chosen: &mut BTreeSet<EntryId>) -> Vec<Entry> {
+    let mut linked = Vec::new();
+    loop {
+        let count_before = linked.len();
+        for sibling in siblings {
+            let own_keys = shared_keys(sibling);
+            if !chosen.contains(&sibling.id) && own_keys.iter().any(|key| keys.contains(key)) {
+                chosen.insert(sibling.id.clone());
+                keys.extend(own_keys);
+                linked.push(sibling.clone());
+            }
+        }
+        if linked.len() == count_before {
+            return linked;
+        }
+    }
+}
+
+/// Fails if `entries` have only one half of a move that took two.
+fn check_moves_are_whole(entries: &[Entry]) -> Result<()> {
+    let mut halves_by_move = BTreeMap::<(&str, String), Vec<&Entry>>::new();
+    for entry in entries.iter().filter(|entry| entry.is_folded()) {
+        if let Some(key) = move_key(entry) {
+            halves_by_move.entry((&entry.batch, key)).or_default().push(entry);
+        }
+    }
+    for halves in halves_by_move.values() {
+        if let [lone_half] = halves[..] {
+            return Err(incomplete(&lone_half.id));
+        }
+    }
+    Ok(())
+}
+
+/// What the entries of one change have in common, if there are several: the id of the first part, and where
+/// their move starts.
 fn shared_keys(entry: &Entry) -> Vec<String> {
-    let first_part = entry.continues().or(entry.parts().map(|_| entry.id.as_str()));
-    first_part.map(String::from).into_iter().chain(move_key(entry)).collect()
+    let mut keys = Vec::new();
+    if let Some(first_part) = entry.continues() {
+        keys.push(first_part.into());
+    } else if entry.parts().is_some() {
+        keys.push(entry.id.to_string());
+    }
+    if let Some(key) = move_key(entry) {
+        keys.push(key);
+    }
+    keys
 }
 
 /// The `root:path` that a move in two entries starts from.
 fn move_key(entry: &Entry) -> Option<String> {
     match PlaceChange::of(entry) {
-        PlaceChange::Leaves(place) => entry.left_for().map(|_| Place::name(&place)),
+        PlaceChange::Leaves(place) if entry.left_for().is_some() => Some(place.name()),
         PlaceChange::Arrives(_) if entry.returns().is_none() => entry.came_from().map(String::from),
         _ => None,
     }
@@ -168,10 +220,10 @@ pub(super) fn untracked(id: &EntryId, root: &str) -> Error {
 }
 
 /// The deletions of `batch` that the log no longer lists. The state keeps them through any trim.
-pub(super) fn trimmed_deletions<'a>(state: &State, batch: &str, listed: impl Iterator<Item = &'a Entry>) -> Vec<Entry> {
-    let listed: BTreeSet<_> = listed.map(|entry| &entry.id).collect();
-    let mut rest: Vec<_> =
+pub(super) fn trimmed_deletions(state: &State, batch: &str, listed: &[Entry]) -> Vec<Entry> {
+    let listed: BTreeSet<_> = listed.iter().map(|entry| &entry.id).collect();
+    let mut trimmed: Vec<_> =
         state.deletions().filter(|entry| entry.batch == batch && !listed.contains(&entry.id)).cloned().collect();
-    rest.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
-    rest
+    trimmed.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
+    trimmed
 }

@@ -1,0 +1,114 @@
+//! What a caller asks an undo to do.
+
+use super::Amendment;
+use super::rewind::Rewind;
+use crate::plan::reversal::Options;
+use crate::{Digest, Origin, RelPath, Roots};
+
+#[derive(Clone, Debug)]
+pub(super) enum Goal {
+    Entries(Vec<String>),
+    Session(String),
+    Batch(String),
+    DeletedSkill(String),
+    LatestDeletions,
+    Rewind(Rewind),
+    Amend(Box<Amendment>),
+}
+
+/// What to take back, and how.
+#[derive(Clone, Debug)]
+pub struct Undo {
+    pub(super) goal: Goal,
+    pub(super) origin: Origin,
+    pub(super) options: Options,
+    /// The fingerprint of the plan that the user agreed to.
+    pub(super) expecting: Option<Digest>,
+}
+
+impl Undo {
+    fn new(goal: Goal) -> Self {
+        Self { goal, origin: Origin::default(), options: Options::default(), expecting: None }
+    }
+
+    /// The entries with these ids, which may be shortened.
+    pub fn entries(ids: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self::new(Goal::Entries(ids.into_iter().map(|id| id.to_string()).collect()))
+    }
+
+    /// Every entry of an agent's session, but for blocks and quarantines.
+    pub fn session(id: &str) -> Self {
+        Self::new(Goal::Session(id.into()))
+    }
+
+    /// Every entry of one scan or command. The id may be shortened.
+    pub fn batch(id: &str) -> Self {
+        Self::new(Goal::Batch(id.into()))
+    }
+
+    /// The deletion of a skill, so that its last whole version comes back.
+    pub fn deleted_skill(name: &str) -> Self {
+        Self::new(Goal::DeletedSkill(name.into()))
+    }
+
+    /// The latest unbroken run of batches that only delete.
+    pub fn latest_deletions() -> Self {
+        Self::new(Goal::LatestDeletions)
+    }
+
+    /// Whatever keeps these roots, or just one skill in them, from being exactly so.
+    pub fn rewind(to: Roots, skill: Option<&str>) -> Self {
+        Self::new(Goal::Rewind(Rewind { then: to, skill: skill.map(String::from), seq: None }))
+    }
+
+    /// Like [`rewind`](Self::rewind), where `to` is this ledger's state just after the entry `seq`. History
+    /// then tells which skill is which, also where names have been reused since.
+    pub fn rewind_to_seq(to: Roots, seq: u64, skill: Option<&str>) -> Self {
+        Self::new(Goal::Rewind(Rewind { then: to, skill: skill.map(String::from), seq: Some(seq) }))
+    }
+
+    /// Not an undo, but a change that is made as carefully as one.
+    pub fn amend(amendment: Amendment) -> Self {
+        Self::new(Goal::Amend(amendment.into()))
+    }
+
+    /// Who is undoing.
+    pub fn by(self, origin: Origin) -> Self {
+        Self { origin, ..self }
+    }
+
+    /// Takes the old version where there is a conflict. What it overwrites stays in the log, unless that was redacted.
+    pub fn force(mut self, force: bool) -> Self {
+        self.options.force = force;
+        self
+    }
+
+    /// Leaves out the files that a deletion lists as filled.
+    pub fn exact(mut self, exact: bool) -> Self {
+        self.options.exact = exact;
+        self
+    }
+
+    /// Leaves out the entries that do more than delete and, unless forced, the skills that exist again.
+    pub fn only_deletions(mut self, only_deletions: bool) -> Self {
+        self.options.only_deletions = only_deletions;
+        self
+    }
+
+    /// Leaves a file as it is where its old content is lost or redacted, rather than refuse.
+    pub fn skip_missing(mut self, skip_missing: bool) -> Self {
+        self.options.skip_missing = skip_missing;
+        self
+    }
+
+    /// Only this path, relative to the root or the skill. It may be called again for more.
+    pub fn path(mut self, path: RelPath) -> Self {
+        self.options.paths.push(path);
+        self
+    }
+
+    /// Refuses with [`Error::StalePlan`] unless the plan still has this [`Plan::fingerprint`].
+    pub fn expecting(self, fingerprint: Digest) -> Self {
+        Self { expecting: Some(fingerprint), ..self }
+    }
+}
