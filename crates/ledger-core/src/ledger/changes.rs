@@ -1,32 +1,38 @@
-//! Looks at the roots, and turns how they differ from the recorded state into entries.
+//! Scans the roots, and turns how they differ from the recorded state into entries.
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use tracing::debug;
 
 use super::Ledger;
 use crate::backend::{Scope, SkipReason};
 use crate::identity::{ManifestAt, Matcher, Moves, Place, PlaceChange, Wording};
 use crate::plan::describe::{Difference, baseline, describe_all};
 use crate::plan::disk::RootOnDisk;
-use crate::{Change, Content, Digest, Entry, Event, Node, Origin, RelPath, Result, State};
+use crate::{Change, Content, Digest, Entry, Event, Origin, RelPath, Result, State};
 
 /// Roots by name, as they were found.
 pub(super) type RootsOnDisk = BTreeMap<String, RootOnDisk>;
 
 impl Ledger {
+    /// Scans a whole root, and reports each path that it could not read.
     pub(super) async fn scan_root(&self, state: &State, root: &str) -> Result<RootOnDisk> {
         let scan = self.tree.scan(root, &Scope::Quick).await?;
+        debug!(root, paths = scan.tree.len(), skipped = scan.skipped.len(), "scanned a root");
         for skipped in scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored) {
             self.notify(Event::Skipped(root.into(), skipped.clone()));
         }
         Ok(RootOnDisk::new(state.tree(root), scan))
     }
 
-    /// A root that cannot be read is left out, with a warning.
+    /// Scans every root. One that cannot be read is left out, with a warning.
     pub(super) async fn scan_all_roots(&self, state: &State) -> RootsOnDisk {
         let mut disks = RootsOnDisk::new();
         for root in self.tree.roots() {
             match self.scan_root(state, &root).await {
-                Ok(disk) => _ = disks.insert(root, disk),
+                Ok(disk) => {
+                    disks.insert(root, disk);
+                }
                 Err(error) => self.notify(Event::Warning(format!("root {root} is left out: {error}"))),
             }
         }
@@ -62,8 +68,7 @@ impl Ledger {
         root: &str,
         changes: impl Iterator<Item = &Change>,
     ) -> Result<Vec<RelPath>> {
-        let is_folder = |node: &Option<Node>| node.as_ref().is_some_and(Node::is_dir);
-        let removed = changes.filter(|change| is_folder(&change.before) && !is_folder(&change.after));
+        let removed = changes.filter(|change| change.removes_a_folder());
         let folders: Vec<_> = removed.map(|change| change.path.clone()).collect();
         if folders.is_empty() { Ok(folders) } else { self.tree.mount_points(root, &folders).await }
     }
@@ -119,12 +124,12 @@ pub(super) fn with_related(entries: Vec<Entry>, is_wanted: impl Fn(&Entry) -> bo
             entries_at.entry(name).or_default().push(index);
         }
     }
-    let mut waiting = Vec::from_iter(chosen.iter().copied());
-    while let Some(index) = waiting.pop() {
+    let mut to_visit = Vec::from_iter(chosen.iter().copied());
+    while let Some(index) = to_visit.pop() {
         for name in names_of(&entries[index]) {
             for related in entries_at.remove(&name).unwrap_or_default() {
                 if chosen.insert(related) {
-                    waiting.push(related);
+                    to_visit.push(related);
                 }
             }
         }

@@ -9,7 +9,9 @@ use futures::{StreamExt, TryStreamExt};
 use super::Ledger;
 use crate::backend::{BlobStore, ByteStream};
 use crate::plan::describe::describe;
-use crate::{Change, Content, DiffLine, Digest, Entry, Error, FileDiff, Node, Origin, RelPath, Result, Roots, limits};
+use crate::{
+    Change, Content, DiffLine, Digest, Entry, Error, Event, FileDiff, Node, Origin, RelPath, Result, Roots, limits,
+};
 
 impl Entry {
     /// What differs between two moments, as one unrecorded entry for each skill. A root that only
@@ -24,17 +26,20 @@ impl Ledger {
     /// The changes of `entry` with their contents, one path at a time. For an entry that is not
     /// recorded, new contents come from its root.
     pub fn diffs<'a>(&'a self, entry: &'a Entry) -> BoxStream<'a, Result<FileDiff>> {
-        let load = move |(Change { path, before, after }, moved_from): (Change, Option<RelPath>)| async move {
-            let digests = [&before, &after].map(|node| node.as_ref().and_then(Node::digest));
-            let (old, new) = if digests[0].is_some() && digests[0] == digests[1] {
-                (Content::EMPTY, Content::EMPTY)
-            } else {
-                let on_disk = entry.seq.is_none().then_some((entry.root.as_str(), &path));
-                (self.content_of(before.as_ref(), None).await?, self.content_of(after.as_ref(), on_disk).await?)
-            };
-            Ok(FileDiff { path, moved_from, before, after, old, new })
-        };
-        futures::stream::iter(pair_renames(entry.changes())).then(load).boxed()
+        futures::stream::iter(pair_renames(entry.changes())).then(|change| self.load_diff(entry, change)).boxed()
+    }
+
+    async fn load_diff(&self, entry: &Entry, shown: ShownChange) -> Result<FileDiff> {
+        let ShownChange { change, moved_from } = shown;
+        let is_same_content = change.old_digest().is_some() && change.old_digest() == change.new_digest();
+        let Change { path, before, after } = change;
+        let mut diff = FileDiff { path, moved_from, before, after, old: Content::EMPTY, new: Content::EMPTY };
+        if !is_same_content {
+            let on_disk = if entry.seq.is_none() { Some((entry.root.as_str(), &diff.path)) } else { None };
+            diff.old = self.content_of(diff.before.as_ref(), None).await?;
+            diff.new = self.content_of(diff.after.as_ref(), on_disk).await?;
+        }
+        Ok(diff)
     }
 
     /// The content with this digest, as far as it can be shown.
@@ -49,7 +54,7 @@ impl Ledger {
                 Err(Error::MissingBlob { .. }) => Ok(Content::Unavailable("content not in this store")),
                 Err(Error::CorruptBlob { .. }) => Ok(Content::Unavailable("its blob is corrupt")),
                 Err(unreadable @ (Error::Backend { .. } | Error::Invalid(_))) => {
-                    self.notify(crate::Event::Warning(unreadable.to_string()));
+                    self.notify(Event::Warning(unreadable.to_string()));
                     Ok(Content::Unavailable("its content cannot be read now"))
                 }
                 other => other,
@@ -74,6 +79,7 @@ impl Ledger {
         stored_content(&*self.blobs, digest, name).await
     }
 
+    /// Whether `entry` has `text` in its message, in a path, or in a line that it adds or removes.
     pub(super) async fn mentions(&self, entry: &Entry, text: &str) -> Result<bool> {
         let any_case = !text.contains(char::is_uppercase);
         let holds = |bytes: &[u8]| {
@@ -89,9 +95,10 @@ impl Ledger {
         while let Some(diff) = diffs.try_next().await? {
             let changed =
                 |line: &DiffLine| matches!(line, DiffLine::Added(line) | DiffLine::Removed(line) if holds(line));
-            if [&diff.old, &diff.new].iter().any(|side| side.text().is_some_and(|text| holds(text)))
-                && diff.hunks(0).iter().any(|hunk| hunk.lines.iter().any(changed))
-            {
+            // Searching the two sides costs much less than comparing them.
+            let is_on_either_side =
+                [&diff.old, &diff.new].iter().any(|side| side.text().is_some_and(|text| holds(text)));
+            if is_on_either_side && diff.hunks(0).iter().any(|hunk| hunk.lines.iter().any(changed)) {
                 return Ok(true);
             }
         }
@@ -115,27 +122,39 @@ async fn read_bounded(mut pieces: ByteStream, digest: &Digest) -> Result<Option<
             return Ok(Some(Content::TooLarge));
         }
     }
-    Ok((Digest::of(&bytes) == *digest).then(|| Content::of(Bytes::from(bytes))))
+    if Digest::of(&bytes) != *digest {
+        return Ok(None);
+    }
+    Ok(Some(Content::of(Bytes::from(bytes))))
 }
 
-/// Joins a file that left with an equal one that arrived.
-fn pair_renames(changes: Vec<Change>) -> Vec<(Change, Option<RelPath>)> {
-    let mut left = BTreeMap::<Digest, BTreeSet<(&[u8], usize)>>::new();
+/// A change as a diff shows it.
+struct ShownChange {
+    change: Change,
+    moved_from: Option<RelPath>,
+}
+
+/// Joins a file that left with an equal one that arrived. Among equal files, one of the same name is preferred.
+fn pair_renames(changes: Vec<Change>) -> Vec<ShownChange> {
+    // By content, the name and the index of each file that left.
+    let mut departures = BTreeMap::<Digest, BTreeSet<(&[u8], usize)>>::new();
     for (index, change) in changes.iter().enumerate().filter(|(_, change)| change.after.is_none()) {
-        if let Some(digest) = change.before.as_ref().and_then(Node::digest) {
-            left.entry(digest).or_default().insert((change.path.name(), index));
+        if let Some(digest) = change.old_digest() {
+            departures.entry(digest).or_default().insert((change.path.name(), index));
         }
     }
-    let mut paired: Vec<_> = changes.iter().cloned().map(|change| Some((change, None))).collect();
-    for (index, arrived) in changes.iter().enumerate().filter(|(_, change)| change.before.is_none()) {
-        let sources = arrived.after.as_ref().and_then(|node| left.get_mut(&node.digest()?));
-        let Some(sources) = sources else { continue };
-        let name = arrived.path.name();
-        let namesake = sources.range((name, 0)..).next().filter(|(own, _)| *own == name);
-        let Some(&(own, source)) = namesake.or(sources.first()) else { continue };
-        sources.remove(&(own, source));
-        let renamed = Change { before: changes[source].before.clone(), ..arrived.clone() };
-        (paired[source], paired[index]) = (None, Some((renamed, Some(changes[source].path.clone()))));
+    let mut shown: Vec<_> =
+        changes.iter().map(|change| Some(ShownChange { change: change.clone(), moved_from: None })).collect();
+    for (index, arrival) in changes.iter().enumerate().filter(|(_, change)| change.before.is_none()) {
+        let Some(equals) = arrival.new_digest().and_then(|digest| departures.get_mut(&digest)) else { continue };
+        let name = arrival.path.name();
+        let namesake = equals.range((name, 0)..).next().filter(|(own, _)| *own == name);
+        let Some(&(source_name, source)) = namesake.or(equals.first()) else { continue };
+        equals.remove(&(source_name, source));
+
+        let change = Change { before: changes[source].before.clone(), ..arrival.clone() };
+        shown[index] = Some(ShownChange { change, moved_from: Some(changes[source].path.clone()) });
+        shown[source] = None;
     }
-    paired.into_iter().flatten().collect()
+    shown.into_iter().flatten().collect()
 }

@@ -1,21 +1,22 @@
 //! The skill commands: changes that the ledger makes itself, and makes even when it cannot record.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
 
 use super::Ledger;
+use super::changes::RootsOnDisk;
 use super::journal::Intent;
 use super::load::LoadedState;
 use super::record::Record;
 use crate::backend::{Access, BlobStore, BlobStoreExt, Scope};
 use crate::memory::MemoryBlobs;
 use crate::plan::disk::RootOnDisk;
-use crate::plan::edit::{SkillEdit, edited};
+use crate::plan::edit::{EditedRoot, SkillEdit, edited};
 use crate::plan::settle::wholly_undone;
-use crate::skill::is_archived;
-use crate::{Change, Entry, Error, Event, Manifest, Node, Origin, RelPath, Result, Roots, Skill, State};
+use crate::skill::{MANIFEST, is_archived};
+use crate::{Change, Digest, Entry, Error, Event, Manifest, Node, Origin, RelPath, Result, Roots, Skill, State};
 
 /// What a skill command did.
 #[derive(Debug)]
@@ -29,17 +30,18 @@ pub struct Edited {
     pub unrecorded: Option<Error>,
 }
 
-struct Planned {
+struct PlannedEdit {
     skill: Skill,
     disk: RootOnDisk,
     changes: Vec<Change>,
+    /// The content of the one file that it writes, if it writes one.
     content: Option<Bytes>,
     origin: Origin,
 }
 
-impl Planned {
+impl PlannedEdit {
     fn moves_a_redacted_file(&self, state: &State) -> bool {
-        let mut written = self.changes.iter().filter_map(|change| change.after.as_ref()?.digest());
+        let mut written = self.changes.iter().filter_map(|change| change.new_digest());
         self.content.is_none() && written.any(|digest| state.is_redacted(&digest))
     }
 }
@@ -49,33 +51,46 @@ impl Ledger {
     ///
     /// Of two edits at once, both land or one is refused. If the ledger fails, the change is still made.
     pub async fn edit_skill(&self, name: &str, edit: &SkillEdit, origin: &Origin) -> Result<Edited> {
-        let must_record = matches!(edit, SkillEdit::Purge);
-        let (planned, cause, _lock) = match self.lock_and_load(Access::Capture).await {
-            Ok((mut loaded, locks)) => {
-                let planned = self.plan_edit(&loaded.state, name, edit, origin).await?;
-                if planned.moves_a_redacted_file(&loaded.state) {
-                    return self.edit_and_then_record(&mut loaded, planned).await;
-                }
-                match self.record_edit(&mut loaded, &planned, edit).await {
-                    Ok(entries) => {
-                        self.unlock_and_sweep(locks, &entries).await;
-                        return Ok(Edited { skill: planned.skill, entries, unrecorded: None });
-                    }
-                    Err(error @ Error::Unfinished(_)) => return Err(error),
-                    Err(error) => (Some(planned), error, Some(crate::backend::Guard::new(locks))),
-                }
-            }
-            Err(error @ Error::Busy { .. }) => (None, error, None),
-            Err(error) => (None, error, self.tree.lock().await.ok()),
+        let (mut loaded, locks) = match self.lock_and_load(Access::Capture).await {
+            Ok(locked) => locked,
+            Err(cause) => return self.edit_without_a_state(name, edit, origin, cause).await,
         };
-        if must_record {
+        let planned = self.plan_edit(&loaded.state, name, edit, origin).await?;
+        if planned.moves_a_redacted_file(&loaded.state) {
+            return self.edit_and_then_record(&mut loaded, planned).await;
+        }
+        match self.record_edit(&mut loaded, &planned, edit).await {
+            Ok(entries) => {
+                self.unlock_and_sweep(locks, &entries).await;
+                Ok(Edited { skill: planned.skill, entries, unrecorded: None })
+            }
+            Err(error @ Error::Unfinished(_)) => Err(error),
+            Err(cause) if edit.must_be_recorded() => Err(cause.before_any_change()),
+            Err(cause) => self.edit_unrecorded(planned, cause).await,
+        }
+    }
+
+    /// For when the ledger could not be locked and loaded, because of `cause`.
+    async fn edit_without_a_state(
+        &self,
+        name: &str,
+        edit: &SkillEdit,
+        origin: &Origin,
+        cause: Error,
+    ) -> Result<Edited> {
+        // The roots are still locked if they can be, but a lock that was busy is not waited for again.
+        let _lock = if matches!(cause, Error::Busy { .. }) { None } else { self.tree.lock().await.ok() };
+        if edit.must_be_recorded() {
             return Err(cause.before_any_change());
         }
-        let planned = match planned {
-            Some(planned) => planned,
-            None => self.plan_edit(&State::default(), name, edit, origin).await?,
-        };
+        let planned = self.plan_edit(&State::default(), name, edit, origin).await?;
+        self.edit_unrecorded(planned, cause).await
+    }
+
+    /// Makes the change that could not be recorded because of `cause`.
+    async fn edit_unrecorded(&self, planned: PlannedEdit, cause: Error) -> Result<Edited> {
         self.apply_unrecorded(&planned).await?;
+        // These two say that nothing was changed, which is no longer so.
         let cause = match cause {
             Error::SafetyCapture(inner) | Error::Reversed(inner) => *inner,
             other => other,
@@ -83,7 +98,7 @@ impl Ledger {
         Ok(Edited { skill: planned.skill, entries: Vec::new(), unrecorded: Some(cause) })
     }
 
-    async fn plan_edit(&self, state: &State, name: &str, edit: &SkillEdit, origin: &Origin) -> Result<Planned> {
+    async fn plan_edit(&self, state: &State, name: &str, edit: &SkillEdit, origin: &Origin) -> Result<PlannedEdit> {
         let mut disks = self.scan_all_roots(state).await;
         let roots: Roots = disks.iter().map(|(root, disk)| (root.clone(), disk.tree.clone())).collect();
         let (archived, live): (Vec<_>, Vec<_>) = Skill::all_in(&roots).partition(|skill| is_archived(&skill.path));
@@ -92,44 +107,16 @@ impl Ledger {
             SkillEdit::Purge => archived_skill(name, state, &archived)?,
             _ => Skill::resolve(name, &live)?,
         };
-        let mut origin = origin.clone();
-        match edit {
-            SkillEdit::Delete { absorbed_into, archive } => {
-                if absorbed_into
-                    .as_deref()
-                    .filter(|name| !name.is_empty())
-                    .map(|name| Skill::resolve(name, &live))
-                    .transpose()?
-                    == Some(skill.clone())
-                {
-                    return Err(Error::Invalid(format!("{} cannot be absorbed into itself", skill.path)));
-                }
-                origin = origin.with("absorbed_into", absorbed_into.clone()).with("archived", *archive);
-            }
-            SkillEdit::Patch { file, .. } | SkillEdit::WriteFile(file, _) | SkillEdit::RemoveFile(file) => {
-                origin = origin.with("file_path", file.to_lossy());
-            }
-            _ => {}
-        }
+        check_absorbing_skill(edit, &skill, &live)?;
+        let origin = with_evidence_of(edit, origin.clone());
 
         let mut disk = disks.remove(&skill.root).unwrap_or_default();
-        let mut present = None;
-        if let Some(path) = edit.file().map(|file| skill.path.append(&file))
-            && !disk.is_unseen(&path)
-            && let Some(node @ Node::File { .. }) = disk.tree.get(&path).cloned()
-            && (path.name() == crate::skill::MANIFEST.as_bytes() || matches!(edit, SkillEdit::Patch { .. }))
-        {
-            let content =
-                Bytes::from(self.tree.read(&skill.root, &path).await?.try_collect::<Vec<_>>().await?.concat());
-            // The write expects exactly what was read, so an edit in between is refused, not lost.
-            disk.tree.set(&path, Some(Node::File { sha256: crate::Digest::of(&content), mode: node.mode() }));
-            present = Some(content);
-        }
-        let (mut after, content) = edited(&disk, &skill.path, edit, present.as_ref(), self.now())?;
+        let present = self.read_edited_file(&skill, edit, &mut disk).await?;
+        let EditedRoot { tree: mut after, content } = edited(&disk, &skill.path, edit, present.as_ref(), self.now())?;
         let mount_points = self.mount_points_removed(&skill.root, disk.tree.diff(&after).iter()).await?;
         if !mount_points.is_empty() {
             disk.mount_points.extend(mount_points);
-            after = edited(&disk, &skill.path, edit, present.as_ref(), self.now())?.0;
+            after = edited(&disk, &skill.path, edit, present.as_ref(), self.now())?.tree;
         }
         let changes = disk.tree.diff(&after);
         self.guard_redacted(state, edit, &changes)?;
@@ -137,16 +124,35 @@ impl Ledger {
             let why = "it holds ignored or unreadable files, which were never recorded, or a mount point";
             self.notify(Event::Warning(format!("the folder {} stays: {why}", skill.path)));
         }
-        Ok(Planned { changes, skill, disk, content, origin })
+        Ok(PlannedEdit { changes, skill, disk, content, origin })
+    }
+
+    /// The present content of the file that `edit` is about, if planning needs it: a `SKILL.md`, or a file to patch.
+    async fn read_edited_file(&self, skill: &Skill, edit: &SkillEdit, disk: &mut RootOnDisk) -> Result<Option<Bytes>> {
+        let Some(file) = edit.file() else { return Ok(None) };
+        let path = skill.path.append(&file);
+        let is_needed = path.name() == MANIFEST.as_bytes() || matches!(edit, SkillEdit::Patch { .. });
+        if !is_needed || disk.is_unseen(&path) {
+            return Ok(None);
+        }
+        let Some(&Node::File { mode, .. }) = disk.tree.get(&path) else { return Ok(None) };
+
+        let pieces: Vec<Bytes> = self.tree.read(&skill.root, &path).await?.try_collect().await?;
+        let content = Bytes::from(pieces.concat());
+        // The write expects exactly what was read, so an edit in between is refused, not lost.
+        disk.tree.set(&path, Some(Node::File { sha256: Digest::of(&content), mode }));
+        Ok(Some(content))
     }
 
     /// The store cannot bring redacted content back. Whoever names the file means to be rid of it, but
     /// whoever deletes its skill counts on being able to undo that.
     fn guard_redacted(&self, state: &State, edit: &SkillEdit, changes: &[Change]) -> Result<()> {
-        let written: BTreeSet<_> = changes.iter().filter_map(|change| change.after.as_ref()?.digest()).collect();
-        for Change { path, before, .. } in changes {
-            let digest = before.as_ref().and_then(Node::digest);
-            if !digest.is_some_and(|digest| state.is_redacted(&digest) && !written.contains(&digest)) {
+        let written: BTreeSet<_> = changes.iter().filter_map(|change| change.new_digest()).collect();
+        for change in changes {
+            let path = &change.path;
+            let loses_redacted_content =
+                change.old_digest().is_some_and(|old| state.is_redacted(&old) && !written.contains(&old));
+            if !loses_redacted_content {
                 continue;
             }
             if edit.file().is_none() {
@@ -159,10 +165,16 @@ impl Ledger {
         Ok(())
     }
 
-    async fn record_edit(&self, loaded: &mut LoadedState, planned: &Planned, edit: &SkillEdit) -> Result<Vec<Entry>> {
+    /// Records what has changed in the skill's root, and then makes the edit through the journal.
+    async fn record_edit(
+        &self,
+        loaded: &mut LoadedState,
+        planned: &PlannedEdit,
+        edit: &SkillEdit,
+    ) -> Result<Vec<Entry>> {
         let root = &planned.skill.root;
-        let mut drift = self.record_locked(loaded, &Record::default().path(root, RelPath::root())).await?;
-        if let Some((_, error)) = drift.failures.pop() {
+        let mut recorded_first = self.record_locked(loaded, &Record::default().path(root, RelPath::root())).await?;
+        if let Some((_, error)) = recorded_first.failures.pop() {
             return Err(error);
         }
         let recorded = loaded.state.tree(root);
@@ -178,13 +190,13 @@ impl Ledger {
             }
             let mut intent = Intent::new(edit.action(), &planned.origin);
             intent.add_changes(root, &planned.disk.tree, planned.changes.clone());
-            drift.entries.extend(self.carry_out(loaded, intent).await?);
+            recorded_first.entries.extend(self.carry_out(loaded, intent).await?);
         }
-        Ok(drift.entries)
+        Ok(recorded_first.entries)
     }
 
     /// For a change that cannot go through the store. A scan before it keeps other changes off its account.
-    async fn edit_and_then_record(&self, loaded: &mut LoadedState, planned: Planned) -> Result<Edited> {
+    async fn edit_and_then_record(&self, loaded: &mut LoadedState, planned: PlannedEdit) -> Result<Edited> {
         let scan_for = |origin: Origin| Record::new(origin).path(&planned.skill.root, RelPath::root());
         let earlier = self.record_locked(loaded, &scan_for(Origin::default())).await;
         self.apply_unrecorded(&planned).await?;
@@ -201,14 +213,14 @@ impl Ledger {
     }
 
     /// Makes the change with no store and no journal, and takes it back if it fails halfway.
-    async fn apply_unrecorded(&self, planned: &Planned) -> Result<()> {
+    async fn apply_unrecorded(&self, planned: &PlannedEdit) -> Result<()> {
         let root = &planned.skill.root;
         let blobs = MemoryBlobs::new(self.env.clone());
         if let Some(content) = &planned.content {
             blobs.put_bytes(content.clone()).await?;
         }
         for change in &planned.changes {
-            if let Some(digest) = change.before.as_ref().and_then(Node::digest) {
+            if let Some(digest) = change.old_digest() {
                 match blobs.put(&digest, self.tree.read(root, &change.path).await?).await {
                     Err(Error::WrongDigest(_)) => return Err(Error::Changed(change.path.to_string())),
                     stored => stored?,
@@ -232,23 +244,55 @@ impl Ledger {
     }
 }
 
-fn new_skill(name: &str, disks: &BTreeMap<String, RootOnDisk>, live: &[Skill]) -> Result<Skill> {
-    let named = name.split_once(':').and_then(|(root, path)| Some((disks.get_key_value(root)?, path)));
+fn check_absorbing_skill(edit: &SkillEdit, skill: &Skill, live: &[Skill]) -> Result<()> {
+    if let SkillEdit::Delete { absorbed_into: Some(name), .. } = edit
+        && !name.is_empty()
+        && Skill::resolve(name, live)? == *skill
+    {
+        return Err(Error::Invalid(format!("{} cannot be absorbed into itself", skill.path)));
+    }
+    Ok(())
+}
+
+fn with_evidence_of(edit: &SkillEdit, origin: Origin) -> Origin {
+    match edit {
+        SkillEdit::Delete { absorbed_into, archive } => {
+            origin.with("absorbed_into", absorbed_into.clone()).with("archived", *archive)
+        }
+        SkillEdit::Patch { file, .. } | SkillEdit::WriteFile(file, _) | SkillEdit::RemoveFile(file) => {
+            origin.with("file_path", file.to_lossy())
+        }
+        _ => origin,
+    }
+}
+
+/// The root in which to create the skill called `name`, and its path there.
+fn root_for_new_skill<'a>(name: &'a str, disks: &'a RootsOnDisk) -> Result<(&'a str, &'a str)> {
+    if let Some((root, path)) = name.split_once(':')
+        && disks.contains_key(root)
+    {
+        return Ok((root, path));
+    }
     // A root that is itself one skill has no room for another.
-    let mut roomy = disks.iter().filter(|(_, disk)| !disk.tree.root_is_the_skill());
-    let only = roomy.next().filter(|_| roomy.next().is_none()).map(|root| (root, name));
+    let with_room: Vec<_> = disks.iter().filter(|(_, disk)| !disk.tree.root_is_the_skill()).collect();
+    if let [(root, _)] = with_room[..] {
+        return Ok((root, name));
+    }
     let candidates = disks.keys().map(|root| format!("{root}:{name}")).collect();
-    let ((root, disk), path) =
-        named.or(only).ok_or(Error::Ambiguous { kind: "root", name: name.into(), candidates })?;
+    Err(Error::Ambiguous { kind: "root", name: name.into(), candidates })
+}
+
+fn new_skill(name: &str, disks: &RootsOnDisk, live: &[Skill]) -> Result<Skill> {
+    let (root, path) = root_for_new_skill(name, disks)?;
     let path = RelPath::new(path)?;
     path.to_lossy().split('/').try_for_each(Manifest::check_name)?;
     let in_the_way = |skill: &&Skill| {
-        skill.root == *root
+        skill.root == root
             && (skill.path.name() == path.name() || path.is_within(&skill.path) || skill.path.is_within(&path))
     };
     match live.iter().find(in_the_way) {
         Some(skill) => Err(Error::Invalid(format!("cannot create {path}: the skill {} already exists", skill.path))),
-        None if disk.tree.get(&path).is_some_and(|node| !node.is_dir()) => {
+        None if disks[root].tree.get(&path).is_some_and(|node| !node.is_dir()) => {
             Err(Error::Invalid(format!("{path} already exists")))
         }
         None => Ok(Skill::live(root, path)),

@@ -25,56 +25,56 @@ impl Ledger {
         }
         let places: Vec<Place> = deletions.iter().map(|(place, _)| place.clone()).collect();
         let now = self.now();
-        let mut fills: Vec<_> =
+        let mut searches: Vec<_> =
             deletions.iter().map(|(place, entry)| FillSearch::new(entry, &place.path, now)).collect();
-        let since = self.newest_too_old(&places, &fills).await?;
+        let since = self.newest_too_old(&places, &searches).await?;
         let lineage = self.lineage(&places, since, BTreeMap::new()).await?;
 
-        let mut fill_of_skill = BTreeMap::new();
-        let mut fill_of_place = BTreeMap::new();
+        // Both give an index into `searches`. A skill that the lineage does not know has always been at its place.
+        let mut search_of_skill = BTreeMap::new();
+        let mut search_of_place = BTreeMap::new();
         let mut all_places: Vec<&Place> = places.iter().collect();
         for (index, place) in places.iter().enumerate() {
             if let Some(skill) = lineage.occupant_now(place) {
-                fill_of_skill.insert(skill, index);
+                search_of_skill.insert(skill, index);
                 all_places.extend(lineage.stages(skill).iter().map(|stage| &stage.place));
             } else if !lineage.knows(place) {
-                fill_of_place.insert(place, index);
+                search_of_place.insert(place, index);
             }
         }
         let mut older = self.entries(lookup_for(all_places));
         while let Some((_, entry)) = older.try_next().await? {
-            let (Some(seq), true) = (entry.seq, entry.is_folded()) else { continue };
+            let Some(seq) = entry.folded_seq() else { continue };
             if seq <= since {
                 break;
             }
             let place_change = PlaceChange::of(&entry);
             let index = match lineage.skill_of_entry(&place_change, seq) {
-                Some(skill) => fill_of_skill.get(&skill),
-                None => place_change.places().first().and_then(|place| fill_of_place.get(place)),
+                Some(skill) => search_of_skill.get(&skill),
+                None => place_change.places().first().and_then(|place| search_of_place.get(place)),
             };
             if let Some(&index) = index {
                 // For a move, the new place comes first: a file that is there did not leave the skill.
                 for place in place_change.places().into_iter().rev() {
-                    fills[index].read(&entry, &place.path);
+                    searches[index].read(&entry, &place.path);
                 }
             }
         }
-        for (fill, (_, deletion)) in fills.into_iter().zip(deletions) {
-            fill.finish(deletion);
+        for (search, (_, deletion)) in searches.into_iter().zip(deletions) {
+            search.finish(deletion);
         }
         Ok(())
     }
 
-    /// The `seq` of the newest entry about `places` that is too old for `fills`, or 0. No older one matters.
-    async fn newest_too_old(&self, places: &[Place], fills: &[FillSearch]) -> Result<u64> {
-        if fills.iter().any(FillSearch::follows_a_session) {
+    /// The `seq` of the newest entry about `places` that is too old for `searches`, or 0. No older one matters.
+    async fn newest_too_old(&self, places: &[Place], searches: &[FillSearch]) -> Result<u64> {
+        if searches.iter().any(FillSearch::follows_a_session) {
             return Ok(0);
         }
         let mut entries = self.entries(lookup_for(places));
         while let Some((_, entry)) = entries.try_next().await? {
-            if let Some(seq) = entry.seq
-                && entry.is_folded()
-                && fills[0].is_too_old(&entry)
+            if let Some(seq) = entry.folded_seq()
+                && searches[0].is_too_old(&entry)
             {
                 return Ok(seq);
             }

@@ -1,17 +1,20 @@
-//! Keeps the store bounded: compacts and trims the log, then collects blobs.
+//! Keeps the store bounded. A *sweep* compacts and trims the log, and then deletes the blobs that nothing needs.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, future};
+use tracing::debug;
 
 use super::Ledger;
 use super::survey::{Damage, Fault, Survey};
-use crate::backend::{Access, BlobInfo, Position};
+use crate::backend::{Access, BlobInfo, Line, Lookup, Position};
 use crate::plan::retention::{compacted, lines_to_drop};
 use crate::{Entry, Error, Event, Loss, Result, State, Timestamp};
 
 /// Rows rewritten at a time, to bound memory.
-const REWRITES: usize = 2000;
+const REWRITES_AT_ONCE: usize = 2000;
+/// A plan names this many of the entries that it drops.
 const NAMED_ENTRIES: usize = 10;
 /// A longer step between two entries, or since the last, is taken for a wrong clock. A sweep that nobody
 /// asked for is the more wary.
@@ -56,11 +59,11 @@ impl GcPlan {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Sweep {
     DryRun,
     Full,
-    /// Blobs are worth a look only if entries went.
+    /// After an append. Blobs are listed only if entries went.
     Automatic,
     LogOnly,
 }
@@ -77,54 +80,58 @@ impl Ledger {
     /// deleted skill or ref needs. It refuses a shared blob store.
     pub async fn gc(&self) -> Result<GcPlan> {
         self.refuse_shared_blobs()?;
-        let _held = self.lock_and_load(Access::Collect).await?;
+        let _locked = self.lock_and_load(Access::Collect).await?;
         self.sweep(Sweep::Full).await
     }
 
     /// Applies the [`Retention`](crate::Retention) to the log and leaves the blobs, which may be shared.
     pub async fn trim(&self) -> Result<GcPlan> {
-        let _held = self.lock_and_load(Access::Collect).await?;
+        let _locked = self.lock_and_load(Access::Collect).await?;
         self.sweep(Sweep::LogOnly).await
     }
 
     /// The `seq` of the last entry that has been trimmed, or 0.
     pub async fn trimmed_through(&self) -> Result<u64> {
-        Ok(self
-            .log
-            .checkpoint()
-            .await?
-            .as_deref()
-            .map(State::from_checkpoint)
-            .transpose()?
-            .map_or(0, |state| state.seq))
+        match self.log.checkpoint().await? {
+            Some(checkpoint) => Ok(State::from_checkpoint(&checkpoint)?.seq),
+            None => Ok(0),
+        }
     }
 
     fn refuse_shared_blobs(&self) -> Result<()> {
-        let refusal =
-            || Error::Invalid("these blobs are shared with other logs, so one ledger cannot collect them".into());
-        (!self.blobs.is_shared()).then_some(()).ok_or_else(refusal)
+        if self.blobs.is_shared() {
+            return Err(Error::Invalid(
+                "these blobs are shared with other logs, so one ledger cannot collect them".into(),
+            ));
+        }
+        Ok(())
     }
 
     /// Runs after an append, with no lock held. The append stands whatever happens here.
     pub(super) async fn sweep_if_due(&self) {
-        let attempt = async {
-            if self.retention.automatic && !self.blobs.is_shared() && self.is_due().await? {
-                let _held = self.lock_and_load(Access::Collect).await?;
-                if self.is_due().await? {
-                    let plan = self.sweep(Sweep::Automatic).await?;
-                    if let Some(newest) = plan.last_dropped.last() {
-                        self.notify(Event::Note(format!(
-                            "history passed its limit, so the {} entries up to {} were trimmed",
-                            plan.dropped_entries, newest.ts
-                        )));
-                    }
-                }
-            }
-            Ok::<_, Error>(())
-        };
-        if let Err(error) = attempt.await {
+        if let Err(error) = self.try_sweep_if_due().await {
             self.notify(Event::Warning(format!("old history could not be trimmed: {error}")));
         }
+    }
+
+    async fn try_sweep_if_due(&self) -> Result<()> {
+        if !self.retention.automatic || self.blobs.is_shared() || !self.is_due().await? {
+            return Ok(());
+        }
+        let _locked = self.lock_and_load(Access::Collect).await?;
+        // Another process may have swept while this one waited for the locks.
+        if !self.is_due().await? {
+            return Ok(());
+        }
+        let plan = self.sweep(Sweep::Automatic).await?;
+        if let Some(newest) = plan.last_dropped.last() {
+            let count = plan.dropped_entries;
+            self.notify(Event::Note(format!(
+                "history passed its limit, so the {count} entries up to {} were trimmed",
+                newest.ts
+            )));
+        }
+        Ok(())
     }
 
     async fn is_due(&self) -> Result<bool> {
@@ -168,21 +175,33 @@ impl Ledger {
         let survey = self.survey().await?;
         let cut = self.choose_cut(&survey, sweep);
         let (dropped, kept) = survey.lines.split_at(cut);
+        let dropped_bytes: u64 = dropped.iter().map(|line| line.bytes).sum();
+        let compacted_bytes: u64 = kept.iter().map(|line| line.reclaimable_bytes).sum();
         let mut plan = GcPlan {
             compacted_rows: kept.iter().filter(|line| line.reclaimable_bytes > 0).count(),
             dropped_entries: dropped.iter().filter(|line| line.is_entry).count(),
-            log_bytes: dropped
-                .iter()
-                .map(|line| line.bytes)
-                .chain(kept.iter().map(|line| line.reclaimable_bytes))
-                .sum(),
+            log_bytes: dropped_bytes + compacted_bytes,
             blocked_by: survey.blockers().cloned().collect(),
             unaccepted: survey.state.unaccepted_losses(),
             ..GcPlan::default()
         };
-        if plan.blocked_by.is_empty() && sweep != Sweep::LogOnly && (sweep != Sweep::Automatic || cut > 0) {
-            plan.blobs = self.garbage(&survey, cut, plan.unaccepted.is_empty()).await?;
+        let collects_blobs = match sweep {
+            Sweep::DryRun | Sweep::Full => true,
+            Sweep::Automatic => cut > 0,
+            Sweep::LogOnly => false,
+        };
+        if collects_blobs && plan.blocked_by.is_empty() {
+            plan.blobs = self.garbage(&survey, cut, &plan.unaccepted).await?;
         }
+        debug!(
+            ?sweep,
+            dropped_entries = plan.dropped_entries,
+            compacted_rows = plan.compacted_rows,
+            blobs = plan.blobs.len(),
+            blocking_faults = plan.blocked_by.len(),
+            "planned a sweep"
+        );
+
         let garbage: Vec<_> = plan.blobs.iter().map(|blob| blob.digest).collect();
         plan.last_dropped = match self.shorten_log(&survey, cut, sweep).await {
             // A trim has to write before it frees anything. On a full disk the blobs therefore go first,
@@ -216,7 +235,8 @@ impl Ledger {
             let message = "the clock has jumped, so entries that look expired by it are kept; check the clock";
             self.notify(Event::Warning(message.into()));
         }
-        // Otherwise only the command's own entries are in the way, and the next command can trim those.
+        // With a size limit alone and a sound log, only the command's own entries can be in the way, and the next
+        // command can trim those.
         let may_stay_due = self.retention.keep.is_some() || !survey.damage.is_empty();
         if sweep == Sweep::Automatic && cut == 0 && may_stay_due {
             self.note_held_back();
@@ -224,14 +244,15 @@ impl Ledger {
         cut
     }
 
-    /// The blobs that nothing needs once the first `cut` lines are gone. Without `all_is_known`, only the redacted ones.
-    async fn garbage(&self, survey: &Survey, cut: usize, all_is_known: bool) -> Result<Vec<BlobInfo>> {
+    /// The blobs that nothing needs once the first `cut` lines are gone. While there are `unaccepted`
+    /// losses, only the redacted ones.
+    async fn garbage(&self, survey: &Survey, cut: usize, unaccepted: &[Loss]) -> Result<Vec<BlobInfo>> {
         // A log with no entry at all has more likely been lost than never written.
-        let may_collect = all_is_known && survey.state.hash.is_some();
-        let old = self.now().minus(self.retention.gc_grace);
+        let may_collect = unaccepted.is_empty() && survey.state.hash.is_some();
+        let past_grace = self.now().minus(self.retention.gc_grace);
         let is_garbage = |blob: &BlobInfo| {
-            let is_needed = survey.uses.get(&blob.digest).is_some_and(|used| used.line >= cut);
-            survey.state.is_redacted(&blob.digest) || (may_collect && !is_needed && blob.stored <= old)
+            let is_needed = survey.uses.get(&blob.digest).is_some_and(|used| used.last_line >= cut);
+            survey.state.is_redacted(&blob.digest) || (may_collect && !is_needed && blob.stored <= past_grace)
         };
         self.blobs.list().try_filter(|blob| future::ready(is_garbage(blob))).try_collect().await
     }
@@ -251,42 +272,48 @@ impl Ledger {
             Some(Err(Error::Damaged(_))) | None => State::default(),
             Some(state) => state?,
         };
-        let (trimmed, mut last, mut named) = (state.seq, None, std::collections::VecDeque::new());
+        let trimmed_through = state.seq;
+        let mut last_line = None;
+        let mut last_entries = VecDeque::new();
         let mut lines = self.log.oldest_first(Position::default()).take(cut);
         while let Some(line) = lines.try_next().await? {
             if let Ok(entry) = Entry::parse(&line.bytes) {
-                if entry.seq > Some(trimmed) {
+                if entry.seq > Some(trimmed_through) {
                     state.fold(&entry, &line.bytes);
                 }
-                named.push_back(entry);
-                named.drain(..named.len().saturating_sub(NAMED_ENTRIES));
+                last_entries.push_back(entry);
+                if last_entries.len() > NAMED_ENTRIES {
+                    last_entries.pop_front();
+                }
             }
-            last = Some(line);
+            last_line = Some(line);
         }
         drop(lines);
-        if let Some(last) = last.filter(|_| sweep != Sweep::DryRun) {
+        if sweep != Sweep::DryRun
+            && let Some(last_line) = last_line
+        {
             // A damaged line is not lost with its neighbours: it is set aside as a repair would.
             for damage in survey.damage.iter().filter(|damage| damage.line < cut) {
-                let (name, kept) = self.set_aside(damage, state.seq).await?;
-                state.refs.insert(name, kept.into());
+                let (name, damage_ref) = self.set_aside(damage, state.seq).await?;
+                state.refs.insert(name, damage_ref.into());
             }
             self.blobs.flush().await?;
-            self.log.trim(&last, state.to_checkpoint(None)?.into()).await?;
+            self.log.trim(&last_line, state.to_checkpoint(None)?.into()).await?;
         }
-        Ok(named.into())
+        Ok(last_entries.into())
     }
 
-    /// A rewrite may move lines, so each round reads the log anew.
+    /// Drops the unchanged paths from other writers' rows. A rewrite may move lines, so each round reads the log anew.
     async fn compact(&self) -> Result<()> {
-        let slim = |line: crate::backend::Line| {
-            let slim = Entry::parse(&line.bytes).ok().and_then(|entry| compacted(&entry, &line.bytes));
-            future::ok(slim.map(|slim| (line, Some(slim.into()))))
+        let edit_for = |line: Line| {
+            let shorter = Entry::parse(&line.bytes).ok().and_then(|entry| compacted(&entry, &line.bytes));
+            future::ok(shorter.map(|shorter| (line, Some(shorter.into()))))
         };
         loop {
-            let rows = self.log.newest_first(Default::default()).try_filter_map(slim).take(REWRITES);
+            let rows = self.log.newest_first(Lookup::All).try_filter_map(edit_for).take(REWRITES_AT_ONCE);
             let edits: Vec<_> = rows.try_collect().await?;
             self.log.rewrite(&edits).await?;
-            if edits.len() < REWRITES {
+            if edits.len() < REWRITES_AT_ONCE {
                 return Ok(());
             }
         }

@@ -2,14 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
+use serde_json::Value;
+use tracing::debug;
 
 use super::Ledger;
 use super::load::LoadedState;
 use super::record::{Recorded, new_files};
 use crate::backend::{Lookup, OtherWriter, Rows};
 use crate::plan::adopt::adopt;
-use crate::{Digest, Entry, Error, Node, Origin, Ref, Result, State, action};
+use crate::plan::disk::RootOnDisk;
+use crate::skill::last_segment;
+use crate::{Digest, Entry, EntryId, Error, Event, Origin, Ref, Result, State, action};
 
 /// Under this prefix, a ref for each root says how far its other writer has been read.
 const CURSOR: &str = "imported/";
@@ -18,108 +22,187 @@ impl Ledger {
     /// Appends the new rows of `root`. Trouble with the other writer's files only gives a warning.
     pub(super) async fn import(&self, loaded: &mut LoadedState, root: &str, found: &mut Recorded) -> Result<()> {
         let Some(other) = &self.other_writer else { return Ok(()) };
-        let cursor = loaded.state.get_ref(&format!("{CURSOR}{root}")).map(|kept| &kept.value);
-        let Rows { entries: mut rows, mut problems } = other.rows(root, cursor).await.unwrap_or_else(|error| {
-            self.notify(crate::Event::Warning(error.to_string()));
-            Rows::default()
-        });
-        let Some((_, end)) = rows.last().cloned() else {
-            // After a good row, a bad last one may still be being written.
-            found.import_problems.extend(problems.into_iter().filter(|_| cursor.is_none()));
+        let cursor = loaded.state.get_ref(&cursor_ref(root)).map(|cursor| &cursor.value);
+        let is_first_import = cursor.is_none();
+        let Rows { entries: mut rows, mut problems } = match other.rows(root, cursor).await {
+            Ok(rows) => rows,
+            Err(error) => {
+                self.notify(Event::Warning(error.to_string()));
+                return Ok(());
+            }
+        };
+        let Some((_, last_cursor)) = rows.last().cloned() else {
+            // After a good row, a bad last one may still be being written, and is no problem yet.
+            if is_first_import {
+                found.import_problems.extend(problems);
+            }
             return Ok(());
         };
-        if cursor.is_none() {
+        if is_first_import {
             // The other writer's history may be an export of ours.
             let known = self.ids_in(root).await?;
             rows.retain(|(row, _)| !known.contains(&row.id));
         }
-
         found.imported += rows.len();
-        let mut entries = self.convert(&**other, &loaded.state, root, rows, &mut problems).await?;
+        debug!(root, rows = rows.len(), "importing another writer's rows");
+
+        let mut converter = RowConverter::new(self, &**other, &loaded.state, root).await;
+        for (row, cursor) in rows {
+            converter.convert(row, cursor).await?;
+        }
+        let missing_blobs = converter.missing.difference(&converter.stored).count();
+        if missing_blobs > 0 {
+            problems.insert("missing blobs".into(), missing_blobs);
+        }
+
+        let mut entries = converter.entries;
         if entries.is_empty() {
+            // The cursor needs an entry to be set by.
             entries.push(Entry { root: root.into(), ..Entry::new(action::IMPORT, &Origin::default()) });
         }
-        entries.last_mut().map(|last| last.refs.insert(format!("{CURSOR}{root}"), Some(Ref::new(end))));
+        set_cursor(&mut entries, root, last_cursor);
         self.fill_deletions(&mut entries).await?;
         found.entries.extend(self.append_scanned(loaded, entries).await?);
-        problems.into_iter().for_each(|(problem, count)| *found.import_problems.entry(problem).or_default() += count);
+        for (problem, count) in problems {
+            *found.import_problems.entry(problem).or_default() += count;
+        }
         Ok(())
     }
 
-    async fn ids_in(&self, root: &str) -> Result<BTreeSet<crate::EntryId>> {
-        let ids = self
-            .entries(Lookup::All)
-            .try_filter_map(|(_, entry)| futures::future::ok((entry.root == root).then_some(entry.id)));
-        ids.try_collect().await
-    }
-
-    async fn convert(
-        &self,
-        other: &dyn OtherWriter,
-        state: &State,
-        root: &str,
-        rows: Vec<(Entry, serde_json::Value)>,
-        problems: &mut BTreeMap<String, usize>,
-    ) -> Result<Vec<Entry>> {
-        // Rows from before the baseline are history only.
-        let mut now = state.trees.contains_key(root).then(|| state.clone());
-        let disk = match &now {
-            Some(state) => self.scan_root(state, root).await.ok(),
-            None => None,
-        };
-        let (mut entries, mut stored, mut missing) = (Vec::<Entry>::new(), state.redacted(), BTreeSet::new());
-        for (mut row, cursor) in rows {
-            row.compact();
-            (row.root, row.imported, row.refs, row.batch) = (root.into(), true, BTreeMap::new(), String::new());
-            row.refs_before.clear();
-            row.clear_identity_keys();
-            row.clear_part_keys();
-            row.clear_carried();
-            row.clear_fill_checked();
-            let usable = row.items().filter_map(|item| item.checked().ok()).filter_map(|(_, node)| Node::digest(node));
-            for digest in usable.collect::<BTreeSet<_>>() {
-                if !stored.contains(&digest) && !missing.contains(&digest) {
-                    if self.copy_blob(other, root, &digest).await? { &mut stored } else { &mut missing }.insert(digest);
-                }
+    async fn ids_in(&self, root: &str) -> Result<BTreeSet<EntryId>> {
+        let mut ids = BTreeSet::new();
+        let mut entries = self.entries(Lookup::All);
+        while let Some((_, entry)) = entries.try_next().await? {
+            if entry.root == root {
+                ids.insert(entry.id);
             }
-            let lacking: Vec<_> =
-                new_files([&row]).into_iter().filter(|(_, digest)| !stored.contains(digest)).collect();
-            let complete = self.store_files(root, lacking, &mut stored).await?.is_empty();
-            let adopted = now
-                .as_ref()
-                .zip(disk.as_ref())
-                .filter(|_| complete)
-                .and_then(|(now, disk)| adopt(&row, now.tree(root), &disk.tree));
-            now.iter_mut().for_each(|now| adopted.iter().flatten().for_each(|entry| now.apply(entry)));
-            match entries.last_mut().filter(|last| adopted.is_none() && is_echo(last, &row)) {
-                Some(archive) => archive.evidence.extend(row.evidence),
-                None => entries.extend(adopted.unwrap_or_else(|| vec![row])),
-            }
-            // Each row carries its own cursor, so that half a batch is neither lost nor read twice.
-            entries.last_mut().map(|last| last.refs.insert(format!("{CURSOR}{root}"), Some(Ref::new(cursor))));
         }
-        problems.extend(
-            Some(missing.difference(&stored).count())
-                .filter(|&count| count > 0)
-                .map(|count| ("missing blobs".into(), count)),
-        );
-        Ok(entries)
+        Ok(ids)
+    }
+}
+
+/// Turns the rows of one root into entries, oldest first, and stores their contents.
+///
+/// A row that continues from the recorded state is *adopted*: it becomes an entry of our own. Any other is kept as
+/// `imported`, which can be listed and undone but does not change the state.
+struct RowConverter<'a> {
+    ledger: &'a Ledger,
+    other: &'a dyn OtherWriter,
+    root: &'a str,
+    /// `None` if no row can be adopted, because the root has no baseline yet or cannot be read.
+    present: Option<Present>,
+    /// Contents that are in the store, or are redacted and must stay out of it.
+    stored: BTreeSet<Digest>,
+    /// Contents that the other writer could not give.
+    missing: BTreeSet<Digest>,
+    entries: Vec<Entry>,
+}
+
+struct Present {
+    /// The recorded state, with the rows that have been adopted so far.
+    state: State,
+    disk: RootOnDisk,
+}
+
+impl<'a> RowConverter<'a> {
+    async fn new(ledger: &'a Ledger, other: &'a dyn OtherWriter, state: &State, root: &'a str) -> Self {
+        let mut present = None;
+        if state.trees.contains_key(root)
+            && let Ok(disk) = ledger.scan_root(state, root).await
+        {
+            present = Some(Present { state: state.clone(), disk });
+        }
+        Self { ledger, other, root, present, stored: state.redacted(), missing: BTreeSet::new(), entries: Vec::new() }
     }
 
-    /// Whether the store now holds `digest`.
-    async fn copy_blob(&self, other: &dyn OtherWriter, root: &str, digest: &Digest) -> Result<bool> {
-        let content = other.blob(root, digest).await.ok().flatten();
-        // A store that has the blob already does not need the content.
-        let absent = || futures::StreamExt::boxed(futures::stream::iter([Err(Error::WrongDigest(*digest))]));
-        match self.blobs.put(digest, content.unwrap_or_else(absent)).await {
+    async fn convert(&mut self, row: Entry, cursor: Value) -> Result<()> {
+        let row = as_imported(row, self.root);
+        let has_its_new_files = self.store_contents(&row).await?;
+        if has_its_new_files && let Some(adopted) = self.adopt(&row) {
+            self.entries.extend(adopted);
+        } else if let Some(archiving) = self.entries.last_mut().filter(|last| repeats_archiving(&row, last)) {
+            archiving.evidence.extend(row.evidence);
+        } else {
+            self.entries.push(row);
+        }
+        // Each row carries its own cursor, so that half a batch is neither lost nor read twice.
+        set_cursor(&mut self.entries, self.root, cursor);
+        Ok(())
+    }
+
+    fn adopt(&mut self, row: &Entry) -> Option<Vec<Entry>> {
+        let Present { state, disk } = self.present.as_mut()?;
+        let entries = adopt(row, state.tree(self.root), &disk.tree)?;
+        for entry in &entries {
+            state.apply(entry);
+        }
+        Some(entries)
+    }
+
+    /// Takes the contents of `row` from the other writer, or else from the root. Returns whether the store now has
+    /// all that the row brings in.
+    async fn store_contents(&mut self, row: &Entry) -> Result<bool> {
+        let usable_items = row.items().filter_map(|item| item.checked().ok());
+        let digests: BTreeSet<_> = usable_items.filter_map(|(_, node)| node.digest()).collect();
+        for digest in digests {
+            if self.stored.contains(&digest) || self.missing.contains(&digest) {
+                continue;
+            }
+            if self.copy_blob(&digest).await? {
+                self.stored.insert(digest);
+            } else {
+                self.missing.insert(digest);
+            }
+        }
+        let not_found = self.ledger.store_files(self.root, new_files([row]), &mut self.stored).await?;
+        Ok(not_found.is_empty())
+    }
+
+    /// Returns whether the store now holds `digest`.
+    async fn copy_blob(&self, digest: &Digest) -> Result<bool> {
+        let content = match self.other.blob(self.root, digest).await {
+            Ok(Some(content)) => content,
+            // The put is tried all the same: a store that has the blob already does not read the content.
+            Ok(None) | Err(_) => futures::stream::iter([Err(Error::WrongDigest(*digest))]).boxed(),
+        };
+        match self.ledger.blobs.put(digest, content).await {
+            Ok(()) => Ok(true),
             Err(Error::WrongDigest(_)) => Ok(false),
-            other => other.map(|()| true),
+            Err(error) => Err(error),
         }
     }
 }
 
-/// A curator's delete really archives, and then writes a second row about the same change.
-fn is_echo(archive: &Entry, row: &Entry) -> bool {
-    let same_skill = crate::skill::last_segment(&archive.skill) == row.skill;
-    !archive.imported && archive.action == action::ARCHIVE && row.action == action::DELETE && same_skill
+/// `row` without whatever would mean something to this ledger that its writer cannot have meant.
+fn as_imported(mut row: Entry, root: &str) -> Entry {
+    row.compact();
+    row.clear_identity_keys();
+    row.clear_part_keys();
+    row.clear_carried();
+    row.clear_fill_checked();
+    Entry {
+        root: root.into(),
+        imported: true,
+        batch: String::new(),
+        refs: BTreeMap::new(),
+        refs_before: BTreeMap::new(),
+        ..row
+    }
+}
+
+fn cursor_ref(root: &str) -> String {
+    format!("{CURSOR}{root}")
+}
+
+/// Has the last of `entries` note that the other writer has been read up to `cursor`.
+fn set_cursor(entries: &mut [Entry], root: &str, cursor: Value) {
+    if let Some(last) = entries.last_mut() {
+        last.refs.insert(cursor_ref(root), Some(Ref::new(cursor)));
+    }
+}
+
+/// When Hermes Agent's curator deletes a skill it really archives it, and writes a second row about the same change.
+fn repeats_archiving(row: &Entry, earlier: &Entry) -> bool {
+    let is_same_skill = last_segment(&earlier.skill) == row.skill;
+    !earlier.imported && earlier.action == action::ARCHIVE && row.action == action::DELETE && is_same_skill
 }

@@ -1,9 +1,11 @@
-//! Runs plans through the traits.
+//! [`Ledger`], which carries out what the planners decide, through the backends. Each file adds the methods for one job.
 
+mod append;
 mod backups;
 mod changes;
 mod compare;
 mod edit;
+mod fetch_through;
 mod fill;
 mod gc;
 mod history;
@@ -11,7 +13,10 @@ mod import;
 mod journal;
 mod lineage;
 mod load;
+mod locking;
 mod memo;
+mod offload;
+mod point;
 mod pull;
 mod push;
 mod record;
@@ -19,7 +24,7 @@ mod redact;
 mod repair;
 mod replay;
 mod salvage;
-mod subject;
+mod skill_filter;
 mod survey;
 mod tokens;
 mod transaction;
@@ -31,8 +36,9 @@ use std::sync::Arc;
 
 pub use edit::Edited;
 pub use gc::GcPlan;
-pub use history::{Filter, Point, Roots};
+pub use history::Filter;
 pub use memo::StateMemo;
+pub use point::{Point, Roots};
 pub use pull::NamedBlobs;
 pub use push::{Mark, Pushed};
 pub use record::{Record, Recorded};
@@ -43,9 +49,9 @@ pub use undo::{Amendment, Undo, Undone};
 pub use verify::Report;
 
 use crate::backend::{BlobStore, Cache, EntryLog, Environment, OtherWriter, WorkTree};
-use crate::{Digest, Event, Observer, Origin, Retention, Timestamp};
+use crate::{Digest, Event, Observer, Origin, RelPath, Retention, Timestamp};
 
-type PathTest = Arc<dyn Fn(&crate::RelPath) -> bool + Send + Sync>;
+type IsSecret = Arc<dyn Fn(&RelPath) -> bool + Send + Sync>;
 type LikelyWriter = Arc<dyn Fn() -> Origin + Send + Sync>;
 
 /// The history of some roots, and the means to take any of it back.
@@ -63,8 +69,9 @@ pub struct Ledger {
     observer: Option<Observer>,
     likely_writer: Option<LikelyWriter>,
     host: String,
-    local_only: Option<PathTest>,
+    local_only: Option<IsSecret>,
     retention: Retention,
+    /// No entry after this `seq` is trimmed.
     trim_limit: u64,
     enabled: bool,
 }
@@ -138,7 +145,7 @@ impl Ledger {
     }
 
     /// Marks files for which `is_secret` holds as `local` in new entries. A push leaves their contents here.
-    pub fn with_local_only(self, is_secret: impl Fn(&crate::RelPath) -> bool + Send + Sync + 'static) -> Self {
+    pub fn with_local_only(self, is_secret: impl Fn(&RelPath) -> bool + Send + Sync + 'static) -> Self {
         Self { local_only: Some(Arc::new(is_secret)), ..self }
     }
 
@@ -163,7 +170,7 @@ impl Ledger {
     }
 
     /// Whether a file at `path` is named like a secret, so that its content must not leave this machine.
-    pub fn is_local_only(&self, path: &crate::RelPath) -> bool {
+    pub fn is_local_only(&self, path: &RelPath) -> bool {
         self.local_only.as_ref().is_some_and(|is_secret| is_secret(path))
     }
 
@@ -206,6 +213,7 @@ impl Ledger {
         }
     }
 
+    /// Twelve hex digits, for an entry or a batch.
     fn new_id(&self) -> String {
         Digest::of(self.env.random().to_le_bytes()).short()
     }

@@ -1,16 +1,16 @@
-//! The other direction: rebuilding a store from its copy, and leaning on the copy for blobs.
+//! Rebuilds a store from its copy: the opposite of a push.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use async_trait::async_trait;
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
+use futures::stream::TryChunksError;
+use futures::{StreamExt, TryStreamExt, future};
 
 use super::Ledger;
 use super::record::CONCURRENCY;
-use crate::backend::{Access, Appended, BlobInfo, BlobStore, BlobStoreExt, ByteStream, Guard, Position, Scope};
+use super::replay::ReplayStep;
+use crate::backend::{Access, Appended, BlobStore, Line, Position, Scope};
 use crate::loss::loss_name;
+use crate::tree::OWNER_BITS;
 use crate::{Change, Digest, Entry, Error, Event, Fault, FaultKind, Loss, Node, RelPath, Result, State, Tree};
 
 const LINES_AT_ONCE: usize = 2000;
@@ -52,88 +52,49 @@ impl Ledger {
         Ok(NamedBlobs { blobs: survey.uses.into_keys().collect(), unreadable, losses })
     }
 
-    /// Fetches what this ledger lacks from `copy`, which is asked only then. With `keep`, a fetched
-    /// blob is stored here again. Redacted content is never fetched.
-    pub fn with_fallback(self, copy: Arc<dyn BlobStore>, keep: bool) -> Self {
-        Self { blobs: Arc::new(FetchThrough { own: self.clone(), copy, keep: keep && self.enabled }), ..self }
-    }
-
-    /// The blobs that only entries up to `synced` need, and that `copy` holds whole. It reads them all.
-    pub async fn plan_offload(&self, copy: &dyn BlobStore, synced: u64) -> Result<Vec<BlobInfo>> {
-        let survey = self.survey().await?;
-        let is_synced = |blob: &BlobInfo| {
-            futures::future::ready(survey.uses.get(&blob.digest).is_some_and(|used| used.seq <= synced))
-        };
-        let mut blobs: Vec<_> = self.blobs.list().try_filter(is_synced).try_collect().await?;
-        let absent =
-            BTreeSet::from_iter(copy.missing(&blobs.iter().map(|blob| blob.digest).collect::<Vec<_>>()).await?);
-        blobs.retain(|blob| !absent.contains(&blob.digest));
-        let check = |blob: BlobInfo| async move {
-            match copy.read_into(&blob.digest, "an offloaded file", &mut |_| Ok(())).await {
-                Err(Error::MissingBlob { .. } | Error::CorruptBlob { .. }) => Ok(None),
-                read => read.map(|()| Some(blob)),
-            }
-        };
-        futures::stream::iter(blobs)
-            .map(check)
-            .buffer_unordered(CONCURRENCY)
-            .try_filter_map(futures::future::ok)
-            .try_collect()
-            .await
-    }
-
-    /// Deletes the planned blobs, except those that an entry after `synced` has come to need.
-    pub async fn offload(&self, mut planned: Vec<BlobInfo>, synced: u64) -> Result<Vec<BlobInfo>> {
-        let _held = self.lock_and_load(Access::Collect).await?;
-        let survey = self.survey().await?;
-        planned.retain(|blob| survey.uses.get(&blob.digest).is_some_and(|used| used.seq <= synced));
-        self.blobs.delete(&planned.iter().map(|blob| blob.digest).collect::<Vec<_>>()).await?;
-        Ok(planned)
-    }
-
-    /// Fetches every blob that history needs and only `copy` has, and returns how many that was.
-    pub async fn fetch_offloaded(&self, copy: &dyn BlobStore) -> Result<usize> {
-        let _guard = self.blobs.guard(Access::Capture).await?;
-        let missing = self.blobs.missing(&Vec::from_iter(self.survey().await?.uses.into_keys())).await?;
-        Ok(missing.len() - self.fetch(copy, missing).await?.len())
-    }
-
     /// Copies blobs here, durably, and returns those that `source` does not have whole.
-    async fn fetch(&self, source: &dyn BlobStore, wanted: Vec<Digest>) -> Result<BTreeSet<Digest>> {
-        let fetch = |digest: Digest| async move {
-            let Some(content) = source.get(&digest).await? else { return Ok(Some(digest)) };
-            match self.blobs.put(&digest, content).await {
-                Err(Error::WrongDigest(_)) => Ok(Some(digest)),
-                stored => stored.map(|()| None),
-            }
-        };
-        let (total, mut lost) = (wanted.len(), BTreeSet::new());
+    pub(super) async fn fetch(&self, source: &dyn BlobStore, wanted: Vec<Digest>) -> Result<BTreeSet<Digest>> {
+        let total = wanted.len();
+        let fetch = |digest: Digest| async move { (digest, self.fetch_one(source, &digest).await) };
         let mut results = futures::stream::iter(wanted).map(fetch).buffer_unordered(CONCURRENCY).enumerate();
-        while let Some((index, result)) = results.next().await {
-            lost.extend(result?);
+        let mut lost = BTreeSet::new();
+        while let Some((index, (digest, is_fetched))) = results.next().await {
+            if !is_fetched? {
+                lost.insert(digest);
+            }
             self.notify(Event::Progress { task: "downloading", done: index + 1, total });
         }
-        self.blobs.flush().await.map(|()| lost)
+        self.blobs.flush().await?;
+        Ok(lost)
+    }
+
+    /// Returns whether `source` had the blob whole.
+    async fn fetch_one(&self, source: &dyn BlobStore, digest: &Digest) -> Result<bool> {
+        let Some(content) = source.get(digest).await? else { return Ok(false) };
+        match self.blobs.put(digest, content).await {
+            Ok(()) => Ok(true),
+            Err(Error::WrongDigest(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     /// Adds the lines of `source` from `from` on to this log, unchanged, and returns where to go on
     /// next time. An empty log takes its checkpoint too. Entries that are here already are skipped.
     pub async fn pull_log(&self, source: &Ledger, from: Position) -> Result<Position> {
-        let (end, mut head, known) = (source.log.head().await?, self.log.head().await?, self.state().await?.seq);
+        let end = source.log.head().await?;
+        let mut head = self.log.head().await?;
+        let known_seq = self.state().await?.seq;
         if head == Position::default()
             && let Some(checkpoint) = source.log.checkpoint().await?
         {
             self.log.seed(checkpoint).await?;
         }
-        let is_new = |line: &crate::backend::Line| {
-            futures::future::ready(
-                line.position < end
-                    && Entry::parse(&line.bytes).ok().and_then(|entry| entry.seq).is_none_or(|seq| seq > known),
-            )
-        };
+        let is_known =
+            |line: &Line| Entry::parse(&line.bytes).is_ok_and(|entry| entry.seq.is_some_and(|seq| seq <= known_seq));
+        let is_new = |line: &Line| future::ready(line.position < end && !is_known(line));
         let mut batches =
             source.log.oldest_first(from).try_filter(is_new).map_ok(|line| line.bytes).try_chunks(LINES_AT_ONCE);
-        while let Some(lines) = batches.try_next().await.map_err(|failed| failed.1)? {
+        while let Some(lines) = batches.try_next().await.map_err(|TryChunksError(_, error)| error)? {
             let Appended::Done(next) = self.log.append(head, &lines).await? else {
                 return Err(Error::Changed("the log".into()));
             };
@@ -163,18 +124,23 @@ impl Ledger {
         let mut absent = Vec::new();
         for root in self.tree.roots() {
             let recorded = state.tree(&root);
-            let digests: Vec<_> = recorded.iter().filter_map(|(_, node)| node.digest()).collect();
+            let digests: Vec<_> = recorded.files().map(|(_, digest)| digest).collect();
             let mut lost = BTreeSet::from_iter(self.blobs.missing(&digests).await?);
             lost.extend(state.redacted());
-            let (have, lack): (Vec<_>, Vec<_>) =
-                recorded.iter().partition(|(_, node)| node.digest().is_none_or(|digest| !lost.contains(&digest)));
-            absent.extend(lack.into_iter().map(|(path, _)| (root.clone(), path.clone())));
-            let wanted = Tree::from_iter(have).without_set_id();
+            let mut wanted = Tree::new();
+            for (path, node) in recorded.iter() {
+                if node.digest().is_some_and(|digest| lost.contains(&digest)) {
+                    absent.push((root.clone(), path.clone()));
+                } else {
+                    wanted.set(path, Some(node.clone()));
+                }
+            }
+            let wanted = wanted.without_set_id();
             self.tree.discard_staged(&root, &Tree::new().diff(&wanted)).await?;
             let mut changes = self.tree.scan(&root, &Scope::Quick).await?.tree.diff(&wanted);
             // A folder that an interrupted run made does not have its mode yet.
             let is_unfinished = |change: &Change| {
-                change.before == Some(Node::Dir { mode: Some(0o700) })
+                change.before == Some(Node::Dir { mode: Some(OWNER_BITS) })
                     && change.after.as_ref().is_some_and(Node::is_dir)
             };
             changes.retain(|change| change.before.is_none() || is_unfinished(change));
@@ -183,60 +149,10 @@ impl Ledger {
         Ok(absent)
     }
 
+    /// Whether this log's line for `seq` has the digest `hash`.
     async fn has_line(&self, seq: u64, hash: Option<Digest>) -> Result<bool> {
-        let until = |entry: &Entry, _: &_| std::ops::ControlFlow::Continue(entry.seq <= Some(seq));
-        Ok(self.replay(until).await?.state.hash == hash)
-    }
-}
-
-struct FetchThrough {
-    own: Ledger,
-    copy: Arc<dyn BlobStore>,
-    keep: bool,
-}
-
-#[async_trait]
-impl BlobStore for FetchThrough {
-    async fn get(&self, digest: &Digest) -> Result<Option<ByteStream>> {
-        let local = &self.own.blobs;
-        if let found @ Some(_) = local.get(digest).await? {
-            return Ok(found);
-        }
-        if self.own.state().await?.is_redacted(digest) {
-            return Ok(None);
-        }
-        let Some(content) = self.copy.get(digest).await? else { return Ok(None) };
-        if !self.keep {
-            return Ok(Some(content));
-        }
-        match local.put(digest, content).await {
-            Ok(()) => local.get(digest).await,
-            // The reader checks the digest, and so reports a corrupt copy as such.
-            Err(_) => self.copy.get(digest).await,
-        }
-    }
-
-    async fn put(&self, digest: &Digest, content: ByteStream) -> Result<()> {
-        self.own.blobs.put(digest, content).await
-    }
-
-    async fn flush(&self) -> Result<()> {
-        self.own.blobs.flush().await
-    }
-
-    fn list(&self) -> BoxStream<'_, Result<BlobInfo>> {
-        self.own.blobs.list()
-    }
-
-    async fn delete(&self, digests: &[Digest]) -> Result<()> {
-        self.own.blobs.delete(digests).await
-    }
-
-    fn is_shared(&self) -> bool {
-        self.own.blobs.is_shared()
-    }
-
-    async fn guard(&self, access: Access) -> Result<Guard> {
-        self.own.blobs.guard(access).await
+        let until_seq =
+            |entry: &Entry, _: &Line| if entry.seq <= Some(seq) { ReplayStep::Fold } else { ReplayStep::Skip };
+        Ok(self.replay(until_seq).await?.state.hash == hash)
     }
 }

@@ -4,15 +4,16 @@
 //! and again afterwards, and only then do the entries count as synced.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::ControlFlow;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use super::Ledger;
+use super::replay::ReplayStep;
 use crate::backend::{Appended, BlobStoreExt, Lookup, Position};
-use crate::{Content, Digest, Entry, Error, Event, Item, Node, Result, State, printable, secrets};
+use crate::{Content, Digest, Entry, Error, Event, Item, Ref, Result, State, printable, secrets};
 
 const TRANSFERS: usize = 32;
 /// Lines are sent in objects of about this size, so that an interrupted first sync keeps its progress.
@@ -85,11 +86,13 @@ struct Push<'a> {
     to: &'a Ledger,
     /// Redacted here or elsewhere.
     withheld: BTreeSet<Digest>,
+    /// Blobs that another writer's history named and never brought. Their absence is not reported.
     expected_gaps: BTreeSet<Digest>,
+    /// Whether a repair has recorded a gap in our log.
     has_lost_entries: bool,
-    /// In such a log, the contents that any entry marks as local. Items that repeat them may lack the mark.
+    /// In a log with a gap, the contents that any entry marks as local. Items that repeat them may lack the mark.
     once_local: BTreeSet<Digest>,
-    done: Pushed,
+    pushed: Pushed,
 }
 
 impl Ledger {
@@ -110,7 +113,7 @@ impl Ledger {
             expected_gaps: BTreeSet::new(),
             has_lost_entries: state.last_repaired_gap_after().is_some(),
             once_local: BTreeSet::new(),
-            done: Pushed::default(),
+            pushed: Pushed::default(),
         };
         let had_begun = mark.begun;
         if push.has_lost_entries && (!had_begun || state.seq > mark.seq) {
@@ -122,21 +125,21 @@ impl Ledger {
         }
         let mut pending = if state.seq > mark.seq { self.lines_after(mark.seq).await? } else { Vec::new() };
         if had_begun && mark.is_contradicted_by(&state, pending.first()) {
-            push.done.diverged = true;
+            push.pushed.diverged = true;
         }
-        while !pending.is_empty() && !push.done.diverged {
-            let ends = pending.iter().scan(0, |size, line| Some(*size + line.len()).inspect(|end| *size = *end));
-            let fits = ends.take_while(|&end| end <= BATCH_BYTES).count().max(1);
-            let sent = push.send(mark, &pending, fits).await?;
+        while !pending.is_empty() && !push.pushed.diverged {
+            let sent = push.send(mark, &pending, lines_that_fit_a_batch(&pending)).await?;
+            debug!(entries = sent, through_seq = mark.seq, diverged = push.pushed.diverged, "pushed");
             save(mark)?;
             pending.drain(..sent);
         }
-        Ok(push.done)
+        Ok(push.pushed)
     }
 
     /// The chained lines after `seq`, oldest first. Malformed and unchained lines are not this ledger's history.
     async fn lines_after(&self, seq: u64) -> Result<Vec<Bytes>> {
-        let (mut lines, mut found) = (self.log.newest_first(Lookup::All), Vec::new());
+        let mut lines = self.log.newest_first(Lookup::All);
+        let mut found = Vec::new();
         while let Some(line) = lines.try_next().await? {
             match self.parse(&line).and_then(|entry| entry.seq) {
                 Some(own) if own <= seq => break,
@@ -150,7 +153,7 @@ impl Ledger {
 
     async fn contents_marked_local(&self, state: &State) -> Result<BTreeSet<Digest>> {
         let marked = |entry: &Entry| -> Vec<Digest> {
-            entry.items().filter(|item| item.local).filter_map(|item| item.node.as_ref()?.digest()).collect()
+            entry.items().filter(|item| item.local).filter_map(Item::digest).collect()
         };
         let mut contents: BTreeSet<_> = state.deletions().flat_map(marked).collect();
         let mut entries = self.entries(Lookup::All);
@@ -165,15 +168,28 @@ impl Ledger {
     }
 }
 
+/// How many of the first `lines` to send together. It is at least one.
+fn lines_that_fit_a_batch(lines: &[Bytes]) -> usize {
+    let mut bytes = 0;
+    for (index, line) in lines.iter().enumerate() {
+        bytes += line.len();
+        if bytes > BATCH_BYTES {
+            return index.max(1);
+        }
+    }
+    lines.len()
+}
+
 impl Push<'_> {
     /// A copy that cannot have the log's first entries starts from a checkpoint.
     async fn begin(&mut self, mark: &mut Mark) -> Result<()> {
-        let start = self.from.replay(|_, _| ControlFlow::Break(())).await?.state;
+        let start = self.from.replay(|_, _| ReplayStep::Stop).await?.state;
         if start.seq > 0 || mark.forked_from.is_some() {
             if self.to.log.head().await? == Position::default() {
                 let wanted = self.wanted_by_state(&start).await?;
                 self.upload(&wanted).await?;
                 self.to.log.seed(start.to_checkpoint(mark.forked_from.as_deref())?.into()).await?;
+                // A collector there may have taken blobs before the checkpoint named them.
                 self.upload(&wanted).await?;
                 mark.seq = start.seq;
                 mark.line = start.hash;
@@ -181,16 +197,18 @@ impl Push<'_> {
                 self.rejoin(mark, &start).await?;
             }
         }
-        mark.begun = !self.done.diverged;
+        mark.begun = !self.pushed.diverged;
         Ok(())
     }
 
     /// The mark was lost, and our log no longer starts where the copy does.
     async fn rejoin(&mut self, mark: &mut Mark, start: &State) -> Result<()> {
-        let (head, theirs) = (self.to.log.head().await?, self.to.state().await?);
+        let head = self.to.log.head().await?;
+        let theirs = self.to.state().await?;
+        // The digest of our line with the `seq` at which the copy ends.
         let ours = self.from.lines_after(theirs.seq.saturating_sub(1)).await?.first().map(Digest::of);
-        self.done.diverged = theirs.hash != ours && theirs.hash != start.hash;
-        if !self.done.diverged {
+        self.pushed.diverged = theirs.hash != ours && theirs.hash != start.hash;
+        if !self.pushed.diverged {
             let wanted = self.wanted_by_state(&theirs).await?;
             self.upload(&wanted).await?;
             mark.seq = theirs.seq;
@@ -209,29 +227,32 @@ impl Push<'_> {
             // Either an earlier run died before it could save its mark, or we have a clone.
             Appended::LostRace => {
                 let head = self.to.log.head().await?;
-                let lines = self
-                    .to
-                    .log
-                    .oldest_first(Position(mark.head))
-                    .try_take_while(|line| futures::future::ok(line.position < head));
-                let theirs: Vec<_> = lines.map_ok(|line| line.bytes).try_collect().await?;
-                let skipped = theirs.first().and_then(|first| pending.iter().position(|line| line == first));
-                let Some(skipped) = skipped.filter(|&skipped| pending[skipped..].starts_with(&theirs)) else {
-                    self.done.diverged = true;
+                let Some(already_there) = self.count_already_copied(Position(mark.head), head, pending).await? else {
+                    self.pushed.diverged = true;
                     return Ok(0);
                 };
-                count = skipped + theirs.len();
+                count = already_there;
                 wanted = self.wanted_by_lines(&pending[..count]).await?;
                 head
             }
         };
+        // A collector there may have taken blobs before the lines named them.
         self.upload(&wanted).await?;
         let last = &pending[count - 1];
         mark.seq = Entry::parse(last)?.seq.unwrap_or(mark.seq);
         mark.line = Some(Digest::of(last));
         mark.head = head.0;
-        self.done.entries += count;
+        self.pushed.entries += count;
         Ok(count)
+    }
+
+    /// How many of `pending` the copy has, going by its lines from `start` to `end`. `None` if those are not ours.
+    async fn count_already_copied(&self, start: Position, end: Position, pending: &[Bytes]) -> Result<Option<usize>> {
+        let lines = self.to.log.oldest_first(start).try_take_while(|line| futures::future::ok(line.position < end));
+        let theirs: Vec<Bytes> = lines.map_ok(|line| line.bytes).try_collect().await?;
+        let Some(first) = theirs.first() else { return Ok(None) };
+        let Some(offset) = pending.iter().position(|line| line == first) else { return Ok(None) };
+        Ok(if pending[offset..].starts_with(&theirs) { Some(offset + theirs.len()) } else { None })
     }
 
     async fn wanted_by_lines(&mut self, lines: &[Bytes]) -> Result<Wanted> {
@@ -239,42 +260,47 @@ impl Push<'_> {
         for line in lines {
             let entry = Entry::parse(line)?;
             // Another writer's history may have come with gaps.
-            let named: Vec<_> =
-                entry.items().filter(|_| entry.imported).filter_map(|item| item.node.as_ref()?.digest()).collect();
-            self.expected_gaps.extend(self.from.blobs.missing(&named).await?);
-            // What an entry of ours starts from, an earlier one has brought, unless that one is lost.
+            if entry.imported {
+                let named: Vec<_> = entry.items().filter_map(Item::digest).collect();
+                self.expected_gaps.extend(self.from.blobs.missing(&named).await?);
+            }
+            // The contents in `before` were sent with an earlier entry of ours, unless that one is lost.
             let wants_all = entry.imported || self.has_lost_entries;
             self.want(&mut wanted, entry.before.iter().filter(|item| item.filled || wants_all).chain(&entry.after));
             let carried = entry.carried().unwrap_or_default();
             self.want(&mut wanted, carried.deleted.iter().flat_map(Entry::items));
-            self.want_kept(&mut wanted, entry.refs.values().flatten().collect()).await;
+            self.want_blobs_of_refs(&mut wanted, entry.refs.values().flatten().collect()).await;
         }
         Ok(wanted)
     }
 
     async fn wanted_by_state(&mut self, state: &State) -> Result<Wanted> {
         let mut wanted = Wanted::new();
-        state.trees().for_each(|(_, tree)| self.want(&mut wanted, &tree.to_items()));
+        for (_, tree) in state.trees() {
+            self.want(&mut wanted, &tree.to_items());
+        }
         self.want(&mut wanted, state.deletions().flat_map(Entry::items));
-        self.want_kept(&mut wanted, state.refs("").map(|(_, kept)| kept).collect()).await;
+        self.want_blobs_of_refs(&mut wanted, state.refs("").map(|(_, value)| value).collect()).await;
         Ok(wanted)
     }
 
-    async fn want_kept(&mut self, wanted: &mut Wanted, refs: Vec<&crate::Ref>) {
-        for kept in refs {
-            wanted.extend(kept.blobs.iter().chain(&kept.trees).map(|digest| (*digest, "data of a ref".into())));
-            for list in &kept.trees {
+    async fn want_blobs_of_refs(&mut self, wanted: &mut Wanted, refs: Vec<&Ref>) {
+        for value in refs {
+            wanted.extend(value.named_blobs().map(|digest| (*digest, "data of a ref".into())));
+            for list in &value.trees {
                 let list = self.from.blobs.get_bytes(list, "").await.unwrap_or_default();
                 self.want(wanted, &serde_json::from_slice::<Vec<Item>>(&list).unwrap_or_default());
             }
         }
     }
 
+    /// Adds the contents of `items` to `wanted`, but for those of secrets.
     fn want<'i>(&mut self, wanted: &mut Wanted, items: impl IntoIterator<Item = &'i Item>) {
-        for (item, digest) in items.into_iter().filter_map(|item| Some((item, Node::digest(item.node.as_ref()?)?))) {
+        for item in items {
+            let Some(digest) = item.digest() else { continue };
             let path = printable(&item.path).into_owned();
             if self.from.stays_local(item) || self.once_local.contains(&digest) {
-                self.done.kept_local.insert(path);
+                self.pushed.kept_local.insert(path);
             } else {
                 wanted.insert(digest, path);
             }
@@ -283,41 +309,42 @@ impl Push<'_> {
 
     /// Uploads those of `wanted` that the copy lacks.
     async fn upload(&mut self, wanted: &Wanted) -> Result<()> {
+        let Self { from, to, .. } = *self;
         let digests: Vec<_> = wanted.keys().filter(|digest| !self.withheld.contains(digest)).copied().collect();
-        let missing = self.to.blobs.missing(&digests).await?;
-        let (from, to, total) = (self.from, self.to, missing.len());
-        let send = |digest: Digest| async move {
+        let missing = to.blobs.missing(&digests).await?;
+        let total = missing.len();
+        let upload = |digest: Digest| async move {
             let path = wanted.get(&digest).map_or("", String::as_str);
-            let attempt = async {
-                if let Content::Text(text) = from.content(&digest, path, None).await?
-                    && let Some((_, shape)) = secrets::find_tokens(&text).next()
-                {
-                    from.notify(Event::Warning(format!(
-                        "{path} seems to hold {shape}, and is uploaded; if so, redact blob {}",
-                        digest.short()
-                    )));
-                }
-                let gone = || Error::MissingBlob { digest, path: path.into() };
-                to.blobs.put(&digest, from.blobs.get(&digest).await?.ok_or_else(gone)?).await
-            };
-            match attempt.await {
+            (digest, path, upload_blob(from, to, digest, path).await)
+        };
+        let mut results = futures::stream::iter(missing).map(upload).buffer_unordered(TRANSFERS).enumerate();
+        while let Some((index, (digest, path, outcome))) = results.next().await {
+            match outcome {
+                Ok(()) => self.pushed.blobs += 1,
                 // Holding back all later history would not bring that content back.
                 Err(Error::MissingBlob { .. } | Error::CorruptBlob { .. } | Error::WrongDigest(_)) => {
-                    Ok(Some((digest, path)))
+                    if !self.expected_gaps.contains(&digest) {
+                        self.pushed.lost.insert(path.into());
+                    }
                 }
-                other => other.map(|()| None),
-            }
-        };
-        let mut results = futures::stream::iter(missing).map(send).buffer_unordered(TRANSFERS).enumerate();
-        while let Some((index, sent)) = results.next().await {
-            match sent? {
-                None => self.done.blobs += 1,
-                Some((digest, path)) => {
-                    self.done.lost.extend((!self.expected_gaps.contains(&digest)).then(|| path.into()))
-                }
+                Err(error) => return Err(error),
             }
             from.notify(Event::Progress { task: "uploading", done: index + 1, total });
         }
         to.blobs.flush().await
     }
+}
+
+/// Warns if the blob, which holds `path`, seems to have a credential in it.
+async fn upload_blob(from: &Ledger, to: &Ledger, digest: Digest, path: &str) -> Result<()> {
+    if let Content::Text(text) = from.content(&digest, path, None).await?
+        && let Some((_, kind)) = secrets::find_tokens(&text).next()
+    {
+        let message = format!("{path} seems to hold {kind}, and is uploaded; if so, redact blob {}", digest.short());
+        from.notify(Event::Warning(message));
+    }
+    let Some(content) = from.blobs.get(&digest).await? else {
+        return Err(Error::MissingBlob { digest, path: path.into() });
+    };
+    to.blobs.put(&digest, content).await
 }

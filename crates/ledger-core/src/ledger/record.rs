@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt};
+use tracing::debug;
 
 use super::Ledger;
 use super::changes::{RootsOnDisk, with_related};
@@ -10,11 +11,11 @@ use super::load::LoadedState;
 use crate::backend::{Access, Scope, SkipReason, Skipped};
 use crate::plan::describe::{baseline, describe};
 use crate::plan::disk::RootOnDisk;
-use crate::plan::split::split;
-use crate::{Digest, Entry, Error, Event, Node, Origin, RelPath, Result, Roots, State, Tree, action};
+use crate::{Digest, Entry, Error, Event, Origin, RelPath, Result, Roots, State, Tree, action};
 
 /// Transfers under way at once, for stores where that helps.
 pub(super) const CONCURRENCY: usize = 16;
+/// A file that changes while it is read is read this often, and then left to the next scan.
 const READS_OF_A_BUSY_FILE: usize = 3;
 
 /// What to record, and on whose account.
@@ -51,7 +52,7 @@ impl Record {
     }
 }
 
-/// What a look at the roots found.
+/// What a scan of the roots found.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Recorded {
@@ -80,18 +81,26 @@ impl Ledger {
         for root in &roots {
             self.import(loaded, root, &mut found).await?;
         }
-        let imported = std::mem::take(&mut found.entries);
+
+        let disks = self.scan_roots(&loaded.state, roots, &mut found.failures).await;
+        let mut entries = self.capture(&loaded.state, disks, request).await?;
+        self.fill_deletions(&mut entries).await?;
+        found.entries.extend(self.append_scanned(loaded, entries).await?);
+        Ok(found)
+    }
+
+    /// Adds each root that cannot be read to `failures`.
+    async fn scan_roots(&self, state: &State, roots: Vec<String>, failures: &mut Vec<(String, Error)>) -> RootsOnDisk {
         let mut disks = RootsOnDisk::new();
         for root in roots {
-            match self.scan_root(&loaded.state, &root).await {
-                Ok(disk) => _ = disks.insert(root, disk),
-                Err(error) => found.failures.push((root, error)),
+            match self.scan_root(state, &root).await {
+                Ok(disk) => {
+                    disks.insert(root, disk);
+                }
+                Err(error) => failures.push((root, error)),
             }
         }
-        found.entries = self.capture(&loaded.state, disks, request).await?;
-        self.fill_deletions(&mut found.entries).await?;
-        found.entries = [imported, self.append_scanned(loaded, found.entries).await?].concat();
-        Ok(found)
+        disks
     }
 
     /// What [`record`](Self::record) would append now. Nothing is written.
@@ -99,13 +108,7 @@ impl Ledger {
         let state = self.state().await?;
         self.warn_of_unrepaired_loss(&state);
         let mut found = Recorded::default();
-        let mut disks = RootsOnDisk::new();
-        for root in self.tree.roots() {
-            match self.scan_root(&state, &root).await {
-                Ok(disk) => _ = disks.insert(root, disk),
-                Err(error) => found.failures.push((root, error)),
-            }
-        }
+        let mut disks = self.scan_roots(&state, self.tree.roots(), &mut found.failures).await;
         found.entries = self.find_changes(&state, &mut disks, &self.unclaimed_origin()).await;
         Ok(found)
     }
@@ -129,6 +132,7 @@ impl Ledger {
     /// Stores the new contents of `disks` and returns their entries. Files may change meanwhile.
     async fn capture(&self, state: &State, mut disks: RootsOnDisk, request: &Record) -> Result<Vec<Entry>> {
         let origin = self.origin_of(request);
+        // Redacted content is never stored again, so it counts as stored.
         let mut stored = state.redacted();
         let mut attempt = 1;
         loop {
@@ -140,7 +144,8 @@ impl Ledger {
                 let busy = self.store_files(root, files, &mut stored).await?;
                 if !busy.is_empty() {
                     is_complete = false;
-                    self.look_again(state, root, disk, busy, attempt < READS_OF_A_BUSY_FILE).await?;
+                    debug!(root, files = busy.len(), attempt, "files changed while they were stored");
+                    self.rescan_busy_files(state, root, disk, busy, attempt).await?;
                 }
             }
             if is_complete {
@@ -150,62 +155,73 @@ impl Ledger {
         }
     }
 
-    /// Notes in `disk` what the `busy` files hold now, or without `try_again` leaves them to the next scan.
-    async fn look_again(
+    /// Notes in `disk` what the `busy` files hold now. After the last `attempt` it leaves them to the next scan.
+    async fn rescan_busy_files(
         &self,
         state: &State,
         root: &str,
         disk: &mut RootOnDisk,
         busy: Vec<RelPath>,
-        try_again: bool,
+        attempt: usize,
     ) -> Result<()> {
-        let again = self.tree.scan(root, &Scope::Fresh(busy.clone())).await?;
+        let rescan = self.tree.scan(root, &Scope::Fresh(busy.clone())).await?;
         for path in busy {
-            match again.tree.get(&path) {
-                node @ Some(Node::File { .. }) if try_again => disk.tree.set(&path, node.cloned()),
-                _ => {
-                    let reason =
-                        SkipReason::Problem("changed or vanished while it was read; the next scan takes it".into());
-                    self.notify(Event::Skipped(root.into(), Skipped { path: path.clone(), reason }));
-                    disk.skip(state.tree(root), path);
-                }
+            let is_still_a_file = rescan.tree.digest_at(&path).is_some();
+            if is_still_a_file && attempt < READS_OF_A_BUSY_FILE {
+                disk.tree.set(&path, rescan.tree.get(&path).cloned());
+            } else {
+                let reason =
+                    SkipReason::Problem("changed or vanished while it was read; the next scan takes it".into());
+                self.notify(Event::Skipped(root.into(), Skipped { path: path.clone(), reason }));
+                disk.skip(state.tree(root), path);
             }
         }
         Ok(())
     }
 
-    /// Puts the files that are not among `stored` into the blob store, and returns those that no longer have the given digest.
+    /// Puts into the blob store the files whose digest is not in `stored`, and adds it there. Returns the busy files:
+    /// those that no longer have their digest.
     pub(super) async fn store_files(
         &self,
         root: &str,
         files: Vec<(RelPath, Digest)>,
         stored: &mut BTreeSet<Digest>,
     ) -> Result<Vec<RelPath>> {
-        let mut copies: BTreeMap<Digest, Vec<RelPath>> = BTreeMap::new();
+        let mut paths_by_content: BTreeMap<Digest, Vec<RelPath>> = BTreeMap::new();
         for (path, digest) in files.into_iter().filter(|(_, digest)| !stored.contains(digest)) {
-            copies.entry(digest).or_default().push(path);
+            paths_by_content.entry(digest).or_default().push(path);
         }
-        let total = copies.len();
+        let total = paths_by_content.len();
         let store = |(digest, paths): (Digest, Vec<RelPath>)| async move {
-            for path in &paths {
-                let Ok(content) = self.tree.read(root, path).await else { continue };
-                match self.blobs.put(&digest, content).await {
-                    Ok(()) => return Ok((digest, Vec::new())),
-                    Err(Error::WrongDigest(_) | Error::Changed(_)) => {}
-                    Err(error) => return Err(error),
-                }
-            }
-            Ok((digest, paths))
+            let is_stored = self.store_from_any(root, &paths, &digest).await?;
+            Ok::<_, Error>((digest, paths, is_stored))
         };
-        let mut results = futures::stream::iter(copies).map(store).buffer_unordered(CONCURRENCY);
-        let (mut busy, mut done) = (Vec::new(), 0);
-        while let Some((digest, paths)) = results.try_next().await? {
-            stored.extend(paths.is_empty().then_some(digest));
-            busy.extend(paths);
+        let mut results = futures::stream::iter(paths_by_content).map(store).buffer_unordered(CONCURRENCY);
+        let mut busy = Vec::new();
+        let mut done = 0;
+        while let Some((digest, paths, is_stored)) = results.try_next().await? {
+            if is_stored {
+                stored.insert(digest);
+            } else {
+                busy.extend(paths);
+            }
             done += 1;
             self.notify(Event::Progress { task: "storing", done, total });
         }
         Ok(busy)
+    }
+
+    /// Stores the content `digest` from the first of `paths` that still holds it. Returns whether one did.
+    async fn store_from_any(&self, root: &str, paths: &[RelPath], digest: &Digest) -> Result<bool> {
+        for path in paths {
+            let Ok(content) = self.tree.read(root, path).await else { continue };
+            match self.blobs.put(digest, content).await {
+                Ok(()) => return Ok(true),
+                Err(Error::WrongDigest(_) | Error::Changed(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(false)
     }
 
     /// Like [`store_files`](Self::store_files), where a file that changed spoils the operation.
@@ -222,7 +238,7 @@ impl Ledger {
     }
 
     /// No guard keeps a shared store's collector away, so what it took before the append is stored again.
-    pub(super) async fn confirm_blobs(&self, state: &State, entries: &[Entry]) -> Result<()> {
+    async fn store_again_if_collected(&self, state: &State, entries: &[Entry]) -> Result<()> {
         for in_root in entries.chunk_by(|a, b| a.root == b.root) {
             let mut files = new_files(in_root);
             let digests: Vec<_> = files.iter().map(|(_, digest)| *digest).collect();
@@ -231,22 +247,6 @@ impl Ledger {
             self.store_files(&in_root[0].root, files, &mut state.redacted()).await?;
         }
         self.blobs.flush().await
-    }
-
-    /// Splits each entry that is too large for one line of the log.
-    pub(super) fn fit_in_lines(&self, entries: Vec<Entry>) -> Vec<Entry> {
-        let mut fitting = Vec::new();
-        for mut entry in entries {
-            if entry.imported || !entry.is_too_large() {
-                fitting.push(entry);
-                continue;
-            }
-            if entry.id.as_str().is_empty() {
-                entry.id = self.new_id().as_str().into();
-            }
-            fitting.extend(split(entry));
-        }
-        fitting
     }
 
     /// Appends what a scan found: blobs durable, then entries durable, then the alarm if one is due.
@@ -259,11 +259,10 @@ impl Ledger {
         let entries = self.append_chained(loaded, self.fit_in_lines(entries), &self.new_id()).await?;
         self.report_tokens(&entries).await;
         if self.blobs.is_shared() {
-            self.confirm_blobs(&loaded.state, &entries).await?;
+            self.store_again_if_collected(&loaded.state, &entries).await?;
         }
-        if let Some(alarm) = loaded.state.mass_deletion(
-            &entries.iter().filter(|entry| !entry.imported && !entry.is_continuation()).collect::<Vec<_>>(),
-        ) {
+        let own_changes: Vec<_> = entries.iter().filter(|entry| !entry.imported && !entry.is_continuation()).collect();
+        if let Some(alarm) = loaded.state.mass_deletion(&own_changes) {
             self.notify(Event::MassDeletion(alarm));
         }
         Ok(entries)

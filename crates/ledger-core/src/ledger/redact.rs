@@ -11,9 +11,10 @@ use futures::TryStreamExt;
 use serde_json::json;
 
 use super::Ledger;
+use super::changes::RootsOnDisk;
 use crate::backend::{Access, BlobStoreExt, Lookup};
 use crate::state::REDACTED;
-use crate::{Digest, Entry, EntryId, Error, Item, Node, Origin, Ref, RelPath, Result, State, Tree, action};
+use crate::{Digest, Entry, EntryId, Error, Item, Origin, Ref, RelPath, Result, State, Timestamp, Tree, action};
 
 /// What to erase.
 #[derive(Clone, PartialEq, Eq)]
@@ -74,14 +75,11 @@ impl Ledger {
         let mut redaction = Redaction::default();
         let (kind, name, mut chosen) = match secret {
             Secret::Blob(start) => ("blob", start.clone(), self.blob_starting_with(start, &paths).await?),
-            Secret::Path { root, path } => {
-                let drift = self.find_changes(&state, &mut disks, &Origin::default()).await;
-                let unrecorded = (state.seq().saturating_add(1)..u64::MAX).zip(drift).collect();
-                let lineage = self.whole_lineage(0, unrecorded).await?;
-                let mut matcher = PathMatcher::new(root.as_deref(), path, &lineage, state.seq());
-                self.each_recorded_file(&state, |source, files| matcher.read(source, files)).await?;
-                ("recorded path", path.to_string(), matcher.finish())
-            }
+            Secret::Path { root, path } => (
+                "recorded path",
+                path.to_string(),
+                self.versions_of_path(root.as_deref(), path, &state, &mut disks).await?,
+            ),
             Secret::Containing(text) if text.is_empty() => {
                 return Err(Error::Invalid("the text to erase is empty".into()));
             }
@@ -95,11 +93,10 @@ impl Ledger {
                 ("stored version", "with that text".into(), holding)
             }
         };
-        // It holds no secret, and many skills have an empty file.
+        // The empty blob holds no secret, and many skills have an empty file.
         chosen.remove(&Digest::of(""));
         for (root, disk) in &disks {
-            let holding =
-                disk.tree.iter().filter(|(_, node)| node.digest().is_some_and(|digest| chosen.contains(&digest)));
+            let holding = disk.tree.files().filter(|(_, digest)| chosen.contains(digest));
             redaction.still_in_roots.extend(holding.map(|(path, _)| (root.clone(), path.clone())));
         }
         let has_findings =
@@ -110,6 +107,22 @@ impl Ledger {
         redaction.blobs =
             chosen.into_iter().map(|digest| (digest, paths.remove(&digest).unwrap_or_default())).collect();
         Ok(redaction)
+    }
+
+    async fn versions_of_path(
+        &self,
+        root: Option<&str>,
+        path: &RelPath,
+        state: &State,
+        disks: &mut RootsOnDisk,
+    ) -> Result<BTreeSet<Digest>> {
+        // The path may be that of a skill whose move is not recorded yet.
+        let unrecorded = self.find_changes(state, disks, &Origin::default()).await;
+        let seqs_to_come = state.seq().saturating_add(1)..u64::MAX;
+        let lineage = self.whole_lineage(0, seqs_to_come.zip(unrecorded).collect()).await?;
+        let mut matcher = PathMatcher::new(root, path, &lineage, state.seq());
+        self.each_recorded_file(state, |source, files| matcher.read(source, files)).await?;
+        Ok(matcher.finish())
     }
 
     async fn blob_starting_with(
@@ -136,7 +149,7 @@ impl Ledger {
         named: &BTreeMap<Digest, BTreeSet<String>>,
     ) -> Result<BTreeSet<Digest>> {
         let mut all: BTreeSet<Digest> = named.keys().copied().collect();
-        all.extend(state.refs("").flat_map(|(_, kept)| &kept.blobs));
+        all.extend(state.refs("").flat_map(|(_, value)| &value.blobs));
         all.retain(|digest| !state.is_redacted(digest));
         if !self.blobs.is_shared() {
             all.extend(self.blobs.list().map_ok(|blob| blob.digest).try_collect::<Vec<_>>().await?);
@@ -144,29 +157,29 @@ impl Ledger {
         Ok(all)
     }
 
-    /// Gives `see` the files of every entry, of the state and of the refs' lists. Returns the digests of those lists.
+    /// Gives `visit` the files of every entry, of the state and of the refs' lists. Returns the digests of those lists.
     async fn each_recorded_file(
         &self,
         state: &State,
-        mut see: impl FnMut(Source, &[(RelPath, Digest)]) + Send,
+        mut visit: impl FnMut(Source, &[(RelPath, Digest)]) + Send,
     ) -> Result<BTreeSet<Digest>> {
-        let mut lists: BTreeSet<Digest> = state.refs("").flat_map(|(_, kept)| &kept.trees).copied().collect();
+        let mut lists: BTreeSet<Digest> = state.refs("").flat_map(|(_, value)| &value.trees).copied().collect();
         let mut entries = self.entries(Lookup::All);
         while let Some((_, entry)) = entries.try_next().await? {
-            see(Source::Entry(&entry), &files_in(entry.items()));
-            lists.extend(entry.refs_before.values().flatten().flat_map(|kept| &kept.trees));
+            visit(Source::Entry(&entry), &files_in(entry.items()));
+            lists.extend(entry.refs_before.values().flatten().flat_map(|value| &value.trees));
         }
         for (root, tree) in state.trees() {
-            see(Source::Tree(root), &files_of(tree));
+            visit(Source::Tree(root), &files_of(tree));
         }
         for entry in state.deletions() {
-            see(Source::Entry(entry), &files_in(entry.items()));
+            visit(Source::Entry(entry), &files_in(entry.items()));
         }
         for list in &lists {
             if let Ok(bytes) = self.blobs.get_bytes(list, "").await
                 && let Ok(items) = serde_json::from_slice::<Vec<Item>>(&bytes)
             {
-                see(Source::List, &files_in(items.iter()));
+                visit(Source::List, &files_in(items.iter()));
             }
         }
         Ok(lists)
@@ -178,7 +191,7 @@ impl Ledger {
         let (mut loaded, _locks) = self.lock_and_load(Access::Collect).await?;
         let new = redaction.blobs.clone().into_iter().filter(|(digest, _)| !loaded.state.is_redacted(digest));
         let entry = Entry::redacting(new, origin, self.now());
-        let entries = Vec::from_iter((!entry.refs.is_empty()).then_some(entry));
+        let entries = if entry.refs.is_empty() { Vec::new() } else { vec![entry] };
         let entries = self.append_chained(&mut loaded, entries, &self.new_id()).await?;
         self.blobs.delete(&redaction.blobs.keys().copied().collect::<Vec<_>>()).await?;
         Ok(entries)
@@ -189,22 +202,18 @@ impl Ledger {
 fn files_in<'a>(items: impl Iterator<Item = &'a Item>) -> Vec<(RelPath, Digest)> {
     let file = |item: &Item| {
         let path = RelPath::new(item.path.strip_prefix(b"/").unwrap_or(&item.path)).unwrap_or_else(|_| RelPath::root());
-        Some((path, item.node.as_ref().and_then(Node::digest)?))
+        Some((path, item.digest()?))
     };
     items.filter_map(file).collect()
 }
 
 fn files_of(tree: &Tree) -> Vec<(RelPath, Digest)> {
-    tree.iter().filter_map(|(path, node)| Some((path.clone(), node.digest()?))).collect()
+    tree.files().map(|(path, digest)| (path.clone(), digest)).collect()
 }
 
 impl Entry {
     /// The entry that marks these blobs, each with the paths that it held, as erased.
-    pub fn redacting(
-        blobs: impl Iterator<Item = (Digest, BTreeSet<String>)>,
-        origin: &Origin,
-        now: crate::Timestamp,
-    ) -> Self {
+    pub fn redacting(blobs: impl Iterator<Item = (Digest, BTreeSet<String>)>, origin: &Origin, now: Timestamp) -> Self {
         let mark = |(digest, paths)| {
             (format!("{REDACTED}{digest}"), Some(Ref::new(json!({"ts": now.to_string(), "paths": paths}))))
         };

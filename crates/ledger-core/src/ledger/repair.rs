@@ -7,9 +7,9 @@ use super::load::LoadedState;
 use super::survey::{Damage, Survey};
 use super::verify::Report;
 use crate::backend::{Access, BlobStoreExt, Scope};
-use crate::loss::{DAMAGE, DamageRecord};
+use crate::loss::{DAMAGE, DamageRecord, loss_name};
 use crate::plan::carry::carry;
-use crate::{Digest, Entry, Error, Item, Origin, Record, Ref, RelPath, Result, action};
+use crate::{Content, Digest, Entry, Error, Item, Origin, Record, Ref, RelPath, Result, action};
 
 /// Under this prefix, a ref keeps the files of the deleted skills that a repair has carried.
 const CARRIED_FILES: &str = "carried/";
@@ -23,13 +23,14 @@ impl Ledger {
         let (mut loaded, _locks) = self.lock_and_load(Access::Collect).await?;
         let mut survey = self.survey().await?;
         if survey.damage.iter().any(Damage::is_loss) {
-            // With this, the state is whole from the repair on, also where nothing else knew it.
+            // Recording the roots makes the state whole from the repair on, also where nothing else knew it.
             self.record_locked(&mut loaded, &Record::default()).await?;
             survey = self.survey().await?;
         }
         let malformed = std::mem::take(&mut survey.malformed);
         let mut repaired = self.record_damage(&mut loaded, survey, origin).await?;
-        self.log.rewrite(&malformed.into_iter().map(|line| (line, None)).collect::<Vec<_>>()).await?;
+        let removals: Vec<_> = malformed.into_iter().map(|line| (line, None)).collect();
+        self.log.rewrite(&removals).await?;
 
         let survey = self.survey().await?;
         let lost = self.unreadable_blobs(&survey).await.into_iter().map(|(digest, _)| digest).collect();
@@ -43,36 +44,37 @@ impl Ledger {
         if survey.damage.is_empty() {
             return Ok(Vec::new());
         }
-        let mut message = Vec::new();
+        let mut repaired = Vec::new();
         let mut entries = Vec::new();
         if survey.damage.iter().any(Damage::is_loss) {
             entries = self.fit_in_lines(carry(&survey.state, &loaded.state, origin));
         }
         if !entries.is_empty() {
-            message.push("wrote down again what was still known of skills, snapshots and decisions".into());
+            repaired.push("wrote down again what was still known of skills, snapshots and decisions".into());
         }
+        // The `seq` of the entry that is built here, which comes last.
         let whole_from = survey.state.seq.saturating_add(entries.len() as u64 + 1);
         let mut entry = Entry::new(action::REPAIR, origin);
         for damage in &survey.damage {
-            let (name, kept) = self.set_aside(damage, whole_from).await?;
-            entry.refs.insert(name, Some(kept));
+            let (name, new_ref) = self.set_aside(damage, whole_from).await?;
+            entry.refs.insert(name, Some(new_ref));
             if !damage.implied {
-                message.push(match damage.bytes {
+                repaired.push(match damage.bytes {
                     Some(_) => format!("set {} aside as blob {}", damage.fault.place, damage.key),
                     None => format!("recorded the gap at {}", damage.fault.place),
                 });
             }
         }
         entry.evidence.insert("summary".into(), format!("recorded {} fault(s) of the log", entry.refs.len()).into());
-        if let Some(kept) = self.keep_carried_files(&entries).await? {
-            entry.refs.insert(format!("{CARRIED_FILES}{whole_from}"), Some(kept));
+        if let Some(new_ref) = self.keep_carried_files(&entries).await? {
+            entry.refs.insert(format!("{CARRIED_FILES}{whole_from}"), Some(new_ref));
         }
         entries.push(entry);
         self.blobs.flush().await?;
         loaded.replace(survey.state);
         self.append_chained(loaded, entries, &self.new_id()).await?;
         self.note_new_beginning(&loaded.state);
-        Ok(message)
+        Ok(repaired)
     }
 
     /// Release 0.1.0 knows nothing of carried deletions, and would collect their blobs. It honours a ref.
@@ -96,11 +98,11 @@ impl Ledger {
         let transaction = self.transaction().await?;
         let mut entry =
             Entry::new(action::REPAIR, &origin.clone().with("summary", format!("accepted the loss {name}")));
-        for (key, kept) in transaction.state().refs(DAMAGE) {
-            let record = DamageRecord::read(kept);
-            if record.awaits_acceptance() && crate::loss::loss_name(key) == name {
+        for (key, damage_ref) in transaction.state().refs(DAMAGE) {
+            let record = DamageRecord::read(damage_ref);
+            if record.awaits_acceptance() && loss_name(key) == name {
                 let value = serde_json::json!(DamageRecord { accepted: Some(self.now().to_string()), ..record });
-                entry.refs.insert(format!("{DAMAGE}{key}"), Some(Ref { value, ..kept.clone() }));
+                entry.refs.insert(format!("{DAMAGE}{key}"), Some(Ref { value, ..damage_ref.clone() }));
             }
         }
         if entry.refs.is_empty() {
@@ -110,48 +112,50 @@ impl Ledger {
         transaction.commit(entry).await
     }
 
+    /// Stores again those of the `lost` blobs that some file in a root still holds. Says what it did.
     async fn refill(&self, mut lost: BTreeSet<Digest>) -> Result<Vec<String>> {
-        let mut message = Vec::new();
+        let mut repaired = Vec::new();
         for root in self.tree.roots() {
             if lost.is_empty() {
                 break;
             }
             let Ok(scan) = self.tree.scan(&root, &Scope::Fresh(vec![RelPath::root()])).await else { continue };
-            let files = scan.tree.iter().filter_map(|(path, node)| Some((node.digest()?, path.clone())));
+            let files = scan.tree.files().map(|(path, digest)| (digest, path.clone()));
             let found: BTreeMap<_, _> = files.filter(|(digest, _)| lost.contains(digest)).collect();
             let mut stored = BTreeSet::new();
             self.store_files(&root, found.iter().map(|(digest, path)| (path.clone(), *digest)).collect(), &mut stored)
                 .await?;
             for (digest, path) in found.iter().filter(|(digest, _)| stored.contains(digest)) {
                 lost.remove(digest);
-                message.push(format!("refilled blob {} from {root}:{path}", digest.short()));
+                repaired.push(format!("refilled blob {} from {root}:{path}", digest.short()));
             }
         }
-        Ok(message)
+        Ok(repaired)
     }
 
     /// The ref that records a fault: it keeps the damaged bytes, and every blob that they name.
     /// `whole_from` is the first entry after which the state is whole again.
     pub(super) async fn set_aside(&self, damage: &Damage, whole_from: u64) -> Result<(String, Ref)> {
-        let mut kept = Ref::new(serde_json::to_value(&damage.fault).unwrap_or_default());
+        let mut new_ref = Ref::new(serde_json::to_value(&damage.fault).unwrap_or_default());
         if let Some(lost_after) = damage.lost_after {
-            kept.value["lost_after"] = lost_after.into();
-            kept.value["whole_from"] = whole_from.into();
+            new_ref.value["lost_after"] = lost_after.into();
+            new_ref.value["whole_from"] = whole_from.into();
         }
         if let Some(bytes) = &damage.bytes {
-            kept.blobs.push(self.blobs.put_bytes(bytes.clone()).await?);
+            new_ref.blobs.push(self.blobs.put_bytes(bytes.clone()).await?);
+            // The bytes cannot be parsed, so whatever looks like a digest is taken for one.
             let hex_runs = bytes.split(|byte| !byte.is_ascii_hexdigit()).filter(|run| run.len() == 64);
             let named: BTreeSet<Digest> = hex_runs.filter_map(|run| str::from_utf8(run).ok()?.parse().ok()).collect();
             for digest in named {
                 match self.content(&digest, "", None).await {
-                    Err(crate::Error::MissingBlob { .. }) => {}
-                    Ok(crate::Content::Text(text)) if serde_json::from_slice::<Vec<Item>>(&text).is_ok() => {
-                        kept.trees.push(digest)
+                    Err(Error::MissingBlob { .. }) => {}
+                    Ok(Content::Text(text)) if serde_json::from_slice::<Vec<Item>>(&text).is_ok() => {
+                        new_ref.trees.push(digest)
                     }
-                    _ => kept.blobs.push(digest),
+                    _ => new_ref.blobs.push(digest),
                 }
             }
         }
-        Ok((format!("{DAMAGE}{}", damage.key), kept))
+        Ok((format!("{DAMAGE}{}", damage.key), new_ref))
     }
 }

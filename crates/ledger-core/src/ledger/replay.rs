@@ -1,13 +1,19 @@
 //! Folds the log from its checkpoint, trusting no cache.
 
-use std::ops::ControlFlow;
-
 use futures::TryStreamExt;
 
 use super::Ledger;
 use crate::backend::{Line, Position};
 use crate::plan::chain::{Break, Chain};
-use crate::{Entry, Error, Event, Result, State};
+use crate::{Digest, Entry, Error, Event, Result, State};
+
+/// What a replay does with one entry.
+pub(super) enum ReplayStep {
+    Fold,
+    Skip,
+    /// Reads no further.
+    Stop,
+}
 
 pub(super) struct Replayed {
     pub(super) state: State,
@@ -20,29 +26,27 @@ pub(super) struct Replayed {
 }
 
 impl Ledger {
-    /// `choose` sees each chained entry and says whether to fold it.
-    pub(super) async fn replay(
-        &self,
-        mut choose: impl FnMut(&Entry, &Line) -> ControlFlow<(), bool>,
-    ) -> Result<Replayed> {
+    /// `choose` sees each chained entry and says what to do with it.
+    pub(super) async fn replay(&self, mut choose: impl FnMut(&Entry, &Line) -> ReplayStep) -> Result<Replayed> {
         loop {
             let checkpoint = self.log.checkpoint().await?;
             let mut replayed = start_from(checkpoint.as_deref())?;
             let checkpoint_fault = replayed.breaks.first().cloned();
             let mut chain = Chain::after(&replayed.state);
-            let mut is_following = true;
+            let mut has_skipped = false;
             let mut lines = self.log.oldest_first(Position::default());
             while let Some(line) = lines.try_next().await? {
                 let Some(entry) = self.parse(&line).filter(|entry| entry.seq > Some(replayed.trimmed_through)) else {
                     continue;
                 };
                 match choose(&entry, &line) {
-                    ControlFlow::Continue(true) => replayed.state.fold(&entry, &line.bytes),
-                    ControlFlow::Continue(false) => is_following = false,
-                    ControlFlow::Break(()) => break,
+                    ReplayStep::Fold => replayed.state.fold(&entry, &line.bytes),
+                    ReplayStep::Skip => has_skipped = true,
+                    ReplayStep::Stop => break,
                 }
-                if is_following {
-                    replayed.breaks.extend(chain.follow(&entry, replayed.state.hash));
+                // After a skipped entry, the chain would seem broken where it is not.
+                if !has_skipped && let Some(broken) = chain.follow(&entry, replayed.state.hash) {
+                    replayed.breaks.push(broken);
                 }
             }
             // A trim in between took away lines that this checkpoint does not cover.
@@ -63,7 +67,7 @@ fn start_from(checkpoint: Option<&[u8]>) -> Result<Replayed> {
     let Some(bytes) = checkpoint else { return Ok(replayed) };
     match State::from_checkpoint(bytes) {
         Err(Error::Damaged(problem)) => {
-            replayed.breaks.push(Break { key: crate::Digest::of(bytes), problem, lost_after: Some(0) });
+            replayed.breaks.push(Break { key: Digest::of(bytes), problem, lost_after: Some(0) });
             replayed.damaged_checkpoint = State::from_damaged_checkpoint(bytes);
         }
         state => replayed.state = state?,

@@ -1,18 +1,23 @@
 //! Keeps what the cache knows when the log turns out to have lost entries, until a repair writes it down again.
 
+use std::collections::BTreeSet;
+
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::Ledger;
 use super::replay::Replayed;
 use crate::backend::Position;
+use crate::plan::chain::Break;
 use crate::{Digest, Event, Node, Result, State};
+
+// The keys of the notes in the cache.
 
 /// The chain cannot vouch for its own last line, so the cache remembers that.
 const LAST_KEY: &str = "last";
-/// Where that note moves once the log has contradicted it, so that the next append does not erase it.
+/// Where the note of the last line moves once the log has contradicted it, so that the next append does not erase it.
 const LOST_KEY: &str = "lost";
-/// The same note, made once. The local disk keeps it outside `cache/`, so that a log which is lost together
+/// The first note of a last line, kept for good. The local disk keeps it outside `cache/`, so that a log which is lost together
 /// with its cache is not taken for a new one.
 const BEGAN_KEY: &str = "began";
 /// A loss that was found and not repaired. Once the state is cached again, nothing else would show it.
@@ -41,6 +46,18 @@ struct UnrepairedLoss {
     last_gap_after: Option<u64>,
 }
 
+impl UnrepairedLoss {
+    /// `None` if `state` has a repair's record for each of these faults.
+    fn among(breaks: &[Break], lost_ends: &[LostEnd], state: &State) -> Option<Self> {
+        let in_the_chain = breaks.iter().map(|broken| Self { key: broken.key, last_gap_after: broken.lost_after });
+        let at_the_end = lost_ends.iter().map(|lost| Self { key: lost.hash, last_gap_after: Some(lost.log_ended_at) });
+        let unrepaired: Vec<Self> =
+            in_the_chain.chain(at_the_end).filter(|loss| state.damage_record(&loss.key).is_none()).collect();
+        let last_gap_after = unrepaired.iter().filter_map(|loss| loss.last_gap_after).max();
+        Some(Self { key: unrepaired.first()?.key, last_gap_after })
+    }
+}
+
 impl Ledger {
     pub(super) fn note_last_line(&self, state: &State) {
         if let Some(cache) = &self.cache {
@@ -59,7 +76,7 @@ impl Ledger {
         }
     }
 
-    /// For a cache that was deleted: without this, the last line would have no witness until the next append.
+    /// For a cache that was deleted: without this, the last line could be lost unnoticed until the next append.
     pub(super) async fn renew_note_of_last_line(&self, state: &State) -> Result<()> {
         let is_missing = self.cache.as_ref().is_some_and(|cache| cache.get(LAST_KEY).is_none());
         if is_missing && state.hash.is_some() && self.detect_lost_end(self.last_appended(), state).await?.is_none() {
@@ -123,7 +140,13 @@ impl Ledger {
         Ok(Some(LostEnd { seq, hash, log_ended_at: state.seq, is_cut_short }))
     }
 
-    pub(super) fn noted_lost_end(&self) -> Option<LostEnd> {
+    /// What the log has lost at its end now, and what it was found to have lost there earlier.
+    pub(super) async fn lost_ends(&self, last_appended: Option<(u64, Digest)>, state: &State) -> Result<Vec<LostEnd>> {
+        let lost_now = self.detect_lost_end(last_appended, state).await?;
+        Ok(lost_now.into_iter().chain(self.noted_lost_end()).collect())
+    }
+
+    fn noted_lost_end(&self) -> Option<LostEnd> {
         serde_json::from_slice(&self.cache.as_ref()?.get(LOST_KEY)?).ok()
     }
 
@@ -143,16 +166,14 @@ impl Ledger {
         last_appended: Option<(u64, Digest)>,
     ) -> Result<State> {
         let logged = replayed.state;
-        let lost_ends = self.detect_lost_end(last_appended, &logged).await?.into_iter().chain(self.noted_lost_end());
-        let mut faults: Vec<_> = replayed.breaks.iter().map(|broken| (broken.key, broken.lost_after)).collect();
-        faults.extend(lost_ends.map(|lost| (lost.hash, Some(lost.log_ended_at))));
-        faults.retain(|(key, _)| logged.damage_record(key).is_none());
-        let Some(&(key, _)) = faults.first() else { return Ok(logged) };
+        let lost_ends = self.lost_ends(last_appended, &logged).await?;
+        let Some(loss) = UnrepairedLoss::among(&replayed.breaks, &lost_ends, &logged) else { return Ok(logged) };
         self.notify(Event::Warning(LOSS_WARNING.into()));
         if let Some(cache) = &self.cache {
-            let last_gap_after = faults.iter().filter_map(|(_, lost_after)| *lost_after).max();
-            cache.put(UNREPAIRED_KEY, &serde_json::to_vec(&UnrepairedLoss { key, last_gap_after }).unwrap_or_default());
+            cache.put(UNREPAIRED_KEY, &serde_json::to_vec(&loss).unwrap_or_default());
         }
+
+        // A cached state from before the checkpoint cannot be brought up to date.
         let cached = cached.filter(|cached| cached.seq >= replayed.trimmed_through);
         let is_cached = cached.is_some();
         let mut known = match cached.or(replayed.damaged_checkpoint) {
@@ -189,8 +210,8 @@ impl Ledger {
     /// Where the blobs went with the whole log, the next scan has to store the files again.
     async fn forget_unstored_files(&self, state: &mut State) -> Result<()> {
         for tree in state.trees.values_mut() {
-            let digests: Vec<_> = tree.iter().filter_map(|(_, node)| node.digest()).collect();
-            let missing = std::collections::BTreeSet::from_iter(self.blobs.missing(&digests).await?);
+            let digests: Vec<_> = tree.files().map(|(_, digest)| digest).collect();
+            let missing = BTreeSet::from_iter(self.blobs.missing(&digests).await?);
             let is_stored = |node: &Node| node.digest().is_none_or(|digest| !missing.contains(&digest));
             *tree = tree.iter().filter(|(_, node)| is_stored(node)).collect();
         }

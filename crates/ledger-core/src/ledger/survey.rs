@@ -1,6 +1,6 @@
 //! One pass over the whole log that trusts no cache: its faults, and the blobs that it names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use bytes::Bytes;
@@ -9,8 +9,8 @@ use futures::TryStreamExt;
 use super::Ledger;
 use crate::backend::{BlobStoreExt, Line, Position};
 use crate::plan::chain::{Break, Chain};
-use crate::plan::retention::{LineInfo, compacted};
-use crate::{Digest, Entry, Error, Item, Node, Ref, Result, State, limits, printable};
+use crate::plan::retention::LineInfo;
+use crate::{Digest, Entry, Error, Item, Ref, Result, State, printable};
 
 /// The kinds of [`Fault`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -62,6 +62,7 @@ impl fmt::Display for Fault {
 /// A fault of the log itself.
 pub(super) struct Damage {
     pub(super) fault: Fault,
+    /// Names this fault and no other, so that a repair can record it.
     pub(super) key: Digest,
     /// The index of the line at which it shows.
     pub(super) line: usize,
@@ -80,17 +81,29 @@ impl Damage {
     }
 }
 
-/// The last mention of a blob.
-pub(super) struct Use {
+/// What history needs a blob for.
+pub(super) struct BlobUse {
+    /// What the blob holds, for messages: a path, or the data of a ref.
     pub(super) holds: Box<str>,
-    /// The index of the line. For what no trim takes away, it is past the end.
-    pub(super) line: usize,
-    /// Whether an entry of this ledger, rather than history from elsewhere, names it.
-    pub(super) own: bool,
-    /// The last entry that names it. What a ref or an unchained row keeps never counts as synced.
-    pub(super) seq: u64,
+    /// The index of the last line that names it. For what no trim takes away, it is past the end.
+    pub(super) last_line: usize,
+    /// Whether this ledger itself, rather than history from elsewhere, names it.
+    pub(super) is_own: bool,
+    /// The `seq` of the last entry that names it: 0 if only the state does, or [`NEVER_SYNCED`].
+    last_seq: u64,
 }
 
+/// In place of a `seq`, for a ref or an unchained row. It is greater than that of any synced entry.
+const NEVER_SYNCED: u64 = u64::MAX;
+
+/// One mention of some blobs.
+#[derive(Clone, Copy)]
+struct Mention {
+    is_own: bool,
+    seq: u64,
+}
+
+/// All that one pass over the log finds.
 #[derive(Default)]
 pub(super) struct Survey {
     pub(super) state: State,
@@ -102,11 +115,9 @@ pub(super) struct Survey {
     pub(super) unaccepted: Vec<Damage>,
     /// Trees of refs whose files cannot be known.
     pub(super) unreadable_lists: Vec<Fault>,
-    pub(super) uses: BTreeMap<Digest, Use>,
+    pub(super) uses: BTreeMap<Digest, BlobUse>,
     /// Secrets that stayed on another machine.
-    pub(super) elsewhere: std::collections::BTreeSet<Digest>,
-    /// The `seq` to note with each use.
-    seq: u64,
+    pub(super) elsewhere: BTreeSet<Digest>,
 }
 
 impl Survey {
@@ -121,19 +132,43 @@ impl Survey {
         damage.map(|damage| &damage.fault).chain(&self.unreadable_lists)
     }
 
-    fn note(&mut self, digest: Digest, holds: &[u8], own: bool) {
-        let own = own || self.uses.get(&digest).is_some_and(|earlier| earlier.own);
-        let seq = self.uses.get(&digest).map_or(0, |earlier| earlier.seq).max(self.seq);
-        self.uses.insert(digest, Use { holds: printable(holds).into(), line: self.lines.len(), own, seq });
+    /// Whether history names the blob, and no entry after `seq` and no ref does.
+    pub(super) fn is_needed_only_through(&self, digest: &Digest, seq: u64) -> bool {
+        self.uses.get(digest).is_some_and(|used| used.last_seq <= seq)
     }
 
-    fn note_items<'a>(&mut self, items: impl IntoIterator<Item = &'a Item>, own: bool) {
+    fn note_blob(&mut self, digest: Digest, holds: &[u8], mention: Mention) {
+        let Mention { mut is_own, mut seq } = mention;
+        if let Some(earlier) = self.uses.get(&digest) {
+            is_own |= earlier.is_own;
+            seq = seq.max(earlier.last_seq);
+        }
+        self.uses.insert(
+            digest,
+            BlobUse { holds: printable(holds).into(), last_line: self.lines.len(), is_own, last_seq: seq },
+        );
+    }
+
+    fn note_items<'a>(&mut self, items: impl IntoIterator<Item = &'a Item>, mention: Mention) {
         for item in items {
-            item.node.as_ref().and_then(Node::digest).inspect(|digest| self.note(*digest, &item.path, own));
+            if let Some(digest) = item.digest() {
+                self.note_blob(digest, &item.path, mention);
+            }
         }
     }
 
-    fn unreadable(&mut self, kind: FaultKind, place: String, problem: String, bytes: &Bytes) {
+    /// Sorts out the damage that a repair has dealt with.
+    fn leave_out_repaired_damage(&mut self, state: &State) {
+        for damage in std::mem::take(&mut self.damage) {
+            match state.damage_record(&damage.key) {
+                None => self.damage.push(damage),
+                Some(record) if record.awaits_acceptance() => self.unaccepted.push(damage),
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn note_unreadable(&mut self, kind: FaultKind, place: String, problem: String, bytes: &Bytes) {
         let fault = Fault { kind, place, problem, blob: None };
         self.damage.push(Damage {
             fault,
@@ -141,11 +176,12 @@ impl Survey {
             line: self.lines.len(),
             bytes: Some(bytes.clone()),
             implied: false,
-            lost_after: (kind == FaultKind::DamagedCheckpoint).then_some(0),
+            // A checkpoint stands for every entry from the start.
+            lost_after: if kind == FaultKind::DamagedCheckpoint { Some(0) } else { None },
         });
     }
 
-    fn broken(&mut self, place: String, Break { key, problem, lost_after }: Break, implied: bool) {
+    fn note_break(&mut self, place: String, Break { key, problem, lost_after }: Break, implied: bool) {
         let fault = Fault { kind: FaultKind::BrokenChain, place, problem, blob: None };
         self.damage.push(Damage { fault, key, line: self.lines.len(), bytes: None, implied, lost_after });
     }
@@ -156,6 +192,7 @@ impl Ledger {
         loop {
             let checkpoint = self.log.checkpoint().await?;
             let survey = self.survey_from(checkpoint.as_ref()).await?;
+            // A trim in between would have taken away lines that this checkpoint does not cover.
             if self.log.checkpoint().await? == checkpoint {
                 return Ok(survey);
             }
@@ -163,73 +200,55 @@ impl Ledger {
     }
 
     async fn survey_from(&self, checkpoint: Option<&Bytes>) -> Result<Survey> {
-        let (mut survey, mut state) = (Survey::default(), State::default());
-        if let Some(bytes) = checkpoint {
-            match State::from_checkpoint(bytes) {
-                Err(Error::Damaged(problem)) => {
-                    survey.unreadable(FaultKind::DamagedCheckpoint, "the checkpoint".into(), problem, bytes)
-                }
-                other => state = other?,
-            }
-        }
-        // A checkpoint's trees carry no marks, and in a copy or a fork its secrets were never there.
-        let items = state
-            .trees()
-            .flat_map(|(_, tree)| tree.to_items())
-            .chain(state.deletions().flat_map(Entry::items).cloned());
-        survey.elsewhere.extend(items.filter(|item| self.stays_local(item)).filter_map(|item| item.node?.digest()));
-        let (trimmed, last_appended, mut chain) = (state.seq, self.last_appended(), Chain::after(&state));
-        let mut after_damage = !survey.damage.is_empty();
+        let mut survey = Survey::default();
+        let mut state = self.survey_checkpoint(&mut survey, checkpoint)?;
+        let trimmed_through = state.seq;
+        let last_appended = self.last_appended();
+        let mut chain = Chain::after(&state);
+        // Whether something unreadable has come since the last chained entry. It would explain a break.
+        let mut follows_damage = !survey.damage.is_empty();
+
         let mut lines = self.log.oldest_first(Position::default());
         while let Some(line) = lines.try_next().await? {
-            // A line over the limit is no entry, and must not push real ones out of the log.
-            let bytes = if line.bytes.len() > limits::LINE_BYTES { 0 } else { line.bytes.len() as u64 + 1 };
-            let mut info = LineInfo { bytes, ..LineInfo::default() };
-            match Entry::parse(&line.bytes) {
+            let info = match Entry::parse(&line.bytes) {
                 Ok(entry) => {
-                    let reclaimable_bytes =
-                        compacted(&entry, &line.bytes).map_or(0, |slim| line.bytes.len() - slim.len()) as u64;
-                    info = LineInfo { reclaimable_bytes, is_entry: true, seq: entry.seq, time: entry.time(), ..info };
-                    survey.seq = entry.seq.unwrap_or(u64::MAX);
                     // An interrupted trim leaves lines that the checkpoint already covers.
-                    info.is_covered = entry.seq.is_some_and(|seq| seq <= trimmed && state.seq <= trimmed);
-                    survey.note_items(entry.items(), entry.is_folded() && !info.is_covered);
-                    for (name, kept) in &entry.refs_before {
-                        self.note_ref(&mut survey, name, kept.as_ref().unwrap_or(&Ref::default()), None).await;
-                    }
-                    let foreign_secrets = entry.items().filter(|item| item.local && entry.host != self.host);
-                    survey.elsewhere.extend(foreign_secrets.filter_map(|item| item.node.as_ref()?.digest()));
-                    if entry.seq.is_some() && !info.is_covered {
+                    let is_covered =
+                        entry.seq.is_some_and(|seq| seq <= trimmed_through && state.seq <= trimmed_through);
+                    self.survey_blobs_of(&mut survey, &entry, is_covered).await;
+                    if entry.seq.is_some() && !is_covered {
                         state.fold(&entry, &line.bytes);
                         if let Some(broken) = chain.follow(&entry, state.hash) {
-                            survey.broken(self.log.locate(line.position), broken, after_damage);
+                            survey.note_break(self.log.locate(line.position), broken, follows_damage);
                         }
-                        after_damage = false;
+                        follows_damage = false;
                     }
+                    LineInfo { is_covered, ..LineInfo::of_entry(&entry, &line.bytes) }
                 }
-                Err(_) if line.bytes.trim_ascii().is_empty() => {}
+                Err(_) if line.bytes.trim_ascii().is_empty() => LineInfo::of_other_line(&line.bytes),
                 Err(cause) => {
                     let place = self.log.locate(line.position);
-                    survey.unreadable(FaultKind::MalformedLine, place, format!("malformed line: {cause}"), &line.bytes);
-                    survey.malformed.push(line);
-                    after_damage = true;
+                    survey.note_unreadable(
+                        FaultKind::MalformedLine,
+                        place,
+                        format!("malformed line: {cause}"),
+                        &line.bytes,
+                    );
+                    survey.malformed.push(line.clone());
+                    follows_damage = true;
+                    LineInfo::of_other_line(&line.bytes)
                 }
-            }
+            };
             survey.lines.push(info);
         }
-        for lost in self.detect_lost_end(last_appended, &state).await?.into_iter().chain(self.noted_lost_end()) {
+
+        for lost in self.lost_ends(last_appended, &state).await? {
             let problem =
                 format!("seq {} is the last entry known to have been written, and it was edited or dropped", lost.seq);
             let broken = Break { key: lost.hash, problem, lost_after: Some(lost.log_ended_at) };
-            survey.broken("the end of the log".into(), broken, after_damage || lost.is_cut_short);
+            survey.note_break("the end of the log".into(), broken, follows_damage || lost.is_cut_short);
         }
-        for damage in std::mem::take(&mut survey.damage) {
-            match state.damage_record(&damage.key) {
-                None => survey.damage.push(damage),
-                Some(record) if record.awaits_acceptance() => survey.unaccepted.push(damage),
-                Some(_) => {}
-            }
-        }
+        survey.leave_out_repaired_damage(&state);
         self.survey_state(&mut survey, &state).await;
         for digest in state.redacted() {
             survey.uses.remove(&digest);
@@ -237,34 +256,87 @@ impl Ledger {
         Ok(Survey { state, ..survey })
     }
 
+    /// The state that the log's lines start from. A damaged checkpoint gives an empty one.
+    fn survey_checkpoint(&self, survey: &mut Survey, checkpoint: Option<&Bytes>) -> Result<State> {
+        let Some(bytes) = checkpoint else { return Ok(State::default()) };
+        let state = match State::from_checkpoint(bytes) {
+            Ok(state) => state,
+            Err(Error::Damaged(problem)) => {
+                survey.note_unreadable(FaultKind::DamagedCheckpoint, "the checkpoint".into(), problem, bytes);
+                return Ok(State::default());
+            }
+            Err(error) => return Err(error),
+        };
+        // A checkpoint's trees do not mark secrets, and in a copy or a fork their contents were never there.
+        let live_items = state.trees().flat_map(|(_, tree)| tree.to_items());
+        let items = live_items.chain(state.deletions().flat_map(Entry::items).cloned());
+        survey.elsewhere.extend(items.filter(|item| self.stays_local(item)).filter_map(|item| item.digest()));
+        Ok(state)
+    }
+
+    async fn survey_blobs_of(&self, survey: &mut Survey, entry: &Entry, is_covered: bool) {
+        let seq = entry.seq.unwrap_or(NEVER_SYNCED);
+        survey.note_items(entry.items(), Mention { is_own: entry.is_folded() && !is_covered, seq });
+        for (name, earlier) in &entry.refs_before {
+            if let Some(earlier) = earlier {
+                // This ref has been replaced, so a list of it that cannot be read does not hold up the collector.
+                let _unreadable = self.survey_ref(survey, name, earlier, Mention { is_own: true, seq }, |_| true).await;
+            }
+        }
+        let foreign_secrets = entry.items().filter(|item| item.local && entry.host != self.host);
+        survey.elsewhere.extend(foreign_secrets.filter_map(Item::digest));
+    }
+
     /// Notes what outlives every trim: the trees, the deleted skills and the refs.
     async fn survey_state(&self, survey: &mut Survey, state: &State) {
-        survey.seq = 0;
-        for (path, node) in state.trees().flat_map(|(_, tree)| tree.iter()) {
-            node.digest().inspect(|digest| survey.note(*digest, path.as_bytes(), true));
+        let by_the_state = Mention { is_own: true, seq: 0 };
+        for (path, digest) in state.trees().flat_map(|(_, tree)| tree.files()) {
+            survey.note_blob(digest, path.as_bytes(), by_the_state);
         }
-        survey.note_items(state.deletions().flat_map(Entry::items), true);
-        survey.seq = u64::MAX;
-        for (name, kept) in state.refs.iter() {
-            self.note_ref(survey, name, kept, Some(state)).await;
+        survey.note_items(state.deletions().flat_map(Entry::items), by_the_state);
+
+        let by_a_ref = Mention { is_own: true, seq: NEVER_SYNCED };
+        for (name, value) in state.refs.iter() {
+            let unreadable = self.survey_ref(survey, name, value, by_a_ref, |list| !state.is_redacted(list)).await;
+            survey.unreadable_lists.extend(unreadable);
         }
     }
 
-    /// With `state`, a tree that cannot be read is a fault. Without, the ref is one that has been replaced.
-    async fn note_ref(&self, survey: &mut Survey, name: &str, kept: &Ref, state: Option<&State>) {
+    /// Notes the blobs of a ref, and the files in those of its lists that `should_read` picks. Returns a fault for
+    /// each list that cannot be read.
+    async fn survey_ref(
+        &self,
+        survey: &mut Survey,
+        name: &str,
+        value: &Ref,
+        mention: Mention,
+        should_read: impl Fn(&Digest) -> bool,
+    ) -> Vec<Fault> {
         let holds = format!("data of {}", printable(name));
-        kept.blobs.iter().chain(&kept.trees).for_each(|digest| survey.note(*digest, holds.as_bytes(), true));
-        for digest in kept.trees.iter().filter(|digest| state.is_none_or(|state| !state.is_redacted(digest))) {
-            let list = self.blobs.get_bytes(digest, &holds).await.map_err(|error| error.to_string());
-            match list.and_then(|list| serde_json::from_slice::<Vec<Item>>(&list).map_err(|cause| cause.to_string())) {
-                Ok(items) => survey.note_items(&items, true),
-                Err(problem) => survey.unreadable_lists.extend(state.map(|_| Fault {
+        for digest in value.named_blobs() {
+            survey.note_blob(*digest, holds.as_bytes(), mention);
+        }
+        let mut unreadable = Vec::new();
+        for list in &value.trees {
+            if !should_read(list) {
+                continue;
+            }
+            match self.read_list(list, &holds).await {
+                Ok(items) => survey.note_items(&items, mention),
+                Err(problem) => unreadable.push(Fault {
                     kind: FaultKind::CorruptBlob,
                     place: holds.clone(),
                     problem,
-                    blob: Some(*digest),
-                })),
+                    blob: Some(*list),
+                }),
             }
         }
+        unreadable
+    }
+
+    /// The items of a list of files, or what is wrong with it.
+    async fn read_list(&self, list: &Digest, holds: &str) -> Result<Vec<Item>, String> {
+        let json = self.blobs.get_bytes(list, holds).await.map_err(|error| error.to_string())?;
+        serde_json::from_slice(&json).map_err(|cause| cause.to_string())
     }
 }

@@ -7,28 +7,29 @@ use bytes::Bytes;
 use super::Ledger;
 use crate::action::Meaning;
 use crate::secrets::{Token, find_tokens, line_of};
-use crate::{Content, Digest, Entry, Event, Item, Node};
+use crate::{Content, Digest, Entry, Event};
 
 impl Ledger {
-    /// Looks at the contents that `entries`, which have just been appended, bring in.
+    /// Searches the contents that `entries`, which have just been appended, bring in.
     pub(super) async fn report_tokens(&self, entries: &[Entry]) {
         if self.observer.is_none() {
             return;
         }
-        for entry in entries.iter().filter(|entry| !matches!(entry.meaning(), Meaning::Undo | Meaning::Repair)) {
-            if entry.came_from().is_none() {
+        for entry in entries {
+            let is_in_history_already =
+                matches!(entry.meaning(), Meaning::Undo | Meaning::Repair) || entry.came_from().is_some();
+            if !is_in_history_already {
                 self.report_tokens_of(entry).await;
             }
         }
     }
 
     async fn report_tokens_of(&self, entry: &Entry) {
-        let digest_of = |item: &Item| item.node.as_ref().and_then(Node::digest);
         let earlier: BTreeMap<&[u8], Digest> =
-            entry.before.iter().filter_map(|item| Some((&item.path[..], digest_of(item)?))).collect();
+            entry.before.iter().filter_map(|item| Some((&item.path[..], item.digest()?))).collect();
         let known: BTreeSet<_> = earlier.values().collect();
         for item in &entry.after {
-            let Some(blob) = digest_of(item).filter(|digest| !known.contains(digest)) else { continue };
+            let Some(blob) = item.digest().filter(|digest| !known.contains(digest)) else { continue };
             let content = self.bytes_to_search(&blob).await;
             let mut tokens: Vec<_> = find_tokens(&content).collect();
             if !tokens.is_empty()

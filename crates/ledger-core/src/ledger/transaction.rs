@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::Ledger;
-use super::load::{LoadedState, Locks};
+use super::load::LoadedState;
+use super::locking::Locks;
 use crate::backend::Access;
 use crate::{Entry, Error, Record, Result, State};
 
@@ -37,7 +38,10 @@ impl Transaction<'_> {
     /// Records what has changed, at once and without claiming it. It fails if some root cannot be recorded.
     pub async fn record(&mut self) -> Result<Vec<Entry>> {
         let mut recorded = self.ledger.record_locked(&mut self.loaded, &Record::default()).await?;
-        recorded.failures.pop().map_or(Ok(recorded.entries), |(_, error)| Err(error))
+        match recorded.failures.pop() {
+            Some((_, error)) => Err(error),
+            None => Ok(recorded.entries),
+        }
     }
 
     /// Makes the blobs durable and appends `entry`. On a log that other machines write too, it fails
@@ -45,7 +49,9 @@ impl Transaction<'_> {
     pub async fn commit(mut self, entry: Entry) -> Result<Entry> {
         let ledger = self.ledger;
         ledger.blobs.flush().await?;
-        let mut entries = ledger.try_append_chained(&mut self.loaded, vec![entry], &ledger.new_id(), 1).await?;
+        // The caller built the entry from this state, so it must not be chained behind a line that it has not seen.
+        let attempts = 1;
+        let mut entries = ledger.try_append_chained(&mut self.loaded, vec![entry], &ledger.new_id(), attempts).await?;
         ledger.unlock_and_sweep(self.locks, &entries).await;
         entries.pop().ok_or_else(|| Error::Changed("the log".into()))
     }

@@ -8,7 +8,7 @@ use super::survey::{Fault, FaultKind, Survey};
 use crate::backend::{Access, BlobStoreExt};
 use crate::loss::{DAMAGE, DamageRecord, loss_name};
 use crate::state::REDACTED;
-use crate::{Digest, Error, Event, Ref, Result};
+use crate::{Digest, Error, Event, Result};
 
 /// What [`Ledger::verify`] found.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -41,19 +41,20 @@ impl Ledger {
         if survey.damage.is_empty() {
             self.forget_unrepaired_loss();
         }
-        report.notes.extend(self.log.torn_tail().await?);
+        if let Some(torn_tail) = self.log.torn_tail().await? {
+            report.notes.push(torn_tail);
+        }
         self.report_deliberate_gaps(survey, &mut report).await?;
-        let mut never_imported = 0;
+        let mut never_came_here = 0;
         for (digest, error) in self.unreadable_blobs(survey).await {
             let kind = if matches!(error, Error::MissingBlob { .. }) {
                 FaultKind::MissingBlob
             } else {
                 FaultKind::CorruptBlob
             };
-            if kind == FaultKind::MissingBlob
-                && (survey.elsewhere.contains(&digest) || survey.uses.get(&digest).is_some_and(|used| !used.own))
-            {
-                never_imported += 1;
+            let is_only_in_foreign_history = survey.uses.get(&digest).is_some_and(|used| !used.is_own);
+            if kind == FaultKind::MissingBlob && (survey.elsewhere.contains(&digest) || is_only_in_foreign_history) {
+                never_came_here += 1;
             } else {
                 report.faults.push(Fault {
                     kind,
@@ -63,35 +64,38 @@ impl Ledger {
                 });
             }
         }
-        report.blobs = survey.uses.len() - never_imported;
-        if never_imported > 0 {
+        report.blobs = survey.uses.len() - never_came_here;
+        if never_came_here > 0 {
             report.notes.push(format!(
-                "{never_imported} blob(s) never came here: secrets kept on their machine, or gaps in imported history"
+                "{never_came_here} blob(s) never came here: secrets kept on their machine, or gaps in imported history"
             ));
         }
         Ok(report)
     }
 
     async fn report_deliberate_gaps(&self, survey: &Survey, report: &mut Report) -> Result<()> {
-        let text = |kept: &Ref, key: &str| kept.value[key].as_str().unwrap_or("?").to_owned();
-        for (key, kept) in survey.state.refs(DAMAGE) {
-            let record = DamageRecord::read(kept);
+        for (key, value) in survey.state.refs(DAMAGE) {
+            let record = DamageRecord::read(value);
             let DamageRecord { place, problem, .. } = &record;
-            report.notes.push(match record.awaits_acceptance() {
-                true => format!("loss {} is not accepted, so no blob is collected: {place}: {problem}", loss_name(key)),
-                false if record.accepted.is_some() => format!("accepted earlier: {place}: {problem}"),
-                false => format!("set aside earlier: {place}: {problem}"),
-            });
+            let standing = if record.awaits_acceptance() {
+                format!("loss {} is not accepted, so no blob is collected", loss_name(key))
+            } else if record.accepted.is_some() {
+                "accepted earlier".into()
+            } else {
+                "set aside earlier".into()
+            };
+            report.notes.push(format!("{standing}: {place}: {problem}"));
         }
-        for (name, kept) in survey.state.refs(REDACTED) {
-            let paths = kept.value["paths"].as_array().into_iter().flatten().filter_map(|path| path.as_str());
+        for (name, mark) in survey.state.refs(REDACTED) {
+            let paths = mark.value["paths"].as_array().into_iter().flatten().filter_map(|path| path.as_str());
             let held: String = paths.map(|path| format!(" ({path})")).collect();
-            report.notes.push(format!("blob {name}{held} was redacted at {}", text(kept, "ts")));
+            let time = mark.value["ts"].as_str().unwrap_or("?");
+            report.notes.push(format!("blob {name}{held} was redacted at {time}"));
             if let Ok(digest) = name.parse::<Digest>()
                 && self.blobs.get(&digest).await?.is_some()
             {
-                let (place, problem) =
-                    (format!("blob {}", digest.short()), "it was redacted but is still there; gc erases it".into());
+                let place = format!("blob {}", digest.short());
+                let problem = "it was redacted but is still there; gc erases it".into();
                 report.faults.push(Fault { kind: FaultKind::UnfinishedRedaction, place, problem, blob: Some(digest) });
             }
         }
@@ -108,7 +112,9 @@ impl Ledger {
         let mut unreadable = Vec::new();
         while let Some((index, result)) = results.next().await {
             self.notify(Event::Progress { task: "verifying", done: index + 1, total: survey.uses.len() });
-            unreadable.extend(result);
+            if let Some(failure) = result {
+                unreadable.push(failure);
+            }
         }
         unreadable
     }

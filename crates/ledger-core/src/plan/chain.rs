@@ -2,7 +2,7 @@
 
 use crate::{Digest, Entry, State};
 
-/// A place where the chain does not hold.
+/// A line at which the chain does not hold.
 #[derive(Clone)]
 pub(crate) struct Break {
     /// Names this break and no other, so that a repair can record it.
@@ -12,6 +12,7 @@ pub(crate) struct Break {
     pub(crate) lost_after: Option<u64>,
 }
 
+/// The last line that was followed.
 pub(crate) struct Chain {
     seq: u64,
     hash: Option<Digest>,
@@ -35,6 +36,7 @@ impl Chain {
             _ => format!("seq {seq} comes after {last}: entries were reordered or repeated"),
         };
         let key = Digest::of(format!("{}{hash}", expected.unwrap_or_default()));
-        Some(Break { key, problem, lost_after: (seq.saturating_sub(last) > 1).then_some(last) })
+        let has_gap = seq.saturating_sub(last) > 1;
+        Some(Break { key, problem, lost_after: if has_gap { Some(last) } else { None } })
     }
 }

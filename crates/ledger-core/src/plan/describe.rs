@@ -14,24 +14,30 @@ pub(crate) struct Difference<'a> {
     pub(crate) root: &'a str,
     pub(crate) before: &'a Tree,
     pub(crate) after: &'a Tree,
-    /// Places that hold a skill only before, only after, and on both sides with another `SKILL.md`.
+    /// The paths that hold a skill only before.
     pub(crate) gone: BTreeSet<RelPath>,
+    /// Those that hold one only afterwards.
     pub(crate) new: BTreeSet<RelPath>,
+    /// Those that hold one on both sides, with another `SKILL.md`.
     pub(crate) rewritten: BTreeSet<RelPath>,
     groups: Groups,
 }
 
 impl<'a> Difference<'a> {
     pub(crate) fn new(root: &'a str, before: &'a Tree, after: &'a Tree) -> Self {
-        let groups = group(before.diff(after), before, after);
+        let groups = group_by_skill(before.diff(after), before, after);
         let mut gone = BTreeSet::new();
         let mut new = BTreeSet::new();
         let mut rewritten = BTreeSet::new();
         for skill in groups.keys().flatten() {
             let manifest = |tree: &Tree| tree.get_raw(&manifest_of(skill)).map(Node::digest);
             match (before.is_skill(skill), after.is_skill(skill)) {
-                (true, false) => _ = gone.insert(skill.clone()),
-                (false, true) => _ = new.insert(skill.clone()),
+                (true, false) => {
+                    gone.insert(skill.clone());
+                }
+                (false, true) => {
+                    new.insert(skill.clone());
+                }
                 (true, true) if !skill.is_root() && manifest(before) != manifest(after) => {
                     rewritten.insert(skill.clone());
                 }
@@ -67,6 +73,7 @@ impl<'a> Difference<'a> {
             let mut entry = Entry::new(action, origin);
             entry.root = self.root.into();
             entry.skill = skill.map(|skill| skill.to_lossy().into()).unwrap_or_default();
+            // Both ends of a move may list the same category folder.
             let once: BTreeMap<_, _> = changes.iter().map(|change| (&change.path, change)).collect();
             entry.set_changes(once.into_values());
             entry
@@ -99,7 +106,7 @@ impl<'a> Difference<'a> {
             };
             entries.push(entry(action, skill.as_ref(), changes));
         }
-        // What makes room comes before what takes it.
+        // What makes room comes before what takes it: deletions, then paths outside any skill, then the rest.
         entries.sort_by_key(|entry| (entry.action != action::DELETE, !entry.skill.is_empty()));
         entries
     }
@@ -128,49 +135,84 @@ pub(crate) fn baseline(root: &str, tree: &Tree, origin: &Origin) -> Vec<Entry> {
     if entries.is_empty() {
         entries.push(Entry { root: root.into(), ..Entry::new("", origin) });
     }
-    entries.iter_mut().for_each(|entry| entry.action = action::BASELINE.into());
+    for entry in &mut entries {
+        entry.action = action::BASELINE.into();
+    }
     entries
 }
 
-fn group(changes: Vec<Change>, before: &Tree, after: &Tree) -> Groups {
+fn group_by_skill(changes: Vec<Change>, before: &Tree, after: &Tree) -> Groups {
     let mut groups = Groups::new();
     if changes.is_empty() {
         return groups;
     }
-    let sides = [(before, before.root_is_the_skill()), (after, after.root_is_the_skill())];
+    let before = Side::new(before);
+    let after = Side::new(after);
     let mut categories = BTreeMap::new();
     for change in changes {
-        let inner = sides.iter().filter(|(_, whole)| !whole).filter_map(|(tree, _)| tree.outermost_skill(&change.path));
-        // Where a category became a skill or the reverse, a skill in it that came or went keeps its own entry.
-        let skill = inner.reduce(|a, b| {
-            let (outer, inner) = if a < b { (a, b) } else { (b, a) };
-            if before.could_be_skill(&inner) && after.could_be_skill(&inner) { outer } else { inner }
-        });
-        let skill = skill.or_else(|| sides.iter().any(|(_, whole)| *whole).then(RelPath::root));
-        match (&skill, &change.before, &change.after) {
-            (None, None, Some(Node::Dir { .. })) | (None, Some(Node::Dir { .. }), None) => {
-                categories.insert(change.path.clone(), change);
-            }
-            _ => groups.entry(skill).or_default().push(change),
+        let skill = skill_of(&change.path, &before, &after);
+        let is_folder_that_came_or_went =
+            matches!((&change.before, &change.after), (None, Some(Node::Dir { .. })) | (Some(Node::Dir { .. }), None));
+        if skill.is_none() && is_folder_that_came_or_went {
+            categories.insert(change.path.clone(), change);
+        } else {
+            groups.entry(skill).or_default().push(change);
         }
     }
-
-    // A category folder that came or went is listed with everything in it, so that undoing any one
-    // of those entries brings it back with its mode.
-    let mut unclaimed = categories.clone();
-    let mut claim = |members: &mut Vec<Change>| {
-        let above: BTreeSet<_> = members.iter().flat_map(|change| change.path.ancestors()).collect();
-        for folder in above {
-            members.extend(categories.get(&folder).cloned());
-            unclaimed.remove(&folder);
-        }
-    };
     if !categories.is_empty() {
-        groups.values_mut().for_each(&mut claim);
-    }
-    if !unclaimed.is_empty() {
-        let above = unclaimed.keys().flat_map(RelPath::ancestors).filter_map(|folder| categories.get(&folder));
-        groups.entry(None).or_default().extend(above.chain(unclaimed.values()).cloned());
+        add_categories(&mut groups, &categories);
     }
     groups
+}
+
+/// A root before or after its changes.
+struct Side<'a> {
+    tree: &'a Tree,
+    /// Worked out once, since that may read the whole tree.
+    root_is_the_skill: bool,
+}
+
+impl<'a> Side<'a> {
+    fn new(tree: &'a Tree) -> Self {
+        Self { tree, root_is_the_skill: tree.root_is_the_skill() }
+    }
+
+    /// The skill below the root that `path` is or lies in.
+    fn skill_around(&self, path: &RelPath) -> Option<RelPath> {
+        if self.root_is_the_skill { None } else { self.tree.outermost_skill(path) }
+    }
+}
+
+/// The skill whose entry lists `path`.
+fn skill_of(path: &RelPath, before: &Side, after: &Side) -> Option<RelPath> {
+    match (before.skill_around(path), after.skill_around(path)) {
+        (Some(old), Some(new)) => {
+            // Where a category became a skill or the reverse, a skill in it that came or went keeps its own entry.
+            let (outer, inner) = if old < new { (old, new) } else { (new, old) };
+            let is_inner_on_both_sides = before.tree.could_be_skill(&inner) && after.tree.could_be_skill(&inner);
+            Some(if is_inner_on_both_sides { outer } else { inner })
+        }
+        (Some(skill), None) | (None, Some(skill)) => Some(skill),
+        (None, None) if before.root_is_the_skill || after.root_is_the_skill => Some(RelPath::root()),
+        (None, None) => None,
+    }
+}
+
+/// A category folder that came or went is listed with everything in it, so that undoing any one of those entries
+/// brings it back with its mode. One that held nothing is listed with the paths outside any skill.
+fn add_categories(groups: &mut Groups, categories: &BTreeMap<RelPath, Change>) {
+    let mut unlisted = categories.clone();
+    for changes in groups.values_mut() {
+        let folders_above: BTreeSet<_> = changes.iter().flat_map(|change| change.path.ancestors()).collect();
+        for folder in folders_above {
+            if let Some(category) = categories.get(&folder) {
+                changes.push(category.clone());
+                unlisted.remove(&folder);
+            }
+        }
+    }
+    if !unlisted.is_empty() {
+        let above = unlisted.keys().flat_map(RelPath::ancestors).filter_map(|folder| categories.get(&folder));
+        groups.entry(None).or_default().extend(above.chain(unlisted.values()).cloned());
+    }
 }

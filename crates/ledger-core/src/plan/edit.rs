@@ -5,6 +5,7 @@ use memchr::memmem;
 
 use super::disk::RootOnDisk;
 use crate::skill::{ARCHIVE, MANIFEST, is_archived};
+use crate::tree::mode_for_content;
 use crate::{Digest, Error, Manifest, Node, RelPath, Result, Timestamp, Tree, action};
 
 /// A change to one skill. Paths are relative to the skill, so they cannot leave it.
@@ -57,6 +58,11 @@ impl SkillEdit {
         }
     }
 
+    /// Whether the change is refused if it cannot be recorded. A purge destroys the last copy of a skill.
+    pub(crate) fn must_be_recorded(&self) -> bool {
+        matches!(self, Self::Purge)
+    }
+
     /// The one file that this is about, if any.
     pub(crate) fn file(&self) -> Option<RelPath> {
         match self {
@@ -67,59 +73,94 @@ impl SkillEdit {
     }
 }
 
-/// The root after `edit`, and the content that it brings. `present` is the content of its file now.
+/// A root as an edit leaves it.
+pub(crate) struct EditedRoot {
+    pub(crate) tree: Tree,
+    /// The content of the file that the edit writes, if it writes one.
+    pub(crate) content: Option<Bytes>,
+}
+
+/// Applies `edit` to `skill`. `present` is the content that the edit's file has now.
 pub(crate) fn edited(
     disk: &RootOnDisk,
     skill: &RelPath,
     edit: &SkillEdit,
     present: Option<&Bytes>,
     now: Timestamp,
-) -> Result<(Tree, Option<Bytes>)> {
+) -> Result<EditedRoot> {
     let mut tree = disk.tree.clone();
     let Some(file) = edit.file() else {
-        let archived = matches!(edit, SkillEdit::Archive | SkillEdit::Delete { archive: true, .. });
-        take_away(disk, &mut tree, skill, archived.then(|| place_in_archive(&disk.tree, skill, now)).transpose()?)?;
-        return Ok((tree, None));
+        let is_archiving = matches!(edit, SkillEdit::Archive | SkillEdit::Delete { archive: true, .. });
+        let destination = if is_archiving { Some(path_in_archive(&disk.tree, skill, now)?) } else { None };
+        take_away(disk, &mut tree, skill, destination)?;
+        return Ok(EditedRoot { tree, content: None });
     };
-    let (path, is_manifest) = (skill.append(&file), file.as_bytes() == MANIFEST.as_bytes());
+    let path = skill.append(&file);
+    let is_manifest = file.as_bytes() == MANIFEST.as_bytes();
     check_reachable(disk, &path)?;
-    let absent = || Error::NotFound { kind: "file", name: path.to_string(), candidates: Vec::new() };
     let content = match edit {
         SkillEdit::Create(content) | SkillEdit::Edit(content) | SkillEdit::WriteFile(_, content) => content.clone(),
-        SkillEdit::Patch { old, new, all, .. } => patched(&path, present.ok_or_else(absent)?, old, new, *all)?,
-        _ if is_manifest => {
-            return Err(Error::Invalid(format!("a skill needs its {MANIFEST}; delete the skill instead")));
+        SkillEdit::Patch { old, new, all, .. } => {
+            let text = present.ok_or_else(|| no_such_file(&path))?;
+            patched(&path, text, old, new, *all)?
         }
+        // Of the edits that have a file, only its removal is left.
         _ => {
-            tree.get(&path).filter(|node| !node.is_dir()).ok_or_else(absent)?;
-            tree.set(&path, None);
-            drop_empty_parent(disk, &mut tree, &path);
-            return Ok((tree, None));
+            if is_manifest {
+                return Err(Error::Invalid(format!("a skill needs its {MANIFEST}; delete the skill instead")));
+            }
+            remove_file(disk, &mut tree, &path)?;
+            return Ok(EditedRoot { tree, content: None });
         }
     };
-    // A patch may mend a broken manifest one step at a time, but must not break a sound one.
-    let was = present.map(|text| Manifest::parse(text));
-    if is_manifest && !(matches!(edit, SkillEdit::Patch { .. }) && matches!(was, Some(Err(_)))) {
-        let name = Manifest::parse(&content)?.name;
-        if !skill.is_root()
-            && name.as_bytes() != skill.name()
-            && was.is_none_or(|was| was.is_err() || was.is_ok_and(|was| was.name != name))
-        {
-            return Err(Error::Invalid(format!(
-                "invalid {MANIFEST}: its name, {name:?}, is not that of its folder, {skill}"
-            )));
-        }
+    if is_manifest {
+        check_new_manifest(skill, edit, present, &content)?;
     }
-    let mode = match tree.get(&path) {
+    write_file(&mut tree, &path, &content)?;
+    Ok(EditedRoot { tree, content: Some(content) })
+}
+
+fn no_such_file(path: &RelPath) -> Error {
+    Error::NotFound { kind: "file", name: path.to_string(), candidates: Vec::new() }
+}
+
+fn check_new_manifest(skill: &RelPath, edit: &SkillEdit, present: Option<&Bytes>, new: &[u8]) -> Result<()> {
+    let old_name = match present.map(|text| Manifest::parse(text)) {
+        Some(Ok(old)) => Some(old.name),
+        // A patch may mend a broken manifest one step at a time, but must not break a sound one.
+        Some(Err(_)) if matches!(edit, SkillEdit::Patch { .. }) => return Ok(()),
+        Some(Err(_)) | None => None,
+    };
+    let name = Manifest::parse(new)?.name;
+    let fits_its_folder = skill.is_root() || name.as_bytes() == skill.name();
+    // A name that did not fit before may stay.
+    if fits_its_folder || old_name.as_ref() == Some(&name) {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("invalid {MANIFEST}: its name, {name:?}, is not that of its folder, {skill}")))
+}
+
+/// A file that is there keeps its mode.
+fn write_file(tree: &mut Tree, path: &RelPath, content: &[u8]) -> Result<()> {
+    let mode = match tree.get(path) {
         Some(Node::File { mode, .. }) => *mode,
         Some(Node::Link { .. }) => {
             return Err(Error::Outside { path: path.to_string(), why: "it is a symbolic link".into() });
         }
         Some(Node::Dir { .. }) => return Err(Error::Invalid(format!("{path} is a folder"))),
-        None => Some(if content.starts_with(b"#!") { 0o755 } else { 0o644 }),
+        None => Some(mode_for_content(content)),
     };
-    put(&mut tree, &path, Node::File { sha256: Digest::of(&content), mode });
-    Ok((tree, Some(content)))
+    put_with_folders(tree, path, Node::File { sha256: Digest::of(content), mode });
+    Ok(())
+}
+
+fn remove_file(disk: &RootOnDisk, tree: &mut Tree, path: &RelPath) -> Result<()> {
+    if tree.get(path).is_none_or(Node::is_dir) {
+        return Err(no_such_file(path));
+    }
+    tree.set(path, None);
+    drop_empty_parent(disk, tree, path);
+    Ok(())
 }
 
 fn check_reachable(disk: &RootOnDisk, path: &RelPath) -> Result<()> {
@@ -132,14 +173,16 @@ fn check_reachable(disk: &RootOnDisk, path: &RelPath) -> Result<()> {
             _ => {}
         }
     }
-    let unseen = || Error::Invalid(format!("{path} is ignored or unreadable, so a change there could not be undone"));
-    (!disk.is_unseen(path)).then_some(()).ok_or_else(unseen)
+    if disk.is_unseen(path) {
+        return Err(Error::Invalid(format!("{path} is ignored or unreadable, so a change there could not be undone")));
+    }
+    Ok(())
 }
 
-fn put(tree: &mut Tree, path: &RelPath, node: Node) {
+fn put_with_folders(tree: &mut Tree, path: &RelPath, node: Node) {
     for folder in path.ancestors() {
         if tree.get(&folder).is_none() {
-            tree.set(&folder, Some(Node::Dir { mode: Some(0o755) }));
+            tree.set(&folder, Some(Node::NEW_FOLDER));
         }
     }
     tree.set(path, Some(node));
@@ -156,49 +199,65 @@ fn patched(path: &RelPath, text: &[u8], old: &[u8], new: &[u8], all: bool) -> Re
     if old.is_empty() || old == new {
         return Err(Error::Invalid("the old text must not be empty, and must differ from the new".into()));
     }
-    let places: Vec<_> = memmem::find_iter(text, old).collect();
-    let overlapping = places.first().is_some_and(|first| memmem::find(&text[first + 1..], old).is_some());
-    if places.is_empty() {
+    let matches: Vec<usize> = memmem::find_iter(text, old).collect();
+    let Some(first_match) = matches.first() else {
         let crlf = old.contains(&b'\n') && !old.contains(&b'\r') && memmem::find(text, b"\r\n").is_some();
         let hint = if crlf { "; its lines end in CRLF, and the old text's do not" } else { "" };
         return Err(Error::Invalid(format!("no match: the old text is not in {path}{hint}")));
-    }
-    if overlapping && !all {
+    };
+    // `matches` leaves out one that overlaps another, but that makes the patch ambiguous too.
+    let is_ambiguous = memmem::find(&text[first_match + 1..], old).is_some();
+    if is_ambiguous && !all {
         return Err(Error::Invalid(format!(
             "the old text has {} matches in {path}; give more of it, or replace all",
-            places.len().max(2)
+            matches.len().max(2)
         )));
     }
-    let (mut result, mut copied) = (Vec::new(), 0);
-    for place in places {
-        result.extend([&text[copied..place], new].concat());
-        copied = place + old.len();
+    let mut result = Vec::new();
+    let mut copied_up_to = 0;
+    for start in matches {
+        result.extend_from_slice(&text[copied_up_to..start]);
+        result.extend_from_slice(new);
+        copied_up_to = start + old.len();
     }
-    Ok([&result, &text[copied..]].concat().into())
+    result.extend_from_slice(&text[copied_up_to..]);
+    Ok(result.into())
 }
 
-fn place_in_archive(tree: &Tree, skill: &RelPath, now: Timestamp) -> Result<RelPath> {
-    let stamp: String = now.to_string().chars().filter(char::is_ascii_digit).take(14).collect();
-    let suffixes =
-        [String::new(), format!("-{stamp}")].into_iter().chain((2..).map(|number| format!("-{number}-{stamp}")));
-    let mut places =
-        suffixes.map(|suffix| RelPath::new([ARCHIVE.as_bytes(), b"/", skill.name(), suffix.as_bytes()].concat()));
-    let cannot = || Error::Invalid(format!("{skill} cannot be archived"));
-    places
-        .find(|place| place.as_ref().is_ok_and(|place| tree.get(place).is_none()) || place.is_err())
-        .filter(|_| !skill.is_root() && !is_archived(skill))
-        .ok_or_else(cannot)?
+/// The first of `.archive/NAME`, `.archive/NAME-TIME`, `.archive/NAME-2-TIME` and so on that is free.
+fn path_in_archive(tree: &Tree, skill: &RelPath, now: Timestamp) -> Result<RelPath> {
+    if skill.is_root() || is_archived(skill) {
+        return Err(Error::Invalid(format!("{skill} cannot be archived")));
+    }
+    let time: String = now.to_string().chars().filter(char::is_ascii_digit).take("YYYYMMDDhhmmss".len()).collect();
+    let mut attempt = 0;
+    loop {
+        let suffix = match attempt {
+            0 => String::new(),
+            1 => format!("-{time}"),
+            _ => format!("-{attempt}-{time}"),
+        };
+        let path = RelPath::new([ARCHIVE.as_bytes(), b"/", skill.name(), suffix.as_bytes()].concat())?;
+        if tree.get(&path).is_none() {
+            return Ok(path);
+        }
+        attempt += 1;
+    }
 }
 
 /// Removes a skill or moves it to `to`. What was never recorded stays, with the folders around it.
 fn take_away(disk: &RootOnDisk, tree: &mut Tree, skill: &RelPath, to: Option<RelPath>) -> Result<()> {
-    to.iter().try_for_each(|to| check_reachable(disk, to))?;
+    if let Some(to) = &to {
+        check_reachable(disk, to)?;
+    }
     for (path, node) in disk.tree.within(skill).filter(|(path, _)| !disk.is_unseen(path)) {
         if !disk.must_keep(path) {
             tree.set(path, None);
         }
-        if let Some((to, rest)) = to.as_ref().zip(path.relative_to(skill)) {
-            put(tree, &to.append(&rest), node.clone());
+        if let Some(to) = &to
+            && let Some(rest) = path.relative_to(skill)
+        {
+            put_with_folders(tree, &to.append(&rest), node.clone());
         }
     }
     drop_empty_parent(disk, tree, skill);

@@ -1,4 +1,7 @@
-//! No hollow skills: finds the support files that left a skill just before it was deleted.
+//! Finds the support files that left a skill just before it was deleted.
+//!
+//! A skill that is taken apart file by file is recorded as several edits and then a deletion. Undoing the deletion alone
+//! would bring back little more than its `SKILL.md`. So the deletion lists those files too, marked as *filled*.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -7,6 +10,7 @@ use super::leftovers::{database_of, is_leftover};
 use crate::action::Meaning;
 use crate::{Entry, Item, Node, RelPath, Timestamp};
 
+/// A file counts if it left this shortly before the deletion, or in the same session.
 const WINDOW: Duration = Duration::from_secs(3600);
 /// On a deletion: each of its filled items belongs to the skill, even if it is named like a leftover.
 const FILL_CHECKED: &str = "fill_checked";
@@ -46,7 +50,7 @@ pub(crate) struct FillSearch {
     since: Timestamp,
     /// Paths within the skill that a newer entry has named. Only the latest change to one says how it left.
     seen: BTreeSet<RelPath>,
-    /// Newest first.
+    /// The other paths within the skill that were lost, newest first.
     found: Vec<(RelPath, Node)>,
     /// Side files that left by the same entry as their database, and so hold its newest rows.
     side_files: Vec<(RelPath, Node)>,
@@ -85,7 +89,7 @@ impl FillSearch {
         let is_loss = matches!(entry.meaning(), Meaning::Edit | Meaning::Move) && (is_recent || is_same_session);
         let changes = entry.changes();
         let arrivals = changes.iter().filter(|change| change.before.is_none());
-        let renamed: BTreeSet<_> = arrivals.filter_map(|change| change.after.as_ref()?.digest()).collect();
+        let renamed: BTreeSet<_> = arrivals.filter_map(|change| change.new_digest()).collect();
         let mut lost = BTreeMap::new();
         for change in changes {
             let Some(path) = change.path.relative_to(folder) else { continue };
@@ -130,6 +134,7 @@ impl FillSearch {
 fn worth_filling(found: Vec<(RelPath, Node)>, listed: &[Item]) -> Vec<(RelPath, Node)> {
     let listed: Vec<_> = listed.iter().filter(|item| !item.filled).filter_map(|item| item.checked().ok()).collect();
     let known: BTreeSet<_> = listed.iter().map(|(path, _)| path).chain(found.iter().map(|(path, _)| path)).collect();
+    // By its lower case, how each path that is to be there is spelt.
     let mut spellings = BTreeMap::new();
     for (path, _) in &listed {
         spellings.insert(path.to_lossy().to_lowercase(), path.clone());
@@ -137,7 +142,7 @@ fn worth_filling(found: Vec<(RelPath, Node)>, listed: &[Item]) -> Vec<(RelPath, 
     let mut wanted = BTreeSet::new();
     let mut unwanted_folders = BTreeSet::new();
     for (path, _) in found.iter().filter(|(_, node)| !node.is_dir()) {
-        let with_folders = || path.ancestors().chain([path.clone()]);
+        let with_folders = || path.ancestors_and_self();
         let clashes = |own: RelPath| spellings.get(&own.to_lossy().to_lowercase()).is_some_and(|other| *other != own);
         if is_leftover(path, |other| known.contains(other)) || with_folders().any(clashes) {
             unwanted_folders.extend(path.ancestors());

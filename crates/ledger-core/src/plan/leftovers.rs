@@ -1,10 +1,13 @@
-//! Files that programs keep beside the real ones, and that mean nothing without their moment.
+//! Files that programs keep beside the real ones, and that are of use only at the moment when they were written.
+//!
+//! They are the temporary files of editors, and the *side files* of databases, such as `kb.db-wal` beside `kb.db`.
 
 use crate::RelPath;
 
 /// What SQLite and DuckDB add to a database's name for the files that are part of it.
 const SIDE_FILE_ENDS: [&str; 4] = ["-wal", "-shm", "-journal", ".wal"];
 
+/// All in lower case. Vim creates `4913` to see whether it can write in a folder.
 const TEMPORARY_NAMES: [&str; 6] = [".ds_store", "thumbs.db", "desktop.ini", "4913", "lock", "nohup.out"];
 const TEMPORARY_STARTS: [&str; 8] = [".#", "._", "~$", ".~lock.", ".nfs", ".fuse_hidden", ".goutputstream-", ".tmp"];
 const TEMPORARY_ENDS: [&str; 16] = [
@@ -35,19 +38,19 @@ const PINNED_VERSIONS: [&str; 17] = [
 pub(crate) fn database_of(path: &RelPath) -> Option<RelPath> {
     for end in SIDE_FILE_ENDS {
         if let Some(stem) = path.as_bytes().strip_suffix(end.as_bytes()) {
-            return RelPath::new(stem).ok().filter(|database| can_have(database, end));
+            return RelPath::new(stem).ok().filter(|database| can_have_side_file(database, end));
         }
     }
     None
 }
 
 pub(crate) fn side_files_of(database: &RelPath) -> impl Iterator<Item = RelPath> {
-    let ends = SIDE_FILE_ENDS.into_iter().filter(|end| can_have(database, end));
+    let ends = SIDE_FILE_ENDS.into_iter().filter(|end| can_have_side_file(database, end));
     ends.filter_map(|end| RelPath::new([database.as_bytes(), end.as_bytes()].concat()).ok())
 }
 
 /// "Journal" is an everyday word: `trading-journal` is no part of `trading`, as `kb.db-journal` is of `kb.db`.
-fn can_have(database: &RelPath, end: &str) -> bool {
+fn can_have_side_file(database: &RelPath, end: &str) -> bool {
     end != "-journal" || database.name().contains(&b'.')
 }
 

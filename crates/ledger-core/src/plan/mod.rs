@@ -1,4 +1,16 @@
-//! Decisions as synchronous functions from data to data. Acting on them is the ledger's job.
+//! The planners: synchronous functions from data to data. Acting on what they decide is the ledger's job.
+//!
+//! | To | Module |
+//! |---|---|
+//! | turn a scan into entries | [`disk`], [`describe`], [`fill`], [`split`] |
+//! | take in another writer's row | [`adopt`] |
+//! | make a skill command's change | [`edit`] |
+//! | find what a restore takes back | [`deletions`], [`restore`] |
+//! | point an undo at the right skill | [`follow`], which gives [`reversal`]s |
+//! | decide each path of an undo | [`rollback`] with [`merge`] and [`leftovers`], which gives [`steps`] and [`omission`]s |
+//! | finish or reverse an interrupted change | [`settle`] |
+//! | trim the log | [`retention`], [`clock`] |
+//! | check and repair the log | [`chain`], [`carry`] |
 
 pub(crate) mod adopt;
 pub(crate) mod carry;

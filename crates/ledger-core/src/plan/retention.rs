@@ -1,12 +1,12 @@
 //! Decides what a bounded store lets go of.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::clock::believable;
-use crate::{Entry, Timestamp};
+use crate::{Entry, Timestamp, limits};
 
 /// How much history to keep.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +42,24 @@ pub(crate) struct LineInfo {
     pub(crate) time: Option<Timestamp>,
 }
 
+impl LineInfo {
+    pub(crate) fn of_entry(entry: &Entry, line: &[u8]) -> Self {
+        let reclaimable_bytes = compacted(entry, line).map_or(0, |shorter| line.len() - shorter.len()) as u64;
+        Self { reclaimable_bytes, is_entry: true, seq: entry.seq, time: entry.time(), ..Self::of_other_line(line) }
+    }
+
+    /// For a blank or malformed line.
+    pub(crate) fn of_other_line(line: &[u8]) -> Self {
+        // A line over the limit is no entry, and must not push real ones out of the log.
+        let bytes = if line.len() > limits::LINE_BYTES { 0 } else { line.len() as u64 + 1 };
+        Self { bytes, ..Self::default() }
+    }
+
+    fn compacted_bytes(&self) -> u64 {
+        self.bytes - self.reclaimable_bytes
+    }
+}
+
 /// How many of the oldest lines go, once compaction has done what it can. Lines go from the front
 /// only, never the newest entry, and never one after `through_seq`. A step of the clock longer than
 /// `longest_gap` makes no line older.
@@ -52,26 +70,48 @@ pub(crate) fn lines_to_drop(
     through_seq: u64,
     longest_gap: Duration,
 ) -> usize {
-    let newest = lines.iter().rposition(|line| line.is_entry).unwrap_or(0);
-    let allowed = lines[..newest].iter().take_while(|line| line.seq.is_none_or(|seq| seq <= through_seq)).count();
+    let newest_entry = lines.iter().rposition(|line| line.is_entry).unwrap_or(0);
+    let older = &lines[..newest_entry];
+    let may_go = older.iter().take_while(|line| line.seq.is_none_or(|seq| seq <= through_seq)).count();
 
-    let mut size: u64 = lines.iter().map(|line| line.bytes - line.reclaimable_bytes).sum();
-    let over = retention.max_log_bytes > 0 && size > retention.max_log_bytes;
-    let mut for_size = 0;
-    while over && for_size < allowed && u128::from(size) * 5 > u128::from(retention.max_log_bytes) * 4 {
-        size -= lines[for_size].bytes - lines[for_size].reclaimable_bytes;
-        for_size += 1;
+    let for_size = count_over_the_cap(lines, retention.max_log_bytes).min(may_go);
+    let for_age = match retention.keep {
+        Some(keep) => {
+            let stamps: Vec<_> = lines.iter().map(|line| line.time).collect();
+            count_expired(&believable(&stamps, now, longest_gap)[..may_go], now.minus(keep))
+        }
+        None => 0,
+    };
+    let in_the_checkpoint = older.iter().rposition(|line| line.is_covered).map_or(0, |index| index + 1);
+    for_size.max(for_age).max(in_the_checkpoint)
+}
+
+/// How many lines have to go for a log that is over `max_bytes` to come down to 80% of that.
+fn count_over_the_cap(lines: &[LineInfo], max_bytes: u64) -> usize {
+    let mut size: u64 = lines.iter().map(LineInfo::compacted_bytes).sum();
+    if max_bytes == 0 || size <= max_bytes {
+        return 0;
     }
+    let target = u128::from(max_bytes) * 4 / 5;
+    let mut count = 0;
+    while u128::from(size) > target {
+        size -= lines[count].compacted_bytes();
+        count += 1;
+    }
+    count
+}
 
-    // A line without a time goes only with an expired entry that follows it.
-    let for_age = retention.keep.map_or(0, |keep| {
-        let stamps: Vec<_> = lines.iter().map(|line| line.time).collect();
-        let times = believable(&stamps, now, longest_gap);
-        let expired = times[..allowed].iter().take_while(|time| time.is_none_or(|time| time < now.minus(keep)));
-        expired.enumerate().filter(|(_, time)| time.is_some()).last().map_or(0, |(index, _)| index + 1)
-    });
-    let covered = lines[..newest].iter().rposition(|line| line.is_covered).map_or(0, |index| index + 1);
-    for_size.max(for_age).max(covered)
+/// How many of the first lines are from before `cutoff`. A line without a time goes only with an expired one after it.
+fn count_expired(times: &[Option<Timestamp>], cutoff: Timestamp) -> usize {
+    let mut count = 0;
+    for (index, time) in times.iter().enumerate() {
+        match time {
+            Some(time) if *time < cutoff => count = index + 1,
+            Some(_) => break,
+            None => {}
+        }
+    }
+    count
 }
 
 /// An unchained row without the paths that are equal on both sides, or `None` if it has none.
@@ -81,16 +121,19 @@ pub(crate) fn compacted(entry: &Entry, line: &[u8]) -> Option<Vec<u8>> {
     if entry.seq.is_some() || unchanged.is_empty() {
         return None;
     }
+    // The row is edited as JSON, so that all else in it stays as its writer put it.
     let mut row: Value = serde_json::from_slice(line).ok()?;
     for (key, items) in [("before", &entry.before), ("after", &entry.after)] {
-        let mut items = items.iter();
-        row.get_mut(key)?.as_array_mut()?.retain(|_| items.next().is_some_and(|item| !unchanged.contains(&item.path)));
+        let json_items = row.get_mut(key)?.as_array_mut()?;
+        let changed =
+            std::mem::take(json_items).into_iter().zip(items).filter(|(_, item)| !unchanged.contains(&item.path));
+        *json_items = changed.map(|(json, _)| json).collect();
     }
-    serde_json::to_vec(&row).ok().filter(|slim| slim.len() < line.len())
+    serde_json::to_vec(&row).ok().filter(|shorter| shorter.len() < line.len())
 }
 
 fn unchanged_paths(entry: &Entry) -> BTreeSet<Vec<u8>> {
-    let after: std::collections::BTreeMap<_, _> = entry.after.iter().map(|item| (&item.path, item)).collect();
+    let after: BTreeMap<_, _> = entry.after.iter().map(|item| (&item.path, item)).collect();
     let same = entry.before.iter().filter(|item| after.get(&item.path) == Some(item));
     same.map(|item| item.path.clone()).collect()
 }

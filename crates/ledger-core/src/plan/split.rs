@@ -38,53 +38,46 @@ impl Entry {
     }
 
     pub(crate) fn is_too_large(&self) -> bool {
-        // No byte of a path takes more than eight in JSON, so most entries need not be measured.
+        // In JSON, a byte of a path takes at most eight bytes and the rest of an item at most 200. That spares
+        // measuring most entries.
         let at_most = |item: &Item| {
             let target = if let Some(Node::Link { target }) = &item.node { target.len() } else { 0 };
             200 + 8 * (item.path.len() + target)
         };
         let limit = limits::LINE_BYTES - SPARE_BYTES;
-        self.items().map(at_most).sum::<usize>() > limit && self.items().map(bytes_of).sum::<usize>() > limit
+        self.items().map(at_most).sum::<usize>() > limit && self.items().map(json_bytes).sum::<usize>() > limit
     }
 }
 
-fn bytes_of(item: &Item) -> usize {
+fn json_bytes(item: &Item) -> usize {
     serde_json::to_vec(item).map_or(0, |json| json.len() + 1)
 }
 
 /// Entries that each fit in a line and together do what `entry` does. `entry` has its id already, and
 /// the first part keeps it.
-pub(crate) fn split(mut entry: Entry) -> Vec<Entry> {
-    let manifests: Vec<_> =
-        entry.skill_names().filter_map(|name| Some(manifest_of(&entry.skill_path(name)?))).collect();
-    let is_manifest = |change: &Change| manifests.iter().any(|manifest| manifest == change.path.as_bytes());
-    // The first part makes the skill come or go, and a folder goes only after what it holds.
-    let (first, rest): (Vec<_>, Vec<_>) = entry.changes().into_iter().partition(is_manifest);
-    let (removals, others): (Vec<_>, Vec<_>) = rest.into_iter().partition(|change| change.after.is_none());
-    let mut sides: Vec<[Option<Item>; 2]> = Vec::new();
-    for change in first.into_iter().chain(removals.into_iter().rev()).chain(others) {
-        sides.push([change.before, change.after].map(|node| Some(Item::new(&change.path, node?))));
-    }
-    let before = std::mem::take(&mut entry.before);
-    sides.extend(before.into_iter().filter(|item| item.filled).map(|item| [Some(item), None]));
-    entry.after.clear();
+pub(crate) fn split(entry: Entry) -> Vec<Entry> {
+    let paths = sides_in_order(&entry);
+    let mut part = Entry { before: Vec::new(), after: Vec::new(), ..entry };
+    // The refs go on the last part, so that they are set only once all of the change is in the log.
+    let refs = std::mem::take(&mut part.refs);
+    let mut continuation = Entry { id: Default::default(), extra: Default::default(), ..part.clone() };
+    continuation.extra.insert(CONTINUES.into(), part.id.as_str().into());
 
-    let refs = std::mem::take(&mut entry.refs);
-    let mut later = Entry { id: Default::default(), extra: Default::default(), ..entry.clone() };
-    later.extra.insert(CONTINUES.into(), entry.id.as_str().into());
     let mut parts = Vec::new();
     let mut bytes = 0;
-    for [before, after] in sides {
+    for Sides { before, after } in paths {
         if bytes > PART_BYTES {
-            parts.push(std::mem::replace(&mut entry, later.clone()));
+            parts.push(part);
+            part = continuation.clone();
             bytes = 0;
         }
-        bytes += before.iter().chain(&after).map(bytes_of).sum::<usize>();
-        entry.before.extend(before);
-        entry.after.extend(after);
+        bytes += before.iter().chain(&after).map(json_bytes).sum::<usize>();
+        part.before.extend(before);
+        part.after.extend(after);
     }
-    entry.refs = refs;
-    parts.push(entry);
+    part.refs = refs;
+    parts.push(part);
+
     for part in &mut parts {
         part.before.sort_by(|a, b| a.path.cmp(&b.path));
         part.after.sort_by(|a, b| a.path.cmp(&b.path));
@@ -92,6 +85,32 @@ pub(crate) fn split(mut entry: Entry) -> Vec<Entry> {
     let count = parts.len();
     parts[0].extra.insert(PARTS.into(), count.into());
     parts
+}
+
+/// The items for one path, which must stay in one part.
+struct Sides {
+    before: Option<Item>,
+    after: Option<Item>,
+}
+
+/// The paths of `entry` in the order in which its parts take them. `SKILL.md` comes first, so that the first part
+/// makes the skill come or go. A folder goes only after what it holds.
+fn sides_in_order(entry: &Entry) -> Vec<Sides> {
+    let manifests: Vec<_> =
+        entry.skill_names().filter_map(|name| Some(manifest_of(&entry.skill_path(name)?))).collect();
+    let is_manifest = |change: &Change| manifests.iter().any(|manifest| manifest == change.path.as_bytes());
+    let (first, rest): (Vec<_>, Vec<_>) = entry.changes().into_iter().partition(is_manifest);
+    let (removals, others): (Vec<_>, Vec<_>) = rest.into_iter().partition(|change| change.after.is_none());
+
+    let mut sides = Vec::new();
+    for Change { path, before, after } in first.into_iter().chain(removals.into_iter().rev()).chain(others) {
+        let item = |node| Item::new(&path, node);
+        sides.push(Sides { before: before.map(item), after: after.map(item) });
+    }
+    for filled in entry.before.iter().filter(|item| item.filled) {
+        sides.push(Sides { before: Some(filled.clone()), after: None });
+    }
+    sides
 }
 
 /// Adds the items of `part` to `whole`, in place of any for the same paths.

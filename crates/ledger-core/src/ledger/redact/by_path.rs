@@ -25,9 +25,11 @@ pub(super) struct PathMatcher<'a> {
     parts: BTreeMap<SkillId, BTreeSet<RelPath>>,
     /// Those parts at every place that their skills have had.
     anywhere: BTreeSet<RelPath>,
+    /// The contents that are meant.
     own: BTreeSet<Digest>,
-    /// Contents that lists have at one of those paths, and contents that other skills had there.
+    /// Contents that lists have at one of the paths in `anywhere`.
     listed: BTreeSet<Digest>,
+    /// Contents that other skills had at one of those paths.
     foreign: BTreeSet<Digest>,
 }
 
@@ -92,10 +94,15 @@ impl<'a> PathMatcher<'a> {
                 }
                 None => path.is_within(self.path) && self.root.is_none_or(|own| root.is_empty() || own == root),
             };
-            if is_own { &mut self.own } else { &mut self.foreign }.insert(*digest);
+            if is_own {
+                self.own.insert(*digest);
+            } else {
+                self.foreign.insert(*digest);
+            }
         }
     }
 
+    /// A list does not say whose file it has, so its content counts unless another skill is known to have had it.
     pub(super) fn finish(mut self) -> BTreeSet<Digest> {
         self.own.extend(self.listed.difference(&self.foreign));
         self.own
@@ -113,12 +120,11 @@ impl<'a> PathMatcher<'a> {
     }
 
     fn owner_in_state(&self, root: &str, path: &RelPath) -> Option<(SkillId, RelPath)> {
-        let mut folders = [RelPath::root()].into_iter().chain(path.ancestors());
-        folders.find_map(|folder| {
-            Some((
-                self.lineage.occupant(&Place::new(root, &folder), self.recorded_through)?,
-                path.relative_to(&folder)?,
-            ))
-        })
+        for folder in [RelPath::root()].into_iter().chain(path.ancestors()) {
+            if let Some(skill) = self.lineage.occupant(&Place::new(root, &folder), self.recorded_through) {
+                return Some((skill, path.relative_to(&folder)?));
+            }
+        }
+        None
     }
 }

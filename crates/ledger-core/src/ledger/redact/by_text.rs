@@ -25,7 +25,8 @@ impl Ledger {
         let search = |digest: Digest| async move {
             let found = match self.blobs.get(&digest).await {
                 Ok(Some(content)) => holds(content, finder).await,
-                other => other.map(|_| false),
+                Ok(None) => Ok(false),
+                Err(error) => Err(error),
             };
             (digest, found)
         };
@@ -34,7 +35,9 @@ impl Ledger {
         while let Some((index, (digest, found))) = results.next().await {
             self.notify(Event::Progress { task: "searching", done: index + 1, total });
             match found {
-                Ok(true) => _ = holding.insert(digest),
+                Ok(true) => {
+                    holding.insert(digest);
+                }
                 Ok(false) => {}
                 Err(error) => {
                     if redaction.unsearched == 0 {
@@ -57,8 +60,8 @@ impl Ledger {
     ) {
         let finder = Finder::new(text);
         for (root, disk) in disks {
-            for (path, node) in disk.tree.iter() {
-                if node.digest().is_some_and(|digest| !searched.contains(&digest))
+            for (path, digest) in disk.tree.files() {
+                if !searched.contains(&digest)
                     && let Ok(content) = self.tree.read(root, path).await
                     && holds(content, &finder).await.unwrap_or(false)
                 {
@@ -70,6 +73,7 @@ impl Ledger {
 
     /// Adds to `redaction` the entries that have `text` in a message, a path or the like.
     pub(super) async fn find_in_entries(&self, text: &[u8], redaction: &mut Redaction) -> Result<()> {
+        // In a line the text stands as JSON writes it: escaped, but without its own quotes.
         let quoted = serde_json::to_vec(&String::from_utf8_lossy(text)).unwrap_or_default();
         let finder = Finder::new(quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or(text));
         let mut lines = self.log.newest_first(Lookup::All);
@@ -84,7 +88,7 @@ impl Ledger {
     }
 }
 
-/// The text may lie across two pieces of the content.
+/// Whether `content` has the text, which may lie across two of its pieces.
 async fn holds(mut content: ByteStream, finder: &Finder<'_>) -> Result<bool> {
     let mut window = Vec::new();
     while let Some(piece) = content.try_next().await? {

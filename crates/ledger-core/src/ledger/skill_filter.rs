@@ -19,6 +19,7 @@ pub(super) struct SkillFilter {
 }
 
 impl SkillFilter {
+    /// The keys under which the log's index has the skill's entries.
     pub(super) fn keys(&self) -> Vec<String> {
         let keys: BTreeSet<_> = self.places.iter().map(|place| Lookup::skill_key(&place.path.to_lossy())).collect();
         keys.into_iter().collect()
@@ -26,7 +27,7 @@ impl SkillFilter {
 
     pub(super) fn admits(&self, entry: &Entry) -> bool {
         let place_change = PlaceChange::of(entry);
-        if let (Some(skill), Some(seq), true) = (self.skill, entry.seq, entry.is_folded()) {
+        if let (Some(skill), Some(seq)) = (self.skill, entry.folded_seq()) {
             return self.lineage.skill_of_entry(&place_change, seq) == Some(skill);
         }
         // Another writer's row may name no root, and if it has no paths, only the last segment of its skill.
@@ -41,24 +42,23 @@ impl SkillFilter {
 }
 
 impl Ledger {
-    /// The skill that has `name`, or the last one that had it.
-    pub(super) async fn subject(&self, name: &str) -> Result<SkillFilter> {
-        let place = match Skill::resolve(name, &self.state().await?.skills()) {
-            Err(unknown @ Error::NotFound { .. }) => self.former_place(name).await?.ok_or(unknown)?,
-            found => {
-                let skill = found?;
-                // A skill that was archived before tracking began was never seen at its plain name.
-                let seen_at = skill.archived_at.iter().chain([&skill.path]).map(|path| Place::new(&skill.root, path));
-                return self.subject_at(seen_at.collect()).await;
+    /// For the skill that has `name`, or the last one that had it.
+    pub(super) async fn skill_filter(&self, name: &str) -> Result<SkillFilter> {
+        let places = match Skill::resolve(name, &self.state().await?.skills()) {
+            // A skill that was archived before tracking began was seen only in the archive.
+            Ok(skill) => {
+                skill.archived_at.iter().chain([&skill.path]).map(|path| Place::new(&skill.root, path)).collect()
             }
+            Err(not_found @ Error::NotFound { .. }) => vec![self.former_place(name).await?.ok_or(not_found)?],
+            Err(error) => return Err(error),
         };
-        self.subject_at(vec![place]).await
+        self.skill_filter_at(places).await
     }
 
-    /// The skill that last had the last of `names` that history knows.
-    async fn subject_at(&self, names: Vec<Place>) -> Result<SkillFilter> {
-        let lineage = self.lineage(&names, 0, BTreeMap::new()).await?;
-        let known = names.iter().rfind(|place| lineage.knows(place));
+    /// Takes the last of `candidates` that history knows, and the skill that came there last.
+    async fn skill_filter_at(&self, candidates: Vec<Place>) -> Result<SkillFilter> {
+        let lineage = self.lineage(&candidates, 0, BTreeMap::new()).await?;
+        let known = candidates.iter().rfind(|place| lineage.knows(place));
         let skill = known.and_then(|place| lineage.last_holder(place));
         if let Some(place) = known
             && let Some(other) = lineage.all_holders(place).filter(|other| Some(*other) != skill).last()
@@ -73,7 +73,7 @@ impl Ledger {
                 place.path
             )));
         }
-        let mut places = BTreeSet::from_iter(names);
+        let mut places = BTreeSet::from_iter(candidates);
         places.extend(skill.iter().flat_map(|skill| lineage.stages(*skill)).map(|stage| stage.place.clone()));
         Ok(SkillFilter { places, lineage, skill })
     }
