@@ -102,6 +102,8 @@ mod plan;
 mod secrets;
 mod skill;
 mod state;
+#[cfg(test)]
+mod tests;
 mod time;
 mod tree;
 

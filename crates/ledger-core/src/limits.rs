@@ -1,7 +1,8 @@
 //! Bounds that keep runaway input from exhausting memory or the stack.
 
-/// Bytes in one line of the log: about 400,000 changed paths in one skill.
-pub const LINE_BYTES: usize = 64 << 20;
+/// Bytes in one line of the log: 64 MiB, which is about 400,000 changed paths in one skill.
+// This crate's own tests have a smaller limit, so that they can pass it cheaply.
+pub const LINE_BYTES: usize = if cfg!(test) { 1 << 20 } else { 64 << 20 };
 /// Folders within folders below a root.
 pub const FOLDER_DEPTH: usize = 100;
 /// Files, folders and links in one root, not counting ignored ones.

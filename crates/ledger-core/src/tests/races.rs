@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::backend::{Access, BlobStore, BlobStoreExt};
+use crate::memory::MemoryTree;
+use crate::{Ledger, Record, Undo};
 use futures::FutureExt;
 use futures::executor::block_on;
-use ledger_core::backend::BlobStoreExt;
-use ledger_core::memory::MemoryTree;
-use ledger_core::{Ledger, Record, Undo};
 
-use crate::bench::Bench;
-use crate::conformance::{Flaw, Flawed};
+use super::bench::Bench;
+use super::conformance::{Flaw, Flawed};
 
 fn with_flaw(bench: &Bench, flaw: Flaw) -> Ledger {
     Ledger::new(Arc::new(Flawed(flaw, bench.blobs.clone())), bench.log.clone(), bench.tree.clone(), bench.clock.clone())
@@ -76,4 +76,18 @@ fn a_writer_that_loses_the_race_for_the_head_chains_itself_behind_the_winner() {
 fn a_shared_blob_store_is_never_collected() {
     let error = block_on(with_flaw(&Bench::new(), Flaw::IsShared).gc()).unwrap_err();
     assert!(error.to_string().contains("shared"));
+}
+
+/// 1. A task holds a guard to capture. 2. The collector waits. 3. The task takes a second guard.
+#[test]
+fn a_waiting_collector_does_not_hold_up_a_second_capture() {
+    let blobs = Bench::new().blobs;
+    let first = block_on(blobs.guard(Access::Capture)).unwrap();
+    let mut collector = blobs.guard(Access::Collect);
+    assert!((&mut collector).now_or_never().is_none());
+    let second = blobs.guard(Access::Capture).now_or_never().unwrap().unwrap();
+    drop(first);
+    assert!((&mut collector).now_or_never().is_none());
+    drop(second);
+    assert!(collector.now_or_never().is_some());
 }

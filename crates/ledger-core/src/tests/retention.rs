@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use crate::backend::BlobStoreExt;
+use crate::{Digest, Entry, Origin, Ref, Undo};
 use futures::executor::block_on;
-use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Digest, Entry, Origin, Ref, Undo};
 use serde_json::{Value, json};
 
-use crate::bench::Bench;
+use super::bench::Bench;
 
 const HOUR: Duration = Duration::from_secs(3600);
 

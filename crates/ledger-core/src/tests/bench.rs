@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::backend::{BlobStore, EntryLog, Position};
+use crate::memory::{ManualClock, MemoryBlobs, MemoryLog, MemoryTree};
+use crate::{Digest, Entry, Ledger, Record, Retention};
 use bytes::Bytes;
 use futures::TryStreamExt;
 use futures::executor::block_on;
-use ledger_core::backend::{BlobStore, EntryLog, Position};
-use ledger_core::memory::{ManualClock, MemoryBlobs, MemoryLog, MemoryTree};
-use ledger_core::{Digest, Entry, Ledger, Record, Retention};
 
 pub(crate) struct Bench {
     pub(crate) clock: Arc<ManualClock>,

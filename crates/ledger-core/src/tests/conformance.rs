@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::task::Poll;
 
+use crate::backend::*;
+use crate::conformance::{check_blob_store, check_entry_log, on_a_thread};
+use crate::memory::{ManualClock, MemoryBlobs, MemoryLog};
+use crate::{Digest, Result};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::executor::block_on;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use ledger_core::backend::*;
-use ledger_core::conformance::{check_blob_store, check_entry_log, on_a_thread};
-use ledger_core::memory::{ManualClock, MemoryBlobs, MemoryLog};
-use ledger_core::{Digest, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Flaw {
@@ -120,7 +120,7 @@ fn blob_verdict(flaw: Flaw) -> String {
     let blobs = Arc::new(MemoryBlobs::new(Arc::<ManualClock>::default()));
     // Running each task to its end at once makes the overlap certain.
     let at_once = |task| std::thread::spawn(|| block_on(task)).join().unwrap();
-    let spawn: ledger_core::conformance::Spawn = if flaw == Flaw::GuardsNothing { &at_once } else { &on_a_thread };
+    let spawn: crate::conformance::Spawn = if flaw == Flaw::GuardsNothing { &at_once } else { &on_a_thread };
     block_on(check_blob_store(&|| Arc::new(Flawed(flaw, blobs.clone())), spawn))
         .err()
         .map(|broken| broken.to_string())

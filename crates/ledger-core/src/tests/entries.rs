@@ -1,10 +1,10 @@
 //! Reading lines that others wrote.
 
+use crate::{Actor, Digest, Entry, Origin, limits};
 use futures::executor::block_on;
-use ledger_core::{Actor, Entry, Origin, limits};
 use serde_json::{Value, json};
 
-use crate::bench::Bench;
+use super::bench::Bench;
 
 #[test]
 fn unknown_keys_and_unusable_items_survive_a_round_trip() {
@@ -38,6 +38,16 @@ fn a_line_over_the_limit_is_refused_by_name() {
     let bench = Bench::new();
     let entry = Entry::new("note", &Origin::default().with("message", "x".repeat(limits::LINE_BYTES)));
     let error = block_on(bench.ledger.append(vec![entry], Vec::new())).unwrap_err();
-    assert!(error.to_string().contains("limit of 64 MiB"), "{error}");
+    assert!(error.to_string().contains(&format!("limit of {} MiB", limits::LINE_BYTES >> 20)), "{error}");
     assert_eq!(bench.lines().len(), 1);
+}
+
+#[test]
+fn a_digest_is_exactly_64_hex_digits_in_either_case() {
+    let text = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+    assert_eq!(Digest::of("").to_string(), text);
+    assert_eq!(text.to_uppercase().parse::<Digest>().unwrap(), Digest::of(""));
+    for wrong in [format!("0x{text}"), format!("0x{}", &text[2..]), text[1..].into(), text.replace('e', "g")] {
+        assert!(wrong.parse::<Digest>().is_err(), "{wrong}");
+    }
 }

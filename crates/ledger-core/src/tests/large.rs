@@ -1,10 +1,10 @@
 //! Changes that are too large for one line of the log.
 
+use crate::backend::{Scope, WorkTree};
+use crate::{Record, Undo, limits};
 use futures::executor::block_on;
-use ledger_core::backend::{Scope, WorkTree};
-use ledger_core::{Record, Undo, limits};
 
-use crate::bench::Bench;
+use super::bench::Bench;
 
 #[test]
 fn a_skill_that_grew_past_the_limit_of_a_line_comes_back_with_its_neighbours() {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use crate::backend::Cache;
+use crate::{Ledger, Record, StateMemo};
 use futures::executor::block_on;
-use ledger_core::backend::Cache;
-use ledger_core::{Ledger, Record, StateMemo};
 
-use crate::bench::Bench;
+use super::bench::Bench;
 
 #[derive(Default)]
 struct CountingCache {

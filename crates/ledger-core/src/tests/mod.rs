@@ -1,0 +1,11 @@
+//! The core on its in-memory backends, and the planners by themselves. One test binary holds them all.
+
+mod bench;
+mod conformance;
+mod entries;
+mod large;
+mod manifests;
+mod memo;
+mod planners;
+mod races;
+mod retention;
