@@ -79,7 +79,7 @@ impl CheckedRoot {
         self.require_as_expected(rule).await?;
 
         for change in &changes {
-            if let Some(digest) = change.after.as_ref().and_then(Node::digest) {
+            if let Some(digest) = change.new_digest() {
                 let content = self.read(&change.path).await?;
                 require_bytes(Some(&content), &self.contents.0[&digest], "a file reads back exactly")?;
             }

@@ -73,7 +73,8 @@ impl Ledger {
         Ok(all)
     }
 
-    /// The paths that are not to be taken from a backup: those that we recorded, and those that were removed on purpose.
+    /// The paths that are not to be taken from a backup: those that we recorded, and those that were removed on
+    /// purpose.
     async fn paths_seen_before(&self, deletion: &Entry) -> Result<BTreeSet<Vec<u8>>> {
         let mut seen: BTreeSet<_> = deletion.items().map(|item| item.path.clone()).collect();
         let mut entries = self.entries(Lookup::Keys(vec![Lookup::skill_key(&deletion.skill)]));

@@ -285,7 +285,9 @@ fn root_for_new_skill<'a>(name: &'a str, disks: &'a RootsOnDisk) -> Result<(&'a 
 fn new_skill(name: &str, disks: &RootsOnDisk, live: &[Skill]) -> Result<Skill> {
     let (root, path) = root_for_new_skill(name, disks)?;
     let path = RelPath::new(path)?;
-    path.to_lossy().split('/').try_for_each(Manifest::check_name)?;
+    for segment in path.to_lossy().split('/') {
+        Manifest::check_name(segment)?;
+    }
     let in_the_way = |skill: &&Skill| {
         skill.root == root
             && (skill.path.name() == path.name() || path.is_within(&skill.path) || skill.path.is_within(&path))

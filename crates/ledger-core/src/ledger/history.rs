@@ -106,7 +106,7 @@ impl Ledger {
         let Some(text) = grep else { return Ok(entries.boxed()) };
         let search = move |entry: Entry| {
             let text = text.clone();
-            async move { Ok(self.mentions(&entry, &text).await?.then_some(entry)) }
+            async move { Ok(if self.mentions(&entry, &text).await? { Some(entry) } else { None }) }
         };
         Ok(entries.try_filter_map(search).boxed())
     }

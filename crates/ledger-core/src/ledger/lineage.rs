@@ -14,8 +14,8 @@ const MAX_KEYS: usize = 64;
 const MAX_ROUNDS: usize = 6;
 
 impl Ledger {
-    /// Where each skill has been since the entry `since`, for every skill that was at one of `places`. `known` are entries
-    /// by `seq` that the log may lack: trimmed ones, and those that are not recorded yet.
+    /// Where each skill has been since the entry `since`, for every skill that was at one of `places`. `known` are
+    /// entries by `seq` that the log may lack: trimmed ones, and those that are not recorded yet.
     pub(super) async fn lineage(
         &self,
         places: impl IntoIterator<Item = &Place>,

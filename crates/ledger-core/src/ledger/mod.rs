@@ -1,4 +1,5 @@
-//! [`Ledger`], which carries out what the planners decide, through the backends. Each file adds the methods for one job.
+//! [`Ledger`], which carries out what the planners decide, through the backends. Each file adds the methods for one
+//! job.
 
 mod append;
 mod backups;
@@ -159,7 +160,8 @@ impl Ledger {
         Self { trim_limit: seq, ..self }
     }
 
-    /// With `false`, history can be read, and whatever would write fails with [`Error::Disabled`](crate::Error::Disabled).
+    /// With `false`, history can be read, and whatever would write fails with
+    /// [`Error::Disabled`](crate::Error::Disabled).
     pub fn with_recording(self, enabled: bool) -> Self {
         Self { enabled, ..self }
     }

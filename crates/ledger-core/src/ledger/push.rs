@@ -74,7 +74,8 @@ pub struct Pushed {
     pub kept_local: BTreeSet<String>,
     /// Paths whose contents are neither here nor in the copy. Their entries were sent all the same.
     pub lost: BTreeSet<String>,
-    /// The copy has entries that this log does not, so the push stopped. Someone else has written to it, or this log has lost its end.
+    /// The copy has entries that this log does not, so the push stopped. Someone else has written to it, or this log
+    /// has lost its end.
     pub diverged: bool,
 }
 

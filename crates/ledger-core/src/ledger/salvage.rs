@@ -17,8 +17,8 @@ use crate::{Digest, Event, Node, Result, State};
 const LAST_KEY: &str = "last";
 /// Where the note of the last line moves once the log has contradicted it, so that the next append does not erase it.
 const LOST_KEY: &str = "lost";
-/// The first note of a last line, kept for good. The local disk keeps it outside `cache/`, so that a log which is lost together
-/// with its cache is not taken for a new one.
+/// The first note of a last line, kept for good. The local disk keeps it outside `cache/`, so that a log which is
+/// lost together with its cache is not taken for a new one.
 const BEGAN_KEY: &str = "began";
 /// A loss that was found and not repaired. Once the state is cached again, nothing else would show it.
 const UNREPAIRED_KEY: &str = "unrepaired";
@@ -121,7 +121,9 @@ impl Ledger {
 
     /// For a log that is whole again, as from a backup.
     pub(super) fn forget_unrepaired_loss(&self) {
-        if let (Some(cache), Some(_)) = (&self.cache, self.noted_loss()) {
+        if let Some(cache) = &self.cache
+            && self.noted_loss().is_some()
+        {
             cache.put(UNREPAIRED_KEY, b"");
         }
     }

@@ -96,7 +96,7 @@ impl WorkTree for MemoryTree {
 
     async fn apply(&self, root: &str, changes: &[Change], blobs: &dyn BlobStore) -> Result<()> {
         for change in changes {
-            if let Some(digest) = change.after.as_ref().and_then(Node::digest) {
+            if let Some(digest) = change.new_digest() {
                 let content = blobs.get_bytes(&digest, &change.path.to_string()).await?;
                 lock_mutex(&self.contents).insert(digest, content);
             }

@@ -91,7 +91,8 @@ impl RootOnDisk {
         within(&self.unread, folder).chain(within(&self.unlisted, folder))
     }
 
-    /// Whether `folder` has to stay, because it is or holds a mount point, or may hold something that the tree does not show.
+    /// Whether `folder` has to stay, because it is or holds a mount point, or may hold something that the tree does
+    /// not show.
     pub(crate) fn must_keep(&self, folder: &RelPath) -> bool {
         within(&self.mount_points, folder).next().is_some() || self.unseen_within(folder).next().is_some()
     }

@@ -1,7 +1,7 @@
 //! Finds the support files that left a skill just before it was deleted.
 //!
-//! A skill that is taken apart file by file is recorded as several edits and then a deletion. Undoing the deletion alone
-//! would bring back little more than its `SKILL.md`. So the deletion lists those files too, marked as *filled*.
+//! A skill that is taken apart file by file is recorded as several edits and then a deletion. Undoing the deletion
+//! alone would bring back little more than its `SKILL.md`. So the deletion lists those files too, marked as *filled*.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

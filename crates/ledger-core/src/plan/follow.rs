@@ -55,7 +55,7 @@ pub(crate) fn follow(
         is_skill,
         options,
         on_obstacle,
-        undone: targets.iter().filter_map(|target| target.seq).collect(),
+        target_seqs: targets.iter().filter_map(|target| target.seq).collect(),
         start: &start,
         planned: start.clone(),
         affected: BTreeSet::new(),
@@ -78,7 +78,7 @@ struct Follower<'a> {
     options: &'a Options,
     on_obstacle: OnObstacle,
     /// The `seq` of every target.
-    undone: BTreeSet<u64>,
+    target_seqs: BTreeSet<u64>,
     /// Where the skills are now.
     start: &'a Whereabouts,
     /// Where the skills are once the reversals so far are carried out.
@@ -113,7 +113,9 @@ impl Follower<'_> {
             return self.take_back_in_place(target, &place_change);
         };
         if let Some(omission) = self.reason_to_leave_out(skill, entry, &place_change) {
-            if self.skills_left_out.insert(skill) {
+            // A skill is reported once, however many of its entries are left out.
+            let is_first_of_its_skill = self.skills_left_out.insert(skill);
+            if is_first_of_its_skill {
                 self.followed.omissions.push(omission);
             }
             self.followed.left_out.insert(seq);
@@ -157,6 +159,7 @@ impl Follower<'_> {
         Ok(())
     }
 
+    /// Why `entry` is not taken back, if it meets an obstacle and those are to be left out.
     fn reason_to_leave_out(&self, skill: SkillId, entry: &Entry, place_change: &PlaceChange) -> Option<Omission> {
         let old_place = *place_change.places().first()?;
         if self.on_obstacle == OnObstacle::Conflict {
@@ -192,7 +195,7 @@ impl Follower<'_> {
         let now = self.lineage.now(skill);
         let is_a_hold = |departure: &Entry| departure.meaning() == Meaning::Hold && departure.id != entry.id;
         self.planned.place_of(skill).is_none()
-            && !self.undone.contains(&now.since)
+            && !self.target_seqs.contains(&now.since)
             && now.departure.as_ref().is_some_and(is_a_hold)
     }
 
@@ -226,7 +229,8 @@ impl Follower<'_> {
         };
         let mut reversal = self.reversal_at(change, &place)?;
         reversal.conditions.push(Condition::NeedsSkill(place.path, Conflict::SkillGone));
-        let is_rewritten = self.lineage.rewrites_after(change.skill, change.seq).any(|seq| !self.undone.contains(&seq));
+        let is_rewritten =
+            self.lineage.rewrites_after(change.skill, change.seq).any(|seq| !self.target_seqs.contains(&seq));
         if is_rewritten || self.lineage.has_gap_after(change.seq) {
             reversal.conditions.push(Condition::NeedsProof);
         }
@@ -296,8 +300,9 @@ impl Follower<'_> {
         self.followed.reversals.push(reversal);
     }
 
+    /// Takes away what came to a place, from wherever the skill is by now.
     fn take_back_arrival(&mut self, change: &SkillChange) -> Result<()> {
-        // The skill is to leave that place anyway.
+        // A skill whose arrival is taken back has lost nothing by being displaced.
         self.displaced.remove(&change.skill);
         let place = match self.planned.place_of(change.skill) {
             Some(place) => place.clone(),
@@ -314,6 +319,7 @@ impl Follower<'_> {
         Ok(())
     }
 
+    /// Brings back what left a place.
     fn take_back_departure(&mut self, change: &SkillChange) -> Result<()> {
         // The skill is back already, so its old files go to where it is.
         if let Some(place) = self.planned.place_of(change.skill).cloned() {
@@ -370,7 +376,7 @@ impl Follower<'_> {
             )?
         };
         // A guess that is itself taken back no longer matters.
-        if self.lineage.guesses_after(change.skill, change.seq).any(|guess| !self.undone.contains(&guess)) {
+        if self.lineage.guesses_after(change.skill, change.seq).any(|guess| !self.target_seqs.contains(&guess)) {
             reversal.conditions.push(Condition::Refused(Conflict::Unsure));
         }
         Ok(reversal)

@@ -27,7 +27,8 @@ pub(crate) enum Condition {
     Occupied(RelPath),
     /// Another skill has just been taken out of this folder, and must have left no file behind.
     Vacated(RelPath),
-    /// The folder may hold another skill by now. Only files that are still as the change left them show that it does not.
+    /// The folder may hold another skill by now. Only files that are still as the change left them show that it does
+    /// not.
     NeedsProof,
     /// Every path has this conflict.
     Refused(Conflict),

@@ -20,8 +20,9 @@ pub(crate) struct Bench {
 impl Bench {
     pub(crate) fn new() -> Self {
         let clock = Arc::new(ManualClock::new("2026-12-01T00:00:00Z".parse().unwrap()));
-        let (blobs, log, tree) =
-            (Arc::new(MemoryBlobs::new(clock.clone())), Arc::<MemoryLog>::default(), Arc::new(MemoryTree::new(&["r"])));
+        let blobs = Arc::new(MemoryBlobs::new(clock.clone()));
+        let log = Arc::<MemoryLog>::default();
+        let tree = Arc::new(MemoryTree::new(&["r"]));
         let ledger = Ledger::new(blobs.clone(), log.clone(), tree.clone(), clock.clone());
         block_on(ledger.record(&Record::default())).unwrap();
         Self { clock, blobs, log, tree, ledger }

@@ -31,7 +31,10 @@ pub(crate) enum Flaw {
     IndexMisses,
 }
 
-pub(crate) struct Flawed<T>(pub(crate) Flaw, pub(crate) Arc<T>);
+pub(crate) struct Flawed<T> {
+    pub(crate) flaw: Flaw,
+    pub(crate) sound: Arc<T>,
+}
 
 async fn pause() {
     let mut paused = false;
@@ -45,74 +48,74 @@ async fn pause() {
 #[async_trait]
 impl BlobStore for Flawed<MemoryBlobs> {
     async fn put(&self, digest: &Digest, content: ByteStream) -> Result<()> {
-        self.1
+        self.sound
             .put(digest, content)
             .await
-            .or_else(|error| if self.0 == Flaw::SwallowsBadContent { Ok(()) } else { Err(error) })
+            .or_else(|error| if self.flaw == Flaw::SwallowsBadContent { Ok(()) } else { Err(error) })
     }
     async fn flush(&self) -> Result<()> {
-        if self.0 == Flaw::PausesBeforeFlush {
+        if self.flaw == Flaw::PausesBeforeFlush {
             pause().await;
         }
         Ok(())
     }
     async fn get(&self, digest: &Digest) -> Result<Option<ByteStream>> {
-        self.1.get(digest).await
+        self.sound.get(digest).await
     }
     fn list(&self) -> BoxStream<'_, Result<BlobInfo>> {
-        self.1.list()
+        self.sound.list()
     }
     async fn delete(&self, digests: &[Digest]) -> Result<()> {
-        self.1.delete(if self.0 == Flaw::NeverDeletes { &[] } else { digests }).await
+        self.sound.delete(if self.flaw == Flaw::NeverDeletes { &[] } else { digests }).await
     }
     fn is_shared(&self) -> bool {
-        self.0 == Flaw::IsShared
+        self.flaw == Flaw::IsShared
     }
     async fn guard(&self, access: Access) -> Result<Guard> {
-        if self.0 == Flaw::GuardsNothing { Ok(Guard::new(())) } else { self.1.guard(access).await }
+        if self.flaw == Flaw::GuardsNothing { Ok(Guard::new(())) } else { self.sound.guard(access).await }
     }
 }
 
 #[async_trait]
 impl EntryLog for Flawed<MemoryLog> {
     async fn head(&self) -> Result<Position> {
-        self.1.head().await
+        self.sound.head().await
     }
     async fn append(&self, expected: Position, lines: &[Bytes]) -> Result<Appended> {
         let mended: Vec<Bytes> = lines.iter().map(|line| String::from_utf8_lossy(line).into_owned().into()).collect();
-        match self.0 {
-            Flaw::IgnoresTheHead => self.1.append(self.head().await?, lines).await,
+        match self.flaw {
+            Flaw::IgnoresTheHead => self.sound.append(self.head().await?, lines).await,
             Flaw::ChecksThenWrites if self.head().await? == expected => {
                 pause().await;
-                self.1.append(self.head().await?, lines).await
+                self.sound.append(self.head().await?, lines).await
             }
             Flaw::ChecksThenWritesAtOnce if self.head().await? == expected => loop {
-                if let done @ Appended::Done(_) = self.1.append(self.head().await?, lines).await? {
+                if let done @ Appended::Done(_) = self.sound.append(self.head().await?, lines).await? {
                     return Ok(done);
                 }
             },
-            Flaw::MendsUtf8 => self.1.append(expected, &mended).await,
-            _ => self.1.append(expected, lines).await,
+            Flaw::MendsUtf8 => self.sound.append(expected, &mended).await,
+            _ => self.sound.append(expected, lines).await,
         }
     }
     fn oldest_first(&self, from: Position) -> LineStream<'_> {
-        self.1.oldest_first(from)
+        self.sound.oldest_first(from)
     }
     fn newest_first(&self, lookup: Lookup) -> LineStream<'_> {
-        let most = if self.0 == Flaw::IndexMisses && lookup != Lookup::All { 100 } else { usize::MAX };
-        self.1.newest_first(lookup).into_stream().take(most).boxed()
+        let most = if self.flaw == Flaw::IndexMisses && lookup != Lookup::All { 100 } else { usize::MAX };
+        self.sound.newest_first(lookup).into_stream().take(most).boxed()
     }
     async fn size(&self) -> Result<u64> {
-        self.1.size().await
+        self.sound.size().await
     }
     async fn checkpoint(&self) -> Result<Option<Bytes>> {
-        Ok(self.1.checkpoint().await?.filter(|_| self.0 != Flaw::ForgetsTheCheckpoint))
+        if self.flaw == Flaw::ForgetsTheCheckpoint { Ok(None) } else { self.sound.checkpoint().await }
     }
     async fn trim(&self, last: &Line, checkpoint: Bytes) -> Result<()> {
-        self.1.trim(last, checkpoint).await
+        self.sound.trim(last, checkpoint).await
     }
     async fn rewrite(&self, edits: &[(Line, Option<Bytes>)]) -> Result<()> {
-        self.1.rewrite(edits).await
+        self.sound.rewrite(edits).await
     }
 }
 
@@ -121,7 +124,7 @@ fn blob_verdict(flaw: Flaw) -> String {
     // Running each task to its end at once makes the overlap certain.
     let at_once = |task| std::thread::spawn(|| block_on(task)).join().unwrap();
     let spawn: crate::conformance::Spawn = if flaw == Flaw::GuardsNothing { &at_once } else { &on_a_thread };
-    block_on(check_blob_store(&|| Arc::new(Flawed(flaw, blobs.clone())), spawn))
+    block_on(check_blob_store(&|| Arc::new(Flawed { flaw, sound: blobs.clone() }), spawn))
         .err()
         .map(|broken| broken.to_string())
         .unwrap_or_default()
@@ -129,7 +132,7 @@ fn blob_verdict(flaw: Flaw) -> String {
 
 fn log_verdict(flaw: Flaw) -> String {
     let log = Arc::<MemoryLog>::default();
-    block_on(check_entry_log(&|| Arc::new(Flawed(flaw, log.clone())), &on_a_thread))
+    block_on(check_entry_log(&|| Arc::new(Flawed { flaw, sound: log.clone() }), &on_a_thread))
         .err()
         .map(|broken| broken.to_string())
         .unwrap_or_default()

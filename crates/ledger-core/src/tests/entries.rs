@@ -24,8 +24,9 @@ fn no_damage_to_a_line_makes_a_reader_panic() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..500 {
         let mut damaged = line.clone();
-        (0..rng.usize(1..4))
-            .for_each(|_| damaged[rng.usize(..line.len())] = *rng.choice(b"\"{}[],:0/.\\\xff ").unwrap());
+        for _ in 0..rng.usize(1..4) {
+            damaged[rng.usize(..line.len())] = *rng.choice(b"\"{}[],:0/.\\\xff ").unwrap();
+        }
         bench.append_raw(damaged);
     }
     assert!(!block_on(bench.ledger.verify()).unwrap().faults.is_empty());

@@ -1,5 +1,6 @@
 //! The core on its in-memory backends, and the planners by themselves. One test binary holds them all.
 
+mod auto_traits;
 mod bench;
 mod conformance;
 mod entries;

@@ -13,7 +13,12 @@ use super::bench::Bench;
 use super::conformance::{Flaw, Flawed};
 
 fn with_flaw(bench: &Bench, flaw: Flaw) -> Ledger {
-    Ledger::new(Arc::new(Flawed(flaw, bench.blobs.clone())), bench.log.clone(), bench.tree.clone(), bench.clock.clone())
+    Ledger::new(
+        Arc::new(Flawed { flaw, sound: bench.blobs.clone() }),
+        bench.log.clone(),
+        bench.tree.clone(),
+        bench.clock.clone(),
+    )
 }
 
 /// The same store without the roots, so that only the blob guard and the head stand between the two.
@@ -29,9 +34,11 @@ fn the_collector_waits_for_a_capture_that_reuses_an_old_blob() {
     bench.retain(|retention| retention.gc_grace = Duration::ZERO);
     block_on(bench.blobs.put_bytes("reused".into())).unwrap();
     bench.tree.write("r", "a/SKILL.md", "reused").unwrap();
-    let (recorder, collector, request) =
-        (with_flaw(&bench, Flaw::PausesBeforeFlush), stranger(&bench, MemoryTree::default()), Record::default());
-    let (mut record, mut gc) = (recorder.record(&request).boxed(), collector.gc().boxed());
+    let recorder = with_flaw(&bench, Flaw::PausesBeforeFlush);
+    let collector = stranger(&bench, MemoryTree::default());
+    let request = Record::default();
+    let mut record = recorder.record(&request).boxed();
+    let mut gc = collector.gc().boxed();
     assert!((&mut record).now_or_never().is_none() && (&mut gc).now_or_never().is_none());
     block_on(record).unwrap();
     block_on(gc).unwrap();
@@ -44,14 +51,18 @@ fn the_oldest_entry_of_a_full_log_is_undone_while_the_collector_waits() {
     let mut bench = Bench::new();
     bench.edit("a/SKILL.md", "wanted");
     let oldest = bench.edit("a/SKILL.md", "unwanted");
-    (0..5).for_each(|version| _ = bench.edit("b/SKILL.md", version));
-    bench.retain(|retention| (retention.max_log_bytes, retention.gc_grace) = (1000, Duration::ZERO));
-    let (undoer, collector, request) = (
-        with_flaw(&bench, Flaw::PausesBeforeFlush),
-        stranger(&bench, MemoryTree::default()),
-        Undo::entries([oldest.id]),
-    );
-    let (mut undo, mut gc) = (undoer.undo(&request).boxed(), collector.gc().boxed());
+    for version in 0..5 {
+        bench.edit("b/SKILL.md", version);
+    }
+    bench.retain(|retention| {
+        retention.max_log_bytes = 1000;
+        retention.gc_grace = Duration::ZERO;
+    });
+    let undoer = with_flaw(&bench, Flaw::PausesBeforeFlush);
+    let collector = stranger(&bench, MemoryTree::default());
+    let request = Undo::entries([oldest.id]);
+    let mut undo = undoer.undo(&request).boxed();
+    let mut gc = collector.gc().boxed();
     assert!((&mut undo).now_or_never().is_none() && (&mut gc).now_or_never().is_none());
     block_on(undo).unwrap();
     assert!(block_on(gc).unwrap().dropped_entries > 2);
@@ -62,7 +73,8 @@ fn the_oldest_entry_of_a_full_log_is_undone_while_the_collector_waits() {
 /// 1. A reads the head. 2. B appends. 3. A appends, loses, and chains itself after B.
 #[test]
 fn a_writer_that_loses_the_race_for_the_head_chains_itself_behind_the_winner() {
-    let (bench, request) = (Bench::new(), Record::default());
+    let bench = Bench::new();
+    let request = Record::default();
     bench.tree.write("r", "a/SKILL.md", "one").unwrap();
     let slow = with_flaw(&bench, Flaw::PausesBeforeFlush);
     let mut record = slow.record(&request).boxed();

@@ -21,8 +21,11 @@ fn legacy_row(id: &str) -> String {
 #[test]
 fn passing_the_cap_compacts_first_and_trims_nothing_if_that_is_enough() {
     let mut bench = Bench::new();
-    ["x", "y"].iter().for_each(|id| bench.append_raw(legacy_row(id)));
-    let (before, cap) = (bench.lines(), bench.size());
+    for id in ["x", "y"] {
+        bench.append_raw(legacy_row(id));
+    }
+    let before = bench.lines();
+    let cap = bench.size();
     bench.retain(|retention| retention.max_log_bytes = cap);
     bench.edit("a/SKILL.md", "one");
     let lines = bench.lines();
@@ -38,15 +41,21 @@ fn passing_the_cap_compacts_first_and_trims_nothing_if_that_is_enough() {
 #[test]
 fn whatever_is_appended_a_trim_leaves_the_newest_lines_untouched_and_the_state_whole() {
     for seed in 0..20 {
-        let (mut bench, uncapped, mut rng) = (Bench::new(), Bench::new(), fastrand::Rng::with_seed(seed));
+        let mut bench = Bench::new();
+        let uncapped = Bench::new();
+        let mut rng = fastrand::Rng::with_seed(seed);
         let cap = rng.u64(3000..9000);
-        bench.retain(|retention| (retention.max_log_bytes, retention.gc_grace) = (cap, Duration::ZERO));
+        bench.retain(|retention| {
+            retention.max_log_bytes = cap;
+            retention.gc_grace = Duration::ZERO;
+        });
         let mut trims = 0;
         for step in 0..60 {
             if let Some(odd) = [&b"{\"id\":\"\xe2\x80\xa8\"}"[..], b"{broken \xff"].get(rng.usize(0..12)) {
                 bench.append_raw(*odd);
             }
-            let (before, skill) = (bench.lines(), rng.usize(0..5));
+            let before = bench.lines();
+            let skill = rng.usize(0..5);
             let delete = rng.usize(0..4) == 0 && bench.tree.content("r", &format!("{skill}/SKILL.md")).is_some();
             for bench in [&bench, &uncapped] {
                 if delete {
@@ -77,7 +86,9 @@ fn whatever_is_appended_a_trim_leaves_the_newest_lines_untouched_and_the_state_w
 fn the_newest_entry_survives_any_cap_and_zero_means_none() {
     let mut bench = Bench::new();
     bench.retain(|retention| retention.max_log_bytes = 0);
-    (0..5).for_each(|version| _ = bench.edit("a/SKILL.md", version));
+    for version in 0..5 {
+        bench.edit("a/SKILL.md", version);
+    }
     assert_eq!(bench.lines().len(), 6);
     bench.retain(|retention| retention.max_log_bytes = 1);
     let newest = bench.edit("a/SKILL.md", "last");
@@ -89,7 +100,9 @@ fn the_newest_entry_survives_any_cap_and_zero_means_none() {
 #[test]
 fn keep_drops_expired_entries_from_the_front_and_never_past_the_trim_limit() {
     let mut bench = Bench::new();
-    (0..3).for_each(|version| _ = bench.edit("a/SKILL.md", version));
+    for version in 0..3 {
+        bench.edit("a/SKILL.md", version);
+    }
     bench.clock.advance(48 * HOUR);
     bench.edit("a/SKILL.md", "recent");
     bench.append_raw(r#"{"id":"old but in the middle","ts":"2020-01-01T00:00:00Z"}"#);
@@ -108,8 +121,7 @@ fn collection_spares_young_blobs_deleted_skills_and_whatever_a_ref_keeps() {
     bench.tree.remove("r", "gone").unwrap();
     bench.record();
     let list = json!([{"path": "x", "sha256": Digest::of("listed")}]).to_string();
-    let mut kept = Ref::new(1);
-    (kept.blobs, kept.trees) = (vec![Digest::of("named")], vec![Digest::of(&list)]);
+    let kept = Ref::new(1).keeping([Digest::of("named")]).keeping_trees([Digest::of(&list)]);
     let mut entry = Entry::new("pin", &Origin::default());
     entry.refs.insert("pin".into(), Some(kept));
     let contents = ["named", "listed", "orphan", &list].map(|text| text.to_owned().into());
@@ -119,7 +131,8 @@ fn collection_spares_young_blobs_deleted_skills_and_whatever_a_ref_keeps() {
     block_on(bench.blobs.put_bytes("young".into())).unwrap();
     bench.retain(|retention| retention.max_log_bytes = 1);
 
-    let (planned, lines) = (block_on(bench.ledger.plan_gc()).unwrap(), bench.lines().len());
+    let planned = block_on(bench.ledger.plan_gc()).unwrap();
+    let lines = bench.lines().len();
     assert!(lines == 5 && bench.has_blob("orphan"));
     assert_eq!(block_on(bench.ledger.gc()).unwrap().bytes_freed(), planned.bytes_freed());
     assert!(

@@ -93,8 +93,8 @@ impl<'a> ScannedRoots<'a> {
         Ok(unreadable)
     }
 
-    /// Hashes afresh the paths that `scopes` give for each root. Returns whether all were as believed. If not, this
-    /// now knows better, and whatever was worked out from it is out of date.
+    /// Hashes afresh the paths that `scopes` give for each root. Returns whether all were as believed. If one was
+    /// not, its root has been scanned again, and whatever was worked out from the earlier belief is out of date.
     pub(super) async fn confirm(&mut self, scopes: BTreeMap<String, Vec<RelPath>>) -> Result<bool> {
         let mut is_confirmed = true;
         for (root, wanted) in scopes {
@@ -119,7 +119,8 @@ impl<'a> ScannedRoots<'a> {
         }
         let scope = outermost(wanted);
         let believed = self.tree(root);
-        let fresh = RootOnDisk::new(believed, self.ledger.tree.scan(root, &Scope::Fresh(scope.clone())).await?);
+        let scan = self.ledger.tree.scan(root, &Scope::Fresh(scope.clone())).await?;
+        let fresh = RootOnDisk::new(believed, scan);
         // Nothing can be assumed of a root that was neither recorded nor scanned.
         let is_known = self.state.trees.contains_key(root) || self.fully_scanned.contains_key(root);
         let agrees = is_known && believed.restrict(&scope).diff(&fresh.tree).is_empty();
@@ -130,8 +131,9 @@ impl<'a> ScannedRoots<'a> {
             hashed.files.set(path, Some(node.clone()));
         }
         if agrees && !self.fully_scanned.contains_key(root) {
-            let recorded = || RootOnDisk::assumed(self.state.tree(root).clone());
-            self.assumed_as_recorded.entry(root.into()).or_insert_with(recorded).add_unseen(fresh);
+            let as_recorded = || RootOnDisk::assumed(self.state.tree(root).clone());
+            let disk = self.assumed_as_recorded.entry(root.into()).or_insert_with(as_recorded);
+            disk.add_unseen(fresh);
         }
         Ok(agrees)
     }
@@ -161,6 +163,7 @@ impl<'a> ScannedRoots<'a> {
     }
 }
 
+/// Whether `path` is one of `scope`, or lies below one.
 fn is_covered(path: &RelPath, scope: &BTreeSet<RelPath>) -> bool {
     scope.contains(path) || scope.contains(&RelPath::root()) || path.ancestors().any(|folder| scope.contains(&folder))
 }

@@ -96,7 +96,9 @@ impl Rewinder<'_> {
             lineage.all_holders(place).last()
         };
         let Some(skill) = skill else {
-            return ThenAndNow::of(was_there_then.then_some(place), is_there_now.then_some(place));
+            let then = if was_there_then { Some(place) } else { None };
+            let now = if is_there_now { Some(place) } else { None };
+            return ThenAndNow::of(then, now);
         };
 
         let is_in_the_goal = |stage: &&Stage| stage.is_present && goal.has_skill(&stage.place);
@@ -161,7 +163,8 @@ impl Rewinder<'_> {
             }
             (None, Some(place)) => {
                 self.make_exactly(request, place, self.tree_then(&place.root), &aliases)?;
-                // The name may have been another skill's. One that is deleted comes back; one that lives on is not copied.
+                // The name may have been another skill's. One that is deleted comes back; one that lives on is not
+                // copied.
                 let lives_on = |other: SkillId| Some(other) != places.skill && self.lineage.now(other).is_present;
                 let occupant_then = self.lineage.occupant(place, self.goal.seq.unwrap_or(0));
                 let was_anothers = self.goal.has_skill(place) && occupant_then.is_some_and(lives_on);
