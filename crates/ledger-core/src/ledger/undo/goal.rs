@@ -107,7 +107,8 @@ impl Undo {
         self
     }
 
-    /// Refuses with [`Error::StalePlan`] unless the plan still has this [`Plan::fingerprint`].
+    /// Refuses with [`StalePlan`](crate::Error::StalePlan) unless the plan still has this
+    /// [`fingerprint`](crate::Plan::fingerprint).
     pub fn expecting(self, fingerprint: Digest) -> Self {
         Self { expecting: Some(fingerprint), ..self }
     }
