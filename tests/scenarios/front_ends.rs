@@ -151,3 +151,30 @@ fn a_test_time_that_is_left_set_repeats_no_id() {
     assert_eq!(column(&entries, "ts"), ["2026-12-01T00:00:00.000000Z"; 3]);
     assert_eq!(BTreeSet::from_iter([column(&entries, "id"), column(&entries, "batch")].concat()).len(), 6);
 }
+
+#[test]
+fn the_log_of_steps_covers_each_layer_and_holds_no_content_or_message() {
+    let mut world = World::with(&["foo"]);
+    world.write("foo/SKILL.md", "PRIVATE content");
+    let id = world.record();
+    let mut stderr_with = |level: &str, line: &str| {
+        world.variables.push(("SKLEDGER_LOG", level.into()));
+        let ran = world.run(line).exits(0);
+        world.variables.pop();
+        assert!(!ran.json().is_null());
+        ran.err
+    };
+
+    let traced = stderr_with("trace", &format!("undo {id} -y --json -m PRIVATE"));
+    for layer in ["skledger::", "ledger_core::", "ledger_fs::"] {
+        assert!(traced.contains(layer), "{layer} is not in {traced}");
+    }
+    assert!(!traced.contains("PRIVATE"), "{traced}");
+
+    assert!(stderr_with("1", "record --json").contains("DEBUG"));
+    assert_eq!(stderr_with("", "record --json"), "");
+    assert_eq!(
+        stderr_with("ledger_fs=loud", "record --json"),
+        "warning: SKLEDGER_LOG must be like debug, or info,ledger_fs=trace\n"
+    );
+}
