@@ -73,8 +73,6 @@
 //!
 //! The steps of an operation are [`tracing`] events at the level `debug`. They never hold a content or a message.
 
-#![warn(missing_debug_implementations)]
-
 pub mod action;
 pub mod backend;
 mod cached_state;

@@ -19,7 +19,8 @@ pub(super) fn binary_patch(old: Option<&[u8]>, new: Option<&[u8]>) -> String {
 
 fn object_id(content: Option<&[u8]>) -> String {
     let Some(content) = content else { return "0".repeat(40) };
-    hex::encode(Sha1::new().chain_update(format!("blob {}\0", content.len())).chain_update(content).finalize())
+    let header = format!("blob {}\0", content.len());
+    const_hex::encode(Sha1::new().chain_update(header).chain_update(content).finalize())
 }
 
 /// A whole content, deflated and in base 85.
