@@ -11,8 +11,8 @@ use ledger_fs::Store;
 use ledger_fs::sys::{self, input};
 use serde::{Deserialize, Serialize};
 
-use crate::HookEvent;
-use crate::event::{Call, Moment};
+use crate::call_lock;
+use crate::event::{Call, HookEvent, Moment};
 
 const FILE: &str = "calls.json";
 /// A call whose end never came, because it was denied or its agent died, stops counting after this.
@@ -30,12 +30,16 @@ pub struct OpenCalls {
 impl OpenCalls {
     /// The calls that are open at `now` in the store at `store`. If that cannot be read, none is.
     pub fn read(store: &Path, now: Timestamp) -> Self {
+        let mut calls = Self::as_saved(store);
+        calls.open.retain(|call| is_still_running(call, store, now));
+        calls
+    }
+
+    fn as_saved(store: &Path) -> Self {
         let bytes = input::read_file(&store.join(FILE), input::SETTINGS_BYTES).unwrap_or_default();
         // The file is overwritten in place, so the end of a longer version may still follow the value.
         let first_value = serde_json::Deserializer::from_slice(&bytes).into_iter::<Self>().next();
-        let mut calls = first_value.and_then(Result::ok).unwrap_or_default();
-        calls.open.retain(|call| is_still_running(call, now));
-        calls
+        first_value.and_then(Result::ok).unwrap_or_default()
     }
 
     /// Whether no call is open.
@@ -109,7 +113,10 @@ fn is_same_call(a: &Call, b: &Call) -> bool {
     a.owner == b.owner && a.id == b.id
 }
 
-fn is_still_running(call: &Call, now: Timestamp) -> bool {
+fn is_still_running(call: &Call, store: &Path, now: Timestamp) -> bool {
+    if call.lock.is_some_and(|lock| call_lock::is_released(store, lock)) {
+        return false;
+    }
     match call.process {
         Some(process) => sys::process::is_running(process),
         None => call.started >= now.minus(LONGEST_CALL).as_micros(),
@@ -131,7 +138,14 @@ impl CallTracker {
     /// Waits for the lock, and reads the calls that are open at `now`.
     pub fn lock(store: &Store, now: Timestamp) -> Result<Self> {
         let lock = store.lock("calls")?;
-        Ok(Self { file: store.path().join(FILE), calls: OpenCalls::read(store.path(), now), _lock: lock })
+        let mut calls = OpenCalls::as_saved(store.path());
+        for ended in calls.open.extract_if(.., |call| !is_still_running(call, store.path(), now)) {
+            // A process that was killed has left its lock's file behind.
+            if let Some(id) = ended.lock {
+                call_lock::remove(store.path(), id);
+            }
+        }
+        Ok(Self { file: store.path().join(FILE), calls, _lock: lock })
     }
 
     /// The calls that are open.

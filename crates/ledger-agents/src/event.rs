@@ -7,6 +7,8 @@ use ledger_core::{Actor, Origin};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::call_lock::CallLock;
+
 const LONGEST_FIELD: usize = 200;
 const MOST_MEBIBYTES: usize = 64;
 
@@ -33,13 +35,16 @@ pub(crate) struct Call {
     pub(crate) id: Option<String>,
     /// In microseconds since 1970, once the call is open.
     pub(crate) started: i64,
-    /// The `wrap` process, whose death ends the call.
+    /// The process that runs the command. Its death ends the call.
     pub(crate) process: Option<u32>,
+    /// The id of the [`CallLock`] that this process holds for as long as the call lasts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) lock: Option<u64>,
     /// Whether a call of another owner was open at the same time.
     pub(crate) overlapped: bool,
 }
 
-/// News that a tool call or a turn begins or ends. It can be serialized to hand it to another process.
+/// News that a tool call or a turn begins or ends. Its serialized form is only for a process of the same release.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HookEvent {
     pub(crate) moment: Moment,
@@ -58,22 +63,29 @@ impl HookEvent {
     }
 
     /// Stands for an event of `agent` that has not arrived.
+    #[doc(hidden)]
     pub fn unread(agent: &str) -> Self {
         Fields::default().interpret(agent)
     }
 
     /// The start and the end of a command that this process runs on behalf of `origin`.
-    pub fn around_command(origin: Origin) -> (Self, Self) {
+    #[doc(hidden)]
+    pub fn around_command(origin: Origin, session: Option<&str>, lock: Option<&CallLock>) -> (Self, Self) {
         static CALLS_SO_FAR: AtomicU64 = AtomicU64::new(0);
         let process = std::process::id();
         let number = CALLS_SO_FAR.fetch_add(1, Ordering::Relaxed);
+        let owner = match session {
+            Some(session) => format!("wrap {process} session {session}"),
+            None => format!("wrap {process} {number}"),
+        };
         let call = Call {
             agent: None,
             origin,
-            owner: format!("wrap {process} {number}"),
-            id: None,
+            owner,
+            id: Some(number.to_string()),
             started: 0,
             process: Some(process),
+            lock: lock.map(|lock| lock.id),
             overlapped: false,
         };
         let start = Self { moment: Moment::BeforeTool, call: call.clone(), is_too_large: false };
@@ -82,6 +94,7 @@ impl HookEvent {
     }
 
     /// The same event, for a scan that happens after the agent has gone on.
+    #[doc(hidden)]
     pub fn handled_late(self) -> Self {
         let moment = match self.moment {
             Moment::AfterTool | Moment::TurnEnd => self.moment,
@@ -96,6 +109,7 @@ impl HookEvent {
     }
 
     /// What the user should hear about this event, if anything.
+    #[doc(hidden)]
     pub fn problem(&self) -> Option<String> {
         if !self.is_too_large {
             return None;
@@ -178,6 +192,7 @@ impl Fields {
             id: text(&self.tool_use_id).or(id_from_hermes).or(tool),
             started: 0,
             process: None,
+            lock: None,
             overlapped: false,
         };
         HookEvent { moment, call, is_too_large: false }

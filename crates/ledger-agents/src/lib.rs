@@ -30,11 +30,11 @@
 //! | find the folders that agents load skills from | [`find_skill_folders`] |
 //! | put the hook into an agent's settings | [`Agent`], [`HookSettings`] |
 //! | read what an agent sends to its hook | [`HookEvent`] |
-//! | say who is behind a change | [`OpenCalls`], [`CallTracker`] |
 //!
 //! Everything here blocks while it works.
 
 mod agent;
+mod call_lock;
 mod calls;
 mod discovery;
 mod event;
@@ -42,6 +42,10 @@ mod machine;
 mod settings;
 
 pub use agent::Agent;
+// These are for the crate `skledger` alone, and may change in any release.
+#[doc(hidden)]
+pub use call_lock::CallLock;
+#[doc(hidden)]
 pub use calls::{CallTracker, OpenCalls};
 pub use discovery::{Discovery, SkillFolder, find_skill_folders};
 pub use event::HookEvent;

@@ -1,5 +1,6 @@
 //! The `skledger` crate, called as a program that embeds it would.
 
+mod calls;
 mod own_backends;
 mod runtime;
 mod safety;

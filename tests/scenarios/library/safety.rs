@@ -3,7 +3,7 @@
 use futures::executor::block_on;
 use skledger::{
     AddRootRequest, Check, CheckRequest, ErrorKind, InitRequest, PublishRequest, RecordRequest, RedactRequest,
-    SnapshotRequest, UndoRequest, Who,
+    UndoRequest, Who,
 };
 
 use super::{bucket, open};
@@ -75,36 +75,6 @@ fn it_finds_the_agents_folders_and_those_of_a_project() {
     request.project = Some(world.home.join("app"));
     block_on(open(&world).init(request)).unwrap();
     assert_eq!(column(&world.json("root list"), "name"), ["hermes-extra", "claude", "app-agents"]);
-}
-
-#[test]
-fn calls_that_overlap_in_one_process_are_told_apart() {
-    let world = World::with(&["foo", "bar"]);
-    let ledger = open(&world);
-    block_on(async {
-        let first = ledger.begin_call(Who::agent("s1")).await.unwrap();
-        world.write("foo/SKILL.md", "during the first call");
-        let found = ledger.create_snapshot(SnapshotRequest::new("s")).await.unwrap().entries;
-        assert_eq!(found[0].session(), Some("s1"));
-
-        let second = ledger.begin_call(Who::agent("s2")).await.unwrap();
-        world.write("bar/SKILL.md", "during both");
-        let entries = first.end().await.unwrap();
-        assert_eq!(entries[0].session(), Some("s1"));
-        assert_eq!(entries[0].evidence["uncertain"], true);
-        assert!(second.end().await.unwrap().is_empty());
-    });
-}
-
-#[test]
-fn a_call_that_is_dropped_ends_and_is_blamed_for_nothing_later() {
-    let world = World::with(&["foo"]);
-    let call = block_on(open(&world).begin_call(Who::agent("s1"))).unwrap();
-    world.write("foo/SKILL.md", "during the call");
-    drop(call);
-    world.eventually("log --session s1", |entries| entries[0]["skill"] == "foo");
-    world.write("foo/SKILL.md", "afterwards");
-    world.eventually("status", |status| status["pending"][0]["actor"] == "unknown");
 }
 
 #[test]

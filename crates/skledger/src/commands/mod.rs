@@ -8,6 +8,7 @@ mod config;
 mod diff;
 mod gc;
 mod hermes;
+mod hook_run;
 mod hook_settings;
 mod init;
 mod inspect;

@@ -1,0 +1,85 @@
+//! `hook run`: the scan for one event of an agent.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use futures::FutureExt;
+use ledger_agents::{CallTracker, HookEvent};
+use ledger_core::{Error as CoreError, Event, Timestamp};
+use ledger_fs::Store;
+
+use crate::error::Result;
+use crate::handle::Skledger;
+use crate::hook_warnings::HookWarnings;
+use crate::open::Offloaded;
+use crate::wording::token_warning;
+
+impl Skledger {
+    /// Does what an agent's hook does for one event. Whatever goes wrong waits for
+    /// [`take_hook_warnings`](Self::take_hook_warnings), since a hook has nobody to tell.
+    pub async fn run_hook(&self, event: HookEvent) {
+        // The work reports its own failures, and without a thread for it there is no way to.
+        let _ = self.run("run_hook", |this| run_hook(this, event)).await;
+    }
+
+    /// What hooks had to say since this was last called.
+    pub async fn take_hook_warnings(&self) -> Result<Vec<String>> {
+        self.run("take_hook_warnings", |this| async move {
+            Ok(this.hook_warnings()?.take().iter().map(|warning| this.program.complete(warning)).collect())
+        })
+        .await
+    }
+
+    pub(crate) fn hook_warnings(&self) -> Result<HookWarnings> {
+        Ok(HookWarnings::new(self.store_path()?, self.spare_folder.as_deref()))
+    }
+}
+
+async fn run_hook(this: Skledger, event: HookEvent) -> Result<()> {
+    if let Some(problem) = event.problem() {
+        this.hook_warnings()?.leave_fault(&problem);
+    }
+    let agent = event.agent().unwrap_or_default().to_owned();
+    let problem = match AssertUnwindSafe(record_for_hook(&this, event)).catch_unwind().await {
+        Ok(Ok(())) => return Ok(()),
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "it panicked, which is a bug in skledger".into(),
+    };
+    let now = Timestamp::from(SystemTime::now());
+    this.hook_warnings()?.leave_fault(&format!("the {agent} hook could not record at {now}: {problem}"));
+    Ok(())
+}
+
+async fn record_for_hook(this: &Skledger, event: HookEvent) -> Result<()> {
+    let store = match Store::open_on(this.storage()?) {
+        Ok(store) => store.with_environment(this.clock()?),
+        // A hook makes no store, and leaves that of a later release untouched, even by a warning.
+        Err(CoreError::NotFound { kind: "store", .. } | CoreError::NewerFormat { .. }) => return Ok(()),
+        Err(error) => return Err(error.into()),
+    };
+    if !store.config().is_on("enabled") {
+        return Ok(());
+    }
+    let ledger = this.ledger(&store, Offloaded::Ignore)?;
+    // A trim takes long, and the agent is waiting.
+    let mut retention = ledger.retention().clone();
+    retention.automatic = false;
+    let skledger = this.clone();
+    let keep_token_warnings = move |event: Event| {
+        if let Event::Token(token) = event
+            && let Ok(warnings) = skledger.hook_warnings()
+        {
+            warnings.leave_token_warning(&token_warning(&token));
+        }
+    };
+    let ledger = ledger.with_retention(retention).with_observer(Arc::new(keep_token_warnings));
+    match CallTracker::lock(&store, ledger.now())?.record(&ledger, event).await {
+        Ok(mut recorded) => match recorded.failures.pop() {
+            Some((_, cause)) => Err(cause.into()),
+            None => Ok(()),
+        },
+        Err(CoreError::NewerFormat { .. }) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}

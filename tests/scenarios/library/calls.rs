@@ -1,0 +1,74 @@
+//! Who answers for a change while a program has calls open.
+
+use futures::executor::block_on;
+use skledger::{SnapshotRequest, Who};
+
+use super::open;
+use crate::world::World;
+
+#[test]
+fn calls_that_overlap_in_one_process_are_told_apart() {
+    let world = World::with(&["foo", "bar"]);
+    let ledger = open(&world);
+    block_on(async {
+        let first = ledger.begin_call(Who::agent("s1")).await.unwrap();
+        world.write("foo/SKILL.md", "during the first call");
+        let found = ledger.create_snapshot(SnapshotRequest::new("s")).await.unwrap().entries;
+        assert_eq!(found[0].session(), Some("s1"));
+
+        let second = ledger.begin_call(Who::agent("s2")).await.unwrap();
+        world.write("bar/SKILL.md", "during both");
+        let entries = first.end().await.unwrap();
+        assert_eq!(entries[0].session(), Some("s1"));
+        assert_eq!(entries[0].evidence["uncertain"], true);
+        assert!(second.end().await.unwrap().is_empty());
+    });
+}
+
+#[test]
+fn a_call_that_is_dropped_ends_and_is_blamed_for_nothing_later() {
+    let world = World::with(&["foo"]);
+    let call = block_on(open(&world).begin_call(Who::agent("s1"))).unwrap();
+    world.write("foo/SKILL.md", "during the call");
+    drop(call);
+    world.eventually("log --session s1", |entries| entries[0]["skill"] == "foo");
+    world.write("foo/SKILL.md", "afterwards");
+    world.eventually("status", |status| status["pending"][0]["actor"] == "unknown");
+}
+
+#[test]
+fn calls_of_one_session_that_overlap_leave_no_doubt() {
+    let world = World::with(&["foo"]);
+    let ledger = open(&world);
+    block_on(async {
+        let first = ledger.begin_call(Who::agent("s1")).await.unwrap();
+        let second = ledger.begin_call(Who::agent("s1")).await.unwrap();
+        for (call, text) in [(first, "one"), (second, "two")] {
+            world.write("foo/SKILL.md", text);
+            let entries = call.end().await.unwrap();
+            assert_eq!(entries[0].session(), Some("s1"));
+            assert!(!entries[0].evidence.contains_key("uncertain"));
+        }
+    });
+}
+
+#[test]
+fn a_call_whose_end_cannot_be_recorded_is_over_all_the_same() {
+    let world = World::with(&["foo"]);
+    let call = block_on(open(&world).begin_call(Who::agent("s1"))).unwrap();
+    world.ok("config set enabled false");
+    block_on(call.end()).unwrap();
+    world.ok("config set enabled true");
+    world.write("foo/SKILL.md", "afterwards");
+    assert_eq!(world.entry("record")["actor"], "unknown");
+}
+
+#[test]
+fn no_lock_file_stays_after_a_call_that_ended_or_was_killed() {
+    let world = World::with(&["foo"]);
+    let lock_files = || world.shell("ls store/locks | grep -c ^call-").out;
+    world.shell("skledger wrap -- sh -c 'kill -9 $PPID'");
+    assert_eq!(lock_files(), "1\n");
+    world.ok("wrap -- true");
+    assert_eq!(lock_files(), "0\n");
+}
