@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use skledger::front_end::for_command;
 use skledger::{Entry, Error, ErrorKind, FilePlan, Skledger, printable};
 
 use crate::failure::{Failure, Outcome};
@@ -20,15 +21,6 @@ pub(crate) struct Context {
     pub(crate) notices: Arc<Notices>,
 }
 
-/// The library as this program uses it. It has nothing to do while a call works, so it lends its own thread.
-pub(crate) fn library(store_flag: Option<PathBuf>) -> Skledger {
-    let builder = Skledger::builder().on_calling_thread();
-    match store_flag {
-        Some(store) => builder.store(store).build(),
-        None => builder.build(),
-    }
-}
-
 /// Where this program is, for a command line that runs it later.
 pub(crate) fn this_program() -> Outcome<PathBuf> {
     Ok(std::env::current_exe().map_err(|cause| Error::io("tell where this program is", cause))?)
@@ -40,7 +32,7 @@ impl Context {
         let observer = notices.clone();
         Self {
             has_store_flag: store_flag.is_some(),
-            skledger: library(store_flag).with_observer(move |event| observer.observe(event)),
+            skledger: for_command(store_flag.as_deref()).with_observer(move |event| observer.observe(event)),
             yes: false,
             out: Out::new(json, notices.clone()),
             notices,

@@ -2,24 +2,25 @@
 //!
 //! This module is outside the promise of compatibility, which is why the command pins this crate exactly.
 
+use std::path::Path;
+
 use ledger_core::backend::Environment;
-pub use ledger_fs::sys::process::{exit_like, on_termination, run_in_foreground, start_detached};
+pub use ledger_fs::sys::process::{exit_like, on_termination, run_in_foreground};
 
 pub use crate::change_report::describe_step;
-use crate::handle::Skledger;
+use crate::handle::{Builder, Skledger};
+pub use crate::hook_process::run_hook_process;
 pub use crate::patch::{BinaryFiles, LineKind, nature_of_change, only_folders, patch_lines};
 pub use crate::shell::{Program, last_word, shell_word};
 pub use crate::when::in_local_zone;
 pub use crate::wording::{count, how_to_erase, shown_path, token_warning};
 
+/// The library as the command uses it. Calls block the calling thread, and stdin tells who the caller is.
+pub fn for_command(store_flag: Option<&Path>) -> Skledger {
+    Builder::for_command(store_flag).build()
+}
+
 /// 128 random bits, in hex.
 pub fn new_token() -> String {
     format!("{:016x}{:016x}", ledger_fs::SystemEnv.random(), ledger_fs::SystemEnv.random())
-}
-
-/// Leaves `warning` for [`Skledger::take_hook_warnings`].
-pub fn leave_hook_warning(skledger: &Skledger, warning: &str) {
-    if let Ok(warnings) = skledger.hook_warnings() {
-        warnings.leave_fault(warning);
-    }
 }

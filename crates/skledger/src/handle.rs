@@ -32,6 +32,17 @@ pub struct Skledger {
     pub(crate) observer: Option<Observer>,
     pub(crate) memo: StateMemo,
     pub(crate) worker: Worker,
+    pub(crate) process: Process,
+}
+
+/// What kind of program this is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Process {
+    /// A program that embeds the ledger. It may be doing other things, for several callers at once.
+    #[default]
+    Embedding,
+    /// The `skledger` command. It has one caller, of whom its stdin tells, and nothing else to do meanwhile.
+    Command,
 }
 
 /// Sets up a [`Skledger`]. With no choice made, it is the user's own, as the command has it.
@@ -40,21 +51,27 @@ pub struct Skledger {
 pub struct Builder {
     storage: Option<Storage>,
     machine: Option<Machine>,
-    on_calling_thread: bool,
+    process: Process,
 }
 
 impl Builder {
+    /// The folder stays as it was typed, so that messages repeat it.
+    pub(crate) fn for_command(store_flag: Option<&Path>) -> Self {
+        Self { storage: store_flag.map(Storage::on_disk), machine: None, process: Process::Command }
+    }
+
     /// Keeps history in this folder, as `--store` does.
     pub fn store(self, folder: impl AsRef<Path>) -> Self {
-        Self { storage: Some(Storage::on_disk(folder.as_ref())), ..self }
+        Self { storage: Some(Storage::on_disk(&absolute(folder.as_ref()))), ..self }
     }
 
     /// Keeps history in backends of your own. `folder` takes the config, the locks, the journal and the
     /// caches. It must be new or empty at first, and belongs to these backends from then on.
     ///
     /// Their methods are called on a thread of skledger's, within your tokio runtime if you have one.
+    /// Requests to a bucket then use that runtime too, so it must have its I/O and timers enabled.
     pub fn backends(self, folder: impl AsRef<Path>, blobs: Arc<dyn BlobStore>, log: Arc<dyn EntryLog>) -> Self {
-        Self { storage: Some(Storage::with_backends(folder.as_ref(), blobs, log)), ..self }
+        Self { storage: Some(Storage::with_backends(&absolute(folder.as_ref()), blobs, log)), ..self }
     }
 
     /// Reads these in place of the process's variables: `HOME` and the agents' own, `AWS_*` and `SKLEDGER_*`.
@@ -63,19 +80,22 @@ impl Builder {
         Self { machine: Some(Machine::with_variables(variables)), ..self }
     }
 
-    /// Does each call's work on the thread that polls it, and so blocks that thread. This saves starting a
-    /// thread, for a program that has nothing else to do meanwhile. Do not use it on a shared runtime.
-    pub fn on_calling_thread(self) -> Self {
-        Self { on_calling_thread: true, ..self }
-    }
-
     /// Touches nothing. Until [`Skledger::init`] has made the store, most calls fail with [`ErrorKind::NoStore`].
     pub fn build(self) -> Skledger {
         let is_this_process = self.machine.is_none();
         let machine = self.machine.unwrap_or_else(Machine::current);
-        let program = Program::new(self.storage.as_ref().map(Storage::folder));
-        let storage = self.storage.or_else(|| Some(Storage::on_disk(&users_store(&machine, is_this_process)?)));
-        let worker = if self.on_calling_thread {
+        // A command that is pasted into the user's shell finds only this store by itself.
+        let is_users_own_store = is_this_process && self.storage.is_none();
+        let mut storage = self.storage;
+        if storage.is_none()
+            && let Some(folder) = users_store(&machine, is_this_process)
+        {
+            let folder = if self.process == Process::Command { folder } else { absolute(&folder) };
+            storage = Some(Storage::on_disk(&folder));
+        }
+        let store_to_name = if is_users_own_store { None } else { storage.as_ref().map(Storage::folder) };
+        let program = Program::new(store_to_name);
+        let worker = if self.process == Process::Command {
             Worker::CallingThread
         } else if storage.as_ref().is_none_or(Storage::is_on_disk) {
             Worker::OwnThread
@@ -90,8 +110,14 @@ impl Builder {
             observer: None,
             memo: StateMemo::default(),
             worker,
+            process: self.process,
         }
     }
+}
+
+/// A program may change its working folder later. A path that cannot be made absolute fails when it is opened.
+fn absolute(folder: &Path) -> PathBuf {
+    std::path::absolute(folder).unwrap_or_else(|_| folder.into())
 }
 
 fn users_store(machine: &Machine, is_this_process: bool) -> Option<PathBuf> {
@@ -120,7 +146,7 @@ impl Skledger {
         Self { observer: Some(Arc::new(observer)), ..self.clone() }
     }
 
-    /// The store's folder, as it was named or found.
+    /// The store's folder.
     pub fn store_path(&self) -> Result<&Path> {
         Ok(self.storage()?.folder())
     }
@@ -131,7 +157,7 @@ impl Skledger {
         })
     }
 
-    /// Does the work of the public method `name` where it blocks nobody.
+    /// Does the work of the public method `name`, on the thread that the [`Worker`] chooses.
     pub(crate) async fn run<T, F>(&self, name: &'static str, work: impl FnOnce(Self) -> F) -> Result<T>
     where
         T: Send + 'static,

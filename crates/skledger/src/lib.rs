@@ -65,6 +65,7 @@ mod error;
 pub mod front_end;
 mod handle;
 mod history;
+mod hook_process;
 mod hook_warnings;
 mod input;
 mod links;

@@ -7,14 +7,14 @@ use ledger_core::{Actor, Origin, Timestamp};
 use ledger_fs::Store;
 
 use crate::error::{Error, Result};
-use crate::handle::Skledger;
+use crate::handle::{Process, Skledger};
 
 /// What a caller says about itself. The default says nothing.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Who {
-    /// Without it, `SKLEDGER_ACTOR` counts. Without that, what a scan finds is unknown's, and what a call
-    /// changes itself is the user's if stdin is a terminal, and else an agent's.
+    /// Without it, `SKLEDGER_ACTOR` counts, and without that the actor is unknown. What a scan then finds
+    /// during a tool call is put down to that call, and marked as uncertain.
     pub actor: Option<Actor>,
     /// A note to keep with the entries.
     pub message: Option<String>,
@@ -50,7 +50,12 @@ const ACTOR_VARIABLE: &str = "SKLEDGER_ACTOR";
 impl Skledger {
     /// For a change that the call makes itself.
     pub(crate) fn origin_of_change(&self, who: &Who) -> Result<Origin> {
-        self.origin(who, if std::io::stdin().is_terminal() { Actor::User } else { Actor::Agent })
+        let default = match self.process {
+            Process::Embedding => Actor::Unknown,
+            Process::Command if std::io::stdin().is_terminal() => Actor::User,
+            Process::Command => Actor::Agent,
+        };
+        self.origin(who, default)
     }
 
     /// For changes that the call only finds.
@@ -67,10 +72,16 @@ impl Skledger {
         Ok(who.add_evidence_to(Origin::new(actor)))
     }
 
-    /// A caller that says nothing about itself, and has no terminal, runs inside the only open tool call.
+    /// Whether the caller says who made the changes, even if it says `unknown`.
+    pub(crate) fn names_actor(&self, who: &Who) -> bool {
+        who.actor.is_some() || self.machine.variable(ACTOR_VARIABLE).is_some()
+    }
+
+    /// A command that says nothing about itself, and has no terminal, runs inside the only open tool call.
+    /// In a program that embeds the ledger, that call may be another task's.
     pub(crate) fn enclosing_call(&self, who: &Who, store: &Store, now: Timestamp) -> Option<Origin> {
-        let has_spoken = who.actor.is_some() || who.message.is_some() || who.session.is_some();
-        if has_spoken || self.machine.variable(ACTOR_VARIABLE).is_some() || std::io::stdin().is_terminal() {
+        let has_spoken = self.names_actor(who) || who.message.is_some() || who.session.is_some();
+        if has_spoken || self.process == Process::Embedding || std::io::stdin().is_terminal() {
             return None;
         }
         let call = OpenCalls::read(store.path(), now).sole_caller()?;

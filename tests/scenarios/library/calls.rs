@@ -1,7 +1,7 @@
 //! Who answers for a change while a program has calls open.
 
 use futures::executor::block_on;
-use skledger::{SnapshotRequest, Who};
+use skledger::{Actor, RecordRequest, SkillChange, SkillRequest, SnapshotRequest, Who};
 
 use super::open;
 use crate::world::World;
@@ -71,4 +71,21 @@ fn no_lock_file_stays_after_a_call_that_ended_or_was_killed() {
     assert_eq!(lock_files(), "1\n");
     world.ok("wrap -- true");
     assert_eq!(lock_files(), "0\n");
+}
+
+#[test]
+fn a_task_that_says_nothing_of_itself_is_not_taken_for_another_tasks_call() {
+    let world = World::with(&["foo", "bar"]);
+    let ledger = open(&world);
+    block_on(async {
+        let call = ledger.begin_call(Who::agent("s1")).await.unwrap();
+        let archived = ledger.change_skill(SkillRequest::new("bar", SkillChange::Archive)).await.unwrap().entries;
+        assert_eq!(archived[0].actor, Actor::Unknown);
+        assert_eq!(archived[0].session(), None);
+
+        world.write("foo/SKILL.md", "by somebody");
+        let found = ledger.record(RecordRequest::default()).await.unwrap().entries;
+        assert_eq!(found[0].evidence["uncertain"], true);
+        call.end().await.unwrap();
+    });
 }

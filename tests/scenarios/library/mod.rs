@@ -58,8 +58,9 @@ fn a_result_or_an_error_serializes_to_the_commands_json() {
         ]
     });
     for (line, from_the_library) in results {
+        let from_the_command = world.run(&format!("--store {} {line} --json", world.store.display()));
         assert_ne!(from_the_library, json!([]), "{line}");
-        assert_eq!(from_the_library, world.run(&format!("{line} --json")).json(), "{line}");
+        assert_eq!(from_the_library, from_the_command.json(), "{line}");
     }
 }
 
@@ -78,4 +79,10 @@ fn with_variables_of_its_own_it_never_falls_back_on_the_users_store() {
     let world = World::empty();
     let ledger = Skledger::builder().variables([("HOME", &world.home)]).build();
     assert_eq!(ledger.store_path().unwrap_err().kind(), ErrorKind::NoStore);
+}
+
+#[test]
+fn a_store_that_is_named_by_a_relative_path_stays_where_it_was() {
+    let ledger = Skledger::builder().store("store").build();
+    assert_eq!(ledger.store_path().unwrap(), std::env::current_dir().unwrap().join("store"));
 }

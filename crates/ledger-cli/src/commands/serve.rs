@@ -1,8 +1,9 @@
 use clap::Args;
 use serde_json::json;
 use skledger::Error;
+use skledger::front_end::for_command;
 
-use crate::context::{Context, library};
+use crate::context::Context;
 use crate::failure::Outcome;
 use crate::web::Server;
 
@@ -28,7 +29,7 @@ impl Serve {
             named_store = Some(store.canonicalize().map_err(|cause| Error::io("tell where the store is", cause))?);
         }
         let server =
-            Server::bind(library(named_store.clone()), named_store.as_deref(), self.port).map_err(|cause| {
+            Server::bind(for_command(named_store.as_deref()), named_store.as_deref(), self.port).map_err(|cause| {
                 Error::io(format!("listen on port {}", self.port), cause)
                     .with_hint("without --port, a free one is taken")
             })?;

@@ -10,14 +10,15 @@ use ledger_core::{Error as CoreError, Event, Timestamp};
 use ledger_fs::Store;
 
 use crate::error::Result;
-use crate::handle::Skledger;
+use crate::handle::{Process, Skledger};
 use crate::hook_warnings::HookWarnings;
-use crate::open::Offloaded;
+use crate::open::{BRIEF_WAIT, Offloaded};
 use crate::wording::token_warning;
 
 impl Skledger {
     /// Does what an agent's hook does for one event. Whatever goes wrong waits for
-    /// [`take_hook_warnings`](Self::take_hook_warnings), since a hook has nobody to tell.
+    /// [`take_hook_warnings`](Self::take_hook_warnings), since a hook has nobody to tell. It waits at most
+    /// five seconds for a lock.
     pub async fn run_hook(&self, event: HookEvent) {
         // The work reports its own failures, and without a thread for it there is no way to.
         let _ = self.run("run_hook", |this| run_hook(this, event)).await;
@@ -52,7 +53,7 @@ async fn run_hook(this: Skledger, event: HookEvent) -> Result<()> {
 }
 
 async fn record_for_hook(this: &Skledger, event: HookEvent) -> Result<()> {
-    let store = match Store::open_on(this.storage()?) {
+    let mut store = match Store::open_on(this.storage()?) {
         Ok(store) => store.with_environment(this.clock()?),
         // A hook makes no store, and leaves that of a later release untouched, even by a warning.
         Err(CoreError::NotFound { kind: "store", .. } | CoreError::NewerFormat { .. }) => return Ok(()),
@@ -60,6 +61,10 @@ async fn record_for_hook(this: &Skledger, event: HookEvent) -> Result<()> {
     };
     if !store.config().is_on("enabled") {
         return Ok(());
+    }
+    // The command lets the agent go on while it waits. A program that embeds the ledger is the agent.
+    if this.process == Process::Embedding {
+        store = store.with_lock_timeout(BRIEF_WAIT);
     }
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
     // A trim takes long, and the agent is waiting.

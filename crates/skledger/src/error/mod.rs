@@ -61,7 +61,7 @@ impl Error {
     }
 
     /// The next step, in the terms of the command line. A command in it stands in backticks, and names
-    /// the store if that is not the user's own.
+    /// the store if that is not the user's own. The command refuses a store on a program's own backends.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }

@@ -1,0 +1,59 @@
+//! The process that an agent starts for its hook. It must end quickly, however long the scan takes.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use ledger_agents::HookEvent;
+use ledger_fs::sys::process::start_detached;
+
+use crate::handle::Skledger;
+
+/// How long the agent is kept waiting. After that, a detached process does the work.
+const BUDGET: Duration = Duration::from_millis(700);
+/// The variable that carries the event to that process.
+const HANDOVER: &str = "SKLEDGER_HOOK_HANDOVER";
+
+/// Handles the event of `agent` on stdin, or the one that was handed over. The process must exit afterwards.
+pub fn run_hook_process(skledger: &Skledger, agent: &str) {
+    match event_handed_over() {
+        Some(event) => pollster::block_on(skledger.run_hook(event)),
+        None => handle_within_budget(skledger, agent),
+    }
+}
+
+fn event_handed_over() -> Option<HookEvent> {
+    serde_json::from_str(&std::env::var(HANDOVER).ok()?).ok()
+}
+
+/// Reading the event may hang too, so that is also done on the thread that can be left behind.
+fn handle_within_budget(skledger: &Skledger, agent: &str) {
+    let event_so_far = Arc::new(OnceLock::new());
+    let (done_sender, done) = mpsc::channel();
+    std::thread::spawn({
+        let skledger = skledger.clone();
+        let agent = agent.to_owned();
+        let event_so_far = event_so_far.clone();
+        move || {
+            let event = event_so_far.get_or_init(|| HookEvent::read(&agent, std::io::stdin().lock()));
+            pollster::block_on(skledger.run_hook(event.clone()));
+            let _ = done_sender.send(());
+        }
+    });
+    // Exiting stops the thread as a kill would, which the store is built to survive.
+    if done.recv_timeout(BUDGET) == Err(RecvTimeoutError::Timeout) {
+        let event = event_so_far.get().cloned().unwrap_or_else(|| HookEvent::unread(agent));
+        hand_over(skledger, &event.handled_late());
+    }
+}
+
+fn hand_over(skledger: &Skledger, event: &HookEvent) {
+    let Ok(store) = skledger.store_path() else { return };
+    let arguments = ["hook".as_ref(), "run".as_ref(), "--store".as_ref(), store.as_os_str()];
+    let event = serde_json::to_string(event).unwrap_or_default();
+    if let Err(cause) = start_detached(&arguments, (HANDOVER, &event))
+        && let Ok(warnings) = skledger.hook_warnings()
+    {
+        warnings.leave_fault(&format!("a hook ran out of time and could not go on: {cause}"));
+    }
+}
