@@ -52,6 +52,8 @@ fn once_the_call_has_ended_or_someone_claims_the_edit_it_is_not_the_agents() {
     claude(&world, "PreToolUse", "s1");
     world.write("foo/a.md", "mine");
     assert_eq!(world.entry("record --actor user")["actor"], "user");
+    world.write("foo/a.md", "not the agent's");
+    assert_eq!(world.entry("record --actor unknown")["actor"], "unknown");
     claude(&world, "PostToolUse", "s1");
     world.write("foo/notes.md", "nobody's");
     world.ok("snapshot create after");

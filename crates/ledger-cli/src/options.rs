@@ -26,7 +26,7 @@ impl From<ActorName> for Actor {
 
 #[derive(Args)]
 pub(crate) struct WhoArgs {
-    /// Who is making the change [default: $SKLEDGER_ACTOR; else unknown for a scan, user at a terminal, agent without one]
+    /// Who is making the change [default: $SKLEDGER_ACTOR; else unknown or the open tool call for a scan, user at a terminal, agent without one]
     #[arg(long)]
     actor: Option<ActorName>,
     /// A note to keep with the entry

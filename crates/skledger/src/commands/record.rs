@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ledger_core::{Entry, Error as CoreError, Ledger, Record, Recorded, RelPath, Skill};
+use ledger_core::{Entry, Error as CoreError, Ledger, Origin, Record, Recorded, RelPath, Skill};
 use ledger_fs::Store;
 use serde::Serialize;
 
@@ -54,7 +54,11 @@ impl Skledger {
 
 async fn record(this: Skledger, request: RecordRequest) -> Result<RecordReport> {
     let claimed = this.origin_of_scan(&request.who)?;
-    let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+    let (store, mut ledger) = this.open_ledger(Offloaded::Ignore).await?;
+    if this.names_actor(&request.who) {
+        // Otherwise the ledger would take `unknown` for no answer, and put the changes down to an open call.
+        ledger = ledger.with_likely_writer(Origin::default);
+    }
     let origin = this.enclosing_call(&request.who, &store, ledger.now()).unwrap_or(claimed);
     let mut record = Record::new(origin);
     for path in &request.paths {
