@@ -43,13 +43,18 @@ impl Agent {
         Self::ALL.iter().copied().find(|agent| agent.name() == name)
     }
 
-    /// The files that take its hooks, whether or not they exist. Hermes has one for each profile.
+    /// The files that take its hooks, whether or not they exist. Hermes has one for each profile, and a
+    /// machine without a home may have none.
     pub fn settings_files(self, machine: &Machine) -> Vec<PathBuf> {
+        let file_in = |folder: Option<PathBuf>, name: &str| match folder {
+            Some(folder) => vec![folder.join(name)],
+            None => Vec::new(),
+        };
         match self {
-            Self::Claude => vec![machine.folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json")],
-            Self::Codex => vec![machine.folder("CODEX_HOME", ".codex").join("hooks.json")],
-            Self::Gemini => vec![machine.home().join(".gemini/settings.json")],
-            Self::Cursor => vec![machine.home().join(".cursor/hooks.json")],
+            Self::Claude => file_in(machine.folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json"),
+            Self::Codex => file_in(machine.folder("CODEX_HOME", ".codex"), "hooks.json"),
+            Self::Gemini => file_in(machine.in_home(".gemini"), "settings.json"),
+            Self::Cursor => file_in(machine.in_home(".cursor"), "hooks.json"),
             Self::Hermes => {
                 let mut files = Vec::new();
                 for (_, home) in machine.hermes_homes() {

@@ -45,16 +45,15 @@ pub struct Discovery {
 
 /// The skill folders of the user of `machine`, and those of the project that `working_folder` is in.
 pub fn find_skill_folders(machine: &Machine, working_folder: Option<&Path>) -> Discovery {
-    let home = machine.home();
     let mut search = Search { machine, found: Discovery::default() };
     search.add_hermes();
-    search.add("claude", "Claude Code", machine.folder("CLAUDE_CONFIG_DIR", ".claude").join("skills"));
-    search.add("agents", "shared by agents", home.join(".agents/skills"));
-    search.add("codex", "Codex", machine.folder("CODEX_HOME", ".codex").join("skills"));
+    search.add_skills_in("claude", "Claude Code", machine.folder("CLAUDE_CONFIG_DIR", ".claude"));
+    search.add_skills_in("agents", "shared by agents", machine.in_home(".agents"));
+    search.add_skills_in("codex", "Codex", machine.folder("CODEX_HOME", ".codex"));
     search.add("codex-admin", "Codex", "/etc/codex/skills".into());
     search.add_openclaw();
-    search.add("gemini", "Gemini CLI", home.join(".gemini/skills"));
-    search.add("cursor", "Cursor", home.join(".cursor/skills"));
+    search.add_skills_in("gemini", "Gemini CLI", machine.in_home(".gemini"));
+    search.add_skills_in("cursor", "Cursor", machine.in_home(".cursor"));
     search.add_zeph();
     if let Some(working_folder) = working_folder {
         search.add_project(working_folder);
@@ -79,6 +78,12 @@ impl Search<'_> {
         }
     }
 
+    fn add_skills_in(&mut self, name: &str, owner: &str, agents_folder: Option<PathBuf>) {
+        if let Some(folder) = agents_folder {
+            self.add(name, owner, folder.join("skills"));
+        }
+    }
+
     fn add_hermes(&mut self) {
         for (name, home) in self.machine.hermes_homes() {
             self.add(&name, "Hermes", home.join("skills"));
@@ -92,7 +97,7 @@ impl Search<'_> {
     }
 
     fn add_openclaw(&mut self) {
-        let home = self.machine.folder("OPENCLAW_STATE_DIR", ".openclaw");
+        let Some(home) = self.machine.folder("OPENCLAW_STATE_DIR", ".openclaw") else { return };
         self.add("openclaw", "OpenClaw", home.join("skills"));
         self.add_openclaw_workspace(&home.join("workspace"));
         for (id, agent) in children(&home.join("agents")) {
@@ -113,7 +118,8 @@ impl Search<'_> {
     }
 
     fn add_zeph(&mut self) {
-        let home = self.machine.folder("XDG_CONFIG_HOME", ".config").join("zeph");
+        let Some(config) = self.machine.folder("XDG_CONFIG_HOME", ".config") else { return };
+        let home = config.join("zeph");
         self.add("zeph", "Zeph", home.join("skills"));
         let paths = self.read_settings(&home.join("config.toml"), parse_zeph_skill_paths);
         for folder in self.folders_named(Some(&paths), &home) {

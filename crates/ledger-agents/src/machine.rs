@@ -9,21 +9,23 @@ use std::path::{Path, PathBuf};
 #[derive(Clone)]
 pub struct Machine {
     variables: BTreeMap<OsString, OsString>,
-    home: PathBuf,
+    /// Without one, only the folders that variables name are known.
+    home: Option<PathBuf>,
 }
 
 impl Machine {
     /// The home and the variables of this process.
     pub fn current() -> Self {
-        Self { variables: std::env::vars_os().collect(), home: std::env::home_dir().unwrap_or_default() }
+        Self { variables: std::env::vars_os().collect(), home: std::env::home_dir() }
     }
 
     /// Just these variables. `HOME` among them gives the home.
     pub fn with_variables(variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
         let variables: BTreeMap<OsString, OsString> =
             variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let home = variables.get(OsStr::new("HOME")).map(PathBuf::from).unwrap_or_default();
-        Self { variables, home }
+        let mut machine = Self { variables, home: None };
+        machine.home = machine.path("HOME");
+        machine
     }
 
     /// The value of a variable, if it is set and is text.
@@ -45,19 +47,19 @@ impl Machine {
         self.variables.get(OsStr::new(name)).filter(|value| !value.is_empty())
     }
 
-    pub(crate) fn home(&self) -> &Path {
-        &self.home
+    pub(crate) fn in_home(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+        Some(self.home.as_ref()?.join(path))
     }
 
     /// The folder that `variable` names, or else the `usual` one in the home.
-    pub(crate) fn folder(&self, variable: &str, usual: &str) -> PathBuf {
-        self.path(variable).unwrap_or_else(|| self.home.join(usual))
+    pub(crate) fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
+        self.path(variable).or_else(|| self.in_home(usual))
     }
 
     /// Each Hermes home with the name of its root: the main one, then its profiles.
     pub(crate) fn hermes_homes(&self) -> Vec<(String, PathBuf)> {
         let mut homes: Vec<(String, PathBuf)> = Vec::new();
-        for main in [self.folder("HERMES_HOME", ".hermes"), self.home.join(".hermes")] {
+        for main in [self.folder("HERMES_HOME", ".hermes"), self.in_home(".hermes")].into_iter().flatten() {
             let mut candidates = vec![("hermes".to_owned(), main.clone())];
             for (profile, path) in children(&main.join("profiles")) {
                 candidates.push((format!("hermes-{profile}"), path));
@@ -80,7 +82,7 @@ impl Machine {
         }
         let path = Path::new(&*expanded);
         match path.strip_prefix("~") {
-            Ok(in_home) => Some(self.home.join(in_home)),
+            Ok(rest) => self.in_home(rest),
             Err(_) => Some(path.into()),
         }
     }

@@ -86,3 +86,14 @@ fn a_store_that_is_named_by_a_relative_path_stays_where_it_was() {
     let ledger = Skledger::builder().store("store").build();
     assert_eq!(ledger.store_path().unwrap(), std::env::current_dir().unwrap().join("store"));
 }
+
+#[test]
+fn without_a_home_no_agents_settings_are_looked_for_in_the_working_folder() {
+    let world = World::with(&["foo"]);
+    let ledger = Skledger::builder().variables([("SKLEDGER_HOME", &world.store)]).build();
+    for &agent in skledger::Agent::ALL {
+        let plan = block_on(ledger.plan_hook_install(Some(agent), "/bin/skledger".as_ref())).unwrap();
+        assert!(plan.edits.is_empty());
+        assert_eq!(plan.failures[0].kind(), ErrorKind::NotFound);
+    }
+}

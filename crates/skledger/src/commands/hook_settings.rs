@@ -155,7 +155,12 @@ fn plan_edits(this: Skledger, agents: &[Agent], new_text: impl Fn(Agent, &HookSe
         Ok((settings, new))
     };
     for &agent in agents {
-        for file in agent.settings_files(&this.machine) {
+        let files = agent.settings_files(&this.machine);
+        if files.is_empty() {
+            let problem = format!("there is no home folder, so the settings of {} cannot be found", agent.name());
+            plan.failures.push(Error::new(ErrorKind::NotFound, problem).with_hint("set HOME"));
+        }
+        for file in files {
             match edit(agent, &file) {
                 Ok((settings, new)) => {
                     plan.edits.push(HookEdit { agent, file, changed: settings.text() != new });
