@@ -3,22 +3,28 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use tempfile::NamedTempFile;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::worker::Worker;
 
 /// A file that is ready under a temporary name. Dropping it leaves nothing behind.
+///
+/// A device or a pipe cannot be given a file later, so making the plan has written to it already.
 #[derive(Debug)]
 #[must_use]
 pub struct FilePlan<T> {
-    /// `None` for a device or a pipe, which has been written to already.
+    /// What the file holds.
+    pub report: T,
+    /// `None` for a device or a pipe.
     staged: Option<NamedTempFile>,
     path: PathBuf,
+    /// What was at `path` when the plan was made.
+    existing: Option<FileVersion>,
     overwrites: bool,
-    report: T,
     worker: Worker,
 }
 
@@ -28,16 +34,34 @@ impl<T: Send + 'static> FilePlan<T> {
         if self.overwrites { Some(&self.path) } else { None }
     }
 
-    /// Gives the file its name, also if that [overwrites](Self::overwrites) another.
+    /// Gives the file its name, also if that [overwrites](Self::overwrites) another. It fails with
+    /// [`StalePlan`](ErrorKind::StalePlan) if a file of that name was written after the plan was made.
     pub async fn carry_out(self) -> Result<T> {
-        let Self { staged, path, report, worker, .. } = self;
+        let Self { staged, path, existing, report, worker, .. } = self;
         let persist = async move {
-            if let Some(staged) = staged {
-                staged.persist(&path).map_err(|refusal| write_failure(&path, refusal.error))?;
+            let Some(staged) = staged else { return Ok(report) };
+            if FileVersion::at(&path) != existing {
+                let problem = format!("{} changed after the plan was made, so it is left as it is", path.display());
+                return Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"));
             }
+            staged.persist(&path).map_err(|refusal| write_failure(&path, refusal.error))?;
             Ok(report)
         };
         worker.run(persist).await
+    }
+}
+
+/// Enough of a file to tell that it has been written since.
+#[derive(Debug, PartialEq)]
+struct FileVersion {
+    size: u64,
+    modified: Option<SystemTime>,
+}
+
+impl FileVersion {
+    fn at(path: &Path) -> Option<Self> {
+        let metadata = path.metadata().ok()?;
+        Some(Self { size: metadata.len(), modified: metadata.modified().ok() })
     }
 }
 
@@ -75,13 +99,14 @@ impl OutputFile {
     pub(crate) fn into_plan<T>(self, report: T) -> Result<FilePlan<T>> {
         let Self { path, kind, target, worker } = self;
         let Target::Staged(staged) = target else {
-            return Ok(FilePlan { staged: None, path, overwrites: false, report, worker });
+            return Ok(FilePlan { staged: None, path, existing: None, overwrites: false, report, worker });
         };
         staged.as_file().sync_all().map_err(|cause| write_failure(&path, cause))?;
-        let has_content = path.metadata().is_ok_and(|existing| existing.len() > 0);
+        let existing = FileVersion::at(&path);
+        let has_content = existing.as_ref().is_some_and(|file| file.size > 0);
         let is_earlier_bundle = kind == FileKind::Bundle && is_gzip(&path);
         let overwrites = has_content && !is_earlier_bundle && !have_same_bytes(&path, staged.path());
-        Ok(FilePlan { staged: Some(staged), path, overwrites, report, worker })
+        Ok(FilePlan { staged: Some(staged), path, existing, overwrites, report, worker })
     }
 }
 

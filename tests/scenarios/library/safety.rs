@@ -3,7 +3,7 @@
 use futures::executor::block_on;
 use skledger::{
     AddRootRequest, Check, CheckRequest, ErrorKind, InitRequest, PublishRequest, RecordRequest, RedactRequest,
-    UndoRequest, Who,
+    SnapshotExportRequest, UndoRequest, Who,
 };
 
 use super::{bucket, open};
@@ -84,18 +84,39 @@ fn a_plan_that_has_gone_stale_changes_nothing() {
     let id = world.record();
     let ledger = open(&world);
     block_on(async {
-        let undo = ledger.plan(UndoRequest::entries([id])).await.unwrap();
+        let mut request = UndoRequest::entries([id]);
+        let undo = ledger.plan(request.clone()).await.unwrap();
         world.write("foo/SKILL.md", "mended by hand");
+        request.options.expected_plan = Some(undo.report.plan.fingerprint());
+        assert_eq!(ledger.plan(request).await.unwrap_err().kind(), ErrorKind::StalePlan);
         assert_eq!(undo.carry_out().await.unwrap_err().kind(), ErrorKind::StalePlan);
         assert_eq!(world.read("foo/SKILL.md"), "mended by hand");
 
         ledger.set_remote(bucket(&world)).await.unwrap();
         ledger.sync().await.unwrap();
         let offload = ledger.plan_offload().await.unwrap();
+        world.rename("../bucket/blobs", "../lost");
+        assert_eq!(offload.carry_out().await.unwrap_err().kind(), ErrorKind::StalePlan);
+        world.rename("../lost", "../bucket/blobs");
+
+        let offload = ledger.plan_offload().await.unwrap();
         ledger.unset_remote().await.unwrap();
         assert_eq!(offload.carry_out().await.unwrap_err().kind(), ErrorKind::StalePlan);
         assert!(world.blob(manifest("foo")).exists());
     });
+}
+
+#[test]
+fn a_planned_file_never_replaces_one_that_was_written_after_the_plan() {
+    let world = World::with(&["foo"]);
+    world.ok("snapshot create s");
+    let file = world.home.join("s.tgz");
+    for written_meanwhile in ["a new file", "and a change to it"] {
+        let plan = block_on(open(&world).plan_snapshot_export(SnapshotExportRequest::new("s", &file))).unwrap();
+        put(&file, written_meanwhile);
+        assert_eq!(block_on(plan.carry_out()).unwrap_err().kind(), ErrorKind::StalePlan);
+        assert_eq!(world.read("../s.tgz"), written_meanwhile);
+    }
 }
 
 #[test]

@@ -11,7 +11,7 @@ mod restore;
 mod trust;
 mod undo;
 
-use ledger_core::{Error as CoreError, Event, Ledger};
+use ledger_core::{Digest, Error as CoreError, Event, Ledger};
 use ledger_fs::Store;
 pub use options::UndoOptions;
 pub use pull::PullRequest;
@@ -46,6 +46,15 @@ pub enum ChangeRequest {
 }
 
 impl ChangeRequest {
+    fn expected_plan(&self) -> Option<Digest> {
+        match self {
+            Self::Undo(request) => request.options.expected_plan,
+            Self::Restore(request) => request.options.expected_plan,
+            Self::RestoreSnapshot(request) => request.options.expected_plan,
+            Self::Pull(_) | Self::Approve(_) | Self::Decide(_) => None,
+        }
+    }
+
     async fn resolve(self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
         match self {
             Self::Undo(request) => request.resolve(skledger, store),
@@ -163,8 +172,12 @@ impl Skledger {
 
 async fn plan(this: Skledger, request: ChangeRequest) -> Result<ChangePlan> {
     let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
+    let expected_plan = request.expected_plan();
     let mut resolved = request.resolve(&this, &store, &ledger).await?;
     let plan = ledger.plan(&resolved.undo).await?;
+    if expected_plan.is_some_and(|expected| expected != plan.fingerprint()) {
+        return Err(CoreError::StalePlan.into());
+    }
     let report = outcome::report(&ledger, &resolved, plan, Vec::new()).await?;
     let failure = if report.plan.conflicts().next().is_some() {
         Some(outcome::refusal(&ledger, &resolved, report.clone()).await)

@@ -1,6 +1,6 @@
 //! `gc`, of the store and of the bucket.
 
-use ledger_core::backend::BlobInfo;
+use ledger_core::backend::{BlobInfo, BlobStore};
 use ledger_core::{Entry, Error as CoreError, Fault, GcPlan, Loss};
 use ledger_objstore::BucketGc;
 use serde::Serialize;
@@ -87,6 +87,11 @@ impl OffloadPlan {
             // Nothing would look for these blobs in a bucket that is no longer the remote.
             if store.config().text("remote.url") != url {
                 let problem = "the remote changed after the plan was made, so nothing was offloaded";
+                return Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"));
+            }
+            let digests: Vec<_> = blobs.iter().map(|blob| blob.digest).collect();
+            if !this.bucket(&store)?.blobs().missing(&digests).await?.is_empty() {
+                let problem = "the bucket has lost blobs since the plan was made, so nothing was offloaded";
                 return Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"));
             }
             Ok(offload_report(&ledger.offload(blobs, synced).await?, false))
