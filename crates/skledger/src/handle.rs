@@ -15,6 +15,7 @@ use tracing::Instrument;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::shell::Program;
+use crate::unheard::UnheardWarnings;
 use crate::worker::{Items, Worker};
 
 /// A store, with its bucket, the agents and the clock. It has one method for each command.
@@ -29,7 +30,11 @@ pub struct Skledger {
     /// Where a hook leaves a warning if it cannot write to the store.
     pub(crate) spare_folder: Option<PathBuf>,
     pub(crate) program: Program,
-    pub(crate) observer: Option<Observer>,
+    /// The one that the caller gave.
+    observer: Option<Observer>,
+    /// Stands in for it during one call whose report has warnings.
+    unheard: Option<UnheardWarnings>,
+    pub(crate) reports_mass_deletions: bool,
     pub(crate) memo: StateMemo,
     pub(crate) worker: Worker,
     pub(crate) process: Process,
@@ -108,6 +113,8 @@ impl Builder {
             spare_folder: if is_this_process { dirs::cache_dir() } else { None },
             program,
             observer: None,
+            unheard: None,
+            reports_mass_deletions: true,
             memo: StateMemo::default(),
             worker,
             process: self.process,
@@ -141,6 +148,8 @@ impl Skledger {
 
     /// Tells `observer` of progress, notes, warnings and alarms as they happen. The result shares all else
     /// with `self`, so a server can give each request an observer of its own.
+    ///
+    /// Without an observer, the warnings and alarms of a call are added to its result, if that has `warnings`.
     #[must_use]
     pub fn with_observer(&self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self.clone() }
@@ -164,9 +173,30 @@ impl Skledger {
         F: Future<Output = Result<T>> + Send + 'static,
     {
         let span = tracing::info_span!("call", method = name);
-        let outcome = self.worker.run(work(self.clone())).instrument(span).await;
+        // A plan keeps the handle of the call that made it, and that call's report has been given out.
+        let for_this_call = Self { unheard: None, ..self.clone() };
+        let outcome = self.worker.run(work(for_this_call)).instrument(span).await;
         tracing::info!(method = name, failure = outcome.as_ref().err().map(|error| error.kind().code()), "call ended");
         outcome.map_err(|error| error.naming_store(&self.program))
+    }
+
+    /// Like [`run`](Self::run), for a method whose report has warnings. What no observer hears is added to them.
+    pub(crate) async fn run_with_warnings<T, F>(
+        &self,
+        name: &'static str,
+        work: impl FnOnce(Self) -> F,
+        warnings_of: fn(&mut T) -> &mut Vec<String>,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let unheard = UnheardWarnings::default();
+        let mut report = self.run(name, |this| work(Self { unheard: Some(unheard.clone()), ..this })).await?;
+        for warning in unheard.take() {
+            warnings_of(&mut report).push(self.program.complete(&warning));
+        }
+        Ok(report)
     }
 
     /// Like [`run`](Self::run), for a method whose result is a stream.
@@ -194,9 +224,25 @@ impl Skledger {
     }
 
     pub(crate) fn tell(&self, event: Event) {
-        if let Some(observer) = &self.observer {
+        if let Some(observer) = self.observer() {
             observer(event);
         }
+    }
+
+    pub(crate) fn observer(&self) -> Option<Observer> {
+        let observer: Observer = match (&self.observer, self.unheard.clone()) {
+            (Some(observer), _) => observer.clone(),
+            (None, Some(unheard)) => Arc::new(move |event| unheard.keep(event)),
+            (None, None) => return None,
+        };
+        if self.reports_mass_deletions {
+            return Some(observer);
+        }
+        Some(Arc::new(move |event| {
+            if !matches!(event, Event::MassDeletion(_)) {
+                observer(event);
+            }
+        }))
     }
 }
 

@@ -77,6 +77,7 @@ mod review;
 mod roots;
 mod shell;
 mod tracking;
+mod unheard;
 mod warnings;
 mod when;
 mod who;

@@ -58,8 +58,8 @@ impl Skledger {
         for warning in store.config().warnings() {
             self.warn(warning);
         }
-        if let Some(observer) = &self.observer {
-            store = store.with_observer(observer.clone());
+        if let Some(observer) = self.observer() {
+            store = store.with_observer(observer);
         }
         Ok(store.with_environment(self.clock()?))
     }

@@ -18,10 +18,10 @@ fn calls_that_overlap_in_one_process_are_told_apart() {
 
         let second = ledger.begin_call(Who::agent("s2")).await.unwrap();
         world.write("bar/SKILL.md", "during both");
-        let entries = first.end().await.unwrap();
+        let entries = first.end().await.unwrap().entries;
         assert_eq!(entries[0].session(), Some("s1"));
         assert_eq!(entries[0].evidence["uncertain"], true);
-        assert!(second.end().await.unwrap().is_empty());
+        assert!(second.end().await.unwrap().entries.is_empty());
     });
 }
 
@@ -45,7 +45,7 @@ fn calls_of_one_session_that_overlap_leave_no_doubt() {
         let second = ledger.begin_call(Who::agent("s1")).await.unwrap();
         for (call, text) in [(first, "one"), (second, "two")] {
             world.write("foo/SKILL.md", text);
-            let entries = call.end().await.unwrap();
+            let entries = call.end().await.unwrap().entries;
             assert_eq!(entries[0].session(), Some("s1"));
             assert!(!entries[0].evidence.contains_key("uncertain"));
         }
@@ -57,7 +57,7 @@ fn a_call_whose_end_cannot_be_recorded_is_over_all_the_same() {
     let world = World::with(&["foo"]);
     let call = block_on(open(&world).begin_call(Who::agent("s1"))).unwrap();
     world.ok("config set enabled false");
-    block_on(call.end()).unwrap();
+    assert!(block_on(call.end()).unwrap().warnings[0].starts_with("not recorded: "));
     world.ok("config set enabled true");
     world.write("foo/SKILL.md", "afterwards");
     assert_eq!(world.entry("record")["actor"], "unknown");

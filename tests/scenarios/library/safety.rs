@@ -135,3 +135,18 @@ fn one_handle_sees_a_root_that_is_added_and_a_bucket_that_comes_back() {
         assert!(ledger.sync().await.unwrap().synced.pushed.entries > 0);
     });
 }
+
+#[test]
+fn without_an_observer_a_report_has_the_warnings_and_alarms() {
+    let world = World::with(&["foo", "a", "b", "c", "d", "e"]);
+    world.ok("config set max_file_bytes 1000");
+    world.write("foo/big.bin", [0; 1001]);
+    world.shell("rm -r skills/?").exits(0);
+    let warnings = block_on(open(&world).record(RecordRequest::default())).unwrap().warnings;
+    let [alarm, skipped] = &warnings[..] else { panic!("{warnings:?}") };
+    assert!(alarm.starts_with("5 skills deleted at once; `skledger --store "), "{alarm}");
+    assert!(skipped.starts_with("not recorded: skills:foo/big.bin"), "{skipped}");
+
+    let observed = open(&world).with_observer(|_| {});
+    assert_eq!(block_on(observed.record(RecordRequest::default())).unwrap().warnings, [""; 0]);
+}

@@ -41,7 +41,7 @@ impl Wrap {
         let call = context.skledger.begin_call(who).await?;
         context.notices.clear_progress();
         let status = run_in_foreground(Command::new(program).args(arguments));
-        let entries = call.end().await?;
+        let entries = call.end().await?.entries;
         context.notices.clear_progress();
         if let Some(last) = entries.last() {
             let undo = context.notices.command(&format!("undo --batch {}", last.batch));

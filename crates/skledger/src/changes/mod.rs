@@ -11,7 +11,7 @@ mod restore;
 mod trust;
 mod undo;
 
-use ledger_core::{Digest, Error as CoreError, Event, Ledger};
+use ledger_core::{Digest, Error as CoreError, Ledger};
 use ledger_fs::Store;
 pub use options::UndoOptions;
 pub use pull::PullRequest;
@@ -94,7 +94,7 @@ impl ChangePlan {
             let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
             act(&ledger, &resolved).await
         };
-        skledger.run("carry_out", work).await
+        skledger.run_with_warnings("carry_out", work, |report| &mut report.warnings).await
     }
 }
 
@@ -116,13 +116,17 @@ impl Skledger {
     /// What a change would do, so that a person can be asked first.
     pub async fn plan(&self, request: impl Into<ChangeRequest>) -> Result<ChangePlan> {
         let request = request.into();
-        self.for_change(&request).run("plan", |this| plan(this, request)).await
+        self.for_change(&request)
+            .run_with_warnings("plan", |this| plan(this, request), |plan| &mut plan.report.warnings)
+            .await
     }
 
     /// Makes any change without showing its plan first.
     pub async fn change(&self, request: impl Into<ChangeRequest>) -> Result<ChangeReport> {
         let request = request.into();
-        self.for_change(&request).run("change", |this| change(this, request)).await
+        self.for_change(&request)
+            .run_with_warnings("change", |this| change(this, request), |report| &mut report.warnings)
+            .await
     }
 
     /// Takes changes back, keeping later edits.
@@ -158,15 +162,9 @@ impl Skledger {
     /// While the latest deletions are being taken back, an alarm about them would be no news.
     fn for_change(&self, request: &ChangeRequest) -> Self {
         let is_restoring_all = matches!(request, ChangeRequest::Restore(restore) if restore.is_for_latest_deletions());
-        if !is_restoring_all {
-            return self.clone();
-        }
-        let original = self.clone();
-        self.with_observer(move |event| {
-            if !matches!(event, Event::MassDeletion(_)) {
-                original.tell(event);
-            }
-        })
+        let mut skledger = self.clone();
+        skledger.reports_mass_deletions = !is_restoring_all;
+        skledger
     }
 }
 

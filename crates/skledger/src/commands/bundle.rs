@@ -128,12 +128,12 @@ impl Skledger {
     pub async fn plan_pack(&self, source: &Path, output: &Path) -> Result<FilePlan<PackReport>> {
         let source = source.to_owned();
         let output = output.to_owned();
-        self.run("plan_pack", |this| pack(this, source, output)).await
+        self.run_with_warnings("plan_pack", |this| pack(this, source, output), |plan| &mut plan.report.warnings).await
     }
 
     /// Stores a bundle as a release, on the remote if there is one.
     pub async fn publish(&self, request: PublishRequest) -> Result<PublishReport> {
-        self.run("publish", |this| publish(this, request)).await
+        self.run_with_warnings("publish", |this| publish(this, request), |report| &mut report.warnings).await
     }
 
     /// The releases of the bundle `name`, or of all.

@@ -3,6 +3,7 @@
 use ledger_agents::{CallLock, CallTracker, HookEvent};
 use ledger_core::{Entry, Recorded};
 
+use super::record::RecordReport;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::open::{BRIEF_WAIT, Offloaded};
@@ -13,6 +14,8 @@ use crate::who::Who;
 #[derive(Debug)]
 #[must_use]
 pub struct OpenCall {
+    /// What the user should hear of the scan at its start.
+    pub warnings: Vec<String>,
     /// `None` once it has been handed on.
     end: Option<CallEnd>,
     skledger: Skledger,
@@ -36,9 +39,16 @@ impl CallEnd {
 
 impl OpenCall {
     /// Records what has changed since the call began, as its work. A failure to record is only a warning.
-    pub async fn end(mut self) -> Result<Vec<Entry>> {
-        let Some(end) = self.end.take() else { return Ok(Vec::new()) };
-        self.skledger.run("end_call", |this| async move { Ok(end.record(&this).await) }).await
+    pub async fn end(mut self) -> Result<RecordReport> {
+        let end = self.end.take();
+        let work = |this: Skledger| async move {
+            let entries = match end {
+                Some(end) => end.record(&this).await,
+                None => Vec::new(),
+            };
+            Ok(RecordReport { entries, warnings: Vec::new(), failures: Vec::new() })
+        };
+        self.skledger.run_with_warnings("end_call", work, |report| &mut report.warnings).await
     }
 }
 
@@ -62,7 +72,7 @@ impl Drop for OpenCall {
 impl Skledger {
     /// Records what has changed so far, so that `who` is not blamed for it, and opens a call.
     pub async fn begin_call(&self, who: Who) -> Result<OpenCall> {
-        self.run("begin_call", |this| async move {
+        let work = |this: Skledger| async move {
             let origin = this.origin_of_change(&who)?;
             // Whatever keeps the lock from being taken also fails the scan below, which warns of it.
             let lock = match this.store() {
@@ -71,9 +81,9 @@ impl Skledger {
             };
             let (start, end) = HookEvent::around_command(origin, who.session.as_deref(), lock.as_ref());
             record_or_warn(&this, start).await;
-            Ok(OpenCall { end: Some(CallEnd { event: end, lock }), skledger: this })
-        })
-        .await
+            Ok(OpenCall { warnings: Vec::new(), end: Some(CallEnd { event: end, lock }), skledger: this })
+        };
+        self.run_with_warnings("begin_call", work, |call| &mut call.warnings).await
     }
 }
 

@@ -115,20 +115,20 @@ pub struct BucketGcReport {
 impl Skledger {
     /// What [`gc`](Self::gc) would free now. Nothing is written.
     pub async fn plan_gc(&self) -> Result<GcReport> {
-        self.run("plan_gc", |this| async move {
+        let work = |this: Skledger| async move {
             let (_, ledger) = this.open_ledger(Offloaded::Ignore).await?;
             Ok(GcReport { dry_run: true, ..gc_report(&this, ledger.plan_gc().await?) })
-        })
-        .await
+        };
+        self.run_with_warnings("plan_gc", work, |report| &mut report.warnings).await
     }
 
     /// Trims history to the configured limits, and deletes the blobs that nothing needs.
     pub async fn gc(&self) -> Result<GcReport> {
-        self.run("gc", |this| async move {
+        let work = |this: Skledger| async move {
             let (_, ledger) = this.open_ledger(Offloaded::Ignore).await?;
             Ok(gc_report(&this, ledger.gc().await?))
-        })
-        .await
+        };
+        self.run_with_warnings("gc", work, |report| &mut report.warnings).await
     }
 
     /// Which local blobs of synced entries could be kept in the bucket alone.

@@ -53,7 +53,7 @@ impl Skledger {
     /// Tracks the skills of the Hermes home at `home`, and brings in its ledger. Hermes' files are only read.
     pub async fn import_hermes(&self, home: &Path) -> Result<HermesImportReport> {
         let home = home.to_owned();
-        self.run("import_hermes", |this| import(this, home)).await
+        self.run_with_warnings("import_hermes", |this| import(this, home), |report| &mut report.warnings).await
     }
 
     /// Writes a ledger and blobs into a Hermes home that has none. `root` is a name or a path; without it,

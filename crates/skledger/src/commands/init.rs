@@ -55,7 +55,7 @@ pub struct InitReport {
 impl Skledger {
     /// Makes the store if there is none, and starts to track skill folders. Calling it again is harmless.
     pub async fn init(&self, request: InitRequest) -> Result<InitReport> {
-        self.run("init", |this| init(this, request)).await
+        self.run_with_warnings("init", |this| init(this, request), |report| &mut report.warnings).await
     }
 }
 

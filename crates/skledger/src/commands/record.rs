@@ -48,7 +48,7 @@ pub struct RecordReport {
 impl Skledger {
     /// Records what has changed, as one entry for each skill.
     pub async fn record(&self, request: RecordRequest) -> Result<RecordReport> {
-        self.run("record", |this| record(this, request)).await
+        self.run_with_warnings("record", |this| record(this, request), |report| &mut report.warnings).await
     }
 }
 

@@ -53,7 +53,7 @@ pub struct RecoverReport {
 impl Skledger {
     /// Rebuilds a lost machine's skills and history. The store must be new.
     pub async fn recover(&self, request: RecoverRequest) -> Result<RecoverReport> {
-        self.run("recover", |this| recover(this, request)).await
+        self.run_with_warnings("recover", |this| recover(this, request), |report| &mut report.warnings).await
     }
 }
 

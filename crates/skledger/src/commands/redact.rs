@@ -82,14 +82,14 @@ impl RedactPlan {
             }
             Ok(report)
         };
-        skledger.run("redact", work).await
+        skledger.run_with_warnings("redact", work, |report| &mut report.warnings).await
     }
 }
 
 impl Skledger {
     /// Finds content to erase, such as a leaked token, in the store and in the bucket's older history.
     pub async fn plan_redact(&self, request: RedactRequest) -> Result<RedactPlan> {
-        self.run("plan_redact", |this| plan(this, request)).await
+        self.run_with_warnings("plan_redact", |this| plan(this, request), |plan| &mut plan.report.warnings).await
     }
 }
 
@@ -108,7 +108,7 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
         failure = Some(this.shortfall(
             ErrorKind::Incomplete,
             "not all of history could be searched, so more of it may hold this".into(),
-            "run the command again once the cause named above is mended",
+            "run the command again once the cause that the warning names is mended",
         ));
     }
     let blobs = redaction.blobs.keys().copied().collect();

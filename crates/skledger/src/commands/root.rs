@@ -79,7 +79,7 @@ impl Skledger {
 
     /// Tracks another folder, and makes the store if there is none.
     pub async fn add_root(&self, request: AddRootRequest) -> Result<AddRootReport> {
-        self.run("add_root", |this| add(this, request)).await
+        self.run_with_warnings("add_root", |this| add(this, request), |report| &mut report.warnings).await
     }
 
     /// Stops tracking the root with this name or path. Its files and its history stay.

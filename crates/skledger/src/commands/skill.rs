@@ -76,7 +76,7 @@ pub struct SkillReport {
     pub entries: Vec<Entry>,
     /// Whether the change is in the log.
     pub recorded: bool,
-    /// If it is not, why.
+    /// What the user should hear of, such as why it is not.
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -84,7 +84,7 @@ pub struct SkillReport {
 impl Skledger {
     /// Changes a skill, and records who did it. If recording fails, the change is still made. Only a purge refuses.
     pub async fn change_skill(&self, request: SkillRequest) -> Result<SkillReport> {
-        self.run("change_skill", |this| change_skill(this, request)).await
+        self.run_with_warnings("change_skill", |this| change_skill(this, request), |report| &mut report.warnings).await
     }
 }
 

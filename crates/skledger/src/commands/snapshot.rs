@@ -62,6 +62,9 @@ pub struct SnapshotReport {
     pub info: SnapshotInfo,
     /// Any changes that were found unrecorded, and then the snapshot's own entry.
     pub entries: Vec<Entry>,
+    /// What the user should hear of.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
 }
 
 /// A snapshot with what is kept beside its roots.
@@ -102,12 +105,12 @@ pub struct UnpackReport {
 impl Skledger {
     /// Records what has changed, and names the state of all roots. Nothing is copied.
     pub async fn create_snapshot(&self, request: SnapshotRequest) -> Result<SnapshotReport> {
-        self.run("create_snapshot", |this| create(this, request)).await
+        self.run_with_warnings("create_snapshot", |this| create(this, request), |report| &mut report.warnings).await
     }
 
     /// Reads an archive as a snapshot. No root is touched.
     pub async fn import_snapshot(&self, request: SnapshotImportRequest) -> Result<SnapshotReport> {
-        self.run("import_snapshot", |this| import(this, request)).await
+        self.run_with_warnings("import_snapshot", |this| import(this, request), |report| &mut report.warnings).await
     }
 
     /// Every snapshot.
@@ -188,7 +191,7 @@ async fn create(this: Skledger, request: SnapshotRequest) -> Result<SnapshotRepo
     }
     let origin = this.origin_of_change(&request.who)?;
     let entries = Snapshot::create(&ledger, &request.name, metadata, attachments, &origin).await?;
-    Ok(SnapshotReport { info: info_of(&ledger, &request.name).await?, entries })
+    Ok(SnapshotReport { info: info_of(&ledger, &request.name).await?, entries, warnings: Vec::new() })
 }
 
 async fn import(this: Skledger, request: SnapshotImportRequest) -> Result<SnapshotReport> {
@@ -196,7 +199,9 @@ async fn import(this: Skledger, request: SnapshotImportRequest) -> Result<Snapsh
     let limits = store.config().import_limits();
     let origin = this.origin_of_change(&request.who)?;
     match Snapshot::try_import(&ledger, &request.file, request.name.as_deref(), limits, &origin).await {
-        Ok((name, entry)) => Ok(SnapshotReport { info: info_of(&ledger, &name).await?, entries: vec![entry] }),
+        Ok((name, entry)) => {
+            Ok(SnapshotReport { info: info_of(&ledger, &name).await?, entries: vec![entry], warnings: Vec::new() })
+        }
         Err(ArchiveError::OverLimit(cause)) => {
             Err(Error::from(cause).with_hint("the settings import.max_members and import.max_bytes raise it"))
         }

@@ -61,7 +61,8 @@ pub struct ExportReport {
 impl Skledger {
     /// Prepares a snapshot as a file.
     pub async fn plan_snapshot_export(&self, request: SnapshotExportRequest) -> Result<FilePlan<ExportReport>> {
-        self.run("plan_snapshot_export", |this| export(this, request)).await
+        self.run_with_warnings("plan_snapshot_export", |this| export(this, request), |plan| &mut plan.report.warnings)
+            .await
     }
 
     /// Prepares the `attachment` of the snapshot `name` as `file`.

@@ -66,7 +66,7 @@ pub struct DriftReport {
 impl Skledger {
     /// Looks at the roots. It records nothing, and does not ask the bucket.
     pub async fn status(&self) -> Result<StatusReport> {
-        self.run("status", status).await
+        self.run_with_warnings("status", status, |report| &mut report.warnings).await
     }
 
     /// Compares the files with the snapshot `name`.

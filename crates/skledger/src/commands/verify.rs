@@ -58,7 +58,9 @@ impl LossPlan {
     /// Accepts the loss. Whatever only the lost entries named will be deleted for good.
     pub async fn carry_out(self) -> Result<LossReport> {
         let Self { loss, is_in_bucket, skledger } = self;
-        skledger.run("accept_loss", |this| accept(this, loss, is_in_bucket)).await
+        skledger
+            .run_with_warnings("accept_loss", |this| accept(this, loss, is_in_bucket), |report| &mut report.warnings)
+            .await
     }
 }
 
@@ -66,7 +68,7 @@ impl LossPlan {
 impl Skledger {
     /// Checks the log's chain and every stored file.
     pub async fn verify(&self, request: VerifyRequest) -> Result<VerifyReport> {
-        self.run("verify", |this| verify(this, request)).await
+        self.run_with_warnings("verify", |this| verify(this, request), |report| &mut report.warnings).await
     }
 
     /// Finds the loss that `verify` or `gc` called `name`, in the store or in the bucket.
