@@ -150,3 +150,15 @@ fn without_an_observer_a_report_has_the_warnings_and_alarms() {
     let observed = open(&world).with_observer(|_| {});
     assert_eq!(block_on(observed.record(RecordRequest::default())).unwrap().warnings, [""; 0]);
 }
+
+#[test]
+fn a_hook_install_that_stops_halfway_names_the_files_that_it_has_edited() {
+    let world = World::with(&["foo"]);
+    put(&world.home.join(".claude/settings.json"), "{}");
+    put(&world.home.join(".gemini/settings.json"), "{}");
+    let plan = block_on(open(&world).plan_hook_install(None, "/bin/skledger".as_ref())).unwrap();
+    put(&world.home.join(".gemini/settings.json"), r#"{"theme": "dark"}"#);
+    let error = block_on(plan.carry_out()).unwrap_err().to_string();
+    assert!(error.starts_with("edited ") && error.contains(".claude/settings.json, and then failed: "), "{error}");
+    assert_eq!(world.read("../.gemini/settings.json"), r#"{"theme": "dark"}"#);
+}

@@ -9,6 +9,7 @@ use crate::bucket::sync_state;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
+use crate::wording::count;
 
 /// What a collection of the store frees, or would free.
 #[derive(Clone, Debug, Serialize)]
@@ -210,8 +211,15 @@ async fn gc_bucket(this: Skledger, trim: bool) -> Result<BucketGcReport> {
         let _lock = store.lock("sync")?;
         trimmed_entries = Some(bucket.trim(&ledger, &store.config().host()).await?.dropped_entries);
     }
-    let blobs = bucket.gc(ledger.retention().gc_grace).await.map_err(explain_for_bucket)?;
-    Ok(BucketGcReport { blobs, trimmed_entries })
+    let collected = bucket.gc(ledger.retention().gc_grace).await.map_err(explain_for_bucket);
+    match (collected, trimmed_entries) {
+        (Ok(blobs), _) => Ok(BucketGcReport { blobs, trimmed_entries }),
+        (Err(error), None | Some(0)) => Err(error),
+        (Err(error), Some(trimmed)) => {
+            let done = format!("trimmed {} from this host's stream, and then failed", count(trimmed, "entry"));
+            Err(error.causing(&done))
+        }
+    }
 }
 
 /// The usual hint for damage is about the store.

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::shell::stored_word;
-use crate::wording::lossy;
+use crate::wording::{lossy, shown_path};
 
 /// An edit of one settings file.
 #[derive(Clone, Debug, Serialize)]
@@ -51,8 +51,19 @@ impl HookPlan {
     pub async fn carry_out(self) -> Result<Vec<HookEdit>> {
         let Self { edits, texts, skledger, .. } = self;
         let work = |_| async move {
-            for (settings, new) in texts.iter().filter(|(settings, new)| settings.text() != new) {
-                settings.save(new)?;
+            let mut edited = Vec::new();
+            for (edit, (settings, new)) in edits.iter().zip(&texts) {
+                if !edit.changed {
+                    continue;
+                }
+                match settings.save(new) {
+                    Ok(()) => edited.push(shown_path(&edit.file)),
+                    Err(cause) if edited.is_empty() => return Err(cause.into()),
+                    Err(cause) => {
+                        let done = format!("edited {}, and then failed", edited.join(" and "));
+                        return Err(Error::from(cause).causing(&done));
+                    }
+                }
             }
             Ok(edits)
         };
