@@ -106,6 +106,14 @@ impl Context {
         Err(Failure::AlreadyShown)
     }
 
+    /// Ends a check that has printed what it found. Of its `failure`, only the next step is still to be said.
+    pub(crate) fn end_check(&mut self, failure: Option<Error>) -> Outcome {
+        match failure {
+            Some(error) => self.found_something(error.hint().unwrap_or_default()),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn finish(mut self, outcome: Outcome) -> ExitCode {
         if let Err(Failure::Error { error, .. }) = &outcome {
             self.out.json_error(error);

@@ -48,6 +48,7 @@ impl History {
     }
 
     /// A skill or a path as a call would take it. Its root is named only where there are several.
+    #[doc(hidden)]
     pub fn short_name(&self, root: &str, skill: &str) -> String {
         short_name(self.roots(), root, skill)
     }

@@ -50,7 +50,7 @@ fn a_result_or_an_error_serializes_to_the_commands_json() {
             ("root list".into(), json!(ledger.roots().await.unwrap())),
             ("config get".into(), json!(ledger.settings().await.unwrap())),
             ("snapshot show s".into(), json!(ledger.snapshot_details("s").await.unwrap())),
-            ("trust scan".into(), json!(ledger.scan(None).await.unwrap())),
+            ("trust scan".into(), json!(ledger.scan_for_threats(None).await.unwrap())),
             ("verify".into(), json!(ledger.verify(VerifyRequest::default()).await.unwrap())),
             ("gc --dry-run".into(), json!(ledger.plan_gc().await.unwrap())),
             ("gc --offload --dry-run".into(), json!(ledger.plan_offload().await.unwrap())),

@@ -3,7 +3,7 @@ use std::sync::atomic::Ordering;
 
 use clap::{Args, Subcommand};
 use skledger::front_end::on_termination;
-use skledger::{CheckReport, CheckRequest, Error, Status, manifest_template};
+use skledger::{CheckReport, CheckRequest, Error, Status, ValidateRequest, manifest_template};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
@@ -108,7 +108,10 @@ impl Check {
         match self {
             Self::Run(run) => run.run(context).await,
             Self::Validate { manifest, root, template } => {
-                let report = context.skledger.validate_check(&manifest, root.as_deref(), template).await?;
+                let mut request = ValidateRequest::new(manifest);
+                request.root = root.clone();
+                request.template = template;
+                let report = context.skledger.validate_check(request).await?;
                 let verdict = if template {
                     "A valid template, which is no evidence.".into()
                 } else if !report.limits.is_empty() {

@@ -1,6 +1,6 @@
 use clap::Args;
 use skledger::front_end::count;
-use skledger::{BucketGc, GcReport};
+use skledger::{BucketGc, BucketGcRequest, GcReport};
 
 use crate::context::Context;
 use crate::failure::{Outcome, fail_with};
@@ -82,7 +82,9 @@ impl Gc {
             context.out.end_question();
             context.confirm("Go ahead?")?;
         }
-        let done = context.skledger.gc_bucket(self.trim).await?;
+        let mut request = BucketGcRequest::default();
+        request.trim = self.trim;
+        let done = context.skledger.gc_bucket(request).await?;
         if let Some(entries) = done.trimmed_entries {
             context.out.line(format!("Trimmed {} from this host's stream.", count(entries, "entry")));
         }

@@ -2,16 +2,13 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use skledger::front_end::count;
-use skledger::{RedactPlan, RedactRequest};
+use skledger::{REDACTION_LIMITS, RedactPlan, RedactRequest};
 
 use crate::context::Context;
 use crate::failure::{Outcome, fail_with};
 use crate::options::{WhoArgs, file_or_stdin};
 use crate::ui::style::{MAGENTA, PLAIN};
 use crate::ui::{Out, Table};
-
-pub(super) const OUT_OF_REACH: &str =
-    "A redaction cannot reach other hosts' disks, exported bundles, or old versions kept by bucket versioning.";
 
 /// Erase content from history for good, such as a leaked token
 ///
@@ -66,7 +63,7 @@ impl Redact {
         context.out.line("Erased. If it was a secret, change it as well.");
         if report.has_remote {
             context.out.suggest("The next `skledger sync` erases it from the bucket.");
-            context.out.line(OUT_OF_REACH);
+            context.out.line(REDACTION_LIMITS);
         }
         context.out.json(&report);
         fail_with(report.failure)

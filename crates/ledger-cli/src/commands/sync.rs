@@ -1,7 +1,7 @@
 use clap::Args;
+use skledger::REDACTION_LIMITS;
 use skledger::front_end::count;
 
-use super::redact::OUT_OF_REACH;
 use crate::context::Context;
 use crate::failure::{Outcome, fail_with};
 
@@ -28,7 +28,7 @@ impl Sync {
         }
         if report.synced.redactions > 0 {
             out.line(format!("Erased {} from the bucket.", count(report.synced.redactions, "redacted blob")));
-            out.line(OUT_OF_REACH);
+            out.line(REDACTION_LIMITS);
         }
         out.json(&report);
         fail_with(report.failure)

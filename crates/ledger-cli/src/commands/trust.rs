@@ -148,14 +148,11 @@ async fn verify(context: &mut Context, skill: Option<&str>) -> Outcome {
     }
     review::print_standings(&mut context.out, &context.skledger.offline_history().await?, report.unapproved());
     context.out.line(format!("Hashed {hashed}: {unapproved} not approved."));
-    context.found_something(
-        "`skledger trust approve SKILL` shows what changed, and asks; \
-         a blocked skill needs `skledger trust unblock SKILL` first",
-    )
+    context.end_check(report.failure)
 }
 
 async fn scan(context: &mut Context, skill: Option<&str>) -> Outcome {
-    let report = context.skledger.scan(skill).await?;
+    let report = context.skledger.scan_for_threats(skill).await?;
     for link in report.skills.iter().filter(|standing| standing.is_link()) {
         context.notices.note(&format!("{}: {}", link.name(), review::LINK));
     }

@@ -1,6 +1,6 @@
 use clap::Args;
-use skledger::VerifyRequest;
 use skledger::front_end::count;
+use skledger::{LossRequest, VerifyRequest};
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -46,21 +46,13 @@ impl Verify {
         out.line(format!("Checked {} and {}: {verdict}.", count(found.entries, "entry"), count(found.blobs, "blob")));
         out.json(&report);
         context.warn_of(&report.warnings);
-        if found.faults.is_empty() { Ok(()) } else { context.found_something(self.step_after_faults()) }
-    }
-
-    fn step_after_faults(&self) -> &'static str {
-        if self.remote {
-            "`skledger verify --remote --repair`, on the host named, uploads again what that still has"
-        } else if self.repair {
-            "put a copy of each lost file in a root and repair again, or accept the loss with `skledger redact SHA256`"
-        } else {
-            "`skledger verify --repair` mends what can be mended, and deletes nothing"
-        }
+        context.end_check(report.failure)
     }
 
     async fn accept(&self, context: &mut Context, name: &str) -> Outcome {
-        let plan = context.skledger.plan_accepting_loss(name, self.remote).await?;
+        let mut request = LossRequest::new(name);
+        request.remote = self.remote;
+        let plan = context.skledger.plan_accepting_loss(request).await?;
         if !context.yes {
             context.out.start_question();
         }

@@ -1,7 +1,7 @@
 //! `check`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use ledger_core::backend::BlobStoreExt;
 use ledger_core::{Digest, EntryId, Error as CoreError, Ledger};
@@ -51,6 +51,24 @@ pub struct CheckReport {
     pub exit_status: Value,
 }
 
+/// A manifest to check.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ValidateRequest {
+    manifest: PathBuf,
+    /// Hash the files that it lists in this folder, or in the root with this name.
+    pub root: Option<PathBuf>,
+    /// Check only its shape.
+    pub template: bool,
+}
+
+impl ValidateRequest {
+    /// The manifest in this file.
+    pub fn new(manifest: impl Into<PathBuf>) -> Self {
+        Self { manifest: manifest.into(), root: None, template: false }
+    }
+}
+
 /// A manifest that was found valid. One that is not gives an error.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -94,11 +112,9 @@ impl Skledger {
         self.run("run_check", |this| run(this, request)).await
     }
 
-    /// Checks a manifest. With `root`, a folder or a tracked one's name, the files that it lists are hashed
-    /// there. With `template`, only its shape is checked.
-    pub async fn validate_check(&self, manifest: &Path, root: Option<&Path>, template: bool) -> Result<ManifestReport> {
-        let manifest = manifest.to_owned();
-        let root = root.map(Path::to_owned);
+    /// Checks a manifest.
+    pub async fn validate_check(&self, request: ValidateRequest) -> Result<ManifestReport> {
+        let ValidateRequest { manifest, root, template } = request;
         self.run("validate_check", |this| async move {
             let root = root.map(|given| folder_or_root(&this, given));
             let found = validate_manifest(&manifest, root.as_deref(), template)?;

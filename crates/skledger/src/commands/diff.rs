@@ -65,6 +65,7 @@ pub struct Comparison {
     /// Between two snapshots, what differs besides the roots, such as `the metadata`.
     pub other_differences: Vec<String>,
     /// Whether the earlier state has more than one root.
+    #[doc(hidden)]
     pub has_several_roots: bool,
     /// Gives the diff of each change.
     #[serde(skip)]

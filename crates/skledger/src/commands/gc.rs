@@ -101,6 +101,14 @@ impl OffloadPlan {
     }
 }
 
+/// How to collect the bucket.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct BucketGcRequest {
+    /// First cut this host's stream to the entries that are still in its store.
+    pub trim: bool,
+}
+
 /// What a collection of the bucket did. Its JSON is that of `blobs`.
 #[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
@@ -114,7 +122,7 @@ pub struct BucketGcReport {
 }
 
 impl Skledger {
-    /// What [`gc`](Self::gc) would free now. Nothing is written.
+    /// What [`gc`](Self::gc) would free now.
     pub async fn plan_gc(&self) -> Result<GcReport> {
         let work = |this: Skledger| async move {
             let (_, ledger) = this.open_ledger(Offloaded::Ignore).await?;
@@ -142,7 +150,7 @@ impl Skledger {
         self.plan_offload().await?.carry_out().await
     }
 
-    /// What [`gc_bucket`](Self::gc_bucket) would do now, without a trim. Nothing is written.
+    /// What [`gc_bucket`](Self::gc_bucket) would do now, without a trim. No blob is touched.
     pub async fn plan_gc_bucket(&self) -> Result<BucketGc> {
         self.run("plan_gc_bucket", |this| async move {
             let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
@@ -151,10 +159,9 @@ impl Skledger {
         .await
     }
 
-    /// Collects the bucket's blobs that no host needs. With `trim`, this host's stream is first cut to
-    /// the entries that are still in its store.
-    pub async fn gc_bucket(&self, trim: bool) -> Result<BucketGcReport> {
-        self.run("gc_bucket", |this| gc_bucket(this, trim)).await
+    /// Collects the bucket's blobs that no host needs.
+    pub async fn gc_bucket(&self, request: BucketGcRequest) -> Result<BucketGcReport> {
+        self.run("gc_bucket", |this| gc_bucket(this, request)).await
     }
 }
 
@@ -203,11 +210,11 @@ fn offload_report(blobs: &[BlobInfo], dry_run: bool) -> OffloadReport {
     OffloadReport { dry_run, blobs: blobs.len(), bytes_freed: blobs.iter().map(|blob| blob.size).sum() }
 }
 
-async fn gc_bucket(this: Skledger, trim: bool) -> Result<BucketGcReport> {
+async fn gc_bucket(this: Skledger, request: BucketGcRequest) -> Result<BucketGcReport> {
     let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
     let bucket = this.bucket(&store)?;
     let mut trimmed_entries = None;
-    if trim {
+    if request.trim {
         let _lock = store.lock("sync")?;
         trimmed_entries = Some(bucket.trim(&ledger, &store.config().host()).await?.dropped_entries);
     }

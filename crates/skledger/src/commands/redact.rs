@@ -19,6 +19,10 @@ use crate::wording::count;
 
 const LONGEST_TEXT: u64 = 1 << 20;
 
+/// What whoever redacts with a remote set should be told.
+pub const REDACTION_LIMITS: &str =
+    "A redaction cannot reach other hosts' disks, exported bundles, or old versions kept by bucket versioning.";
+
 /// What to erase from history for good.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -40,7 +44,7 @@ pub struct RedactReport {
     pub entries: Vec<Entry>,
     /// The contents.
     pub blobs: Vec<Digest>,
-    /// Whether a remote is set, from which the next sync erases them too.
+    /// Whether a remote is set, from which the next sync erases them too. See [`REDACTION_LIMITS`].
     #[serde(skip)]
     pub has_remote: bool,
     /// Where the content stays or may stay, and what else goes with it.

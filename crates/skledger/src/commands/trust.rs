@@ -3,10 +3,14 @@
 use ledger_review::{Finding, Place, Standing, Trust};
 use serde::Serialize;
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::review::Review;
+use crate::wording::count;
+
+const HOW_TO_APPROVE: &str = "`skledger trust approve SKILL` shows what changed, and asks; \
+                              a blocked skill needs `skledger trust unblock SKILL` first";
 
 /// Skills that were hashed afresh. Its JSON is the list of `skills`.
 #[derive(Clone, Debug, Serialize)]
@@ -15,6 +19,9 @@ use crate::review::Review;
 pub struct TrustReport {
     /// Each with the level of its very version.
     pub skills: Vec<Standing>,
+    /// Set by [`verify_trust`](Skledger::verify_trust) if any is not approved. Its hint is the next step.
+    #[serde(skip)]
+    pub failure: Option<Error>,
 }
 
 impl TrustReport {
@@ -60,7 +67,7 @@ impl Skledger {
     pub async fn list_trust(&self) -> Result<TrustReport> {
         self.run("list_trust", |this| async move {
             let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
-            Ok(TrustReport { skills: Trust::load(&ledger).await?.all().to_vec() })
+            Ok(TrustReport { skills: Trust::load(&ledger).await?.all().to_vec(), failure: None })
         })
         .await
     }
@@ -75,15 +82,21 @@ impl Skledger {
                 Some(name) => vec![trust.find(&name)?.clone()],
                 None => trust.all().iter().filter(|standing| standing.place == Place::Live).cloned().collect(),
             };
-            Ok(TrustReport { skills })
+            let mut report = TrustReport { skills, failure: None };
+            let unapproved = report.unapproved().count();
+            if unapproved > 0 {
+                let problem = format!("{} not approved", count(unapproved, "skill"));
+                report.failure = Some(this.shortfall(ErrorKind::Unapproved, problem, HOW_TO_APPROVE));
+            }
+            Ok(report)
         })
         .await
     }
 
     /// Looks for injection, exfiltration, hidden characters and tokens in one skill or draft, or in all.
-    pub async fn scan(&self, skill: Option<&str>) -> Result<ScanReport> {
+    pub async fn scan_for_threats(&self, skill: Option<&str>) -> Result<ScanReport> {
         let skill = skill.map(String::from);
-        self.run("scan", |this| scan(this, skill)).await
+        self.run("scan_for_threats", |this| scan(this, skill)).await
     }
 
     /// The diff, the scan and the checks of a skill or a draft, as it is now.

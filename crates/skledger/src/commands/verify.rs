@@ -5,7 +5,7 @@ use ledger_fs::Store;
 use serde::Serialize;
 
 use crate::bucket::{save_sync_state, sync_state};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::who::Who;
@@ -28,9 +28,28 @@ pub struct VerifyRequest {
 pub struct VerifyReport {
     /// What was read, what is wrong, and what was mended.
     pub found: Report,
-    /// The losses that nobody has accepted.
+    /// What the user should hear of, such as the losses that nobody has accepted.
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// Set if there are faults. Its hint is the next step.
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+/// A loss of entries to accept.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LossRequest {
+    name: String,
+    /// Whether it is a loss in the bucket, and not in the store.
+    pub remote: bool,
+}
+
+impl LossRequest {
+    /// The loss that `verify` or `gc` called `name`.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), remote: false }
+    }
 }
 
 /// A loss of entries that a person can accept, so that `gc` frees blobs again.
@@ -71,9 +90,9 @@ impl Skledger {
         self.run_with_warnings("verify", |this| verify(this, request), |report| &mut report.warnings).await
     }
 
-    /// Finds the loss that `verify` or `gc` called `name`, in the store or in the bucket.
-    pub async fn plan_accepting_loss(&self, name: &str, is_in_bucket: bool) -> Result<LossPlan> {
-        let name = name.to_owned();
+    /// Finds a loss, so that a person can see it before it is accepted.
+    pub async fn plan_accepting_loss(&self, request: LossRequest) -> Result<LossPlan> {
+        let LossRequest { name, remote: is_in_bucket } = request;
         self.run("plan_accepting_loss", |this| async move {
             let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
             let losses = if is_in_bucket {
@@ -96,7 +115,8 @@ async fn verify(this: Skledger, request: VerifyRequest) -> Result<VerifyReport> 
     ledger.recover().await?;
     if request.remote {
         let found = verify_bucket(&this, &mut store, request.repair).await?;
-        return Ok(VerifyReport { found, warnings: Vec::new() });
+        let failure = failure_for_faults(&this, &request, &found);
+        return Ok(VerifyReport { found, warnings: Vec::new(), failure });
     }
     let found = if request.repair {
         ledger.repair(&this.origin_of_change(&Who::default())?).await?
@@ -104,7 +124,23 @@ async fn verify(this: Skledger, request: VerifyRequest) -> Result<VerifyReport> 
         ledger.verify().await?
     };
     fail_if_bucket_is_to_blame(&this, &store, &found).await?;
-    Ok(VerifyReport { found, warnings: this.loss_warnings(&ledger.state().await?.unaccepted_losses()) })
+    let warnings = this.loss_warnings(&ledger.state().await?.unaccepted_losses());
+    let failure = failure_for_faults(&this, &request, &found);
+    Ok(VerifyReport { found, warnings, failure })
+}
+
+fn failure_for_faults(this: &Skledger, request: &VerifyRequest, found: &Report) -> Option<Error> {
+    if found.faults.is_empty() {
+        return None;
+    }
+    let next_step = if request.remote {
+        "`skledger verify --remote --repair`, on the host named, uploads again what that still has"
+    } else if request.repair {
+        "put a copy of each lost file in a root and repair again, or accept the loss with `skledger redact SHA256`"
+    } else {
+        "`skledger verify --repair` mends what can be mended, and deletes nothing"
+    };
+    Some(this.shortfall(ErrorKind::Damaged, format!("found {}", count(found.faults.len(), "fault")), next_step))
 }
 
 /// Offloaded blobs are not faulty just because the bucket cannot be reached.

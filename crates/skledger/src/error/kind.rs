@@ -50,6 +50,8 @@ pub enum ErrorKind {
     NewerFormat,
     /// The skill is blocked.
     Blocked,
+    /// A skill is not approved as it is.
+    Unapproved,
     /// This version of the skill has not passed a check.
     CheckNeeded,
     /// The request is malformed or lacks something.
@@ -82,6 +84,7 @@ impl ErrorKind {
             Self::Disabled => "disabled",
             Self::NewerFormat => "newer_format",
             Self::Blocked => "blocked",
+            Self::Unapproved => "unapproved",
             Self::CheckNeeded => "check_needed",
             Self::Usage => "usage",
             Self::Invalid => "invalid",
