@@ -125,7 +125,11 @@ impl Skill {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let (target, change) = self.into_change()?;
         if matches!(change, SkillChange::Purge) {
-            context.confirm(&format!("Remove {} from the archive?", target.skill))?;
+            let archive = match &target.root {
+                Some(root) => format!("the archive of {root}"),
+                None => "the archive".into(),
+            };
+            context.confirm(&format!("Remove {} from {archive}?", target.skill))?;
         }
         let mut request = SkillRequest::new(&target.skill, change);
         request.root = target.root;
