@@ -180,3 +180,12 @@ fn the_log_of_steps_covers_each_layer_and_holds_no_content_or_message() {
         "warning: SKLEDGER_LOG must be like debug, or info,ledger_fs=trace\n"
     );
 }
+
+#[test]
+fn a_manifest_in_utf16_is_converted_or_refused_by_name() {
+    let world = World::with(&["foo"]);
+    let utf16 = |text: String| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    world.feed("skill create bar", utf16(manifest("bar"))).exits(1).warns("UTF-16 without a byte-order mark");
+    world.feed("skill create bar", utf16(format!("\u{feff}{}", manifest("bar")))).exits(0);
+    assert_eq!(world.read("bar/SKILL.md"), manifest("bar"));
+}

@@ -108,8 +108,8 @@ fn a_manifest_is_saved_as_utf8_if_it_is_valid_and_refused_if_not() {
             ran.exits(0);
             assert_eq!(world.read("foo/SKILL.md").as_bytes(), damaged);
         } else {
-            let is_utf8 = str::from_utf8(&damaged).is_ok();
-            ran.exits(1).warns(if is_utf8 { "error: invalid " } else { "UTF-8" });
+            let is_text = str::from_utf8(&damaged).is_ok() && !damaged.contains(&0);
+            ran.exits(1).warns(if is_text { "error: invalid " } else { "UTF-8" });
             assert_eq!(world.read("foo/SKILL.md"), text);
         }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use ledger_core::{Entry, RelPath, SkillEdit};
+use ledger_core::{Entry, Manifest, RelPath, SkillEdit};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
@@ -125,12 +125,13 @@ impl SkillChange {
     }
 }
 
-/// Agents read only UTF-8, so a manifest that PowerShell saved as UTF-16 is converted. UTF-8 keeps its exact bytes.
+/// Agents read only UTF-8, so a manifest that PowerShell saved as UTF-16 is converted. A valid one keeps its exact bytes.
 fn read_manifest(content: &Input, limit: u64) -> Result<Bytes> {
-    match String::from_utf8(content.read(limit)?) {
-        Ok(text) => Ok(text.into()),
-        Err(other) => Ok(ledger_fs::decode_text(other.as_bytes(), "the content")?.into()),
+    let bytes = content.read(limit)?;
+    if Manifest::parse(&bytes).is_ok() {
+        return Ok(bytes.into());
     }
+    Ok(ledger_fs::decode_text(&bytes, "the content")?.into())
 }
 
 fn in_skill(path: &Path) -> Result<RelPath> {
