@@ -1,5 +1,7 @@
 //! A bucket as a caller names it.
 
+use std::fmt;
+
 use ledger_fs::{Config, Store};
 use ledger_objstore::Connection;
 
@@ -7,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::handle::Skledger;
 
 /// Where a bucket is. Credentials come from the `AWS_*` variables or a profile, and are never stored.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct RemoteAddress {
     pub(crate) url: String,
@@ -19,6 +21,13 @@ pub struct RemoteAddress {
     pub allow_http: bool,
     /// With no other credentials, use the cloud instance's role.
     pub instance_role: bool,
+}
+
+/// The URL and the endpoint are left out. They are not checked yet, and may hold credentials.
+impl fmt::Debug for RemoteAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RemoteAddress").field("profile", &self.profile).finish_non_exhaustive()
+    }
 }
 
 impl RemoteAddress {

@@ -162,3 +162,9 @@ fn a_hook_install_that_stops_halfway_names_the_files_that_it_has_edited() {
     assert!(error.starts_with("edited ") && error.contains(".claude/settings.json, and then failed: "), "{error}");
     assert_eq!(world.read("../.gemini/settings.json"), r#"{"theme": "dark"}"#);
 }
+
+#[test]
+fn the_debug_form_of_an_address_shows_no_credentials() {
+    let address = skledger::RemoteAddress::new(&format!("s3://key:{SECRET}@bucket"));
+    assert!(!format!("{address:?}").contains(SECRET));
+}
