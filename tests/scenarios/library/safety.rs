@@ -168,3 +168,19 @@ fn the_debug_form_of_an_address_shows_no_credentials() {
     let address = skledger::RemoteAddress::new(&format!("s3://key:{SECRET}@bucket"));
     assert!(!format!("{address:?}").contains(SECRET));
 }
+
+#[test]
+fn one_handle_still_knows_of_lost_entries_after_the_cache_is_deleted() {
+    let world = World::with(&["foo"]);
+    for text in ["one", "two"] {
+        world.write("foo/SKILL.md", text);
+        world.record();
+    }
+    world.shell(&format!("sed -i 2d {}", world.log_files()[0].display())).exits(0);
+    let ledger = open(&world);
+    for _ in 0..2 {
+        world.remove("../store/cache");
+        let warnings = block_on(ledger.status()).unwrap().warnings;
+        assert!(warnings.iter().any(|warning| warning.starts_with("the log has lost entries")), "{warnings:?}");
+    }
+}

@@ -63,7 +63,9 @@ impl Ledger {
     pub(super) async fn load(&self) -> Result<LoadedState> {
         // The head comes first: if more lines arrive meanwhile, an append loses its race and reloads.
         let head = self.log.head().await?;
+        // If the cache has been deleted with its note of a loss, only reading the whole log finds that loss again.
         if let Some(decoded) = self.memo.at(head)
+            && (!decoded.had_loss_note || self.has_loss_note())
             && self.log_holds_last_line_of(&decoded).await?
         {
             debug!(seq = decoded.state.seq, "loaded the state from memory");
@@ -90,7 +92,8 @@ impl Ledger {
                 self.save_cache(&mut loaded, last_line);
             }
             let state = loaded.state.clone();
-            self.memo.keep(Decoded { state, head, last_line, uncached_bytes: loaded.uncached_bytes });
+            let had_loss_note = self.has_loss_note();
+            self.memo.keep(Decoded { state, head, last_line, uncached_bytes: loaded.uncached_bytes, had_loss_note });
         }
         Ok(loaded)
     }

@@ -91,6 +91,10 @@ impl Ledger {
         serde_json::from_slice(&cache.get(LAST_KEY).or_else(|| cache.get(BEGAN_KEY))?).ok()
     }
 
+    pub(super) fn has_loss_note(&self) -> bool {
+        self.noted_loss().is_some()
+    }
+
     fn noted_loss(&self) -> Option<UnrepairedLoss> {
         serde_json::from_slice(&self.cache.as_ref()?.get(UNREPAIRED_KEY)?).ok()
     }
