@@ -1,8 +1,10 @@
 //! The few fields of a hook's event that matter. Prompts, commands and results are never kept.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use encoding_rs::UTF_8;
 use ledger_core::{Actor, Origin};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -152,22 +154,18 @@ impl Fields {
             // Parsing again only once the input has doubled keeps the cost linear.
             if bytes.trim_ascii_end().ends_with(b"}") && bytes.len() >= 2 * length_last_parsed {
                 length_last_parsed = bytes.len();
-                if let Some(fields) = Self::parse(&bytes) {
+                if let Ok(fields) = serde_json::from_str(&decode(&bytes)) {
                     return Some(fields);
                 }
             }
         }
-        if let Some(fields) = Self::parse(&bytes) {
+        let text = decode(&bytes);
+        if let Ok(fields) = serde_json::from_str(&text) {
             return Some(fields);
         }
         // Python writes NaN and Infinity, which JSON does not have.
-        let mended = String::from_utf8_lossy(&bytes).replace("NaN", "0").replace("Infinity", "0");
-        Some(Self::parse(mended.as_bytes()).unwrap_or_default())
-    }
-
-    fn parse(bytes: &[u8]) -> Option<Self> {
-        let without_byte_order_mark = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-        serde_json::from_slice(without_byte_order_mark).ok()
+        let mended = text.replace("NaN", "0").replace("Infinity", "0");
+        Some(serde_json::from_str(&mended).unwrap_or_default())
     }
 
     fn interpret(&self, agent: &str) -> HookEvent {
@@ -197,6 +195,12 @@ impl Fields {
         };
         HookEvent { moment, call, is_too_large: false }
     }
+}
+
+/// A tool's output may be any bytes, and must not hide the fields beside it.
+fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let (text, _encoding, _is_malformed) = UTF_8.decode(bytes);
+    text
 }
 
 /// What an event of any agent means, and the tool that its name implies.

@@ -1,8 +1,8 @@
 //! The skills and drafts that candidates are compared with, and the drafts that come of that.
 
+use encoding_rs::UTF_8;
 use ledger_core::backend::BlobStoreExt;
 use ledger_core::{Manifest, Node, RelPath, Result, Tree};
-use ledger_fs::decode_text;
 
 use crate::trust::Trust;
 use crate::trust::labels::{Level, Place, Source};
@@ -29,10 +29,10 @@ impl<'a> KnownSkill<'a> {
         for standing in trust.all() {
             let path = standing.folder.join("SKILL.md")?;
             if let Ok(Some(bytes)) = trust.read_file(standing, &path, MOST_MANIFEST_BYTES).await
-                && let Ok(text) = decode_text(&bytes, "SKILL.md")
+                && let (text, _encoding, _is_malformed) = UTF_8.decode(&bytes)
                 && let Ok(manifest) = Manifest::parse(text.as_bytes())
             {
-                known.push(Self { text, manifest, standing: Some(standing), draft_name: None });
+                known.push(Self { text: text.into(), manifest, standing: Some(standing), draft_name: None });
             }
         }
         Ok(known)

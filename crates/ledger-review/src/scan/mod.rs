@@ -5,8 +5,8 @@ mod patterns;
 
 use std::sync::LazyLock;
 
+use encoding_rs::UTF_8;
 use ledger_core::{Digest, find_tokens};
-use ledger_fs::decode_text;
 use regex::bytes::Regex;
 use serde::Serialize;
 
@@ -69,7 +69,8 @@ pub(crate) fn scan_file(file: &str, content: &[u8]) -> Vec<Finding> {
     // Agents read these whatever is in them.
     let is_read_as_text = file.ends_with(".md") || content.starts_with(b"#!");
     let mut findings = Vec::new();
-    let mut text = decode_text(content, file).unwrap_or_else(|_| String::from_utf8_lossy(content).into());
+    let (decoded, _encoding, _is_malformed) = UTF_8.decode(content);
+    let mut text = decoded.into_owned();
     if let Some(readable) = text_among_zero_bytes(&text) {
         text = readable;
         if is_read_as_text {
@@ -96,14 +97,13 @@ fn looks_binary(text: &str) -> bool {
 }
 
 /// `text` without its zero bytes, if they alone make it look binary. A zero beside each letter, as UTF-16 has,
-/// must not get a file past the scan. A file that is mostly zeros is left as it is.
+/// must not get a file past the scan.
 fn text_among_zero_bytes(text: &str) -> Option<String> {
     if !looks_binary(text) {
         return None;
     }
     let without_zeros = text.replace('\0', "");
-    let is_mostly_zeros = without_zeros.len() < text.len() / 2;
-    if is_mostly_zeros || looks_binary(&without_zeros) { None } else { Some(without_zeros) }
+    if looks_binary(&without_zeros) { None } else { Some(without_zeros) }
 }
 
 /// `text` with a `*` for each byte of a credential, so that no excerpt repeats one. Line ends stay.

@@ -59,7 +59,7 @@ fn utf16_without_a_mark_does_not_get_past_the_scan() {
         findings.into_iter().map(|finding| finding.rule).collect::<Vec<_>>()
     };
     for order in [u16::to_le_bytes, u16::to_be_bytes] {
-        let utf16: Vec<_> = text.encode_utf16().flat_map(order).collect();
+        let utf16: Vec<_> = text.encode_utf16().chain([0; 8]).flat_map(order).collect();
         assert_eq!(rules_broken_by("deploy/notes.txt", utf16.clone()), ["override", "token"]);
         assert_eq!(rules_broken_by("deploy/notes.md", utf16), ["hidden-character", "override", "token"]);
     }
