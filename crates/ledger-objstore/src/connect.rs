@@ -15,8 +15,9 @@ use object_store::{ClientOptions, ObjectStore, RetryConfig};
 use url::{Host, Url};
 
 use crate::failure::{BucketFailure, BucketFailureKind};
-use crate::profiles::{self, Profile};
+use crate::profiles::{self, IfMalformed, Profile};
 
+const ENDPOINTS: [&str; 3] = ["aws_endpoint_url_s3", "aws_endpoint_url", "aws_endpoint"];
 const STATIC_KEYS: [&str; 2] = ["aws_access_key_id", "aws_secret_access_key"];
 /// Each of these sets of variables tells the client where to get credentials. With none of them, it
 /// would ask the instance metadata address.
@@ -96,7 +97,7 @@ impl Connection {
         }
         let allow_http = settings.take_first_of(&["aws_allow_http"]).unwrap_or_default().to_lowercase();
         let allows_remote_http = self.allow_http || matches!(allow_http.as_str(), "true" | "1");
-        let endpoint = settings.take_first_of(&["aws_endpoint_url_s3", "aws_endpoint_url", "aws_endpoint"]);
+        let endpoint = settings.take_first_of(&ENDPOINTS);
         let mut uses_plain_http = false;
         if let Some(endpoint) = endpoint.as_ref().or(self.endpoint.as_ref()).or(profile.get("endpoint_url")) {
             uses_plain_http = checked_endpoint(endpoint, allows_remote_http)?.scheme() == "http";
@@ -111,8 +112,11 @@ impl Connection {
     /// of credentials at all. Returns the profile, which may be empty.
     fn add_credentials(&self, settings: &mut AwsSettings) -> Result<Profile> {
         let named_profile = settings.0.get("aws_profile").or(self.profile.as_ref());
-        let profile = profiles::read(named_profile.map_or("default", String::as_str), &self.variables)?;
         let needs_keys = !settings.has_all(&STATIC_KEYS);
+        let has_endpoint = self.endpoint.is_some() || ENDPOINTS.iter().any(|key| settings.0.contains_key(*key));
+        // A typo in a file must not stop an undo when the file has no say in where requests go, or as whom.
+        let if_malformed = if has_endpoint && !needs_keys { IfMalformed::PassOver } else { IfMalformed::Refuse };
+        let profile = profiles::read(named_profile.map_or("default", String::as_str), &self.variables, if_malformed)?;
         if needs_keys
             && profile.is_none()
             && let Some(name) = named_profile

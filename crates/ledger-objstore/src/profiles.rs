@@ -12,8 +12,19 @@ const MOST_BYTES: u64 = 16 << 20;
 /// The settings of a profile, by their names in lower case. None is empty.
 pub(crate) type Profile = BTreeMap<String, String>;
 
+/// What to do about a file that is not valid INI.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum IfMalformed {
+    Refuse,
+    PassOver,
+}
+
 /// The profile called `name`, or `None` if neither file has it. The credentials file wins.
-pub(crate) fn read(name: &str, variables: &BTreeMap<String, String>) -> Result<Option<Profile>> {
+pub(crate) fn read(
+    name: &str,
+    variables: &BTreeMap<String, String>,
+    if_malformed: IfMalformed,
+) -> Result<Option<Profile>> {
     let mut profile: Option<Profile> = None;
     for (variable, file_name) in [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")] {
         let path = match (variables.get(variable), variables.get("HOME")) {
@@ -21,8 +32,12 @@ pub(crate) fn read(name: &str, variables: &BTreeMap<String, String>) -> Result<O
             (None, Some(home)) => Path::new(home).join(".aws").join(file_name),
             (None, None) => continue,
         };
-        // The parser's errors give a line's number, and never its text.
-        let sections = parser().read(read_text(&path)?).map_err(|problem| unreadable(&path, &problem))?;
+        let sections = match parser().read(read_text(&path)?) {
+            Ok(sections) => sections,
+            Err(_) if if_malformed == IfMalformed::PassOver => continue,
+            // The parser's errors give a line's number, and never its text.
+            Err(problem) => return Err(unreadable(&path, &problem)),
+        };
         for (title, settings) in sections {
             if profile_name(&title) != name {
                 continue;
@@ -118,7 +133,7 @@ mod tests {
         std::fs::create_dir(&folder).unwrap();
         std::fs::write(folder.join("config"), config).unwrap();
         std::fs::write(folder.join("credentials"), credentials).unwrap();
-        read(name, &[("HOME".into(), home.path().to_str().unwrap().into())].into())
+        read(name, &[("HOME".into(), home.path().to_str().unwrap().into())].into(), IfMalformed::Refuse)
     }
 
     fn profile(settings: &[(&str, &str)]) -> Option<Profile> {

@@ -87,6 +87,22 @@ fn a_profile_is_read_and_unsafe_settings_are_refused_before_anything_is_sent() {
 }
 
 #[test]
+fn a_broken_aws_config_is_named_unless_the_keys_and_the_endpoint_come_from_elsewhere() {
+    let home = tempfile::tempdir().unwrap();
+    let config = home.path().join("config");
+    std::fs::write(&config, "[default]\n[profile old\n").unwrap();
+    let mut connection = Connection::default();
+    connection.url = "s3://b/p".into();
+    connection.endpoint = Some("http://127.0.0.1:1".into());
+    connection.variables.insert("AWS_CONFIG_FILE".into(), config.to_str().unwrap().into());
+    assert!(connection.open().unwrap_err().to_string().contains("line 2"));
+
+    connection.variables.insert("AWS_ACCESS_KEY_ID".into(), "k".into());
+    connection.variables.insert("AWS_SECRET_ACCESS_KEY".into(), "s".into());
+    connection.open().unwrap();
+}
+
+#[test]
 fn a_saved_sync_state_keeps_its_keys_and_values() {
     for routine_at in [0, i64::MIN, 1_700_000_000_000_000] {
         let saved = serde_json::json!({"bucket": "b", "shared": 7, "routine_at": routine_at});
