@@ -70,11 +70,8 @@ fn parse_yaml(front_matter: &str) -> Result<Value> {
     // An empty line stands in for the opening `---`, so that the parser's line numbers are those of the file.
     let yaml = format!("\n{front_matter}\n");
     let options = serde_saphyr::options! { strict_booleans: true };
-    serde_saphyr::from_str_with_options(&yaml, options).map_err(|cause| {
-        let report = cause.to_string().replace("error: ", "");
-        let first_line = report.lines().next().unwrap_or_default();
-        invalid(&format!("its front matter is not YAML: {first_line}"))
-    })
+    serde_saphyr::from_str_with_options(&yaml, options)
+        .map_err(|cause| invalid(&format!("its front matter is not YAML: {}", cause.without_snippet())))
 }
 
 /// The field `key` as text of 1 to `max_chars` characters. A number or a boolean counts as its text.

@@ -76,8 +76,8 @@ impl SpecReader<'_> {
         let problem = match serde_saphyr::from_str_with_options(&text, options) {
             Ok(mapping @ Value::Object(_)) => return Some(mapping),
             Ok(_) => "it must be a YAML mapping".into(),
-            // The further lines of the parser's message quote the file.
-            Err(cause) => cause.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned(),
+            // A snippet would quote the file, which may hold credentials.
+            Err(cause) => cause.without_snippet().to_string(),
         };
         self.unreadable_files.push(format!("{path}: {problem}"));
         None
@@ -117,10 +117,7 @@ impl SpecReader<'_> {
                     let user_invocable = fields["user-invocable"] != false;
                     skills.push(SkillSpec { path: folder.to_lossy().into(), name, description, user_invocable });
                 }
-                Err(cause) => {
-                    // The path names the file already.
-                    errors.push(format!("{path}: {}", cause.to_string().trim_start_matches("invalid SKILL.md: ")));
-                }
+                Err(cause) => errors.push(format!("{path}: {cause}")),
             }
         }
         errors.extend(validate::duplicate_names("skills", skills.iter().map(|skill| skill.name.as_str())));

@@ -19,9 +19,9 @@ fn a_no_break_space_after_a_key_is_refused_for_what_it_breaks() {
         refusal("---\ndescription: d\nname\u{a0}: tea\n---\n"),
         "invalid SKILL.md: its front matter needs a `name` of 1 to 64 characters"
     );
-    assert!(
-        refusal("---\ndescription: d\nname:\u{a0}tea\n---\n")
-            .starts_with("invalid SKILL.md: its front matter is not YAML: line 3")
+    assert_eq!(
+        refusal("---\ndescription: d\nname:\u{a0}tea\n---\n"),
+        "invalid SKILL.md: its front matter is not YAML: simple key expected ':' at line 3, column 1"
     );
 }
 
