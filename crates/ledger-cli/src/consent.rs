@@ -9,21 +9,21 @@ use crate::options::ChangeArgs;
 use crate::ui::plan::{Length, nothing_to_do};
 use crate::ui::{entry, plan, review};
 
-/// `if_unneeded` is what to say if there is nothing to do because all is so already.
-pub(crate) async fn carry_out(
+/// `nothing_to_do_text` is said if the files are already as `request` wants them.
+pub(crate) async fn ask_and_apply(
     context: &mut Context,
     request: impl Into<ChangeRequest>,
     args: &ChangeArgs,
-    if_unneeded: &str,
+    nothing_to_do_text: &str,
 ) -> Outcome {
     if context.yes && !args.dry_run {
         let result = context.skledger.change(request).await;
-        return show_result(context, result, PlanIs::StillToShow, if_unneeded).await;
+        return show_result(context, result, PlanShown::NotYet, nothing_to_do_text).await;
     }
     let plan = context.skledger.plan(request).await?;
     let has_conflicts = plan.failure().is_some_and(|error| error.kind() == ErrorKind::Conflict);
     if args.dry_run || has_conflicts || plan.report.plan.is_empty() {
-        return show_plan_only(context, &plan, args.dry_run, if_unneeded).await;
+        return show_plan_only(context, &plan, args.dry_run, nothing_to_do_text).await;
     }
     context.out.start_question();
     show_plan(context, &plan.history, &plan.report, Length::Short).await?;
@@ -31,17 +31,22 @@ pub(crate) async fn carry_out(
     context.warn_of(&plan.report.warnings);
     context.confirm("Go ahead?")?;
     let result = plan.carry_out().await;
-    show_result(context, result, PlanIs::Shown, if_unneeded).await
+    show_result(context, result, PlanShown::Already, nothing_to_do_text).await
 }
 
 #[derive(PartialEq)]
-enum PlanIs {
-    Shown,
-    StillToShow,
+enum PlanShown {
+    Already,
+    NotYet,
 }
 
 /// For a plan that is not carried out: it is a dry run, is refused, or has nothing to do.
-async fn show_plan_only(context: &mut Context, plan: &ChangePlan, is_dry_run: bool, if_unneeded: &str) -> Outcome {
+async fn show_plan_only(
+    context: &mut Context,
+    plan: &ChangePlan,
+    is_dry_run: bool,
+    nothing_to_do_text: &str,
+) -> Outcome {
     let report = &plan.report;
     if let Some(error) = plan.failure().filter(|error| error.kind() == ErrorKind::Conflict) {
         show_plan(context, &plan.history, report, Length::Short).await?;
@@ -50,7 +55,7 @@ async fn show_plan_only(context: &mut Context, plan: &ChangePlan, is_dry_run: bo
     show_plan(context, &plan.history, report, if is_dry_run { Length::Full } else { Length::Short }).await?;
     context.warn_of(&report.warnings);
     if report.plan.is_empty() {
-        context.out.line(nothing_to_do(&report.plan, if_unneeded));
+        context.out.line(nothing_to_do(&report.plan, nothing_to_do_text));
     } else {
         context.out.line("This was a dry run; nothing was changed.");
     }
@@ -61,8 +66,8 @@ async fn show_plan_only(context: &mut Context, plan: &ChangePlan, is_dry_run: bo
 async fn show_result(
     context: &mut Context,
     result: Result<ChangeReport, Error>,
-    plan_is: PlanIs,
-    if_unneeded: &str,
+    plan_shown: PlanShown,
+    nothing_to_do_text: &str,
 ) -> Outcome {
     // A conflict and an incomplete change are errors that have a report too.
     let (report, is_refused) = match &result {
@@ -72,19 +77,21 @@ async fn show_result(
             None => return Err(error.clone().into()),
         },
     };
-    if context.out.shows_text() && (plan_is == PlanIs::StillToShow || is_refused) {
+    if context.out.shows_text() && (plan_shown == PlanShown::NotYet || is_refused) {
         let history = context.skledger.history().await?;
         show_plan(context, &history, report, Length::Short).await?;
     }
     if !is_refused {
         context.warn_of(&report.warnings);
         if report.plan.is_empty() {
-            context.out.line(nothing_to_do(&report.plan, if_unneeded));
+            context.out.line(nothing_to_do(&report.plan, nothing_to_do_text));
         } else {
             say_what_was_recorded(context, report).await?;
         }
     }
-    context.out.json(&result?);
+    // A failure is printed by the caller, in JSON too.
+    let report = result?;
+    context.out.json(&report);
     Ok(())
 }
 
@@ -103,8 +110,7 @@ async fn show_plan(context: &mut Context, history: &History, report: &ChangeRepo
     if plan.steps.is_empty() && plan.refs.is_empty() {
         return Ok(());
     }
-    // The targets of a restore to an earlier time are differences, not entries, and have no action.
-    if !plan.targets.is_empty() && plan.targets.iter().all(|target| !target.action.is_empty()) {
+    if plan.takes_back_entries() {
         out.line(format!("Taking back {}:", count(plan.targets.len(), "change")));
         entry::print_list(out, history, &plan.targets).await?;
     }
@@ -118,12 +124,14 @@ async fn show_plan(context: &mut Context, history: &History, report: &ChangeRepo
 async fn say_what_was_recorded(context: &mut Context, report: &ChangeReport) -> Outcome {
     let Some(last) = report.entries.last() else { return Ok(()) };
     // The change is the last batch. Before it stands whatever was found unrecorded.
-    let (found, own) = report.entries.split_at(report.entries.partition_point(|entry| entry.batch != last.batch));
-    if !found.is_empty() {
-        context.out.line(format!("Recorded {} first:", count(found.len(), "unrecorded change")));
-        context.list_entries(found).await?;
+    let start_of_change = report.entries.partition_point(|entry| entry.batch != last.batch);
+    let (recorded_first, of_the_change) = report.entries.split_at(start_of_change);
+    if !recorded_first.is_empty() {
+        context.out.line(format!("Recorded {} first:", count(recorded_first.len(), "unrecorded change")));
+        context.list_entries(recorded_first).await?;
     }
-    let undo = if own.len() == 1 { format!("undo {}", last.id) } else { format!("undo --batch {}", last.batch) };
+    let undo =
+        if of_the_change.len() == 1 { format!("undo {}", last.id) } else { format!("undo --batch {}", last.batch) };
     let verdict = if report.is_complete() { "Done." } else { "Done in part; what is left is named." };
     context.out.line(format!("{verdict} To take this back in turn: {}", context.notices.command(&undo)));
     Ok(())

@@ -1,7 +1,7 @@
 //! The ledger on local disk.
 //!
 //! A *store* is a folder with a config, a log of entries, and the contents that they name. A *root* is a
-//! folder of skills that the store tracks. [`Store`] opens the one and gives a `Ledger` on the others:
+//! folder of skills that the store tracks. [`Store`] opens a store, and gives a `Ledger` on its roots:
 //!
 //! ```
 //! use ledger_core::{Record, Undo};

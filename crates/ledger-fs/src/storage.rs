@@ -22,7 +22,7 @@ pub(crate) const CONFIG_FILE_WITH_OWN_BACKENDS: &str = "own-backends.toml";
 #[derive(Clone)]
 pub struct Storage {
     pub(crate) folder: PathBuf,
-    /// The wrapper keeps a [`Config`](crate::Config) unwind safe, which only ever reads these.
+    /// `AssertUnwindSafe` keeps [`Config`](crate::Config) unwind safe, as released. A config only reads the backends.
     own_backends: Option<Arc<AssertUnwindSafe<Backends>>>,
 }
 

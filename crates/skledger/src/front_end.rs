@@ -11,7 +11,7 @@ pub use crate::change_report::describe_step;
 use crate::handle::{Builder, Skledger};
 pub use crate::hook_process::run_hook_process;
 pub use crate::patch::{BinaryFiles, LineKind, nature_of_change, only_folders, patch_lines};
-pub use crate::shell::{Program, last_word, shell_word};
+pub use crate::shell::{CommandPrefix, last_word, shell_word};
 pub use crate::when::in_local_zone;
 pub use crate::wording::{count, how_to_erase, shown_path, token_warning};
 

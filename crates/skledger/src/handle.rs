@@ -14,7 +14,7 @@ use ledger_fs::Storage;
 use tracing::Instrument;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::shell::Program;
+use crate::shell::CommandPrefix;
 use crate::unheard::UnheardWarnings;
 use crate::worker::{Items, Worker};
 
@@ -29,7 +29,7 @@ pub struct Skledger {
     pub(crate) machine: Arc<Machine>,
     /// Where a hook leaves a warning if it cannot write to the store.
     pub(crate) spare_folder: Option<PathBuf>,
-    pub(crate) program: Program,
+    pub(crate) program: CommandPrefix,
     /// The one that the caller gave.
     observer: Option<Observer>,
     /// Stands in for it during one call whose report has warnings.
@@ -99,7 +99,7 @@ impl Builder {
             storage = Some(Storage::on_disk(&folder));
         }
         let store_to_name = if is_users_own_store { None } else { storage.as_ref().map(Storage::folder) };
-        let program = Program::new(store_to_name);
+        let program = CommandPrefix::new(store_to_name);
         let worker = if self.process == Process::Command {
             Worker::CallingThread
         } else if storage.as_ref().is_none_or(Storage::is_on_disk) {
@@ -194,7 +194,7 @@ impl Skledger {
         let unheard = UnheardWarnings::default();
         let mut report = self.run(name, |this| work(Self { unheard: Some(unheard.clone()), ..this })).await?;
         for warning in unheard.take() {
-            warnings_of(&mut report).push(self.program.complete(&warning));
+            warnings_of(&mut report).push(self.program.add_store_flag(&warning));
         }
         Ok(report)
     }
@@ -216,11 +216,11 @@ impl Skledger {
     }
 
     pub(crate) fn warn(&self, text: impl AsRef<str>) {
-        self.tell(Event::Warning(self.program.complete(text.as_ref())));
+        self.tell(Event::Warning(self.program.add_store_flag(text.as_ref())));
     }
 
     pub(crate) fn note(&self, text: impl AsRef<str>) {
-        self.tell(Event::Note(self.program.complete(text.as_ref())));
+        self.tell(Event::Note(self.program.add_store_flag(text.as_ref())));
     }
 
     pub(crate) fn tell(&self, event: Event) {

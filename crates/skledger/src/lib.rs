@@ -93,7 +93,7 @@ pub use handle::{Builder, Skledger};
 pub use history::History;
 pub use input::Input;
 pub use ledger_agents::{Agent, HookEvent};
-pub use ledger_bundle::{BundleKind, Release, SnapshotInfo, Spec};
+pub use ledger_bundle::{BundleKind, McpServer, Release, SkillSpec, SnapshotInfo, Spec};
 /// What a backend fails with, and the [source](std::error::Error::source) of most [`Error`]s.
 pub use ledger_core::Error as CoreError;
 #[cfg(feature = "conformance")]
@@ -101,12 +101,12 @@ pub use ledger_core::conformance;
 pub use ledger_core::{
     Actor, Change, Conflict, Content, Decision, DiffLine, Digest, Entry, EntryId, Event, Fault, FaultKind, FileDiff,
     Hasher, Hunk, Item, Loss, MassDeletion, NoMatch, Node, Omission, OmissionReason, Plan, Pushed, RelPath, Report,
-    Skill, Step, Timestamp, Token, action, backend, printable,
+    Skill, Step, Timestamp, Token, Tree, action, backend, printable,
 };
 pub use ledger_fs::parse_duration;
 pub use ledger_objstore::{BucketGc, HostReport, Synced};
 pub use ledger_review::{
-    Check, CheckRecord, Finding, Learned, Level, Place, Source, Standing, Status, Verdict, manifest_template,
+    Candidate, Check, CheckRecord, Finding, Learned, Level, Place, Source, Standing, Status, Verdict, manifest_template,
 };
 pub use output_file::FilePlan;
 pub use review::Review;

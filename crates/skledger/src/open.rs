@@ -39,8 +39,8 @@ impl Skledger {
     pub(crate) async fn open_ledger(&self, offloaded: Offloaded) -> Result<(Store, Ledger)> {
         let store = self.store()?;
         let ledger = self.ledger(&store, Offloaded::Ignore)?;
-        self.settle(&ledger).await;
-        let ledger = self.reaching_bucket(&store, ledger, offloaded);
+        self.finish_interrupted_change(&ledger).await;
+        let ledger = self.with_bucket_fallback(&store, ledger, offloaded);
         Ok((store, ledger))
     }
 
@@ -77,10 +77,10 @@ impl Skledger {
         let clock = self.clock()?;
         let likely_writer = move || OpenCalls::read(&folder, clock.now()).likely_writer();
         let ledger = store.ledger()?.with_memo(self.memo.clone()).with_likely_writer(likely_writer);
-        Ok(self.reaching_bucket(store, ledger, offloaded))
+        Ok(self.with_bucket_fallback(store, ledger, offloaded))
     }
 
-    fn reaching_bucket(&self, store: &Store, ledger: Ledger, offloaded: Offloaded) -> Ledger {
+    fn with_bucket_fallback(&self, store: &Store, ledger: Ledger, offloaded: Offloaded) -> Ledger {
         if offloaded == Offloaded::Ignore {
             return ledger;
         }
@@ -92,16 +92,16 @@ impl Skledger {
 
     /// Finishes or reverses a change that a crash interrupted. History stays readable if this fails, so
     /// that is only a warning. A call that writes tries again, and stops.
-    pub(crate) async fn settle(&self, ledger: &Ledger) {
+    pub(crate) async fn finish_interrupted_change(&self, ledger: &Ledger) {
         if let Err(error) = ledger.recover().await {
             self.warn(format!("an interrupted change is still unsettled: {error}"));
         }
     }
 
-    /// Roots that were nested by hand allow no ledger, and the calls that edit the config are the way out.
-    pub(crate) async fn settle_if_possible(&self, store: &Store) {
+    /// Does nothing if the config gives no ledger, as with nested roots, so that the calls which mend the config run.
+    pub(crate) async fn finish_interrupted_change_if_possible(&self, store: &Store) {
         if let Ok(ledger) = self.ledger(store, Offloaded::Ignore) {
-            self.settle(&ledger).await;
+            self.finish_interrupted_change(&ledger).await;
         }
     }
 }

@@ -61,7 +61,7 @@ pub(crate) fn locate(store: &Store, path: &Path) -> Option<(String, RelPath)> {
 }
 
 /// Gives each side, empty, the roots that only the other has, so that they show as a difference. Returns their names.
-pub(crate) fn even_out(before: &mut Roots, after: &mut Roots) -> Vec<String> {
+pub(crate) fn add_missing_roots_as_empty(before: &mut Roots, after: &mut Roots) -> Vec<String> {
     let only_after = after.keys().filter(|root| !before.contains_key(*root));
     let only_before = before.keys().filter(|root| !after.contains_key(*root));
     let one_sided: Vec<String> = only_after.chain(only_before).cloned().collect();

@@ -7,9 +7,9 @@ use ledger_core::printable;
 
 /// How a suggested command starts, so that it uses the same store as the running one.
 #[derive(Clone, Debug)]
-pub struct Program(String);
+pub struct CommandPrefix(String);
 
-impl Program {
+impl CommandPrefix {
     /// `store` is what `--store` was given, if anything.
     pub fn new(store: Option<&Path>) -> Self {
         match store {
@@ -24,7 +24,7 @@ impl Program {
     }
 
     /// `text` with the store added to each `skledger …` in backticks that does not name it yet.
-    pub fn complete(&self, text: &str) -> String {
+    pub fn add_store_flag(&self, text: &str) -> String {
         let whole = format!("`{} ", self.0);
         let parts: Vec<_> = text.split(&whole).map(|part| part.replace("`skledger ", &whole)).collect();
         parts.join(&whole)

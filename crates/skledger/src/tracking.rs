@@ -14,7 +14,7 @@ impl Skledger {
     /// Records the roots that have no history yet. Changes in the others are not the caller's to claim.
     pub(crate) async fn record_new_roots(&self, store: &Store, origin: &Origin) -> Result<Recorded> {
         let ledger = self.ledger(store, Offloaded::Ignore)?;
-        self.settle(&ledger).await;
+        self.finish_interrupted_change(&ledger).await;
         let state = ledger.state().await?;
         let is_new = |root: &&ledger_fs::Root| state.trees().all(|(name, _)| name != root.name);
         let new_roots: Vec<_> = store.config().roots().iter().filter(is_new).collect();

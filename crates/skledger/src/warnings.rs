@@ -48,14 +48,14 @@ impl Skledger {
     /// An error for each root that a scan could not wholly record.
     pub(crate) fn scan_failures(&self, failures: Vec<(String, ledger_core::Error)>) -> Vec<Error> {
         let failure = |(root, cause): (String, ledger_core::Error)| {
-            let error = Error::from(cause).causing(&format!("root {root} is not fully recorded"));
+            let error = Error::from(cause).prefixed_with(&format!("root {root} is not fully recorded"));
             error.without_hint().naming_store(&self.program)
         };
         failures.into_iter().map(failure).collect()
     }
 
     /// The error for a call that did its work, and left something undone.
-    pub(crate) fn shortfall(&self, kind: ErrorKind, message: String, hint: &str) -> Error {
+    pub(crate) fn partial_failure(&self, kind: ErrorKind, message: String, hint: &str) -> Error {
         Error::new(kind, message).with_hint(hint).naming_store(&self.program)
     }
 }

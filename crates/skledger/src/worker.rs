@@ -87,6 +87,7 @@ impl Worker {
                 let _ = sender.send(Err(error)).await;
             }
         };
+        // The producer yields no items. It is in the stream only so that it is polled.
         let without_items = producer.into_stream().filter_map(|()| future::ready(None));
         stream::select(receiver, without_items).boxed()
     }

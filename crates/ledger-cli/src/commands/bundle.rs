@@ -108,7 +108,7 @@ impl Bundle {
                 let mut request = PullRequest::new(&release);
                 request.root = root;
                 request.who = change.who.who();
-                consent::carry_out(context, request, &change, "Nothing to do: it is installed already.").await?;
+                consent::ask_and_apply(context, request, &change, "Nothing to do: it is installed already.").await?;
             }
             Self::Revert { release, who } => {
                 let report = context.skledger.revert_release(&release, who.who()).await?;

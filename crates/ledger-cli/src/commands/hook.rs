@@ -61,11 +61,11 @@ impl Hook {
         match self {
             Self::Install(edit) => {
                 let plan = context.skledger.plan_hook_install(edit.agent, &this_program()?).await?;
-                edit.carry_out(context, plan, Goal::Installed).await
+                edit.ask_and_apply(context, plan, Goal::Installed).await
             }
             Self::Uninstall(edit) => {
                 let plan = context.skledger.plan_hook_uninstall(edit.agent).await?;
-                edit.carry_out(context, plan, Goal::Uninstalled).await
+                edit.ask_and_apply(context, plan, Goal::Uninstalled).await
             }
             Self::Status { agent } => status(context, agent).await,
             // `main` takes this before arguments are parsed.
@@ -75,7 +75,7 @@ impl Hook {
 }
 
 impl Edit {
-    async fn carry_out(&self, context: &mut Context, plan: HookPlan, goal: Goal) -> Outcome {
+    async fn ask_and_apply(&self, context: &mut Context, plan: HookPlan, goal: Goal) -> Outcome {
         if !context.yes && !self.dry_run {
             context.out.start_question();
         }

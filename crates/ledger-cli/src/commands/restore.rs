@@ -5,7 +5,7 @@ use crate::consent;
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::options::UndoArgs;
-use crate::ui::plan::AS_THEY_WERE;
+use crate::ui::plan::NOTHING_TO_UNDO;
 
 /// Bring back a deleted skill, the latest deletions, or the state of an earlier time
 #[derive(Args)]
@@ -35,6 +35,6 @@ impl Restore {
         };
         request.at = self.at;
         request.options = self.undo.options();
-        consent::carry_out(context, request, &self.undo.change, AS_THEY_WERE).await
+        consent::ask_and_apply(context, request, &self.undo.change, NOTHING_TO_UNDO).await
     }
 }

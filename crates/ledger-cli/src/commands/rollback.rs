@@ -5,7 +5,7 @@ use crate::consent;
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::options::UndoArgs;
-use crate::ui::plan::AS_THEY_WERE;
+use crate::ui::plan::NOTHING_TO_UNDO;
 
 /// Take changes back, keeping later edits
 ///
@@ -42,6 +42,6 @@ impl Rollback {
         };
         request.only_deletions = self.only_deletions;
         request.options = self.undo.options();
-        consent::carry_out(context, request, &self.undo.change, AS_THEY_WERE).await
+        consent::ask_and_apply(context, request, &self.undo.change, NOTHING_TO_UNDO).await
     }
 }

@@ -12,7 +12,7 @@ use crate::consent;
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::options::{UndoArgs, WhoArgs};
-use crate::ui::plan::AS_THEY_WERE;
+use crate::ui::plan::NOTHING_TO_UNDO;
 use crate::ui::style::{BOLD, CYAN, PLAIN};
 use crate::ui::{Out, Table, time};
 
@@ -168,7 +168,7 @@ impl Snapshot {
                 let mut request = SnapshotRestoreRequest::new(&name);
                 request.root = root;
                 request.options = undo.options();
-                consent::carry_out(context, request, &undo.change, AS_THEY_WERE).await?;
+                consent::ask_and_apply(context, request, &undo.change, NOTHING_TO_UNDO).await?;
             }
             Self::Delete { name, who } => {
                 // Nobody should be asked about a snapshot that does not exist.

@@ -117,7 +117,7 @@ impl Trust {
                 request.root = root;
                 request.path = path;
                 request.who = change.who.who();
-                consent::carry_out(context, request, &change, "Nothing to do: it is approved already.").await
+                consent::ask_and_apply(context, request, &change, "Nothing to do: it is approved already.").await
             }
             Self::Quarantine(subject) => subject.decide(context, TrustAction::Quarantine).await,
             Self::Block(subject) => subject.decide(context, TrustAction::Block).await,
@@ -133,7 +133,7 @@ impl Subject {
     async fn decide(self, context: &mut Context, action: TrustAction) -> Outcome {
         let mut request = DecideRequest::new(action, &self.skill);
         request.who = self.change.who.who();
-        consent::carry_out(context, request, &self.change, "Nothing to do: it is so already.").await
+        consent::ask_and_apply(context, request, &self.change, "Nothing to do: it is so already.").await
     }
 }
 

@@ -45,7 +45,9 @@ impl Wrap {
         context.notices.clear_progress();
         if let Some(last) = entries.last() {
             let undo = context.notices.command(&format!("undo --batch {}", last.batch));
-            context.notices.status(&format!("recorded {}; to take that back: {undo}", count(entries.len(), "change")));
+            context
+                .notices
+                .tell_if_terminal(&format!("recorded {}; to take that back: {undo}", count(entries.len(), "change")));
         }
         match status {
             Ok(status) => exit_like(status),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anstyle::Style;
 use indicatif::{ProgressBar, ProgressStyle};
-use skledger::front_end::{Program, count, shell_word, token_warning};
+use skledger::front_end::{CommandPrefix, count, shell_word, token_warning};
 use skledger::{Error, Event, MassDeletion, printable};
 
 use super::style::{CYAN, RED, YELLOW, paint, wants_colour};
@@ -19,7 +19,7 @@ const LISTED_SKILLS: usize = 12;
 const LISTED_CANDIDATES: usize = 50;
 
 pub(crate) struct Notices {
-    program: Program,
+    program: CommandPrefix,
     is_terminal: bool,
     started: Instant,
     bar: Mutex<Option<ProgressBar>>,
@@ -35,7 +35,7 @@ impl Notices {
     /// `store` is what `--store` was given, if anything.
     pub(crate) fn new(store: Option<&Path>) -> Self {
         Self {
-            program: Program::new(store),
+            program: CommandPrefix::new(store),
             is_terminal: std::io::stderr().is_terminal(),
             started: Instant::now(),
             bar: Mutex::default(),
@@ -50,8 +50,8 @@ impl Notices {
 
     /// `text` with the store added to each `skledger …` in backticks. Hints, errors, warnings and notes
     /// get this by themselves.
-    pub(crate) fn complete(&self, text: &str) -> String {
-        self.program.complete(text)
+    pub(crate) fn add_store_flag(&self, text: &str) -> String {
+        self.program.add_store_flag(text)
     }
 
     pub(crate) fn write(&self, text: &str) {
@@ -61,7 +61,7 @@ impl Notices {
 
     /// One line, whatever `text` holds.
     fn labelled(&self, style: Style, label: &str, text: &str) {
-        self.write(&format!("{} {}\n", self.bold(style, label), printable(&self.complete(text))));
+        self.write(&format!("{} {}\n", self.bold(style, label), printable(&self.add_store_flag(text))));
     }
 
     fn bold(&self, style: Style, text: &str) -> String {
@@ -85,7 +85,7 @@ impl Notices {
     }
 
     /// For a person who is watching. Another command's stderr stays its own otherwise.
-    pub(crate) fn status(&self, text: &str) {
+    pub(crate) fn tell_if_terminal(&self, text: &str) {
         if self.is_terminal {
             self.labelled(CYAN, "skledger:", text);
         }

@@ -101,7 +101,7 @@ impl Out {
 
     /// A line that has `skledger …` in backticks, to which the store is added.
     pub(crate) fn suggest(&mut self, text: &str) {
-        self.line(self.notices.complete(text));
+        self.line(self.notices.add_store_flag(text));
     }
 
     /// The command's result. Nothing without `--json`.

@@ -10,7 +10,7 @@ use super::out::Out;
 use super::style::{DIM, GREEN, PLAIN, RED, YELLOW};
 use super::table::Table;
 
-pub(crate) const AS_THEY_WERE: &str = "Nothing to do: those files are already as they were.";
+pub(crate) const NOTHING_TO_UNDO: &str = "Nothing to do: those files are already as they were.";
 const LISTED: usize = 40;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,8 +20,8 @@ pub(crate) enum Length {
     Full,
 }
 
-/// What to say of a plan that changes nothing. `if_unneeded` is for one that has no reason to.
-pub(crate) fn nothing_to_do<'a>(plan: &Plan, if_unneeded: &'a str) -> &'a str {
+/// What to say of a plan that changes nothing. `nothing_to_do_text` is for one that has no reason to.
+pub(crate) fn nothing_to_do<'a>(plan: &Plan, nothing_to_do_text: &'a str) -> &'a str {
     if plan.omissions.iter().any(Omission::is_failure) {
         return "Nothing was changed.";
     }
@@ -36,7 +36,7 @@ pub(crate) fn nothing_to_do<'a>(plan: &Plan, if_unneeded: &'a str) -> &'a str {
             "Nothing to do: that path left its skill earlier. Leave out --exact to bring it back."
         }
         Some(_) => "Nothing to do: those entries changed no file and no decision.",
-        None if plan.omissions.is_empty() && plan.steps.is_empty() => if_unneeded,
+        None if plan.omissions.is_empty() && plan.steps.is_empty() => nothing_to_do_text,
         None => "Nothing to do, other than what is named as left.",
     }
 }

@@ -1,7 +1,7 @@
 //! The frame of every page, and the pieces that several share.
 
 use maud::{DOCTYPE, Markup, html};
-use skledger::front_end::Program;
+use skledger::front_end::CommandPrefix;
 use skledger::{Entry, Error, ErrorKind, History, Level, Result, Standing, printable};
 
 use super::text::readable;
@@ -42,7 +42,7 @@ pub(super) fn frame(token: &str, path: &str, has_remote: bool, title: &str, cont
 
 /// The text of a page, with no control character but tabs and newlines, and with the store in each
 /// `<code>` that starts with `skledger`. Untrusted text cannot spell that tag, since `<` is escaped in it.
-pub(super) fn finish(page: Markup, program: &Program) -> String {
+pub(super) fn finish(page: Markup, program: &CommandPrefix) -> String {
     let with_store = format!("<code>{}", html! { (program.command("")) }.into_string());
     // The commands in the library's hints name the store already.
     let page = page.into_string();

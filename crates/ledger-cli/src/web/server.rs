@@ -11,7 +11,7 @@ use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::http::{self, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use skledger::front_end::{Program, new_token};
+use skledger::front_end::{CommandPrefix, new_token};
 use skledger::{Digest, Skledger};
 
 use super::page;
@@ -38,7 +38,7 @@ pub(crate) struct Server {
 
 struct Site {
     skledger: Skledger,
-    program: Program,
+    program: CommandPrefix,
     port: u16,
     /// It travels in every link. A cookie would also go to every other server on this machine.
     token: String,
@@ -49,7 +49,7 @@ impl Server {
     pub(crate) fn bind(skledger: Skledger, named_store: Option<&Path>, port: u16) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         let port = listener.local_addr()?.port();
-        let site = Site { skledger, program: Program::new(named_store), port, token: new_token() };
+        let site = Site { skledger, program: CommandPrefix::new(named_store), port, token: new_token() };
         Ok(Self { listener, site: Arc::new(site) })
     }
 

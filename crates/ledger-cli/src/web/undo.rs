@@ -9,7 +9,7 @@ use skledger::{
 
 use super::page::{entry_rows, first, hidden, tone};
 use super::visit::{Reply, Visit, user_of_the_page};
-use crate::ui::plan::{AS_THEY_WERE, listed_steps, nothing_to_do};
+use crate::ui::plan::{NOTHING_TO_UNDO, listed_steps, nothing_to_do};
 use crate::ui::time;
 
 /// The fields that say what to take back. The form passes them on.
@@ -104,7 +104,7 @@ async fn present(visit: &Visit, is_stale: bool) -> Result<Reply> {
         @if plan.conflicts().next().is_some() {
             (refusal(visit, plan))
         } @else if plan.is_empty() {
-            div.notice { p { (nothing_to_do(plan, AS_THEY_WERE)) } }
+            div.notice { p { (nothing_to_do(plan, NOTHING_TO_UNDO)) } }
         } @else {
             (form(visit, plan, verb))
         }

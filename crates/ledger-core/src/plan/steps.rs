@@ -112,6 +112,12 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Whether its [`targets`](Self::targets) are entries of the log. Those of a rewind or an amendment are only
+    /// differences between two states, and have no action.
+    pub fn takes_back_entries(&self) -> bool {
+        !self.targets.is_empty() && self.targets.iter().all(|target| !target.action.is_empty())
+    }
+
     /// The steps that refuse the plan.
     pub fn conflicts(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(|step| matches!(step.decision, Decision::Conflict(_)))

@@ -1,4 +1,4 @@
-//! Every call that only Unix has, and every call that changes a disk. It is public only for this
+//! Every call that only Unix has, and every write that has to survive a crash. It is public only for this
 //! workspace's other crates, and may change in any release.
 //!
 //! Nothing here knows of stores, roots or logs. The rest of the crate works through `Handle`, an open file or folder.

@@ -27,7 +27,7 @@ pub(crate) async fn apply(root: &Handle, changes: &[Change], blobs: &dyn BlobSto
     let mut writer = Writer { root, folders: Folders::new(root), staged_in: BTreeMap::new() };
     let written = writer.write(changes, blobs).await;
     if written.is_err() {
-        let _ = discard_staged(root, changes);
+        let _ = clear_up(root, changes);
     }
     // Folders that were made writable get their modes back after a failure too.
     let finished = writer.folders.finish();
@@ -36,7 +36,7 @@ pub(crate) async fn apply(root: &Handle, changes: &[Change], blobs: &dyn BlobSto
 
 /// Clears up after an [`apply`] that did not end: puts back the files that were moved aside, and
 /// removes those that were staged.
-pub(super) fn discard_staged(root: &Handle, changes: &[Change]) -> Result<()> {
+pub(super) fn clear_up(root: &Handle, changes: &[Change]) -> Result<()> {
     let mut batch = SyncBatch::default();
     for change in changes {
         if let Ok(folder) = root.descend(&change.path.parent())
@@ -168,7 +168,8 @@ impl<'a> Writer<'a> {
             self.put_staged_file_in_place(change, staged_in)?;
         }
         // A change that is already made may be the work of a process that died before it synced the folder.
-        if change.before == change.after && self.root.descend(&change.path.parent()).is_ok() {
+        let is_already_made = change.before == change.after;
+        if is_already_made && self.root.descend(&change.path.parent()).is_ok() {
             self.folders.sync_at_finish(change.path.parent());
         }
         Ok(())

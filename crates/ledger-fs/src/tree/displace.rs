@@ -25,7 +25,7 @@ use crate::sys::{FileKind, Handle, SysResult, content, if_present};
 pub(super) enum Displaced {
     /// The change's `before`, which is now removed.
     ExpectedFile,
-    /// Somebody's save, or nothing. The caller has to [`put_back`] what is aside.
+    /// Somebody's save, or nothing. The change then fails, and [`put_back`] restores what is aside.
     SomethingElse,
 }
 

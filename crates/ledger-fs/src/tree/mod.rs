@@ -176,7 +176,7 @@ impl WorkTree for FsTree {
     async fn discard_staged(&self, root: &str, changes: &[Change]) -> Result<()> {
         let Some(folder) = self.open_root(root)? else { return Ok(()) };
         tracing::debug!(root, changes = changes.len(), "clearing up after an interrupted change");
-        apply::discard_staged(&folder, changes)
+        apply::clear_up(&folder, changes)
     }
 
     async fn journal(&self) -> Result<Option<Bytes>> {

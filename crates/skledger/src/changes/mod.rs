@@ -67,7 +67,7 @@ impl ChangeRequest {
     }
 }
 
-/// What a change would do now. Making it wrote nothing. Its JSON is that of `--dry-run`.
+/// What a change would do now. None of it has been done. Its JSON is that of `--dry-run`.
 #[derive(Debug)]
 #[must_use]
 pub struct ChangePlan {
@@ -92,7 +92,7 @@ impl ChangePlan {
         let Self { resolved, skledger, .. } = self;
         let work = |this: Skledger| async move {
             let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
-            act(&ledger, &resolved).await
+            undo_and_report(&ledger, &resolved).await
         };
         skledger.run_with_warnings("carry_out", work, |report| &mut report.warnings).await
     }
@@ -111,12 +111,12 @@ impl Serialize for ChangePlan {
 ///
 /// Each of these records the present state first, and appends entries that can be undone in turn. `Ok` means
 /// that the files are as asked. One conflict refuses all of it. After a conflict or an incomplete change,
-/// [`Error::report`] has the details.
+/// [`Error::report`] has the details, unless the change broke off and is left for the next call to settle.
 impl Skledger {
     /// What a change would do, so that a person can be asked first.
     pub async fn plan(&self, request: impl Into<ChangeRequest>) -> Result<ChangePlan> {
         let request = request.into();
-        self.for_change(&request)
+        self.without_alarm_if_restoring_all(&request)
             .run_with_warnings("plan", |this| plan(this, request), |plan| &mut plan.report.warnings)
             .await
     }
@@ -124,7 +124,7 @@ impl Skledger {
     /// Makes any change without showing its plan first.
     pub async fn change(&self, request: impl Into<ChangeRequest>) -> Result<ChangeReport> {
         let request = request.into();
-        self.for_change(&request)
+        self.without_alarm_if_restoring_all(&request)
             .run_with_warnings("change", |this| change(this, request), |report| &mut report.warnings)
             .await
     }
@@ -160,7 +160,7 @@ impl Skledger {
     }
 
     /// While the latest deletions are being taken back, an alarm about them would be no news.
-    fn for_change(&self, request: &ChangeRequest) -> Self {
+    fn without_alarm_if_restoring_all(&self, request: &ChangeRequest) -> Self {
         let is_restoring_all = matches!(request, ChangeRequest::Restore(restore) if restore.is_for_latest_deletions());
         let mut skledger = self.clone();
         skledger.reports_mass_deletions = !is_restoring_all;
@@ -178,9 +178,9 @@ async fn plan(this: Skledger, request: ChangeRequest) -> Result<ChangePlan> {
     }
     let report = outcome::report(&ledger, &resolved, plan, Vec::new()).await?;
     let failure = if report.plan.conflicts().next().is_some() {
-        Some(outcome::refusal(&ledger, &resolved, report.clone()).await)
+        Some(outcome::conflict_error(&ledger, &resolved, report.clone()).await)
     } else {
-        outcome::shortfall(&report)
+        outcome::error_if_incomplete(&report)
     };
     resolved.undo = resolved.undo.expecting(report.plan.fingerprint());
     Ok(ChangePlan {
@@ -195,21 +195,21 @@ async fn plan(this: Skledger, request: ChangeRequest) -> Result<ChangePlan> {
 async fn change(this: Skledger, request: ChangeRequest) -> Result<ChangeReport> {
     let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
     let resolved = request.resolve(&this, &store, &ledger).await?;
-    act(&ledger, &resolved).await
+    undo_and_report(&ledger, &resolved).await
 }
 
-async fn act(ledger: &Ledger, resolved: &Resolved) -> Result<ChangeReport> {
+async fn undo_and_report(ledger: &Ledger, resolved: &Resolved) -> Result<ChangeReport> {
     match ledger.undo(&resolved.undo).await {
         Ok(done) => {
             let report = outcome::report(ledger, resolved, done.plan, done.entries).await?;
-            match outcome::shortfall(&report) {
+            match outcome::error_if_incomplete(&report) {
                 Some(error) => Err(error),
                 None => Ok(report),
             }
         }
         Err(CoreError::Conflict(plan)) => {
             let report = outcome::report(ledger, resolved, *plan, Vec::new()).await?;
-            Err(outcome::refusal(ledger, resolved, report).await)
+            Err(outcome::conflict_error(ledger, resolved, report).await)
         }
         Err(error) => Err(error.into()),
     }

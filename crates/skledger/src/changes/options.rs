@@ -33,7 +33,7 @@ impl UndoOptions {
     pub(super) fn apply_to(&self, undo: Undo, skledger: &Skledger, store: &Store) -> Result<Undo> {
         let mut undo = undo.force(self.force).exact(self.exact).skip_missing(self.skip_missing);
         for path in &self.paths {
-            undo = undo.path(place_in_root(store, path)?);
+            undo = undo.path(path_in_root(store, path)?);
         }
         if let Some(fingerprint) = self.expected_plan {
             undo = undo.expecting(fingerprint);
@@ -43,7 +43,7 @@ impl UndoOptions {
 }
 
 /// A path that leads into a root from the working folder means that place. Any other is taken as it is.
-fn place_in_root(store: &Store, given: &Path) -> Result<RelPath> {
+fn path_in_root(store: &Store, given: &Path) -> Result<RelPath> {
     let without_dots: PathBuf = given.components().filter(|part| *part != Component::CurDir).collect();
     let as_given = RelPath::new(without_dots.as_os_str().as_encoded_bytes());
     let may_be_on_disk = as_given.is_err() || given.symlink_metadata().is_ok();

@@ -59,7 +59,7 @@ fn describe_omissions(roots: &[String], omissions: &[Omission]) -> String {
 }
 
 /// The error for a change that leaves something which the caller did not ask to skip.
-pub(super) fn shortfall(report: &ChangeReport) -> Option<Error> {
+pub(super) fn error_if_incomplete(report: &ChangeReport) -> Option<Error> {
     let left = report.plan.omissions.iter().filter(|omission| omission.is_failure()).count();
     if left == 0 {
         return None;
@@ -70,7 +70,7 @@ pub(super) fn shortfall(report: &ChangeReport) -> Option<Error> {
 }
 
 /// The error for a plan that has conflicts. Its hint offers `--force` only where that would work and lose nothing.
-pub(super) async fn refusal(ledger: &Ledger, resolved: &Resolved, report: ChangeReport) -> Error {
+pub(super) async fn conflict_error(ledger: &Ledger, resolved: &Resolved, report: ChangeReport) -> Error {
     let plan = &report.plan;
     let paths: Vec<_> = plan.conflicts().take(NAMED_CONFLICTS).map(|step| step.change.path.to_string()).collect();
     let cause = CoreError::Conflict(Box::new(plan.clone()));
@@ -78,7 +78,7 @@ pub(super) async fn refusal(ledger: &Ledger, resolved: &Resolved, report: Change
     let mut error = Error::from(cause).with_message(message);
     if let Some(hint) = resolved.conflict_hint {
         error = error.with_hint(hint);
-    } else if resists_force(ledger, resolved).await {
+    } else if conflicts_even_with_force(ledger, resolved).await {
         error = error.with_hint("not even --force overwrites what could never be recorded: move that away first");
     } else if plan.conflicts().any(|step| step.decision == Decision::Conflict(Conflict::Redacted)) {
         error = error.with_hint("a redacted file is in no store: move it away first, or --force destroys it for good");
@@ -86,7 +86,7 @@ pub(super) async fn refusal(ledger: &Ledger, resolved: &Resolved, report: Change
     error.with_report(report)
 }
 
-async fn resists_force(ledger: &Ledger, resolved: &Resolved) -> bool {
+async fn conflicts_even_with_force(ledger: &Ledger, resolved: &Resolved) -> bool {
     let forced = resolved.undo.clone().force(true);
     ledger.plan(&forced).await.is_ok_and(|plan| plan.conflicts().next().is_some())
 }

@@ -36,9 +36,10 @@ impl PullRequest {
         };
         let undo = releases.pull(&release, ledger, &root).await?;
         Ok(Resolved {
+            undo: undo.by(skledger.origin_of_change(&self.who)?),
             heading: Some(format!("Pulling {release} into {root}.")),
             conflict_hint: Some("a pull never overwrites local edits: undo them or move them away, and pull again"),
-            ..undo.by(skledger.origin_of_change(&self.who)?).into()
+            review: None,
         })
     }
 }

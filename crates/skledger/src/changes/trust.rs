@@ -71,9 +71,10 @@ impl ApproveRequest {
                 .with_hint("`skledger restore SKILL --skip-missing` returns the rest of a skill, for approval"));
         }
         Ok(Resolved {
+            undo: undo.by(skledger.origin_of_change(&self.who)?),
+            heading: None,
             review: Some(Review::of(&trust, standing).await?),
             conflict_hint: Some(CONFLICT_HINT),
-            ..undo.by(skledger.origin_of_change(&self.who)?).into()
         })
     }
 }
@@ -137,9 +138,10 @@ impl DecideRequest {
             TrustAction::Discard => ("Discard", trust.discard(standing)?),
         };
         Ok(Resolved {
+            undo: undo.by(skledger.origin_of_change(&self.who)?),
             heading: Some(format!("{verb} {}.", standing.name())),
+            review: None,
             conflict_hint: Some(CONFLICT_HINT),
-            ..undo.by(skledger.origin_of_change(&self.who)?).into()
         })
     }
 }

@@ -12,7 +12,7 @@ use crate::handle::Skledger;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct UndoRequest {
-    entries: Undo,
+    undo: Undo,
     /// Of those entries, only the ones that delete.
     pub only_deletions: bool,
     /// How.
@@ -35,12 +35,12 @@ impl UndoRequest {
         Self::new(Undo::batch(id))
     }
 
-    fn new(entries: Undo) -> Self {
-        Self { entries, only_deletions: false, options: UndoOptions::default() }
+    fn new(undo: Undo) -> Self {
+        Self { undo, only_deletions: false, options: UndoOptions::default() }
     }
 
     pub(super) fn resolve(self, skledger: &Skledger, store: &Store) -> Result<Resolved> {
-        let undo = self.entries.only_deletions(self.only_deletions);
+        let undo = self.undo.only_deletions(self.only_deletions);
         Ok(self.options.apply_to(undo, skledger, store)?.into())
     }
 }

@@ -36,7 +36,7 @@ impl Skledger {
 
 async fn open(this: &Skledger) -> Result<Store> {
     let store = this.store()?;
-    this.settle_if_possible(&store).await;
+    this.finish_interrupted_change_if_possible(&store).await;
     Ok(store)
 }
 

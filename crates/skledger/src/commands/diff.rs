@@ -62,7 +62,7 @@ pub struct Comparison {
     pub causes: Vec<Entry>,
     /// Whether there are more causes than are listed.
     pub has_earlier_causes: bool,
-    /// Between two snapshots, what differs besides the roots, such as `the metadata`.
+    /// Between two snapshots, what differs besides the roots, such as `metadata KEY`.
     pub other_differences: Vec<String>,
     /// Whether the earlier state has more than one root.
     #[doc(hidden)]
@@ -153,7 +153,7 @@ impl Sides {
         };
         // A snapshot is a whole state, so a root that only one side has is a difference.
         if matches!(from, Some(Reference::Snapshot(_))) || matches!(to, Some(Reference::Snapshot(_))) {
-            roots::even_out(&mut before, &mut after);
+            roots::add_missing_roots_as_empty(&mut before, &mut after);
         }
         let mut changes = Entry::between(&before, &after);
         if let Some(root) = root {

@@ -167,7 +167,7 @@ impl Skledger {
 
 fn gc_report(this: &Skledger, plan: GcPlan) -> GcReport {
     let failure = plan.blocked_by.first().map(|fault| {
-        this.shortfall(
+        this.partial_failure(
             ErrorKind::Damaged,
             format!("no blob is deleted while the log has a fault: {fault}"),
             "`skledger verify --repair` mends what can be mended, and deletes nothing",
@@ -224,7 +224,7 @@ async fn gc_bucket(this: Skledger, request: BucketGcRequest) -> Result<BucketGcR
         (Err(error), None | Some(0)) => Err(error),
         (Err(error), Some(trimmed)) => {
             let done = format!("trimmed {} from this host's stream, and then failed", count(trimmed, "entry"));
-            Err(error.causing(&done))
+            Err(error.prefixed_with(&done))
         }
     }
 }

@@ -61,7 +61,7 @@ impl HookPlan {
                     Err(cause) if edited.is_empty() => return Err(cause.into()),
                     Err(cause) => {
                         let done = format!("edited {}, and then failed", edited.join(" and "));
-                        return Err(Error::from(cause).causing(&done));
+                        return Err(Error::from(cause).prefixed_with(&done));
                     }
                 }
             }

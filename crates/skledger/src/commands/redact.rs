@@ -55,7 +55,7 @@ pub struct RedactReport {
     pub failure: Option<Error>,
 }
 
-/// What a redaction would erase. Making it wrote nothing. Its JSON is that of `--dry-run`.
+/// What a redaction would erase. None of it has been done. Its JSON is that of `--dry-run`.
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
 #[must_use]
@@ -109,7 +109,7 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
     warnings.extend(last_versions_that_go(&ledger.state().await?, &redaction));
     let mut failure = None;
     if redaction.unsearched > 0 {
-        failure = Some(this.shortfall(
+        failure = Some(this.partial_failure(
             ErrorKind::Incomplete,
             "not all of history could be searched, so more of it may hold this".into(),
             "run the command again once the cause that the warning names is mended",

@@ -75,7 +75,7 @@ async fn fetch_back(this: &Skledger, store: &Store) -> Result<usize> {
     let Some(old) = this.bucket_if_set(store) else { return Ok(0) };
     this.ledger(store, Offloaded::Ignore)?.fetch_offloaded(&old.blobs()).await.map_err(|cause| {
         Error::from(cause)
-            .causing("offloaded blobs cannot be fetched from the present remote")
+            .prefixed_with("offloaded blobs cannot be fetched from the present remote")
             .with_hint("if that is gone for good, `skledger config unset remote.url` gives them up")
     })
 }

@@ -87,10 +87,10 @@ impl Skledger {
         let root = root.to_owned();
         self.run("remove_root", |this| async move {
             let mut store = this.store()?;
-            this.settle_if_possible(&store).await;
+            this.finish_interrupted_change_if_possible(&store).await;
             let Root { name, path, .. } = store.edit(|config| config.remove_root(&root))?;
             // Without that root, the others may no longer be nested.
-            this.settle_if_possible(&store).await;
+            this.finish_interrupted_change_if_possible(&store).await;
             Ok(RootLocation { name, path })
         })
         .await
@@ -104,7 +104,7 @@ impl Skledger {
             let mut store = this.store()?;
             let Root { name, path, .. } = store.edit(|config| config.move_root(&root, &folder))?;
             // An interrupted undo can be settled only once its root has been found again.
-            this.settle_if_possible(&store).await;
+            this.finish_interrupted_change_if_possible(&store).await;
             Ok(RootLocation { name, path })
         })
         .await
@@ -114,7 +114,7 @@ impl Skledger {
 async fn add(this: Skledger, request: AddRootRequest) -> Result<AddRootReport> {
     let AddRootRequest { folder, name, project, who } = request;
     let mut store = this.store_or_new()?;
-    this.settle_if_possible(&store).await;
+    this.finish_interrupted_change_if_possible(&store).await;
     let origin = this.origin_of_change(&who)?;
     let lost = store.config().lost_roots(&this.recorded_state(&store).await?);
     let root = match name {

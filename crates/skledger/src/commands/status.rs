@@ -122,7 +122,7 @@ async fn drift(this: Skledger, name: String) -> Result<DriftReport> {
     let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
     let mut then = Snapshot::load(&ledger, &name).await?.roots;
     let mut now = ledger.current_roots().await?;
-    for root in roots::even_out(&mut then, &mut now) {
+    for root in roots::add_missing_roots_as_empty(&mut then, &mut now) {
         this.note(format!(
             "only one side has the root {root}, which no restore changes; take a new snapshot if that is meant"
         ));

@@ -81,7 +81,7 @@ async fn sync(this: Skledger) -> Result<SyncReport> {
     if !lost.is_empty() {
         let examples = Vec::from_iter(lost.iter().take(NAMED_LOSSES).map(String::as_str)).join(", ");
         let paths = count(lost.len(), "path");
-        failure = Some(this.shortfall(
+        failure = Some(this.partial_failure(
             ErrorKind::Damaged,
             format!("the contents of {paths} are neither here nor in the bucket: {examples}"),
             "run `skledger verify --repair`, then `skledger verify --remote --repair`",

@@ -86,7 +86,7 @@ impl Skledger {
             let unapproved = report.unapproved().count();
             if unapproved > 0 {
                 let problem = format!("{} not approved", count(unapproved, "skill"));
-                report.failure = Some(this.shortfall(ErrorKind::Unapproved, problem, HOW_TO_APPROVE));
+                report.failure = Some(this.partial_failure(ErrorKind::Unapproved, problem, HOW_TO_APPROVE));
             }
             Ok(report)
         })

@@ -140,7 +140,7 @@ fn failure_for_faults(this: &Skledger, request: &VerifyRequest, found: &Report) 
     } else {
         "`skledger verify --repair` mends what can be mended, and deletes nothing"
     };
-    Some(this.shortfall(ErrorKind::Damaged, format!("found {}", count(found.faults.len(), "fault")), next_step))
+    Some(this.partial_failure(ErrorKind::Damaged, format!("found {}", count(found.faults.len(), "fault")), next_step))
 }
 
 /// Offloaded blobs are not faulty just because the bucket cannot be reached.
@@ -154,7 +154,7 @@ async fn fail_if_bucket_is_to_blame(this: &Skledger, store: &Store, found: &Repo
     if not_here.len() < blobs.len() {
         return Ok(());
     }
-    bucket.reach().await.map_err(|cause| Error::from(cause).causing("offloaded blobs cannot be checked"))
+    bucket.reach().await.map_err(|cause| Error::from(cause).prefixed_with("offloaded blobs cannot be checked"))
 }
 
 /// To repair the bucket, everything here is offered to it again.

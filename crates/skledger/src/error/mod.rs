@@ -12,7 +12,7 @@ use ledger_core::Error as CoreError;
 use serde::{Serialize, Serializer};
 
 use crate::change_report::ChangeReport;
-use crate::shell::Program;
+use crate::shell::CommandPrefix;
 use crate::wording::shown_path;
 
 /// The result of anything in this crate.
@@ -103,8 +103,7 @@ impl Error {
         self
     }
 
-    /// Puts `consequence` before the message.
-    pub(crate) fn causing(self, consequence: &str) -> Self {
+    pub(crate) fn prefixed_with(self, consequence: &str) -> Self {
         let message = format!("{consequence}: {self}");
         self.with_message(message)
     }
@@ -125,9 +124,9 @@ impl Error {
     }
 
     /// Makes each command in the message and the hint one for the store of `program`.
-    pub(crate) fn naming_store(mut self, program: &Program) -> Self {
-        self.0.message = program.complete(&self.0.message);
-        self.0.hint = self.0.hint.map(|hint| program.complete(&hint));
+    pub(crate) fn naming_store(mut self, program: &CommandPrefix) -> Self {
+        self.0.message = program.add_store_flag(&self.0.message);
+        self.0.hint = self.0.hint.map(|hint| program.add_store_flag(&hint));
         self
     }
 }

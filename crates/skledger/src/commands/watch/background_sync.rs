@@ -33,7 +33,7 @@ fn keep_syncing(skledger: &Skledger, requests: &Receiver<()>) {
         let mut pause = FIRST_RETRY;
         while let Err(error) = pollster::block_on(sync_once(skledger)) {
             skledger.warn(format!("not synced, and trying again: {error}"));
-            if ignore_requests_for(pause, requests) == RecvTimeoutError::Disconnected {
+            if ignore_requests_for(pause, requests) == PauseEnd::WatcherStopped {
                 return;
             }
             pause = (pause * 2).min(LONGEST_PAUSE);
@@ -41,12 +41,19 @@ fn keep_syncing(skledger: &Skledger, requests: &Receiver<()>) {
     }
 }
 
-/// Says whether the time ran out or the watcher ended.
-fn ignore_requests_for(pause: Duration, requests: &Receiver<()>) -> RecvTimeoutError {
+#[derive(PartialEq)]
+enum PauseEnd {
+    TimeIsUp,
+    WatcherStopped,
+}
+
+fn ignore_requests_for(pause: Duration, requests: &Receiver<()>) -> PauseEnd {
     let end = Instant::now() + pause;
     loop {
-        if let Err(why) = requests.recv_timeout(end.saturating_duration_since(Instant::now())) {
-            return why;
+        match requests.recv_timeout(end.saturating_duration_since(Instant::now())) {
+            Ok(()) => {}
+            Err(RecvTimeoutError::Timeout) => return PauseEnd::TimeIsUp,
+            Err(RecvTimeoutError::Disconnected) => return PauseEnd::WatcherStopped,
         }
     }
 }

@@ -67,7 +67,7 @@ pub struct WatchUnit {
 
 impl Skledger {
     /// Records changes as they happen, and syncs them if a remote is set, until `stop` is ready or the
-    /// future is dropped. It then looks once more. `on_recorded` gets each batch, on the watcher's thread.
+    /// future is dropped. It then scans once more. `on_recorded` gets each batch, on the watcher's thread.
     pub async fn watch(
         &self,
         request: WatchRequest,
@@ -110,7 +110,7 @@ async fn watch(
     watcher.skledger.note(format!("watching {}", count(watcher.store.config().roots().len(), "root")));
     let mut recorded = 0;
     loop {
-        match watcher.look().await {
+        match watcher.record_or_defer().await {
             Ok(entries) if entries.is_empty() => {}
             Ok(entries) => {
                 recorded += entries.len();
@@ -124,13 +124,13 @@ async fn watch(
         if watcher.signals.is_stopped() {
             return Ok(WatchReport { recorded });
         }
-        watcher.wait_for_next_look(&request);
+        watcher.wait_for_next_scan(&request);
     }
 }
 
 struct Watcher {
     skledger: Skledger,
-    /// As it was read for the last look.
+    /// As it was read for the last scan.
     store: Store,
     signals: Signals,
     origin: Origin,
@@ -139,7 +139,7 @@ struct Watcher {
 }
 
 impl Watcher {
-    fn wait_for_next_look(&mut self, request: &WatchRequest) {
+    fn wait_for_next_scan(&mut self, request: &WatchRequest) {
         let is_waiting_for_call = self.waiting_for_call_since.is_some();
         let longest = if is_waiting_for_call { CALL_POLL } else { request.interval.max(request.debounce) };
         if self.signals.wait(longest) {
@@ -151,7 +151,7 @@ impl Watcher {
     }
 
     /// Records what has changed, unless that is better left to a hook.
-    async fn look(&mut self) -> Result<Vec<Entry>> {
+    async fn record_or_defer(&mut self) -> Result<Vec<Entry>> {
         self.read_config_again()?;
         let ledger = self.skledger.ledger(&self.store, Offloaded::Ignore)?;
         let waiting_since = self.waiting_for_call_since.take();
@@ -190,6 +190,7 @@ impl Watcher {
     }
 }
 
+/// A removed file counts as well as a deleted skill, so this goes by what is left and not by the action.
 async fn has_only_removals_pending(ledger: &Ledger) -> Result<bool> {
     let pending = ledger.status().await?.entries;
     Ok(!pending.is_empty() && pending.iter().all(|entry| entry.after.is_empty()))
