@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Place, PlaceChange, Resemblance};
 use crate::action::Meaning;
-use crate::{Entry, EntryId, RelPath, State};
+use crate::{Entry, EntryId, RelPath};
 
 /// A `seq` that stands for the present.
 pub(super) const AFTER_EVERY_ENTRY: u64 = u64::MAX;
@@ -71,9 +71,9 @@ impl Lineage {
     }
 
     /// Notes that the log of `state` has lost entries after some `seq`, if it has.
-    pub(crate) fn with_gap(self, lost_after: Option<u64>, state: &State) -> Self {
+    pub(crate) fn with_gap<'a>(self, lost_after: Option<u64>, deletions: impl Iterator<Item = &'a Entry>) -> Self {
         let Some(seq) = lost_after else { return self };
-        let deletions = state.deletions().filter(|entry| entry.left_for().is_none());
+        let deletions = deletions.filter(|entry| entry.left_for().is_none());
         Self { last_gap_after: Some(seq), still_deleted: deletions.map(|entry| entry.id.clone()).collect(), ..self }
     }
 

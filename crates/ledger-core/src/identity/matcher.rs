@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::wording::{MOSTLY_THE_SAME, PARTLY_THE_SAME, Percent};
 use super::{Move, Moves, Place, Wording};
-use crate::plan::describe::Difference;
+use crate::difference::Difference;
 use crate::skill::{manifest_of, name_before_archiving};
 use crate::{Digest, Hasher, Node, RelPath, Tree};
 

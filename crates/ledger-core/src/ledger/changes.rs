@@ -6,8 +6,9 @@ use tracing::debug;
 
 use super::Ledger;
 use crate::backend::{Scope, SkipReason};
+use crate::difference::Difference;
 use crate::identity::{ManifestAt, Matcher, Moves, Place, PlaceChange, Wording};
-use crate::plan::describe::{Difference, baseline, describe_all};
+use crate::plan::describe::{baseline, describe_all};
 use crate::plan::disk::RootOnDisk;
 use crate::{Change, Content, Digest, Entry, Event, Origin, RelPath, Result, State};
 

@@ -7,10 +7,10 @@ use futures::{StreamExt, TryStreamExt, future};
 use tracing::debug;
 
 use super::Ledger;
-use super::survey::{Damage, Fault, Survey};
+use super::survey::{Damage, Survey};
 use crate::backend::{Access, BlobInfo, Line, Lookup, Position};
 use crate::plan::retention::{compacted, lines_to_drop};
-use crate::{Entry, Error, Event, Loss, Result, State, Timestamp};
+use crate::{Entry, Error, Event, Fault, Loss, Result, State, Timestamp};
 
 /// Rows rewritten at a time, to bound memory.
 const REWRITES_AT_ONCE: usize = 2000;

@@ -22,8 +22,8 @@ use tracing::debug;
 use super::Ledger;
 use super::load::LoadedState;
 use crate::backend::Lookup;
+use crate::difference::Difference;
 use crate::identity::Matcher;
-use crate::plan::describe::Difference;
 use crate::plan::settle::wholly_undone;
 use crate::{Entry, Error, Result, Roots, State};
 

@@ -44,7 +44,6 @@ pub use pull::NamedBlobs;
 pub use push::{Mark, Pushed};
 pub use record::{Record, Recorded};
 pub use redact::{Redaction, Secret};
-pub use survey::{Fault, FaultKind};
 pub use transaction::Transaction;
 pub use undo::{Amendment, Undo, Undone};
 pub use verify::Report;

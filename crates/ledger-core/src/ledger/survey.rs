@@ -1,7 +1,6 @@
 //! One pass over the whole log that trusts no cache: its faults, and the blobs that it names.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use bytes::Bytes;
 use futures::TryStreamExt;
@@ -10,54 +9,7 @@ use super::Ledger;
 use crate::backend::{BlobStoreExt, Line, Position};
 use crate::plan::chain::{Break, Chain};
 use crate::plan::retention::LineInfo;
-use crate::{Digest, Entry, Error, Item, Ref, Result, State, printable};
-
-/// The kinds of [`Fault`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum FaultKind {
-    /// A line that is not an entry.
-    MalformedLine,
-    /// Entries were edited, dropped or reordered.
-    BrokenChain,
-    /// The checkpoint cannot be read.
-    DamagedCheckpoint,
-    /// A blob that history names is not in the store.
-    MissingBlob,
-    /// A blob has other bytes than its name says, or cannot be read.
-    CorruptBlob,
-    /// A redacted blob is still in the store.
-    UnfinishedRedaction,
-}
-
-/// Something wrong in a store.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Fault {
-    /// What sort of fault.
-    pub kind: FaultKind,
-    /// Where it is.
-    pub place: String,
-    /// What is wrong there.
-    pub problem: String,
-    /// The blob that it is about, if it is about one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub blob: Option<Digest>,
-}
-
-impl Fault {
-    /// A fault that is about no blob.
-    pub fn new(kind: FaultKind, place: &str, problem: String) -> Self {
-        Self { kind, place: place.into(), problem, blob: None }
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.place, self.problem)
-    }
-}
+use crate::{Digest, Entry, Error, Fault, FaultKind, Item, Ref, Result, State, printable};
 
 /// A fault of the log itself.
 pub(super) struct Damage {

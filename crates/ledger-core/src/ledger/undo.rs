@@ -3,7 +3,7 @@
 //! | Step | Where |
 //! |---|---|
 //! | The caller says what to take back. | [`goal`] |
-//! | That becomes a list of reversals, each pointed at where its skill is now. | [`request`], `plan::follow` |
+//! | That becomes a list of reversals, each pointed at where its skill is now. | [`resolve`], `plan::follow` |
 //! | The paths that they touch are read afresh. If one has changed, the step before is repeated. | [`scanned_roots`] |
 //! | Each path gets a step: restore, remove, merge or conflict. | [`planning`], `plan::rollback` |
 //! | Every content that the steps write is read, to be sure that it is there. | [`contents`] |
@@ -22,6 +22,7 @@ mod planning;
 mod pulled;
 mod refs;
 mod request;
+mod resolve;
 mod rewind;
 mod scanned_roots;
 mod strays;
@@ -40,9 +41,9 @@ use super::changes::with_related;
 use super::journal::Intent;
 use super::load::LoadedState;
 use super::record::files_to_store;
-use crate::backend::{Access, Scope};
+use crate::backend::{Access, BlobStoreExt, Scope};
 use crate::plan::disk::RootOnDisk;
-use crate::{Change, Entry, Error, Node, Omission, OmissionReason, Plan, Recorded, Result, Tree};
+use crate::{Change, Digest, Entry, Error, Node, Omission, OmissionReason, Plan, Recorded, Result, Tree};
 
 /// What an undo did.
 #[derive(Debug)]
@@ -110,6 +111,24 @@ impl Ledger {
             self.import(loaded, &root, &mut imported).await?;
         }
         Ok(imported.entries)
+    }
+
+    /// Puts into the blob store what the plan brings anew: merged texts, files from backups, and an amendment's files.
+    async fn store_new_contents(&self, prepared: &PreparedUndo<'_>) -> Result<()> {
+        let contents = &prepared.request.contents;
+        for content in prepared.texts.unstored_contents().chain(contents.given.values()) {
+            if !prepared.scanned.state.is_redacted(&Digest::of(content)) {
+                self.blobs.put_bytes(content.clone()).await?;
+            }
+        }
+        let Some(source) = &contents.source else { return Ok(()) };
+        for digest in &contents.in_source {
+            let Some(content) = source.get(digest).await? else {
+                return Err(Error::MissingBlob { digest: *digest, path: "a new file".into() });
+            };
+            self.blobs.put(digest, content).await?;
+        }
+        Ok(())
     }
 
     /// Stores the files of the unrecorded changes in the roots that the undo touches, and returns their entries.

@@ -4,11 +4,11 @@ use futures::StreamExt;
 
 use super::Ledger;
 use super::record::CONCURRENCY;
-use super::survey::{Fault, FaultKind, Survey};
+use super::survey::Survey;
 use crate::backend::{Access, BlobStoreExt};
 use crate::loss::{DAMAGE, DamageRecord, loss_name};
 use crate::state::REDACTED;
-use crate::{Digest, Error, Event, Result};
+use crate::{Digest, Error, Event, Fault, FaultKind, Result};
 
 /// What [`Ledger::verify`] found.
 #[derive(Clone, Debug, Default, serde::Serialize)]

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::identity::Place;
-use crate::{Entry, Error, RelPath};
+use crate::{Entry, RelPath};
 
 /// Something that an undo leaves other than it was asked for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,8 +67,8 @@ impl Omission {
     }
 
     /// For the whole of a root that could not be scanned.
-    pub(crate) fn unreadable_root(root: &str, error: &Error) -> Self {
-        Self::new(OmissionReason::RootUnreadable(error.to_string()), root, &RelPath::root())
+    pub(crate) fn unreadable_root(root: &str, cause: &impl fmt::Display) -> Self {
+        Self::new(OmissionReason::RootUnreadable(cause.to_string()), root, &RelPath::root())
     }
 
     /// For the skill of `entry`, or for its root if it has none.

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use crate::difference::Difference;
 use crate::identity::Moves;
-use crate::plan::describe::{Difference, describe_all};
+use crate::plan::describe::describe_all;
 use crate::tree::OWNER_BITS;
 use crate::{Change, Entry, EntryId, Error, Item, Origin, Ref, RelPath, Result, Tree};
 

@@ -6,9 +6,9 @@ use tracing::debug;
 
 use super::Intent;
 use crate::backend::Access;
+use crate::difference::Difference;
 use crate::ledger::load::LoadedState;
 use crate::ledger::record::{describe_unrecorded, new_files};
-use crate::plan::describe::Difference;
 use crate::plan::settle::{wholly_done, wholly_undone};
 use crate::{Change, Error, Event, Ledger, Node, Result, Tree, action};
 

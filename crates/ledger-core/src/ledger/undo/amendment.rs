@@ -1,19 +1,18 @@
 //! A change of files and refs together, expressed as the undo of its opposite.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::Undo;
-use super::request::{Request, RequiredFiles};
+use super::request::{NewContents, Request, RequiredFiles};
 use crate::backend::BlobStore;
 use crate::identity::{Place, PlaceChange};
 use crate::plan::describe::describe;
 use crate::plan::leftovers::database_group;
-use crate::plan::reversal::{Condition, Reversal};
+use crate::plan::reversal::{Condition, Options, Reversal};
 use crate::{Conflict, Decision, Digest, Entry, Error, Origin, Ref, RelPath, Result, State, Tree};
 
 /// A change for [`Undo::amend`](crate::Undo::amend) to make: wholly or not at all, merged with
@@ -47,23 +46,6 @@ struct Source(Arc<AssertUnwindSafe<Arc<dyn BlobStore>>>);
 impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Source")
-    }
-}
-
-/// Contents that a change brings, and that the blob store may not have yet.
-#[derive(Default)]
-pub(super) struct NewContents {
-    pub(super) given: BTreeMap<Digest, Bytes>,
-    /// A store, and the contents to take from it.
-    pub(super) source: Option<Arc<dyn BlobStore>>,
-    pub(super) in_source: BTreeSet<Digest>,
-    /// Blobs that were put earlier, with no guard against the collector since.
-    pub(super) put_earlier: Vec<Digest>,
-}
-
-impl NewContents {
-    pub(super) fn source_of(&self, digest: &Digest) -> Option<&dyn BlobStore> {
-        if self.in_source.contains(digest) { self.source.as_deref() } else { None }
     }
 }
 
@@ -110,8 +92,8 @@ impl Amendment {
         Self { required: Some((skill, files)), ..self }
     }
 
-    pub(super) fn request(&self, state: &State, undo: &Undo) -> Result<Request> {
-        let mut request = Request::new(&self.action, &undo.origin);
+    pub(super) fn request(&self, state: &State, origin: &Origin, options: &Options) -> Result<Request> {
+        let mut request = Request::new(&self.action, origin);
         if let Some(summary) = &self.summary {
             request.origin = request.origin.with("summary", summary.as_str());
         }
@@ -131,7 +113,7 @@ impl Amendment {
             let database_paths: Vec<_> =
                 opposite.changes().iter().flat_map(|change| database_group(&change.path)).collect();
             let database_files = database_paths.iter().filter_map(|path| Some((path, self.to.get(path)?))).collect();
-            let mut reversal = Reversal::of(&opposite, database_files, &[], &undo.options)?;
+            let mut reversal = Reversal::of(&opposite, database_files, &[], options)?;
             if let PlaceChange::Stays(place) = PlaceChange::of(&opposite) {
                 reversal.conditions.push(Condition::NeedsSkill(place.path, Conflict::SkillGone));
             }

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::goal::Rewind;
 use super::holds::is_held_at;
 use super::request::Request;
-use super::rewind::{Rewind, ThenAndNow};
+use super::rewind::ThenAndNow;
 use super::scanned_roots::ScannedRoots;
 use crate::action::Meaning;
+use crate::difference::Difference;
 use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Place, PlaceChange, Return};
-use crate::plan::describe::Difference;
 use crate::plan::reversal::Reversal;
 use crate::skill::manifest_of;
 use crate::{Entry, Ledger, Node, RelPath, Roots, Tree};

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt};
 
-use super::planning::PreparedUndo;
 use super::request::Request;
 use crate::backend::BlobStoreExt;
 use crate::ledger::compare::stored_content;
@@ -109,24 +108,6 @@ impl Ledger {
             return Ok(());
         }
         outcome
-    }
-
-    /// Puts into the blob store what the plan brings anew: merged texts, files from backups, and an amendment's files.
-    pub(super) async fn store_new_contents(&self, prepared: &PreparedUndo<'_>) -> Result<()> {
-        let contents = &prepared.request.contents;
-        for content in prepared.texts.unstored_contents().chain(contents.given.values()) {
-            if !prepared.scanned.state.is_redacted(&Digest::of(content)) {
-                self.blobs.put_bytes(content.clone()).await?;
-            }
-        }
-        let Some(source) = &contents.source else { return Ok(()) };
-        for digest in &contents.in_source {
-            let Some(content) = source.get(digest).await? else {
-                return Err(Error::MissingBlob { digest: *digest, path: "a new file".into() });
-            };
-            self.blobs.put(digest, content).await?;
-        }
-        Ok(())
     }
 }
 

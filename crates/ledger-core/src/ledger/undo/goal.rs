@@ -1,7 +1,7 @@
 //! What a caller asks an undo to do.
 
-use super::Amendment;
-use super::rewind::Rewind;
+use super::amendment::Amendment;
+use crate::identity::Place;
 use crate::plan::reversal::Options;
 use crate::{Digest, Origin, RelPath, Roots};
 
@@ -14,6 +14,22 @@ pub(super) enum Goal {
     LatestDeletions,
     Rewind(Rewind),
     Amend(Box<Amendment>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Rewind {
+    /// The roots as they are to be again.
+    pub(super) then: Roots,
+    /// The name of the one skill to take back, or `None` for everything.
+    pub(super) skill: Option<String>,
+    /// The last entry that `then` includes, if it is a state of this ledger's.
+    pub(super) seq: Option<u64>,
+}
+
+impl Rewind {
+    pub(super) fn has_skill(&self, place: &Place) -> bool {
+        self.then.get(&place.root).is_some_and(|tree| tree.could_be_skill(&place.path))
+    }
 }
 
 /// What to take back, and how.

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::debug;
 
-use super::Undo;
 use super::contents::skip_missing;
+use super::goal::Undo;
 use super::request::Request;
 use super::scanned_roots::ScannedRoots;
 use crate::plan::disk::RootOnDisk;
@@ -72,7 +72,7 @@ impl Ledger {
     /// Resolves the request until all that it touches has been hashed afresh and is as `scanned` believed.
     async fn confirmed_request(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
         for _ in 0..MAX_RESOLUTIONS {
-            let request = self.resolve(scanned, undo).await?;
+            let request = self.request_for(scanned, undo).await?;
             debug!(action = request.action, reversals = request.reversals.len(), "resolved what to take back");
             if scanned.confirm(request.scopes()).await.map_err(Error::before_any_change)? {
                 request.check_required_files(scanned)?;

@@ -1,18 +1,16 @@
-//! Resolves each kind of [`Undo`] to the one form that is planned and carried out.
+//! The one form in which every kind of undo is planned and carried out.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use super::amendment::NewContents;
-use super::goal::{Goal, Undo};
+use bytes::Bytes;
+
 use super::scanned_roots::ScannedRoots;
-use crate::action::Meaning;
-use crate::backend::Backup;
-use crate::identity::{Lineage, Moves, Place, PlaceChange};
-use crate::plan::follow::{OnObstacle, Target, follow};
+use crate::backend::{Backup, BlobStore};
+use crate::identity::{Moves, Place};
 use crate::plan::reversal::Reversal;
 use crate::{
-    Decision, Entry, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Origin, Ref, RelPath, Result, Roots, Tree,
-    action, printable,
+    Decision, Digest, Entry, Error, NoMatch, Node, Omission, Origin, Ref, RelPath, Result, Roots, Tree, printable,
 };
 
 /// All that an undo, a restore or an amendment asks for. Nothing after this knows which of them it was.
@@ -122,173 +120,19 @@ impl From<Entry> for NumberedEntry {
     }
 }
 
-impl Ledger {
-    pub(super) async fn resolve(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
-        let mut request = match &undo.goal {
-            Goal::Entries(ids) => {
-                let entries = self.entries_named(ids).await?;
-                self.rollback_request(scanned, entries, undo).await?
-            }
-            Goal::Batch(id) => {
-                let entries = self.entries_of_batch(scanned.state, id).await?;
-                self.rollback_request(scanned, entries, undo).await?
-            }
-            Goal::Session(id) => self.session_request(scanned, id, undo).await?,
-            Goal::DeletedSkill(name) => {
-                let deletion = self.deletion_named(scanned, name).await?;
-                self.restore_request(scanned, vec![deletion], undo, OnObstacle::Conflict).await?
-            }
-            Goal::LatestDeletions => self.latest_deletions_request(scanned, undo).await?,
-            Goal::Rewind(rewind) => self.rewind_request(scanned, rewind, undo).await?,
-            Goal::Amend(amendment) => {
-                let mut request = amendment.request(scanned.state, undo)?;
-                if request.action == action::PULL {
-                    self.check_pulled_skills(scanned, &mut request, &amendment.from).await?;
-                }
-                request
-            }
-        };
-        request.check_paths(&undo.options.paths)?;
-        self.carry_holds_along(&mut request, scanned.state).await?;
-        Ok(request)
-    }
-
-    /// Takes back the entries of a session, but for its blocks and quarantines. Only an undo that names one lifts it.
-    async fn session_request(&self, scanned: &ScannedRoots<'_>, id: &str, undo: &Undo) -> Result<Request> {
-        let is_a_hold = |entry: &Entry| entry.meaning() == Meaning::Hold;
-        let (holds, entries): (Vec<_>, _) = self.entries_of_session(id).await?.into_iter().partition(is_a_hold);
-        let mut request = self.rollback_request(scanned, entries, undo).await?;
-        for hold in holds.iter().filter(|hold| is_in_force(hold, scanned)) {
-            request.omissions.push(Omission::for_skill_of(hold, OmissionReason::Held));
-            request.no_match = None;
-        }
-        Ok(request)
-    }
-
-    async fn latest_deletions_request(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
-        let unreadable_roots = scanned.scan_all_roots().await?;
-        let mut deletions = self.latest_deletions(scanned).await?;
-        let has_no_deletions = deletions.is_empty();
-        deletions.retain(|deletion| scanned.disk(&deletion.entry.root).is_some());
-        let mut request = self.restore_request(scanned, deletions, undo, OnObstacle::LeaveOut).await?;
-        request.omissions.extend(unreadable_roots);
-        if has_no_deletions {
-            request.no_match = Some(NoMatch::NoDeletions);
-        }
-        Ok(request)
-    }
-
-    /// Takes back `entries`, which are newest first, with the refs that they set.
-    async fn rollback_request(
-        &self,
-        scanned: &ScannedRoots<'_>,
-        mut entries: Vec<Entry>,
-        undo: &Undo,
-    ) -> Result<Request> {
-        let mut request = Request::new(action::ROLLBACK, &undo.origin);
-        if undo.options.only_deletions {
-            entries.retain(Entry::only_deletes);
-            if entries.is_empty() {
-                request.no_match = Some(NoMatch::NoneOnlyDeletes);
-            }
-        }
-        let entries = self.with_other_parts(entries).await?;
-        let entries = self.undoable_targets(entries.into_iter().map(NumberedEntry::from).collect())?;
-        if entries.is_empty() {
-            request.no_match.get_or_insert(NoMatch::NoChanges);
-        }
-        let on_obstacle = if undo.options.only_deletions { OnObstacle::LeaveOut } else { OnObstacle::Conflict };
-        let lineage = self.lineage_of(scanned, &entries).await?;
-        self.add_reversals(&mut request, scanned, entries, &lineage, undo, on_obstacle).await?;
-        if undo.options.paths.is_empty() {
-            self.take_back_refs(&mut request, scanned.state).await?;
-        }
-        Ok(request)
-    }
-
-    /// Takes back `deletions`, which are newest first. It changes no ref, and so no decision.
-    async fn restore_request(
-        &self,
-        scanned: &ScannedRoots<'_>,
-        deletions: Vec<NumberedEntry>,
-        undo: &Undo,
-        on_obstacle: OnObstacle,
-    ) -> Result<Request> {
-        let mut request = Request::new(action::RESTORE, &undo.origin);
-        let mut deletions = self.undoable_targets(deletions)?;
-        let lineage = self.lineage_of(scanned, &deletions).await?;
-        for deletion in &mut deletions {
-            super::deletions::take_archived_copy(deletion, &lineage, scanned);
-        }
-        self.add_reversals(&mut request, scanned, deletions, &lineage, undo, on_obstacle).await?;
-        Ok(request)
-    }
-
-    /// How the skills of `entries` have fared since the oldest of them, unrecorded changes included.
-    async fn lineage_of(&self, scanned: &ScannedRoots<'_>, entries: &[NumberedEntry]) -> Result<Lineage> {
-        let mut known = scanned.unrecorded_by_seq();
-        let mut places = Vec::new();
-        let mut oldest = scanned.state.seq();
-        for target in entries {
-            let Some(seq) = seq_to_follow_from(target) else { continue };
-            places.extend(PlaceChange::of(&target.entry).places().into_iter().cloned());
-            known.insert(seq, target.entry.clone());
-            oldest = oldest.min(seq);
-        }
-        let lineage = self.lineage(&places, oldest, known).await?;
-        Ok(lineage.with_gap(self.last_gap_after(scanned.state), scanned.state))
-    }
-
-    /// Adds to `request` a reversal for each of `entries`, pointed at where its skill will be by then.
-    async fn add_reversals(
-        &self,
-        request: &mut Request,
-        scanned: &ScannedRoots<'_>,
-        mut entries: Vec<NumberedEntry>,
-        lineage: &Lineage,
-        undo: &Undo,
-        on_obstacle: OnObstacle,
-    ) -> Result<()> {
-        let to_complete = entries.iter_mut().map(|target| &mut target.entry).collect();
-        request.backups = self.fill_from_backups(to_complete).await?;
-        let mut database_files = self.unchanged_database_files(scanned, &entries).await?;
-        let mut targets = Vec::new();
-        for target in entries {
-            let unchanged_database_files = target.seq.and_then(|seq| database_files.remove(&seq)).unwrap_or_default();
-            targets.push(Target { seq: seq_to_follow_from(&target), entry: target.entry, unchanged_database_files });
-        }
-        let roots = self.tree.roots();
-        // The state still has the skills of a root that is no longer tracked.
-        let is_skill = |place: &Place| roots.contains(&place.root) && scanned.has_skill(place);
-        let followed = follow(&targets, lineage, &is_skill, &undo.options, on_obstacle)?;
-        if let Some(reversal) = followed.reversals.iter().find(|reversal| !roots.contains(&reversal.root)) {
-            return Err(super::targets::untracked(&reversal.id, &reversal.root));
-        }
-        targets.retain(|target| target.seq.is_none_or(|seq| !followed.left_out.contains(&seq)));
-        request.targets = targets.into_iter().map(|target| target.entry).collect();
-        if let Some(newest) = request.targets.first() {
-            request.subject = (newest.root.clone(), newest.skill.clone());
-        }
-        request.reversals = followed.reversals;
-        request.moves = followed.moves;
-        request.omissions.extend(followed.omissions);
-        Ok(())
-    }
+/// Contents that a change brings, and that the blob store may not have yet.
+#[derive(Default)]
+pub(super) struct NewContents {
+    pub(super) given: BTreeMap<Digest, Bytes>,
+    /// A store, and the contents to take from it.
+    pub(super) source: Option<Arc<dyn BlobStore>>,
+    pub(super) in_source: BTreeSet<Digest>,
+    /// Blobs that were put earlier, with no guard against the collector since.
+    pub(super) put_earlier: Vec<Digest>,
 }
 
-/// The `seq` from which the target's skill is followed, or `None` if it is undone at the paths that it names.
-fn seq_to_follow_from(target: &NumberedEntry) -> Option<u64> {
-    let entry = &target.entry;
-    let is_followed = if matches!(PlaceChange::of(entry), PlaceChange::Stays(_)) {
-        entry.has_items()
-    } else {
-        // Another writer's rows are no part of the state, so one that adds or removes a skill says nothing of where
-        // that is. And whoever asks for a replaced skill wants it at its place, whatever became of its successor.
-        !entry.imported && entry.meaning() != Meaning::Replaced
-    };
-    if is_followed { target.seq } else { None }
-}
-
-fn is_in_force(hold: &Entry, scanned: &ScannedRoots) -> bool {
-    hold.refs.iter().all(|(name, value)| scanned.state.get_ref(name) == value.as_ref())
+impl NewContents {
+    pub(super) fn source_of(&self, digest: &Digest) -> Option<&dyn BlobStore> {
+        if self.in_source.contains(digest) { self.source.as_deref() } else { None }
+    }
 }

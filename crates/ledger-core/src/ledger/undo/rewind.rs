@@ -2,30 +2,14 @@
 
 mod one_skill;
 
-use super::Undo;
+use super::goal::{Rewind, Undo};
 use super::holds::has_any_hold;
 use super::request::Request;
 use super::scanned_roots::ScannedRoots;
 use crate::identity::{Lineage, Moves, Place, Settled, SkillId, Whereabouts};
 use crate::plan::restore::change_since;
 use crate::plan::reversal::{Options, Reversal};
-use crate::{Error, Ledger, Omission, OmissionReason, RelPath, Result, Roots, Tree, action};
-
-#[derive(Clone, Debug)]
-pub(super) struct Rewind {
-    /// The roots as they are to be again.
-    pub(super) then: Roots,
-    /// The name of the one skill to take back, or `None` for everything.
-    pub(super) skill: Option<String>,
-    /// The last entry that `then` includes, if it is a state of this ledger's.
-    pub(super) seq: Option<u64>,
-}
-
-impl Rewind {
-    fn has_skill(&self, place: &Place) -> bool {
-        self.then.get(&place.root).is_some_and(|tree| tree.could_be_skill(&place.path))
-    }
-}
+use crate::{Error, Ledger, Omission, OmissionReason, RelPath, Result, Tree, action};
 
 /// Where one skill was and is. It may not have existed yet, or be gone.
 #[derive(Clone, PartialEq, Eq)]
