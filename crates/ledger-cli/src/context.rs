@@ -99,19 +99,12 @@ impl Context {
         if failures.is_empty() { Ok(()) } else { Err(Failure::AlreadyShown) }
     }
 
-    /// Ends a check that has printed what it found, with the next step.
-    pub(crate) fn found_something(&mut self, hint: &str) -> Outcome {
-        self.out.flush();
-        self.notices.hint(hint);
-        Err(Failure::AlreadyShown)
-    }
-
     /// Ends a check that has printed what it found. Of its `failure`, only the next step is still to be said.
     pub(crate) fn end_check(&mut self, failure: Option<Error>) -> Outcome {
-        match failure {
-            Some(error) => self.found_something(error.hint().unwrap_or_default()),
-            None => Ok(()),
-        }
+        let Some(error) = failure else { return Ok(()) };
+        self.out.flush();
+        self.notices.hint(error.hint().unwrap_or_default());
+        Err(Failure::AlreadyShown)
     }
 
     pub(crate) fn finish(mut self, outcome: Outcome) -> ExitCode {

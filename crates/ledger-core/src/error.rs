@@ -7,7 +7,8 @@ use crate::{Digest, Plan};
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// A failure. Its text is complete, so walk its sources only to learn the type of a cause.
+/// A failure. Its text is complete, so walk its sources only to learn the type of a cause. The source of
+/// `SafetyCapture`, `Reversed` and `Unfinished` is a `Box<Error>`.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message documents it and its fields")]

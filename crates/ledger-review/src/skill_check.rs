@@ -51,7 +51,7 @@ impl Check {
             check.inputs = paths.map(String::from).collect();
         }
         let prepared = check.prepare(Some(check.default_contract(standing)))?;
-        if !has_skill_at_hand(&prepared, &files, &standing.folder) {
+        if !run_has_all_files_of_skill(&prepared, &files, &standing.folder) {
             return Err(Error::Invalid(format!(
                 "neither that root nor the inputs hold the files of {}, so a run would say nothing of it",
                 standing.name()
@@ -169,7 +169,7 @@ async fn copy_skill(trust: &Trust<'_>, standing: &Standing, files: &Tree, scratc
 }
 
 /// Whether the run would have all of the skill's `files`: among its inputs, at the top of its root, or in `skill_folder` there.
-fn has_skill_at_hand(prepared: &Prepared, files: &Tree, skill_folder: &RelPath) -> bool {
+fn run_has_all_files_of_skill(prepared: &Prepared, files: &Tree, skill_folder: &RelPath) -> bool {
     let are_inputs = digests_of(files).all(|(_, digest)| prepared.inputs.iter().any(|input| input.digest == digest));
     let are_in = |folder: &RelPath| {
         digests_of(files).all(|(path, digest)| {

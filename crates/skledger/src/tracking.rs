@@ -32,8 +32,8 @@ impl Skledger {
 /// The agent's name if `folder` is among those `known` to be an agent's, and else the folder's own.
 pub(crate) fn name_for_root(folder: &Path, known: &[SkillFolder]) -> String {
     let real = folder.canonicalize().unwrap_or_else(|_| folder.into());
-    match known.iter().find(|agents| agents.path == real) {
-        Some(agents) => agents.name.clone(),
+    match known.iter().find(|candidate| candidate.path == real) {
+        Some(folder_of_agent) => folder_of_agent.name.clone(),
         None => real.file_name().unwrap_or_default().to_string_lossy().into(),
     }
 }

@@ -8,7 +8,7 @@ use super::{approve, entry, fleet, skill, timeline, undo};
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Method {
     Get,
-    /// Only this makes a change.
+    /// Only this starts a change. Any request may finish one that a crash interrupted.
     Post,
 }
 

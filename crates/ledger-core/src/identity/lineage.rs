@@ -39,8 +39,8 @@ struct Returning {
 pub(crate) struct Lineage {
     /// Each skill's stages, oldest first. Every skill has at least one.
     skills: Vec<Vec<Stage>>,
-    /// Who came to each place and when, oldest first. A skill holds a place until the next one comes.
-    holders: BTreeMap<Place, Vec<(u64, SkillId)>>,
+    /// Who came to each place and when, oldest first.
+    skills_by_place: BTreeMap<Place, Vec<(u64, SkillId)>>,
     /// Who last left each `root:path`.
     last_to_leave: BTreeMap<String, SkillId>,
     /// Who left by each entry, by the entry's id.
@@ -88,18 +88,18 @@ impl Lineage {
     }
 
     /// The skill that had last come to `place` by the entry `seq`, even if it had left again. After `rm -r a`
-    /// the deleted skill is still the holder of `a`, and `a` has no [`occupant`](Self::occupant).
-    pub(crate) fn holder(&self, place: &Place, seq: u64) -> Option<SkillId> {
-        let holders = self.holders.get(place)?;
-        let count = holders.partition_point(|(since, _)| *since <= seq);
-        Some(holders[..count].last()?.1)
+    /// the deleted skill is still the last to have come to `a`, and `a` has no [`occupant`](Self::occupant).
+    pub(crate) fn last_to_come_by(&self, place: &Place, seq: u64) -> Option<SkillId> {
+        let skills = self.skills_by_place.get(place)?;
+        let count = skills.partition_point(|(since, _)| *since <= seq);
+        Some(skills[..count].last()?.1)
     }
 
     /// The skill that was at `place` just after the entry `seq`.
     pub(crate) fn occupant(&self, place: &Place, seq: u64) -> Option<SkillId> {
-        let holder = self.holder(place, seq)?;
-        let stage = self.stage(holder, seq)?;
-        if stage.is_present && stage.place == *place { Some(holder) } else { None }
+        let skill = self.last_to_come_by(place, seq)?;
+        let stage = self.stage(skill, seq)?;
+        if stage.is_present && stage.place == *place { Some(skill) } else { None }
     }
 
     /// The skill that is at `place` after all the entries that were read.
@@ -108,34 +108,34 @@ impl Lineage {
     }
 
     /// The skill that came to `place` last, even if it has left again.
-    pub(crate) fn last_holder(&self, place: &Place) -> Option<SkillId> {
-        self.holder(place, AFTER_EVERY_ENTRY)
+    pub(crate) fn last_to_come(&self, place: &Place) -> Option<SkillId> {
+        self.last_to_come_by(place, AFTER_EVERY_ENTRY)
     }
 
     /// Every skill that was ever at `place`, oldest first.
-    pub(crate) fn all_holders(&self, place: &Place) -> impl Iterator<Item = SkillId> {
-        self.holders.get(place).into_iter().flatten().map(|(_, skill)| *skill)
+    pub(crate) fn all_that_came(&self, place: &Place) -> impl Iterator<Item = SkillId> {
+        self.skills_by_place.get(place).into_iter().flatten().map(|(_, skill)| *skill)
     }
 
     /// The entry by which another skill came to `place` after `skill` was last there.
     pub(crate) fn succeeded_at(&self, skill: SkillId, place: &Place) -> Option<u64> {
-        let holders = self.holders.get(place)?;
-        let own = holders.iter().rposition(|(_, holder)| *holder == skill)?;
-        holders.get(own + 1).map(|(since, _)| *since)
+        let skills = self.skills_by_place.get(place)?;
+        let own = skills.iter().rposition(|(_, other)| *other == skill)?;
+        skills.get(own + 1).map(|(since, _)| *since)
     }
 
     pub(crate) fn places(&self) -> impl Iterator<Item = &Place> {
-        self.holders.keys()
+        self.skills_by_place.keys()
     }
 
     /// Whether any entry named `place`. One that none did has kept its skill throughout.
     pub(crate) fn knows(&self, place: &Place) -> bool {
-        self.holders.contains_key(place)
+        self.skills_by_place.contains_key(place)
     }
 
     /// The skill that the entry `seq` is about.
     pub(crate) fn skill_of_entry(&self, place_change: &PlaceChange, seq: u64) -> Option<SkillId> {
-        self.holder(place_change.places().last()?, seq)
+        self.last_to_come_by(place_change.places().last()?, seq)
     }
 
     pub(crate) fn skills(&self) -> impl Iterator<Item = SkillId> + use<> {
@@ -184,7 +184,7 @@ impl Lineage {
                 self.known_from_a_row.insert(skill);
             }
             PlaceChange::Stays(place) => {
-                let skill = self.holder(&place, seq).unwrap_or_else(|| self.add_skill_there_all_along(&place));
+                let skill = self.last_to_come_by(&place, seq).unwrap_or_else(|| self.add_skill_there_all_along(&place));
                 if entry.is_unsure() {
                     self.rewrites.entry(skill).or_default().insert(entry.id.to_string(), seq);
                 }
@@ -267,7 +267,7 @@ impl Lineage {
     fn guess_who_returns(&self, arrival: &Entry, place: &Place) -> Option<Returning> {
         const MAX_CANDIDATES: usize = 8;
         let mut gone = Vec::new();
-        for (_, skill) in self.holders.get(place)?.iter().rev().take(MAX_CANDIDATES) {
+        for (_, skill) in self.skills_by_place.get(place)?.iter().rev().take(MAX_CANDIDATES) {
             let stage = self.now(*skill);
             if let Some(departure) = &stage.departure
                 && stage.place == *place
@@ -315,7 +315,7 @@ impl Lineage {
     fn add_skill_there_all_along(&mut self, place: &Place) -> SkillId {
         let stage = Stage { since: 0, place: place.clone(), is_present: true, departure: None, is_unsure: false };
         let skill = self.add_skill(vec![stage]);
-        self.holders.entry(place.clone()).or_default().insert(0, (0, skill));
+        self.skills_by_place.entry(place.clone()).or_default().insert(0, (0, skill));
         skill
     }
 
@@ -325,7 +325,7 @@ impl Lineage {
             let gone = Stage { since: seq, place: place.clone(), is_present: false, departure: None, is_unsure: true };
             self.skills[other.0].push(gone);
         }
-        self.holders.entry(place.clone()).or_default().push((seq, skill));
+        self.skills_by_place.entry(place.clone()).or_default().push((seq, skill));
         self.skills[skill.0].push(Stage { since: seq, place, is_present: true, departure: None, is_unsure });
     }
 }

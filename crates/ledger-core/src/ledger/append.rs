@@ -81,7 +81,7 @@ impl Ledger {
         Err(Error::Changed("the log".into()))
     }
 
-    /// If the log has lost its last line, the append will overwrite the cache's only sign of that.
+    /// Saves a note if the log has lost its last line, since this append overwrites the only other sign of that.
     async fn note_lost_end_before_appending(&self, loaded: &LoadedState, entries: &[Entry]) -> Result<()> {
         let Some(lost) = self.detect_lost_end(self.last_appended(), &loaded.state).await? else { return Ok(()) };
         // A line that another writer has appended since `loaded` only looks lost.

@@ -27,7 +27,7 @@ impl Ledger {
     }
 
     /// Scans every root. One that cannot be read is left out, with a warning.
-    pub(super) async fn scan_all_roots(&self, state: &State) -> RootsOnDisk {
+    pub(super) async fn scan_readable_roots(&self, state: &State) -> RootsOnDisk {
         let mut disks = RootsOnDisk::new();
         for root in self.tree.roots() {
             match self.scan_root(state, &root).await {

@@ -14,7 +14,7 @@ use crate::backend::{Access, BlobStore, BlobStoreExt, Scope};
 use crate::memory::MemoryBlobs;
 use crate::plan::disk::RootOnDisk;
 use crate::plan::edit::{EditedRoot, SkillEdit, edited};
-use crate::plan::settle::wholly_undone;
+use crate::plan::interrupted::wholly_undone;
 use crate::skill::{MANIFEST, is_archived};
 use crate::{Change, Digest, Entry, Error, Event, Manifest, Node, Origin, RelPath, Result, Roots, Skill, State};
 
@@ -99,7 +99,7 @@ impl Ledger {
     }
 
     async fn plan_edit(&self, state: &State, name: &str, edit: &SkillEdit, origin: &Origin) -> Result<PlannedEdit> {
-        let mut disks = self.scan_all_roots(state).await;
+        let mut disks = self.scan_readable_roots(state).await;
         let roots: Roots = disks.iter().map(|(root, disk)| (root.clone(), disk.tree.clone())).collect();
         let (archived, live): (Vec<_>, Vec<_>) = Skill::all_in(&roots).partition(|skill| is_archived(&skill.path));
         let skill = match edit {
@@ -190,7 +190,7 @@ impl Ledger {
             }
             let mut intent = Intent::new(edit.action(), &planned.origin);
             intent.add_changes(root, &planned.disk.tree, planned.changes.clone());
-            recorded_first.entries.extend(self.carry_out(loaded, intent).await?);
+            recorded_first.entries.extend(self.apply_journaled(loaded, intent).await?);
         }
         Ok(recorded_first.entries)
     }

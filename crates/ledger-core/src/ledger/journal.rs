@@ -24,12 +24,12 @@ use super::load::LoadedState;
 use crate::backend::Lookup;
 use crate::difference::Difference;
 use crate::identity::Matcher;
-use crate::plan::settle::wholly_undone;
+use crate::plan::interrupted::wholly_undone;
 use crate::{Entry, Error, Result, Roots, State};
 
 impl Ledger {
     /// Changes roots that are as `loaded` has them, wholly or not at all. Returns the entries that record it.
-    pub(super) async fn carry_out(&self, loaded: &mut LoadedState, mut intent: Intent) -> Result<Vec<Entry>> {
+    pub(super) async fn apply_journaled(&self, loaded: &mut LoadedState, mut intent: Intent) -> Result<Vec<Entry>> {
         intent.seq = loaded.state.seq;
         intent.batch = self.new_id();
         let changes = intent.changes()?;
@@ -55,8 +55,8 @@ impl Ledger {
         }
     }
 
-    /// The entries that will record `changes`. It also completes which skill is which in `intent`, so that a
-    /// recovery would write the same entries.
+    /// The entries that will record `changes`. It also stores in `intent` which skill is which, so that a
+    /// recovery describes the same moves.
     async fn entries_to_come(&self, state: &State, intent: &mut Intent, changes: &RootChanges) -> Result<Vec<Entry>> {
         let mut roots_afterwards = Roots::new();
         for (root, changes) in changes {

@@ -14,21 +14,24 @@ const STATE_KEY: &str = "state";
 /// Reading this much of the log costs less than writing the cache.
 const MAX_UNCACHED_BYTES: usize = 16 << 10;
 
-/// As a count of uncached bytes: the cache is to be written at the next chance.
-const CACHE_IS_DUE: usize = usize::MAX;
-
 /// The state, with the head that an append must expect.
 pub(super) struct LoadedState {
     pub(super) state: State,
     pub(super) head: Position,
     /// How much of the log a reader has to fold on top of the cached state.
     uncached_bytes: usize,
+    /// Set when the cache is to be written at the next chance, however little it lacks.
+    must_be_cached: bool,
 }
 
 impl LoadedState {
+    fn is_cache_due(&self) -> bool {
+        self.must_be_cached || self.uncached_bytes > MAX_UNCACHED_BYTES
+    }
+
     pub(super) fn replace(&mut self, state: State) {
         self.state = state;
-        self.uncached_bytes = CACHE_IS_DUE;
+        self.must_be_cached = true;
     }
 
     /// Takes in an entry that was just appended as `line`.
@@ -37,7 +40,7 @@ impl LoadedState {
         self.uncached_bytes = self.uncached_bytes.saturating_add(line.len());
         // Should the log lose this entry, a scan finds an edit again, but no deleted skill and no ref.
         if !entry.refs.is_empty() || entry.moves_a_skill() {
-            self.uncached_bytes = CACHE_IS_DUE;
+            self.must_be_cached = true;
         }
     }
 }
@@ -69,26 +72,26 @@ impl Ledger {
             && self.log_holds_last_line_of(&decoded).await?
         {
             debug!(seq = decoded.state.seq, "loaded the state from memory");
-            return Ok(LoadedState { state: decoded.state, head, uncached_bytes: decoded.uncached_bytes });
+            let Decoded { state, uncached_bytes, .. } = decoded;
+            return Ok(LoadedState { state, head, uncached_bytes, must_be_cached: false });
         }
         let cached = self.cache.as_ref().and_then(|cache| State::from_cache(cache.get(STATE_KEY)?));
-        let (state, last_line, uncached_bytes) = match self.catch_up(cached).await? {
+        let (mut loaded, last_line) = match self.catch_up(cached).await? {
             CatchUp::Done { state, last_line, bytes_read } => {
                 debug!(seq = state.seq, bytes_read, "loaded the state from the cache and the end of the log");
-                (state, Some(last_line), bytes_read)
+                (LoadedState { state, head, uncached_bytes: bytes_read, must_be_cached: false }, Some(last_line))
             }
             CatchUp::Failed(cached) => {
                 let (state, last_line) = self.read_whole_log(cached).await?;
                 debug!(seq = state.seq, "loaded the state from the whole log");
-                (state, last_line, CACHE_IS_DUE)
+                (LoadedState { state, head, uncached_bytes: 0, must_be_cached: true }, last_line)
             }
         };
-        let mut loaded = LoadedState { state, head, uncached_bytes };
         // A ledger without a cache reads the whole log each time, and so notices any damage to it.
         if let Some(last_line) = last_line
             && self.cache.is_some()
         {
-            if uncached_bytes > MAX_UNCACHED_BYTES {
+            if loaded.is_cache_due() {
                 self.save_cache(&mut loaded, last_line);
             }
             let state = loaded.state.clone();
@@ -155,7 +158,7 @@ impl Ledger {
     /// After an append. Nothing is saved if another writer's line has become the last meanwhile.
     pub(super) async fn save_cache_if_due(&self, loaded: &mut LoadedState) {
         if self.cache.is_some()
-            && loaded.uncached_bytes > MAX_UNCACHED_BYTES
+            && loaded.is_cache_due()
             && let Ok(Some(last_line)) = self.log.newest_first(Lookup::All).try_next().await
             && Some(Digest::of(&last_line.bytes)) == loaded.state.hash
         {
@@ -169,6 +172,7 @@ impl Ledger {
         {
             cache.put(STATE_KEY, &bytes);
             loaded.uncached_bytes = 0;
+            loaded.must_be_cached = false;
         }
     }
 }

@@ -20,7 +20,7 @@ impl Ledger {
         let (loaded, locks, outcome) = self.lock_and_settle_journal(access).await?;
         match outcome {
             JournalOutcome::Settled => Ok((loaded, locks)),
-            JournalOutcome::HalfRecovered => Err(Error::Invalid(
+            JournalOutcome::HalfRebuilt => Err(Error::Invalid(
                 "a recovery into this store was interrupted before all of its history was here; run it again".into(),
             )),
         }

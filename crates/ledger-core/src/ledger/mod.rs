@@ -56,7 +56,7 @@ type LikelyWriter = Arc<dyn Fn() -> Origin + Send + Sync>;
 
 /// The history of some roots, and the means to take any of it back.
 ///
-/// It holds no state of its own: clones, and other processes, may use the same backends at once.
+/// Clones, and other processes, may use the same backends at once. It remembers only the state that it decoded last.
 #[derive(Clone)]
 pub struct Ledger {
     blobs: Arc<dyn BlobStore>,

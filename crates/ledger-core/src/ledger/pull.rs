@@ -112,7 +112,7 @@ impl Ledger {
         }
         let wanted: Vec<_> = source.survey().await?.uses.into_keys().collect();
         self.fetch(&*source.blobs, wanted).await?;
-        self.write_recovery_journal(source.state().await?.seq).await?;
+        self.write_rebuild_journal(source.state().await?.seq).await?;
         self.pull_log(source, Position::default()).await?;
         let absent = self.write_missing_files(&self.state().await?).await?;
         self.cancel_journal().await?;

@@ -115,7 +115,7 @@ impl Ledger {
 
     /// The roots as they are now, recorded or not. One that cannot be read is left out, with a warning.
     pub async fn current_roots(&self) -> Result<Roots> {
-        let disks = self.scan_all_roots(&self.state().await?).await;
+        let disks = self.scan_readable_roots(&self.state().await?).await;
         Ok(disks.into_iter().map(|(root, disk)| (root, disk.tree)).collect())
     }
 
@@ -231,7 +231,8 @@ impl Ledger {
         root: &str,
         files: Vec<(RelPath, Digest)>,
     ) -> Result<()> {
-        match self.store_files(root, files, &mut state.redacted()).await?.first() {
+        let mut never_to_store = state.redacted();
+        match self.store_files(root, files, &mut never_to_store).await?.first() {
             Some(path) => Err(Error::Changed(path.to_string())),
             None => Ok(()),
         }
@@ -283,7 +284,7 @@ pub(super) fn new_files<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec
     items.filter_map(|(path, node)| Some((path, node.digest()?))).collect()
 }
 
-/// The files of `root` that `entries` bring in. Where `disk` could not see, it repeats what is stored already.
+/// The files of `root` that `entries` bring in, without those that the scan could not read. The store has those.
 pub(super) fn files_to_store(entries: &[Entry], root: &str, disk: &RootOnDisk) -> Vec<(RelPath, Digest)> {
     let mut files = new_files(entries.iter().filter(|entry| entry.root == root));
     files.retain(|(path, _)| !disk.is_unseen(path));

@@ -63,7 +63,7 @@ impl Ledger {
     /// tell, the error is [`Error::NotFound`].
     pub async fn plan_redaction(&self, secret: &Secret) -> Result<Redaction> {
         let state = self.state().await?;
-        let mut disks = self.scan_all_roots(&state).await;
+        let mut disks = self.scan_readable_roots(&state).await;
         let mut paths = BTreeMap::<Digest, BTreeSet<String>>::new();
         let note_paths = |_: Source, files: &[(RelPath, Digest)]| {
             for (path, digest) in files {

@@ -59,9 +59,9 @@ impl Ledger {
     async fn skill_filter_at(&self, candidates: Vec<Place>) -> Result<SkillFilter> {
         let lineage = self.lineage(&candidates, 0, BTreeMap::new()).await?;
         let known = candidates.iter().rfind(|place| lineage.knows(place));
-        let skill = known.and_then(|place| lineage.last_holder(place));
+        let skill = known.and_then(|place| lineage.last_to_come(place));
         if let Some(place) = known
-            && let Some(other) = lineage.all_holders(place).filter(|other| Some(*other) != skill).last()
+            && let Some(other) = lineage.all_that_came(place).filter(|other| Some(*other) != skill).last()
         {
             let now = lineage.now(other);
             let fate = match &now.departure {
@@ -82,7 +82,7 @@ impl Ledger {
     pub(super) async fn last_place_of(&self, name: &str) -> Result<Option<Place>> {
         let Some(former) = self.former_place(name).await? else { return Ok(None) };
         let lineage = self.lineage([&former], 0, BTreeMap::new()).await?;
-        Ok(lineage.last_holder(&former).map(|skill| lineage.now(skill).place.clone()))
+        Ok(lineage.last_to_come(&former).map(|skill| lineage.now(skill).place.clone()))
     }
 
     /// The newest place that `name` stands for in history.

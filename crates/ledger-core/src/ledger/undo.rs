@@ -96,7 +96,7 @@ impl Ledger {
         debug!(entries = unrecorded.len(), "recording what had changed before the undo");
         entries.extend(self.append_scanned(loaded, unrecorded).await.map_err(Error::before_any_change)?);
 
-        entries.extend(self.carry_out(loaded, intent).await?);
+        entries.extend(self.apply_journaled(loaded, intent).await?);
 
         let differences = self.compare_with_files(&plan).await;
         debug!(differences = differences.len(), "compared the files with the undo's plan");
@@ -193,7 +193,7 @@ fn into_plan_and_intent(prepared: PreparedUndo) -> (Plan, Intent) {
     for reversal in &request.reversals {
         intent.add_target(&reversal.id, &reversal.root, &reversal.skills);
     }
-    // These targets set only refs.
+    // A target that only set refs has no paths, but the new entry must still name it.
     for target in plan.targets.iter().filter(|target| !target.has_items()) {
         intent.add_target(&target.id, &target.root, target.skill_folder().as_slice());
     }
@@ -201,7 +201,7 @@ fn into_plan_and_intent(prepared: PreparedUndo) -> (Plan, Intent) {
         intent.add_changes(root, scanned.tree(root), changes.into_iter().cloned());
     }
     intent.refs.clone_from(&plan.refs);
-    intent.subject = request.subject;
+    intent.root_and_skill = request.root_and_skill;
     intent.moves = request.moves;
     (plan, intent)
 }

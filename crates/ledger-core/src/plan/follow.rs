@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::omission::{Omission, OmissionReason};
-use super::reversal::{Condition, Options, Reversal};
+use super::reversal::{Obstacle, Options, Reversal};
 use crate::action::Meaning;
 use crate::identity::{Lineage, Moves, Place, PlaceChange, SkillId, Whereabouts};
 use crate::{Conflict, Entry, Item, RelPath, Result, Tree};
@@ -200,7 +200,7 @@ impl Follower<'_> {
     }
 
     fn is_place_of_a_held_skill(&self, place: &Place, entry: &Entry) -> bool {
-        let last = self.lineage.last_holder(place);
+        let last = self.lineage.last_to_come(place);
         last.is_some_and(|skill| self.lineage.now(skill).place == *place && self.is_held(skill, entry))
     }
 
@@ -228,11 +228,11 @@ impl Follower<'_> {
             return self.take_back_edit_of_gone_skill(change);
         };
         let mut reversal = self.reversal_at(change, &place)?;
-        reversal.conditions.push(Condition::NeedsSkill(place.path, Conflict::SkillGone));
+        reversal.obstacles.push(Obstacle::NeedsSkill(place.path, Conflict::SkillGone));
         let is_rewritten =
             self.lineage.rewrites_after(change.skill, change.seq).any(|seq| !self.target_seqs.contains(&seq));
         if is_rewritten || self.lineage.has_gap_after(change.seq) {
-            reversal.conditions.push(Condition::NeedsProof);
+            reversal.obstacles.push(Obstacle::NeedsAFileOfTheChange);
         }
         self.followed.reversals.push(reversal);
         Ok(())
@@ -269,14 +269,14 @@ impl Follower<'_> {
                 return self.take_back_edit(change);
             }
         }
-        let condition = if is_place_taken {
-            Condition::Refused(Conflict::OtherSkill)
+        let obstacle = if is_place_taken {
+            Obstacle::Refused(Conflict::OtherSkill)
         } else if is_held {
-            Condition::NeedsSkill(last.place.path.clone(), Conflict::Held)
+            Obstacle::NeedsSkill(last.place.path.clone(), Conflict::Held)
         } else {
-            Condition::NeedsSkill(last.place.path.clone(), Conflict::SkillGone)
+            Obstacle::NeedsSkill(last.place.path.clone(), Conflict::SkillGone)
         };
-        reversal.conditions.push(condition);
+        reversal.obstacles.push(obstacle);
         self.followed.reversals.push(reversal);
         Ok(())
     }
@@ -287,7 +287,7 @@ impl Follower<'_> {
         if self.planned.occupant(&last.place).is_some() {
             self.report_other_skill_at(&last.place);
             // The files there are another skill's. The reversal is kept only where it will be refused, to show why.
-            if !self.options.force && !reversal.conditions.is_empty() {
+            if !self.options.force && !reversal.obstacles.is_empty() {
                 self.followed.reversals.push(reversal);
             }
             return;
@@ -329,16 +329,16 @@ impl Follower<'_> {
         }
         let mut reversal = self.reversal_at(change, change.place)?;
         if self.is_held(change.skill, change.entry) {
-            reversal.conditions.push(Condition::Refused(Conflict::Held));
+            reversal.obstacles.push(Obstacle::Refused(Conflict::Held));
         }
         if self.start.place_of(change.skill).is_none() && self.lineage.may_live_elsewhere(&change.entry.id, change.seq)
         {
-            reversal.conditions.push(Condition::Refused(Conflict::Unsure));
+            reversal.obstacles.push(Obstacle::Refused(Conflict::Unsure));
         }
         if reversal.reaches_manifest_of(&change.place.path) {
             self.bring_back(change, &mut reversal);
         } else if self.planned.occupant(change.place).is_some() {
-            reversal.conditions.push(Condition::Refused(Conflict::OtherSkill));
+            reversal.obstacles.push(Obstacle::Refused(Conflict::OtherSkill));
         }
         self.followed.reversals.push(reversal);
         Ok(())
@@ -348,7 +348,7 @@ impl Follower<'_> {
     fn bring_back(&mut self, change: &SkillChange, reversal: &mut Reversal) {
         let place = change.place;
         if let Some(other) = self.planned.occupant(place) {
-            reversal.conditions.push(Condition::Occupied(place.path.clone()));
+            reversal.obstacles.push(Obstacle::Occupied(place.path.clone()));
             if self.options.force && self.affected.contains(&other) {
                 self.displaced.insert(other, place.clone());
             }
@@ -357,7 +357,7 @@ impl Follower<'_> {
         }
         let last_taken_out = self.vacated.remove(place);
         if last_taken_out.is_some_and(|other| other != change.skill) {
-            reversal.conditions.push(Condition::Vacated(place.path.clone()));
+            reversal.obstacles.push(Obstacle::Vacated(place.path.clone()));
         }
         self.planned.set(change.skill, Some(place.clone()));
     }
@@ -377,7 +377,7 @@ impl Follower<'_> {
         };
         // A guess that is itself taken back no longer matters.
         if self.lineage.guesses_after(change.skill, change.seq).any(|guess| !self.target_seqs.contains(&guess)) {
-            reversal.conditions.push(Condition::Refused(Conflict::Unsure));
+            reversal.obstacles.push(Obstacle::Refused(Conflict::Unsure));
         }
         Ok(reversal)
     }

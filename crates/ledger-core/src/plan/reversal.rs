@@ -18,9 +18,9 @@ pub(crate) struct Options {
     pub(crate) paths: Vec<RelPath>,
 }
 
-/// What must hold for a [`Reversal`] to go ahead without force.
+/// What may stand in the way of a [`Reversal`].
 #[derive(Clone, Debug)]
-pub(crate) enum Condition {
+pub(crate) enum Obstacle {
     /// Files come back only if this skill's folder is there by then.
     NeedsSkill(RelPath, Conflict),
     /// Another skill is in this folder. Force clears it away.
@@ -29,7 +29,7 @@ pub(crate) enum Condition {
     Vacated(RelPath),
     /// The folder may hold another skill by now. Only files that are still as the change left them show that it does
     /// not.
-    NeedsProof,
+    NeedsAFileOfTheChange,
     /// Every path has this conflict.
     Refused(Conflict),
 }
@@ -37,10 +37,10 @@ pub(crate) enum Condition {
 /// One change to take back, at the paths where its files are by then.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reversal {
-    /// The entry that this takes back, or an empty id.
+    /// The entry that this takes back. It is empty for a rewind or an amendment, which take back no entry of the log.
     pub(crate) id: EntryId,
     pub(crate) root: String,
-    /// The folders of the skill, where it is when this is taken back.
+    /// The skill's folder at the time of this reversal. A move has two.
     pub(crate) skills: Vec<RelPath>,
     /// The change as it was made: taking it back leads from `after` to `before`.
     pub(crate) changes: Vec<Change>,
@@ -54,9 +54,9 @@ pub(crate) struct Reversal {
     pub(crate) implied_folders: BTreeSet<RelPath>,
     /// For a writer that keeps no modes: where else each old file may be now, with its mode.
     pub(crate) mode_sources: BTreeMap<RelPath, RelPath>,
-    pub(crate) conditions: Vec<Condition>,
+    pub(crate) obstacles: Vec<Obstacle>,
     /// Paths that are to be exactly as they were, with all below them, also where no change is listed.
-    pub(crate) exact_paths: Vec<RelPath>,
+    pub(crate) rewound_paths: Vec<RelPath>,
     /// Which of the user's paths chose something here.
     pub(crate) matched_paths: BTreeSet<RelPath>,
     /// Whether they chose a filled file.
@@ -123,11 +123,11 @@ impl Reversal {
     /// Every path that must be known as it is now.
     pub(crate) fn scope(&self) -> Vec<RelPath> {
         let mut paths = self.skills.clone();
-        paths.extend(self.exact_paths.iter().cloned());
+        paths.extend(self.rewound_paths.iter().cloned());
         paths.extend(self.implied_folders.iter().cloned());
         let own = self.changes.iter().map(|change| &change.path).chain(self.filled.iter().map(|(path, _)| path));
         for path in own {
-            if !self.skills.iter().chain(&self.exact_paths).any(|folder| path.is_within(folder)) {
+            if !self.skills.iter().chain(&self.rewound_paths).any(|folder| path.is_within(folder)) {
                 paths.extend(database_group(path));
             }
         }

@@ -10,7 +10,7 @@ use super::disk::RootOnDisk;
 use super::leftovers::{database_group, database_of, side_files_of};
 use super::merge::MergeTexts;
 use super::omission::{Omission, OmissionReason};
-use super::reversal::{Condition, Options, Reversal};
+use super::reversal::{Obstacle, Options, Reversal};
 use crate::{Change, Conflict, Decision, Error, Node, RelPath, Result, Step, Tree};
 
 /// What is to be done in one root.
@@ -85,7 +85,7 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn take_back(&mut self, reversal: &Reversal) {
-        let refusal = self.enforce_conditions(reversal);
+        let refusal = self.check_obstacles(reversal);
         for change in &reversal.changes {
             self.oldest_nodes.insert(change.path.clone(), change.before.clone());
             self.note_database(&change.path, reversal);
@@ -100,7 +100,7 @@ impl Planner<'_> {
                 Some(Refusal::Everything(why)) if is_worth_a_conflict => {
                     self.conflict_or_force(&change.path, *why, wanted)
                 }
-                Some(Refusal::Returns(skill, why)) if change.path.is_within(skill) && wanted.is_some() => {
+                Some(Refusal::PathsIn(skill, why)) if change.path.is_within(skill) && wanted.is_some() => {
                     self.conflict_or_force(&change.path, *why, wanted)
                 }
                 _ => self.take_back_path(change, wanted),
@@ -124,13 +124,13 @@ impl Planner<'_> {
         self.remove_if_empty(candidates);
     }
 
-    /// Returns the refusal for the first condition that does not hold. On the way it clears the folders that another
-    /// skill has to leave. Force overrides each condition.
-    fn enforce_conditions(&mut self, reversal: &Reversal) -> Option<Refusal> {
+    /// Returns the refusal for the first obstacle that is really in the way, and clears the folders that another skill
+    /// has to leave. With force only `NeedsSkill` still gives a refusal, and its paths are then shown as forced.
+    fn check_obstacles(&mut self, reversal: &Reversal) -> Option<Refusal> {
         let force = self.options.force;
-        for condition in &reversal.conditions {
-            match condition {
-                Condition::Occupied(folder) => {
+        for obstacle in &reversal.obstacles {
+            match obstacle {
+                Obstacle::Occupied(folder) => {
                     if !force {
                         return Some(Refusal::Everything(Conflict::OtherSkill));
                     }
@@ -139,21 +139,20 @@ impl Planner<'_> {
                         self.conflict_or_force(folder, Conflict::OtherSkill, None);
                     }
                 }
-                Condition::Vacated(folder) => self.clear_folder(folder, Conflict::AddedSince),
-                Condition::Refused(why) => {
+                Obstacle::Vacated(folder) => self.clear_folder(folder, Conflict::AddedSince),
+                Obstacle::Refused(why) => {
                     if !force {
                         return Some(Refusal::Everything(*why));
                     }
                 }
-                Condition::NeedsProof => {
-                    if !force && !self.has_proof(reversal) {
+                Obstacle::NeedsAFileOfTheChange => {
+                    if !force && !self.has_a_file_of(reversal) {
                         return Some(Refusal::Everything(Conflict::Unsure));
                     }
                 }
-                Condition::NeedsSkill(skill, why) => {
-                    // With force this refusal stands too, so that its paths are shown as forced.
+                Obstacle::NeedsSkill(skill, why) => {
                     if !skill.is_root() && self.result.get(skill).is_none() {
-                        return Some(Refusal::Returns(skill.clone(), *why));
+                        return Some(Refusal::PathsIn(skill.clone(), *why));
                     }
                 }
             }
@@ -162,7 +161,7 @@ impl Planner<'_> {
     }
 
     /// Whether a file of the change is there with one of its two contents.
-    fn has_proof(&self, reversal: &Reversal) -> bool {
+    fn has_a_file_of(&self, reversal: &Reversal) -> bool {
         reversal.changes.iter().any(|change| {
             let now = self.result.digest_at(&change.path);
             now.is_some() && (now == change.old_digest() || now == change.new_digest())
@@ -427,7 +426,7 @@ impl Planner<'_> {
     fn unseen_paths(&self, root: &str, reversals: &[&Reversal], steps: &BTreeMap<RelPath, Step>) -> Vec<Omission> {
         let mut asked: BTreeSet<_> = self.oldest_nodes.keys().filter(|path| self.disk.is_unseen(path)).collect();
         let mut omissions = Vec::new();
-        for folder in reversals.iter().flat_map(|reversal| &reversal.exact_paths) {
+        for folder in reversals.iter().flat_map(|reversal| &reversal.rewound_paths) {
             for path in self.disk.unseen_within(folder) {
                 if self.disk.tree.get(path).is_some() {
                     asked.insert(path);
@@ -459,5 +458,5 @@ fn revert_value<T: PartialEq>(before: T, after: T, now: T) -> Option<T> {
 enum Refusal {
     Everything(Conflict),
     /// Those that would come back into this skill's folder.
-    Returns(RelPath, Conflict),
+    PathsIn(RelPath, Conflict),
 }

@@ -25,13 +25,13 @@ pub(super) struct Judge<'a> {
 }
 
 /// A [`Candidate`] without its name.
-struct Decision {
+struct Judgement {
     verdict: Verdict,
     draft_name: Option<String>,
     reason: String,
 }
 
-impl Decision {
+impl Judgement {
     fn no_draft(verdict: Verdict, reason: String) -> Self {
         Self { verdict, draft_name: None, reason }
     }
@@ -44,11 +44,11 @@ impl Judge<'_> {
         let manifest = reply::parse_candidate(&text);
         let name = manifest.as_ref().ok().map(|manifest| manifest.name.clone());
         let decision = if index >= MOST_CANDIDATES {
-            Decision::no_draft(Verdict::Discarded, format!("only {MOST_CANDIDATES} candidates are taken"))
+            Judgement::no_draft(Verdict::Discarded, format!("only {MOST_CANDIDATES} candidates are taken"))
         } else {
             match manifest {
                 Ok(manifest) => self.judge_valid(text, manifest)?,
-                Err(cause) => Decision::no_draft(Verdict::Invalid, cause.to_string()),
+                Err(cause) => Judgement::no_draft(Verdict::Invalid, cause.to_string()),
             }
         };
         tracing::debug!(index, verdict = %decision.verdict, "judged a candidate");
@@ -56,9 +56,9 @@ impl Judge<'_> {
         Ok(Candidate { name, verdict: decision.verdict, draft, reason: decision.reason })
     }
 
-    fn judge_valid(&mut self, text: String, manifest: Manifest) -> Result<Decision> {
+    fn judge_valid(&mut self, text: String, manifest: Manifest) -> Result<Judgement> {
         if let Some(finding) = scan_text("", &text).first() {
-            return Ok(Decision::no_draft(Verdict::Rejected, format!("{} on line {}", finding.rule, finding.line)));
+            return Ok(Judgement::no_draft(Verdict::Rejected, format!("{} on line {}", finding.rule, finding.line)));
         }
         let descriptions: Vec<_> = self.known.iter().map(|known| known.manifest.description.as_str()).collect();
         let scores = self.similarity.scores(&manifest.description, &descriptions)?;
@@ -74,26 +74,26 @@ impl Judge<'_> {
         // What resembles a skill goes into the draft that already waits to replace it.
         let index = self.known.iter().position(|other| other.is_draft_for(&self.known[index])).unwrap_or(index);
         if score >= thresholds.discard || !self.may_merge || self.known[index].is_blocked_or_held() {
-            return Ok(Decision::no_draft(Verdict::Discarded, reason));
+            return Ok(Judgement::no_draft(Verdict::Discarded, reason));
         }
         self.merge_into(index, &text, reason)
     }
 
-    fn add(&mut self, text: String, manifest: Manifest, reason: String) -> Decision {
+    fn add(&mut self, text: String, manifest: Manifest, reason: String) -> Judgement {
         let draft_name = Some(self.free_draft_name(&manifest.name));
         self.known.push(KnownSkill { text, manifest, standing: None, draft_name: draft_name.clone() });
-        Decision { verdict: Verdict::Added, draft_name, reason }
+        Judgement { verdict: Verdict::Added, draft_name, reason }
     }
 
     /// Asks the model to merge `candidate` into the known skill at `index`.
-    fn merge_into(&mut self, index: usize, candidate: &str, reason: String) -> Result<Decision> {
+    fn merge_into(&mut self, index: usize, candidate: &str, reason: String) -> Result<Judgement> {
         let old = &self.known[index];
         let input = prompt::merge_input(&without_tokens(&old.text), candidate);
         let answer = without_tokens(&self.model.complete(prompt::MERGE, &input)?);
         let text = match reply::merged_document(&answer, &old.manifest) {
             Ok(text) => text,
             Err(cause) => {
-                return Ok(Decision::no_draft(Verdict::Invalid, format!("merged with {}: {cause}", old.full_name())));
+                return Ok(Judgement::no_draft(Verdict::Invalid, format!("merged with {}: {cause}", old.full_name())));
             }
         };
         // What the scan finds in the old skill too is not the merge's fault.
@@ -101,13 +101,13 @@ impl Judge<'_> {
         for finding in scan_text("", &text) {
             if !old_findings.iter().any(|old_finding| old_finding.excerpt == finding.excerpt) {
                 let reason = format!("merged with {}: {} on line {}", old.full_name(), finding.rule, finding.line);
-                return Ok(Decision::no_draft(Verdict::Rejected, reason));
+                return Ok(Judgement::no_draft(Verdict::Rejected, reason));
             }
         }
         let draft_name = Some(old.existing_draft_name().unwrap_or_else(|| self.free_draft_name(&old.manifest.name)));
         let manifest = Manifest::parse(text.as_bytes())?;
         self.known[index] = KnownSkill { text, manifest, standing: old.standing, draft_name: draft_name.clone() };
-        Ok(Decision { verdict: Verdict::Merged, draft_name, reason })
+        Ok(Judgement { verdict: Verdict::Merged, draft_name, reason })
     }
 
     /// `wish`, with a number if need be, so that no draft overwrites another.

@@ -29,7 +29,7 @@ skill's name and all that either can do.";
 const MESSAGE_TAG: &str = "user_message";
 /// The starts of the names of all our tags.
 const OUR_TAGS: [&str; 3] = [MESSAGE_TAG, "existing_ski", "candidate_sk"];
-/// A message may take its even share of the input, and at least one part in this many.
+/// One message may take at most the input's size divided by the number of messages, counted up to this many.
 const MOST_SHARES: usize = 4;
 
 /// `text` between tags. No text can close its tag or open another of ours.

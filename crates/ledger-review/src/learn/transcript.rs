@@ -177,5 +177,5 @@ fn session_id(row: &Value) -> Option<&str> {
     let from_codex = if row["type"] == "session_meta" { row["payload"]["id"].as_str() } else { None };
     let id = row["sessionId"].as_str().or(row["session_id"].as_str()).or(from_codex)?;
     // The id becomes part of a ref's name.
-    (1..200).contains(&id.len()).then_some(id)
+    if (1..200).contains(&id.len()) { Some(id) } else { None }
 }

@@ -11,7 +11,7 @@ use crate::tree::OWNER_BITS;
 use crate::{Change, Entry, EntryId, Error, Item, Origin, Ref, RelPath, Result, Tree};
 
 /// The action of an intent to write roots as the log has them. It appends no entry.
-const RECOVER: &str = "recover";
+const REBUILD: &str = "recover";
 
 /// Changes by the name of their root, each list in path order.
 pub(super) type RootChanges = BTreeMap<String, Vec<Change>>;
@@ -31,7 +31,8 @@ pub(in crate::ledger) struct Intent {
     roots: BTreeMap<String, Vec<[Option<Item>; 2]>>,
     pub(in crate::ledger) refs: BTreeMap<String, Option<Ref>>,
     /// The root and skill to name if only refs change.
-    pub(in crate::ledger) subject: (String, String),
+    #[serde(rename = "subject")]
+    pub(in crate::ledger) root_and_skill: (String, String),
     /// Which skill is which on the two sides.
     #[serde(default)]
     pub(in crate::ledger) moves: Moves,
@@ -55,18 +56,18 @@ impl Intent {
             targets: Vec::new(),
             roots: BTreeMap::new(),
             refs: BTreeMap::new(),
-            subject: Default::default(),
+            root_and_skill: Default::default(),
             moves: Moves::default(),
         }
     }
 
-    /// The intent to write the roots as a recovered log will have them at `seq`.
-    pub(super) fn to_recover(seq: u64, batch: String) -> Self {
-        Self { seq, batch, ..Self::new(RECOVER, &Origin::default()) }
+    /// The intent to write the roots as a copied log will have them at `seq`.
+    pub(super) fn to_rebuild(seq: u64, batch: String) -> Self {
+        Self { seq, batch, ..Self::new(REBUILD, &Origin::default()) }
     }
 
-    pub(super) fn is_to_recover(&self) -> bool {
-        self.action == RECOVER && self.roots.is_empty()
+    pub(super) fn is_a_rebuild(&self) -> bool {
+        self.action == REBUILD && self.roots.is_empty()
     }
 
     /// Reads a journal. `None` if it is damaged.
@@ -157,7 +158,7 @@ impl Intent {
 
     /// The one entry for a change that sets refs and changes no file. It does not have the refs yet.
     pub(super) fn entry_without_files(&self) -> Entry {
-        let (root, skill) = self.subject.clone();
+        let (root, skill) = self.root_and_skill.clone();
         let mut entry = Entry { root, skill, ..Entry::new(&self.action, &self.origin) };
         name_targets(&mut entry, self.targets.iter().map(|target| target.id.as_str()).collect());
         entry

@@ -1,4 +1,6 @@
 //! Deals with a journal that a crash has left: finishes its change if it can, and otherwise reverses it.
+//!
+//! A *rebuild* is another thing: [`Ledger::recover_from`] makes a lost store anew from a copy. It has a journal too.
 
 use std::collections::BTreeMap;
 
@@ -9,14 +11,14 @@ use crate::backend::Access;
 use crate::difference::Difference;
 use crate::ledger::load::LoadedState;
 use crate::ledger::record::{describe_unrecorded, new_files};
-use crate::plan::settle::{wholly_done, wholly_undone};
+use crate::plan::interrupted::{wholly_done, wholly_undone};
 use crate::{Change, Error, Event, Ledger, Node, Result, Tree, action};
 
 /// How things stand once an interrupted change has been dealt with.
 pub(in crate::ledger) enum JournalOutcome {
     Settled,
-    /// Only part of a recovered log is here, and no file. A scan would take every skill for deleted.
-    HalfRecovered,
+    /// Only part of a copied log is here, and no file. A scan would take every skill for deleted.
+    HalfRebuilt,
 }
 
 /// One root on both sides of an interrupted change. Both have what others have edited since.
@@ -40,8 +42,8 @@ impl Ledger {
 
     /// Notes that the roots are about to be written as the log will have them at `seq`. Without that, the
     /// next scan after a crash would record whatever is not written yet as deleted.
-    pub(in crate::ledger) async fn write_recovery_journal(&self, seq: u64) -> Result<()> {
-        self.write_journal(&Intent::to_recover(seq, self.new_id())).await
+    pub(in crate::ledger) async fn write_rebuild_journal(&self, seq: u64) -> Result<()> {
+        self.write_journal(&Intent::to_rebuild(seq, self.new_id())).await
     }
 
     pub(in crate::ledger) async fn settle_journal(&self, loaded: &mut LoadedState) -> Result<JournalOutcome> {
@@ -56,20 +58,20 @@ impl Ledger {
             return Ok(JournalOutcome::Settled);
         };
         debug!(batch = intent.batch, action = intent.action, "found the journal of an interrupted change");
-        if intent.is_to_recover() {
-            return self.resume_recovery(loaded, &intent).await;
+        if intent.is_a_rebuild() {
+            return self.resume_rebuild(loaded, &intent).await;
         }
         self.finish_or_reverse(loaded, &intent).await?;
         Ok(JournalOutcome::Settled)
     }
 
     /// For an interrupted [`recover_from`](Self::recover_from). No file is written before all of the log is here.
-    async fn resume_recovery(&self, loaded: &LoadedState, intent: &Intent) -> Result<JournalOutcome> {
+    async fn resume_rebuild(&self, loaded: &LoadedState, intent: &Intent) -> Result<JournalOutcome> {
         if loaded.state.seq >= intent.seq {
             self.write_missing_files(&loaded.state).await?;
             self.notify(Event::Recovered("finished an interrupted recovery".into()));
         } else if loaded.state.seq > 0 {
-            return Ok(JournalOutcome::HalfRecovered);
+            return Ok(JournalOutcome::HalfRebuilt);
         }
         self.cancel_journal().await?;
         Ok(JournalOutcome::Settled)

@@ -43,9 +43,9 @@ impl<'a> PathMatcher<'a> {
                 None => continue,
             };
             // A skill that has moved on and left its name to another is meant only by its new name.
-            let last = lineage.last_holder(place);
+            let last = lineage.last_to_come(place);
             let is_meant = |skill: &SkillId| Some(*skill) == last || lineage.now(*skill).place == *place;
-            for skill in lineage.all_holders(place).filter(is_meant) {
+            for skill in lineage.all_that_came(place).filter(is_meant) {
                 parts.entry(skill).or_default().insert(part.clone());
             }
         }

@@ -12,7 +12,7 @@ use crate::backend::BlobStore;
 use crate::identity::{Place, PlaceChange};
 use crate::plan::describe::describe;
 use crate::plan::leftovers::database_group;
-use crate::plan::reversal::{Condition, Options, Reversal};
+use crate::plan::reversal::{Obstacle, Options, Reversal};
 use crate::{Conflict, Decision, Digest, Entry, Error, Origin, Ref, RelPath, Result, State, Tree};
 
 /// A change for [`Undo::amend`](crate::Undo::amend) to make: wholly or not at all, merged with
@@ -97,8 +97,8 @@ impl Amendment {
         if let Some(summary) = &self.summary {
             request.origin = request.origin.with("summary", summary.as_str());
         }
-        request.subject = (self.root.clone(), self.skill.clone());
-        request.plain_write = Decision::Write;
+        request.root_and_skill = (self.root.clone(), self.skill.clone());
+        request.decision_for_plain_writes = Decision::Write;
         request.refs = self.changed_refs(state)?;
         if let Some((skill, files)) = &self.required {
             request.required = Some(RequiredFiles { skill: Place::new(&self.root, skill), files: files.clone() });
@@ -115,7 +115,7 @@ impl Amendment {
             let database_files = database_paths.iter().filter_map(|path| Some((path, self.to.get(path)?))).collect();
             let mut reversal = Reversal::of(&opposite, database_files, &[], options)?;
             if let PlaceChange::Stays(place) = PlaceChange::of(&opposite) {
-                reversal.conditions.push(Condition::NeedsSkill(place.path, Conflict::SkillGone));
+                reversal.obstacles.push(Obstacle::NeedsSkill(place.path, Conflict::SkillGone));
             }
             request.reversals.push(reversal);
             request.targets.push(Entry { action: String::new(), ..opposite });

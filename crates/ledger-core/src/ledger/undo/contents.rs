@@ -46,7 +46,7 @@ impl Ledger {
 
     /// Reads every blob that `steps` would write. It fails if one is lost, unless its step may be skipped.
     /// It also gives a mode to each file and folder for which history has none.
-    pub(super) async fn check_blobs(
+    pub(super) async fn read_blobs_and_fill_modes(
         &self,
         state: &State,
         steps: &mut [Step],
@@ -62,12 +62,12 @@ impl Ledger {
 
         let mut checks = Vec::new();
         for step in steps.iter_mut().filter(|step| step.decision != Decision::SkipMissing) {
-            checks.push(self.check_blob(state, step, &stored_later, options));
+            checks.push(self.read_blob_and_fill_mode(state, step, &stored_later, options));
         }
         futures::stream::iter(checks).buffered(CONCURRENCY).try_collect().await
     }
 
-    async fn check_blob(
+    async fn read_blob_and_fill_mode(
         &self,
         state: &State,
         step: &mut Step,
@@ -104,15 +104,15 @@ impl Ledger {
             _ => false,
         };
         if may_skip {
-            skip_missing(step);
+            leave_as_it_is(step);
             return Ok(());
         }
         outcome
     }
 }
 
-/// Makes `step` leave its file as it is.
-pub(super) fn skip_missing(step: &mut Step) {
+/// Turns `step` into a skip, because a content that it needs is missing.
+pub(super) fn leave_as_it_is(step: &mut Step) {
     step.decision = Decision::SkipMissing;
     step.change.after = step.change.before.clone();
 }

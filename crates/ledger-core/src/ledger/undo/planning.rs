@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::debug;
 
-use super::contents::skip_missing;
+use super::contents::leave_as_it_is;
 use super::goal::Undo;
 use super::request::Request;
 use super::scanned_roots::ScannedRoots;
 use crate::plan::disk::RootOnDisk;
 use crate::plan::leftovers::database_group;
 use crate::plan::merge::MergeTexts;
-use crate::plan::reversal::{Condition, Options, Reversal};
+use crate::plan::reversal::{Obstacle, Options, Reversal};
 use crate::plan::rollback::{self, RootPlan};
 use crate::{
     Conflict, Decision, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Plan, Result, Roots, State, Step,
@@ -39,8 +39,9 @@ impl Ledger {
         let mut texts = texts_from_backups(&request, state);
 
         let mut plan = self.plan_each_root(&request, &scanned, options, &mut texts).await?;
-        adapt_to_request(&mut plan.steps, &request);
-        self.check_blobs(state, &mut plan.steps, &request, &texts, options).await?;
+        name_plain_writes(&mut plan.steps, &request);
+        take_modes_from_backups(&mut plan.steps, &request);
+        self.read_blobs_and_fill_modes(state, &mut plan.steps, &request, &texts, options).await?;
         skip_whole_databases(&mut plan.steps);
         for step in plan.steps.iter().filter(|step| step.decision == Decision::SkipMissing) {
             plan.omissions.push(Omission::new(OmissionReason::ContentMissing, &step.root, &step.change.path));
@@ -49,7 +50,8 @@ impl Ledger {
         guard_redacted_files(state, &mut plan.steps, options);
 
         plan.omissions.extend(wanted_files_left_otherwise(&request.wanted, &plan.steps, &scanned));
-        plan.omissions.extend(self.strays(state, &request.targets, &plan.steps, &options.paths).await?);
+        plan.omissions
+            .extend(self.added_files_found_elsewhere(state, &request.targets, &plan.steps, &options.paths).await?);
         plan.omissions.append(&mut request.omissions);
         plan.omissions.sort();
         plan.omissions.dedup();
@@ -97,7 +99,7 @@ impl Ledger {
         for (root, reversals) in by_root {
             let Some(disk) = scanned.disk(root) else { continue };
             let planned = self.plan_root(root, &reversals, disk, request, options, texts).await;
-            let RootPlan { steps, omissions } = planned.map_err(|error| blame_redaction(scanned.state, error))?;
+            let RootPlan { steps, omissions } = planned.map_err(|error| as_redacted_if_it_was(scanned.state, error))?;
             plan.steps.extend(steps);
             plan.omissions.extend(omissions);
         }
@@ -143,12 +145,18 @@ fn texts_from_backups(request: &Request, state: &State) -> MergeTexts {
     texts
 }
 
-/// Calls a plain write what the request calls it, and gives a file without a mode the one from its backup.
-fn adapt_to_request(steps: &mut [Step], request: &Request) {
+/// The planner calls every plain write a restore, which for an amendment it is not.
+fn name_plain_writes(steps: &mut [Step], request: &Request) {
     for step in steps {
         if step.decision == Decision::Restore {
-            step.decision = request.plain_write;
+            step.decision = request.decision_for_plain_writes;
         }
+    }
+}
+
+/// Another writer's rows have no modes, but its backups do.
+fn take_modes_from_backups(steps: &mut [Step], request: &Request) {
+    for step in steps {
         if let Some(Node::File { mode, .. }) = &mut step.change.after
             && mode.is_none()
             && let Some(backup) = request.backups.get(&step.root)
@@ -195,7 +203,7 @@ fn skip_whole_databases(steps: &mut [Step]) {
     }
     for step in steps.iter_mut().filter(|step| !step.change.is_of_a_folder()) {
         if database_files.contains(&(step.root.clone(), step.change.path.clone())) {
-            skip_missing(step);
+            leave_as_it_is(step);
         }
     }
 }
@@ -204,8 +212,8 @@ fn skip_whole_databases(steps: &mut [Step]) {
 fn remove_files_of_other_skills(steps: &mut [Step], reversals: &[Reversal]) {
     let mut handed_over = BTreeSet::new();
     for reversal in reversals {
-        for condition in &reversal.conditions {
-            if let Condition::Occupied(folder) | Condition::Vacated(folder) = condition {
+        for obstacle in &reversal.obstacles {
+            if let Obstacle::Occupied(folder) | Obstacle::Vacated(folder) = obstacle {
                 handed_over.insert((&reversal.root, folder.clone()));
             }
         }
@@ -231,7 +239,7 @@ fn guard_redacted_files(state: &State, steps: &mut [Step], options: &Options) {
 }
 
 /// Says so if a blob is missing because it was redacted.
-fn blame_redaction(state: &State, error: Error) -> Error {
+fn as_redacted_if_it_was(state: &State, error: Error) -> Error {
     match error {
         Error::MissingBlob { digest, path } if state.is_redacted(&digest) => Error::Redacted { digest, path },
         other => other,

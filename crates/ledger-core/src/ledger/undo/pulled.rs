@@ -8,7 +8,7 @@ use super::request::Request;
 use super::scanned_roots::ScannedRoots;
 use crate::identity::{Place, PlaceChange};
 use crate::ledger::lineage::lookup_for;
-use crate::plan::reversal::Condition;
+use crate::plan::reversal::Obstacle;
 use crate::skill::manifest_of;
 use crate::{Conflict, Event, Ledger, RelPath, Result, Tree, action};
 
@@ -42,7 +42,7 @@ impl Ledger {
                 && scanned.has_skill(&place)
                 && !self.is_a_release(&place, scanned, pulled_before, release).await
             {
-                reversal.conditions.push(Condition::Refused(Conflict::OtherSkill));
+                reversal.obstacles.push(Obstacle::Refused(Conflict::OtherSkill));
             }
         }
         Ok(())

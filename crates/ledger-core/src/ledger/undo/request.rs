@@ -19,9 +19,9 @@ pub(super) struct Request {
     pub(super) action: String,
     pub(super) origin: Origin,
     /// The root and skill to name if only refs change.
-    pub(super) subject: (String, String),
+    pub(super) root_and_skill: (String, String),
     /// What a plan calls a file that is simply written.
-    pub(super) plain_write: Decision,
+    pub(super) decision_for_plain_writes: Decision,
     /// The entries that a plan shows as taken back, newest first.
     pub(super) targets: Vec<Entry>,
     /// What the planner takes back, newest first.
@@ -52,8 +52,8 @@ impl Request {
         Self {
             action: action.into(),
             origin: origin.clone(),
-            subject: Default::default(),
-            plain_write: Decision::Restore,
+            root_and_skill: Default::default(),
+            decision_for_plain_writes: Decision::Restore,
             targets: Vec::new(),
             reversals: Vec::new(),
             moves: Moves::default(),

@@ -153,7 +153,7 @@ impl Ledger {
         targets.retain(|target| target.seq.is_none_or(|seq| !followed.left_out.contains(&seq)));
         request.targets = targets.into_iter().map(|target| target.entry).collect();
         if let Some(newest) = request.targets.first() {
-            request.subject = (newest.root.clone(), newest.skill.clone());
+            request.root_and_skill = (newest.root.clone(), newest.skill.clone());
         }
         request.reversals = followed.reversals;
         request.moves = followed.moves;

@@ -138,13 +138,13 @@ impl Rewinder<'_> {
         let entry = change_since(&folder.root, &folder.path, wanted, now);
         let mut reversal = Reversal::of(&entry, wanted.within(&folder.path).collect(), aliases, self.options)?;
         if self.options.paths.is_empty() {
-            reversal.exact_paths.push(folder.path.clone());
+            reversal.rewound_paths.push(folder.path.clone());
         }
         for given in &self.options.paths {
             for path in reversal.paths_meant_by(given, aliases) {
                 let is_or_was_there = wanted.get(&path).is_some() || now.get(&path).is_some();
                 if path.is_within(&folder.path) && is_or_was_there {
-                    reversal.exact_paths.push(path);
+                    reversal.rewound_paths.push(path);
                 }
             }
         }
@@ -157,7 +157,7 @@ impl Rewinder<'_> {
 /// Where nothing differs, a mistyped path would pass for one that is as it was.
 fn refuse_unknown_paths(request: &Request, paths: &[RelPath]) -> Result<()> {
     let Some(first_path) = paths.first() else { return Ok(()) };
-    let is_any_known = request.reversals.iter().any(|reversal| !reversal.exact_paths.is_empty());
+    let is_any_known = request.reversals.iter().any(|reversal| !reversal.rewound_paths.is_empty());
     if is_any_known || request.reversals.is_empty() {
         return Ok(());
     }

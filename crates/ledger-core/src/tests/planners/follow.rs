@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::*;
 use crate::identity::{Lineage, Place};
 use crate::plan::follow::{Followed, OnObstacle, Target, follow};
-use crate::plan::reversal::{Condition, Options};
+use crate::plan::reversal::{Obstacle, Options};
 use crate::{Conflict, Omission, OmissionReason, action};
 
 /// The one entry between each two of `versions`, by `seq` from 1.
@@ -42,14 +42,14 @@ fn an_edit_of_a_skill_that_was_blocked_since_needs_that_undone_first() {
     let mut history = history(&[&[("a/SKILL.md", "old")], &[("a/SKILL.md", "new")], &[]]);
     history.get_mut(&2).unwrap().action = action::BLOCK.into();
     let followed = follow_the_first(history, &[], OnObstacle::Conflict);
-    assert!(matches!(followed.reversals[0].conditions[..], [Condition::NeedsSkill(_, Conflict::Held)]));
+    assert!(matches!(followed.reversals[0].obstacles[..], [Obstacle::NeedsSkill(_, Conflict::Held)]));
 }
 
 #[test]
 fn a_deleted_skill_whose_place_is_taken_conflicts_or_is_left_out() {
     let history = history(&[&[("a/SKILL.md", "first")], &[], &[("a/SKILL.md", "another")]]);
     let refused = follow_the_first(history.clone(), &["a"], OnObstacle::Conflict);
-    assert!(matches!(refused.reversals[0].conditions[..], [Condition::Occupied(_)]));
+    assert!(matches!(refused.reversals[0].obstacles[..], [Obstacle::Occupied(_)]));
     let left_out = follow_the_first(history, &["a"], OnObstacle::LeaveOut);
     assert!(left_out.reversals.is_empty());
     assert_eq!(left_out.omissions, [Omission::new(OmissionReason::ExistsAgain, ROOT, &path("a"))]);

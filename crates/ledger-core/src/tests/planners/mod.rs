@@ -6,8 +6,8 @@ mod deletions;
 mod describe;
 mod edit;
 mod follow;
+mod interrupted;
 mod rollback;
-mod settle;
 mod split;
 mod trimming;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Rewinder, ThenAndNow};
 use crate::identity::{Moves, Place, SkillId, Stage, Whereabouts};
 use crate::ledger::undo::request::Request;
-use crate::plan::reversal::Condition;
+use crate::plan::reversal::Obstacle;
 use crate::{Conflict, Error, Event, Omission, OmissionReason, RelPath, Result, Skill, Tree};
 
 impl Rewinder<'_> {
@@ -93,7 +93,7 @@ impl Rewinder<'_> {
         } else if was_there_then && let Some(seq) = goal.seq {
             lineage.occupant(place, seq)
         } else {
-            lineage.all_holders(place).last()
+            lineage.all_that_came(place).last()
         };
         let Some(skill) = skill else {
             let then = if was_there_then { Some(place) } else { None };
@@ -119,7 +119,7 @@ impl Rewinder<'_> {
         let conflict = self.add_reversals(request, &places)?.or(self.doubt_about_the_move(&places));
         if let Some(conflict) = conflict {
             for reversal in &mut request.reversals {
-                reversal.conditions.push(Condition::Refused(conflict));
+                reversal.obstacles.push(Obstacle::Refused(conflict));
             }
         }
 
@@ -213,7 +213,7 @@ impl Rewinder<'_> {
         let (Some(skill), Some(seq)) = (skill, self.goal.seq) else { return Moves::default() };
         // The last reversal is the one for the folder in which the skill ends up.
         let Some(last) = request.reversals.last() else { return Moves::default() };
-        let Some(folder) = last.exact_paths.first() else { return Moves::default() };
+        let Some(folder) = last.rewound_paths.first() else { return Moves::default() };
         let destination = Place::new(&last.root, folder);
 
         let start = Whereabouts::now(lineage, &|place| self.scanned.has_skill(place));

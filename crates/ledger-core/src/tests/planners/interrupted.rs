@@ -1,7 +1,7 @@
 //! Both sides of a change that a crash interrupted.
 
 use super::*;
-use crate::plan::settle::{wholly_done, wholly_undone};
+use crate::plan::interrupted::{wholly_done, wholly_undone};
 
 #[test]
 fn a_half_made_change_can_be_wholly_done_or_wholly_undone() {
