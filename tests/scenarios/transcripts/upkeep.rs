@@ -43,6 +43,23 @@ fn learn() {
 }
 
 #[test]
+fn repairing_and_accepting_a_loss() {
+    let t = Transcript::tracking(&["foo"]);
+    for body in ["One.", "Two."] {
+        t.rewrite("foo", body);
+        t.world.record();
+    }
+    t.world.shell(&format!("sed -i 2d {}", t.world.log_files()[0].display())).exits(0);
+    t.run(&[
+        "skledger verify",
+        "skledger verify --repair",
+        "skledger verify --accept $(skledger gc --dry-run --json 2> /dev/null | jq -r '.unaccepted[0].name') -y",
+        "skledger verify",
+    ]);
+    assert_snapshot!(t.finish());
+}
+
+#[test]
 fn verify_redact_and_gc() {
     let t = Transcript::tracking(&["foo"]);
     t.world.write("foo/notes.md", format!("The key is ghp_{}.\n", "x".repeat(36)));
