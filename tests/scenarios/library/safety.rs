@@ -95,13 +95,13 @@ fn a_plan_that_has_gone_stale_changes_nothing() {
         ledger.set_remote(bucket(&world)).await.unwrap();
         ledger.sync().await.unwrap();
         let offload = ledger.plan_offload().await.unwrap();
-        world.rename("../bucket/blobs", "../lost");
+        world.shell("cp -a bucket sound; find bucket/blobs -type f -exec truncate -s 1 {} +").exits(0);
         assert_eq!(offload.carry_out().await.unwrap_err().kind(), ErrorKind::StalePlan);
-        world.rename("../lost", "../bucket/blobs");
+        world.shell("rm -r bucket; mv sound bucket").exits(0);
 
         let offload = ledger.plan_offload().await.unwrap();
         ledger.unset_remote().await.unwrap();
-        assert_eq!(offload.carry_out().await.unwrap_err().kind(), ErrorKind::StalePlan);
+        assert_eq!(offload.carry_out().await.unwrap_err().kind(), ErrorKind::NoRemote);
         assert!(world.blob(manifest("foo")).exists());
     });
 }

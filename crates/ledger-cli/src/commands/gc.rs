@@ -53,14 +53,18 @@ impl Gc {
     }
 
     async fn offload(&self, context: &mut Context) -> Outcome {
-        let plan = context.skledger.plan_offload().await?;
-        let mut report = plan.report.clone();
-        if !self.dry_run {
-            if report.blobs > 0 {
-                context.confirm(&format!("Keep {} only in the bucket?", blobs(report.blobs, report.bytes_freed)))?;
+        let report = if self.dry_run {
+            context.skledger.plan_offload().await?.report
+        } else if context.yes {
+            context.skledger.offload().await?
+        } else {
+            let plan = context.skledger.plan_offload().await?;
+            if plan.report.blobs > 0 {
+                let amount = blobs(plan.report.blobs, plan.report.bytes_freed);
+                context.confirm(&format!("Keep {amount} only in the bucket?"))?;
             }
-            report = plan.carry_out().await?;
-        }
+            plan.carry_out().await?
+        };
         let verb = if self.dry_run { "This would offload" } else { "Offloaded" };
         let amount = blobs(report.blobs, report.bytes_freed);
         context.out.line(format!("{verb} {amount}. They are fetched from the bucket when needed."));

@@ -1,11 +1,9 @@
 //! `gc`, of the store and of the bucket.
 
-use ledger_core::backend::{BlobInfo, BlobStore};
 use ledger_core::{Entry, Error as CoreError, Fault, GcPlan, Loss};
 use ledger_objstore::BucketGc;
 use serde::Serialize;
 
-use crate::bucket::sync_state;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -43,62 +41,6 @@ pub struct GcReport {
     /// Set if a fault keeps blobs from being deleted.
     #[serde(skip)]
     pub failure: Option<Error>,
-}
-
-/// Local blobs that the bucket holds too.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct OffloadReport {
-    /// Whether this is only a plan.
-    pub dry_run: bool,
-    /// How many.
-    pub blobs: usize,
-    /// Their size together.
-    pub bytes_freed: u64,
-}
-
-/// Blobs that can be dropped here, since each has been read back from the bucket.
-#[derive(Debug, Serialize)]
-#[serde(transparent)]
-#[must_use]
-pub struct OffloadPlan {
-    /// What would be freed.
-    pub report: OffloadReport,
-    #[serde(skip)]
-    blobs: Vec<BlobInfo>,
-    /// The last entry that the bucket has.
-    #[serde(skip)]
-    synced: u64,
-    /// Which bucket that is.
-    #[serde(skip)]
-    url: Option<String>,
-    #[serde(skip)]
-    skledger: Skledger,
-}
-
-impl OffloadPlan {
-    /// Drops the blobs. They are fetched back when they are needed.
-    pub async fn carry_out(self) -> Result<OffloadReport> {
-        let Self { blobs, synced, url, skledger, .. } = self;
-        let work = |this: Skledger| async move {
-            if blobs.is_empty() {
-                return Ok(offload_report(&[], false));
-            }
-            let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
-            // Nothing would look for these blobs in a bucket that is no longer the remote.
-            if store.config().text("remote.url") != url {
-                let problem = "the remote changed after the plan was made, so nothing was offloaded";
-                return Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"));
-            }
-            let digests: Vec<_> = blobs.iter().map(|blob| blob.digest).collect();
-            if !this.bucket(&store)?.blobs().missing(&digests).await?.is_empty() {
-                let problem = "the bucket has lost blobs since the plan was made, so nothing was offloaded";
-                return Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"));
-            }
-            Ok(offload_report(&ledger.offload(blobs, synced).await?, false))
-        };
-        skledger.run("offload", work).await
-    }
 }
 
 /// How to collect the bucket.
@@ -140,16 +82,6 @@ impl Skledger {
         self.run_with_warnings("gc", work, |report| &mut report.warnings).await
     }
 
-    /// Which local blobs of synced entries could be kept in the bucket alone.
-    pub async fn plan_offload(&self) -> Result<OffloadPlan> {
-        self.run("plan_offload", plan_offload).await
-    }
-
-    /// Plans an offload and carries it out.
-    pub async fn offload(&self) -> Result<OffloadReport> {
-        self.plan_offload().await?.carry_out().await
-    }
-
     /// What [`gc_bucket`](Self::gc_bucket) would do now, without a trim. No blob is touched.
     pub async fn plan_gc_bucket(&self) -> Result<BucketGc> {
         self.run("plan_gc_bucket", |this| async move {
@@ -187,27 +119,6 @@ fn gc_report(this: &Skledger, plan: GcPlan) -> GcReport {
         last_dropped: plan.last_dropped,
         failure,
     }
-}
-
-async fn plan_offload(this: Skledger) -> Result<OffloadPlan> {
-    let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
-    let bucket = this.bucket(&store)?;
-    let state = sync_state(&store);
-    if !bucket.holds_synced(&state).await? {
-        return Err(Error::new(
-            ErrorKind::Damaged,
-            "the bucket has lost entries of this host, so nothing was offloaded",
-        )
-        .with_hint("`skledger verify --remote --repair` uploads them again"));
-    }
-    let synced = state.mark.seq;
-    let blobs = ledger.plan_offload(&bucket.blobs(), synced).await?;
-    let url = store.config().text("remote.url");
-    Ok(OffloadPlan { report: offload_report(&blobs, true), blobs, synced, url, skledger: this })
-}
-
-fn offload_report(blobs: &[BlobInfo], dry_run: bool) -> OffloadReport {
-    OffloadReport { dry_run, blobs: blobs.len(), bytes_freed: blobs.iter().map(|blob| blob.size).sum() }
 }
 
 async fn gc_bucket(this: Skledger, request: BucketGcRequest) -> Result<BucketGcReport> {
