@@ -66,11 +66,24 @@ fn compile_rule(pattern: &str) -> Regex {
 
 /// Scans a file of any kind. In an image or a program, only credentials are looked for.
 pub(crate) fn scan_file(file: &str, content: &[u8]) -> Vec<Finding> {
+    let (text, encoding, _is_malformed) = UTF_8.decode(content);
+    let mut findings = scan_decoded(file, content, text.into_owned());
+    // An agent ignores the mark of UTF-16, so two bytes before a plain text must not hide it.
+    if encoding != UTF_8 {
+        let after_mark = String::from_utf8_lossy(&content[2..]);
+        if !looks_binary(&after_mark) {
+            findings.extend(scan_decoded(file, content, after_mark.into_owned()));
+        }
+    }
+    findings.sort();
+    findings
+}
+
+/// `text` is one way to read `content`.
+fn scan_decoded(file: &str, content: &[u8], mut text: String) -> Vec<Finding> {
     // Agents read these whatever is in them.
     let is_read_as_text = file.ends_with(".md") || content.starts_with(b"#!");
     let mut findings = Vec::new();
-    let (decoded, _encoding, _is_malformed) = UTF_8.decode(content);
-    let mut text = decoded.into_owned();
     if let Some(readable) = text_among_zero_bytes(&text) {
         text = readable;
         if is_read_as_text {
@@ -86,7 +99,6 @@ pub(crate) fn scan_file(file: &str, content: &[u8]) -> Vec<Finding> {
         let finding = Finding::new(file, line, "token", &format!("seems to be {kind}"));
         findings.push(Finding { blob: Some(Digest::of(content)), ..finding });
     }
-    findings.sort();
     findings
 }
 
