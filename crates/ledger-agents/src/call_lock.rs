@@ -1,9 +1,9 @@
 //! The lock that shows a call of this process to be open.
 //!
-//! A process id cannot show that. A server outlives its calls, and a restarted container has the same id again.
+//! A process id cannot show that. A server outlives its calls, and each container has ids of its own.
 
 use std::fmt;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -46,11 +46,17 @@ fn path(store: &Path, id: u64) -> PathBuf {
     store.join("locks").join(format!("{}.lock", name(id)))
 }
 
-/// Whether nobody holds the lock any more. False if that cannot be told.
-pub(crate) fn is_released(store: &Path, id: u64) -> bool {
-    match File::open(path(store, id)) {
-        Ok(file) => file.try_lock_shared().is_ok(),
-        Err(cause) => cause.kind() == io::ErrorKind::NotFound,
+/// Whether some process holds the lock, or `None` if that cannot be told.
+pub(crate) fn is_held(store: &Path, id: u64) -> Option<bool> {
+    let file = match File::open(path(store, id)) {
+        Ok(file) => file,
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Some(false),
+        Err(_) => return None,
+    };
+    match file.try_lock_shared() {
+        Ok(()) => Some(false),
+        Err(TryLockError::WouldBlock) => Some(true),
+        Err(TryLockError::Error(_)) => None,
     }
 }
 

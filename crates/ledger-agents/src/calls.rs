@@ -114,8 +114,10 @@ fn is_same_call(a: &Call, b: &Call) -> bool {
 }
 
 fn is_still_running(call: &Call, store: &Path, now: Timestamp) -> bool {
-    if call.lock.is_some_and(|lock| call_lock::is_released(store, lock)) {
-        return false;
+    if let Some(lock) = call.lock
+        && let Some(is_held) = call_lock::is_held(store, lock)
+    {
+        return is_held;
     }
     match call.process {
         Some(process) => sys::process::is_running(process),

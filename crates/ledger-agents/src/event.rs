@@ -37,7 +37,7 @@ pub(crate) struct Call {
     pub(crate) id: Option<String>,
     /// In microseconds since 1970, once the call is open.
     pub(crate) started: i64,
-    /// The process that runs the command. Its death ends the call.
+    /// The process that runs the command. Where the lock tells nothing, its death ends the call.
     pub(crate) process: Option<u32>,
     /// The id of the [`CallLock`] that this process holds for as long as the call lasts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -70,14 +70,15 @@ impl HookEvent {
         Fields::default().interpret(agent)
     }
 
-    /// The start and the end of a command that this process runs on behalf of `origin`.
+    /// The start and the end of a command that this process runs on behalf of `origin`. Commands of one `caller`
+    /// may overlap without casting doubt on each other.
     #[doc(hidden)]
-    pub fn around_command(origin: Origin, session: Option<&str>, lock: Option<&CallLock>) -> (Self, Self) {
+    pub fn around_command(origin: Origin, caller: Option<&str>, lock: Option<&CallLock>) -> (Self, Self) {
         static CALLS_SO_FAR: AtomicU64 = AtomicU64::new(0);
         let process = std::process::id();
         let number = CALLS_SO_FAR.fetch_add(1, Ordering::Relaxed);
-        let owner = match session {
-            Some(session) => format!("wrap {process} session {session}"),
+        let owner = match caller {
+            Some(caller) => format!("wrap {process} for {caller}"),
             None => format!("wrap {process} {number}"),
         };
         let call = Call {

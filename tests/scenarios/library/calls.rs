@@ -89,3 +89,29 @@ fn a_task_that_says_nothing_of_itself_is_not_taken_for_another_tasks_call() {
         call.end().await.unwrap();
     });
 }
+
+#[test]
+fn two_actors_that_overlap_in_one_session_leave_doubt() {
+    let world = World::with(&["foo"]);
+    let ledger = open(&world);
+    let mut user = Who::user();
+    user.session = Some("s1".into());
+    block_on(async {
+        let agents_call = ledger.begin_call(Who::agent("s1")).await.unwrap();
+        let users_call = ledger.begin_call(user).await.unwrap();
+        world.write("foo/SKILL.md", "by either");
+        assert_eq!(agents_call.end().await.unwrap().entries[0].evidence["uncertain"], true);
+        users_call.end().await.unwrap();
+    });
+}
+
+#[test]
+fn a_call_is_open_while_its_lock_is_held_even_if_its_process_cannot_be_seen() {
+    let world = World::with(&["foo"]);
+    let call = block_on(open(&world).begin_call(Who::agent("s1"))).unwrap();
+    // This is how the call looks from another container.
+    world.shell(r#"sed -i 's/"process":[0-9]*/"process":2147483647/' store/calls.json"#).exits(0);
+    world.write("foo/SKILL.md", "during the call");
+    assert_eq!(world.entry("record -m tidy")["evidence"]["session_id"], "s1");
+    block_on(call.end()).unwrap();
+}

@@ -79,7 +79,8 @@ impl Skledger {
                 Ok(store) => CallLock::take(&store).ok(),
                 Err(_) => None,
             };
-            let (start, end) = HookEvent::around_command(origin, who.session.as_deref(), lock.as_ref());
+            let caller = who.session.as_ref().map(|session| format!("{:?} in {session}", who.actor));
+            let (start, end) = HookEvent::around_command(origin, caller.as_deref(), lock.as_ref());
             record_or_warn(&this, start).await;
             Ok(OpenCall { warnings: Vec::new(), end: Some(CallEnd { event: end, lock }), skledger: this })
         };
