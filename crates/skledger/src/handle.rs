@@ -192,11 +192,15 @@ impl Skledger {
         F: Future<Output = Result<T>> + Send + 'static,
     {
         let unheard = UnheardWarnings::default();
-        let mut report = self.run(name, |this| work(Self { unheard: Some(unheard.clone()), ..this })).await?;
-        for warning in unheard.take() {
-            warnings_of(&mut report).push(self.program.add_store_flag(&warning));
+        let mut outcome = self.run(name, |this| work(Self { unheard: Some(unheard.clone()), ..this })).await;
+        let warnings = match &mut outcome {
+            Ok(report) => Some(warnings_of(report)),
+            Err(error) => error.warnings_of_report(),
+        };
+        if let Some(warnings) = warnings {
+            unheard.add_to(warnings, &self.program);
         }
-        Ok(report)
+        outcome
     }
 
     /// Like [`run`](Self::run), for a method whose result is a stream.

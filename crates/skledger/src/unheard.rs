@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ledger_core::Event;
 
-use crate::shell::shell_word;
+use crate::shell::{CommandPrefix, shell_word};
 use crate::wording::{count, token_warning};
 
 /// Each warning once, however often the call comes across it.
@@ -19,8 +19,14 @@ impl UnheardWarnings {
         }
     }
 
-    pub(crate) fn take(&self) -> BTreeSet<String> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    /// Adds those that `warnings` does not have yet.
+    pub(crate) fn add_to(&self, warnings: &mut Vec<String>, program: &CommandPrefix) {
+        let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut new: BTreeSet<String> = kept.iter().map(|warning| program.add_store_flag(warning)).collect();
+        for given in warnings.iter() {
+            new.remove(given);
+        }
+        warnings.extend(new);
     }
 }
 

@@ -184,3 +184,20 @@ fn one_handle_still_knows_of_lost_entries_after_the_cache_is_deleted() {
         assert!(warnings.iter().any(|warning| warning.starts_with("the log has lost entries")), "{warnings:?}");
     }
 }
+
+#[test]
+fn a_refusal_has_the_warnings_too_and_a_plan_carried_out_has_each_once() {
+    let world = World::with(&["foo"]);
+    world.write("foo/notes.md", SECRET);
+    let id = world.record();
+    world.write("foo/notes.md", "edited since");
+    world.shell("sed -i '1i colour = true' store/config.toml").exits(0);
+    let about_the_key = |warnings: &[String]| warnings.iter().filter(|warning| warning.contains("colour")).count();
+    let ledger = open(&world);
+    block_on(async {
+        let refusal = ledger.undo(UndoRequest::entries([id])).await.unwrap_err();
+        assert_eq!(about_the_key(&refusal.report().unwrap().warnings), 1);
+        let plan = ledger.plan_redact(RedactRequest::Containing(SECRET.into())).await.unwrap();
+        assert_eq!(about_the_key(&plan.carry_out(Who::user()).await.unwrap().warnings), 1);
+    });
+}

@@ -123,6 +123,10 @@ impl Error {
         self
     }
 
+    pub(crate) fn warnings_of_report(&mut self) -> Option<&mut Vec<String>> {
+        Some(&mut self.0.report.as_mut()?.warnings)
+    }
+
     /// Makes each command in the message and the hint one for the store of `program`.
     pub(crate) fn naming_store(mut self, program: &CommandPrefix) -> Self {
         self.0.message = program.add_store_flag(&self.0.message);
