@@ -178,8 +178,9 @@ fn one_handle_still_knows_of_lost_entries_after_the_cache_is_deleted() {
     }
     world.shell(&format!("sed -i 2d {}", world.log_files()[0].display())).exits(0);
     let ledger = open(&world);
-    for _ in 0..2 {
-        world.remove("../store/cache");
+    // While recording is off, nothing is written to the cache either.
+    for enabled in [true, true, false, false] {
+        world.shell(&format!("skledger config set enabled {enabled}; rm -rf store/cache")).exits(0);
         let warnings = block_on(ledger.status()).unwrap().warnings;
         assert!(warnings.iter().any(|warning| warning.starts_with("the log has lost entries")), "{warnings:?}");
     }

@@ -7,6 +7,7 @@ use tracing::debug;
 use super::Ledger;
 use super::memo::Decoded;
 use super::replay::ReplayStep;
+use super::salvage::Salvage;
 use crate::backend::{Line, Lookup, Position};
 use crate::{Digest, Entry, Event, Result, State};
 
@@ -66,9 +67,9 @@ impl Ledger {
     pub(super) async fn load(&self) -> Result<LoadedState> {
         // The head comes first: if more lines arrive meanwhile, an append loses its race and reloads.
         let head = self.log.head().await?;
-        // If the cache has been deleted with its note of a loss, only reading the whole log finds that loss again.
+        // If the cache's note of a loss was deleted or never saved, only reading the whole log finds that loss again.
         if let Some(decoded) = self.memo.at(head)
-            && (!decoded.had_loss_note || self.has_loss_note())
+            && (!decoded.needs_loss_note || self.has_loss_note())
             && self.log_holds_last_line_of(&decoded).await?
         {
             debug!(seq = decoded.state.seq, "loaded the state from memory");
@@ -76,13 +77,16 @@ impl Ledger {
             return Ok(LoadedState { state, head, uncached_bytes, must_be_cached: false });
         }
         let cached = self.cache.as_ref().and_then(|cache| State::from_cache(cache.get(STATE_KEY)?));
+        let mut found_a_loss = false;
         let (mut loaded, last_line) = match self.catch_up(cached).await? {
             CatchUp::Done { state, last_line, bytes_read } => {
                 debug!(seq = state.seq, bytes_read, "loaded the state from the cache and the end of the log");
                 (LoadedState { state, head, uncached_bytes: bytes_read, must_be_cached: false }, Some(last_line))
             }
             CatchUp::Failed(cached) => {
-                let (state, last_line) = self.read_whole_log(cached).await?;
+                let (salvage, last_line) = self.read_whole_log(cached).await?;
+                found_a_loss = matches!(salvage, Salvage::FullestKnown(_));
+                let (Salvage::LogIsWhole(state) | Salvage::FullestKnown(state)) = salvage;
                 debug!(seq = state.seq, "loaded the state from the whole log");
                 (LoadedState { state, head, uncached_bytes: 0, must_be_cached: true }, last_line)
             }
@@ -95,14 +99,14 @@ impl Ledger {
                 self.save_cache(&mut loaded, last_line);
             }
             let state = loaded.state.clone();
-            let had_loss_note = self.has_loss_note();
-            self.memo.keep(Decoded { state, head, last_line, uncached_bytes: loaded.uncached_bytes, had_loss_note });
+            let needs_loss_note = found_a_loss || self.has_loss_note();
+            self.memo.keep(Decoded { state, head, last_line, uncached_bytes: loaded.uncached_bytes, needs_loss_note });
         }
         Ok(loaded)
     }
 
     /// The state, and where its last line stands. `cached` is used only if the log turns out to have lost entries.
-    async fn read_whole_log(&self, cached: Option<State>) -> Result<(State, Option<Position>)> {
+    async fn read_whole_log(&self, cached: Option<State>) -> Result<(Salvage, Option<Position>)> {
         let last_appended = self.last_appended();
         let mut last_line = None;
         let fold_everything = |_: &Entry, line: &Line| {
@@ -110,7 +114,7 @@ impl Ledger {
             ReplayStep::Fold
         };
         let replayed = self.replay(fold_everything).await?;
-        Ok((self.fullest_known_state(replayed, cached, last_appended).await?, last_line))
+        Ok((self.salvage(replayed, cached, last_appended).await?, last_line))
     }
 
     /// A log that was replaced, as from a backup, may have the same head and other lines.

@@ -19,8 +19,8 @@ pub(super) struct Decoded {
     pub(super) last_line: Position,
     /// How much of the log had to be read on top of the cache.
     pub(super) uncached_bytes: usize,
-    /// Whether the cache had a note of entries that the log has lost.
-    pub(super) had_loss_note: bool,
+    /// Whether the log has lost entries. The state is then of use only with the cache's note of that.
+    pub(super) needs_loss_note: bool,
 }
 
 impl StateMemo {

@@ -37,6 +37,13 @@ pub(super) struct LostEnd {
     pub(super) is_cut_short: bool,
 }
 
+/// The state after a reading of the whole log.
+pub(super) enum Salvage {
+    LogIsWhole(State),
+    /// The log has lost entries.
+    FullestKnown(State),
+}
+
 /// The note under [`UNREPAIRED_KEY`].
 #[derive(Serialize, Deserialize)]
 struct UnrepairedLoss {
@@ -163,17 +170,18 @@ impl Ledger {
         self.notify(Event::Warning(format!("the log's last entry, seq {}, was edited or dropped", lost.seq)));
     }
 
-    /// The state of `replayed` if the log is whole. If it has lost entries that no repair has dealt with,
-    /// the fullest state that can still be had.
-    pub(super) async fn fullest_known_state(
+    /// If the log has lost entries that no repair has dealt with, the fullest state that can still be had.
+    pub(super) async fn salvage(
         &self,
         replayed: Replayed,
         cached: Option<State>,
         last_appended: Option<(u64, Digest)>,
-    ) -> Result<State> {
+    ) -> Result<Salvage> {
         let logged = replayed.state;
         let lost_ends = self.lost_ends(last_appended, &logged).await?;
-        let Some(loss) = UnrepairedLoss::among(&replayed.breaks, &lost_ends, &logged) else { return Ok(logged) };
+        let Some(loss) = UnrepairedLoss::among(&replayed.breaks, &lost_ends, &logged) else {
+            return Ok(Salvage::LogIsWhole(logged));
+        };
         self.notify(Event::Warning(LOSS_WARNING.into()));
         if let Some(cache) = &self.cache {
             cache.put(UNREPAIRED_KEY, &serde_json::to_vec(&loss).unwrap_or_default());
@@ -199,7 +207,7 @@ impl Ledger {
         if logged.hash.is_none() {
             self.forget_unstored_files(&mut known).await?;
         }
-        Ok(known)
+        Ok(Salvage::FullestKnown(known))
     }
 
     async fn with_later_lines(&self, mut state: State) -> Result<State> {
