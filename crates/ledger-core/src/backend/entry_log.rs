@@ -106,11 +106,12 @@ pub trait EntryLog: Send + Sync {
     async fn checkpoint(&self) -> Result<Option<Bytes>>;
 
     /// Replaces the checkpoint, atomically and durably, and then drops `last` and every line before
-    /// it. An interrupted trim may leave the newer of those lines. It fails if `last` has moved.
+    /// it. An interrupted trim may leave the newer of those lines. It fails if
+    /// `last` has moved or changed.
     async fn trim(&self, last: &Line, checkpoint: Bytes) -> Result<()>;
 
     /// Replaces each given line, or with `None` removes it. Each line changes atomically and all
-    /// others stay, in order. It fails if a line has moved.
+    /// others stay, in order. It fails if a line has moved or changed.
     async fn rewrite(&self, edits: &[(Line, Option<Bytes>)]) -> Result<()>;
 
     /// Gives a log that has no lines yet its first checkpoint. Only a log that serves as a copy needs this.

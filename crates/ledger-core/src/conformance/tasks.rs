@@ -20,7 +20,9 @@ const TIME_TO_SHOW_NO_EXCLUSION: Duration = Duration::from_millis(200);
 /// A free lock is granted well within this time, even on a busy machine.
 const TIME_TO_TAKE_A_FREE_LOCK: Duration = Duration::from_secs(20);
 
-/// Runs a task at the same time as the caller. Under tokio: `&|task| drop(tokio::spawn(task))`.
+/// Runs a task on another thread, at the same time as the caller. Under tokio that is
+/// `&|task| drop(tokio::spawn(task))`, on a runtime with several workers. On one thread, calls that block never
+/// overlap, and no race is found.
 pub type Spawn<'a> = &'a (dyn Fn(BoxFuture<'static, ()>) + Sync);
 
 /// A [`Spawn`] for backends that need no runtime.
