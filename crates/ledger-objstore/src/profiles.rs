@@ -34,7 +34,10 @@ pub(crate) fn read(
         };
         let sections = match parser().read(read_text(&path)?) {
             Ok(sections) => sections,
-            Err(_) if if_malformed == IfMalformed::PassOver => continue,
+            Err(problem) if if_malformed == IfMalformed::PassOver => {
+                tracing::warn!(?path, problem, "passed over a malformed file, and any region in it");
+                continue;
+            }
             // The parser's errors give a line's number, and never its text.
             Err(problem) => return Err(unreadable(&path, &problem)),
         };
