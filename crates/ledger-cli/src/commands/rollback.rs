@@ -9,7 +9,7 @@ use crate::ui::plan::NOTHING_TO_UNDO;
 
 /// Take changes back, keeping later edits
 ///
-/// The present state is recorded first, and the rollback is an entry that can be undone in turn.
+/// What it overwrites is recorded first, and the rollback is an entry that can be undone in turn.
 /// One conflict refuses all of it.
 #[derive(Args)]
 #[command(group(ArgGroup::new("what").required(true)))]

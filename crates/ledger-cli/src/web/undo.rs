@@ -158,7 +158,7 @@ fn form(visit: &Visit, plan: &Plan, verb: &str) -> Markup {
             button.primary { (verb) }
             a href=(visit.link("/", &[])) { "Cancel" }
             @if plan.steps.iter().all(|step| step.decision != Decision::Destroy) {
-                span.dim { "The present state is recorded first, so this can be undone too." }
+                span.dim { "What it overwrites is recorded first, so this can be undone too." }
             }
         }
     }

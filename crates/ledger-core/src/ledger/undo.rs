@@ -62,8 +62,8 @@ impl Ledger {
         Ok(self.prepare(&state, undo).await?.plan)
     }
 
-    /// Takes changes back. It records the current state first, does all of the plan or none, and then
-    /// compares the files with the plan.
+    /// Takes changes back. It first records any unrecorded change to the paths that it touches, does all of
+    /// the plan or none, and then compares the files with the plan.
     pub async fn undo(&self, undo: &Undo) -> Result<Undone> {
         let (mut loaded, locks) = self.lock_and_load(Access::Capture).await.map_err(Error::before_any_change)?;
         let undone = self.undo_locked(&mut loaded, undo).await?;

@@ -109,7 +109,7 @@ impl Serialize for ChangePlan {
 
 /// # Changing the roots
 ///
-/// Each of these records the present state first, and appends entries that can be undone in turn. `Ok` means
+/// Each of these first records what it overwrites, and appends entries that can be undone in turn. `Ok` means
 /// that the files are as asked. One conflict refuses all of it. After a conflict or an incomplete change,
 /// [`Error::report`] has the details, unless the change broke off and is left for the next call to settle.
 impl Skledger {
