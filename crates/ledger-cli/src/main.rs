@@ -65,7 +65,8 @@ fn main() -> ExitCode {
     context.finish(outcome)
 }
 
-/// The quick parser builds only the subcommand that is named. Help and suggestions need them all.
+/// `Cli::try_parse` builds only the subcommand that is named. Help and suggestions need them all, so after a
+/// failure the arguments are parsed again.
 fn parse() -> Result<Cli, clap::Error> {
     Cli::try_parse().or_else(|_| Cli::from_arg_matches(&whole_command().try_get_matches()?))
 }

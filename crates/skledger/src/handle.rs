@@ -29,7 +29,7 @@ pub struct Skledger {
     pub(crate) machine: Arc<Machine>,
     /// Where a hook leaves a warning if it cannot write to the store.
     pub(crate) spare_folder: Option<PathBuf>,
-    pub(crate) program: CommandPrefix,
+    pub(crate) command_prefix: CommandPrefix,
     /// The one that the caller gave.
     observer: Option<Observer>,
     /// Stands in for it during one call whose report has warnings.
@@ -46,7 +46,7 @@ pub(crate) enum Process {
     /// A program that embeds the ledger. It may be doing other things, for several callers at once.
     #[default]
     Embedding,
-    /// The `skledger` command. It has one caller, of whom its stdin tells, and nothing else to do meanwhile.
+    /// The `skledger` command. Calls block the calling thread. Where a request names no actor, stdin tells who it is.
     Command,
 }
 
@@ -99,7 +99,7 @@ impl Builder {
             storage = Some(Storage::on_disk(&folder));
         }
         let store_to_name = if is_users_own_store { None } else { storage.as_ref().map(Storage::folder) };
-        let program = CommandPrefix::new(store_to_name);
+        let command_prefix = CommandPrefix::new(store_to_name);
         let worker = if self.process == Process::Command {
             Worker::CallingThread
         } else if storage.as_ref().is_none_or(Storage::is_on_disk) {
@@ -111,7 +111,7 @@ impl Builder {
             storage,
             machine: Arc::new(machine),
             spare_folder: if is_this_process { dirs::cache_dir() } else { None },
-            program,
+            command_prefix,
             observer: None,
             unheard: None,
             reports_mass_deletions: true,
@@ -173,11 +173,11 @@ impl Skledger {
         F: Future<Output = Result<T>> + Send + 'static,
     {
         let span = tracing::info_span!("call", method = name);
-        // A plan keeps the handle of the call that made it, and that call's report has been given out.
+        // A plan keeps the handle of the call that made it. That call is over, so this one must not add to its warnings.
         let for_this_call = Self { unheard: None, ..self.clone() };
         let outcome = self.worker.run(work(for_this_call)).instrument(span).await;
         tracing::info!(method = name, failure = outcome.as_ref().err().map(|error| error.kind().code()), "call ended");
-        outcome.map_err(|error| error.naming_store(&self.program))
+        outcome.map_err(|error| error.naming_store(&self.command_prefix))
     }
 
     /// Like [`run`](Self::run), for a method whose report has warnings. What no observer hears is added to them.
@@ -198,7 +198,7 @@ impl Skledger {
             Err(error) => error.warnings_of_report(),
         };
         if let Some(warnings) = warnings {
-            unheard.add_to(warnings, &self.program);
+            unheard.add_to(warnings, &self.command_prefix);
         }
         outcome
     }
@@ -214,17 +214,17 @@ impl Skledger {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let span = tracing::info_span!("call", method = name);
-        let program = self.program.clone();
+        let command_prefix = self.command_prefix.clone();
         let items = self.worker.stream(|items| produce(self.clone(), items).instrument(span));
-        items.map_err(move |error| error.naming_store(&program)).boxed()
+        items.map_err(move |error| error.naming_store(&command_prefix)).boxed()
     }
 
     pub(crate) fn warn(&self, text: impl AsRef<str>) {
-        self.tell(Event::Warning(self.program.add_store_flag(text.as_ref())));
+        self.tell(Event::Warning(self.command_prefix.add_store_flag(text.as_ref())));
     }
 
     pub(crate) fn note(&self, text: impl AsRef<str>) {
-        self.tell(Event::Note(self.program.add_store_flag(text.as_ref())));
+        self.tell(Event::Note(self.command_prefix.add_store_flag(text.as_ref())));
     }
 
     pub(crate) fn tell(&self, event: Event) {

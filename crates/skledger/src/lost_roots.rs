@@ -170,7 +170,7 @@ impl Skledger {
                 examples.push(format!("{} more", skills.len() - LISTED_SKILLS));
             }
             let examples = if examples.is_empty() { "no skills".into() } else { examples.join(", ") };
-            let command = self.program.command(&format!("root add DIR --name {name}"));
+            let command = self.command_prefix.command(&format!("root add DIR --name {name}"));
             warnings.push(format!(
                 "the root {name} ({examples}) has history, but config.toml does not say where its folder is; \
                  `{command}` tracks it again"

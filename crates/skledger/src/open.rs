@@ -38,6 +38,7 @@ impl Skledger {
     /// The store and its ledger, with any interrupted change settled. Most calls start here.
     pub(crate) async fn open_ledger(&self, offloaded: Offloaded) -> Result<(Store, Ledger)> {
         let store = self.store()?;
+        // Finishing an interrupted change must not wait for a network, so the bucket is added afterwards.
         let ledger = self.ledger(&store, Offloaded::Ignore)?;
         self.finish_interrupted_change(&ledger).await;
         let ledger = self.with_bucket_fallback(&store, ledger, offloaded);
@@ -93,6 +94,7 @@ impl Skledger {
     /// Finishes or reverses a change that a crash interrupted. History stays readable if this fails, so
     /// that is only a warning. A call that writes tries again, and stops.
     pub(crate) async fn finish_interrupted_change(&self, ledger: &Ledger) {
+        // `Ledger::recover` deals with the journal. The `recover` command is `Ledger::recover_from`.
         if let Err(error) = ledger.recover().await {
             self.warn(format!("an interrupted change is still unsettled: {error}"));
         }

@@ -20,9 +20,9 @@ impl UnheardWarnings {
     }
 
     /// Adds those that `warnings` does not have yet.
-    pub(crate) fn add_to(&self, warnings: &mut Vec<String>, program: &CommandPrefix) {
+    pub(crate) fn add_to(&self, warnings: &mut Vec<String>, command_prefix: &CommandPrefix) {
         let kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut new: BTreeSet<String> = kept.iter().map(|warning| program.add_store_flag(warning)).collect();
+        let mut new: BTreeSet<String> = kept.iter().map(|warning| command_prefix.add_store_flag(warning)).collect();
         for given in warnings.iter() {
             new.remove(given);
         }

@@ -16,8 +16,8 @@ impl Skledger {
     pub(crate) fn missing_root_warnings(&self, store: &Store) -> Vec<String> {
         let mut warnings = Vec::new();
         for root in store.config().roots().iter().filter(|root| !root.path.exists()) {
-            let restore = self.program.command("restore --all");
-            let follow = self.program.command(&format!("root move {} DIR", root.name));
+            let restore = self.command_prefix.command("restore --all");
+            let follow = self.command_prefix.command(&format!("root move {} DIR", root.name));
             let folder = shown_path(&root.path);
             warnings.push(format!("{folder} is gone. If it was deleted: {restore}. If it moved: {follow}"));
         }
@@ -27,7 +27,7 @@ impl Skledger {
     pub(crate) fn untracked_link_warnings(&self, store: &Store, skills: &[Skill]) -> Vec<String> {
         let mut warnings = Vec::new();
         for UntrackedLink { skill, target } in untracked_links(store, skills) {
-            let command = self.program.command(&format!("root add {}", folder_word(&target)));
+            let command = self.command_prefix.command(&format!("root add {}", folder_word(&target)));
             let target = shown_path(&target);
             warnings.push(format!("{skill} links to {target}, whose files are not tracked; to track them: {command}"));
         }
@@ -36,7 +36,7 @@ impl Skledger {
 
     pub(crate) fn loss_warnings(&self, losses: &[Loss]) -> Vec<String> {
         let warning = |loss: &Loss| {
-            let accept = self.program.command(&format!("verify --accept {}", loss.name));
+            let accept = self.command_prefix.command(&format!("verify --accept {}", loss.name));
             format!(
                 "the log has lost entries, so every blob is kept in case they named it; \
                  when nothing is missed, `{accept}` lets gc free blobs again"
@@ -49,14 +49,14 @@ impl Skledger {
     pub(crate) fn scan_failures(&self, failures: Vec<(String, ledger_core::Error)>) -> Vec<Error> {
         let failure = |(root, cause): (String, ledger_core::Error)| {
             let error = Error::from(cause).prefixed_with(&format!("root {root} is not fully recorded"));
-            error.without_hint().naming_store(&self.program)
+            error.without_hint().naming_store(&self.command_prefix)
         };
         failures.into_iter().map(failure).collect()
     }
 
     /// The error for a call that did its work, and left something undone.
     pub(crate) fn partial_failure(&self, kind: ErrorKind, message: String, hint: &str) -> Error {
-        Error::new(kind, message).with_hint(hint).naming_store(&self.program)
+        Error::new(kind, message).with_hint(hint).naming_store(&self.command_prefix)
     }
 }
 

@@ -19,7 +19,7 @@ const LISTED_SKILLS: usize = 12;
 const LISTED_CANDIDATES: usize = 50;
 
 pub(crate) struct Notices {
-    program: CommandPrefix,
+    command_prefix: CommandPrefix,
     is_terminal: bool,
     started: Instant,
     bar: Mutex<Option<ProgressBar>>,
@@ -35,7 +35,7 @@ impl Notices {
     /// `store` is what `--store` was given, if anything.
     pub(crate) fn new(store: Option<&Path>) -> Self {
         Self {
-            program: CommandPrefix::new(store),
+            command_prefix: CommandPrefix::new(store),
             is_terminal: std::io::stderr().is_terminal(),
             started: Instant::now(),
             bar: Mutex::default(),
@@ -45,13 +45,13 @@ impl Notices {
 
     /// A command line to suggest. Each argument that is not fixed text goes through [`shell_word`].
     pub(crate) fn command(&self, arguments: &str) -> String {
-        self.program.command(arguments)
+        self.command_prefix.command(arguments)
     }
 
     /// `text` with the store added to each `skledger …` in backticks. Hints, errors, warnings and notes
     /// get this by themselves.
     pub(crate) fn add_store_flag(&self, text: &str) -> String {
-        self.program.add_store_flag(text)
+        self.command_prefix.add_store_flag(text)
     }
 
     pub(crate) fn write(&self, text: &str) {

@@ -42,8 +42,8 @@ pub(super) fn frame(token: &str, path: &str, has_remote: bool, title: &str, cont
 
 /// The text of a page, with no control character but tabs and newlines, and with the store in each
 /// `<code>` that starts with `skledger`. Untrusted text cannot spell that tag, since `<` is escaped in it.
-pub(super) fn finish(page: Markup, program: &CommandPrefix) -> String {
-    let with_store = format!("<code>{}", html! { (program.command("")) }.into_string());
+pub(super) fn finish(page: Markup, command_prefix: &CommandPrefix) -> String {
+    let with_store = format!("<code>{}", html! { (command_prefix.command("")) }.into_string());
     // The commands in the library's hints name the store already.
     let page = page.into_string();
     let between_those: Vec<_> =

@@ -38,7 +38,7 @@ pub(crate) struct Server {
 
 struct Site {
     skledger: Skledger,
-    program: CommandPrefix,
+    command_prefix: CommandPrefix,
     port: u16,
     /// It travels in every link. A cookie would also go to every other server on this machine.
     token: String,
@@ -49,7 +49,7 @@ impl Server {
     pub(crate) fn bind(skledger: Skledger, named_store: Option<&Path>, port: u16) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         let port = listener.local_addr()?.port();
-        let site = Site { skledger, program: CommandPrefix::new(named_store), port, token: new_token() };
+        let site = Site { skledger, command_prefix: CommandPrefix::new(named_store), port, token: new_token() };
         Ok(Self { listener, site: Arc::new(site) })
     }
 
@@ -125,7 +125,7 @@ impl Site {
             Reply::Page { status, title, content } => {
                 let has_remote = self.skledger.setting("remote.url").await.is_ok_and(|url| !url.is_null());
                 let whole = page::frame(&self.token, path, has_remote, &title, content);
-                respond(status, "html", page::finish(whole, &self.program))
+                respond(status, "html", page::finish(whole, &self.command_prefix))
             }
         }
     }

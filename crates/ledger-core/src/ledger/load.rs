@@ -39,7 +39,7 @@ impl LoadedState {
     pub(super) fn fold(&mut self, entry: &Entry, line: &[u8]) {
         self.state.fold(entry, line);
         self.uncached_bytes = self.uncached_bytes.saturating_add(line.len());
-        // Should the log lose this entry, a scan finds an edit again, but no deleted skill and no ref.
+        // If the log loses this entry, a scan can find an edit again. Only the cache has a deleted skill or a ref.
         if !entry.refs.is_empty() || entry.moves_a_skill() {
             self.must_be_cached = true;
         }

@@ -26,7 +26,7 @@ impl Ledger {
         }
     }
 
-    /// Like [`lock_and_load`](Self::lock_and_load), for those who can go on with a half recovered store.
+    /// Like [`lock_and_load`](Self::lock_and_load), for those who can go on with a half rebuilt store.
     pub(super) async fn lock_and_settle_journal(&self, access: Access) -> Result<(LoadedState, Locks, JournalOutcome)> {
         if !self.enabled {
             return Err(Error::Disabled);

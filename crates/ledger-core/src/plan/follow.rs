@@ -23,7 +23,7 @@ pub(crate) struct Target {
 
 /// How to treat a skill that cannot simply come back.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum OnObstacle {
+pub(crate) enum IfCannotReturn {
     /// It is a conflict.
     Conflict,
     /// It is left out, so that one such skill does not hold up the return of all the others.
@@ -47,14 +47,14 @@ pub(crate) fn follow(
     lineage: &Lineage,
     is_skill: &dyn Fn(&Place) -> bool,
     options: &Options,
-    on_obstacle: OnObstacle,
+    if_cannot_return: IfCannotReturn,
 ) -> Result<Followed> {
     let start = Whereabouts::now(lineage, is_skill);
     let mut follower = Follower {
         lineage,
         is_skill,
         options,
-        on_obstacle,
+        if_cannot_return,
         target_seqs: targets.iter().filter_map(|target| target.seq).collect(),
         start: &start,
         planned: start.clone(),
@@ -76,7 +76,7 @@ struct Follower<'a> {
     lineage: &'a Lineage,
     is_skill: &'a dyn Fn(&Place) -> bool,
     options: &'a Options,
-    on_obstacle: OnObstacle,
+    if_cannot_return: IfCannotReturn,
     /// The `seq` of every target.
     target_seqs: BTreeSet<u64>,
     /// Where the skills are now.
@@ -147,7 +147,7 @@ impl Follower<'_> {
     /// For files outside any skill, and for another writer's rows that add or remove a skill.
     fn take_back_in_place(&mut self, target: &Target, place_change: &PlaceChange) -> Result<()> {
         if let PlaceChange::Leaves(place) = place_change
-            && self.on_obstacle == OnObstacle::LeaveOut
+            && self.if_cannot_return == IfCannotReturn::LeaveOut
             && !self.options.force
             && (self.is_skill)(place)
         {
@@ -159,10 +159,10 @@ impl Follower<'_> {
         Ok(())
     }
 
-    /// Why `entry` is not taken back, if it meets an obstacle and those are to be left out.
+    /// Why `entry` is left out, if its skill cannot simply come back and such skills are to be left out.
     fn reason_to_leave_out(&self, skill: SkillId, entry: &Entry, place_change: &PlaceChange) -> Option<Omission> {
         let old_place = *place_change.places().first()?;
-        if self.on_obstacle == OnObstacle::Conflict {
+        if self.if_cannot_return == IfCannotReturn::Conflict {
             return None;
         }
         if self.skills_left_out.contains(&skill) {
@@ -229,9 +229,9 @@ impl Follower<'_> {
         };
         let mut reversal = self.reversal_at(change, &place)?;
         reversal.obstacles.push(Obstacle::NeedsSkill(place.path, Conflict::SkillGone));
-        let is_rewritten =
+        let may_be_another_skill =
             self.lineage.rewrites_after(change.skill, change.seq).any(|seq| !self.target_seqs.contains(&seq));
-        if is_rewritten || self.lineage.has_gap_after(change.seq) {
+        if may_be_another_skill || self.lineage.has_gap_after(change.seq) {
             reversal.obstacles.push(Obstacle::NeedsAFileOfTheChange);
         }
         self.followed.reversals.push(reversal);

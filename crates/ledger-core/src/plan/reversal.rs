@@ -27,8 +27,8 @@ pub(crate) enum Obstacle {
     Occupied(RelPath),
     /// Another skill has just been taken out of this folder, and must have left no file behind.
     Vacated(RelPath),
-    /// The folder may hold another skill by now. Only files that are still as the change left them show that it does
-    /// not.
+    /// The folder may hold another skill by now. A file of the change, with its old or its new content, shows
+    /// that it does not.
     NeedsAFileOfTheChange,
     /// Every path has this conflict.
     Refused(Conflict),

@@ -186,7 +186,7 @@ async fn plan(this: Skledger, request: ChangeRequest) -> Result<ChangePlan> {
     Ok(ChangePlan {
         report,
         history: this.own_history(&store, ledger),
-        failure: failure.map(|error| error.naming_store(&this.program)),
+        failure: failure.map(|error| error.naming_store(&this.command_prefix)),
         resolved,
         skledger: this,
     })

@@ -27,7 +27,7 @@ impl Skledger {
     /// What hooks had to say since this was last called.
     pub async fn take_hook_warnings(&self) -> Result<Vec<String>> {
         self.run("take_hook_warnings", |this| async move {
-            Ok(this.hook_warnings()?.take().iter().map(|warning| this.program.add_store_flag(warning)).collect())
+            Ok(this.hook_warnings()?.take().iter().map(|warning| this.command_prefix.add_store_flag(warning)).collect())
         })
         .await
     }

@@ -149,7 +149,8 @@ async fn plan_install(this: Skledger, agent: Option<Agent>, program: PathBuf) ->
     let (program, store) = this.program_and_store(&program)?;
     let agents = chosen(&this, agent);
     if agents.is_empty() {
-        return Err(Error::new(ErrorKind::NotFound, "found none of claude, codex, gemini, cursor and hermes")
+        let names: Vec<_> = Agent::ALL.iter().map(|agent| agent.name()).collect();
+        return Err(Error::new(ErrorKind::NotFound, format!("found none of {}", names.join(", ")))
             .with_hint("name one: `skledger hook install claude`"));
     }
     Ok(plan_edits(this, &agents, |agent, settings| {

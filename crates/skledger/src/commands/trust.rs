@@ -121,7 +121,7 @@ async fn scan(this: Skledger, skill: Option<String>) -> Result<ScanReport> {
     let mut findings = Vec::new();
     for standing in &skills {
         for finding in trust.scan(standing).await? {
-            let erase = finding.blob.map(|blob| this.program.command(&format!("redact {}", blob.short())));
+            let erase = finding.blob.map(|blob| this.command_prefix.command(&format!("redact {}", blob.short())));
             findings.push(SkillFinding { finding, root: standing.root.clone(), skill: standing.skill.clone(), erase });
         }
     }

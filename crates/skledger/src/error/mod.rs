@@ -127,10 +127,10 @@ impl Error {
         Some(&mut self.0.report.as_mut()?.warnings)
     }
 
-    /// Makes each command in the message and the hint one for the store of `program`.
-    pub(crate) fn naming_store(mut self, program: &CommandPrefix) -> Self {
-        self.0.message = program.add_store_flag(&self.0.message);
-        self.0.hint = self.0.hint.map(|hint| program.add_store_flag(&hint));
+    /// Makes each command in the message and the hint one for the store of `command_prefix`.
+    pub(crate) fn naming_store(mut self, command_prefix: &CommandPrefix) -> Self {
+        self.0.message = command_prefix.add_store_flag(&self.0.message);
+        self.0.hint = self.0.hint.map(|hint| command_prefix.add_store_flag(&hint));
         self
     }
 }

@@ -46,7 +46,7 @@ impl Ledger {
 
     /// Reads every blob that `steps` would write. It fails if one is lost, unless its step may be skipped.
     /// It also gives a mode to each file and folder for which history has none.
-    pub(super) async fn read_blobs_and_fill_modes(
+    pub(super) async fn read_blobs_and_guess_modes(
         &self,
         state: &State,
         steps: &mut [Step],
@@ -62,12 +62,12 @@ impl Ledger {
 
         let mut checks = Vec::new();
         for step in steps.iter_mut().filter(|step| step.decision != Decision::SkipMissing) {
-            checks.push(self.read_blob_and_fill_mode(state, step, &stored_later, options));
+            checks.push(self.read_blob_and_guess_mode(state, step, &stored_later, options));
         }
         futures::stream::iter(checks).buffered(CONCURRENCY).try_collect().await
     }
 
-    async fn read_blob_and_fill_mode(
+    async fn read_blob_and_guess_mode(
         &self,
         state: &State,
         step: &mut Step,

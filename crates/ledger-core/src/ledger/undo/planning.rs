@@ -41,7 +41,7 @@ impl Ledger {
         let mut plan = self.plan_each_root(&request, &scanned, options, &mut texts).await?;
         name_plain_writes(&mut plan.steps, &request);
         take_modes_from_backups(&mut plan.steps, &request);
-        self.read_blobs_and_fill_modes(state, &mut plan.steps, &request, &texts, options).await?;
+        self.read_blobs_and_guess_modes(state, &mut plan.steps, &request, &texts, options).await?;
         skip_whole_databases(&mut plan.steps);
         for step in plan.steps.iter().filter(|step| step.decision == Decision::SkipMissing) {
             plan.omissions.push(Omission::new(OmissionReason::ContentMissing, &step.root, &step.change.path));
@@ -208,7 +208,8 @@ fn skip_whole_databases(steps: &mut [Step]) {
     }
 }
 
-/// A skipped file stays as it is, but not where its folder goes from one skill to another.
+/// A file is skipped when its old content is lost. If its folder goes back to another skill, the file is removed
+/// instead, so that it does not end up in that skill.
 fn remove_files_of_other_skills(steps: &mut [Step], reversals: &[Reversal]) {
     let mut handed_over = BTreeSet::new();
     for reversal in reversals {

@@ -5,7 +5,7 @@ use super::request::{NumberedEntry, Request};
 use super::scanned_roots::ScannedRoots;
 use crate::action::Meaning;
 use crate::identity::{Lineage, Place, PlaceChange};
-use crate::plan::follow::{OnObstacle, Target, follow};
+use crate::plan::follow::{IfCannotReturn, Target, follow};
 use crate::{Entry, Ledger, NoMatch, Omission, OmissionReason, Result, action};
 
 impl Ledger {
@@ -22,7 +22,7 @@ impl Ledger {
             Goal::Session(id) => self.session_request(scanned, id, undo).await?,
             Goal::DeletedSkill(name) => {
                 let deletion = self.deletion_named(scanned, name).await?;
-                self.restore_request(scanned, vec![deletion], undo, OnObstacle::Conflict).await?
+                self.restore_request(scanned, vec![deletion], undo, IfCannotReturn::Conflict).await?
             }
             Goal::LatestDeletions => self.latest_deletions_request(scanned, undo).await?,
             Goal::Rewind(rewind) => self.rewind_request(scanned, rewind, undo).await?,
@@ -56,7 +56,7 @@ impl Ledger {
         let mut deletions = self.latest_deletions(scanned).await?;
         let has_no_deletions = deletions.is_empty();
         deletions.retain(|deletion| scanned.disk(&deletion.entry.root).is_some());
-        let mut request = self.restore_request(scanned, deletions, undo, OnObstacle::LeaveOut).await?;
+        let mut request = self.restore_request(scanned, deletions, undo, IfCannotReturn::LeaveOut).await?;
         request.omissions.extend(unreadable_roots);
         if has_no_deletions {
             request.no_match = Some(NoMatch::NoDeletions);
@@ -83,9 +83,10 @@ impl Ledger {
         if entries.is_empty() {
             request.no_match.get_or_insert(NoMatch::NoChanges);
         }
-        let on_obstacle = if undo.options.only_deletions { OnObstacle::LeaveOut } else { OnObstacle::Conflict };
+        let if_cannot_return =
+            if undo.options.only_deletions { IfCannotReturn::LeaveOut } else { IfCannotReturn::Conflict };
         let lineage = self.lineage_of(scanned, &entries).await?;
-        self.add_reversals(&mut request, scanned, entries, &lineage, undo, on_obstacle).await?;
+        self.add_reversals(&mut request, scanned, entries, &lineage, undo, if_cannot_return).await?;
         if undo.options.paths.is_empty() {
             self.take_back_refs(&mut request, scanned.state).await?;
         }
@@ -98,7 +99,7 @@ impl Ledger {
         scanned: &ScannedRoots<'_>,
         deletions: Vec<NumberedEntry>,
         undo: &Undo,
-        on_obstacle: OnObstacle,
+        if_cannot_return: IfCannotReturn,
     ) -> Result<Request> {
         let mut request = Request::new(action::RESTORE, &undo.origin);
         let mut deletions = self.undoable_targets(deletions)?;
@@ -106,7 +107,7 @@ impl Ledger {
         for deletion in &mut deletions {
             super::deletions::take_archived_copy(deletion, &lineage, scanned);
         }
-        self.add_reversals(&mut request, scanned, deletions, &lineage, undo, on_obstacle).await?;
+        self.add_reversals(&mut request, scanned, deletions, &lineage, undo, if_cannot_return).await?;
         Ok(request)
     }
 
@@ -133,7 +134,7 @@ impl Ledger {
         mut entries: Vec<NumberedEntry>,
         lineage: &Lineage,
         undo: &Undo,
-        on_obstacle: OnObstacle,
+        if_cannot_return: IfCannotReturn,
     ) -> Result<()> {
         let to_complete = entries.iter_mut().map(|target| &mut target.entry).collect();
         request.backups = self.fill_from_backups(to_complete).await?;
@@ -146,7 +147,7 @@ impl Ledger {
         let roots = self.tree.roots();
         // The state still has the skills of a root that is no longer tracked.
         let is_skill = |place: &Place| roots.contains(&place.root) && scanned.has_skill(place);
-        let followed = follow(&targets, lineage, &is_skill, &undo.options, on_obstacle)?;
+        let followed = follow(&targets, lineage, &is_skill, &undo.options, if_cannot_return)?;
         if let Some(reversal) = followed.reversals.iter().find(|reversal| !roots.contains(&reversal.root)) {
             return Err(super::targets::untracked(&reversal.id, &reversal.root));
         }

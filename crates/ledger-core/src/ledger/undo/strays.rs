@@ -29,8 +29,8 @@ struct LaterHistory {
 }
 
 impl Ledger {
-    /// The files that have a content which one of `targets` added, which `steps` do not take away, and which a
-    /// later change has put there. `paths` are those that the user chose, if any.
+    /// Names the copies that the undo will leave behind: files that a target added, and that a later change put
+    /// somewhere else. `paths` are those that the user chose, if any.
     pub(super) async fn added_files_found_elsewhere(
         &self,
         state: &State,
