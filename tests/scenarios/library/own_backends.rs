@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use futures::TryStreamExt;
 use futures::executor::block_on;
+use ledger_fs::SystemEnv;
+use ledger_objstore::{Bucket, Connection};
 use skledger::{
     AddRootRequest, Agent, ApproveRequest, DecideRequest, ErrorKind, InitRequest, LogRequest, PublishRequest,
     PullRequest, RecordRequest, RecoverRequest, RedactRequest, RestoreRequest, Skledger, SnapshotRequest,
@@ -131,4 +133,25 @@ fn a_folder_is_never_used_with_the_other_kind_of_history() {
     world.ok("--store on-disk init skills");
     let error = block_on(on_sqlite(&world, "on-disk", "ledger.db").status()).unwrap_err();
     assert!(error.to_string().contains("is a store with a log of its own"), "{error}");
+}
+
+#[test]
+fn blobs_that_other_logs_share_are_never_offloaded() {
+    let world = World::with(&["foo"]);
+    world.shell("mkdir common").exits(0);
+    let mut connection = Connection::default();
+    connection.url = format!("file://{}/common", world.home.display());
+    let common = Bucket::connect(&connection, Arc::new(SystemEnv)).unwrap();
+    let log = Arc::new(Sqlite::open(&world.home.join("ledger.db")).unwrap());
+    let ledger = builder(&world).backends(world.home.join("own"), Arc::new(common.blobs()), log).build();
+    block_on(async {
+        ledger.add_root(AddRootRequest::new(&world.root)).await.unwrap();
+        world.write("foo/SKILL.md", "spoilt");
+        ledger.record(RecordRequest::by(Who::agent("s1"))).await.unwrap();
+        ledger.set_remote(bucket(&world)).await.unwrap();
+        ledger.sync().await.unwrap();
+        assert_eq!(ledger.offload().await.unwrap_err().kind(), ErrorKind::Invalid);
+        ledger.unset_remote().await.unwrap();
+        ledger.undo(UndoRequest::session("s1")).await.unwrap();
+    });
 }

@@ -98,7 +98,7 @@ impl Ledger {
         }
     }
 
-    fn refuse_shared_blobs(&self) -> Result<()> {
+    pub(super) fn refuse_shared_blobs(&self) -> Result<()> {
         if self.blobs.is_shared() {
             return Err(Error::Invalid(
                 "these blobs are shared with other logs, so one ledger cannot collect them".into(),

@@ -12,6 +12,7 @@ use crate::{Error, Result};
 impl Ledger {
     /// The blobs that only entries up to `synced` need, and that `copy` holds whole. It reads them all.
     pub async fn plan_offload(&self, copy: &dyn BlobStore, synced: u64) -> Result<Vec<BlobInfo>> {
+        self.refuse_shared_blobs()?;
         let survey = self.survey().await?;
         let is_synced = |blob: &BlobInfo| future::ready(survey.is_needed_only_through(&blob.digest, synced));
         let mut blobs: Vec<_> = self.blobs.list().try_filter(is_synced).try_collect().await?;
@@ -34,6 +35,7 @@ impl Ledger {
 
     /// Deletes the planned blobs, except those that an entry after `synced` has come to need.
     pub async fn offload(&self, mut planned: Vec<BlobInfo>, synced: u64) -> Result<Vec<BlobInfo>> {
+        self.refuse_shared_blobs()?;
         let _locked = self.lock_and_load(Access::Collect).await?;
         let survey = self.survey().await?;
         planned.retain(|blob| survey.is_needed_only_through(&blob.digest, synced));
