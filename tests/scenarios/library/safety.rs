@@ -27,6 +27,20 @@ fn a_published_bundle_leaves_out_secrets() {
 }
 
 #[test]
+fn a_bundle_leaves_out_a_file_that_local_only_names_by_its_path_in_the_root() {
+    let world = World::with(&["foo"]);
+    world.write("foo/conf/prod.json", SECRET);
+    world.ok("config set local_only foo/conf/prod.json");
+    let ledger = open(&world);
+    let left_out = ["conf/prod.json is left out: it is named like a secret"];
+    block_on(async {
+        let skill = world.root.join("foo");
+        assert_eq!(ledger.publish(PublishRequest::new(&skill, "team")).await.unwrap().warnings, left_out);
+        assert_eq!(ledger.plan_pack(&skill, &world.home.join("foo.tgz")).await.unwrap().report.warnings, left_out);
+    });
+}
+
+#[test]
 fn an_undo_fetches_what_was_offloaded_and_its_plan_keeps_nothing() {
     let world = World::with(&["foo"]);
     let before = world.files();

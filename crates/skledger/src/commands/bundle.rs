@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use ledger_bundle::{Bundle, BundleCache, BundleKind, Location, Release, Releases, Spec};
-use ledger_core::{Digest, Ledger, State};
+use ledger_core::{Digest, Ledger, RelPath, State};
+use ledger_fs::sys::path_in;
 use ledger_fs::{Root, Store};
 use serde::Serialize;
 
@@ -13,6 +14,7 @@ use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::output_file::{FileKind, FilePlan};
 use crate::review::HOW_TO_CHECK;
+use crate::roots::locate;
 use crate::who::Who;
 use crate::wording::lossy;
 
@@ -210,15 +212,21 @@ impl Catalogue {
 }
 
 /// Also returns a warning for each file that is left out.
-fn without_secrets(bundle: Bundle, ledger: &Ledger) -> Result<(Bundle, Vec<String>)> {
-    let (bundle, secrets) = bundle.without_files(|path| ledger.is_local_only(path))?;
+fn without_secrets(bundle: Bundle, source: &Path, store: &Store, ledger: &Ledger) -> Result<(Bundle, Vec<String>)> {
+    let is_secret = |path: &RelPath| {
+        // A pattern such as `deploy/prod.json` starts at a root, and a bundle may start above or below that.
+        let in_root = locate(store, &path_in(source, path));
+        ledger.is_local_only(path) || in_root.is_some_and(|(_, path)| ledger.is_local_only(&path))
+    };
+    let (bundle, secrets) = bundle.without_files(is_secret)?;
     let warnings = secrets.iter().map(|path| format!("{path} is left out: it is named like a secret")).collect();
     Ok((bundle, warnings))
 }
 
 async fn pack(this: Skledger, source: PathBuf, file: PathBuf) -> Result<FilePlan<PackReport>> {
-    let ledger = this.ledger(&this.store_or_new()?, Offloaded::Ignore)?;
-    let (mut bundle, warnings) = without_secrets(Bundle::open(&source)?, &ledger)?;
+    let store = this.store_or_new()?;
+    let ledger = this.ledger(&store, Offloaded::Ignore)?;
+    let (mut bundle, warnings) = without_secrets(Bundle::open(&source)?, &source, &store, &ledger)?;
     // An earlier bundle in the folder that is packed must not end up in the next.
     if let Ok(folder) = Root::new("source", &source)
         && let Some(earlier) = folder.locate(&file)
@@ -237,7 +245,7 @@ async fn publish(this: Skledger, request: PublishRequest) -> Result<PublishRepor
     if request.require_check {
         require_checks(&bundle, &catalogue.local.state().await?)?;
     }
-    let (bundle, warnings) = without_secrets(bundle, &catalogue.local)?;
+    let (bundle, warnings) = without_secrets(bundle, &request.source, &catalogue.store, &catalogue.local)?;
     let origin = this.origin_of_change(&request.who)?;
     let (release, is_new) = catalogue.releases().publish(&request.name, &bundle, &origin).await?;
     Ok(PublishReport { release, is_new, spec: bundle.spec().clone(), warnings })
