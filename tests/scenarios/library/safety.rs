@@ -216,3 +216,17 @@ fn a_refusal_has_the_warnings_too_and_a_plan_carried_out_has_each_once() {
         assert_eq!(about_the_key(&plan.carry_out(Who::user()).await.unwrap().warnings), 1);
     });
 }
+
+#[test]
+fn a_text_is_redacted_from_files_in_utf16_too() {
+    let world = World::with(&["foo"]);
+    let text = format!("\u{feff}key = {SECRET}");
+    let contents =
+        [u16::to_le_bytes, u16::to_be_bytes].map(|order| Vec::from_iter(text.encode_utf16().flat_map(order)));
+    for content in &contents {
+        world.write("foo/run.ps1", content);
+        world.record();
+    }
+    world.feed("redact --containing - -y", SECRET).exits(0);
+    assert!(contents.iter().all(|content| !world.blob(content).exists()));
+}

@@ -20,11 +20,11 @@ impl Ledger {
         digests: BTreeSet<Digest>,
         redaction: &mut Redaction,
     ) -> BTreeSet<Digest> {
-        let finder = &Finder::new(text);
+        let finders = &finders_for(text);
         let total = digests.len();
         let search = |digest: Digest| async move {
             let found = match self.blobs.get(&digest).await {
-                Ok(Some(content)) => holds(content, finder).await,
+                Ok(Some(content)) => holds(content, finders).await,
                 Ok(None) => Ok(false),
                 Err(error) => Err(error),
             };
@@ -58,12 +58,12 @@ impl Ledger {
         searched: &BTreeSet<Digest>,
         redaction: &mut Redaction,
     ) {
-        let finder = Finder::new(text);
+        let finders = finders_for(text);
         for (root, disk) in disks {
             for (path, digest) in disk.tree.files() {
                 if !searched.contains(&digest)
                     && let Ok(content) = self.tree.read(root, path).await
-                    && holds(content, &finder).await.unwrap_or(false)
+                    && holds(content, &finders).await.unwrap_or(false)
                 {
                     redaction.still_in_roots.push((root.clone(), path.clone()));
                 }
@@ -88,15 +88,26 @@ impl Ledger {
     }
 }
 
+/// One for each way in which a file may hold `text`: as it is, and in UTF-16 of either byte order.
+fn finders_for(text: &[u8]) -> Vec<Finder<'static>> {
+    let mut forms = vec![text.to_vec()];
+    if let Ok(text) = str::from_utf8(text) {
+        forms.push(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
+        forms.push(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
+    }
+    forms.iter().map(|form| Finder::new(form).into_owned()).collect()
+}
+
 /// Whether `content` has the text, which may lie across two of its pieces.
-async fn holds(mut content: ByteStream, finder: &Finder<'_>) -> Result<bool> {
+async fn holds(mut content: ByteStream, finders: &[Finder<'_>]) -> Result<bool> {
+    let longest = finders.iter().map(|finder| finder.needle().len()).max().unwrap_or(0);
     let mut window = Vec::new();
     while let Some(piece) = content.try_next().await? {
         window.extend_from_slice(&piece);
-        if finder.find(&window).is_some() {
+        if finders.iter().any(|finder| finder.find(&window).is_some()) {
             return Ok(true);
         }
-        window.drain(..window.len().saturating_sub(finder.needle().len()));
+        window.drain(..window.len().saturating_sub(longest));
     }
     Ok(false)
 }
