@@ -230,3 +230,19 @@ fn a_text_is_redacted_from_files_in_utf16_too() {
     world.feed("redact --containing - -y", SECRET).exits(0);
     assert!(contents.iter().all(|content| !world.blob(content).exists()));
 }
+
+#[test]
+fn a_redaction_is_stale_once_another_version_holds_the_text() {
+    let world = World::with(&["foo"]);
+    let ledger = open(&world);
+    let carry_out_after_recording = |text: &str| {
+        let plan = block_on(ledger.plan_redact(RedactRequest::Containing(SECRET.into()))).unwrap();
+        world.write("foo/notes.md", text);
+        world.record();
+        block_on(plan.carry_out(Who::user()))
+    };
+    world.write("foo/notes.md", SECRET);
+    world.record();
+    assert_eq!(carry_out_after_recording(&format!("{SECRET} again")).unwrap_err().kind(), ErrorKind::StalePlan);
+    assert_eq!(carry_out_after_recording("clean").unwrap().blobs.len(), 2);
+}

@@ -1,5 +1,6 @@
 //! `redact`.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ledger_bundle::Releases;
@@ -56,7 +57,7 @@ pub struct RedactReport {
 }
 
 /// What a redaction would erase. None of it has been done. Its JSON is that of `--dry-run`.
-#[derive(Debug, Serialize)]
+#[derive(Serialize)]
 #[serde(transparent)]
 #[must_use]
 pub struct RedactPlan {
@@ -65,7 +66,19 @@ pub struct RedactPlan {
     #[serde(skip)]
     redaction: Redaction,
     #[serde(skip)]
+    secret: Secret,
+    /// The last entry when the search began.
+    #[serde(skip)]
+    searched_through: u64,
+    #[serde(skip)]
     skledger: Skledger,
+}
+
+/// The secret is left out.
+impl fmt::Debug for RedactPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RedactPlan").field("report", &self.report).finish_non_exhaustive()
+    }
 }
 
 impl RedactPlan {
@@ -75,12 +88,16 @@ impl RedactPlan {
     }
 
     /// Erases the contents, and every copy that the store keeps of them. This cannot be undone.
-    /// Entries stay, and files in the roots are not touched.
+    /// Entries stay, and files in the roots are not touched. It fails with [`StalePlan`](ErrorKind::StalePlan)
+    /// if more such content has been recorded since the plan was made.
     pub async fn carry_out(self, who: Who) -> Result<RedactReport> {
-        let Self { mut report, redaction, skledger } = self;
+        let Self { mut report, redaction, secret, searched_through, skledger } = self;
         let work = |this: Skledger| async move {
             if !redaction.blobs.is_empty() {
                 let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
+                if ledger.state().await?.seq() != searched_through {
+                    refuse_if_there_is_more(&ledger, &secret, &redaction).await?;
+                }
                 report.entries = ledger.redact(&redaction, &this.origin_of_change(&who)?).await?;
                 report.warnings.extend(copies::remove_all(&store));
             }
@@ -104,6 +121,7 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
         RedactRequest::Path(path) => secret_at(&store, &path)?,
         RedactRequest::Containing(text) => Secret::Containing(read_secret(&this, &text)?),
     };
+    let searched_through = ledger.state().await?.seq();
     let redaction = search_everywhere(&this, &store, &ledger, &secret).await?;
     let mut warnings = what_stays(&ledger, &secret, &redaction).await?;
     warnings.extend(last_versions_that_go(&ledger.state().await?, &redaction));
@@ -117,7 +135,19 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
     }
     let blobs = redaction.blobs.keys().copied().collect();
     let report = RedactReport { entries: Vec::new(), blobs, has_remote: has_remote(&store), warnings, failure };
-    Ok(RedactPlan { report, redaction, skledger: this })
+    Ok(RedactPlan { report, redaction, secret, searched_through, skledger: this })
+}
+
+async fn refuse_if_there_is_more(ledger: &Ledger, secret: &Secret, planned: &Redaction) -> Result<()> {
+    let now = match ledger.plan_redaction(secret).await {
+        Err(CoreError::NotFound { .. }) => return Ok(()),
+        other => other?,
+    };
+    if now.blobs.keys().all(|digest| planned.blobs.contains_key(digest)) {
+        return Ok(());
+    }
+    let problem = "another such version was recorded after the plan was made, so nothing was erased";
+    Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"))
 }
 
 fn secret_at(store: &Store, given: &Path) -> Result<Secret> {
