@@ -72,6 +72,10 @@ impl OpenCalls {
         let call = &event.call;
         match event.moment {
             Moment::AfterTool => self.close(call, |open| is_same_call(open, call)),
+            Moment::LateEnd => {
+                let origin = self.close(call, |open| is_same_call(open, call));
+                uncertain(&origin, "its call was dropped, and scanned only afterwards")
+            }
             Moment::TurnEnd => self.close(call, |open| open.owner == call.owner),
             Moment::BeforeTool => {
                 // An earlier call with this id was denied or interrupted, and did nothing.

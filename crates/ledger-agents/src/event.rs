@@ -23,6 +23,8 @@ pub(crate) enum Moment {
     TurnEnd,
     /// The start of a call that is already running, so the scan may see its changes too.
     LateStart,
+    /// The end of a call that is over already, so the scan may see later changes too.
+    LateEnd,
     Other,
 }
 
@@ -104,6 +106,12 @@ impl HookEvent {
             _ => Moment::LateStart,
         };
         Self { moment, ..self }
+    }
+
+    /// The end of a command, for a scan that happens after its caller has gone on.
+    #[doc(hidden)]
+    pub fn ended_late(self) -> Self {
+        Self { moment: Moment::LateEnd, ..self }
     }
 
     /// The agent that sent it.

@@ -1,7 +1,7 @@
 //! Who answers for a change while a program has calls open.
 
 use futures::executor::block_on;
-use skledger::{Actor, RecordRequest, SkillChange, SkillRequest, SnapshotRequest, Who};
+use skledger::{Actor, ErrorKind, RecordRequest, SkillChange, SkillRequest, SnapshotRequest, Who};
 
 use super::open;
 use crate::world::World;
@@ -31,7 +31,8 @@ fn a_call_that_is_dropped_ends_and_is_blamed_for_nothing_later() {
     let call = block_on(open(&world).begin_call(Who::agent("s1"))).unwrap();
     world.write("foo/SKILL.md", "during the call");
     drop(call);
-    world.eventually("log --session s1", |entries| entries[0]["skill"] == "foo");
+    let entries = world.eventually("log --session s1", |entries| entries[0]["skill"] == "foo");
+    assert_eq!(entries[0]["evidence"]["uncertain"], true);
     world.write("foo/SKILL.md", "afterwards");
     world.eventually("status", |status| status["pending"][0]["actor"] == "unknown");
 }
@@ -57,7 +58,9 @@ fn a_call_whose_end_cannot_be_recorded_is_over_all_the_same() {
     let world = World::with(&["foo"]);
     let call = block_on(open(&world).begin_call(Who::agent("s1"))).unwrap();
     world.ok("config set enabled false");
-    assert!(block_on(call.end()).unwrap().warnings[0].starts_with("not recorded: "));
+    let report = block_on(call.end()).unwrap();
+    assert!(report.warnings[0].starts_with("not recorded: "));
+    assert_eq!(report.failures[0].kind(), ErrorKind::Disabled);
     world.ok("config set enabled true");
     world.write("foo/SKILL.md", "afterwards");
     assert_eq!(world.entry("record")["actor"], "unknown");

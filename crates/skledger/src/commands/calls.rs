@@ -1,7 +1,7 @@
 //! `wrap`: the scans at the start and the end of a call that this process makes.
 
 use ledger_agents::{CallLock, CallTracker, HookEvent};
-use ledger_core::{Entry, Recorded};
+use ledger_core::Recorded;
 
 use super::record::RecordReport;
 use crate::error::{Error, Result};
@@ -10,7 +10,8 @@ use crate::open::{BRIEF_WAIT, Offloaded};
 use crate::who::Who;
 
 /// Work whose changes are to be put down to someone. While it is open, every scan takes it for the likely
-/// writer of what it finds. Dropping it ends it too, in the background.
+/// writer of what it finds. Dropping it ends it too, but in the background, and what is found then is marked as
+/// uncertain. To take a cancelled call back, [`end`](Self::end) it first.
 #[derive(Debug)]
 #[must_use]
 pub struct OpenCall {
@@ -30,23 +31,23 @@ struct CallEnd {
 
 impl CallEnd {
     /// The call is over afterwards, whether or not its changes could be recorded.
-    async fn record(self, skledger: &Skledger) -> Vec<Entry> {
-        let entries = record_or_warn(skledger, self.event).await;
+    async fn record(self, skledger: &Skledger) -> RecordReport {
+        let report = record_or_warn(skledger, self.event).await;
         drop(self.lock);
-        entries
+        report
     }
 }
 
 impl OpenCall {
-    /// Records what has changed since the call began, as its work. A failure to record is only a warning.
+    /// Records what has changed since the call began, as its work. A failure to record is no error, but
+    /// a warning and one of the `failures`.
     pub async fn end(mut self) -> Result<RecordReport> {
         let end = self.end.take();
         let work = |this: Skledger| async move {
-            let entries = match end {
-                Some(end) => end.record(&this).await,
-                None => Vec::new(),
-            };
-            Ok(RecordReport { entries, warnings: Vec::new(), failures: Vec::new() })
+            match end {
+                Some(end) => Ok(end.record(&this).await),
+                None => Ok(RecordReport { entries: Vec::new(), warnings: Vec::new(), failures: Vec::new() }),
+            }
         };
         self.skledger.run_with_warnings("end_call", work, |report| &mut report.warnings).await
     }
@@ -55,7 +56,8 @@ impl OpenCall {
 /// A task that is cancelled still answers for what it changed until then.
 impl Drop for OpenCall {
     fn drop(&mut self) {
-        let Some(end) = self.end.take() else { return };
+        let Some(mut end) = self.end.take() else { return };
+        end.event = end.event.ended_late();
         let skledger = self.skledger.clone();
         let started = self.skledger.worker.with_own_thread().spawn(move || {
             pollster::block_on(end.record(&skledger));
@@ -68,7 +70,8 @@ impl Drop for OpenCall {
 
 /// # Tool calls
 ///
-/// Recording never blocks a change, so these do not fail just because they cannot record.
+/// Recording never blocks a change, so these do not fail just because they cannot record. The scans of all
+/// calls take turns, and one that has waited five seconds gives up. Its changes are then found by a later one.
 impl Skledger {
     /// Records what has changed so far, so that `who` is not blamed for it, and opens a call.
     pub async fn begin_call(&self, who: Who) -> Result<OpenCall> {
@@ -88,7 +91,7 @@ impl Skledger {
     }
 }
 
-async fn record_or_warn(this: &Skledger, event: HookEvent) -> Vec<Entry> {
+async fn record_or_warn(this: &Skledger, event: HookEvent) -> RecordReport {
     let attempt = async {
         let store = this.store()?.with_lock_timeout(BRIEF_WAIT);
         let ledger = this.ledger(&store, Offloaded::Ignore)?;
@@ -99,11 +102,13 @@ async fn record_or_warn(this: &Skledger, event: HookEvent) -> Vec<Entry> {
             for (_, cause) in &recorded.failures {
                 this.warn(format!("not recorded: {cause}"));
             }
-            recorded.entries
+            let failures = this.scan_failures(recorded.failures);
+            RecordReport { entries: recorded.entries, warnings: Vec::new(), failures }
         }
         Err(error) => {
             this.warn(format!("not recorded: {error}"));
-            Vec::new()
+            let failures = vec![error.naming_store(&this.command_prefix)];
+            RecordReport { entries: Vec::new(), warnings: Vec::new(), failures }
         }
     }
 }
