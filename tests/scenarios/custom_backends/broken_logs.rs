@@ -34,6 +34,9 @@ enum Flaw {
     NewestFirstStopsAt(usize),
     LookupsStopAt(usize),
     OldestFirstSkipsItsStart,
+    OldestFirstNeedsALineAtItsStart,
+    IndexDropsLongKeys,
+    IndexKeepsThreeKeys,
     BeforeMissesALine,
     BeforeIncludesItsLine,
     IdMustBeWhole,
@@ -142,6 +145,11 @@ impl EntryLog for FlawedLog {
                     done => Ok(done),
                 }
             }
+            Flaw::IndexDropsLongKeys => {
+                let outcome = self.sound.append(expected, &lines).await;
+                self.execute("DELETE FROM line_keys WHERE length(key) > 64");
+                outcome
+            }
             _ => self.sound.append(expected, &lines).await,
         }
     }
@@ -151,6 +159,12 @@ impl EntryLog for FlawedLog {
         match self.flaw {
             Flaw::OldestFirstStopsAt(most) => lines.take(most).boxed(),
             Flaw::OldestFirstSkipsItsStart if from.0 > 1 => lines.skip(1).boxed(),
+            Flaw::OldestFirstNeedsALineAtItsStart if from.0 > 0 => {
+                let is_in_place = move |(index, line): &(usize, Result<Line>)| {
+                    future::ready(*index > 0 || line.as_ref().is_ok_and(|line| line.position == from))
+                };
+                lines.enumerate().take_while(is_in_place).map(|(_, line)| line).boxed()
+            }
             _ => lines.map_ok(|line| self.shown(line)).boxed(),
         }
     }
@@ -168,6 +182,14 @@ impl EntryLog for FlawedLog {
                 let has_the_id =
                     move |line: &Line| future::ready(String::from_utf8_lossy(&line.bytes).contains(&quoted));
                 look_up(Lookup::Id(id)).try_filter(has_the_id).boxed()
+            }
+            (Flaw::IndexKeepsThreeKeys, Lookup::Keys(keys)) => {
+                let lines = look_up(Lookup::Keys(keys.clone()));
+                let is_indexed = move |line: &Line| {
+                    let own_keys = Lookup::keys_of(&serde_json::from_slice(&line.bytes).unwrap());
+                    future::ready(own_keys.iter().take(3).any(|key| keys.contains(key)))
+                };
+                lines.try_filter(is_indexed).boxed()
             }
             (Flaw::UsesOnlyTheFirstKey, Lookup::Keys(keys)) => {
                 look_up(Lookup::Keys(keys.into_iter().take(1).collect()))
@@ -295,6 +317,9 @@ caught! {
     reading_backwards_that_stops_at_1000_is_caught: Flaw::NewestFirstStopsAt(1000) => "`newest_first` gives every line",
     lookups_that_stop_at_1000_are_caught: Flaw::LookupsStopAt(1000) => "gives every match, but it misses 9100",
     reading_that_skips_its_first_line_is_caught: Flaw::OldestFirstSkipsItsStart => "gives that line and all later ones",
+    reading_from_a_line_that_is_gone_is_caught: Flaw::OldestFirstNeedsALineAtItsStart => "whose line is gone",
+    an_index_without_long_keys_is_caught: Flaw::IndexDropsLongKeys => "`Lookup::Keys` gives every match",
+    an_index_of_three_keys_a_line_is_caught: Flaw::IndexKeepsThreeKeys => "`Lookup::Keys` gives every match",
     a_lookup_before_that_misses_a_line_is_caught: Flaw::BeforeMissesALine => "`Lookup::Before` gives every match",
     a_lookup_before_that_includes_its_line_is_caught: Flaw::BeforeIncludesItsLine => "it starts with the line at it",
     a_lookup_that_needs_the_whole_id_is_caught: Flaw::IdMustBeWhole => "`Lookup::Id` gives every match",

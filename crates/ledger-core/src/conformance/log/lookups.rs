@@ -27,7 +27,9 @@ fn numbered_entries(numbers: Range<usize>) -> Vec<Bytes> {
 pub(super) async fn lookups_follow_every_change(log: &mut CheckedLog<'_>) -> Verdict {
     // Each character here means something to LIKE, GLOB, a regular expression or a list in a string.
     const ODD_NAME: &str = "A[b]*%_\\'\", \u{e9}";
-    let moved = json!({"id": "moved", "skill": "old", "moved_to": "dev/new", "evidence": {"session_id": "chat"}});
+    let session = "long".repeat(50);
+    let evidence = json!({"session_id": session});
+    let moved = json!({"id": "moved", "skill": "old", "moved_to": "dev/new", "batch": "move", "evidence": evidence});
     let special_entries = [
         moved.to_string().into(),
         entry_line(&format!("{ODD_NAME}\u{1f600}"), ODD_NAME, ODD_NAME),
@@ -42,7 +44,8 @@ pub(super) async fn lookups_follow_every_change(log: &mut CheckedLog<'_>) -> Ver
         Lookup::Keys(vec![Lookup::skill_key("s1"), Lookup::batch_key("b4"), Lookup::batch_key("b5")]),
         Lookup::Keys(vec![Lookup::skill_key("old")]),
         Lookup::Keys(vec![Lookup::skill_key("new")]),
-        Lookup::Keys(vec![Lookup::session_key("chat")]),
+        Lookup::Keys(vec![Lookup::session_key(&session)]),
+        Lookup::Keys(vec![Lookup::batch_key("move")]),
         Lookup::Keys(vec![Lookup::skill_key(ODD_NAME)]),
         Lookup::Keys(vec![Lookup::skill_key("renamed")]),
         Lookup::Keys(Vec::new()),
@@ -61,7 +64,12 @@ pub(super) async fn lookups_follow_every_change(log: &mut CheckedLog<'_>) -> Ver
     log.rewrite(&[(5, None), (7, Some(with_new_keys)), (9, Some(with_the_same_keys))]).await?;
     checking("after a rewrite, which must keep the index right", require_matches(log, &lookups)).await?;
 
+    let trimmed = log.lines[1].position;
     log.trim(2, "two entries".into()).await?;
+    if log.lines[0].position > trimmed {
+        let rest: Vec<Line> = log.reader.oldest_first(trimmed).try_collect().await?;
+        require(rest == log.lines, "reading from a position whose line is gone gives the later lines")?;
+    }
     checking("after a trim, which must keep the index right", require_matches(log, &lookups)).await?;
     before_ends_at_its_position(log).await
 }
