@@ -11,11 +11,13 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use ledger_core::backend::{
+use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior, params};
+use skledger::backend::{
     Access, Appended, BlobInfo, BlobStore, ByteStream, EntryLog, Guard, Line, LineStream, Lookup, Position, byte_stream,
 };
-use ledger_core::{Digest, Entry, Error, Result, Timestamp};
-use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior, params};
+use skledger::{CoreError as Error, Digest, Entry, Timestamp};
+
+type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// How long to wait for another process.
 const PATIENCE: Duration = Duration::from_secs(60);

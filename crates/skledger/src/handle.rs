@@ -162,7 +162,11 @@ impl Skledger {
 
     pub(crate) fn storage(&self) -> Result<&Storage> {
         self.storage.as_ref().ok_or_else(|| {
-            Error::new(ErrorKind::NoStore, "there is no home folder to keep the store in").with_hint("pass --store DIR")
+            let problem = match self.process {
+                Process::Command => "there is no home folder to keep the store in",
+                Process::Embedding => "no store was named, and there is none of the user's to use",
+            };
+            Error::new(ErrorKind::NoStore, problem).with_hint("pass --store DIR")
         })
     }
 

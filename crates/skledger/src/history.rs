@@ -19,7 +19,7 @@ const ALL_HOSTS: &str = "all";
 /// Reads the contents of one host's history. [`Skledger::log`] gives its entries.
 ///
 /// It has the roots and the remote as they were when it was opened, so keep it for one task, such as
-/// one page, and then open another. It is cheap to clone.
+/// one page, and then open another. A bucket that it could not reach is tried again after 30 seconds. It is cheap to clone.
 #[derive(Clone)]
 pub struct History(Arc<Opened>);
 
