@@ -246,3 +246,16 @@ fn a_redaction_is_stale_once_another_version_holds_the_text() {
     assert_eq!(carry_out_after_recording(&format!("{SECRET} again")).unwrap_err().kind(), ErrorKind::StalePlan);
     assert_eq!(carry_out_after_recording("clean").unwrap().blobs.len(), 2);
 }
+
+#[test]
+fn a_word_that_only_has_the_bytes_of_a_texts_utf16_is_not_redacted() {
+    let world = World::with(&["foo"]);
+    // In big-endian UTF-16, these two characters are the bytes of `ageO`.
+    let name = "\u{6167}\u{654f}";
+    world.write("foo/code.js", "pageOffset");
+    world.write("foo/names.txt", b"\xfe\xffageO");
+    world.record();
+    world.feed("redact --containing - -y", name).exits(0);
+    assert!(world.blob("pageOffset").exists());
+    assert!(!world.blob(b"\xfe\xffageO").exists());
+}

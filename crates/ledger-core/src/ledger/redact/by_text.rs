@@ -20,11 +20,11 @@ impl Ledger {
         digests: BTreeSet<Digest>,
         redaction: &mut Redaction,
     ) -> BTreeSet<Digest> {
-        let finders = &finders_for(text);
+        let finder = &TextFinder::new(text);
         let total = digests.len();
         let search = |digest: Digest| async move {
             let found = match self.blobs.get(&digest).await {
-                Ok(Some(content)) => holds(content, finders).await,
+                Ok(Some(content)) => finder.is_in(content).await,
                 Ok(None) => Ok(false),
                 Err(error) => Err(error),
             };
@@ -58,12 +58,12 @@ impl Ledger {
         searched: &BTreeSet<Digest>,
         redaction: &mut Redaction,
     ) {
-        let finders = finders_for(text);
+        let finder = TextFinder::new(text);
         for (root, disk) in disks {
             for (path, digest) in disk.tree.files() {
                 if !searched.contains(&digest)
                     && let Ok(content) = self.tree.read(root, path).await
-                    && holds(content, &finders).await.unwrap_or(false)
+                    && finder.is_in(content).await.unwrap_or(false)
                 {
                     redaction.still_in_roots.push((root.clone(), path.clone()));
                 }
@@ -88,26 +88,45 @@ impl Ledger {
     }
 }
 
-/// One for each way in which a file may hold `text`: as it is, and in UTF-16 of either byte order.
-fn finders_for(text: &[u8]) -> Vec<Finder<'static>> {
-    let mut forms = vec![text.to_vec()];
-    if let Ok(text) = str::from_utf8(text) {
-        forms.push(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
-        forms.push(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
-    }
-    forms.iter().map(|form| Finder::new(form).into_owned()).collect()
+/// Finds a text as it is, and as UTF-16.
+struct TextFinder {
+    plain: Finder<'static>,
+    /// For each byte order, its mark and the text.
+    utf16: Vec<([u8; 2], Finder<'static>)>,
+    is_ascii: bool,
 }
 
-/// Whether `content` has the text, which may lie across two of its pieces.
-async fn holds(mut content: ByteStream, finders: &[Finder<'_>]) -> Result<bool> {
-    let longest = finders.iter().map(|finder| finder.needle().len()).max().unwrap_or(0);
-    let mut window = Vec::new();
-    while let Some(piece) = content.try_next().await? {
-        window.extend_from_slice(&piece);
-        if finders.iter().any(|finder| finder.find(&window).is_some()) {
-            return Ok(true);
+impl TextFinder {
+    fn new(text: &[u8]) -> Self {
+        let mut utf16 = Vec::new();
+        if let Ok(text) = str::from_utf8(text) {
+            for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+                let encoded: Vec<u8> = text.encode_utf16().flat_map(to_bytes).collect();
+                utf16.push((to_bytes(0xfeff), Finder::new(&encoded).into_owned()));
+            }
         }
-        window.drain(..window.len().saturating_sub(longest));
+        Self { plain: Finder::new(text).into_owned(), utf16, is_ascii: text.is_ascii() }
     }
-    Ok(false)
+
+    /// Whether `content` has the text, which may lie across two of its pieces.
+    async fn is_in(&self, mut content: ByteStream) -> Result<bool> {
+        let mut start: Vec<u8> = Vec::new();
+        let mut window = Vec::new();
+        while let Some(piece) = content.try_next().await? {
+            start.extend(piece.iter().take(2 - start.len()));
+            window.extend_from_slice(&piece);
+            if self.plain.find(&window).is_some() {
+                return Ok(true);
+            }
+            for (mark, finder) in &self.utf16 {
+                // Outside ASCII, the bytes of UTF-16 may spell a plain word, so they count only after the mark.
+                if (self.is_ascii || start == mark) && finder.find(&window).is_some() {
+                    return Ok(true);
+                }
+            }
+            // No form of the text is more than twice as long as the plain one.
+            window.drain(..window.len().saturating_sub(2 * self.plain.needle().len()));
+        }
+        Ok(false)
+    }
 }
