@@ -259,3 +259,19 @@ fn a_word_that_only_has_the_bytes_of_a_texts_utf16_is_not_redacted() {
     assert!(world.blob("pageOffset").exists());
     assert!(!world.blob(b"\xfe\xffageO").exists());
 }
+
+#[test]
+fn nothing_is_offloaded_to_a_remote_that_is_unset_while_the_offload_runs() {
+    let world = World::with(&["foo"]);
+    world.write("foo/SKILL.md", "spoilt");
+    world.shell("skledger record; skledger remote set file://$HOME/bucket; skledger sync").exits(0);
+    // The warning about an unknown key comes just after the call has read the config.
+    world.shell("sed -i '1i colour = true' store/config.toml").exits(0);
+    let config = world.store.join("config.toml");
+    let ledger = open(&world).with_observer(move |_| {
+        let text = std::fs::read_to_string(&config).unwrap();
+        put(&config, text.replace("url =", "# url ="));
+    });
+    assert_eq!(block_on(ledger.offload()).unwrap_err().kind(), ErrorKind::StalePlan);
+    assert!(world.blob(manifest("foo")).exists());
+}

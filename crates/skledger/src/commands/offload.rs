@@ -97,6 +97,11 @@ async fn find_offloadable(this: &Skledger, store: &Store, ledger: &Ledger) -> Re
     }
     let synced = state.mark.seq;
     let blobs = ledger.plan_offload(&bucket.blobs(), synced).await?;
+    // That reading may take long. Nothing would look for these blobs in a bucket that is no longer the remote.
+    if this.store()?.config().text("remote.url") != store.config().text("remote.url") {
+        let problem = "the remote changed while it was being read, so nothing was offloaded";
+        return Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"));
+    }
     Ok(Offloadable { blobs, synced })
 }
 
