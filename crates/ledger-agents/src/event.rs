@@ -78,7 +78,11 @@ impl HookEvent {
     pub fn around_command(origin: Origin, caller: Option<&str>, lock: Option<&CallLock>) -> (Self, Self) {
         static CALLS_SO_FAR: AtomicU64 = AtomicU64::new(0);
         let process = std::process::id();
-        let number = CALLS_SO_FAR.fetch_add(1, Ordering::Relaxed);
+        // Two containers may have the same process id and count. The id of a lock is random.
+        let number = match lock {
+            Some(lock) => lock.id,
+            None => CALLS_SO_FAR.fetch_add(1, Ordering::Relaxed),
+        };
         let owner = match caller {
             Some(caller) => format!("wrap {process} for {caller}"),
             None => format!("wrap {process} {number}"),

@@ -118,3 +118,11 @@ fn a_call_is_open_while_its_lock_is_held_even_if_its_process_cannot_be_seen() {
     assert_eq!(world.entry("record -m tidy")["evidence"]["session_id"], "s1");
     block_on(call.end()).unwrap();
 }
+
+#[test]
+fn the_first_calls_of_two_processes_have_different_ids() {
+    let world = World::with(&["foo"]);
+    // In two containers, their process ids would be the same.
+    let ids = world.shell("skledger wrap -- skledger wrap -- jq -c '[.open[].id]' store/calls.json").exits(0).json();
+    assert!(ids[0].is_string() && ids[1].is_string() && ids[0] != ids[1], "{ids}");
+}
