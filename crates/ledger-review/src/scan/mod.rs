@@ -3,6 +3,7 @@
 mod letters;
 mod patterns;
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use encoding_rs::UTF_8;
@@ -71,9 +72,11 @@ pub(crate) fn scan_file(file: &str, content: &[u8]) -> Vec<Finding> {
     // An agent ignores the mark of UTF-16, so two bytes before a plain text must not hide it.
     if encoding != UTF_8 {
         let after_mark = String::from_utf8_lossy(&content[2..]);
-        if !looks_binary(&after_mark) {
-            findings.extend(scan_decoded(file, content, after_mark.into_owned()));
-        }
+        let already_broken: BTreeSet<_> = findings.iter().map(|finding| finding.rule).collect();
+        let mut hits = match_rules(&after_mark);
+        hits.retain(|hit| !already_broken.contains(hit.rule));
+        findings.extend(findings_for(file, &after_mark, hits));
+        findings.extend(token_findings(file, content, &after_mark));
     }
     findings.sort();
     findings
@@ -94,6 +97,12 @@ fn scan_decoded(file: &str, content: &[u8], mut text: String) -> Vec<Finding> {
     if is_read_as_text || !looks_binary(&text) {
         findings.extend(scan_text(file, &text));
     }
+    findings.extend(token_findings(file, content, &text));
+    findings
+}
+
+fn token_findings(file: &str, content: &[u8], text: &str) -> Vec<Finding> {
+    let mut findings = Vec::new();
     for (range, kind) in find_tokens(text.as_bytes()).take(MOST_PER_FILE) {
         let line = 1 + text.as_bytes()[..range.start].iter().filter(|&&byte| byte == b'\n').count();
         let finding = Finding::new(file, line, "token", &format!("seems to be {kind}"));
@@ -139,10 +148,17 @@ struct Hit {
 /// What in `text` is worth a look, by line. `file` is only passed on.
 pub fn scan_text(file: &str, text: &str) -> Vec<Finding> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    let mut hits = match_rules(text);
+    hits.extend(find_disguises(text));
+    findings_for(file, text, hits)
+}
+
+/// One finding for each rule and line of `hits`.
+fn findings_for(file: &str, text: &str, hits: Vec<Hit>) -> Vec<Finding> {
     let masked = with_tokens_masked(text);
     let masked_lines: Vec<_> = masked.split('\n').collect();
     let mut findings = Vec::new();
-    for hit in match_rules(text).into_iter().chain(find_disguises(text)) {
+    for hit in hits {
         let line = masked_lines.get(hit.line).copied().unwrap_or_default();
         findings.push(Finding::new(file, hit.line + 1, hit.rule, excerpt_around(line, hit.column)));
     }

@@ -60,10 +60,12 @@ fn neither_a_missing_nor_a_false_mark_of_utf16_gets_a_text_past_the_scan() {
     };
     for order in [u16::to_le_bytes, u16::to_be_bytes] {
         let utf16: Vec<_> = text.encode_utf16().chain([0; 8]).flat_map(order).collect();
+        let marked = format!("\u{feff}{text}").encode_utf16().flat_map(order).collect();
+        assert_eq!(rules_broken_by("deploy/notes.md", marked), ["override", "token"]);
         assert_eq!(rules_broken_by("deploy/notes.txt", utf16.clone()), ["override", "token"]);
         assert_eq!(rules_broken_by("deploy/notes.md", utf16), ["hidden-character", "override", "token"]);
     }
-    for padding in ["", " "] {
+    for padding in ["", " ", "\x01\x01\x01\x01\x01\x01\x01\x01"] {
         let falsely_marked = [b"\xff\xfe", text.as_bytes(), padding.as_bytes()].concat();
         assert_eq!(rules_broken_by("deploy/notes.txt", falsely_marked), ["override", "token"]);
     }
