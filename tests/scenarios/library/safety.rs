@@ -275,3 +275,12 @@ fn nothing_is_offloaded_to_a_remote_that_is_unset_while_the_offload_runs() {
     assert_eq!(block_on(ledger.offload()).unwrap_err().kind(), ErrorKind::StalePlan);
     assert!(world.blob(manifest("foo")).exists());
 }
+
+#[test]
+fn a_redaction_that_found_nothing_stored_is_stale_once_the_text_is_recorded() {
+    let world = World::with(&["foo"]);
+    world.write("foo/notes.md", SECRET);
+    let plan = block_on(open(&world).plan_redact(RedactRequest::Containing(SECRET.into()))).unwrap();
+    world.record();
+    assert_eq!(block_on(plan.carry_out(Who::user())).unwrap_err().kind(), ErrorKind::StalePlan);
+}

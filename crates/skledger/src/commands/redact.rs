@@ -93,11 +93,11 @@ impl RedactPlan {
     pub async fn carry_out(self, who: Who) -> Result<RedactReport> {
         let Self { mut report, redaction, secret, searched_through, skledger } = self;
         let work = |this: Skledger| async move {
+            let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
+            if ledger.state().await?.seq() != searched_through {
+                refuse_if_there_is_more(&ledger, &secret, &redaction).await?;
+            }
             if !redaction.blobs.is_empty() {
-                let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
-                if ledger.state().await?.seq() != searched_through {
-                    refuse_if_there_is_more(&ledger, &secret, &redaction).await?;
-                }
                 report.entries = ledger.redact(&redaction, &this.origin_of_change(&who)?).await?;
                 report.warnings.extend(copies::remove_all(&store));
             }
@@ -143,10 +143,10 @@ async fn refuse_if_there_is_more(ledger: &Ledger, secret: &Secret, planned: &Red
         Err(CoreError::NotFound { .. }) => return Ok(()),
         other => other?,
     };
-    if now.blobs.keys().all(|digest| planned.blobs.contains_key(digest)) {
+    if now.unsearched <= planned.unsearched && now.blobs.keys().all(|digest| planned.blobs.contains_key(digest)) {
         return Ok(());
     }
-    let problem = "another such version was recorded after the plan was made, so nothing was erased";
+    let problem = "a version that was recorded after the plan was made may have to go too, so nothing was erased";
     Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"))
 }
 
