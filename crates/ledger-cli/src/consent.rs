@@ -1,4 +1,4 @@
-//! How every command that changes a root goes about it: show the plan, ask, act, and say how to go back.
+//! How a command with a plan of file changes goes about it: show the plan, ask, act, and say how to go back.
 
 use skledger::front_end::count;
 use skledger::{ChangePlan, ChangeReport, ChangeRequest, Error, ErrorKind, History};

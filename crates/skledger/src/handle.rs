@@ -162,11 +162,11 @@ impl Skledger {
 
     pub(crate) fn storage(&self) -> Result<&Storage> {
         self.storage.as_ref().ok_or_else(|| {
-            let problem = match self.process {
-                Process::Command => "there is no home folder to keep the store in",
-                Process::Embedding => "no store was named, and there is none of the user's to use",
+            let (problem, hint) = match self.process {
+                Process::Command => ("there is no home folder to keep the store in", "pass --store DIR"),
+                Process::Embedding => ("no store was named, and the user's own cannot be used", "call Builder::store"),
             };
-            Error::new(ErrorKind::NoStore, problem).with_hint("pass --store DIR")
+            Error::new(ErrorKind::NoStore, problem).with_hint(hint)
         })
     }
 

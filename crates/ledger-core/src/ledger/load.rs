@@ -39,7 +39,8 @@ impl LoadedState {
     pub(super) fn fold(&mut self, entry: &Entry, line: &[u8]) {
         self.state.fold(entry, line);
         self.uncached_bytes = self.uncached_bytes.saturating_add(line.len());
-        // If the log loses this entry, a scan can find an edit again. Only the cache has a deleted skill or a ref.
+        // If the log loses this entry, a scan can find an edit again, but only the cache would know of
+        // a deleted skill or a ref.
         if !entry.refs.is_empty() || entry.moves_a_skill() {
             self.must_be_cached = true;
         }

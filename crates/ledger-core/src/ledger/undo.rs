@@ -62,8 +62,8 @@ impl Ledger {
         Ok(self.prepare(&state, undo).await?.plan)
     }
 
-    /// Takes changes back. It first records any unrecorded change to the paths that it touches, does all of
-    /// the plan or none, and then compares the files with the plan.
+    /// Takes changes back. If a path that it touches has an unrecorded change, it first records that whole root.
+    /// It does all of the plan or none, and then compares the files with the plan.
     pub async fn undo(&self, undo: &Undo) -> Result<Undone> {
         let (mut loaded, locks) = self.lock_and_load(Access::Capture).await.map_err(Error::before_any_change)?;
         let undone = self.undo_locked(&mut loaded, undo).await?;
@@ -104,7 +104,8 @@ impl Ledger {
         Ok(Undone { plan, entries })
     }
 
-    /// Appends the new rows of another writer. Left unread, its changes would be recorded as nobody's.
+    /// Appends the new rows of a program that keeps a log of its own in a root, as Hermes does. Left unread, its
+    /// changes would be recorded as nobody's.
     async fn import_every_root(&self, loaded: &mut LoadedState) -> Result<Vec<Entry>> {
         let mut imported = Recorded::default();
         for root in self.tree.roots() {

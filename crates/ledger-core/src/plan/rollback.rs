@@ -168,6 +168,7 @@ impl Planner<'_> {
         })
     }
 
+    /// Brings back the files that left a skill shortly before its deletion, where nothing is in their way.
     fn restore_filled_files(&mut self, reversal: &Reversal) {
         for (path, node) in &reversal.filled {
             let is_blocked = path.ancestors().any(|folder| self.result.get(&folder).is_some_and(|node| !node.is_dir()));

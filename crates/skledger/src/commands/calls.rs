@@ -11,7 +11,7 @@ use crate::who::Who;
 
 /// Work whose changes are to be put down to someone. While it is open, every scan takes it for the likely
 /// writer of what it finds. Dropping it ends it too, but in the background, and what is found then is marked as
-/// uncertain. To take a cancelled call back, [`end`](Self::end) it first.
+/// uncertain. Before you undo the work of a cancelled task, [`end`](Self::end) its call.
 #[derive(Debug)]
 #[must_use]
 pub struct OpenCall {
@@ -40,7 +40,8 @@ impl CallEnd {
 
 impl OpenCall {
     /// Records what has changed since the call began, as its work. A failure to record is no error, but
-    /// a warning and one of the `failures`.
+    /// a warning and one of the `failures`. Wait for it before you change a skill again, or that change
+    /// may count as its work too.
     pub async fn end(mut self) -> Result<RecordReport> {
         let end = self.end.take();
         let work = |this: Skledger| async move {

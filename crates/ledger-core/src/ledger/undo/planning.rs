@@ -59,6 +59,8 @@ impl Ledger {
         plan.targets = std::mem::take(&mut request.targets);
         plan.refs = std::mem::take(&mut request.refs);
         plan.no_match = request.no_match;
+        // A filled file left its skill shortly before the skill was deleted, and normally comes back with it.
+        // `exact` leaves those out, so the plan says why a path that the user chose gave no step.
         if plan.is_empty() && options.exact && request.reversals.iter().any(|reversal| reversal.matched_filled) {
             plan.no_match = Some(NoMatch::OnlyFilled);
         }
