@@ -1,9 +1,11 @@
 //! The `skledger` crate, called as a program that embeds it would.
 
 mod calls;
+mod late_plans;
 mod own_backends;
 mod runtime;
 mod safety;
+mod warnings;
 
 use futures::TryStreamExt;
 use futures::executor::block_on;
@@ -11,6 +13,8 @@ use serde_json::{Value, json};
 use skledger::{Builder, DiffRequest, ErrorKind, LogRequest, RemoteAddress, Skledger, UndoRequest, VerifyRequest};
 
 use crate::world::World;
+
+const SECRET: &str = "hunter2-hunter2";
 
 /// It sees the world's home, and none of this process's variables.
 fn builder(world: &World) -> Builder {
