@@ -100,3 +100,17 @@ fn a_redaction_that_found_nothing_stored_is_stale_once_the_text_is_recorded() {
     world.record();
     assert_eq!(block_on(plan.carry_out(Who::user())).unwrap_err().kind(), ErrorKind::StalePlan);
 }
+
+#[test]
+fn an_offload_and_a_change_of_the_remote_wait_for_each_other() {
+    let world = World::with(&["foo"]);
+    block_on(open(&world).set_remote(bucket(&world))).unwrap();
+    world.ok("sync");
+    world.ok("config set lock_timeout 0");
+    let lock = ledger_fs::Store::open(&world.store).unwrap().lock("remote").unwrap();
+    for line in ["gc --offload -y", "remote unset", "remote set file:///dev/null/bucket"] {
+        assert_eq!(world.run(&format!("--json {line}")).exits(1).json()["code"], "locked");
+    }
+    drop(lock);
+    world.ok("gc --offload -y");
+}

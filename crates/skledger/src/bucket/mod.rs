@@ -5,6 +5,7 @@ mod mirror;
 use std::sync::Arc;
 
 use ledger_core::Ledger;
+use ledger_core::backend::Guard;
 use ledger_fs::{Config, Store, SystemEnv};
 use ledger_objstore::{Bucket, Connection, SyncState};
 pub(crate) use mirror::{mirror_of, mirrored_hosts};
@@ -17,6 +18,16 @@ impl Skledger {
     /// Each call gets a bucket of its own, so one that was unreachable for the last call is tried again.
     pub(crate) fn bucket_if_set(&self, store: &Store) -> Option<Bucket> {
         self.connection(store.config()).map(connect)
+    }
+
+    /// Keeps an offload and a change of the remote apart, or blobs could be left in a bucket that nobody looks at.
+    /// Read the config only afterwards.
+    pub(crate) fn lock_remote(&self) -> Result<Guard> {
+        let mut store = Store::open_on(self.storage()?)?;
+        if let Some(observer) = self.observer() {
+            store = store.with_observer(observer);
+        }
+        Ok(store.lock("remote")?)
     }
 
     pub(crate) fn bucket(&self, store: &Store) -> Result<Bucket> {

@@ -43,6 +43,7 @@ impl OffloadPlan {
     pub async fn carry_out(self) -> Result<OffloadReport> {
         let Self { blobs, skledger, .. } = self;
         let work = |this: Skledger| async move {
+            let _lock = this.lock_remote()?;
             let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
             let now = find_offloadable(&this, &store, &ledger).await?;
             let still_safe: BTreeSet<_> = now.blobs.iter().map(|blob| blob.digest).collect();
@@ -70,6 +71,7 @@ impl Skledger {
     /// Offloads without showing a plan first, and so reads each blob from the bucket only once.
     pub async fn offload(&self) -> Result<OffloadReport> {
         self.run("offload", |this| async move {
+            let _lock = this.lock_remote()?;
             let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
             let Offloadable { blobs, synced } = find_offloadable(&this, &store, &ledger).await?;
             Ok(offload_report(&ledger.offload(blobs, synced).await?, false))
@@ -97,7 +99,7 @@ async fn find_offloadable(this: &Skledger, store: &Store, ledger: &Ledger) -> Re
     }
     let synced = state.mark.seq;
     let blobs = ledger.plan_offload(&bucket.blobs(), synced).await?;
-    // That reading may take long. Nothing would look for these blobs in a bucket that is no longer the remote.
+    // That reading may take long, and `config set` changes the remote without its lock.
     if this.store()?.config().text("remote.url") != store.config().text("remote.url") {
         let problem = "the remote changed while it was being read, so nothing was offloaded";
         return Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"));

@@ -35,6 +35,7 @@ impl Skledger {
     /// Stops syncing. What was offloaded is fetched back, and the bucket is not changed.
     pub async fn unset_remote(&self) -> Result<RemoteReport> {
         self.run("unset_remote", |this| async move {
+            let _lock = this.lock_remote()?;
             let (mut store, _) = this.open_ledger(Offloaded::Ignore).await?;
             let fetched_back = fetch_back(&this, &store).await?;
             store.edit(|config| config.set("remote.url", &[]))?;
@@ -45,6 +46,7 @@ impl Skledger {
 }
 
 async fn set(this: Skledger, address: RemoteAddress) -> Result<RemoteReport> {
+    let _lock = this.lock_remote()?;
     let (mut store, _) = this.open_ledger(Offloaded::Ignore).await?;
     let connection = address.connection(&this, &store)?;
     if let Some(folder) = connection.folder() {
