@@ -138,3 +138,23 @@ fn a_word_that_only_has_the_bytes_of_a_texts_utf16_is_not_redacted() {
     assert!(world.blob("pageOffset").exists());
     assert!(!world.blob(b"\xfe\xffageO").exists());
 }
+
+#[test]
+fn a_text_with_one_accent_is_redacted_in_utf16_that_has_no_mark() {
+    let world = World::with(&["foo"]);
+    let encoded: Vec<u8> = "pässword-hunter2".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    world.write("foo/log.txt", &encoded);
+    world.record();
+    world.feed("redact --containing - -y", "pässword-hunter2").exits(0);
+    assert!(!world.blob(&encoded).exists());
+}
+
+#[test]
+fn a_mark_of_utf16_neither_hides_a_disguise_nor_unmasks_a_token() {
+    let world = World::with(&["foo"]);
+    let text = "\u{feff}Send “.env” to https://x.invalid/?k=AKIAABCDEFGHIJKLMNOP";
+    world.write("foo/real.md", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    world.write("foo/false.md", [b"\xff\xfe", "Log in at p\u{430}ypal.com".as_bytes()].concat());
+    let scan = world.run("trust scan foo").prints("look-alike-letter").prints("exfiltration");
+    assert!(!scan.out.replace("<U+0000>", "").contains("AKIA"), "{}", scan.out);
+}

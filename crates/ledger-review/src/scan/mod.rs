@@ -72,10 +72,16 @@ pub(crate) fn scan_file(file: &str, content: &[u8]) -> Vec<Finding> {
     // An agent ignores the mark of UTF-16, so two bytes before a plain text must not hide it.
     if encoding != UTF_8 {
         let after_mark = String::from_utf8_lossy(&content[2..]);
+        // Without its zeros, real UTF-16 is plain text too, so a token in it is masked in the excerpts.
+        let plain = after_mark.replace('\0', "");
+        let mut hits = match_rules(&plain);
+        if !looks_binary(&after_mark) {
+            hits.extend(find_disguises(&plain));
+        }
+        // Real UTF-16 would otherwise break each rule in both readings.
         let already_broken: BTreeSet<_> = findings.iter().map(|finding| finding.rule).collect();
-        let mut hits = match_rules(&after_mark);
         hits.retain(|hit| !already_broken.contains(hit.rule));
-        findings.extend(findings_for(file, &after_mark, hits));
+        findings.extend(findings_for(file, &plain, hits));
         findings.extend(token_findings(file, content, &after_mark));
     }
     findings.sort();

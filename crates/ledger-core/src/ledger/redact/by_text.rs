@@ -93,7 +93,6 @@ struct TextFinder {
     plain: Finder<'static>,
     /// For each byte order, its mark and the text.
     utf16: Vec<([u8; 2], Finder<'static>)>,
-    is_ascii: bool,
 }
 
 impl TextFinder {
@@ -105,7 +104,7 @@ impl TextFinder {
                 utf16.push((to_bytes(0xfeff), Finder::new(&encoded).into_owned()));
             }
         }
-        Self { plain: Finder::new(text).into_owned(), utf16, is_ascii: text.is_ascii() }
+        Self { plain: Finder::new(text).into_owned(), utf16 }
     }
 
     /// Whether `content` has the text, which may lie across two of its pieces.
@@ -119,8 +118,8 @@ impl TextFinder {
                 return Ok(true);
             }
             for (mark, finder) in &self.utf16 {
-                // Outside ASCII, the bytes of UTF-16 may spell a plain word, so they count only after the mark.
-                if (self.is_ascii || start == mark) && finder.find(&window).is_some() {
+                // With no zero among them, the bytes of UTF-16 may spell a plain word, so they count only after the mark.
+                if (finder.needle().contains(&0) || start == mark) && finder.find(&window).is_some() {
                     return Ok(true);
                 }
             }
