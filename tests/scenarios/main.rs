@@ -21,6 +21,7 @@ mod hook_install;
 mod hooks;
 mod identity;
 mod large_inputs;
+mod layouts;
 mod learning;
 mod library;
 mod lost_config;

@@ -7,8 +7,8 @@ use crate::backend::Position;
 use crate::lazy::Lazy;
 use crate::{Digest, Node, RelPath, State};
 
-/// Change it with [`Cached`], so that no release reads another's.
-const LAYOUT: u32 = 2;
+/// Change it with [`Cached`] and with the rules of the fold, so that no release reads another's.
+const LAYOUT: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Cached<'a> {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Entry, Error, Hasher, Item, Ref, Result, State, Tree};
+use crate::skill::MANIFEST;
+use crate::{Digest, Entry, Error, Hasher, Item, Ref, Result, Skill, State, Tree};
 
 const FORMAT: u64 = 1;
 /// The last key of a checkpoint. Its value is the digest of the checkpoint without it.
@@ -71,7 +72,25 @@ impl State {
         {
             return Err(damaged("it does not match its checksum"));
         }
-        Self::from_parts(checkpoint)
+        let is_from_first_release = checkpoint.sum.is_none();
+        let mut state = Self::from_parts(checkpoint)?;
+        if is_from_first_release {
+            state.note_skills_that_went_unseen();
+        }
+        Ok(state)
+    }
+
+    /// Release 0.1.0 took no `skill.md` for a skill, and so kept no digest of one. Its baseline is trimmed, which
+    /// leaves this state as the first sight of it.
+    fn note_skills_that_went_unseen(&mut self) {
+        for (root, tree) in self.trees.iter() {
+            for skill in tree.skills() {
+                if tree.manifest_in(&skill).is_some_and(|manifest| manifest.name() != MANIFEST.as_bytes()) {
+                    let digest = tree.skill_digest(&skill);
+                    self.first_seen.entry(Skill::live(root, skill).full_name()).or_insert(digest);
+                }
+            }
+        }
     }
 
     /// Most of what a checkpoint that only fails its checksum holds is right. Its `seq` and hash may not be.

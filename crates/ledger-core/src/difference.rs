@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::skill::manifest_of;
 use crate::{Change, Node, RelPath, Tree};
 
 /// Changes by skill. `None` is for paths outside any skill.
@@ -29,7 +28,7 @@ impl<'a> Difference<'a> {
         let mut new = BTreeSet::new();
         let mut rewritten = BTreeSet::new();
         for skill in groups.keys().flatten() {
-            let manifest = |tree: &Tree| tree.get_raw(&manifest_of(skill)).map(Node::digest);
+            let manifest = |tree: &Tree| tree.manifest_in(skill).map(|path| tree.digest_at(path));
             match (before.is_skill(skill), after.is_skill(skill)) {
                 (true, false) => {
                     gone.insert(skill.clone());

@@ -126,6 +126,8 @@ pub use plan::retention::Retention;
 pub use plan::steps::{Conflict, Decision, Plan, Step};
 pub use secrets::{Token, find_tokens};
 pub use skill::Skill;
+#[doc(hidden)]
+pub use skill::is_manifest_name;
 pub use state::State;
 pub use time::Timestamp;
 pub use tree::{Change, Node, Tree};

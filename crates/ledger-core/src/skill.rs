@@ -1,10 +1,12 @@
-//! Which folders are skills, and how people name them.
+//! Skills, and how people name them.
 
-use std::collections::BTreeSet;
+mod layout;
 
-use crate::{Digest, Error, Hasher, Node, RelPath, Result, Tree, printable};
+pub use layout::is_manifest_name;
+pub(crate) use layout::{MANIFEST, is_manifest_of};
 
-pub(crate) const MANIFEST: &str = "SKILL.md";
+use crate::{Error, RelPath, Result, printable};
+
 pub(crate) const ARCHIVE: &str = ".archive";
 
 /// A skill that is, or was, in a root.
@@ -120,77 +122,4 @@ fn without_stamp<'a>(name: &'a [u8], pattern: &[u8]) -> Option<&'a [u8]> {
     let fits =
         stamp.iter().zip(pattern).all(|(byte, wanted)| byte == wanted || (*wanted == b'0' && byte.is_ascii_digit()));
     if fits && !stem.is_empty() { Some(stem) } else { None }
-}
-
-/// Whether this node makes a skill of itself or of its folder, if nothing above it is one.
-fn marks_a_skill(path: &RelPath, node: &Node) -> bool {
-    node.is_link() || path.name() == MANIFEST.as_bytes()
-}
-
-/// The path of the skill's `SKILL.md`.
-pub(crate) fn manifest_of(skill: &RelPath) -> Vec<u8> {
-    if skill.is_root() { MANIFEST.into() } else { [skill.as_bytes(), b"/", MANIFEST.as_bytes()].concat() }
-}
-
-impl Tree {
-    /// The paths of the skills, archived ones too.
-    pub fn skills(&self) -> BTreeSet<RelPath> {
-        if self.root_is_the_skill() {
-            return BTreeSet::from([RelPath::root()]);
-        }
-        let marks = self.iter().filter(|(path, node)| marks_a_skill(path, node));
-        marks.filter_map(|(path, _)| self.outermost_skill(path)).collect()
-    }
-
-    /// Whether there is a skill outside the archive. It stops at the first.
-    pub(crate) fn has_live_skill(&self) -> bool {
-        let mut marks = self.iter().filter(|(path, node)| !is_archived(path) && marks_a_skill(path, node));
-        marks.any(|(path, _)| self.outermost_skill(path).is_some()) || self.root_is_the_skill()
-    }
-
-    /// A digest of a whole skill, wherever it lies: every name, content, mode and link in it.
-    /// The mode of its own folder does not count.
-    pub fn skill_digest(&self, skill: &RelPath) -> Digest {
-        let mut hasher = Hasher::default();
-        for (path, node) in self.within(skill).filter(|(path, node)| *path != skill || !node.is_dir()) {
-            let Some(path) = path.relative_to(skill) else { continue };
-            let (kind, content) = match node {
-                Node::File { sha256, .. } => ("file", sha256.to_string().into_bytes()),
-                Node::Dir { .. } => ("dir", Vec::new()),
-                Node::Link { target } => ("link", target.clone()),
-            };
-            let mode = node.mode().map(|mode| format!("{mode:03o}")).unwrap_or_default();
-            for field in [path.as_bytes(), kind.as_bytes(), mode.as_bytes(), &content] {
-                hasher.update(field);
-                hasher.update(b"\0");
-            }
-        }
-        hasher.finish()
-    }
-
-    /// Whether `path` is a skill: it could be one, and no folder above it is.
-    pub fn is_skill(&self, path: &RelPath) -> bool {
-        if self.root_is_the_skill() { path.is_root() } else { self.outermost_skill(path).as_ref() == Some(path) }
-    }
-
-    /// Whether `path` would be a skill if no folder above it were one.
-    pub(crate) fn could_be_skill(&self, path: &RelPath) -> bool {
-        self.holds_manifest(path) || self.get(path).is_some_and(Node::is_link)
-    }
-
-    pub(crate) fn holds_manifest(&self, folder: &RelPath) -> bool {
-        self.get_raw(&manifest_of(folder)).is_some_and(|node| !node.is_dir())
-    }
-
-    /// Whether the root itself is the only skill.
-    pub(crate) fn root_is_the_skill(&self) -> bool {
-        let manifests = self.iter().filter(|(path, node)| path.name() == MANIFEST.as_bytes() && !node.is_dir());
-        self.holds_manifest(&RelPath::root()) && manifests.take(2).count() == 1
-    }
-
-    /// The skill that `path` is or lies in, leaving aside a root that is itself a skill.
-    pub(crate) fn outermost_skill(&self, path: &RelPath) -> Option<RelPath> {
-        let mut candidates = path.ancestors_and_self().filter(|path| !path.is_root());
-        candidates.find(|path| self.could_be_skill(path))
-    }
 }

@@ -153,9 +153,15 @@ impl Tree {
         }
     }
 
-    /// Like [`get`](Self::get), for a path that has not been checked.
-    pub(crate) fn get_raw(&self, path: &[u8]) -> Option<&Node> {
-        self.0.get(path)
+    /// `path`, which has not been checked, if something other than a folder is there.
+    pub(crate) fn file_or_link_at(&self, path: &[u8]) -> Option<&RelPath> {
+        let (path, node) = self.0.get_key_value(path)?;
+        if node.is_dir() { None } else { Some(path) }
+    }
+
+    pub(crate) fn has_path_starting_with(&self, start: &[u8]) -> bool {
+        let mut onwards = self.0.range::<[u8], _>((Bound::Included(start), Bound::Unbounded));
+        onwards.next().is_some_and(|(path, _)| path.as_bytes().starts_with(start))
     }
 
     /// Puts `node` at `path`, or takes away what is there. Paths above and below are left alone.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use ledger_core::backend::{Scope, WorkTree};
-use ledger_core::{Digest, RelPath, State, Tree};
+use ledger_core::{Digest, RelPath, State, Tree, is_manifest_name};
 use ledger_fs::{FsTree, Patience, Root, Store};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -26,7 +26,7 @@ impl Contents {
     fn of(tree: &Tree) -> Self {
         let mut contents = Self { skills: BTreeSet::new(), files: BTreeSet::new() };
         for (path, node) in tree.iter() {
-            if path.name() == b"SKILL.md" {
+            if is_manifest_name(path.name()) {
                 contents.skills.insert(path.parent());
             }
             if let Some(digest) = node.digest() {

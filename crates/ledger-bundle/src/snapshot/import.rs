@@ -54,7 +54,7 @@ fn read_any_format(archive: &Archive, path: &Path) -> Result<Imported> {
     let unwrapped = archive.clone().unwrapped();
     let manifest = unwrapped.file(&RelPath::new(MANIFEST)?, MOST_MANIFEST_BYTES)?;
     // A skill may have a `manifest.json` of its own.
-    let is_one_skill = unwrapped.tree().get(&RelPath::new("SKILL.md")?).is_some();
+    let is_one_skill = unwrapped.tree().manifest_in(&RelPath::root()).is_some();
     let mut problem = format!("{} holds neither a snapshot's manifest nor any skill", path.display());
     if let Some(manifest) = manifest
         && !is_one_skill
@@ -72,7 +72,7 @@ fn read_any_format(archive: &Archive, path: &Path) -> Result<Imported> {
             Err(cause) => problem = format!("the {MANIFEST} of {} is not JSON: {cause}", path.display()),
         }
     }
-    if !archive.tree().iter().any(|(member, _)| member.name() == b"SKILL.md") {
+    if !archive.tree().iter().any(|(member, _)| ledger_core::is_manifest_name(member.name())) {
         return Err(Error::Invalid(problem));
     }
     // A backup's members are relative to the root, so a single folder in it is a category and no wrapper.

@@ -9,7 +9,6 @@ use super::{BundleKind, InvalidSubAgents, McpServer, SkillSpec, Spec, invalid_sp
 
 const MOST_TEXT_BYTES: u64 = 4 << 20;
 const CONFIG: &str = "config.yaml";
-const SKILL_MANIFEST: &str = "SKILL.md";
 /// An agent whose config has no instructions takes them from the first of these files.
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".cursorrules"];
 
@@ -19,7 +18,7 @@ impl Spec {
         let top = RelPath::root();
         let mut errors = Vec::new();
         // A skill may have a `config.yaml` of its own, so its manifest decides first.
-        let spec = if reader.contains(&top, SKILL_MANIFEST) {
+        let spec = if reader.archive.tree().manifest_in(&top).is_some() {
             reader.read_single_skill(&mut errors)?
         } else if reader.contains(&top, CONFIG) {
             reader.read_agent(&top, &mut errors)?
@@ -106,8 +105,8 @@ impl SpecReader<'_> {
     fn read_skills(&self, folders: Vec<RelPath>, errors: &mut Vec<String>) -> Result<Vec<SkillSpec>> {
         let mut skills = Vec::new();
         for folder in folders {
-            let path = folder.join(SKILL_MANIFEST)?;
-            let manifest = match self.archive.file(&path, MOST_TEXT_BYTES) {
+            let Some(path) = self.archive.tree().manifest_in(&folder) else { continue };
+            let manifest = match self.archive.file(path, MOST_TEXT_BYTES) {
                 Ok(None) => continue,
                 Ok(Some(bytes)) => Manifest::parse(&bytes),
                 Err(cause) => Err(cause),

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::wording::{MOSTLY_THE_SAME, PARTLY_THE_SAME, Percent};
 use super::{Move, Moves, Place, Wording};
 use crate::difference::Difference;
-use crate::skill::{manifest_of, name_before_archiving};
+use crate::skill::name_before_archiving;
 use crate::{Digest, Hasher, Node, RelPath, Tree};
 
 /// Among more equal candidates than this, nobody can tell which went where.
@@ -25,6 +25,8 @@ pub(crate) struct ManifestAt {
 /// A skill on one side of a change.
 struct Candidate {
     place: Place,
+    /// Where its `SKILL.md` is, or for a skill that is a link, the link.
+    manifest_path: RelPath,
     /// The digest of its `SKILL.md`, or for a skill that is a link, of the link's text.
     manifest: Digest,
     /// A digest of the path and content of each other file.
@@ -35,7 +37,7 @@ struct Candidate {
 
 impl Candidate {
     fn of(root: &str, tree: &Tree, skill: &RelPath, is_rewritten: bool) -> Self {
-        let manifest_path = manifest_of(skill);
+        let manifest_path = tree.manifest_in(skill).unwrap_or(skill).clone();
         let empty = Digest::of("");
         let mut manifest = empty;
         let mut support = BTreeSet::new();
@@ -45,7 +47,7 @@ impl Candidate {
                 Node::Link { target } => Digest::of([b"link to ", &target[..]].concat()),
                 Node::Dir { .. } => continue,
             };
-            if path == skill || path.as_bytes() == manifest_path {
+            if *path == manifest_path {
                 manifest = content;
             } else if content != empty {
                 let inside = &path.as_bytes()[skill.as_bytes().len()..];
@@ -53,7 +55,7 @@ impl Candidate {
                 support.insert(Digest::of([inside, content.as_bytes()].concat()));
             }
         }
-        Self { place: Place::new(root, skill), manifest, support, is_rewritten }
+        Self { place: Place::new(root, skill), manifest_path, manifest, support, is_rewritten }
     }
 
     fn shared_files(&self, other: &Self) -> usize {
@@ -198,9 +200,8 @@ impl Matcher {
         let both_sides = self.rewritten.iter().flat_map(|(old, new)| [old, new]);
         let mut wanted = Vec::new();
         for candidate in self.leaving.iter().chain(&self.arriving).chain(both_sides) {
-            if let Ok(path) = RelPath::new(manifest_of(&candidate.place.path)) {
-                wanted.push(ManifestAt { digest: candidate.manifest, root: candidate.place.root.clone(), path });
-            }
+            let path = candidate.manifest_path.clone();
+            wanted.push(ManifestAt { digest: candidate.manifest, root: candidate.place.root.clone(), path });
         }
         wanted
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::skill::{is_archived, manifest_of};
+use crate::skill::{is_archived, is_manifest_of};
 use crate::{Entry, EntryId, Error, Item, Node, RelPath, Skill};
 
 /// On the first half of a move that takes two entries: the `root:path` that the skill went to.
@@ -102,10 +102,10 @@ impl PlaceChange {
 
 /// What makes `folder` a skill among `items`: its `SKILL.md`, or its being a link.
 fn marker_in<'a>(items: &'a [Item], folder: &RelPath) -> Option<&'a Node> {
-    let manifest = manifest_of(folder);
     for item in items.iter().filter(|item| !item.filled) {
         let Some(node) = &item.node else { continue };
-        if (item.path == manifest && !node.is_dir()) || (item.path == folder.as_bytes() && node.is_link()) {
+        if (is_manifest_of(&item.path, folder) && !node.is_dir()) || (item.path == folder.as_bytes() && node.is_link())
+        {
             return Some(node);
         }
     }

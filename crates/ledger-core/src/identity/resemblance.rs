@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Place;
 use crate::action::Meaning;
-use crate::skill::manifest_of;
+use crate::skill::is_manifest_of;
 use crate::{Digest, Entry, Item, Node};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,8 +26,7 @@ impl Resemblance {
         if old == new || arrival.rollback_targets().any(|id| id == departure.id.as_str()) {
             return Self::Same;
         }
-        let manifest = manifest_of(&place.path);
-        if departure.before.iter().all(|item| item.filled || item.path == manifest) {
+        if departure.before.iter().all(|item| item.filled || is_manifest_of(&item.path, &place.path)) {
             return Self::SameFolder;
         }
         let empty = Some(Digest::of(""));

@@ -15,7 +15,7 @@ use crate::memory::MemoryBlobs;
 use crate::plan::disk::RootOnDisk;
 use crate::plan::edit::{EditedRoot, SkillEdit, edited};
 use crate::plan::interrupted::wholly_undone;
-use crate::skill::{MANIFEST, is_archived};
+use crate::skill::{is_archived, is_manifest_name};
 use crate::{Change, Digest, Entry, Error, Event, Manifest, Node, Origin, RelPath, Result, Roots, Skill, State};
 
 /// What a skill command did.
@@ -129,9 +129,8 @@ impl Ledger {
 
     /// The present content of the file that `edit` is about, if planning needs it: a `SKILL.md`, or a file to patch.
     async fn read_edited_file(&self, skill: &Skill, edit: &SkillEdit, disk: &mut RootOnDisk) -> Result<Option<Bytes>> {
-        let Some(file) = edit.file() else { return Ok(None) };
-        let path = skill.path.append(&file);
-        let is_needed = path.name() == MANIFEST.as_bytes() || matches!(edit, SkillEdit::Patch { .. });
+        let Some(path) = edit.path_in(&disk.tree, &skill.path) else { return Ok(None) };
+        let is_needed = is_manifest_name(path.name()) || matches!(edit, SkillEdit::Patch { .. });
         if !is_needed || disk.is_unseen(&path) {
             return Ok(None);
         }

@@ -62,7 +62,7 @@ impl MemoryTree {
     }
 
     fn file(&self, root: &str, path: &[u8]) -> Option<Bytes> {
-        let digest = lock_mutex(&self.roots).get(root)?.get_raw(path)?.digest()?;
+        let digest = lock_mutex(&self.roots).get(root)?.digest_at(&RelPath::new(path).ok()?)?;
         lock_mutex(&self.contents).get(&digest).cloned()
     }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::describe::describe;
 use crate::action::Meaning;
-use crate::skill::MANIFEST;
+use crate::skill::is_manifest_name;
 use crate::tree::{FILE_MODE, FOLDER_MODE};
 use crate::{Change, Entry, Item, Node, Origin, RelPath, Tree};
 
@@ -66,7 +66,7 @@ fn known_mode(change: &Change, all: &[Change], recorded: &Tree, disk: &Tree) -> 
 /// A skill whose `SKILL.md` went, and whose folder is not on disk, went whole, with the links and empty folders that
 /// no row lists. If the row brings a skill to another path, and the disk has those there, they moved with it.
 fn remove_departed_skills(after: &mut Tree, changes: &[Change], recorded: &Tree, disk: &Tree) {
-    let manifests = || changes.iter().filter(|change| change.path.name() == MANIFEST.as_bytes());
+    let manifests = || changes.iter().filter(|change| is_manifest_name(change.path.name()));
     let destination = manifests().find(|change| change.before.is_none()).map(|change| change.path.parent());
     for skill in manifests().filter(|change| change.after.is_none()).map(|change| change.path.parent()) {
         if !recorded.is_skill(&skill) || skill.is_root() || disk.get(&skill).is_some() {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use memchr::memmem;
 
 use super::disk::RootOnDisk;
-use crate::skill::{ARCHIVE, MANIFEST, is_archived};
+use crate::skill::{ARCHIVE, MANIFEST, is_archived, is_manifest_of};
 use crate::tree::mode_for_content;
 use crate::{Digest, Error, Manifest, Node, RelPath, Result, Timestamp, Tree, action};
 
@@ -63,6 +63,18 @@ impl SkillEdit {
         matches!(self, Self::Purge)
     }
 
+    /// The path in `tree` of the one file of `skill` that this is about, if any.
+    pub(crate) fn path_in(&self, tree: &Tree, skill: &RelPath) -> Option<RelPath> {
+        let file = self.file()?;
+        // Whoever says `SKILL.md` means the skill's own, however that is spelt.
+        if file.as_bytes() == MANIFEST.as_bytes()
+            && let Some(manifest) = tree.manifest_in(skill)
+        {
+            return Some(manifest.clone());
+        }
+        Some(skill.append(&file))
+    }
+
     /// The one file that this is about, if any.
     pub(crate) fn file(&self) -> Option<RelPath> {
         match self {
@@ -89,14 +101,14 @@ pub(crate) fn edited(
     now: Timestamp,
 ) -> Result<EditedRoot> {
     let mut tree = disk.tree.clone();
-    let Some(file) = edit.file() else {
+    let Some(path) = edit.path_in(&disk.tree, skill) else {
         let is_archiving = matches!(edit, SkillEdit::Archive | SkillEdit::Delete { archive: true, .. });
         let destination = if is_archiving { Some(path_in_archive(&disk.tree, skill, now)?) } else { None };
         take_away(disk, &mut tree, skill, destination)?;
         return Ok(EditedRoot { tree, content: None });
     };
-    let path = skill.append(&file);
-    let is_manifest = file.as_bytes() == MANIFEST.as_bytes();
+    let is_manifest =
+        disk.tree.manifest_in(skill).is_none_or(|manifest| *manifest == path) && is_manifest_of(path.as_bytes(), skill);
     check_reachable(disk, &path)?;
     let content = match edit {
         SkillEdit::Create(content) | SkillEdit::Edit(content) | SkillEdit::WriteFile(_, content) => content.clone(),

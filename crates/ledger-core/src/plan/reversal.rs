@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::leftovers::{database_group, database_of};
-use crate::skill::{MANIFEST, last_segment, manifest_of};
+use crate::skill::{is_manifest_name, is_manifest_of, last_segment};
 use crate::{Change, Conflict, Digest, Entry, EntryId, Node, RelPath, Result, Tree};
 
 /// How the user wants an undo done. The methods of [`Undo`](crate::Undo) with these names say what each means.
@@ -109,9 +109,9 @@ impl Reversal {
 
     /// Whether taking this back makes `skill` come or go, rather than only some of its files.
     pub(crate) fn reaches_manifest_of(&self, skill: &RelPath) -> bool {
-        let manifest = manifest_of(skill);
-        let is_marker =
-            |change: &Change| change.path.as_bytes() == manifest || (change.path == *skill && !change.is_of_a_folder());
+        let is_marker = |change: &Change| {
+            is_manifest_of(change.path.as_bytes(), skill) || (change.path == *skill && !change.is_of_a_folder())
+        };
         self.changes.iter().any(is_marker)
     }
 
@@ -177,7 +177,7 @@ impl Reversal {
     fn note_created_skills(&mut self, entry: &Entry) {
         for change in &self.changes {
             let adds_a_manifest =
-                change.before.is_none() && change.path.name() == MANIFEST.as_bytes() && !change.is_of_a_folder();
+                change.before.is_none() && is_manifest_name(change.path.name()) && !change.is_of_a_folder();
             if !adds_a_manifest {
                 continue;
             }

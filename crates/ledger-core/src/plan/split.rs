@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::skill::manifest_of;
+use crate::skill::is_manifest_of;
 use crate::{Change, Entry, Item, Node, limits};
 
 /// On the first entry of such a change: how many there are in all.
@@ -96,9 +96,8 @@ struct Sides {
 /// The paths of `entry` in the order in which its parts take them. `SKILL.md` comes first, so that the first part
 /// makes the skill come or go. A folder goes only after what it holds.
 fn sides_in_order(entry: &Entry) -> Vec<Sides> {
-    let manifests: Vec<_> =
-        entry.skill_names().filter_map(|name| Some(manifest_of(&entry.skill_path(name)?))).collect();
-    let is_manifest = |change: &Change| manifests.iter().any(|manifest| manifest == change.path.as_bytes());
+    let skills: Vec<_> = entry.skill_names().filter_map(|name| entry.skill_path(name)).collect();
+    let is_manifest = |change: &Change| skills.iter().any(|skill| is_manifest_of(change.path.as_bytes(), skill));
     let (first, rest): (Vec<_>, Vec<_>) = entry.changes().into_iter().partition(is_manifest);
     let (removals, others): (Vec<_>, Vec<_>) = rest.into_iter().partition(|change| change.after.is_none());
 

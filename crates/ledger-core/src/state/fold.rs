@@ -6,7 +6,7 @@ use super::State;
 use crate::action::Meaning;
 use crate::identity::{Place, Resemblance};
 use crate::plan::split::join;
-use crate::skill::{is_archived, manifest_of};
+use crate::skill::{is_archived, is_manifest_name, is_manifest_of};
 use crate::{Change, Digest, Entry, RelPath, Skill, Tree, action};
 
 impl State {
@@ -63,13 +63,29 @@ impl State {
             }
         }
         for skill in skills_after {
-            if entry.action == action::BASELINE {
-                let digest = self.tree(&entry.root).skill_digest(&skill);
-                self.first_seen.insert(Skill::live(&entry.root, skill.clone()).full_name(), digest);
-            }
             if were_not_skills.contains(&skill) {
                 self.note_arrival(entry, &skill);
             }
+        }
+        if entry.action == action::BASELINE {
+            self.note_first_sight(entry, &changes);
+        }
+    }
+
+    /// Keeps the digest of each skill in a baseline. Release 0.1.0 listed a skill with a `skill.md` among the
+    /// files outside any skill, so the paths are looked at as well as the entry's skill.
+    fn note_first_sight(&mut self, baseline: &Entry, changes: &[Change]) {
+        let Some(tree) = self.trees.get(&baseline.root) else { return };
+        let mut skills = BTreeSet::from_iter(baseline.skill_path(&baseline.skill).filter(|path| tree.is_skill(path)));
+        for change in changes.iter().filter(|change| is_manifest_name(change.path.name())) {
+            if change.path.parent().is_root() && tree.root_is_the_skill() {
+                skills.insert(RelPath::root());
+            }
+            skills.extend(tree.outermost_skill(&change.path));
+        }
+        for skill in skills {
+            let digest = tree.skill_digest(&skill);
+            self.first_seen.insert(Skill::live(&baseline.root, skill).full_name(), digest);
         }
     }
 
@@ -157,7 +173,7 @@ fn skill_before(entry: &Entry, changes: &[Change], tree: &Tree) -> Option<RelPat
         return Some(path);
     }
     // After damage to the log, a deletion may be all that is left of its skill.
-    let removes_manifest = |change: &Change| change.path.as_bytes() == manifest_of(&path) && change.after.is_none();
+    let removes_manifest = |change: &Change| is_manifest_of(change.path.as_bytes(), &path) && change.after.is_none();
     let is_known_only_by_its_deletion =
         entry.meaning() == Meaning::Deletion && !tree.holds_manifest(&path) && changes.iter().any(removes_manifest);
     if is_known_only_by_its_deletion { Some(path) } else { None }

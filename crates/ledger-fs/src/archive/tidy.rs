@@ -34,7 +34,7 @@ impl Archive {
         if !is_tool_folder(path.name()) && !contains(path, PYTHON_ENVIRONMENT_FILE) {
             return false;
         }
-        let is_skill = contains(path, "SKILL.md") && !contains(&path.parent(), "SKILL.md");
+        let is_skill = self.tree.manifest_in(path).is_some() && self.tree.manifest_in(&path.parent()).is_none();
         !is_skill
     }
 

@@ -73,7 +73,7 @@ fn extract_skills(file: &std::fs::File, names: &[String]) -> io::Result<Backup> 
         let is_wanted = belongs_to_skill(&path, &names);
         // The manifests of other skills are listed as empty files. They show whether a folder that has
         // one of the names is a skill at all, or a part of another.
-        if !is_wanted && path.name() != b"SKILL.md" {
+        if !is_wanted && !ledger_core::is_manifest_name(path.name()) {
             return Ok(());
         }
         let mut content = Vec::new();

@@ -16,7 +16,6 @@ use crate::lock::Patience;
 use crate::patterns::{PYTHON_ENVIRONMENT_FILE, PatternMatch, Patterns, is_hermes_bookkeeping, is_tool_folder};
 use crate::sys::{FileKind, Handle, Stat, SysError, SysResult, content, shown};
 
-const MANIFEST: &str = "SKILL.md";
 /// How often a file is read before it counts as one that keeps changing.
 const READ_ATTEMPTS: usize = 3;
 
@@ -334,7 +333,7 @@ impl<'a> Scanner<'a> {
             self.update_names(&handle, &folder.stat, &mut listing)?;
             Ok(handle)
         });
-        let is_skill = !parent.in_skill && listing.contains(MANIFEST);
+        let is_skill = !parent.in_skill && listing.has_manifest();
         let is_python_environment = !is_skill && listing.contains(PYTHON_ENVIRONMENT_FILE);
         let node = Node::Dir { mode: Some(folder.stat.permissions()) };
         match listed {
@@ -365,7 +364,7 @@ impl<'a> Scanner<'a> {
     /// That takes one stat a path and opens nothing. With `false`, nothing was added.
     fn try_add_skill_from_cache(&self, parent: &Parent, child: &Child, folder: &Subfolder, found: &mut Found) -> bool {
         let Known::Dir(listing) = &child.known else { return false };
-        let is_skill = !parent.in_skill && listing.contains(MANIFEST);
+        let is_skill = !parent.in_skill && listing.has_manifest();
         let needs_ignore_rules = !self.rules.patterns.is_empty() || is_tool_folder(&child.name);
         if listing.stat != Some(folder.stat) || !is_skill || needs_ignore_rules {
             return false;
@@ -432,7 +431,9 @@ fn cached_file(child: &Child, stat: &Stat) -> Option<Node> {
 }
 
 fn has_manifest(folder: &Handle) -> bool {
-    folder.stat_child(MANIFEST.as_bytes()).is_ok_and(|stat| stat.kind() != FileKind::Dir)
+    let is_no_folder = |name: &[u8]| folder.stat_child(name).is_ok_and(|stat| stat.kind() != FileKind::Dir);
+    // Listing a tool's folder on every scan would cost too much, so only the common spellings are tried.
+    ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"].iter().any(|name| is_no_folder(name.as_bytes()))
 }
 
 /// A few threads of our own: a pool with one for each core takes longer to start than a scan does.

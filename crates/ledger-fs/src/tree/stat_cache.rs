@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use ledger_core::is_manifest_name;
 use serde::{Deserialize, Serialize};
 
 use crate::sys::Stat;
@@ -38,6 +39,10 @@ pub(super) enum Known<'a> {
 impl Listing<'_> {
     pub(super) fn contains(&self, name: &str) -> bool {
         self.children.binary_search_by(|child| (*child.name).cmp(name.as_bytes())).is_ok()
+    }
+
+    pub(super) fn has_manifest(&self) -> bool {
+        self.children.iter().any(|child| is_manifest_name(&child.name))
     }
 
     /// Makes the sorted `names` the children, and keeps what is known of those that were there before.

@@ -27,8 +27,8 @@ impl<'a> KnownSkill<'a> {
     pub(super) async fn all(trust: &'a Trust<'_>) -> Result<Vec<Self>> {
         let mut known = Vec::new();
         for standing in trust.all() {
-            let path = standing.folder.join("SKILL.md")?;
-            if let Ok(Some(bytes)) = trust.read_file(standing, &path, MOST_MANIFEST_BYTES).await
+            let Some(path) = standing.tree.manifest_in(&standing.folder) else { continue };
+            if let Ok(Some(bytes)) = trust.read_file(standing, path, MOST_MANIFEST_BYTES).await
                 && let (text, _encoding, _is_malformed) = UTF_8.decode(&bytes)
                 && let Ok(manifest) = Manifest::parse(text.as_bytes())
             {
@@ -83,7 +83,7 @@ impl<'a> KnownSkill<'a> {
             Some(standing) => standing.tree.clone(),
             None => Tree::new().placed_in(&folder),
         };
-        let path = folder.join("SKILL.md")?;
+        let path = tree.manifest_in(&folder).cloned().unwrap_or(folder.join("SKILL.md")?);
         let mode = tree.get(&path).and_then(Node::mode).unwrap_or(0o644);
         let sha256 = blobs.put_bytes(self.text.clone().into()).await?;
         tree.set(&path, Some(Node::File { sha256, mode: Some(mode) }));

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use ledger_core::backend::{BlobStoreExt, Scope, SkipReason};
-use ledger_core::{Digest, Error, Ledger, RelPath, Result, Roots, Skill, State, Tree};
+use ledger_core::{Digest, Error, Ledger, RelPath, Result, Roots, Skill, State, Tree, is_manifest_name};
 
 use self::labels::Place;
 use self::record::{DRAFTS, REF_PREFIX, TrustRecord};
@@ -125,7 +125,7 @@ impl<'a> Trust<'a> {
 /// Where the one skill in `tree` is: at the first path, if that holds all the others. Otherwise the skill is its whole root.
 fn folder_of_skill(tree: &Tree) -> RelPath {
     match tree.iter().next() {
-        Some((first, _)) if first.name() != b"SKILL.md" && tree.iter().all(|(path, _)| path.is_within(first)) => {
+        Some((first, _)) if !is_manifest_name(first.name()) && tree.iter().all(|(path, _)| path.is_within(first)) => {
             first.clone()
         }
         _ => RelPath::root(),

@@ -11,8 +11,7 @@ use crate::action::Meaning;
 use crate::difference::Difference;
 use crate::identity::{HeldElsewhere, Lineage, Matcher, Move, Moves, Place, PlaceChange, Return};
 use crate::plan::reversal::Reversal;
-use crate::skill::manifest_of;
-use crate::{Entry, Ledger, Node, RelPath, Roots, Tree};
+use crate::{Entry, Ledger, Node, Roots, Tree};
 
 impl Ledger {
     /// History leads a skill back only as far as the trim or the gap, and before that its place may have been
@@ -54,14 +53,15 @@ impl Ledger {
         if old_node.is_some_and(Node::is_link) || new_node.is_some_and(Node::is_link) {
             return old_node != new_node;
         }
-        let Ok(old_path) = RelPath::new(manifest_of(&then.path)) else { return false };
-        let Ok(new_path) = RelPath::new(manifest_of(&now.path)) else { return false };
-        let (Some(old), Some(new)) = (earlier.digest_at(&old_path), files.digest_at(&new_path)) else { return false };
+        let Some(new_path) = files.manifest_in(&now.path) else { return false };
+        let (Some(old), Some(new)) = (earlier.manifest_digest(&then.path), files.digest_at(new_path)) else {
+            return false;
+        };
         if old == new {
             return false;
         }
         let Some(old_text) = self.wording(&old, None).await else { return false };
-        let Some(new_text) = self.wording(&new, Some((&now.root, &new_path))).await else { return false };
+        let Some(new_text) = self.wording(&new, Some((&now.root, new_path))).await else { return false };
         !old_text.lives_on_in(&new_text)
     }
 

@@ -9,8 +9,7 @@ use super::scanned_roots::ScannedRoots;
 use crate::identity::{Place, PlaceChange};
 use crate::ledger::lineage::lookup_for;
 use crate::plan::reversal::Obstacle;
-use crate::skill::manifest_of;
-use crate::{Conflict, Event, Ledger, RelPath, Result, Tree, action};
+use crate::{Conflict, Event, Ledger, Result, Tree, action};
 
 impl Ledger {
     /// Compares each skill that `request` changes with the one that the last pull left at its place.
@@ -56,15 +55,15 @@ impl Ledger {
         earlier: &Tree,
         release: Option<&Tree>,
     ) -> bool {
-        let Ok(path) = RelPath::new(manifest_of(&place.path)) else { return false };
-        let manifest_in = |tree: &Tree| tree.digest_at(&path);
+        let Some(path) = scanned.tree(&place.root).manifest_in(&place.path) else { return false };
+        let manifest_in = |tree: &Tree| tree.manifest_digest(&place.path);
         let Some(present) = manifest_in(scanned.tree(&place.root)) else { return false };
         if release.and_then(manifest_in) == Some(present) {
             return true;
         }
         let Some(pulled) = manifest_in(earlier) else { return false };
         let Some(old) = self.wording(&pulled, None).await else { return false };
-        let Some(new) = self.wording(&present, Some((&place.root, &path))).await else { return false };
+        let Some(new) = self.wording(&present, Some((&place.root, path))).await else { return false };
         old.lives_on_in(&new)
     }
 

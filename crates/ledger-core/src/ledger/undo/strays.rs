@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 
 use crate::backend::{Lookup, Scope};
 use crate::identity::{Place, PlaceChange};
-use crate::skill::manifest_of;
+use crate::skill::is_manifest_of;
 use crate::{Digest, Entry, EntryId, Ledger, Omission, OmissionReason, RelPath, Result, State, Step};
 
 /// A new file, and the entry that added it.
@@ -118,7 +118,7 @@ fn added_contents(targets: &[Entry], paths: &[RelPath]) -> BTreeMap<Digest, Adde
             let path = change.path.as_bytes();
             // Unrelated skills share support files, such as a licence. Only its `SKILL.md` stands for a new skill.
             let is_distinctive = match &place_change {
-                PlaceChange::Arrives(skill) => path == manifest_of(&skill.path),
+                PlaceChange::Arrives(skill) => is_manifest_of(path, &skill.path),
                 _ => digest != empty,
             };
             let is_chosen = paths.is_empty() || paths.iter().any(|given| path.ends_with(given.as_bytes()));

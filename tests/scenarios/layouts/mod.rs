@@ -1,0 +1,3 @@
+//! skledger's idea of a skill is that of the agents: in any case, in the trash, inside another, behind links.
+
+mod spelling;
