@@ -1,6 +1,7 @@
 //! Values of [`Entry::action`](crate::Entry::action). Readers keep the ones they do not know.
 
 use crate::Entry;
+use crate::skill::is_in_the_trash;
 
 /// First sight of a root. It cannot be rolled back.
 pub const BASELINE: &str = "baseline";
@@ -12,7 +13,7 @@ pub const EDIT: &str = "edit";
 pub const DELETE: &str = "delete";
 /// A skill changed its path within a root.
 pub const MOVE: &str = "move";
-/// A skill went into `.archive/`.
+/// A skill went into `.archive/`, or into a trash folder.
 pub const ARCHIVE: &str = "archive";
 /// A skill came back, from `.archive/` or from history.
 pub const RESTORE: &str = "restore";
@@ -97,6 +98,11 @@ impl Meaning {
 impl Entry {
     pub(crate) fn meaning(&self) -> Meaning {
         Meaning::of(&self.action)
+    }
+
+    /// Whether the entry only removes a skill from a trash folder. That skill counted as deleted already.
+    pub(crate) fn empties_the_trash(&self) -> bool {
+        self.meaning() == Meaning::Deletion && self.skill_path(&self.skill).is_some_and(|skill| is_in_the_trash(&skill))
     }
 
     /// Whether the entry is a loss and nothing else: a deleted skill, or an edit that only removed files.

@@ -127,7 +127,7 @@ pub use plan::steps::{Conflict, Decision, Plan, Step};
 pub use secrets::{Token, find_tokens};
 pub use skill::Skill;
 #[doc(hidden)]
-pub use skill::is_manifest_name;
+pub use skill::{is_archived, is_manifest_name};
 pub use state::State;
 pub use time::Timestamp;
 pub use tree::{Change, Node, Tree};

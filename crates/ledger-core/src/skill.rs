@@ -1,13 +1,14 @@
 //! Skills, and how people name them.
 
+mod archive;
 mod layout;
 
+pub use archive::is_archived;
+pub(crate) use archive::{ARCHIVE, is_in_the_trash, name_before_archiving};
 pub use layout::is_manifest_name;
 pub(crate) use layout::{MANIFEST, is_manifest_of};
 
 use crate::{Error, RelPath, Result, printable};
-
-pub(crate) const ARCHIVE: &str = ".archive";
 
 /// A skill that is, or was, in a root.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +20,7 @@ pub struct Skill {
     pub path: RelPath,
     /// Whether it was deleted or archived.
     pub deleted: bool,
-    /// Where it lies in `.archive/`, if it does.
+    /// Where it lies in `.archive/` or in a trash folder, if it does.
     pub archived_at: Option<RelPath>,
 }
 
@@ -104,22 +105,4 @@ fn similar_names(name: &str, skills: &[Skill]) -> Vec<String> {
 
 pub(crate) fn last_segment(name: &str) -> &str {
     name.rsplit('/').next().unwrap_or(name)
-}
-
-pub(crate) fn is_archived(path: &RelPath) -> bool {
-    path.as_bytes().strip_prefix(ARCHIVE.as_bytes()).is_some_and(|rest| rest.starts_with(b"/"))
-}
-
-/// An archived skill's name without the `-YYYYMMDD[-]HHMMSS` that avoids a clash.
-pub(crate) fn name_before_archiving(path: &RelPath) -> &[u8] {
-    let name = path.name();
-    without_stamp(name, b"-00000000-000000").or_else(|| without_stamp(name, b"-00000000000000")).unwrap_or(name)
-}
-
-/// `name` without an ending of the form `pattern`, in which `0` stands for any digit.
-fn without_stamp<'a>(name: &'a [u8], pattern: &[u8]) -> Option<&'a [u8]> {
-    let (stem, stamp) = name.split_at(name.len().checked_sub(pattern.len())?);
-    let fits =
-        stamp.iter().zip(pattern).all(|(byte, wanted)| byte == wanted || (*wanted == b'0' && byte.is_ascii_digit()));
-    if fits && !stem.is_empty() { Some(stem) } else { None }
 }

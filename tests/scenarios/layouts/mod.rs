@@ -1,3 +1,4 @@
 //! skledger's idea of a skill is that of the agents: in any case, in the trash, inside another, behind links.
 
 mod spelling;
+mod trash;

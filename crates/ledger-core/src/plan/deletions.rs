@@ -35,7 +35,7 @@ impl State {
     }
 
     pub(crate) fn mass_deletion(&self, batch: &[&Entry]) -> Option<MassDeletion> {
-        let deletions = batch.iter().filter(|entry| entry.meaning() == Meaning::Deletion);
+        let deletions = batch.iter().filter(|entry| entry.meaning() == Meaning::Deletion && !entry.empties_the_trash());
         let mut skills: Vec<_> = deletions.map(|entry| (entry.root.clone(), entry.skill.clone())).collect();
         skills.sort();
         let roots: BTreeSet<_> = skills.iter().map(|(root, _)| root.clone()).collect();
@@ -75,7 +75,12 @@ impl DeletionRun {
     }
 
     fn close_batch(&mut self) {
-        let batch = std::mem::take(&mut self.batch);
+        let mut batch = std::mem::take(&mut self.batch);
+        // Those skills were deleted when they went into the trash, and that is what brings them back to their places.
+        let deletions = || batch.iter().filter(|entry| entry.meaning() == Meaning::Deletion);
+        if deletions().next().is_some() && deletions().all(Entry::empties_the_trash) {
+            batch.retain(|entry| !entry.only_deletes());
+        }
         // The newest deletion counts even if its scan also saw edits. Passing over it would bring
         // back older skills than those that were just lost.
         let is_newest_deletion = self.run.is_empty() && batch.iter().any(|entry| entry.meaning() == Meaning::Deletion);

@@ -415,7 +415,7 @@ fn halves(entry: &Entry, from: &Place, to: &Place) -> (Entry, Entry) {
 }
 
 /// The part of `entry` that lies in `from`, as if that folder had been `to`.
-fn relocated(entry: &Entry, from: &RelPath, to: &Place) -> Entry {
+pub(crate) fn relocated(entry: &Entry, from: &RelPath, to: &Place) -> Entry {
     let shift = |item: &Item| {
         let path = to.path.append(&RelPath::new(&item.path).ok()?.relative_to(from)?);
         if path.is_root() { None } else { Some(Item { path: path.as_bytes().into(), ..item.clone() }) }

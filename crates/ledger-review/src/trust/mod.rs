@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use ledger_core::backend::{BlobStoreExt, Scope, SkipReason};
-use ledger_core::{Digest, Error, Ledger, RelPath, Result, Roots, Skill, State, Tree, is_manifest_name};
+use ledger_core::{Digest, Error, Ledger, RelPath, Result, Roots, Skill, State, Tree, is_archived, is_manifest_name};
 
 use self::labels::Place;
 use self::record::{DRAFTS, REF_PREFIX, TrustRecord};
@@ -53,8 +53,7 @@ impl<'a> Trust<'a> {
         let scan = self.ledger.work_tree().scan(&root, &Scope::Fresh(vec![RelPath::root()])).await?;
         let unread: Vec<_> = scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored).collect();
         for path in scan.tree.skills() {
-            let is_archived = path.segments().next() == Some(b".archive");
-            if is_archived {
+            if is_archived(&path) {
                 continue;
             }
             let id = Skill::live(&root, path.clone());

@@ -8,10 +8,12 @@ use super::request::NumberedEntry;
 use super::scanned_roots::ScannedRoots;
 use super::targets::trimmed_deletions;
 use crate::backend::Lookup;
-use crate::identity::{Lineage, PlaceChange};
+use crate::identity::{Lineage, Place, PlaceChange};
 use crate::plan::deletions::DeletionRun;
+use crate::plan::follow::relocated;
 use crate::plan::restore::archiving_as_it_is_now;
-use crate::{Entry, Error, Event, Ledger, Origin, Result, Skill, State, action};
+use crate::skill::name_before_archiving;
+use crate::{Entry, Error, Event, Ledger, Origin, RelPath, Result, Skill, State, action};
 
 impl Ledger {
     /// The entry by which the skill called `name` went, recorded or not.
@@ -40,6 +42,9 @@ impl Ledger {
             Err(error) => return Err(error),
         };
         let Some(deletion) = state.deletion(&skill) else { return Ok(assumed_archiving(&skill, &state).into()) };
+        if deletion.empties_the_trash() && !name.contains('/') {
+            return Ok(as_if_deleted_outside_the_trash(deletion, &skill).into());
+        }
         let seq = match scanned.numbered_unrecorded().find(|(_, entry)| entry.id == deletion.id) {
             Some((seq_to_be, _)) => Some(seq_to_be),
             None => deletion.seq,
@@ -97,7 +102,8 @@ impl Ledger {
 /// same batch as the oldest entry of `run`.
 fn add_deletions_that_only_the_state_has(run: &mut Vec<Entry>, state: &State, roots: &[String]) {
     let counts = |entry: &Entry| entry.only_deletes() && roots.contains(&entry.root);
-    let newest = state.deletions().filter(|entry| counts(entry)).max_by_key(|entry| entry.seq);
+    let newest =
+        state.deletions().filter(|entry| counts(entry) && !entry.empties_the_trash()).max_by_key(|entry| entry.seq);
     if let Some(newest) = newest {
         let is_of_an_older_batch =
             |entry: &Entry| entry.seq.is_some() && entry.seq < newest.seq && entry.batch != newest.batch;
@@ -118,6 +124,13 @@ fn assumed_archiving(skill: &Skill, state: &State) -> Entry {
     archiving.skill = skill.path.to_lossy().into();
     let copy = skill.archived_at.as_ref().unwrap_or(&skill.path);
     archiving_as_it_is_now(archiving, &skill.path, copy, state.tree(&skill.root))
+}
+
+/// For a skill that was in the trash before the ledger saw it, and has gone with the trash. It comes back under
+/// its plain name, since in the trash it would still be deleted.
+fn as_if_deleted_outside_the_trash(deletion: &Entry, copy: &Skill) -> Entry {
+    let plain_name = RelPath::new(name_before_archiving(&copy.path)).unwrap_or(copy.path.clone());
+    Entry { action: action::DELETE.into(), ..relocated(deletion, &copy.path, &Place::new(&copy.root, &plain_name)) }
 }
 
 /// An archived skill moves back as it is now, even if it was edited there.
