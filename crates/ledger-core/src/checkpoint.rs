@@ -86,7 +86,7 @@ impl State {
         for (root, tree) in self.trees.iter() {
             for skill in tree.skills() {
                 if tree.manifest_in(&skill).is_some_and(|manifest| manifest.name() != MANIFEST.as_bytes()) {
-                    let digest = tree.skill_digest(&skill);
+                    let digest = tree.digest_without_clutter(&skill);
                     self.first_seen.entry(Skill::live(root, skill).full_name()).or_insert(digest);
                 }
             }

@@ -68,6 +68,7 @@
 //! | checkpoint | The state as of the entries that a *trim* has dropped from the front of the log. |
 //! | ref | A named value in the state, such as a snapshot or a trust level, which can keep blobs alive. |
 //! | filled | A file that left its skill just before the skill was deleted, and that the deletion lists so that it comes back too. |
+//! | clutter | What operating systems and editors drop into a folder, such as `.DS_Store`. Scans ignore it. |
 //! | hold | A block or a quarantine: a person took the skill out of its root. |
 //! | other writer | A program with its own history of a root, such as Hermes Agent. The lines of that history are *rows*. |
 //!
@@ -77,6 +78,7 @@ pub mod action;
 pub mod backend;
 mod cached_state;
 mod checkpoint;
+mod clutter;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod copy_on_write;
@@ -107,6 +109,8 @@ mod tests;
 mod time;
 mod tree;
 
+#[doc(hidden)]
+pub use clutter::is_clutter;
 pub use diff::{Content, DiffLine, FileDiff, Hunk};
 pub use digest::{Digest, Hasher};
 pub use entry::{Entry, EntryId, Ref};

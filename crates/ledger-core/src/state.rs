@@ -154,6 +154,6 @@ impl State {
         let files: Tree = files
             .map(|(path, node)| (path.clone(), node.with_mode(node.mode().map(|mode| mode & EXECUTABLE))))
             .collect();
-        files.skill_digest(&skill.path)
+        files.digest_without_clutter(&skill.path)
     }
 }

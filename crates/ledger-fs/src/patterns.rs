@@ -77,6 +77,11 @@ impl Patterns {
         self.matcher.is_none()
     }
 
+    /// Whether some pattern starts with `!`.
+    pub(crate) fn asks_for_anything(&self) -> bool {
+        self.matcher.as_ref().is_some_and(|matcher| matcher.num_whitelists() > 0)
+    }
+
     /// Looks at `path` alone, and not at the folders above it.
     pub(crate) fn match_path(&self, path: &RelPath, is_dir: bool) -> PatternMatch {
         let Some(matcher) = &self.matcher else { return PatternMatch::NoMatch };

@@ -1,4 +1,5 @@
 //! skledger's idea of a skill is that of the agents: in any case, in the trash, inside another, behind links.
 
+mod clutter;
 mod spelling;
 mod trash;

@@ -10,7 +10,7 @@ mod work_tree;
 pub use blob_store::{Access, BlobInfo, BlobStore, BlobStoreExt, ByteStream, byte_stream};
 pub use entry_log::{Appended, EntryLog, Line, LineStream, Lookup, Position};
 pub use other_writer::{Backup, OtherWriter, Rows};
-pub use work_tree::{Scan, Scope, SkipReason, Skipped, WorkTree};
+pub use work_tree::{RootRules, Scan, Scope, SkipReason, Skipped, WorkTree};
 
 use std::fmt;
 

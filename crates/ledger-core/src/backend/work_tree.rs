@@ -62,11 +62,24 @@ impl Scan {
     }
 }
 
+/// What sets a root apart. With the default, it is a plain folder of the user's skills.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RootRules {
+    /// Scans leave out files such as `.DS_Store`, so it is no change if one that was recorded earlier goes.
+    pub ignores_clutter: bool,
+}
+
 /// The tracked roots. No method follows a link or reaches outside a root.
 #[async_trait]
 pub trait WorkTree: Send + Sync {
     /// The names of the roots. They come from the caller's configuration, never from stored data.
     fn roots(&self) -> Vec<String>;
+
+    /// What sets `root` apart. Like its name, that comes from the caller's configuration.
+    fn rules(&self, _root: &str) -> RootRules {
+        RootRules::default()
+    }
 
     /// Waits, for a bounded time, until no other ledger is recording or changing these roots.
     async fn lock(&self) -> Result<Guard>;

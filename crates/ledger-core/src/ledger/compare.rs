@@ -15,10 +15,14 @@ use crate::{
 
 impl Entry {
     /// What differs between two moments, as one unrecorded entry for each skill. A root that only
-    /// one of them has is left out.
+    /// one of them has is left out, and so are files such as `.DS_Store`.
     pub fn between(before: &Roots, after: &Roots) -> Vec<Self> {
         let both = before.iter().filter_map(|(root, tree)| Some((root, tree, after.get(root)?)));
-        both.flat_map(|(root, before, after)| describe(root, before, after, &Origin::default())).collect()
+        let mut entries = Vec::new();
+        for (root, before, after) in both {
+            entries.extend(describe(root, &before.without_clutter(), &after.without_clutter(), &Origin::default()));
+        }
+        entries
     }
 }
 

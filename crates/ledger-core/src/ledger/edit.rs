@@ -172,7 +172,8 @@ impl Ledger {
         edit: &SkillEdit,
     ) -> Result<Vec<Entry>> {
         let root = &planned.skill.root;
-        let mut recorded_first = self.record_locked(loaded, &Record::default().path(root, RelPath::root())).await?;
+        let mut recorded_first =
+            self.record_locked(loaded, &Record::default().path(root, RelPath::root()).exact()).await?;
         if let Some((_, error)) = recorded_first.failures.pop() {
             return Err(error);
         }

@@ -23,6 +23,8 @@ const READS_OF_A_BUSY_FILE: usize = 3;
 pub struct Record {
     origin: Origin,
     paths: Vec<(String, RelPath)>,
+    /// Whether the state has to end up exactly like the disk, even where only clutter has gone.
+    is_exact: bool,
 }
 
 impl Record {
@@ -35,6 +37,11 @@ impl Record {
     pub fn path(mut self, root: &str, path: RelPath) -> Self {
         self.paths.push((root.into(), path));
         self
+    }
+
+    /// For a scan that an edit of the files follows.
+    pub(super) fn exact(self) -> Self {
+        Self { is_exact: true, ..self }
     }
 
     fn covers_root(&self, root: &str) -> bool {
@@ -110,6 +117,7 @@ impl Ledger {
         let mut found = Recorded::default();
         let mut disks = self.scan_roots(&state, self.tree.roots(), &mut found.failures).await;
         found.entries = self.find_changes(&state, &mut disks, &self.unclaimed_origin()).await;
+        found.entries.retain(|entry| self.is_worth_recording(entry));
         Ok(found)
     }
 
@@ -117,6 +125,11 @@ impl Ledger {
     pub async fn current_roots(&self) -> Result<Roots> {
         let disks = self.scan_readable_roots(&self.state().await?).await;
         Ok(disks.into_iter().map(|(root, disk)| (root, disk.tree)).collect())
+    }
+
+    /// That recorded clutter has gone is left to the next entry of its skill.
+    fn is_worth_recording(&self, entry: &Entry) -> bool {
+        !(entry.only_removes_clutter() && self.tree.rules(&entry.root).ignores_clutter)
     }
 
     /// A request that claims nothing is put down to the likely writer, and keeps its own evidence.
@@ -136,7 +149,8 @@ impl Ledger {
         let mut stored = state.redacted();
         let mut attempt = 1;
         loop {
-            let changes = self.find_changes(state, &mut disks, &origin).await;
+            let mut changes = self.find_changes(state, &mut disks, &origin).await;
+            changes.retain(|entry| request.is_exact || self.is_worth_recording(entry));
             let entries = with_related(changes, |entry| request.covers(entry));
             let mut is_complete = true;
             for (root, disk) in &mut disks {

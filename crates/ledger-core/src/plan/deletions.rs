@@ -66,7 +66,7 @@ impl DeletionRun {
     pub(crate) fn read(&mut self, entry: Entry) {
         // A block in the middle of a run is neither part of it nor its end.
         let is_passed_over = entry.imported || matches!(entry.meaning(), Meaning::Hold | Meaning::Repair);
-        if !is_passed_over && entry.has_items() {
+        if !is_passed_over && entry.has_items() && !entry.only_removes_clutter() {
             if self.batch.first().is_some_and(|first| first.batch != entry.batch) {
                 self.close_batch();
             }

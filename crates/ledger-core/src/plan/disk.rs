@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use crate::backend::{Scan, SkipReason};
-use crate::{Node, OmissionReason, RelPath, Tree};
+use crate::{Node, OmissionReason, RelPath, Tree, is_clutter};
 
 /// A scan, with the recorded state standing in for whatever the scan could not see.
 #[derive(Clone, Debug, Default)]
@@ -79,6 +79,11 @@ impl RootOnDisk {
 
     pub(crate) fn is_ignored(&self, path: &RelPath) -> bool {
         self.ignored.contains(path) || path.ancestors().any(|folder| self.ignored.contains(&folder))
+    }
+
+    /// Whether clutter is at `path`. No undo touches it, or is held up by it.
+    pub(crate) fn has_clutter(&self, path: &RelPath) -> bool {
+        is_clutter(path.name()) && self.ignored.contains(path)
     }
 
     /// Why an undo cannot answer for `path`, which is unseen.

@@ -11,7 +11,7 @@ use super::leftovers::{database_group, database_of, side_files_of};
 use super::merge::MergeTexts;
 use super::omission::{Omission, OmissionReason};
 use super::reversal::{Obstacle, Options, Reversal};
-use crate::{Change, Conflict, Decision, Error, Node, RelPath, Result, Step, Tree};
+use crate::{Change, Conflict, Decision, Error, Node, RelPath, Result, Step, Tree, is_clutter};
 
 /// What is to be done in one root.
 pub(crate) struct RootPlan {
@@ -86,13 +86,14 @@ struct Planner<'a> {
 impl Planner<'_> {
     fn take_back(&mut self, reversal: &Reversal) {
         let refusal = self.check_obstacles(reversal);
-        for change in &reversal.changes {
+        let changes: Vec<_> = reversal.changes.iter().filter(|change| !self.is_about_clutter(change)).collect();
+        for change in &changes {
             self.oldest_nodes.insert(change.path.clone(), change.before.clone());
             self.note_database(&change.path, reversal);
         }
 
         let has_files = !reversal.changes.iter().all(Change::is_of_a_folder);
-        for change in &reversal.changes {
+        for change in changes {
             let wanted = change.before.as_ref().map(|node| self.with_known_mode(node, &change.path, reversal));
             // A folder is not worth a conflict of its own, unless there is nothing else.
             let is_worth_a_conflict = !(has_files && change.is_of_a_folder());
@@ -111,6 +112,13 @@ impl Planner<'_> {
             self.created_skills.extend(reversal.created_skills.iter().cloned());
         }
         self.remove_folders_emptied_by(reversal);
+    }
+
+    /// Clutter that was recorded comes back with its deleted skill. Any other change to it is passed over.
+    fn is_about_clutter(&self, change: &Change) -> bool {
+        let is_gone_since = change.after.is_some() && self.result.get(&change.path).is_none();
+        self.disk.has_clutter(&change.path)
+            || (is_gone_since && !change.is_of_a_folder() && is_clutter(change.path.name()))
     }
 
     fn remove_folders_emptied_by(&mut self, reversal: &Reversal) {
@@ -330,7 +338,7 @@ impl Planner<'_> {
         for (path, node) in contents.iter() {
             if node.is_dir() {
                 folders.insert(path.clone());
-            } else {
+            } else if !self.disk.has_clutter(path) {
                 self.conflict_or_force(path, why, None);
             }
         }
@@ -428,7 +436,7 @@ impl Planner<'_> {
         let mut asked: BTreeSet<_> = self.oldest_nodes.keys().filter(|path| self.disk.is_unseen(path)).collect();
         let mut omissions = Vec::new();
         for folder in reversals.iter().flat_map(|reversal| &reversal.rewound_paths) {
-            for path in self.disk.unseen_within(folder) {
+            for path in self.disk.unseen_within(folder).filter(|path| !self.disk.has_clutter(path)) {
                 if self.disk.tree.get(path).is_some() {
                     asked.insert(path);
                 } else if !self.disk.is_ignored(path) {

@@ -84,7 +84,7 @@ impl State {
             skills.extend(tree.outermost_skill(&change.path));
         }
         for skill in skills {
-            let digest = tree.skill_digest(&skill);
+            let digest = tree.digest_without_clutter(&skill);
             self.first_seen.insert(Skill::live(&baseline.root, skill).full_name(), digest);
         }
     }

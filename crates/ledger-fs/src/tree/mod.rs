@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use ledger_core::backend::{BlobStore, ByteStream, Cache, Guard, Scan, Scope, WorkTree};
+use ledger_core::backend::{BlobStore, ByteStream, Cache, Guard, RootRules, Scan, Scope, WorkTree};
 use ledger_core::{Change, Digest, Error, RelPath, Result};
 
 use self::scan::{ScanRules, Scanner};
@@ -123,6 +123,12 @@ fn cache_key(root: &Handle) -> String {
 impl WorkTree for FsTree {
     fn roots(&self) -> Vec<String> {
         self.roots.iter().map(|root| root.name.clone()).collect()
+    }
+
+    fn rules(&self, _root: &str) -> RootRules {
+        let mut rules = RootRules::default();
+        rules.ignores_clutter = !self.rules.patterns.asks_for_anything();
+        rules
     }
 
     async fn lock(&self) -> Result<Guard> {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use ledger_core::backend::{Scan, SkipReason, Skipped};
-use ledger_core::{Digest, Error, Event, Node, RelPath, Result, limits};
+use ledger_core::{Digest, Error, Event, Node, RelPath, Result, is_clutter, limits};
 use rayon::prelude::*;
 
 use super::selection::Selection;
@@ -237,7 +237,9 @@ impl<'a> Scanner<'a> {
         let is_ignored = match pattern {
             PatternMatch::Ignore => true,
             PatternMatch::Include => false,
-            PatternMatch::NoMatch => is_hermes_bookkeeping(path.as_bytes()),
+            PatternMatch::NoMatch => {
+                is_hermes_bookkeeping(path.as_bytes()) || (stat.kind() != FileKind::Dir && is_clutter(&child.name))
+            }
         };
         if is_ignored {
             found.skip_as_ignored(path);
@@ -397,7 +399,9 @@ impl<'a> Scanner<'a> {
             route.extend_from_slice(&child.name);
             let Ok(stat) = above.stat_child(route) else { return false };
             let Ok(child_path) = path.join(&child.name) else { return false };
-            let needs_ignore_rules = *child.name == *PYTHON_ENVIRONMENT_FILE.as_bytes() || is_tool_folder(&child.name);
+            let needs_ignore_rules = *child.name == *PYTHON_ENVIRONMENT_FILE.as_bytes()
+                || is_tool_folder(&child.name)
+                || is_clutter(&child.name);
             if needs_ignore_rules {
                 return false;
             }

@@ -59,6 +59,9 @@ impl<'a> Trust<'a> {
             let id = Skill::live(&root, path.clone());
             let files = scan.tree.within(&path).collect();
             let mut standing = Standing::new(&self.state, id, Place::Live, path, files);
+            if self.was_approved_with_clutter(&standing).await {
+                standing.carry_approval_over();
+            }
             if let Some(skipped) = unread.iter().find(|skipped| skipped.path.is_within(&standing.folder)) {
                 standing.mark_as_partly_unread(skipped);
             }
@@ -66,6 +69,18 @@ impl<'a> Trust<'a> {
         }
         self.roots.insert(root, scan.tree);
         Ok(())
+    }
+
+    /// Release 0.1.0 counted files such as `.DS_Store` toward a skill's digest.
+    async fn was_approved_with_clutter(&self, standing: &Standing) -> bool {
+        let Some(approved) = standing.approved.filter(|approved| *approved != standing.digest) else { return false };
+        let files_then = match standing.record.approved {
+            Some(version) => self.read_tree(&version.tree).await.unwrap_or_default(),
+            // A trim has left only the digest of the baseline, so the recorded files have to have that digest.
+            None => self.state.tree(&standing.root).within(&standing.folder).collect(),
+        };
+        files_then.skill_digest(&standing.folder) == approved
+            && files_then.without_clutter().skill_digest(&standing.folder) == standing.digest
     }
 
     /// Adds the drafts, and the held skills whose roots are still tracked and whose paths are vacant.

@@ -36,6 +36,9 @@ pub struct Standing {
     pub(crate) tree: Tree,
     #[serde(skip)]
     pub(crate) record: TrustRecord,
+    /// Without a record, `record` is the default.
+    #[serde(skip)]
+    pub(super) has_record: bool,
     /// Whether all of its files could be read.
     #[serde(skip)]
     pub(super) is_whole: bool,
@@ -73,6 +76,7 @@ impl Standing {
         let last_approved = record.as_ref().and_then(|record| record.approved).map(|version| version.digest);
         let approved = last_approved.or(state.first_seen(&id));
         let (level, reason) = level_and_reason(record.as_ref(), place, digest, approved);
+        let has_record = record.is_some();
         let record = record.unwrap_or_default();
         Self {
             root: id.root.clone(),
@@ -87,8 +91,16 @@ impl Standing {
             folder,
             tree,
             record,
+            has_record,
             is_whole: true,
         }
+    }
+
+    /// Lets an approval stand that was given for these very files and some clutter, which is ignored by now.
+    pub(super) fn carry_approval_over(&mut self) {
+        self.approved = Some(self.digest);
+        let record = if self.has_record { Some(&self.record) } else { None };
+        (self.level, self.reason) = level_and_reason(record, self.place, self.digest, self.approved);
     }
 
     /// The digest does not cover a file that the scan had to skip, so no approval of it holds. A block still does.

@@ -175,7 +175,7 @@ fn wanted_files_left_otherwise(wanted: &Roots, steps: &[Step], scanned: &Scanned
         let Some(disk) = scanned.disk(root) else { continue };
         let in_root = steps.iter().filter(|step| step.root == *root);
         let planned: BTreeMap<_, _> = in_root.map(|step| (&step.change.path, step.change.after.as_ref())).collect();
-        for (path, wanted_node) in files.iter() {
+        for (path, wanted_node) in files.iter().filter(|(path, _)| !disk.has_clutter(path)) {
             let node_afterwards = match planned.get(path) {
                 Some(node) => *node,
                 None if disk.is_ignored(path) || disk.is_unseen(path) => {
