@@ -50,6 +50,8 @@ pub const PULL: &str = "pull";
 /// In the state alone, for a deletion whose path another skill has taken. Under its own action, release
 /// 0.1.0 would raise an alarm for it.
 pub(crate) const REPLACED: &str = "replaced";
+/// In the state alone, for a deletion that is worked out from the paths of an entry. See `derived.rs`.
+pub(crate) const DERIVED_DELETE: &str = "derived_delete";
 
 /// What an entry stands for. Its `before` and `after` do not tell: a deletion, a block and the undo
 /// of a creation all list a skill's files in `before` and nothing in `after`.
@@ -67,6 +69,8 @@ pub(crate) enum Meaning {
     Deletion,
     /// A skill was deleted, and another has had its path since.
     Replaced,
+    /// Something was deleted that is not the skill of its entry.
+    DerivedDeletion,
     /// Earlier changes were taken back.
     Undo,
     /// A person took a skill out of use. Only an undo of that very entry lifts this.
@@ -86,6 +90,7 @@ impl Meaning {
             MOVE => Self::Move,
             DELETE | ARCHIVE | PURGE => Self::Deletion,
             REPLACED => Self::Replaced,
+            DERIVED_DELETE => Self::DerivedDeletion,
             ROLLBACK | RESTORE => Self::Undo,
             QUARANTINE | BLOCK => Self::Hold,
             APPROVE | UNBLOCK | DISCARD | PULL => Self::Decision,

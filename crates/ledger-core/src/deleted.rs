@@ -28,6 +28,14 @@ impl Deleted {
         self.entries.iter()
     }
 
+    /// The deletions of what lay below `folder`.
+    pub(crate) fn below(&self, root: &str, folder: &RelPath) -> Vec<(RelPath, Entry)> {
+        let onwards = self.entries.range((root.to_owned(), folder.clone())..);
+        let near = onwards.take_while(|((own, path), _)| own == root && path.as_bytes().starts_with(folder.as_bytes()));
+        let below = near.filter(|((_, path), _)| path != folder && path.is_within(folder));
+        below.map(|((_, path), entry)| (path.clone(), (**entry).clone())).collect()
+    }
+
     pub(crate) fn insert(&mut self, skill: RelPath, entry: Entry) {
         let key = (entry.root.clone(), skill);
         if let (Some(archivings), Some(copy)) = (&mut self.archivings, &entry.moved_to) {

@@ -61,6 +61,7 @@
 //! | Word | Meaning |
 //! |---|---|
 //! | skill | A folder with a `SKILL.md`, or a link. The folders above it are *categories*, and its other files *support files*. |
+//! | inner skill | A skill inside another. It has a name, but its changes are in the entries of the outermost. |
 //! | place | A root's name and a path in it. A skill stays the same skill when its place changes. |
 //! | batch | The entries of one scan or command. |
 //! | chain | Each entry of ours has a number, `seq`, and the digest of the line before it, so a lost or edited line shows. |
@@ -83,6 +84,7 @@ mod clutter;
 pub mod conformance;
 mod copy_on_write;
 mod deleted;
+mod derived;
 mod diff;
 mod difference;
 mod digest;

@@ -6,9 +6,9 @@ mod layout;
 pub use archive::is_archived;
 pub(crate) use archive::{ARCHIVE, is_in_the_trash, name_before_archiving};
 pub use layout::is_manifest_name;
-pub(crate) use layout::{MANIFEST, is_manifest_of};
+pub(crate) use layout::{MANIFEST, is_inner_skill, is_manifest_of};
 
-use crate::{Error, RelPath, Result, printable};
+use crate::{Error, RelPath, Result, Tree, printable};
 
 /// A skill that is, or was, in a root.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,17 +22,28 @@ pub struct Skill {
     pub deleted: bool,
     /// Where it lies in `.archive/` or in a trash folder, if it does.
     pub archived_at: Option<RelPath>,
+    /// The path of the outermost skill that it lies in. Its changes are in the entries of that one.
+    pub inside: Option<RelPath>,
 }
 
 impl Skill {
     /// The skill at `path` of `root`.
     pub fn live(root: &str, path: RelPath) -> Self {
-        Self { root: root.into(), path, deleted: false, archived_at: None }
+        Self { root: root.into(), path, deleted: false, archived_at: None, inside: None }
     }
 
     /// The skills in `roots`, archived ones too, each under the path that it has there.
     pub fn all_in(roots: &crate::Roots) -> impl Iterator<Item = Self> {
         roots.iter().flat_map(|(root, tree)| tree.skills().into_iter().map(|path| Self::live(root, path)))
+    }
+
+    /// The skills in `tree`, with the archived ones and those inside others.
+    pub(crate) fn nameable_in(root: &str, tree: &Tree) -> Vec<Self> {
+        let mut skills: Vec<_> = tree.skills().into_iter().map(|path| Self::live(root, path)).collect();
+        for (path, outer) in tree.inner_skills() {
+            skills.push(Self { inside: Some(outer), ..Self::live(root, path) });
+        }
+        skills
     }
 
     /// `root:path`, which always names just this skill.
@@ -41,11 +52,14 @@ impl Skill {
     }
 
     /// Picks the skill that `name` stands for: its path, `root:path`, or its exact last segment if
-    /// no other skill has that. Never a prefix.
+    /// no other skill has that. Never a prefix. A skill inside another has a name only where no outer one has it.
     pub fn resolve(name: &str, among: &[Self]) -> Result<Self> {
         let name = if name.len() > 1 { name.trim_end_matches('/') } else { name };
         for rule in NameRule::STRONGEST_FIRST {
-            let matching: Vec<&Self> = among.iter().filter(|skill| rule.matches(name, skill)).collect();
+            let mut matching: Vec<&Self> = among.iter().filter(|skill| rule.matches(name, skill)).collect();
+            if matching.iter().any(|skill| skill.inside.is_none()) {
+                matching.retain(|skill| skill.inside.is_none());
+            }
             match matching[..] {
                 [] => {}
                 [only] => return Ok(only.clone()),

@@ -1,9 +1,11 @@
 //! What the ledger believes is on disk: the checkpoint, with every later entry folded in.
 
+mod derived;
 mod fold;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::action::Meaning;
 use crate::copy_on_write::CopyOnWrite;
 use crate::deleted::Deleted;
 use crate::identity::Place;
@@ -90,12 +92,17 @@ impl State {
         if is_of_another || self.tree(&skill.root).is_skill(&skill.path) { None } else { Some(entry) }
     }
 
+    /// The deletions that entries of the log have to themselves.
+    pub(crate) fn logged_deletions(&self) -> impl Iterator<Item = &Entry> + Clone {
+        self.deletions().filter(|entry| entry.meaning() != Meaning::DerivedDeletion)
+    }
+
     /// The entry that deleted each skill, also where another skill has its name now.
     pub(crate) fn deletions(&self) -> impl Iterator<Item = &Entry> + Clone {
         self.deleted.iter().map(|(_, entry)| &**entry)
     }
 
-    /// Live and deleted skills, by root and path. An archived skill counts as deleted.
+    /// Live and deleted skills, inner ones too, by root and path. An archived skill counts as deleted.
     pub fn skills(&self) -> Vec<Skill> {
         let mut skills: BTreeMap<Place, Skill> = BTreeMap::new();
         // An archived copy that a deletion names is listed as that deleted skill, and not by itself.
@@ -108,13 +115,17 @@ impl State {
             let archived_at = copy.filter(|copy| self.tree(root).is_skill(copy));
             skills.insert(
                 Place::new(root, path),
-                Skill { deleted: true, archived_at, ..Skill::live(root, path.clone()) },
+                Skill { deleted: true, archived_at, inside: deletion.outer_skill(), ..Skill::live(root, path.clone()) },
             );
         }
         for (root, tree) in self.trees.iter() {
-            let (archived, live): (Vec<_>, Vec<_>) = tree.skills().into_iter().partition(is_archived);
-            for path in live {
-                skills.insert(Place::new(root, &path), Skill::live(root, path));
+            let mut archived = Vec::new();
+            for skill in Skill::nameable_in(root, tree) {
+                if is_archived(&skill.path) {
+                    archived.push(skill.path);
+                } else {
+                    skills.insert(Place::of(&skill), skill);
+                }
             }
             // Of the copies that were archived before the ledger saw them, the newest answers to the plain name.
             for copy in archived.into_iter().rev().filter(|copy| !known_copies.contains(&Place::new(root, copy))) {
@@ -134,7 +145,7 @@ impl State {
     /// leaves out every mode bit but "executable", since those differ between machines for no reason.
     pub fn skill_versions(&self) -> BTreeMap<String, Digest> {
         let mut by_path = BTreeMap::<RelPath, Vec<Skill>>::new();
-        for skill in self.skills().into_iter().filter(|skill| !skill.deleted) {
+        for skill in self.skills().into_iter().filter(|skill| !skill.deleted && skill.inside.is_none()) {
             by_path.entry(skill.path.clone()).or_default().push(skill);
         }
         let mut versions = BTreeMap::new();

@@ -101,7 +101,8 @@ impl Ledger {
     async fn plan_edit(&self, state: &State, name: &str, edit: &SkillEdit, origin: &Origin) -> Result<PlannedEdit> {
         let mut disks = self.scan_readable_roots(state).await;
         let roots: Roots = disks.iter().map(|(root, disk)| (root.clone(), disk.tree.clone())).collect();
-        let (archived, live): (Vec<_>, Vec<_>) = Skill::all_in(&roots).partition(|skill| is_archived(&skill.path));
+        let (archived, live): (Vec<_>, Vec<_>) =
+            self.skills_in(&roots).into_iter().partition(|skill| is_archived(&skill.path));
         let skill = match edit {
             SkillEdit::Create(_) => new_skill(name, &disks, &live)?,
             SkillEdit::Purge => archived_skill(name, state, &archived)?,
@@ -290,7 +291,9 @@ fn new_skill(name: &str, disks: &RootsOnDisk, live: &[Skill]) -> Result<Skill> {
     }
     let in_the_way = |skill: &&Skill| {
         skill.root == root
-            && (skill.path.name() == path.name() || path.is_within(&skill.path) || skill.path.is_within(&path))
+            && ((skill.inside.is_none() && skill.path.name() == path.name())
+                || path.is_within(&skill.path)
+                || skill.path.is_within(&path))
     };
     match live.iter().find(in_the_way) {
         Some(skill) => Err(Error::Invalid(format!("cannot create {path}: the skill {} already exists", skill.path))),

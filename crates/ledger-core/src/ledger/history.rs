@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, future};
 use super::Ledger;
 use super::skill_filter::SkillFilter;
 use crate::backend::{Line, Lookup, Position};
-use crate::{Actor, Entry, Error, Result, Skill, State, Timestamp};
+use crate::{Actor, Entry, Error, Result, Timestamp};
 
 /// An error for an ambiguous id lists at most this many of those that match.
 pub(super) const MAX_CANDIDATES: usize = 20;
@@ -15,7 +15,7 @@ pub(super) const MAX_CANDIDATES: usize = 20;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Filter {
-    /// A skill, by any name that [`Skill::resolve`] takes or that history has for it. It is followed
+    /// A skill, by any name that [`Skill::resolve`](crate::Skill::resolve) takes or that history has for it. It is followed
     /// through its moves, and another skill that had the name before it is left out.
     pub skill: Option<String>,
     /// The name of a root.
@@ -64,26 +64,6 @@ impl Filter {
 }
 
 impl Ledger {
-    /// The live and deleted skills of the roots that are tracked now.
-    pub async fn skills(&self) -> Result<Vec<Skill>> {
-        Ok(self.tracked_skills(&self.state().await?))
-    }
-
-    /// A skill that went to a root which is no longer tracked counts as deleted.
-    pub(super) fn tracked_skills(&self, state: &State) -> Vec<Skill> {
-        let roots = self.tree.roots();
-        let mut skills = state.skills();
-        for ((root, path), entry) in state.deleted.iter() {
-            let destination = entry.left_for().and_then(|name| name.split_once(':'));
-            if destination.is_some_and(|(other, _)| !roots.iter().any(|own| own == other)) {
-                skills.push(Skill { deleted: true, ..Skill::live(root, path.clone()) });
-            }
-        }
-        skills.retain(|skill| roots.contains(&skill.root));
-        skills.sort();
-        skills
-    }
-
     /// The entries that pass `filter`, newest first, read as they are asked for.
     pub async fn history(&self, filter: Filter) -> Result<BoxStream<'_, Result<Entry>>> {
         let skill = match &filter.skill {

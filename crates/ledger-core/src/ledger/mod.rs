@@ -26,6 +26,7 @@ mod repair;
 mod replay;
 mod salvage;
 mod skill_filter;
+mod skills;
 mod survey;
 mod tokens;
 mod transaction;

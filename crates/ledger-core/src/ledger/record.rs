@@ -277,7 +277,7 @@ impl Ledger {
             self.store_again_if_collected(&loaded.state, &entries).await?;
         }
         let own_changes: Vec<_> = entries.iter().filter(|entry| !entry.imported && !entry.is_continuation()).collect();
-        if let Some(alarm) = loaded.state.mass_deletion(&own_changes) {
+        if let Some(alarm) = loaded.state.alarm_for(&own_changes) {
             self.notify(Event::MassDeletion(alarm));
         }
         Ok(entries)

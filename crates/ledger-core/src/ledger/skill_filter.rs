@@ -8,7 +8,7 @@ use super::Ledger;
 use crate::backend::Lookup;
 use crate::identity::{Lineage, Place, PlaceChange, SkillId};
 use crate::skill::last_segment;
-use crate::{Entry, Error, Event, Result, Skill};
+use crate::{Entry, Error, Event, RelPath, Result, Skill};
 
 pub(super) struct SkillFilter {
     /// Every place that the skill has had.
@@ -16,6 +16,8 @@ pub(super) struct SkillFilter {
     lineage: Lineage,
     /// `None` if no entry tells of its coming or going, so that all about its place is about it.
     skill: Option<SkillId>,
+    /// For an inner skill: all of the above is about the outer one, and this is its path in that.
+    inner: Option<RelPath>,
 }
 
 impl SkillFilter {
@@ -27,6 +29,12 @@ impl SkillFilter {
 
     pub(super) fn admits(&self, entry: &Entry) -> bool {
         let place_change = PlaceChange::of(entry);
+        if let Some(inner) = &self.inner {
+            let folders: Vec<_> = place_change.places().iter().map(|place| place.path.append(inner)).collect();
+            if !entry.items().any(|item| folders.iter().any(|folder| item.is_within(folder))) {
+                return false;
+            }
+        }
         if let (Some(skill), Some(seq)) = (self.skill, entry.folded_seq()) {
             return self.lineage.skill_of_entry(&place_change, seq) == Some(skill);
         }
@@ -45,6 +53,10 @@ impl Ledger {
     /// For the skill that has `name`, or the last one that had it.
     pub(super) async fn skill_filter(&self, name: &str) -> Result<SkillFilter> {
         let places = match Skill::resolve(name, &self.state().await?.skills()) {
+            Ok(Skill { root, path, inside: Some(outer), .. }) => {
+                let of_outer = self.skill_filter_at(vec![Place::new(&root, &outer)]).await?;
+                return Ok(SkillFilter { inner: path.relative_to(&outer), ..of_outer });
+            }
             // A skill that was archived before tracking began was seen only in the archive.
             Ok(skill) => {
                 skill.archived_at.iter().chain([&skill.path]).map(|path| Place::new(&skill.root, path)).collect()
@@ -75,7 +87,7 @@ impl Ledger {
         }
         let mut places = BTreeSet::from_iter(candidates);
         places.extend(skill.iter().flat_map(|skill| lineage.stages(*skill)).map(|stage| stage.place.clone()));
-        Ok(SkillFilter { places, lineage, skill })
+        Ok(SkillFilter { places, lineage, skill, inner: None })
     }
 
     /// Where the skill that once had `name` is now, or last was.

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::action::Meaning;
-use crate::{Entry, State, Timestamp, action};
+use crate::skill::{is_archived, is_manifest_of};
+use crate::{Entry, Item, Skill, State, Timestamp, action};
 
 const MANY_SKILLS: usize = 5;
 const ALARM_FOR: std::time::Duration = std::time::Duration::from_secs(60 * 86_400);
@@ -28,15 +29,28 @@ impl State {
     pub fn mass_deletions(&self, now: Timestamp) -> Vec<MassDeletion> {
         let mut deletions: Vec<_> = self
             .deletions()
-            .filter(|entry| entry.meaning() == Meaning::Deletion && entry.time() >= Some(now.minus(ALARM_FOR)))
+            .filter(|entry| entry.loses_a_skill() && entry.time() >= Some(now.minus(ALARM_FOR)))
             .collect();
         deletions.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
         deletions.chunk_by(|a, b| a.batch == b.batch).filter_map(|batch| self.mass_deletion(batch)).collect()
     }
 
-    pub(crate) fn mass_deletion(&self, batch: &[&Entry]) -> Option<MassDeletion> {
-        let deletions = batch.iter().filter(|entry| entry.meaning() == Meaning::Deletion && !entry.empties_the_trash());
-        let mut skills: Vec<_> = deletions.map(|entry| (entry.root.clone(), entry.skill.clone())).collect();
+    /// The alarm for a `batch` of entries that have just been folded in.
+    pub(crate) fn alarm_for(&self, batch: &[&Entry]) -> Option<MassDeletion> {
+        let mut deletions = batch.to_vec();
+        for entry in batch {
+            deletions
+                .extend(entry.other_skills_removed().iter().filter_map(|path| self.deleted.get(&entry.root, path)));
+        }
+        self.mass_deletion(&deletions)
+    }
+
+    fn mass_deletion(&self, batch: &[&Entry]) -> Option<MassDeletion> {
+        let mut deletions: Vec<&Entry> = batch.iter().copied().filter(|entry| entry.loses_a_skill()).collect();
+        if deletions.len() >= MANY_SKILLS {
+            self.drop_inner_skills_that_moved_out(&mut deletions);
+        }
+        let mut skills: Vec<_> = deletions.iter().map(|entry| (entry.root.clone(), entry.skill.clone())).collect();
         skills.sort();
         let roots: BTreeSet<_> = skills.iter().map(|(root, _)| root.clone()).collect();
         let emptied_roots: Vec<_> = roots.into_iter().filter(|root| !self.tree(root).has_live_skill()).collect();
@@ -45,6 +59,25 @@ impl State {
         }
         let first = batch.first()?;
         Some(MassDeletion { batch: first.batch.clone(), ts: first.ts.clone(), skills, emptied_roots })
+    }
+
+    /// An inner skill that leaves its outer one is recorded as an edit and a creation, though nothing is lost.
+    fn drop_inner_skills_that_moved_out(&self, deletions: &mut Vec<&Entry>) {
+        if deletions.iter().all(|entry| entry.meaning() != Meaning::DerivedDeletion) {
+            return;
+        }
+        let mut live = BTreeSet::new();
+        for (root, tree) in self.trees() {
+            for skill in Skill::nameable_in(root, tree).into_iter().filter(|skill| !is_archived(&skill.path)) {
+                live.insert((skill.path.name().to_vec(), tree.manifest_digest(&skill.path)));
+            }
+        }
+        let has_moved_out = |deletion: &Entry| {
+            let Some(skill) = deletion.skill_path(&deletion.skill) else { return false };
+            let manifest = deletion.before.iter().find(|item| is_manifest_of(&item.path, &skill));
+            live.contains(&(skill.name().to_vec(), manifest.and_then(Item::digest)))
+        };
+        deletions.retain(|entry| entry.meaning() != Meaning::DerivedDeletion || !has_moved_out(entry));
     }
 }
 
@@ -83,13 +116,13 @@ impl DeletionRun {
         }
         // The newest deletion counts even if its scan also saw edits. Passing over it would bring
         // back older skills than those that were just lost.
-        let is_newest_deletion = self.run.is_empty() && batch.iter().any(|entry| entry.meaning() == Meaning::Deletion);
+        let is_newest_deletion = self.run.is_empty() && batch.iter().any(deletes_a_skill);
         // Undoing a wipe must not also bring back what a curator had retired before it.
         let has_archiving = |entries: &[Entry]| entries.iter().any(|entry| entry.action == action::ARCHIVE);
         let continues_the_run =
             batch.iter().all(Entry::only_deletes) && (has_archiving(&self.run) || !has_archiving(&batch));
         if !self.has_ended && (is_newest_deletion || continues_the_run) {
-            self.run.extend(batch.into_iter().filter(Entry::only_deletes));
+            self.run.extend(batch.into_iter().filter_map(Entry::narrowed_to_deletions));
         } else {
             self.has_ended = !self.run.is_empty();
         }
@@ -98,5 +131,13 @@ impl DeletionRun {
     pub(crate) fn finish(mut self) -> Vec<Entry> {
         self.close_batch();
         self.run
+    }
+}
+
+fn deletes_a_skill(entry: &Entry) -> bool {
+    match entry.meaning() {
+        Meaning::Deletion => true,
+        Meaning::Edit => !entry.other_skills_removed().is_empty(),
+        _ => false,
     }
 }

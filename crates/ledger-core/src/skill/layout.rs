@@ -1,7 +1,8 @@
 //! Which folders of a tree are skills, as agents see it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::is_archived;
 use crate::{Digest, Hasher, Node, RelPath, Tree};
 
 /// The usual spelling. Agents take it in any case.
@@ -23,8 +24,13 @@ pub(crate) fn is_manifest_of(path: &[u8], skill: &RelPath) -> bool {
 }
 
 /// Whether `within_skill`, a path relative to a skill, lies in a folder that holds the skill's data.
-pub(crate) fn is_data(within_skill: &RelPath) -> bool {
+fn is_data(within_skill: &RelPath) -> bool {
     within_skill.segments().any(|segment| DATA_FOLDERS.iter().any(|folder| folder.as_bytes() == segment))
+}
+
+/// Whether `folder`, which has a `SKILL.md`, is a skill inside the skill `outer`.
+pub(crate) fn is_inner_skill(folder: &RelPath, outer: &RelPath) -> bool {
+    folder.relative_to(outer).is_some_and(|within| !within.is_root() && !is_data(&within)) && !is_archived(folder)
 }
 
 /// Whether this node makes a skill of itself or of its folder, if nothing above it is one.
@@ -42,11 +48,25 @@ impl Tree {
         marks.filter_map(|(path, _)| self.outermost_skill(path)).collect()
     }
 
+    /// The path of each skill that lies inside another, with that of the outermost.
+    pub(crate) fn inner_skills(&self) -> BTreeMap<RelPath, RelPath> {
+        let mut inner = BTreeMap::new();
+        for (manifest, _) in self.iter().filter(|(path, node)| is_manifest_name(path.name()) && !node.is_dir()) {
+            let folder = manifest.parent();
+            if let Some(outer) = self.outermost_skill(&folder)
+                && is_inner_skill(&folder, &outer)
+            {
+                inner.insert(folder, outer);
+            }
+        }
+        inner
+    }
+
     /// Whether there is a skill outside the archive. It stops at the first.
     pub(crate) fn has_live_skill(&self) -> bool {
         let marks = self.iter().filter(|(path, node)| marks_a_skill(path, node));
         let mut skills = marks.filter_map(|(path, _)| self.outermost_skill(path));
-        skills.any(|skill| !super::is_archived(&skill)) || self.root_is_the_skill()
+        skills.any(|skill| !is_archived(&skill)) || self.root_is_the_skill()
     }
 
     /// A digest of a whole skill, wherever it lies: every name, content, mode and link in it.

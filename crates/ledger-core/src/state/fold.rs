@@ -55,6 +55,7 @@ impl State {
         }
 
         let skills_after: Vec<_> = named_paths.into_iter().filter(|path| tree.is_skill(path)).collect();
+        self.update_derived_deletions(entry, &changes);
         if let Some(skill) = skill_before {
             let is_deleted_or_archived = !skills_after.contains(&skill) && skills_after.iter().all(is_archived);
             // A repair only makes up for lost entries, which may have moved the skill. It carries each true deletion.
@@ -196,7 +197,7 @@ fn is_still_needed(deletion: &Entry, arrival: &Entry, skill: &RelPath) -> bool {
 
 /// `deletion` with what `tree` still has of its skill added as filled. Losing `SKILL.md` alone deletes a skill.
 /// Its other files may go later, and belong to it too.
-fn with_files_left_behind(deletion: &Entry, skill: &RelPath, tree: &Tree) -> Entry {
+pub(super) fn with_files_left_behind(deletion: &Entry, skill: &RelPath, tree: &Tree) -> Entry {
     let listed: BTreeSet<&[u8]> = deletion.items().map(|item| &*item.path).collect();
     let mut left_behind = Vec::new();
     for folder in skill.ancestors() {

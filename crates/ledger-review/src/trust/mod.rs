@@ -7,7 +7,7 @@ pub(crate) mod labels;
 pub(crate) mod record;
 pub(crate) mod standing;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use ledger_core::backend::{BlobStoreExt, Scope, SkipReason};
@@ -24,6 +24,8 @@ pub struct Trust<'a> {
     /// The roots as they were found.
     roots: Roots,
     all: Vec<Standing>,
+    /// The skills inside others on which nothing has been decided. Each stands as its outer skill does.
+    inner: Vec<Standing>,
 }
 
 impl fmt::Debug for Trust<'_> {
@@ -35,7 +37,8 @@ impl fmt::Debug for Trust<'_> {
 impl<'a> Trust<'a> {
     /// Hashes every root afresh. Nothing is written.
     pub async fn load(ledger: &'a Ledger) -> Result<Self> {
-        let mut trust = Self { ledger, state: ledger.state().await?, roots: Roots::new(), all: Vec::new() };
+        let mut trust =
+            Self { ledger, state: ledger.state().await?, roots: Roots::new(), all: Vec::new(), inner: Vec::new() };
         for root in ledger.work_tree().roots() {
             trust.add_live_skills(root).await?;
         }
@@ -52,11 +55,13 @@ impl<'a> Trust<'a> {
     async fn add_live_skills(&mut self, root: String) -> Result<()> {
         let scan = self.ledger.work_tree().scan(&root, &Scope::Fresh(vec![RelPath::root()])).await?;
         let unread: Vec<_> = scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored).collect();
-        for path in scan.tree.skills() {
-            if is_archived(&path) {
+        // The outer skills come first, and so are in here before those inside them are looked at.
+        let mut outer_levels = BTreeMap::new();
+        for id in self.ledger.skills_in([(&root, &scan.tree)]) {
+            if is_archived(&id.path) {
                 continue;
             }
-            let id = Skill::live(&root, path.clone());
+            let path = id.path.clone();
             let files = scan.tree.within(&path).collect();
             let mut standing = Standing::new(&self.state, id, Place::Live, path, files);
             if self.was_approved_with_clutter(&standing).await {
@@ -65,7 +70,17 @@ impl<'a> Trust<'a> {
             if let Some(skipped) = unread.iter().find(|skipped| skipped.path.is_within(&standing.folder)) {
                 standing.mark_as_partly_unread(skipped);
             }
-            self.all.push(standing);
+            match standing.id.inside.clone() {
+                Some(outer) if standing.defers_to_outer_skill() => {
+                    standing.level = outer_levels.get(&outer).copied().unwrap_or(standing.level);
+                    standing.reason = format!("as {outer}, which it is inside");
+                    self.inner.push(standing);
+                }
+                _ => {
+                    outer_levels.insert(standing.folder.clone(), standing.level);
+                    self.all.push(standing);
+                }
+            }
         }
         self.roots.insert(root, scan.tree);
         Ok(())
@@ -85,7 +100,7 @@ impl<'a> Trust<'a> {
 
     /// Adds the drafts, and the held skills whose roots are still tracked and whose paths are vacant.
     async fn add_skills_in_the_store(&mut self) -> Result<()> {
-        let live: BTreeSet<String> = self.all.iter().map(Standing::name).collect();
+        let live: BTreeSet<String> = self.all.iter().chain(&self.inner).map(Standing::name).collect();
         for (name, saved) in self.state.refs(REF_PREFIX) {
             let (root, path) = name.split_once(':').unwrap_or_default();
             let is_tracked = root == DRAFTS || self.roots.contains_key(root);
@@ -116,14 +131,14 @@ impl<'a> Trust<'a> {
 
     /// The one that `name` stands for. A draft answers to its bare name only if no skill does.
     pub fn find(&self, name: &str) -> Result<&Standing> {
+        let nameable = || self.all.iter().chain(&self.inner);
         let id_of = |standing: &Standing| standing.id.clone();
-        let without_drafts: Vec<_> =
-            self.all.iter().filter(|standing| standing.place != Place::Draft).map(id_of).collect();
+        let without_drafts: Vec<_> = nameable().filter(|standing| standing.place != Place::Draft).map(id_of).collect();
         let id = match Skill::resolve(name, &without_drafts) {
             Err(Error::NotFound { .. }) => Skill::resolve(name, &self.all.iter().map(id_of).collect::<Vec<_>>())?,
             resolved => resolved?,
         };
-        self.all.iter().find(|standing| standing.id == id).ok_or_else(|| Error::Changed(name.into()))
+        nameable().find(|standing| standing.id == id).ok_or_else(|| Error::Changed(name.into()))
     }
 
     /// Fails unless the store has this very version.

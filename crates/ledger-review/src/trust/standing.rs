@@ -96,6 +96,12 @@ impl Standing {
         }
     }
 
+    /// For an inner skill: whether it is neither held nor approved as it is by a decision of its own.
+    pub(super) fn defers_to_outer_skill(&self) -> bool {
+        let is_held = matches!(self.record.level, Level::Blocked | Level::Quarantined);
+        !(self.has_record && (is_held || self.is_approved()))
+    }
+
     /// Lets an approval stand that was given for these very files and some clutter, which is ignored by now.
     pub(super) fn carry_approval_over(&mut self) {
         self.approved = Some(self.digest);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::stream::BoxStream;
 use futures::{TryStreamExt, future};
-use ledger_core::{Entry, Error as CoreError, FileDiff, Filter, Item, Ledger, Point, Roots, Skill, action};
+use ledger_core::{Entry, Error as CoreError, FileDiff, Filter, Item, Ledger, Point, RelPath, Roots, Skill, action};
 use serde::Serialize;
 
 use crate::error::Result;
@@ -161,11 +161,21 @@ impl Sides {
         }
         if let Some(name) = &request.skill {
             let skill = find_skill(&ledger, name, &before, &after).await?;
-            let path = skill.path.to_lossy();
+            let path = skill.inside.as_ref().unwrap_or(&skill.path).to_lossy();
             changes.retain(|change| change.root == skill.root && change.skill_names().any(|name| name == path));
+            if skill.inside.is_some() {
+                changes.iter_mut().for_each(|change| narrow_to_folder(change, &skill.path));
+                changes.retain(|change| change.items().next().is_some());
+            }
         }
         Ok(Self { from, to, changes, has_several_roots: before.len() > 1, history: this.own_history(&store, ledger) })
     }
+}
+
+fn narrow_to_folder(change: &mut Entry, folder: &RelPath) {
+    let is_inside = |item: &Item| RelPath::new(&item.path).is_ok_and(|path| path.is_within(folder));
+    change.before.retain(is_inside);
+    change.after.retain(is_inside);
 }
 
 async fn find_if_given(ledger: &Ledger, text: Option<&str>) -> Result<Option<Reference>> {
@@ -184,7 +194,7 @@ async fn roots_at(ledger: &Ledger, reference: &Reference) -> Result<Roots> {
 
 /// A skill that is on neither side is no error if the ledger knows it: it just does not differ.
 async fn find_skill(ledger: &Ledger, name: &str, before: &Roots, after: &Roots) -> Result<Skill> {
-    let on_either_side: BTreeSet<_> = Skill::all_in(before).chain(Skill::all_in(after)).collect();
+    let on_either_side: BTreeSet<_> = ledger.skills_in(before.iter().chain(after)).into_iter().collect();
     match Skill::resolve(name, &Vec::from_iter(on_either_side)) {
         Err(CoreError::NotFound { .. }) => Ok(Skill::resolve(name, &ledger.skills().await?)?),
         found => Ok(found?),

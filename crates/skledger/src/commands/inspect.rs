@@ -113,7 +113,7 @@ fn latest_version(state: &State, skill: &Skill, standing: Option<&Standing>) -> 
         if standing.place != Place::Live {
             return Ok(("in the store".into(), standing.files().clone()));
         }
-        if !recorded.is_skill(&skill.path) {
+        if recorded.get(&skill.path).is_none() && !recorded.is_skill(&skill.path) {
             return Ok(("not recorded yet".into(), standing.files().clone()));
         }
     }

@@ -55,7 +55,7 @@ impl Skledger {
 
 fn with_deletions(skills: Vec<Skill>, state: &State) -> Vec<ListedSkill> {
     let deleted = skills.into_iter().filter(|skill| skill.deleted);
-    deleted.map(|skill| ListedSkill { deletion: state.deletion(&skill).cloned(), skill }).collect()
+    deleted.map(|skill| ListedSkill { deletion: state.deletion(&skill).map(Entry::as_plain_deletion), skill }).collect()
 }
 
 #[derive(Serialize)]
@@ -63,6 +63,8 @@ struct SkillJson<'a> {
     root: &'a str,
     skill: String,
     deleted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inside: Option<String>,
     #[serde(flatten)]
     deletion: Option<DeletionJson<'a>>,
 }
@@ -82,6 +84,7 @@ impl Serialize for ListedSkill {
             root: &skill.root,
             skill: skill.path.to_lossy().into(),
             deleted: skill.deleted,
+            inside: skill.inside.as_ref().map(|outer| outer.to_lossy().into()),
             deletion: None,
         };
         if skill.deleted {

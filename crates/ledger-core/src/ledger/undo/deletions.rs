@@ -7,6 +7,7 @@ use futures::TryStreamExt;
 use super::request::NumberedEntry;
 use super::scanned_roots::ScannedRoots;
 use super::targets::trimmed_deletions;
+use crate::action::Meaning;
 use crate::backend::Lookup;
 use crate::identity::{Lineage, Place, PlaceChange};
 use crate::plan::deletions::DeletionRun;
@@ -42,6 +43,9 @@ impl Ledger {
             Err(error) => return Err(error),
         };
         let Some(deletion) = state.deletion(&skill) else { return Ok(assumed_archiving(&skill, &state).into()) };
+        if deletion.meaning() == Meaning::DerivedDeletion {
+            return Ok(deletion.as_plain_deletion().into());
+        }
         if deletion.empties_the_trash() && !name.contains('/') {
             return Ok(as_if_deleted_outside_the_trash(deletion, &skill).into());
         }
@@ -101,7 +105,7 @@ impl Ledger {
 /// The state keeps a deletion that the log has lost or trimmed. It may be newer than all of `run`, or be of the
 /// same batch as the oldest entry of `run`.
 fn add_deletions_that_only_the_state_has(run: &mut Vec<Entry>, state: &State, roots: &[String]) {
-    let counts = |entry: &Entry| entry.only_deletes() && roots.contains(&entry.root);
+    let counts = |entry: &Entry| (entry.only_deletes() || entry.loses_a_skill()) && roots.contains(&entry.root);
     let newest =
         state.deletions().filter(|entry| counts(entry) && !entry.empties_the_trash()).max_by_key(|entry| entry.seq);
     if let Some(newest) = newest {

@@ -73,7 +73,7 @@ impl Ledger {
     ) -> Result<Request> {
         let mut request = Request::new(action::ROLLBACK, &undo.origin);
         if undo.options.only_deletions {
-            entries.retain(Entry::only_deletes);
+            entries = entries.into_iter().filter_map(Entry::narrowed_to_deletions).collect();
             if entries.is_empty() {
                 request.no_match = Some(NoMatch::NoneOnlyDeletes);
             }
@@ -123,7 +123,7 @@ impl Ledger {
             oldest = oldest.min(seq);
         }
         let lineage = self.lineage(&places, oldest, known).await?;
-        Ok(lineage.with_gap(self.last_gap_after(scanned.state), scanned.state.deletions()))
+        Ok(lineage.with_gap(self.last_gap_after(scanned.state), scanned.state.logged_deletions()))
     }
 
     /// Adds to `request` a reversal for each of `entries`, pointed at where its skill will be by then.

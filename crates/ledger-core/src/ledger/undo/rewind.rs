@@ -9,7 +9,7 @@ use super::scanned_roots::ScannedRoots;
 use crate::identity::{Lineage, Moves, Place, Settled, SkillId, Whereabouts};
 use crate::plan::restore::change_since;
 use crate::plan::reversal::{Options, Reversal};
-use crate::{Error, Ledger, Omission, OmissionReason, RelPath, Result, Tree, action};
+use crate::{Error, Ledger, Omission, OmissionReason, RelPath, Result, Skill, Tree, action};
 
 /// Where one skill was and is. It may not have existed yet, or be gone.
 #[derive(Clone, PartialEq, Eq)]
@@ -49,11 +49,11 @@ impl Ledger {
         }
         let lineage = self.whole_lineage(goal.seq.unwrap_or(0), scanned.unrecorded_by_seq()).await?;
         let knows_every_move = self.knows_every_move_since(goal, scanned).await;
-        let rewinder =
-            Rewinder { ledger: self, scanned, goal, lineage: &lineage, options: &undo.options, knows_every_move };
+        let (skill, options) = self.through_the_outer_skill(scanned, goal, &undo.options);
+        let rewinder = Rewinder { ledger: self, scanned, goal, lineage: &lineage, options: &options, knows_every_move };
 
         let mut request = Request::new(action::RESTORE, &undo.origin);
-        match &goal.skill {
+        match &skill {
             Some(name) => match rewinder.find_skill(name).await {
                 Ok(places) => {
                     unreadable_roots.retain(|unreadable| places.both().any(|place| place.root == unreadable.root));
@@ -70,11 +70,43 @@ impl Ledger {
                 rewinder.rewind_roots(&mut request).await?;
             }
         }
-        refuse_unknown_paths(&request, &undo.options.paths)?;
+        refuse_unknown_paths(&request, &options.paths)?;
+        // The caller checks the user's own paths, which are those of an inner skill less its folder.
+        for reversal in request.reversals.iter_mut().filter(|reversal| !reversal.matched_paths.is_empty()) {
+            if skill != goal.skill {
+                reversal.matched_paths.extend(undo.options.paths.iter().cloned());
+            }
+        }
         if has_any_hold(scanned.state) && !knows_every_move {
             self.find_held_by_content(&mut request, scanned, goal).await;
         }
         Ok(request)
+    }
+
+    /// The name of the skill to rewind, and how. An inner skill is rewound as a path of its outer skill, which
+    /// history can follow.
+    fn through_the_outer_skill(
+        &self,
+        scanned: &ScannedRoots,
+        goal: &Rewind,
+        options: &Options,
+    ) -> (Option<String>, Options) {
+        let unchanged = (goal.skill.clone(), options.clone());
+        let Some(name) = &goal.skill else { return unchanged };
+        let roots = self.tree.roots();
+        let now = self.skills_in(roots.iter().map(|root| (root, scanned.tree(root))));
+        let found = Skill::resolve(name, &now).or_else(|_| Skill::resolve(name, &self.skills_in(&goal.then)));
+        let Ok(Skill { root, path, inside: Some(outer), .. }) = found else { return unchanged };
+        let Some(inner) = path.relative_to(&outer) else { return unchanged };
+
+        let mut paths = Vec::new();
+        for given in &options.paths {
+            paths.push(inner.append(&given.relative_to(&path).unwrap_or(given.clone())));
+        }
+        if paths.is_empty() {
+            paths.push(inner);
+        }
+        (Some(Skill::live(&root, outer).full_name()), Options { paths, ..options.clone() })
     }
 
     /// A checkpoint that cannot be read may stand for any number of trimmed entries.

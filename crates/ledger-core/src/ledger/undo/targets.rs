@@ -222,8 +222,12 @@ pub(super) fn untracked(id: &EntryId, root: &str) -> Error {
 /// The deletions of `batch` that the log no longer lists. The state keeps them through any trim.
 pub(super) fn trimmed_deletions(state: &State, batch: &str, listed: &[Entry]) -> Vec<Entry> {
     let listed: BTreeSet<_> = listed.iter().map(|entry| &entry.id).collect();
-    let mut trimmed: Vec<_> =
-        state.deletions().filter(|entry| entry.batch == batch && !listed.contains(&entry.id)).cloned().collect();
+    let is_trimmed = |entry: &&Entry| entry.batch == batch && !listed.contains(&entry.id);
+    let mut trimmed: Vec<_> = state.logged_deletions().filter(is_trimmed).cloned().collect();
     trimmed.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
+    // An inner skill comes back with its outer one, if that went by the same entry.
+    let whole: BTreeSet<_> = trimmed.iter().map(|entry| entry.id.clone()).collect();
+    let derived = state.deletions().filter(is_trimmed).filter(|entry| !whole.contains(&entry.id));
+    trimmed.extend(derived.map(Entry::as_plain_deletion));
     trimmed
 }

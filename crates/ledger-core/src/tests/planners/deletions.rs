@@ -113,8 +113,8 @@ fn five_deletions_or_an_emptied_root_raise_the_alarm() {
     let deletions = ["b", "c", "d", "e", "f"].map(deletion);
     let deletions = deletions.each_ref();
     let mut state = State::default();
-    assert_eq!(state.mass_deletion(&deletions[..1]).unwrap().emptied_roots, [ROOT]);
+    assert_eq!(state.alarm_for(&deletions[..1]).unwrap().emptied_roots, [ROOT]);
     state.trees.insert(ROOT.into(), tree(&[MANIFEST]));
-    assert_eq!(state.mass_deletion(&deletions[..4]), None);
-    assert_eq!(state.mass_deletion(&deletions).unwrap().skills.len(), 5);
+    assert_eq!(state.alarm_for(&deletions[..4]), None);
+    assert_eq!(state.alarm_for(&deletions).unwrap().skills.len(), 5);
 }
