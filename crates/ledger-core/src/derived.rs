@@ -59,7 +59,7 @@ impl Entry {
             if !self.skill.is_empty() {
                 deletion.extra.insert(INSIDE.into(), self.skill.clone().into());
             }
-            deletion.extra.insert(IS_LOSS.into(), is_loss.into());
+            deletion.extra.insert(IS_LOSS.into(), (is_loss && !self.is_of_a_vanished_root()).into());
             deletions.push((skill, deletion));
         }
         deletions
@@ -123,7 +123,7 @@ impl Entry {
     /// Whether this is a deletion, derived or not, by which a skill was lost.
     pub(crate) fn loses_a_skill(&self) -> bool {
         match self.meaning() {
-            Meaning::Deletion => !self.skill.is_empty() && !self.empties_the_trash(),
+            Meaning::Deletion => !self.skill.is_empty() && !self.empties_the_trash() && !self.is_of_a_vanished_root(),
             Meaning::DerivedDeletion => self.extra.get(IS_LOSS).is_some_and(|is_loss| is_loss == true),
             _ => false,
         }

@@ -19,6 +19,8 @@ pub(crate) struct Difference<'a> {
     /// Those that hold one on both sides, with another `SKILL.md`.
     pub(crate) rewritten: BTreeSet<RelPath>,
     pub(crate) groups: Groups,
+    /// Whether the root holds no skills, so that each of the `groups` is that of a file.
+    pub(crate) is_of_files: bool,
 }
 
 impl<'a> Difference<'a> {
@@ -42,7 +44,14 @@ impl<'a> Difference<'a> {
                 _ => {}
             }
         }
-        Self { root, before, after, gone, new, rewritten, groups }
+        Self { root, before, after, gone, new, rewritten, groups, is_of_files: false }
+    }
+
+    pub(crate) fn of_files(root: &'a str, before: &'a Tree, after: &'a Tree) -> Self {
+        let file_of = |change: &Change| if change.is_of_a_folder() { None } else { Some(change.path.clone()) };
+        let groups = group_by(before.diff(after), file_of);
+        let none = BTreeSet::new;
+        Self { root, before, after, gone: none(), new: none(), rewritten: none(), groups, is_of_files: true }
     }
 
     pub(crate) fn has_comings_or_goings(&self) -> bool {
@@ -51,15 +60,19 @@ impl<'a> Difference<'a> {
 }
 
 fn group_by_skill(changes: Vec<Change>, before: &Tree, after: &Tree) -> Groups {
-    let mut groups = Groups::new();
     if changes.is_empty() {
-        return groups;
+        return Groups::new();
     }
     let before = Side::new(before);
     let after = Side::new(after);
+    group_by(changes, |change| skill_of(&change.path, &before, &after))
+}
+
+fn group_by(changes: Vec<Change>, skill_of: impl Fn(&Change) -> Option<RelPath>) -> Groups {
+    let mut groups = Groups::new();
     let mut categories = BTreeMap::new();
     for change in changes {
-        let skill = skill_of(&change.path, &before, &after);
+        let skill = skill_of(&change);
         let is_folder_that_came_or_went =
             matches!((&change.before, &change.after), (None, Some(Node::Dir { .. })) | (Some(Node::Dir { .. }), None));
         if skill.is_none() && is_folder_that_came_or_went {

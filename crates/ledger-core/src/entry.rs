@@ -252,6 +252,14 @@ impl Entry {
         if self.imported { None } else { self.seq }
     }
 
+    /// Whether the entry lists `path` or something below it. The path is relative to the root or to the skill.
+    pub(crate) fn touches(&self, path: &RelPath) -> bool {
+        let skills = self.skill_names().filter_map(|name| self.skill_path(name));
+        let mut meant: Vec<_> = skills.map(|skill| skill.append(path)).collect();
+        meant.push(path.clone());
+        self.items().any(|item| !item.filled && meant.iter().any(|folder| item.is_within(folder)))
+    }
+
     /// Whether the entry lists any path. One that does not can only set refs.
     pub(crate) fn has_items(&self) -> bool {
         !self.before.is_empty() || !self.after.is_empty()

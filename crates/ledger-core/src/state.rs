@@ -143,10 +143,13 @@ impl State {
 
     /// A digest of each live skill's contents, by path, or by `root:path` where that is needed. It
     /// leaves out every mode bit but "executable", since those differ between machines for no reason.
+    /// Roots that are never uploaded are left out.
     pub fn skill_versions(&self) -> BTreeMap<String, Digest> {
         let mut by_path = BTreeMap::<RelPath, Vec<Skill>>::new();
-        for skill in self.skills().into_iter().filter(|skill| !skill.deleted && skill.inside.is_none()) {
-            by_path.entry(skill.path.clone()).or_default().push(skill);
+        for skill in self.skills() {
+            if !skill.deleted && skill.inside.is_none() && !self.is_local_root(&skill.root) {
+                by_path.entry(skill.path.clone()).or_default().push(skill);
+            }
         }
         let mut versions = BTreeMap::new();
         for (path, skills) in &by_path {

@@ -68,6 +68,16 @@ impl Scan {
 pub struct RootRules {
     /// Scans leave out files such as `.DS_Store`, so it is no change if one that was recorded earlier goes.
     pub ignores_clutter: bool,
+    /// It holds single files and no skills. Each file gets entries of its own.
+    pub is_partial: bool,
+    /// Its contents are never uploaded.
+    pub is_local: bool,
+    /// No person has asked for it, so what it held at first is not approved.
+    pub is_unadopted: bool,
+    /// Nothing is ever written to it.
+    pub is_read_only: bool,
+    /// A new skill goes there only if the root is named.
+    pub is_secondary: bool,
 }
 
 /// The tracked roots. No method follows a link or reaches outside a root.
@@ -101,6 +111,12 @@ pub trait WorkTree: Send + Sync {
     /// Those of `folders` that cannot be removed even when they are empty.
     async fn mount_points(&self, _root: &str, _folders: &[RelPath]) -> Result<Vec<RelPath>> {
         Ok(Vec::new())
+    }
+
+    /// Whether `root` has gone together with what it was part of, such as its project. Its skills are recorded as
+    /// deleted, but raise no alarm, and come back only by name.
+    async fn has_vanished(&self, _root: &str) -> bool {
+        false
     }
 
     /// Clears away the temporary files that an interrupted [`apply`](Self::apply) of `changes` left.

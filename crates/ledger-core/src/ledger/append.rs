@@ -94,13 +94,14 @@ impl Ledger {
         Ok(())
     }
 
-    /// Fills in what the builder of an entry left empty, and marks the files that are named like secrets.
+    /// Fills in what the builder of an entry left empty, and marks the files that are never uploaded.
     fn stamp(&self, entries: &mut [Entry], batch: &str) {
         let now = self.now().to_string();
         for entry in entries {
             self.ensure_id(entry);
+            let is_local_root = self.tree.rules(&entry.root).is_local;
             for item in entry.before.iter_mut().chain(&mut entry.after) {
-                item.local = item.digest().is_some() && self.stays_local(item);
+                item.local = item.digest().is_some() && (is_local_root || self.stays_local(item));
             }
             if entry.ts.is_empty() {
                 entry.ts.clone_from(&now);

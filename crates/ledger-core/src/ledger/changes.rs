@@ -8,7 +8,7 @@ use super::Ledger;
 use crate::backend::{Scope, SkipReason};
 use crate::difference::Difference;
 use crate::identity::{ManifestAt, Matcher, Moves, Place, PlaceChange, Wording};
-use crate::plan::describe::{baseline, describe_all};
+use crate::plan::describe::describe_all;
 use crate::plan::disk::RootOnDisk;
 use crate::{Change, Content, Digest, Entry, Event, Origin, RelPath, Result, State};
 
@@ -45,7 +45,7 @@ impl Ledger {
     pub(super) async fn find_changes(&self, state: &State, disks: &mut RootsOnDisk, origin: &Origin) -> Vec<Entry> {
         let mut others = self.tree.roots();
         others.retain(|root| !disks.contains_key(root) && state.trees.contains_key(root));
-        if !others.is_empty() && differences(state, disks).iter().any(Difference::has_comings_or_goings) {
+        if !others.is_empty() && self.differences(state, disks).iter().any(Difference::has_comings_or_goings) {
             for root in others {
                 // A root that nobody asked about has its faults reported when somebody does.
                 if let Ok(scan) = self.tree.scan(&root, &Scope::Quick).await {
@@ -54,13 +54,43 @@ impl Ledger {
                 }
             }
         }
-        let differences = differences(state, disks);
+        let differences = self.differences(state, disks);
         let moves = self.match_skills(Matcher::new(&differences, Moves::default())).await;
         let mut entries = describe_all(differences, &moves, origin);
+        self.mark_entries_of_vanished_roots(&mut entries).await;
         for (root, disk) in disks.iter().filter(|(root, _)| !state.trees.contains_key(*root)) {
-            entries.extend(baseline(root, &disk.tree, origin));
+            entries.extend(self.baseline(root, &disk.tree, origin));
         }
         entries
+    }
+
+    fn differences<'a>(&self, state: &'a State, disks: &'a RootsOnDisk) -> Vec<Difference<'a>> {
+        let mut differences = Vec::new();
+        for (root, disk) in disks {
+            if let Some(recorded) = state.trees.get(root) {
+                differences.push(self.difference(root, recorded, &disk.tree));
+            }
+        }
+        differences
+    }
+
+    async fn mark_entries_of_vanished_roots(&self, entries: &mut [Entry]) {
+        for in_root in entries.chunk_by_mut(|a, b| a.root == b.root) {
+            if self.tree.has_vanished(&in_root[0].root).await {
+                in_root.iter_mut().for_each(Entry::set_vanished);
+            }
+        }
+    }
+
+    /// The roots that have not vanished.
+    pub(super) async fn present_roots(&self) -> Vec<String> {
+        let mut present = Vec::new();
+        for root in self.tree.roots() {
+            if !self.tree.has_vanished(&root).await {
+                present.push(root);
+            }
+        }
+        present
     }
 
     /// The folders that `changes` would remove, but that have to stay.
@@ -94,16 +124,6 @@ impl Ledger {
             _ => None,
         }
     }
-}
-
-fn differences<'a>(state: &'a State, disks: &'a RootsOnDisk) -> Vec<Difference<'a>> {
-    let mut differences = Vec::new();
-    for (root, disk) in disks {
-        if let Some(recorded) = state.trees.get(root) {
-            differences.push(Difference::new(root, recorded, &disk.tree));
-        }
-    }
-    differences
 }
 
 /// The entries for which `is_wanted` holds, and those that cannot be recorded apart from them: the other

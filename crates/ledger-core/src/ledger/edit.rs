@@ -16,7 +16,9 @@ use crate::plan::disk::RootOnDisk;
 use crate::plan::edit::{EditedRoot, SkillEdit, edited};
 use crate::plan::interrupted::wholly_undone;
 use crate::skill::{is_archived, is_manifest_name};
-use crate::{Change, Digest, Entry, Error, Event, Manifest, Node, Origin, RelPath, Result, Roots, Skill, State};
+use crate::{
+    Change, Digest, Entry, Error, Event, Manifest, Node, OmissionReason, Origin, RelPath, Result, Roots, Skill, State,
+};
 
 /// What a skill command did.
 #[derive(Debug)]
@@ -104,10 +106,17 @@ impl Ledger {
         let (archived, live): (Vec<_>, Vec<_>) =
             self.skills_in(&roots).into_iter().partition(|skill| is_archived(&skill.path));
         let skill = match edit {
-            SkillEdit::Create(_) => new_skill(name, &disks, &live)?,
+            SkillEdit::Create(_) => new_skill(name, &disks, &self.usual_roots(), &live)?,
             SkillEdit::Purge => archived_skill(name, state, &archived)?,
             _ => Skill::resolve(name, &live)?,
         };
+        if self.tree.rules(&skill.root).is_read_only {
+            return Err(Error::Invalid(format!(
+                "{} cannot be changed: {}",
+                skill.full_name(),
+                OmissionReason::RootReadOnly
+            )));
+        }
         check_absorbing_skill(edit, &skill, &live)?;
         let origin = with_evidence_of(edit, origin.clone());
 
@@ -268,23 +277,24 @@ fn with_evidence_of(edit: &SkillEdit, origin: Origin) -> Origin {
 }
 
 /// The root in which to create the skill called `name`, and its path there.
-fn root_for_new_skill<'a>(name: &'a str, disks: &'a RootsOnDisk) -> Result<(&'a str, &'a str)> {
+fn root_for_new_skill<'a>(name: &'a str, disks: &'a RootsOnDisk, usual: &[String]) -> Result<(&'a str, &'a str)> {
     if let Some((root, path)) = name.split_once(':')
         && disks.contains_key(root)
     {
         return Ok((root, path));
     }
     // A root that is itself one skill has no room for another.
-    let with_room: Vec<_> = disks.iter().filter(|(_, disk)| !disk.tree.root_is_the_skill()).collect();
+    let with_room: Vec<_> =
+        disks.iter().filter(|(root, disk)| usual.contains(root) && !disk.tree.root_is_the_skill()).collect();
     if let [(root, _)] = with_room[..] {
         return Ok((root, name));
     }
-    let candidates = disks.keys().map(|root| format!("{root}:{name}")).collect();
+    let candidates = usual.iter().map(|root| format!("{root}:{name}")).collect();
     Err(Error::Ambiguous { kind: "root", name: name.into(), candidates })
 }
 
-fn new_skill(name: &str, disks: &RootsOnDisk, live: &[Skill]) -> Result<Skill> {
-    let (root, path) = root_for_new_skill(name, disks)?;
+fn new_skill(name: &str, disks: &RootsOnDisk, usual_roots: &[String], live: &[Skill]) -> Result<Skill> {
+    let (root, path) = root_for_new_skill(name, disks, usual_roots)?;
     let path = RelPath::new(path)?;
     for segment in path.to_lossy().split('/') {
         Manifest::check_name(segment)?;

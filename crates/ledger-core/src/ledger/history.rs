@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, future};
 use super::Ledger;
 use super::skill_filter::SkillFilter;
 use crate::backend::{Line, Lookup, Position};
-use crate::{Actor, Entry, Error, Result, Timestamp};
+use crate::{Actor, Entry, Error, RelPath, Result, Timestamp};
 
 /// An error for an ambiguous id lists at most this many of those that match.
 pub(super) const MAX_CANDIDATES: usize = 20;
@@ -20,6 +20,8 @@ pub struct Filter {
     pub skill: Option<String>,
     /// The name of a root.
     pub root: Option<String>,
+    /// A file or a folder that the entry changes, relative to its root or its skill.
+    pub path: Option<RelPath>,
     /// Who.
     pub actor: Option<Actor>,
     /// What.
@@ -40,6 +42,7 @@ impl Filter {
     fn admits(&self, entry: &Entry) -> bool {
         let allows = |wanted: &Option<String>, value: &str| wanted.as_deref().is_none_or(|wanted| wanted == value);
         allows(&self.root, &entry.root)
+            && self.path.as_ref().is_none_or(|path| entry.touches(path))
             && allows(&self.action, &entry.action)
             && allows(&self.batch, &entry.batch)
             && self.session.as_deref().is_none_or(|session| entry.session() == Some(session))

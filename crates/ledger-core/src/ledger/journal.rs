@@ -22,7 +22,6 @@ use tracing::debug;
 use super::Ledger;
 use super::load::LoadedState;
 use crate::backend::Lookup;
-use crate::difference::Difference;
 use crate::identity::Matcher;
 use crate::plan::interrupted::wholly_undone;
 use crate::{Entry, Error, Result, Roots, State};
@@ -65,7 +64,7 @@ impl Ledger {
             roots_afterwards.insert(root.clone(), tree);
         }
         let differences: Vec<_> =
-            roots_afterwards.iter().map(|(root, after)| Difference::new(root, state.tree(root), after)).collect();
+            roots_afterwards.iter().map(|(root, after)| self.difference(root, state.tree(root), after)).collect();
         let known_moves = std::mem::take(&mut intent.moves);
         intent.moves = self.match_skills(Matcher::new(&differences, known_moves)).await;
 

@@ -3,6 +3,7 @@
 
 mod append;
 mod backups;
+mod baseline;
 mod changes;
 mod compare;
 mod edit;

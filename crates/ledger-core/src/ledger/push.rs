@@ -85,6 +85,8 @@ type Wanted = BTreeMap<Digest, String>;
 struct Push<'a> {
     from: &'a Ledger,
     to: &'a Ledger,
+    /// The present state, which says which roots stay local.
+    state: &'a State,
     /// Redacted here or elsewhere.
     withheld: BTreeSet<Digest>,
     /// Blobs that another writer's history named and never brought. Their absence is not reported.
@@ -110,6 +112,7 @@ impl Ledger {
         let mut push = Push {
             from: self,
             to: copy,
+            state: &state,
             withheld: &state.redacted() | withheld,
             expected_gaps: BTreeSet::new(),
             has_lost_entries: state.last_repaired_gap_after().is_some(),
@@ -267,31 +270,48 @@ impl Push<'_> {
             }
             // The contents in `before` were sent with an earlier entry of ours, unless that one is lost.
             let wants_all = entry.imported || self.has_lost_entries;
-            self.want(&mut wanted, entry.before.iter().filter(|item| item.filled || wants_all).chain(&entry.after));
-            let carried = entry.carried().unwrap_or_default();
-            self.want(&mut wanted, carried.deleted.iter().flat_map(Entry::items));
-            self.want_blobs_of_refs(&mut wanted, entry.refs.values().flatten().collect()).await;
+            let earlier = entry.before.iter().filter(|item| item.filled || wants_all);
+            self.want_of_root(&mut wanted, &entry.root, earlier.chain(&entry.after));
+            for deletion in entry.carried().unwrap_or_default().deleted {
+                self.want_of_root(&mut wanted, &deletion.root, deletion.items());
+            }
+            for (name, value) in &entry.refs {
+                if let Some(value) = value {
+                    self.want_blobs_of_ref(&mut wanted, name, value).await;
+                }
+            }
         }
         Ok(wanted)
     }
 
     async fn wanted_by_state(&mut self, state: &State) -> Result<Wanted> {
         let mut wanted = Wanted::new();
-        for (_, tree) in state.trees() {
-            self.want(&mut wanted, &tree.to_items());
+        for (root, tree) in state.trees() {
+            self.want_of_root(&mut wanted, root, &tree.to_items());
         }
-        self.want(&mut wanted, state.deletions().flat_map(Entry::items));
-        self.want_blobs_of_refs(&mut wanted, state.refs("").map(|(_, value)| value).collect()).await;
+        for deletion in state.deletions() {
+            self.want_of_root(&mut wanted, &deletion.root, deletion.items());
+        }
+        for (name, value) in Vec::from_iter(state.refs("")) {
+            self.want_blobs_of_ref(&mut wanted, name, value).await;
+        }
         Ok(wanted)
     }
 
-    async fn want_blobs_of_refs(&mut self, wanted: &mut Wanted, refs: Vec<&Ref>) {
-        for value in refs {
-            wanted.extend(value.named_blobs().map(|digest| (*digest, "data of a ref".into())));
-            for list in &value.trees {
+    async fn want_blobs_of_ref(&mut self, wanted: &mut Wanted, name: &str, value: &Ref) {
+        wanted.extend(value.named_blobs().map(|digest| (*digest, "data of a ref".into())));
+        for list in &value.trees {
+            if self.state.local_root_of_list(name, value, list).is_none() {
                 let list = self.from.blobs.get_bytes(list, "").await.unwrap_or_default();
                 self.want(wanted, &serde_json::from_slice::<Vec<Item>>(&list).unwrap_or_default());
             }
+        }
+    }
+
+    /// Nothing of a local root is wanted. Its files are no secrets, so they are not named as kept local either.
+    fn want_of_root<'i>(&mut self, wanted: &mut Wanted, root: &str, items: impl IntoIterator<Item = &'i Item>) {
+        if !self.state.is_local_root(root) {
+            self.want(wanted, items);
         }
     }
 

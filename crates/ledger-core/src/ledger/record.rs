@@ -9,7 +9,7 @@ use super::Ledger;
 use super::changes::{RootsOnDisk, with_related};
 use super::load::LoadedState;
 use crate::backend::{Access, Scope, SkipReason, Skipped};
-use crate::plan::describe::{baseline, describe};
+use crate::plan::describe::describe_difference;
 use crate::plan::disk::RootOnDisk;
 use crate::{Digest, Entry, Error, Event, Origin, RelPath, Result, Roots, State, Tree, action};
 
@@ -25,6 +25,8 @@ pub struct Record {
     paths: Vec<(String, RelPath)>,
     /// Whether the state has to end up exactly like the disk, even where only clutter has gone.
     is_exact: bool,
+    /// Roots without a history that are known to have held nothing until just now.
+    once_empty: Vec<String>,
 }
 
 impl Record {
@@ -36,6 +38,13 @@ impl Record {
     /// Only the skills at, above or below this path. It may be called again for more.
     pub fn path(mut self, root: &str, path: RelPath) -> Self {
         self.paths.push((root.into(), path));
+        self
+    }
+
+    /// If `root` has no history yet, takes it to have been empty. What it holds is then recorded as created, and
+    /// can be undone.
+    pub fn once_empty(mut self, root: &str) -> Self {
+        self.once_empty.push(root.into());
         self
     }
 
@@ -89,10 +98,21 @@ impl Ledger {
             self.import(loaded, root, &mut found).await?;
         }
 
+        let mut empty_baselines = Vec::new();
+        for root in request.once_empty.iter().filter(|root| !loaded.state.trees.contains_key(*root)) {
+            empty_baselines.extend(self.baseline(root, &Tree::new(), &Origin::default()));
+        }
+        found.entries.extend(self.append_scanned(loaded, empty_baselines).await?);
+
         let disks = self.scan_roots(&loaded.state, roots, &mut found.failures).await;
+        let scanned: Vec<String> = disks.keys().cloned().collect();
         let mut entries = self.capture(&loaded.state, disks, request).await?;
         self.fill_deletions(&mut entries).await?;
         found.entries.extend(self.append_scanned(loaded, entries).await?);
+        for root in scanned {
+            let renewed = self.baseline_on_new_terms(&loaded.state, &root, &request.origin);
+            found.entries.extend(self.append_scanned(loaded, renewed).await?);
+        }
         Ok(found)
     }
 
@@ -130,6 +150,12 @@ impl Ledger {
     /// That recorded clutter has gone is left to the next entry of its skill.
     fn is_worth_recording(&self, entry: &Entry) -> bool {
         !(entry.only_removes_clutter() && self.tree.rules(&entry.root).ignores_clutter)
+    }
+
+    /// The entries that bring the recorded state of `root` up to `now`.
+    pub(super) fn describe_unrecorded(&self, state: &State, root: &str, now: &Tree, origin: &Origin) -> Vec<Entry> {
+        let Some(recorded) = state.trees.get(root) else { return self.baseline(root, now, origin) };
+        describe_difference(self.difference(root, recorded, now), origin)
     }
 
     /// A request that claims nothing is put down to the likely writer, and keeps its own evidence.
@@ -281,14 +307,6 @@ impl Ledger {
             self.notify(Event::MassDeletion(alarm));
         }
         Ok(entries)
-    }
-}
-
-/// The entries that bring the recorded state of `root` up to `now`.
-pub(super) fn describe_unrecorded(state: &State, root: &str, now: &Tree, origin: &Origin) -> Vec<Entry> {
-    match state.trees.get(root) {
-        Some(recorded) => describe(root, recorded, now, origin),
-        None => baseline(root, now, origin),
     }
 }
 

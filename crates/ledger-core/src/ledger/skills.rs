@@ -19,7 +19,9 @@ impl Ledger {
                 skills.push(Skill { deleted: true, ..Skill::live(root, path.clone()) });
             }
         }
-        skills.retain(|skill| roots.contains(&skill.root));
+        // A partial root holds no skills, though a file that was deleted from it comes back by name as they do.
+        skills
+            .retain(|skill| roots.contains(&skill.root) && (skill.deleted || !self.tree.rules(&skill.root).is_partial));
         skills.sort();
         skills
     }
@@ -28,7 +30,9 @@ impl Ledger {
     pub fn skills_in<'a>(&self, trees: impl IntoIterator<Item = (&'a String, &'a Tree)>) -> Vec<Skill> {
         let mut skills = Vec::new();
         for (root, tree) in trees {
-            skills.extend(Skill::nameable_in(root, tree));
+            if !self.tree.rules(root).is_partial {
+                skills.extend(Skill::nameable_in(root, tree));
+            }
         }
         skills
     }

@@ -246,11 +246,32 @@ impl Ledger {
             survey.note_blob(digest, path.as_bytes(), by_the_state);
         }
         survey.note_items(state.deletions().flat_map(Entry::items), by_the_state);
+        self.survey_local_roots_of_another_machine(survey, state).await;
 
         let by_a_ref = Mention { is_own: true, seq: NEVER_SYNCED };
         for (name, value) in state.refs.iter() {
             let unreadable = self.survey_ref(survey, name, value, by_a_ref, |list| !state.is_redacted(list)).await;
             survey.unreadable_lists.extend(unreadable);
+        }
+    }
+
+    /// A trim drops the entries that mark these files as local, and the state still names them.
+    async fn survey_local_roots_of_another_machine(&self, survey: &mut Survey, state: &State) {
+        let tracked = self.tree.roots();
+        let is_anothers = |root: &str| state.is_local_root(root) && !tracked.iter().any(|own| own == root);
+        for (_, tree) in state.trees().filter(|(root, _)| is_anothers(root)) {
+            survey.elsewhere.extend(tree.files().map(|(_, digest)| digest));
+        }
+        for deletion in state.deletions().filter(|deletion| is_anothers(&deletion.root)) {
+            survey.elsewhere.extend(deletion.items().filter_map(Item::digest));
+        }
+        for (name, value) in state.refs.iter() {
+            for list in &value.trees {
+                if state.local_root_of_list(name, value, list).is_some_and(is_anothers) {
+                    let items = self.read_list(list, name).await.unwrap_or_default();
+                    survey.elsewhere.extend(items.iter().filter_map(Item::digest));
+                }
+            }
         }
     }
 

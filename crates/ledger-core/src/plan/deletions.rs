@@ -9,6 +9,19 @@ use crate::{Entry, Item, Skill, State, Timestamp, action};
 const MANY_SKILLS: usize = 5;
 const ALARM_FOR: std::time::Duration = std::time::Duration::from_secs(60 * 86_400);
 
+/// On an entry: its root went together with what it was part of, such as its project.
+const VANISHED: &str = "vanished";
+
+impl Entry {
+    pub(crate) fn is_of_a_vanished_root(&self) -> bool {
+        self.extra.contains_key(VANISHED)
+    }
+
+    pub(crate) fn set_vanished(&mut self) {
+        self.extra.insert(VANISHED.into(), true.into());
+    }
+}
+
 /// Five or more skills, or all of a root, deleted in one batch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -98,7 +111,9 @@ impl DeletionRun {
 
     pub(crate) fn read(&mut self, entry: Entry) {
         // A block in the middle of a run is neither part of it nor its end.
-        let is_passed_over = entry.imported || matches!(entry.meaning(), Meaning::Hold | Meaning::Repair);
+        let is_passed_over = entry.imported
+            || entry.is_of_a_vanished_root()
+            || matches!(entry.meaning(), Meaning::Hold | Meaning::Repair);
         if !is_passed_over && entry.has_items() && !entry.only_removes_clutter() {
             if self.batch.first().is_some_and(|first| first.batch != entry.batch) {
                 self.close_batch();

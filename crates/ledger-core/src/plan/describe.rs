@@ -9,6 +9,9 @@ use crate::{Change, Entry, Origin, RelPath, Tree, action};
 impl Difference<'_> {
     /// A place that goes from one skill to another is first left and then taken, each by an entry.
     fn entries(self, moves: &Moves, origin: &Origin) -> Vec<Entry> {
+        if self.is_of_files {
+            return self.entries_of_files(origin);
+        }
         let holds_skills = |path: &&RelPath| self.before.is_skill(path) && self.after.is_skill(path);
         let replaced = moves.replaced.iter().filter(|place| place.root == self.root).map(|place| &place.path);
         let replaced: Vec<_> = replaced.filter(holds_skills).collect();
@@ -21,6 +24,23 @@ impl Difference<'_> {
         }
         let mut entries = Difference::new(self.root, self.before, &vacated).entries_in_one_step(&moves.pairs, origin);
         entries.extend(Difference::new(self.root, &vacated, self.after).entries_in_one_step(&[], origin));
+        entries
+    }
+
+    /// A file is created, edited and deleted as a skill is, by entries that name no skill.
+    fn entries_of_files(self, origin: &Origin) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        for (file, changes) in &self.groups {
+            let action = match file {
+                Some(file) if self.after.get(file).is_none() => action::DELETE,
+                Some(file) if self.before.get(file).is_none() => action::CREATE,
+                _ => action::EDIT,
+            };
+            let mut entry = Entry { root: self.root.into(), ..Entry::new(action, origin) };
+            entry.set_changes(changes);
+            entries.push(entry);
+        }
+        entries.sort_by_key(|entry| entry.action != action::DELETE);
         entries
     }
 
@@ -80,14 +100,19 @@ pub(crate) fn describe_all(differences: Vec<Difference>, moves: &Moves, origin: 
 
 /// The entries that lead from `before` to `after`, with those moves that digests alone show.
 pub(crate) fn describe(root: &str, before: &Tree, after: &Tree, origin: &Origin) -> Vec<Entry> {
-    let differences = vec![Difference::new(root, before, after)];
+    describe_difference(Difference::new(root, before, after), origin)
+}
+
+pub(crate) fn describe_difference(difference: Difference, origin: &Origin) -> Vec<Entry> {
+    let differences = vec![difference];
     let moves = Matcher::new(&differences, Moves::default()).finish(&BTreeMap::new());
     describe_all(differences, &moves, origin)
 }
 
-/// The entries for the first sight of a root. An empty root gets one too, to mark it as seen.
-pub(crate) fn baseline(root: &str, tree: &Tree, origin: &Origin) -> Vec<Entry> {
-    let mut entries = describe(root, &Tree::new(), tree, origin);
+/// The entries for the first sight of a root, given how it differs from nothing. An empty root gets one too, to mark it as seen.
+pub(crate) fn baseline(difference: Difference, origin: &Origin) -> Vec<Entry> {
+    let root = difference.root;
+    let mut entries = difference.entries(&Moves::default(), origin);
     if entries.is_empty() {
         entries.push(Entry { root: root.into(), ..Entry::new("", origin) });
     }

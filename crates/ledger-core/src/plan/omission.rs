@@ -55,6 +55,10 @@ pub enum OmissionReason {
     PlaceTaken,
     /// A file that a pull brings keeps a local edit, or stays removed.
     LocalEdit,
+    /// The root has gone together with its project or package.
+    RootVanished,
+    /// The root is in a package store, which is never written to.
+    RootReadOnly,
 }
 
 impl Omission {
@@ -78,8 +82,8 @@ impl Omission {
 
     /// Whether the undo failed here, rather than spared something by its rules or as it was told to.
     pub fn is_failure(&self) -> bool {
-        use OmissionReason::{Differs, RootUnreadable, Stray, Unreadable};
-        matches!(self.reason, RootUnreadable(_) | Unreadable | Differs | Stray)
+        use OmissionReason::{Differs, RootReadOnly, RootUnreadable, Stray, Unreadable};
+        matches!(self.reason, RootUnreadable(_) | RootReadOnly | Unreadable | Differs | Stray)
     }
 }
 
@@ -87,6 +91,8 @@ impl fmt::Display for OmissionReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::RootUnreadable(why) => return write!(f, "the root cannot be opened: {why}"),
+            Self::RootVanished => "it has gone together with its project or package; its skills can be restored by name",
+            Self::RootReadOnly => "it is in a read-only package store, which is never written to",
             Self::RootUntracked => "it is not tracked",
             Self::Unreadable => "it cannot be read, so it may not be as it was",
             Self::Differs => "it is not as the undo wrote it; something has changed it again",

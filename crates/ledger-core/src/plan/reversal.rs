@@ -16,6 +16,18 @@ pub(crate) struct Options {
     pub(crate) only_deletions: bool,
     /// Empty for all. Each is relative to the root or to the entry's skill.
     pub(crate) paths: Vec<RelPath>,
+    /// For those of the `paths` that are meant only in some roots, these roots.
+    pub(crate) roots_of_paths: BTreeMap<RelPath, Vec<String>>,
+}
+
+impl Options {
+    /// The paths that may choose something in `root`.
+    pub(crate) fn paths_in<'a>(&'a self, root: &'a str) -> impl Iterator<Item = &'a RelPath> {
+        let is_meant = move |path: &&RelPath| {
+            self.roots_of_paths.get(*path).is_none_or(|roots| roots.iter().any(|own| own == root))
+        };
+        self.paths.iter().filter(is_meant)
+    }
 }
 
 /// What may stand in the way of a [`Reversal`].
@@ -141,7 +153,8 @@ impl Reversal {
             chosen.extend(path.ancestors());
             chosen.extend(database_group(path));
         };
-        for given in &options.paths {
+        let root = self.root.clone();
+        for given in options.paths_in(&root) {
             let meant = self.paths_meant_by(given, aliases);
             let is_meant = |path: &RelPath| meant.iter().any(|folder| path.is_within(folder));
             for change in self.changes.iter().filter(|change| is_meant(&change.path)) {

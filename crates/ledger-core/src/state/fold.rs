@@ -77,6 +77,16 @@ impl State {
     /// files outside any skill, so the paths are looked at as well as the entry's skill.
     fn note_first_sight(&mut self, baseline: &Entry, changes: &[Change]) {
         let Some(tree) = self.trees.get(&baseline.root) else { return };
+        // A file that is tracked by itself may be some skill's `SKILL.md`, through a link.
+        if baseline.skill.is_empty()
+            && let [file] = &baseline.after[..]
+            && let (Ok(path), Some(digest)) = (RelPath::new(&file.path), file.digest())
+        {
+            self.first_seen.entry(Skill::live(&baseline.root, path).full_name()).or_insert(digest);
+        }
+        if baseline.is_unapproved_baseline() {
+            return;
+        }
         let mut skills = BTreeSet::from_iter(baseline.skill_path(&baseline.skill).filter(|path| tree.is_skill(path)));
         for change in changes.iter().filter(|change| is_manifest_name(change.path.name())) {
             if change.path.parent().is_root() && tree.root_is_the_skill() {

@@ -124,11 +124,12 @@ impl Trust<'_> {
 
     fn root_for_new_skill(&self, draft: &Standing, approval: &Approval) -> Result<String> {
         let roots = self.ledger.work_tree().roots();
-        match (&approval.root, &roots[..]) {
+        let usual = self.ledger.usual_roots();
+        match (&approval.root, &usual[..]) {
             (Some(root), _) if roots.contains(root) => Ok(root.clone()),
             (Some(root), _) => Err(Error::NotFound { kind: "root", name: root.clone(), candidates: roots }),
             (None, [only]) => Ok(only.clone()),
-            (None, _) => Err(Error::Ambiguous { kind: "root", name: draft.name(), candidates: roots }),
+            (None, _) => Err(Error::Ambiguous { kind: "root", name: draft.name(), candidates: usual }),
         }
     }
 

@@ -41,8 +41,10 @@ impl Trust<'_> {
         filter.action = Some(action::BASELINE.into());
         let mut baselines = self.ledger.history(filter).await?;
         let mut items = Vec::new();
+        // A root that was adopted has a second baseline, and only that one approves.
+        let mut newest_batch = None;
         while let Some(baseline) = baselines.try_next().await? {
-            if baseline.skill == id.path.to_lossy() {
+            if *newest_batch.get_or_insert(baseline.batch.clone()) == baseline.batch {
                 items.extend(baseline.after);
             }
         }

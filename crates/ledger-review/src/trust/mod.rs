@@ -40,7 +40,13 @@ impl<'a> Trust<'a> {
         let mut trust =
             Self { ledger, state: ledger.state().await?, roots: Roots::new(), all: Vec::new(), inner: Vec::new() };
         for root in ledger.work_tree().roots() {
-            trust.add_live_skills(root).await?;
+            match trust.add_live_skills(root.clone()).await {
+                // Somebody else's project must not hold up every decision on the user's own skills.
+                Err(error) if ledger.work_tree().rules(&root).is_unadopted => {
+                    tracing::warn!(root, %error, "left out a root that cannot be read");
+                }
+                other => other?,
+            }
         }
         trust.add_skills_in_the_store().await?;
         Ok(trust)

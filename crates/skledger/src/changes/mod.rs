@@ -30,6 +30,7 @@ use crate::open::Offloaded;
 /// Any request that changes the roots. Each converts to this with `into`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time, and callers match on the plain requests")]
 pub enum ChangeRequest {
     /// For [`Skledger::undo`].
     Undo(UndoRequest),

@@ -49,9 +49,10 @@ async fn usual_root(store: &Store, ledger: &Ledger, releases: &Releases, bundle:
     let state = ledger.state().await?;
     let versions = releases.list().await?.into_iter().filter(|release| release.name == bundle);
     let installed_in: Vec<String> = versions.flat_map(|release| release.installed_in(&state)).collect();
-    match (&installed_in[..], store.config().roots()) {
+    let usual = ledger.usual_roots();
+    match (&installed_in[..], &usual[..]) {
         ([root], _) => roots::name_of(store, root),
-        (_, [only]) => Ok(only.name.clone()),
-        _ => Err(Error::which_root(roots::all_names(store))),
+        (_, [only]) => Ok(only.clone()),
+        _ => Err(Error::which_root(usual)),
     }
 }

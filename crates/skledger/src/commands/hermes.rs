@@ -117,8 +117,8 @@ async fn export(this: Skledger, home: PathBuf, root: Option<String>) -> Result<H
         roots::name_of(&store, &given)?
     } else if let Some((in_that_home, _)) = roots::locate(&store, &home.join("skills")) {
         in_that_home
-    } else if let [only] = store.config().roots() {
-        only.name.clone()
+    } else if let [only] = &ledger.usual_roots()[..] {
+        only.clone()
     } else {
         return Err(Error::usage("there are several roots")
             .with_hint("choose one with --root; `skledger root list` shows them"));

@@ -8,9 +8,8 @@ use tracing::debug;
 
 use super::Intent;
 use crate::backend::Access;
-use crate::difference::Difference;
 use crate::ledger::load::LoadedState;
-use crate::ledger::record::{describe_unrecorded, new_files};
+use crate::ledger::record::new_files;
 use crate::plan::interrupted::{wholly_done, wholly_undone};
 use crate::{Change, Error, Event, Ledger, Node, Result, Tree, action};
 
@@ -122,7 +121,7 @@ impl Ledger {
             finished.push(self.finish_root(loaded, root, &changes).await?);
         }
         let differences =
-            finished.iter().map(|FinishedRoot { root, before, after, .. }| Difference::new(root, before, after));
+            finished.iter().map(|FinishedRoot { root, before, after, .. }| self.difference(root, before, after));
         let entries = intent.entries(differences.collect());
         self.append_for_intent(loaded, intent, entries).await?;
         // A journal that stays is harmless: the next command finds its batch in the log.
@@ -167,7 +166,7 @@ impl Ledger {
         root: &str,
         without_the_change: &Tree,
     ) -> Result<()> {
-        let mut edits = describe_unrecorded(&loaded.state, root, without_the_change, &self.unclaimed_origin());
+        let mut edits = self.describe_unrecorded(&loaded.state, root, without_the_change, &self.unclaimed_origin());
         self.store_or_fail_if_changed(&loaded.state, root, new_files(&edits)).await?;
         self.fill_deletions(&mut edits).await?;
         self.append_scanned(loaded, edits).await?;

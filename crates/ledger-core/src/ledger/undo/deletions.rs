@@ -14,7 +14,7 @@ use crate::plan::deletions::DeletionRun;
 use crate::plan::follow::relocated;
 use crate::plan::restore::archiving_as_it_is_now;
 use crate::skill::name_before_archiving;
-use crate::{Entry, Error, Event, Ledger, Origin, RelPath, Result, Skill, State, action};
+use crate::{Change, Entry, Error, Event, Ledger, Origin, RelPath, Result, Skill, State, action};
 
 impl Ledger {
     /// The entry by which the skill called `name` went, recorded or not.
@@ -22,10 +22,7 @@ impl Ledger {
         for unreadable in scanned.scan_all_roots().await? {
             self.notify(Event::Warning(format!("root {} is left out: {}", unreadable.root, unreadable.reason)));
         }
-        let mut state = scanned.state.clone();
-        for entry in &scanned.unrecorded {
-            state.apply(entry);
-        }
+        let state = scanned.state_with_unrecorded();
         let skills = self.tracked_skills(&state);
 
         let skill = match deleted_skill(name, &skills, &state) {
@@ -43,17 +40,10 @@ impl Ledger {
             Err(error) => return Err(error),
         };
         let Some(deletion) = state.deletion(&skill) else { return Ok(assumed_archiving(&skill, &state).into()) };
-        if deletion.meaning() == Meaning::DerivedDeletion {
-            return Ok(deletion.as_plain_deletion().into());
-        }
         if deletion.empties_the_trash() && !name.contains('/') {
             return Ok(as_if_deleted_outside_the_trash(deletion, &skill).into());
         }
-        let seq = match scanned.numbered_unrecorded().find(|(_, entry)| entry.id == deletion.id) {
-            Some((seq_to_be, _)) => Some(seq_to_be),
-            None => deletion.seq,
-        };
-        Ok(NumberedEntry { seq, entry: deletion.clone() })
+        Ok(numbered(deletion, scanned))
     }
 
     /// How a skill was deleted before tracking began, if another writer's history says.
@@ -69,7 +59,7 @@ impl Ledger {
 
     /// The latest unbroken run of batches that only delete, newest first.
     pub(super) async fn latest_deletions(&self, scanned: &ScannedRoots<'_>) -> Result<Vec<NumberedEntry>> {
-        let roots = self.tree.roots();
+        let roots = self.present_roots().await;
         let mut run = self.deletion_run_in_the_log(scanned, &roots).await?;
         if let Some(gap) = self.last_gap_after(scanned.state) {
             // A lost entry may have brought a skill back or moved it on. The state knows which are still deleted.
@@ -79,9 +69,63 @@ impl Ledger {
         }
         add_deletions_that_only_the_state_has(&mut run, scanned.state, &roots);
 
+        self.tell_of_newer_vanished_roots(scanned, run.first());
+
         let unrecorded: BTreeMap<_, _> = scanned.numbered_unrecorded().map(|(seq, entry)| (&entry.id, seq)).collect();
         let number = |entry: Entry| NumberedEntry { seq: unrecorded.get(&entry.id).copied().or(entry.seq), entry };
         Ok(run.into_iter().map(number).collect())
+    }
+
+    /// Whoever has just lost a project would otherwise take older deletions for its skills.
+    fn tell_of_newer_vanished_roots(&self, scanned: &ScannedRoots, newest_of_run: Option<&Entry>) {
+        let run_seq = newest_of_run.map_or(0, |entry| entry.seq.unwrap_or(u64::MAX));
+        let recorded = scanned.state.deletions().filter(|entry| entry.seq > Some(run_seq));
+        let vanished = recorded.chain(&scanned.unrecorded).filter(|entry| entry.is_of_a_vanished_root());
+        for root in vanished.map(|entry| &entry.root).collect::<BTreeSet<_>>() {
+            self.notify(Event::Note(format!(
+                "{root} has gone together with its project or package, and is skipped; its skills can be restored by name"
+            )));
+        }
+    }
+
+    /// The deletions that bring back `path` of `root`, which is a file or a folder, newest first.
+    pub(super) async fn deletions_at(
+        &self,
+        scanned: &mut ScannedRoots<'_>,
+        root: &str,
+        path: &RelPath,
+    ) -> Result<Vec<NumberedEntry>> {
+        scanned.scan_all_roots().await?;
+        let state = scanned.state_with_unrecorded();
+        let mut whole = Vec::new();
+        for skill in state.skills().into_iter().filter(|skill| skill.root == root && skill.path.is_within(path)) {
+            if let Some(deletion) = state.deletion(&skill) {
+                whole.push(numbered(deletion, scanned));
+            }
+        }
+        if !whole.is_empty() {
+            whole.sort_by_key(|deletion| std::cmp::Reverse(deletion.seq));
+            return Ok(whole);
+        }
+
+        let removes_it = |entry: &Entry| {
+            let is_still_gone =
+                |change: &Change| change.after.is_none() && state.tree(root).get(&change.path).is_none();
+            entry.root == root
+                && entry.changes().iter().any(|change| change.path.is_within(path) && is_still_gone(change))
+        };
+        if let Some(entry) = scanned.unrecorded.iter().rfind(|entry| removes_it(entry)) {
+            return Ok(vec![removals_in(numbered(entry, scanned), path)]);
+        }
+        let mut entries = self.entries(Lookup::All);
+        while let Some((_, entry)) = entries.try_next().await? {
+            if entry.meaning() != Meaning::Hold && removes_it(&entry) {
+                return Ok(vec![removals_in(entry.into(), path)]);
+            }
+        }
+        Err(Error::Invalid(format!(
+            "{root}:{path} is not deleted; to get an earlier version, restore it at a time or an entry"
+        )))
     }
 
     async fn deletion_run_in_the_log(&self, scanned: &ScannedRoots<'_>, roots: &[String]) -> Result<Vec<Entry>> {
@@ -102,10 +146,33 @@ impl Ledger {
     }
 }
 
+/// `deletion` with its `seq`, or with the one that it will get once it is recorded.
+fn numbered(deletion: &Entry, scanned: &ScannedRoots) -> NumberedEntry {
+    if deletion.meaning() == Meaning::DerivedDeletion {
+        return deletion.as_plain_deletion().into();
+    }
+    let seq = match scanned.numbered_unrecorded().find(|(_, entry)| entry.id == deletion.id) {
+        Some((seq_to_be, _)) => Some(seq_to_be),
+        None => deletion.seq,
+    };
+    NumberedEntry { seq, entry: deletion.clone() }
+}
+
+/// The part of `target` that removes something at or below `path`, as an edit at those very paths.
+fn removals_in(target: NumberedEntry, path: &RelPath) -> NumberedEntry {
+    let mut changes = target.entry.changes();
+    changes.retain(|change| change.after.is_none() && (change.path.is_within(path) || path.is_within(&change.path)));
+    let mut entry = Entry { seq: None, moved_to: None, moved_from: None, extra: Default::default(), ..target.entry };
+    entry.set_changes(&changes);
+    entry.into()
+}
+
 /// The state keeps a deletion that the log has lost or trimmed. It may be newer than all of `run`, or be of the
 /// same batch as the oldest entry of `run`.
 fn add_deletions_that_only_the_state_has(run: &mut Vec<Entry>, state: &State, roots: &[String]) {
-    let counts = |entry: &Entry| (entry.only_deletes() || entry.loses_a_skill()) && roots.contains(&entry.root);
+    let counts = |entry: &Entry| {
+        (entry.only_deletes() || entry.loses_a_skill()) && !entry.is_of_a_vanished_root() && roots.contains(&entry.root)
+    };
     let newest =
         state.deletions().filter(|entry| counts(entry) && !entry.empties_the_trash()).max_by_key(|entry| entry.seq);
     if let Some(newest) = newest {

@@ -11,6 +11,7 @@ pub(super) enum Goal {
     Session(String),
     Batch(String),
     DeletedSkill(String),
+    DeletedPath(Place),
     LatestDeletions,
     Rewind(Rewind),
     Amend(Box<Amendment>),
@@ -67,6 +68,11 @@ impl Undo {
         Self::new(Goal::DeletedSkill(name.into()))
     }
 
+    /// The deletion of this file, or of what lay in this folder, so that its last version comes back.
+    pub fn deleted_path(root: &str, path: &RelPath) -> Self {
+        Self::new(Goal::DeletedPath(Place::new(root, path)))
+    }
+
     /// The latest unbroken run of batches that only delete.
     pub fn latest_deletions() -> Self {
         Self::new(Goal::LatestDeletions)
@@ -121,6 +127,12 @@ impl Undo {
     pub fn path(mut self, path: RelPath) -> Self {
         self.options.paths.push(path);
         self
+    }
+
+    /// Like [`path`](Self::path), for this root alone.
+    pub fn path_in(mut self, root: &str, path: RelPath) -> Self {
+        self.options.roots_of_paths.entry(path.clone()).or_default().push(root.into());
+        self.path(path)
     }
 
     /// Refuses with [`StalePlan`](crate::Error::StalePlan) unless the plan still has this

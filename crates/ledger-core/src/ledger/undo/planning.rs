@@ -9,13 +9,15 @@ use super::contents::leave_as_it_is;
 use super::goal::Undo;
 use super::request::Request;
 use super::scanned_roots::ScannedRoots;
+use crate::identity::Move;
 use crate::plan::disk::RootOnDisk;
 use crate::plan::leftovers::database_group;
 use crate::plan::merge::MergeTexts;
 use crate::plan::reversal::{Obstacle, Options, Reversal};
 use crate::plan::rollback::{self, RootPlan};
 use crate::{
-    Conflict, Decision, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Plan, Result, Roots, State, Step,
+    Conflict, Decision, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Plan, RelPath, Result, Roots, State,
+    Step,
 };
 
 /// A request is resolved anew when its files turn out to have changed, which may lead to other files.
@@ -102,6 +104,10 @@ impl Ledger {
             let Some(disk) = scanned.disk(root) else { continue };
             let planned = self.plan_root(root, &reversals, disk, request, options, texts).await;
             let RootPlan { steps, omissions } = planned.map_err(|error| as_redacted_if_it_was(scanned.state, error))?;
+            if self.tree.rules(root).is_read_only && steps.iter().any(|step| step.change.before != step.change.after) {
+                plan.omissions.push(refuse_or_omit_read_only_root(root, request)?);
+                continue;
+            }
             plan.steps.extend(steps);
             plan.omissions.extend(omissions);
         }
@@ -134,6 +140,15 @@ impl Ledger {
             disk.to_mut().mount_points.extend(new_mount_points);
         }
     }
+}
+
+/// An undo goes on with its other roots. A decision or a move cannot be made by half.
+fn refuse_or_omit_read_only_root(root: &str, request: &Request) -> Result<Omission> {
+    let moves_in_or_out = |pair: &Move| (pair.from.root == root) != (pair.to.root == root);
+    if request.refs.is_empty() && !request.moves.pairs.iter().any(moves_in_or_out) {
+        return Ok(Omission::new(OmissionReason::RootReadOnly, root, &RelPath::root()));
+    }
+    Err(Error::Invalid(format!("{root} cannot be changed: {}", OmissionReason::RootReadOnly)))
 }
 
 /// The contents that another writer's backups gave, which the store does not hold yet.

@@ -24,6 +24,10 @@ impl Ledger {
                 let deletion = self.deletion_named(scanned, name).await?;
                 self.restore_request(scanned, vec![deletion], undo, IfCannotReturn::Conflict).await?
             }
+            Goal::DeletedPath(Place { root, path }) => {
+                let deletions = self.deletions_at(scanned, root, path).await?;
+                self.restore_request(scanned, deletions, undo, IfCannotReturn::Conflict).await?
+            }
             Goal::LatestDeletions => self.latest_deletions_request(scanned, undo).await?,
             Goal::Rewind(rewind) => self.rewind_request(scanned, rewind, undo).await?,
             Goal::Amend(amendment) => {

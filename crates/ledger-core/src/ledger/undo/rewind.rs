@@ -132,7 +132,11 @@ impl Rewinder<'_> {
         let tracked = self.ledger.tree.roots();
         for (root, then) in &self.goal.then {
             let whole_root = Place::new(root, &RelPath::root());
-            if self.scanned.disk(root).is_some() {
+            if tracked.contains(root) && self.ledger.tree.has_vanished(root).await {
+                if !then.is_empty() && self.options.paths.is_empty() {
+                    request.omissions.push(Omission::at(&whole_root, OmissionReason::RootVanished));
+                }
+            } else if self.scanned.disk(root).is_some() {
                 self.make_exactly(request, &whole_root, then, &[])?;
             } else if !tracked.contains(root) && then != self.scanned.tree(root) {
                 request.omissions.push(Omission::at(&whole_root, OmissionReason::RootUntracked));
@@ -172,7 +176,7 @@ impl Rewinder<'_> {
         if self.options.paths.is_empty() {
             reversal.rewound_paths.push(folder.path.clone());
         }
-        for given in &self.options.paths {
+        for given in self.options.paths_in(&folder.root) {
             for path in reversal.paths_meant_by(given, aliases) {
                 let is_or_was_there = wanted.get(&path).is_some() || now.get(&path).is_some();
                 if path.is_within(&folder.path) && is_or_was_there {

@@ -63,6 +63,15 @@ impl<'a> ScannedRoots<'a> {
         self.tree(&place.root).could_be_skill(&place.path)
     }
 
+    /// The state as it will be once the unrecorded entries are recorded.
+    pub(super) fn state_with_unrecorded(&self) -> State {
+        let mut state = self.state.clone();
+        for entry in &self.unrecorded {
+            state.apply(entry);
+        }
+        state
+    }
+
     /// The unrecorded entries, each with the `seq` that it would get.
     pub(super) fn numbered_unrecorded(&self) -> impl DoubleEndedIterator<Item = (u64, &Entry)> {
         let first = self.state.seq().saturating_add(1);

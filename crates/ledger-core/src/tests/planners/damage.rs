@@ -1,6 +1,7 @@
 //! Finding that the log has lost entries, and writing down again what they did.
 
 use super::*;
+use crate::difference::Difference;
 use crate::plan::carry::carry;
 use crate::plan::chain::{Break, Chain};
 use crate::plan::describe::baseline;
@@ -31,7 +32,7 @@ fn only_a_jump_in_the_chain_counts_as_lost_entries() {
 #[test]
 fn the_entries_of_a_repair_bring_back_files_deletions_refs_and_baselines() {
     let first = tree(&[("a/SKILL.md", "a"), ("b/SKILL.md", "b")]);
-    let mut lost = baseline(ROOT, &first, &Origin::default());
+    let mut lost = baseline(Difference::new(ROOT, &Tree::new(), &first), &Origin::default());
     lost.extend(entries(&first, &tree(&[("a/SKILL.md", "edited")])));
     lost[0].refs.insert("snapshot/s".into(), Some(Ref::new(1)));
     let known = with_entries(State::default(), &lost);

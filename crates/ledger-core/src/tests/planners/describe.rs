@@ -1,6 +1,7 @@
 //! From two trees to entries.
 
 use super::*;
+use crate::difference::Difference;
 use crate::plan::describe::baseline;
 use crate::plan::restore::change_since;
 
@@ -49,7 +50,10 @@ fn a_category_that_went_is_listed_by_each_skill_that_was_in_it() {
 
 #[test]
 fn an_empty_root_gets_a_baseline_too() {
-    assert_eq!(summary(&baseline(ROOT, &Tree::new(), &Origin::default())), [("baseline", "")]);
+    assert_eq!(
+        summary(&baseline(Difference::new(ROOT, &Tree::new(), &Tree::new()), &Origin::default())),
+        [("baseline", "")]
+    );
 }
 
 #[test]

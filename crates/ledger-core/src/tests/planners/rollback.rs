@@ -1,13 +1,21 @@
 //! The decision for each path of an undo.
 
+use std::collections::BTreeMap;
+
 use super::*;
 use crate::plan::merge::MergeTexts;
 use crate::plan::reversal::{Options, Reversal};
 use crate::plan::rollback::{RootPlan, plan};
 use crate::{Conflict, Decision, Error, Omission, OmissionReason, Result};
 
-const FORCE: Options =
-    Options { force: true, exact: false, skip_missing: false, only_deletions: false, paths: Vec::new() };
+const FORCE: Options = Options {
+    force: true,
+    exact: false,
+    skip_missing: false,
+    only_deletions: false,
+    paths: Vec::new(),
+    roots_of_paths: BTreeMap::new(),
+};
 
 fn try_undo(entry: &Entry, disk: &RootOnDisk, options: &Options, texts: &mut MergeTexts) -> Result<RootPlan> {
     plan(ROOT, &[&Reversal::of(entry, Tree::new(), &[], options)?], disk, options, texts)
