@@ -24,12 +24,14 @@ pub struct Skill {
     pub archived_at: Option<RelPath>,
     /// The path of the outermost skill that it lies in. Its changes are in the entries of that one.
     pub inside: Option<RelPath>,
+    /// For a link to another tracked skill: the root and path of that one, for which it is just another name.
+    pub leads_to: Option<(String, RelPath)>,
 }
 
 impl Skill {
     /// The skill at `path` of `root`.
     pub fn live(root: &str, path: RelPath) -> Self {
-        Self { root: root.into(), path, deleted: false, archived_at: None, inside: None }
+        Self { root: root.into(), path, deleted: false, archived_at: None, inside: None, leads_to: None }
     }
 
     /// The skills in `roots`, archived ones too, each under the path that it has there.
@@ -51,14 +53,34 @@ impl Skill {
         format!("{}:{}", self.root, self.path)
     }
 
+    /// Whether this is the skill at `path` of `root`.
+    pub fn is_at(&self, root: &str, path: &RelPath) -> bool {
+        self.root == root && self.path == *path
+    }
+
+    /// The skill that this one is another name for, or else itself.
+    pub fn followed<'a>(&'a self, among: &'a [Self]) -> &'a Self {
+        let Some((root, path)) = &self.leads_to else { return self };
+        among.iter().find(|other| other.is_at(root, path)).unwrap_or(self)
+    }
+
     /// Picks the skill that `name` stands for: its path, `root:path`, or its exact last segment if
     /// no other skill has that. Never a prefix. A skill inside another has a name only where no outer one has it.
+    /// A name that fits a skill and links to it stands for the skill.
     pub fn resolve(name: &str, among: &[Self]) -> Result<Self> {
         let name = if name.len() > 1 { name.trim_end_matches('/') } else { name };
         for rule in NameRule::STRONGEST_FIRST {
             let mut matching: Vec<&Self> = among.iter().filter(|skill| rule.matches(name, skill)).collect();
             if matching.iter().any(|skill| skill.inside.is_none()) {
                 matching.retain(|skill| skill.inside.is_none());
+            }
+            if let [first, _, ..] = matching[..] {
+                // The skill itself need not be among these, as when only its links are deleted.
+                let real_place =
+                    |skill: &Self| skill.leads_to.clone().unwrap_or((skill.root.clone(), skill.path.clone()));
+                if matching.iter().all(|skill| real_place(skill) == real_place(first)) {
+                    return Ok(first.followed(among).clone());
+                }
             }
             match matching[..] {
                 [] => {}

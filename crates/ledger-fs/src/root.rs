@@ -1,6 +1,6 @@
 //! A tracked folder, and the rules for its name and its path.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use ledger_core::{Error, RelPath, Result};
 
@@ -44,14 +44,15 @@ impl Root {
         // A link in the root stands for itself, wherever it leads.
         if let Some(name) = path.file_name()
             && let Some(parent) = path.parent()
-            && let Some(found) = self.relative_path(&resolve(parent).join(name))
+            && let Some(found) = self.place_of(&resolve(parent).join(name))
         {
             return Some(found);
         }
-        self.relative_path(&resolve(path))
+        self.place_of(&resolve(path))
     }
 
-    fn relative_path(&self, absolute: &Path) -> Option<RelPath> {
+    /// Like [`locate`](Self::locate), for a path that is absolute and has no link in it.
+    pub fn place_of(&self, absolute: &Path) -> Option<RelPath> {
         let rest = absolute.strip_prefix(&self.path).ok()?.as_os_str().as_encoded_bytes();
         if rest.is_empty() { Some(RelPath::root()) } else { RelPath::new(rest).ok() }
     }
@@ -71,10 +72,18 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
     // The `.` makes an empty path stand for the working folder.
     let path = std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.into());
     for start in path.ancestors() {
-        if let Ok(real) = start.canonicalize()
+        if let Ok(mut real) = start.canonicalize()
             && let Ok(rest) = path.strip_prefix(start)
         {
-            return real.join(rest).components().collect();
+            // A link that was in a deleted folder climbs out of that folder.
+            for part in rest.components() {
+                if part == Component::ParentDir {
+                    real.pop();
+                } else {
+                    real.push(part);
+                }
+            }
+            return real;
         }
     }
     path

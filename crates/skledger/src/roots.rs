@@ -19,7 +19,7 @@ pub struct RootSummary {
     pub path: PathBuf,
     /// Whether the folder is there.
     pub exists: bool,
-    /// How many skills are recorded as being in it.
+    /// How many skills are recorded as being in it. A link to a tracked skill counts where that skill is.
     pub skills: usize,
     /// Whose it is, if [`init`](crate::Skledger::init) has just found it.
     #[serde(skip)]
@@ -28,7 +28,7 @@ pub struct RootSummary {
 
 pub(crate) fn summarize(store: &Store, skills: &[Skill]) -> Vec<RootSummary> {
     let mut counts = BTreeMap::<&str, usize>::new();
-    for skill in skills.iter().filter(|skill| !skill.deleted) {
+    for skill in skills.iter().filter(|skill| !skill.deleted && skill.leads_to.is_none()) {
         *counts.entry(&skill.root).or_default() += 1;
     }
     let summary = |root: &ledger_fs::Root| RootSummary {

@@ -113,6 +113,12 @@ pub trait WorkTree: Send + Sync {
         Ok(Vec::new())
     }
 
+    /// The root and the path in it that a link leads to, if it leads into a root. The link is or was at `link` of
+    /// `root`, and has this `text`. Its target need not exist.
+    fn link_target(&self, _root: &str, _link: &RelPath, _text: &[u8]) -> Option<(String, RelPath)> {
+        None
+    }
+
     /// Whether `root` has gone together with what it was part of, such as its project. Its skills are recorded as
     /// deleted, but raise no alarm, and come back only by name.
     async fn has_vanished(&self, _root: &str) -> bool {

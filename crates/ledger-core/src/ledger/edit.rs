@@ -108,6 +108,8 @@ impl Ledger {
         let skill = match edit {
             SkillEdit::Create(_) => new_skill(name, &disks, &self.usual_roots(), &live)?,
             SkillEdit::Purge => archived_skill(name, state, &archived)?,
+            // A link has no files of its own. Deleting or archiving it leaves the skill to its other names.
+            _ if edit.file().is_some() => Skill::resolve(name, &live)?.followed(&live).clone(),
             _ => Skill::resolve(name, &live)?,
         };
         if self.tree.rules(&skill.root).is_read_only {

@@ -56,8 +56,8 @@ impl Filter {
             Lookup::Keys(vec![Lookup::batch_key(batch)])
         } else if let Some(session) = &self.session {
             Lookup::Keys(vec![Lookup::session_key(session)])
-        } else if let Some(skill) = skill {
-            Lookup::Keys(skill.keys())
+        } else if let Some(keys) = skill.and_then(SkillFilter::keys) {
+            Lookup::Keys(keys)
         } else if let Some(end) = end {
             Lookup::Before(end)
         } else {

@@ -18,16 +18,32 @@ pub(super) struct SkillFilter {
     skill: Option<SkillId>,
     /// For an inner skill: all of the above is about the outer one, and this is its path in that.
     inner: Option<RelPath>,
+    /// The filters for the links that are other names of the skill.
+    links: Vec<SkillFilter>,
+    /// The file that the skill's `SKILL.md` is a link to.
+    linked_manifest: Option<Place>,
 }
 
 impl SkillFilter {
-    /// The keys under which the log's index has the skill's entries.
-    pub(super) fn keys(&self) -> Vec<String> {
-        let keys: BTreeSet<_> = self.places.iter().map(|place| Lookup::skill_key(&place.path.to_lossy())).collect();
-        keys.into_iter().collect()
+    /// The keys under which the log's index has the skill's entries. `None` if it has none for some of them.
+    pub(super) fn keys(&self) -> Option<Vec<String>> {
+        if self.linked_manifest.is_some() {
+            return None;
+        }
+        let places = self.places.iter().chain(self.links.iter().flat_map(|link| &link.places));
+        let keys: BTreeSet<_> = places.map(|place| Lookup::skill_key(&place.path.to_lossy())).collect();
+        Some(keys.into_iter().collect())
     }
 
     pub(super) fn admits(&self, entry: &Entry) -> bool {
+        let changes_file =
+            |file: &Place| entry.root == file.root && entry.items().any(|item| item.is_within(&file.path));
+        self.is_about_the_skill(entry)
+            || self.links.iter().any(|link| link.is_about_the_skill(entry))
+            || self.linked_manifest.as_ref().is_some_and(changes_file)
+    }
+
+    fn is_about_the_skill(&self, entry: &Entry) -> bool {
         let place_change = PlaceChange::of(entry);
         if let Some(inner) = &self.inner {
             let folders: Vec<_> = place_change.places().iter().map(|place| place.path.append(inner)).collect();
@@ -52,19 +68,27 @@ impl SkillFilter {
 impl Ledger {
     /// For the skill that has `name`, or the last one that had it.
     pub(super) async fn skill_filter(&self, name: &str) -> Result<SkillFilter> {
-        let places = match Skill::resolve(name, &self.state().await?.skills()) {
-            Ok(Skill { root, path, inside: Some(outer), .. }) => {
-                let of_outer = self.skill_filter_at(vec![Place::new(&root, &outer)]).await?;
-                return Ok(SkillFilter { inner: path.relative_to(&outer), ..of_outer });
+        let state = self.state().await?;
+        let known = self.skills_in_history(&state);
+        let skill = match Skill::resolve(name, &known) {
+            Ok(skill) => skill.followed(&known).clone(),
+            Err(not_found @ Error::NotFound { .. }) => {
+                return self.skill_filter_at(vec![self.former_place(name).await?.ok_or(not_found)?]).await;
             }
-            // A skill that was archived before tracking began was seen only in the archive.
-            Ok(skill) => {
-                skill.archived_at.iter().chain([&skill.path]).map(|path| Place::new(&skill.root, path)).collect()
-            }
-            Err(not_found @ Error::NotFound { .. }) => vec![self.former_place(name).await?.ok_or(not_found)?],
             Err(error) => return Err(error),
         };
-        self.skill_filter_at(places).await
+        // A skill that was archived before tracking began was seen only in the archive.
+        let paths = skill.archived_at.iter().chain([skill.inside.as_ref().unwrap_or(&skill.path)]);
+        let mut filter = self.skill_filter_at(paths.map(|path| Place::new(&skill.root, path)).collect()).await?;
+        filter.inner = skill.inside.as_ref().and_then(|outer| skill.path.relative_to(outer));
+        for link in
+            known.iter().filter(|other| other.leads_to.as_ref().is_some_and(|(root, path)| skill.is_at(root, path)))
+        {
+            filter.links.push(self.skill_filter_at(vec![Place::of(link)]).await?);
+        }
+        let linked_manifest = self.linked_manifest(&skill, state.tree(&skill.root));
+        filter.linked_manifest = linked_manifest.map(|(root, path)| Place { root, path });
+        Ok(filter)
     }
 
     /// Takes the last of `candidates` that history knows, and the skill that came there last.
@@ -87,7 +111,7 @@ impl Ledger {
         }
         let mut places = BTreeSet::from_iter(candidates);
         places.extend(skill.iter().flat_map(|skill| lineage.stages(*skill)).map(|stage| stage.place.clone()));
-        Ok(SkillFilter { places, lineage, skill, inner: None })
+        Ok(SkillFilter { places, lineage, skill, inner: None, links: Vec::new(), linked_manifest: None })
     }
 
     /// Where the skill that once had `name` is now, or last was.

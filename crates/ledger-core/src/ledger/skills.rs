@@ -1,7 +1,12 @@
 //! The skills of the tracked roots, under the names that people may use.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::Ledger;
-use crate::{Result, Skill, State, Tree};
+use crate::identity::Place;
+use crate::{Node, RelPath, Result, Skill, State, Tree};
+
+const LONGEST_CHAIN: usize = 8;
 
 impl Ledger {
     /// The live and deleted skills of the roots that are tracked now.
@@ -23,17 +28,77 @@ impl Ledger {
         skills
             .retain(|skill| roots.contains(&skill.root) && (skill.deleted || !self.tree.rules(&skill.root).is_partial));
         skills.sort();
+        self.note_where_links_lead(&mut skills, |skill| recorded_node(state, skill));
+        skills
+    }
+
+    /// Like [`tracked_skills`](Self::tracked_skills), for every root that `state` has, tracked or not.
+    pub(super) fn skills_in_history(&self, state: &State) -> Vec<Skill> {
+        let mut skills = state.skills();
+        skills.retain(|skill| !self.tree.rules(&skill.root).is_partial);
+        self.note_where_links_lead(&mut skills, |skill| recorded_node(state, skill));
         skills
     }
 
     /// Every skill that can be named in these trees, each given with its root. Archived ones count as live.
     pub fn skills_in<'a>(&self, trees: impl IntoIterator<Item = (&'a String, &'a Tree)>) -> Vec<Skill> {
         let mut skills = Vec::new();
+        let mut links = BTreeMap::new();
         for (root, tree) in trees {
             if !self.tree.rules(root).is_partial {
-                skills.extend(Skill::nameable_in(root, tree));
+                for skill in Skill::nameable_in(root, tree) {
+                    if let Some(link) = tree.get(&skill.path).filter(|node| node.is_link()) {
+                        links.insert(Place::of(&skill), link);
+                    }
+                    skills.push(skill);
+                }
             }
         }
+        self.note_where_links_lead(&mut skills, |skill| links.get(&Place::of(skill)).copied());
         skills
     }
+
+    /// Sets [`Skill::leads_to`] for each link whose chain ends at another of `skills` that is no link.
+    fn note_where_links_lead<'a>(&self, skills: &mut [Skill], node_of: impl Fn(&Skill) -> Option<&'a Node>) {
+        let mut next_places = BTreeMap::new();
+        for skill in skills.iter() {
+            if let Some(Node::Link { target }) = node_of(skill) {
+                let next = self.tree.link_target(&skill.root, &skill.path, target);
+                next_places.insert(Place::of(skill), next.map(|(root, path)| Place { root, path }));
+            }
+        }
+        if next_places.is_empty() {
+            return;
+        }
+        let known: BTreeSet<_> = skills.iter().map(Place::of).collect();
+        for skill in skills.iter_mut() {
+            let start = Place::of(skill);
+            let mut end = &start;
+            // One link leads to another only where the skill at the end of both is gone. They may also form a loop.
+            for _ in 0..LONGEST_CHAIN {
+                let Some(Some(next)) = next_places.get(end) else { break };
+                end = next;
+            }
+            if *end != start && known.contains(end) && !next_places.contains_key(end) {
+                skill.leads_to = Some((end.root.clone(), end.path.clone()));
+            }
+        }
+    }
+
+    /// The tracked file that the `SKILL.md` of `skill`, which is in `tree`, is a link to.
+    pub fn linked_manifest(&self, skill: &Skill, tree: &Tree) -> Option<(String, RelPath)> {
+        let manifest = tree.manifest_in(&skill.path)?;
+        let Node::Link { target } = tree.get(manifest)? else { return None };
+        let (root, path) = self.tree.link_target(&skill.root, manifest, target)?;
+        if root == skill.root && path.is_within(&skill.path) { None } else { Some((root, path)) }
+    }
+}
+
+/// What stands at the path of a live skill, or stood at that of a deleted one.
+fn recorded_node<'a>(state: &'a State, skill: &Skill) -> Option<&'a Node> {
+    let path = &skill.path;
+    if !skill.deleted {
+        return state.tree(&skill.root).get(path);
+    }
+    state.deletion(skill)?.before.iter().find(|item| item.path == path.as_bytes())?.node.as_ref()
 }

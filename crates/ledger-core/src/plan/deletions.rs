@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::action::Meaning;
-use crate::skill::{is_archived, is_manifest_of};
-use crate::{Entry, Item, Skill, State, Timestamp, action};
+use crate::skill::{is_archived, is_manifest_of, last_segment};
+use crate::{Entry, Item, Node, Skill, State, Timestamp, action};
 
 const MANY_SKILLS: usize = 5;
 const ALARM_FOR: std::time::Duration = std::time::Duration::from_secs(60 * 86_400);
@@ -60,12 +60,13 @@ impl State {
 
     fn mass_deletion(&self, batch: &[&Entry]) -> Option<MassDeletion> {
         let mut deletions: Vec<&Entry> = batch.iter().copied().filter(|entry| entry.loses_a_skill()).collect();
+        let roots: BTreeSet<_> = deletions.iter().map(|entry| entry.root.clone()).collect();
+        drop_links_that_went_with_their_skills(&mut deletions);
         if deletions.len() >= MANY_SKILLS {
             self.drop_inner_skills_that_moved_out(&mut deletions);
         }
         let mut skills: Vec<_> = deletions.iter().map(|entry| (entry.root.clone(), entry.skill.clone())).collect();
         skills.sort();
-        let roots: BTreeSet<_> = skills.iter().map(|(root, _)| root.clone()).collect();
         let emptied_roots: Vec<_> = roots.into_iter().filter(|root| !self.tree(root).has_live_skill()).collect();
         if skills.len() < MANY_SKILLS && emptied_roots.is_empty() {
             return None;
@@ -146,6 +147,34 @@ impl DeletionRun {
     pub(crate) fn finish(mut self) -> Vec<Entry> {
         self.close_batch();
         self.run
+    }
+}
+
+/// A skill counts once, however many links to it go too. The state knows no root's folder, so a link is told
+/// by the last name in its text.
+fn drop_links_that_went_with_their_skills(deletions: &mut Vec<&Entry>) {
+    let name_of =
+        |entry: &Entry| if entry.skill == "." { entry.root.clone() } else { last_segment(&entry.skill).into() };
+    let mut counted: BTreeSet<String> =
+        deletions.iter().filter(|entry| link_text(entry).is_none()).map(|entry| name_of(entry)).collect();
+    let mut kept = Vec::new();
+    for deletion in deletions.iter().copied() {
+        let is_first_of_its_skill = match link_text(deletion) {
+            Some(text) => counted.insert(last_segment(String::from_utf8_lossy(text).trim_end_matches('/')).into()),
+            None => true,
+        };
+        if is_first_of_its_skill {
+            kept.push(deletion);
+        }
+    }
+    *deletions = kept;
+}
+
+/// Where the deleted skill led, if it was a link.
+fn link_text(deletion: &Entry) -> Option<&[u8]> {
+    match &deletion.before.iter().find(|item| item.path == deletion.skill.as_bytes())?.node {
+        Some(Node::Link { target }) => Some(target),
+        _ => None,
     }
 }
 

@@ -21,7 +21,7 @@ use crate::cache::FsCache;
 use crate::lock::{Patience, Sharing};
 use crate::patterns::Patterns;
 use crate::root::{self, Root};
-use crate::sys::{FileKind, Handle, content, if_present, shown};
+use crate::sys::{FileKind, Handle, content, if_present, path_from_bytes, path_in, shown};
 
 const JOURNAL: &str = "journal.json";
 /// A root with a larger stat cache, which means over about 400 paths, is scanned by several threads.
@@ -177,6 +177,12 @@ impl WorkTree for FsTree {
             }
         }
         Ok(mount_points)
+    }
+
+    fn link_target(&self, root: &str, link: &RelPath, text: &[u8]) -> Option<(String, RelPath)> {
+        let folder = path_in(&self.find_root(root).ok()?.path, &link.parent());
+        let target = root::resolve(&folder.join(path_from_bytes(text)));
+        self.roots.iter().find_map(|root| Some((root.name.clone(), root.place_of(&target)?)))
     }
 
     async fn discard_staged(&self, root: &str, changes: &[Change]) -> Result<()> {

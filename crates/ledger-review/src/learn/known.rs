@@ -91,6 +91,7 @@ impl<'a> KnownSkill<'a> {
             level: Level::Quarantined,
             source: Source::Hub,
             approved: None,
+            linked_manifest: None,
             held: Some(blobs.put_bytes(tree.to_blob()).await?),
             replaces,
             session: Some(session.into()),

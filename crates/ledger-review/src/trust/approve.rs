@@ -88,6 +88,7 @@ impl Trust<'_> {
             level: if approval.verified_only { Level::Verified } else { Level::Trusted },
             source: approval.source.unwrap_or(standing.source),
             approved: Some(ApprovedVersion { digest: standing.digest, tree: Digest::of(&tree_as_blob) }),
+            linked_manifest: standing.linked_manifest,
             ..TrustRecord::default()
         };
         let change = Amendment::new(action::APPROVE, &skill.root)
@@ -100,7 +101,21 @@ impl Trust<'_> {
             .with_blob(tree_as_blob)
             .set_ref(&self.state, &ref_name(&standing.id), None)
             .set_ref(&self.state, &ref_name(&skill), Some(record.to_ref()));
-        Ok(Undo::amend(change))
+        Ok(Undo::amend(self.with_links_approved(change, &skill, &record)))
+    }
+
+    /// A link is just another name for `skill`, so one that is new or changed is approved with it. A hold stays.
+    fn with_links_approved(&self, mut change: Amendment, skill: &Skill, record: &TrustRecord) -> Amendment {
+        for link in &self.all {
+            let leads_to_it = link.id.leads_to.as_ref().is_some_and(|(root, path)| skill.is_at(root, path));
+            if leads_to_it && !link.is_approved() && !link.is_held() {
+                let tree_as_blob = link.tree.to_blob();
+                let approved = Some(ApprovedVersion { digest: link.digest, tree: Digest::of(&tree_as_blob) });
+                let own = TrustRecord { approved, linked_manifest: None, ..record.clone() };
+                change = change.with_blob(tree_as_blob).set_ref(&self.state, &ref_name(&link.id), Some(own.to_ref()));
+            }
+        }
+        change
     }
 
     async fn destination(&self, standing: &Standing, approval: &Approval) -> Result<Destination, ApprovalError> {
@@ -160,7 +175,8 @@ impl Trust<'_> {
     fn refuse_if_changed_since_drafted(&self, draft: &Standing, destination: &Destination) -> Result<()> {
         let skill = &destination.skill;
         let digest_then = destination.before.skill_digest(&skill.path);
-        if self.all.iter().any(|standing| standing.id == *skill && standing.digest == digest_then) {
+        if self.all.iter().any(|standing| standing.id.is_at(&skill.root, &skill.path) && standing.digest == digest_then)
+        {
             return Ok(());
         }
         Err(Error::Invalid(format!(

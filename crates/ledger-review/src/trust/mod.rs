@@ -10,7 +10,7 @@ pub(crate) mod standing;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use ledger_core::backend::{BlobStoreExt, Scope, SkipReason};
+use ledger_core::backend::{BlobStoreExt, Scope, SkipReason, Skipped};
 use ledger_core::{Digest, Error, Ledger, RelPath, Result, Roots, Skill, State, Tree, is_archived, is_manifest_name};
 
 use self::labels::Place;
@@ -39,15 +39,26 @@ impl<'a> Trust<'a> {
     pub async fn load(ledger: &'a Ledger) -> Result<Self> {
         let mut trust =
             Self { ledger, state: ledger.state().await?, roots: Roots::new(), all: Vec::new(), inner: Vec::new() };
+        let mut unread = Vec::new();
         for root in ledger.work_tree().roots() {
-            match trust.add_live_skills(root.clone()).await {
+            match ledger.work_tree().scan(&root, &Scope::Fresh(vec![RelPath::root()])).await {
+                Ok(scan) => {
+                    unread.extend(
+                        scan.skipped
+                            .into_iter()
+                            .filter(|skipped| skipped.reason != SkipReason::Ignored)
+                            .map(|skipped| (root.clone(), skipped)),
+                    );
+                    trust.roots.insert(root, scan.tree);
+                }
                 // Somebody else's project must not hold up every decision on the user's own skills.
                 Err(error) if ledger.work_tree().rules(&root).is_unadopted => {
                     tracing::warn!(root, %error, "left out a root that cannot be read");
                 }
-                other => other?,
+                Err(error) => return Err(error),
             }
         }
+        trust.add_live_skills(&unread).await;
         trust.add_skills_in_the_store().await?;
         Ok(trust)
     }
@@ -58,38 +69,50 @@ impl<'a> Trust<'a> {
         Self::load(ledger).await
     }
 
-    async fn add_live_skills(&mut self, root: String) -> Result<()> {
-        let scan = self.ledger.work_tree().scan(&root, &Scope::Fresh(vec![RelPath::root()])).await?;
-        let unread: Vec<_> = scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored).collect();
-        // The outer skills come first, and so are in here before those inside them are looked at.
+    /// `unread` are the paths that the scans had to skip, each with its root.
+    async fn add_live_skills(&mut self, unread: &[(String, Skipped)]) {
+        let order = self.ledger.work_tree().roots();
+        let skills = self.ledger.skills_in(order.iter().filter_map(|root| self.roots.get_key_value(root)));
+        // An outer skill comes before those inside it.
         let mut outer_levels = BTreeMap::new();
-        for id in self.ledger.skills_in([(&root, &scan.tree)]) {
-            if is_archived(&id.path) {
-                continue;
-            }
-            let path = id.path.clone();
-            let files = scan.tree.within(&path).collect();
-            let mut standing = Standing::new(&self.state, id, Place::Live, path, files);
-            if self.was_approved_with_clutter(&standing).await {
-                standing.carry_approval_over();
-            }
-            if let Some(skipped) = unread.iter().find(|skipped| skipped.path.is_within(&standing.folder)) {
+        for id in skills.into_iter().filter(|skill| !is_archived(&skill.path)) {
+            let mut standing = self.live_standing(id).await;
+            let is_in_skill = |(root, skipped): &&(String, Skipped)| {
+                *root == standing.root && skipped.path.is_within(&standing.folder)
+            };
+            if let Some((_, skipped)) = unread.iter().find(is_in_skill) {
                 standing.mark_as_partly_unread(skipped);
             }
             match standing.id.inside.clone() {
                 Some(outer) if standing.defers_to_outer_skill() => {
-                    standing.level = outer_levels.get(&outer).copied().unwrap_or(standing.level);
                     standing.reason = format!("as {outer}, which it is inside");
+                    standing.level =
+                        outer_levels.get(&(standing.root.clone(), outer)).copied().unwrap_or(standing.level);
                     self.inner.push(standing);
                 }
                 _ => {
-                    outer_levels.insert(standing.folder.clone(), standing.level);
+                    outer_levels.insert((standing.root.clone(), standing.folder.clone()), standing.level);
                     self.all.push(standing);
                 }
             }
         }
-        self.roots.insert(root, scan.tree);
-        Ok(())
+    }
+
+    async fn live_standing(&self, id: Skill) -> Standing {
+        let tree = &self.roots[&id.root];
+        let linked_manifest = self.ledger.linked_manifest(&id, tree);
+        let folder = id.path.clone();
+        let files = tree.within(&folder).collect();
+        let mut standing = Standing::new(&self.state, id, Place::Live, folder, files);
+        if self.was_approved_with_clutter(&standing).await {
+            standing.carry_approval_over();
+        }
+        if let Some((root, path)) = linked_manifest {
+            let content = self.roots.get(&root).and_then(|tree| tree.get(&path)?.digest());
+            let file = Skill::live(&root, path);
+            standing.take_in_linked_manifest(&file.full_name(), content, self.state.first_seen(&file));
+        }
+        standing
     }
 
     /// Release 0.1.0 counted files such as `.DS_Store` toward a skill's digest.
@@ -144,7 +167,9 @@ impl<'a> Trust<'a> {
             Err(Error::NotFound { .. }) => Skill::resolve(name, &self.all.iter().map(id_of).collect::<Vec<_>>())?,
             resolved => resolved?,
         };
-        nameable().find(|standing| standing.id == id).ok_or_else(|| Error::Changed(name.into()))
+        // Only `root:path` means a link itself.
+        let id = if id.full_name() == name { &id } else { id.followed(&without_drafts) };
+        nameable().find(|standing| standing.id == *id).ok_or_else(|| Error::Changed(name.into()))
     }
 
     /// Fails unless the store has this very version.

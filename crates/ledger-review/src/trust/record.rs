@@ -22,6 +22,9 @@ pub(crate) struct TrustRecord {
     pub(crate) source: Source,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) approved: Option<ApprovedVersion>,
+    /// If the approved version's `SKILL.md` is a link to a tracked file, the content that the file had.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) linked_manifest: Option<Digest>,
     /// The tree that waits in the store.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) held: Option<Digest>,

@@ -36,6 +36,9 @@ pub struct Standing {
     pub(crate) tree: Tree,
     #[serde(skip)]
     pub(crate) record: TrustRecord,
+    /// The content of the tracked file that its `SKILL.md` is a link to.
+    #[serde(skip)]
+    pub(super) linked_manifest: Option<Digest>,
     /// Without a record, `record` is the default.
     #[serde(skip)]
     pub(super) has_record: bool,
@@ -91,6 +94,7 @@ impl Standing {
             folder,
             tree,
             record,
+            linked_manifest: None,
             has_record,
             is_whole: true,
         }
@@ -98,8 +102,12 @@ impl Standing {
 
     /// For an inner skill: whether it is neither held nor approved as it is by a decision of its own.
     pub(super) fn defers_to_outer_skill(&self) -> bool {
-        let is_held = matches!(self.record.level, Level::Blocked | Level::Quarantined);
-        !(self.has_record && (is_held || self.is_approved()))
+        !(self.is_held() || (self.has_record && self.is_approved()))
+    }
+
+    /// Whether a person has blocked it or put it in quarantine.
+    pub(super) fn is_held(&self) -> bool {
+        self.has_record && matches!(self.record.level, Level::Blocked | Level::Quarantined)
     }
 
     /// Lets an approval stand that was given for these very files and some clutter, which is ignored by now.
@@ -107,6 +115,17 @@ impl Standing {
         self.approved = Some(self.digest);
         let record = if self.has_record { Some(&self.record) } else { None };
         (self.level, self.reason) = level_and_reason(record, self.place, self.digest, self.approved);
+    }
+
+    /// For a `SKILL.md` that is a link to the tracked `file`. The digest covers only the link, so the file has to hold
+    /// what it did at the last approval, or else when it was first seen.
+    pub(super) fn take_in_linked_manifest(&mut self, file: &str, content: Option<Digest>, first_seen: Option<Digest>) {
+        self.linked_manifest = content;
+        let approved_content = self.record.linked_manifest.or(first_seen);
+        if self.is_approved() && approved_content.is_some() && approved_content != content {
+            self.level = Level::Quarantined;
+            self.reason = format!("its SKILL.md is a link to {file}, which has changed since it was approved");
+        }
     }
 
     /// The digest does not cover a file that the scan had to skip, so no approval of it holds. A block still does.

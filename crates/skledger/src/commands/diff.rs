@@ -194,8 +194,13 @@ async fn roots_at(ledger: &Ledger, reference: &Reference) -> Result<Roots> {
 
 /// A skill that is on neither side is no error if the ledger knows it: it just does not differ.
 async fn find_skill(ledger: &Ledger, name: &str, before: &Roots, after: &Roots) -> Result<Skill> {
-    let on_either_side: BTreeSet<_> = ledger.skills_in(before.iter().chain(after)).into_iter().collect();
-    match Skill::resolve(name, &Vec::from_iter(on_either_side)) {
+    let mut on_either_side = ledger.skills_in(after);
+    on_either_side.extend(ledger.skills_in(before));
+    on_either_side.sort_by_key(Skill::full_name);
+    on_either_side.dedup_by_key(|skill| skill.full_name());
+    match Skill::resolve(name, &on_either_side) {
+        // Only `root:path` means a link itself.
+        Ok(skill) if skill.full_name() != name => Ok(skill.followed(&on_either_side).clone()),
         Err(CoreError::NotFound { .. }) => Ok(Skill::resolve(name, &ledger.skills().await?)?),
         found => Ok(found?),
     }

@@ -1,6 +1,8 @@
 //! `list`.
 
-use ledger_core::{Entry, EntryId, Skill, State, action};
+use std::collections::BTreeMap;
+
+use ledger_core::{Entry, EntryId, RelPath, Skill, State, action};
 use serde::{Serialize, Serializer};
 
 use crate::error::Result;
@@ -15,6 +17,8 @@ pub struct ListedSkill {
     pub skill: Skill,
     /// The entry that deleted or archived it, if it is gone and that was recorded.
     pub deletion: Option<Entry>,
+    /// The links that lead to it, as `root:path`.
+    pub links: Vec<String>,
 }
 
 /// The skills that can be restored. Its JSON is the list of `skills`.
@@ -34,8 +38,9 @@ impl Skledger {
     pub async fn list(&self) -> Result<Vec<ListedSkill>> {
         self.run("list", |this| async move {
             let (_, ledger) = this.open_ledger(Offloaded::Ignore).await?;
-            let live = ledger.skills().await?.into_iter().filter(|skill| !skill.deleted);
-            Ok(live.map(|skill| ListedSkill { skill, deletion: None }).collect())
+            let mut live = ledger.skills().await?;
+            live.retain(|skill| !skill.deleted);
+            Ok(with_links_as_names(live))
         })
         .await
     }
@@ -53,9 +58,32 @@ impl Skledger {
     }
 }
 
+/// A link that leads to one of `skills` is listed with that one.
+fn with_links_as_names(skills: Vec<Skill>) -> Vec<ListedSkill> {
+    let mut links_by_target = BTreeMap::<(String, RelPath), Vec<String>>::new();
+    let mut real = Vec::new();
+    for skill in skills {
+        match &skill.leads_to {
+            Some(target) => links_by_target.entry(target.clone()).or_default().push(skill.full_name()),
+            None => real.push(skill),
+        }
+    }
+    let with_links = |skill: Skill| {
+        let links = links_by_target.remove(&(skill.root.clone(), skill.path.clone())).unwrap_or_default();
+        ListedSkill { skill, deletion: None, links }
+    };
+    real.into_iter().map(with_links).collect()
+}
+
 fn with_deletions(skills: Vec<Skill>, state: &State) -> Vec<ListedSkill> {
     let deleted = skills.into_iter().filter(|skill| skill.deleted);
-    deleted.map(|skill| ListedSkill { deletion: state.deletion(&skill).map(Entry::as_plain_deletion), skill }).collect()
+    deleted
+        .map(|skill| ListedSkill {
+            deletion: state.deletion(&skill).map(Entry::as_plain_deletion),
+            skill,
+            links: Vec::new(),
+        })
+        .collect()
 }
 
 #[derive(Serialize)]
@@ -65,6 +93,8 @@ struct SkillJson<'a> {
     deleted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     inside: Option<String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    links: &'a [String],
     #[serde(flatten)]
     deletion: Option<DeletionJson<'a>>,
 }
@@ -79,12 +109,13 @@ struct DeletionJson<'a> {
 
 impl Serialize for ListedSkill {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { skill, deletion } = self;
+        let Self { skill, deletion, links } = self;
         let mut json = SkillJson {
             root: &skill.root,
             skill: skill.path.to_lossy().into(),
             deleted: skill.deleted,
             inside: skill.inside.as_ref().map(|outer| outer.to_lossy().into()),
+            links,
             deletion: None,
         };
         if skill.deleted {

@@ -87,7 +87,7 @@ async fn place_or_skill(store: &Store, ledger: &Ledger, given: &Path) -> Result<
         return Ok(found);
     }
     match Skill::resolve(&given.to_string_lossy(), &ledger.skills().await?) {
-        Ok(skill) => Ok((skill.root, skill.path)),
+        Ok(skill) => Ok(skill.leads_to.unwrap_or((skill.root, skill.path))),
         Err(CoreError::NotFound { .. }) => {
             let problem = format!("{} is outside every root, and is not a skill's name", given.display());
             Err(Error::new(ErrorKind::NotFound, problem).with_hint("`skledger root list` shows the roots"))

@@ -17,14 +17,19 @@ use crate::skill::name_before_archiving;
 use crate::{Change, Entry, Error, Event, Ledger, Origin, RelPath, Result, Skill, State, action};
 
 impl Ledger {
-    /// The entry by which the skill called `name` went, recorded or not.
-    pub(super) async fn deletion_named(&self, scanned: &mut ScannedRoots<'_>, name: &str) -> Result<NumberedEntry> {
+    /// The entries by which the skill called `name` went, recorded or not, and the links that went with it.
+    pub(super) async fn deletions_named(
+        &self,
+        scanned: &mut ScannedRoots<'_>,
+        name: &str,
+    ) -> Result<Vec<NumberedEntry>> {
         for unreadable in scanned.scan_all_roots().await? {
             self.notify(Event::Warning(format!("root {} is left out: {}", unreadable.root, unreadable.reason)));
         }
         let state = scanned.state_with_unrecorded();
         let skills = self.tracked_skills(&state);
 
+        let name = &self.deleted_behind_a_live_link(name, &skills, &state).unwrap_or(name.into());
         let skill = match deleted_skill(name, &skills, &state) {
             Ok(skill) => skill,
             Err(not_found @ Error::NotFound { .. }) => {
@@ -33,17 +38,37 @@ impl Ledger {
                 let is_deleted = |name: &String| skills.iter().any(|skill| skill.deleted && skill.full_name() == *name);
                 let Some(last_name) = last_name.filter(is_deleted) else {
                     let row = self.imported_deletion(name).await?;
-                    return row.map(NumberedEntry::from).ok_or(not_found);
+                    return row.map(|row| vec![row.into()]).ok_or(not_found);
                 };
                 deleted_skill(&last_name, &skills, &state)?
             }
             Err(error) => return Err(error),
         };
-        let Some(deletion) = state.deletion(&skill) else { return Ok(assumed_archiving(&skill, &state).into()) };
+        let Some(deletion) = state.deletion(&skill) else { return Ok(vec![assumed_archiving(&skill, &state).into()]) };
         if deletion.empties_the_trash() && !name.contains('/') {
-            return Ok(as_if_deleted_outside_the_trash(deletion, &skill).into());
+            return Ok(vec![as_if_deleted_outside_the_trash(deletion, &skill).into()]);
         }
-        Ok(numbered(deletion, scanned))
+
+        let mut deletions = vec![numbered(deletion, scanned)];
+        let real = skill.followed(&skills);
+        for other in skills.iter().filter(|other| **other != skill && other.followed(&skills) == real) {
+            let Some(its_deletion) = state.deletion(other) else { continue };
+            let is_same_session = its_deletion.session().is_some() && its_deletion.session() == deletion.session();
+            // A link is of no use without its skill. One that went at another time was probably meant to go.
+            if other == real || its_deletion.batch == deletion.batch || is_same_session {
+                deletions.push(numbered(its_deletion, scanned));
+            }
+        }
+        deletions.sort_by_key(|deletion| std::cmp::Reverse(deletion.seq));
+        Ok(deletions)
+    }
+
+    /// If `name` is that of a live link, or of a skill whose `SKILL.md` is one: the deleted thing that it leads to.
+    fn deleted_behind_a_live_link(&self, name: &str, skills: &[Skill], state: &State) -> Option<String> {
+        let live: Vec<_> = skills.iter().filter(|skill| !skill.deleted).cloned().collect();
+        let named = Skill::resolve(name, &live).ok()?;
+        let (root, path) = named.leads_to.clone().or_else(|| self.linked_manifest(&named, state.tree(&named.root)))?;
+        skills.iter().find(|skill| skill.deleted && skill.is_at(&root, &path)).map(Skill::full_name)
     }
 
     /// How a skill was deleted before tracking began, if another writer's history says.

@@ -21,8 +21,8 @@ impl Ledger {
             }
             Goal::Session(id) => self.session_request(scanned, id, undo).await?,
             Goal::DeletedSkill(name) => {
-                let deletion = self.deletion_named(scanned, name).await?;
-                self.restore_request(scanned, vec![deletion], undo, IfCannotReturn::Conflict).await?
+                let deletions = self.deletions_named(scanned, name).await?;
+                self.restore_request(scanned, deletions, undo, IfCannotReturn::Conflict).await?
             }
             Goal::DeletedPath(Place { root, path }) => {
                 let deletions = self.deletions_at(scanned, root, path).await?;

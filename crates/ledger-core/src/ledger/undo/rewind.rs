@@ -49,7 +49,7 @@ impl Ledger {
         }
         let lineage = self.whole_lineage(goal.seq.unwrap_or(0), scanned.unrecorded_by_seq()).await?;
         let knows_every_move = self.knows_every_move_since(goal, scanned).await;
-        let (skill, options) = self.through_the_outer_skill(scanned, goal, &undo.options);
+        let (skill, options) = self.skill_to_rewind(scanned, goal, &undo.options);
         let rewinder = Rewinder { ledger: self, scanned, goal, lineage: &lineage, options: &options, knows_every_move };
 
         let mut request = Request::new(action::RESTORE, &undo.origin);
@@ -83,20 +83,29 @@ impl Ledger {
         Ok(request)
     }
 
-    /// The name of the skill to rewind, and how. An inner skill is rewound as a path of its outer skill, which
-    /// history can follow.
-    fn through_the_outer_skill(
-        &self,
-        scanned: &ScannedRoots,
-        goal: &Rewind,
-        options: &Options,
-    ) -> (Option<String>, Options) {
+    /// The name of the skill to rewind, and how. A link stands for the skill that it leads to. An inner skill
+    /// is rewound as a path of its outer skill, which history can follow.
+    fn skill_to_rewind(&self, scanned: &ScannedRoots, goal: &Rewind, options: &Options) -> (Option<String>, Options) {
         let unchanged = (goal.skill.clone(), options.clone());
         let Some(name) = &goal.skill else { return unchanged };
         let roots = self.tree.roots();
         let now = self.skills_in(roots.iter().map(|root| (root, scanned.tree(root))));
-        let found = Skill::resolve(name, &now).or_else(|_| Skill::resolve(name, &self.skills_in(&goal.then)));
-        let Ok(Skill { root, path, inside: Some(outer), .. }) = found else { return unchanged };
+        let then = self.skills_in(&goal.then);
+        let (named, among) = match Skill::resolve(name, &now) {
+            Ok(named) => (named, &now),
+            Err(Error::NotFound { .. }) => match Skill::resolve(name, &then) {
+                Ok(named) => (named, &then),
+                Err(_) => return unchanged,
+            },
+            Err(_) => return unchanged,
+        };
+        // Only `root:path` means a link itself.
+        let skill = if named.full_name() == *name { &named } else { named.followed(among) };
+        let Skill { root, path, inside: Some(outer), .. } = skill.clone() else {
+            let has_links =
+                among.iter().any(|other| other.leads_to.as_ref().is_some_and(|(root, path)| skill.is_at(root, path)));
+            return if has_links { (Some(skill.full_name()), options.clone()) } else { unchanged };
+        };
         let Some(inner) = path.relative_to(&outer) else { return unchanged };
 
         let mut paths = Vec::new();
