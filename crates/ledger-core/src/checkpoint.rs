@@ -101,7 +101,7 @@ impl State {
     }
 
     fn from_parts(checkpoint: Checkpoint) -> Result<Self> {
-        let trees = checkpoint.roots.into_iter().map(|(root, items)| Ok((root, Tree::from_items(&items)?)));
+        let trees = checkpoint.roots.into_iter().map(|(root, items)| Ok((root, Tree::from_items(&items)?.into())));
         let keyed = |entry: Entry| Some(((entry.root.clone(), entry.skill_path(&entry.skill)?), entry.into()));
         Ok(Self {
             trees: trees.collect::<Result<_>>().map_err(damaged)?,

@@ -78,6 +78,7 @@
 pub mod action;
 pub mod backend;
 mod cached_state;
+mod cached_tree;
 mod checkpoint;
 mod clutter;
 #[cfg(feature = "conformance")]

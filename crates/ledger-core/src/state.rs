@@ -6,6 +6,7 @@ mod fold;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::action::Meaning;
+use crate::cached_tree::CachedTree;
 use crate::copy_on_write::CopyOnWrite;
 use crate::deleted::Deleted;
 use crate::identity::Place;
@@ -19,7 +20,7 @@ pub(crate) const REDACTED: &str = "redacted/";
 /// Each root's tree, each deleted skill's last whole version, and the refs. It is cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct State {
-    pub(crate) trees: CopyOnWrite<BTreeMap<String, Tree>>,
+    pub(crate) trees: CopyOnWrite<BTreeMap<String, CachedTree>>,
     /// The entry that deleted each skill, with what it left behind added to `before` as filled. It
     /// stays while another skill has the name, until that one is deleted too.
     pub(crate) deleted: CopyOnWrite<Deleted>,
@@ -40,13 +41,18 @@ impl State {
 
     /// Every root that was ever recorded, with its tree.
     pub fn trees(&self) -> impl Iterator<Item = (&str, &Tree)> {
-        self.trees.iter().map(|(root, tree)| (root.as_str(), tree))
+        self.trees.iter().map(|(root, tree)| (root.as_str(), &**tree))
+    }
+
+    /// Whether `root` was ever recorded.
+    pub fn has_root(&self, root: &str) -> bool {
+        self.trees.contains_key(root)
     }
 
     /// The tree of `root`, which is empty if it was never recorded.
     pub fn tree(&self, root: &str) -> &Tree {
         static EMPTY: Tree = Tree::new();
-        self.trees.get(root).unwrap_or(&EMPTY)
+        self.trees.get(root).map_or(&EMPTY, |tree| tree)
     }
 
     /// The ref called `name`.

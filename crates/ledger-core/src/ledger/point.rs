@@ -61,7 +61,7 @@ impl Ledger {
         };
         let replayed = self.replay(choose).await?;
         self.check_state_is_whole(seq, &replayed.breaks).await?;
-        Ok(replayed.state.trees.into_inner())
+        Ok(replayed.state.trees.into_inner().into_iter().map(|(root, tree)| (root, tree.into_tree())).collect())
     }
 
     /// Refuses a point whose state lacks the start of history, and warns of one that lacks some later entries.

@@ -227,7 +227,7 @@ impl Ledger {
             let digests: Vec<_> = tree.files().map(|(_, digest)| digest).collect();
             let missing = BTreeSet::from_iter(self.blobs.missing(&digests).await?);
             let is_stored = |node: &Node| node.digest().is_none_or(|digest| !missing.contains(&digest));
-            *tree = tree.iter().filter(|(_, node)| is_stored(node)).collect();
+            **tree = tree.iter().filter(|(_, node)| is_stored(node)).collect();
         }
         Ok(())
     }

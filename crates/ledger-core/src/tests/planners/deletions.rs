@@ -114,7 +114,7 @@ fn five_deletions_or_an_emptied_root_raise_the_alarm() {
     let deletions = deletions.each_ref();
     let mut state = State::default();
     assert_eq!(state.alarm_for(&deletions[..1]).unwrap().emptied_roots, [ROOT]);
-    state.trees.insert(ROOT.into(), tree(&[MANIFEST]));
+    state.trees.insert(ROOT.into(), tree(&[MANIFEST]).into());
     assert_eq!(state.alarm_for(&deletions[..4]), None);
     assert_eq!(state.alarm_for(&deletions).unwrap().skills.len(), 5);
 }
