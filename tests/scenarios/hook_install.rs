@@ -40,6 +40,8 @@ fn installing_keeps_everything_else_twice_is_once_and_uninstalling_gives_the_fil
             fs::read_to_string(&real).unwrap().matches("hook run").count(),
             installed.matches("hook run").count()
         );
+        assert_eq!(column(&world.json("hook status"), "installed"), ["false"]);
+        world.ok("hook install -y");
         assert_eq!(column(&world.json("hook status"), "installed"), ["true"]);
 
         world.ok("hook uninstall -y");

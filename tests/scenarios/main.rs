@@ -7,6 +7,7 @@ mod bundles;
 mod checks;
 mod clocks;
 mod compatibility;
+mod coverage;
 mod custom_backends;
 mod damage;
 mod databases;

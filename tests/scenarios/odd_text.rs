@@ -60,7 +60,7 @@ fn a_suggested_command_names_the_store_once_and_can_be_pasted() {
 fn a_store_that_looks_like_a_flag_is_suggested_as_a_path() {
     let world = World::empty();
     let out = world.ok("--store=-s init skills").out;
-    world.shell(&suggestion(&out).replace("hook install", "root list")).exits(0).prints("skills");
+    world.shell(&suggestion(&out).replace("doctor --fix", "root list")).exits(0).prints("skills");
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_warning_about_an_odd_link_is_one_line_and_its_command_tracks_the_target() {
     let warning = world.ok("record").err;
     assert_eq!(warning.lines().count(), 1, "{warning}");
     assert_printable(&warning);
-    world.shell(warning.split_once("to track them: ").unwrap().1).exits(0);
+    world.shell(warning.split_once("to track it: ").unwrap().1).exits(0);
     assert_eq!(world.json("root list")[1]["path"], target.to_str().unwrap());
 }
 
@@ -82,7 +82,7 @@ fn a_systemd_unit_keeps_an_odd_store_in_one_word() {
     let unit = run(&world, &["watch", "--print-unit"]).exits(0).out;
     let expected =
         format!(r#" watch --store "{}/it's\x0a\x1b[31m 100%% \\n \xc2\x85$$HOME\x0a""#, world.home.display());
-    assert!(unit.contains(&format!("{expected}\nRestart=")), "{unit}");
+    assert!(unit.contains(&format!("{expected}\nStandardOutput=")), "{unit}");
 }
 
 #[test]

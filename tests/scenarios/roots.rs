@@ -58,10 +58,10 @@ fn init_tracks_what_linked_skills_point_to_and_a_later_link_is_only_reported() {
 
     world.link("later", "../my later/x");
     let report = world.ok("record").err;
-    world.ok("status").warns("root add");
+    world.ok("status").prints("not tracked: ~/my later/x");
     assert_eq!(column(&world.json("root list"), "name").len(), 2);
-    world.shell(report.split_once("to track them: ").unwrap().1).exits(0);
-    assert_eq!(world.ok("status").err, "");
+    world.shell(report.split_once("to track it: ").unwrap().1).exits(0);
+    assert_eq!(column(&world.json("status")["gaps"], "path"), ["/usr"]);
 }
 
 #[test]
@@ -125,11 +125,11 @@ fn settings_are_checked_and_keep_the_files_comments() {
 fn a_store_from_a_newer_release_is_refused_untouched() {
     let world = World::with(&["foo"]);
     world
-        .shell("sed 's/^format = 1/format = 2/' store/config.toml > new; cat new > store/config.toml; rm -r skills/foo")
+        .shell("sed 's/^format = 2/format = 3/' store/config.toml > new; cat new > store/config.toml; rm -r skills/foo")
         .exits(0);
     let store = snapshot(&world.store);
     for line in ["init skills", "record", "log", "config set ignore x", "restore --all -y"] {
-        world.refuses(line, 1, "format version 2");
+        world.refuses(line, 1, "format version 3");
     }
     assert_eq!(snapshot(&world.store), store);
 }

@@ -18,8 +18,32 @@ impl Watching {
         Self(child)
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.0.id()
+    }
+
+    /// Whether there comes a moment of half a second in which none of its threads runs.
+    pub(crate) fn falls_idle(&self) -> bool {
+        let switches_and_time = || {
+            let mut counts = fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
+            for thread in fs::read_dir(format!("/proc/{}/task", self.id())).unwrap() {
+                let status = fs::read_to_string(thread.unwrap().path().join("status")).unwrap_or_default();
+                counts.extend(status.lines().filter(|line| line.contains("ctxt")));
+            }
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            counts
+        };
+        (0..20).any(|_| switches_and_time() == switches_and_time())
+    }
+
     fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+}
+
+impl From<Child> for Watching {
+    fn from(child: Child) -> Self {
+        Self(child)
     }
 }
 
@@ -91,8 +115,7 @@ fn an_idle_watcher_makes_no_calls() {
     let world = World::with(&["foo"]);
     let watching = Watching::start(&world, "--debounce 20ms");
     recorded(&world, "last");
-    let switches = || world.shell(&format!("cat /proc/{}/task/*/status | grep ctxt; sleep 0.5", watching.0.id())).out;
-    assert!((0..20).any(|_| switches() == switches()));
+    assert!(watching.falls_idle());
 }
 
 #[test]

@@ -1,119 +1,138 @@
-//! The agents that take hooks, and what differs between them.
+//! One agent of the table.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
-use serde_json::{Value, json};
 
 use crate::Machine;
+use crate::pattern::{Matcher, name_from};
+use crate::table::{Hooks, Plugins, ROWS, Row};
 
-/// An agent that can run a hook.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Agent {
-    /// Claude Code.
-    Claude,
-    /// Codex.
-    Codex,
-    /// Gemini CLI.
-    Gemini,
-    /// Cursor.
-    Cursor,
-    /// Hermes Agent.
-    Hermes,
+/// An agent whose folders skledger knows. Some of them [take a hook](Self::takes_hooks).
+#[derive(Clone, Copy)]
+pub struct Agent(pub(crate) &'static Row);
+
+/// A folder in which an agent keeps its files. It need not exist.
+pub(crate) struct AgentHome {
+    /// What its roots are named after.
+    pub(crate) name: String,
+    pub(crate) path: PathBuf,
 }
 
 impl Agent {
     /// Every one of them.
-    pub const ALL: &[Self] = &[Self::Claude, Self::Codex, Self::Gemini, Self::Cursor, Self::Hermes];
+    pub fn all() -> impl Iterator<Item = Self> {
+        ROWS.iter().filter(|row| !row.is_shared).map(Self)
+    }
 
-    /// Its name on the command line and in entries.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Gemini => "gemini",
-            Self::Cursor => "cursor",
-            Self::Hermes => "hermes",
-        }
+    /// Those that take a hook.
+    pub fn all_with_hooks() -> impl Iterator<Item = Self> {
+        Self::all().filter(|agent| agent.takes_hooks())
     }
 
     /// The agent with this [`name`](Self::name).
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|agent| agent.name() == name)
+        Self::all().find(|agent| agent.name() == name)
     }
 
-    /// The files that take its hooks, whether or not they exist. Hermes has one for each profile, and a
-    /// machine without a home may have none.
+    /// Its name on the command line and in entries, such as `claude`.
+    pub fn name(self) -> &'static str {
+        self.0.name
+    }
+
+    /// Its name in a sentence, such as `Claude Code`.
+    pub fn title(self) -> &'static str {
+        self.0.title
+    }
+
+    /// Whether it can run a command around each tool call. The others need the watcher.
+    pub fn takes_hooks(self) -> bool {
+        self.0.hooks.is_some()
+    }
+
+    /// The files that take its hooks, whether or not they exist. Hermes has one for each profile. There is none
+    /// for an agent without hooks, or on a machine without a home.
     pub fn settings_files(self, machine: &Machine) -> Vec<PathBuf> {
-        let file_in = |folder: Option<PathBuf>, name: &str| match folder {
-            Some(folder) => vec![folder.join(name)],
-            None => Vec::new(),
-        };
-        match self {
-            Self::Claude => file_in(machine.folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json"),
-            Self::Codex => file_in(machine.folder("CODEX_HOME", ".codex"), "hooks.json"),
-            Self::Gemini => file_in(machine.in_home(".gemini"), "settings.json"),
-            Self::Cursor => file_in(machine.in_home(".cursor"), "hooks.json"),
-            Self::Hermes => {
-                let mut files = Vec::new();
-                for (_, home) in machine.hermes_homes() {
-                    let is_main_home = files.is_empty();
-                    if is_main_home || home.is_dir() {
-                        files.push(home.join("config.yaml"));
-                    }
-                }
-                files
-            }
-        }
+        let Some(hooks) = self.hooks() else { return Vec::new() };
+        self.homes(&mut Matcher::new(machine)).iter().map(|home| home.path.join(hooks.file)).collect()
+    }
+
+    /// The folder in which it keeps its files, whether or not that exists.
+    pub fn home(self, machine: &Machine) -> Option<PathBuf> {
+        Matcher::new(machine).first_that_applies(self.0.home, None)
     }
 
     /// Whether it has a folder of its own on `machine`.
     pub fn is_present(self, machine: &Machine) -> bool {
-        self.settings_files(machine).iter().any(|file| file.with_file_name("").is_dir())
+        self.homes(&mut Matcher::new(machine)).iter().any(|home| home.path.is_dir())
     }
 
     /// What it needs to read on its hook's stdout.
     pub fn hook_reply(self) -> &'static str {
-        match self {
-            Self::Gemini | Self::Cursor => "{}\n",
-            Self::Claude | Self::Codex | Self::Hermes => "",
-        }
+        self.hooks().map_or("", |hooks| hooks.reply)
     }
 
     /// What is left for the user to do once the hook is installed.
     pub fn step_after_install(self) -> &'static str {
-        match self {
-            Self::Codex => "Codex skips the hook until you approve it: run /hooks in Codex and trust it.",
-            Self::Hermes => {
-                "Hermes asks you to approve the hook on first use. Gateway and cron runs skip it until then; \
-                 check with `hermes hooks list`."
+        self.approval_step().unwrap_or("Sessions that are already open may need a restart.")
+    }
+
+    /// What the user has to do before it runs the hook at all, if anything.
+    #[doc(hidden)]
+    pub fn approval_step(self) -> Option<&'static str> {
+        self.hooks()?.approval
+    }
+
+    pub(crate) fn hooks(self) -> Option<&'static Hooks> {
+        self.0.hooks.as_ref()
+    }
+
+    /// Its main home, and then those of its other homes that exist.
+    pub(crate) fn homes(self, matcher: &mut Matcher) -> Vec<AgentHome> {
+        let Some(main) = matcher.first_that_applies(self.0.home, None) else { return Vec::new() };
+        let mut homes = vec![AgentHome { name: self.0.name.into(), path: main.clone() }];
+        for (name, pattern) in self.0.more_homes {
+            for found in matcher.paths(pattern, Some(&main)) {
+                if found.path.is_dir() && homes.iter().all(|home| home.path != found.path) {
+                    homes.push(AgentHome { name: name_from(name, self.0.name, &found), path: found.path });
+                }
             }
-            Self::Claude | Self::Gemini | Self::Cursor => "Sessions that are already open may need a restart.",
+        }
+        homes
+    }
+}
+
+/// The variables that move some agent's folders, such as `CLAUDE_CONFIG_DIR`.
+#[doc(hidden)]
+pub fn variables_of_agents() -> Vec<&'static str> {
+    let mut patterns: Vec<&str> = Vec::new();
+    for row in ROWS {
+        patterns.extend(row.home);
+        for plugins in row.plugins {
+            if let Plugins::ByVersion { homes, .. } = plugins {
+                patterns.extend(*homes);
+            }
         }
     }
+    let mut variables: Vec<_> =
+        patterns.iter().filter_map(|pattern| pattern.strip_prefix('$')?.split('/').next()).collect();
+    variables.sort_unstable();
+    variables.dedup();
+    variables
+}
 
-    /// Its names for a turn's start, a tool's start, a tool's end, and a turn's end.
-    pub(crate) fn events(self) -> &'static [&'static str] {
-        match self {
-            Self::Claude => &["UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop"],
-            Self::Codex => &["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"],
-            Self::Gemini => &["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"],
-            Self::Cursor => &["beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure", "stop"],
-            Self::Hermes => &["pre_llm_call", "pre_tool_call", "post_tool_call", "on_session_end"],
-        }
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
     }
+}
 
-    /// The item in an event's list that runs `command`. It has no matcher, so it sees every tool.
-    pub(crate) fn hook_item(self, command: &str) -> Value {
-        let group = |timeout: u32| json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]});
-        match self {
-            Self::Claude | Self::Codex => group(10),
-            // Gemini CLI counts in milliseconds.
-            Self::Gemini => group(10_000),
-            Self::Cursor => json!({"command": command}),
-            Self::Hermes => json!({"command": command, "timeout": 10}),
-        }
+impl Eq for Agent {}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Agent").field(&self.name()).finish()
     }
 }
 

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ledger_core::backend::Guard;
-use ledger_core::{Error, Origin, Record, Recorded, Result, Timestamp};
+use ledger_core::{Error, Ledger, Origin, Record, Recorded, RelPath, Result, Timestamp};
 use ledger_fs::Store;
 use ledger_fs::sys::{self, input};
 use serde::{Deserialize, Serialize};
 
 use crate::call_lock;
+use crate::discovery::Project;
 use crate::event::{Call, HookEvent, Moment};
 
 const FILE: &str = "calls.json";
@@ -133,6 +134,48 @@ fn uncertain(origin: &Origin, why: &str) -> Origin {
     origin.clone().with("uncertain", true).with("uncertain_because", why)
 }
 
+/// What was known when a call began.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CallStart {
+    /// The project whose roots were recorded then.
+    pub project: Option<Project>,
+    /// Whether every folder that could be found then was tracked.
+    pub has_found_all: bool,
+}
+
+/// The roots that one event looks at.
+#[derive(Debug, Default)]
+pub struct Reach {
+    /// `None` for all.
+    pub roots: Option<Vec<String>>,
+    /// New roots that did not exist when the call began.
+    pub made_by_the_call: Vec<String>,
+    /// Roots of a project that the agent went to during the call, which no scan saw before it.
+    pub entered_during_the_call: Vec<String>,
+    /// What to remember, if the event begins a call.
+    pub start: CallStart,
+}
+
+async fn record_within(ledger: &Ledger, origin: Origin, reach: &Reach) -> Result<Recorded> {
+    let of_roots = |origin: Origin, roots: &[String]| {
+        roots.iter().fold(Record::new(origin), |request, root| request.path(root, RelPath::root()))
+    };
+    let mut request = of_roots(origin.clone(), reach.roots.as_deref().unwrap_or_default());
+    for root in &reach.made_by_the_call {
+        request = request.once_empty(root);
+    }
+    // A request that names no root takes them all.
+    let has_no_root = reach.roots.as_ref().is_some_and(Vec::is_empty);
+    let mut recorded = if has_no_root { Recorded::default() } else { ledger.record(&request).await? };
+    if !reach.entered_during_the_call.is_empty() {
+        let origin = uncertain(&origin, "the agent came to this project during the call, so the change may be older");
+        let more = ledger.record(&of_roots(origin, &reach.entered_during_the_call)).await?;
+        recorded.entries.extend(more.entries);
+        recorded.failures.extend(more.failures);
+    }
+    Ok(recorded)
+}
+
 /// The open calls under a lock, so that no hook opens or closes one between a look at them and a scan.
 pub struct CallTracker {
     file: PathBuf,
@@ -159,8 +202,14 @@ impl CallTracker {
         &self.calls
     }
 
+    /// How the call began that `event` ends, if it ends one.
+    pub fn start_of(&self, event: &HookEvent) -> Option<CallStart> {
+        let call = self.calls.open.iter().rfind(|open| is_same_call(open, &event.call))?;
+        if event.moment == Moment::AfterTool { Some(call.start.clone()) } else { None }
+    }
+
     /// Records what has changed up to `event`, and opens or closes its call.
-    pub async fn record(mut self, ledger: &ledger_core::Ledger, event: HookEvent) -> Result<Recorded> {
+    pub async fn record(mut self, ledger: &Ledger, mut event: HookEvent, reach: Reach) -> Result<Recorded> {
         let now = ledger.now();
         tracing::debug!(agent = event.agent(), moment = ?event.moment, open = self.calls.open.len(), "hook event");
         if let Some(agent) = event.agent() {
@@ -169,7 +218,10 @@ impl CallTracker {
         let origin = self.calls.close_for(&event);
         // The file still lists the calls that have just been closed, so the ledger must not consult it.
         let ledger = ledger.clone().with_likely_writer(Origin::default);
-        let recorded = ledger.record(&Record::new(origin)).await;
+        let recorded = record_within(&ledger, origin, &reach).await;
+        event.call.start = reach.start;
+        // JSON cannot hold a path that is not UTF-8.
+        event.call.start.project.take_if(|project| project.working_folder.to_str().is_none());
         match event.moment {
             Moment::TurnStart => self.calls.open.retain(|open| open.owner != event.call.owner),
             // An open call vouches that everything before it is recorded, so a failed scan opens none.

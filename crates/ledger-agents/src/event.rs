@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use encoding_rs::UTF_8;
@@ -10,8 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::call_lock::CallLock;
+use crate::calls::CallStart;
 
 const LONGEST_FIELD: usize = 200;
+const LONGEST_PATH: usize = 4096;
 const MOST_MEBIBYTES: usize = 64;
 
 /// Where in an agent's work an event stands.
@@ -44,6 +47,8 @@ pub(crate) struct Call {
     /// The id of the [`CallLock`] that this process holds for as long as the call lasts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) lock: Option<u64>,
+    #[serde(default)]
+    pub(crate) start: CallStart,
     /// Whether a call of another owner was open at the same time.
     pub(crate) overlapped: bool,
 }
@@ -54,6 +59,8 @@ pub struct HookEvent {
     pub(crate) moment: Moment,
     pub(crate) call: Call,
     is_too_large: bool,
+    /// Where the agent says that it works.
+    working_folder: Option<PathBuf>,
 }
 
 impl HookEvent {
@@ -95,10 +102,11 @@ impl HookEvent {
             started: 0,
             process: Some(process),
             lock: lock.map(|lock| lock.id),
+            start: CallStart::default(),
             overlapped: false,
         };
-        let start = Self { moment: Moment::BeforeTool, call: call.clone(), is_too_large: false };
-        let end = Self { moment: Moment::AfterTool, call, is_too_large: false };
+        let start = Self { moment: Moment::BeforeTool, call: call.clone(), is_too_large: false, working_folder: None };
+        let end = Self { moment: Moment::AfterTool, call, is_too_large: false, working_folder: None };
         (start, end)
     }
 
@@ -123,6 +131,18 @@ impl HookEvent {
         self.call.agent.as_deref()
     }
 
+    /// Where the agent says that it works. That is outside data, and need not be a folder at all.
+    #[doc(hidden)]
+    pub fn working_folder(&self) -> Option<&Path> {
+        self.working_folder.as_deref()
+    }
+
+    /// Whether it is the start or the end of a tool call, of which a turn may have hundreds.
+    #[doc(hidden)]
+    pub fn is_of_a_tool(&self) -> bool {
+        matches!(self.moment, Moment::BeforeTool | Moment::AfterTool)
+    }
+
     /// What the user should hear about this event, if anything.
     #[doc(hidden)]
     pub fn problem(&self) -> Option<String> {
@@ -144,6 +164,9 @@ struct Fields {
     tool_name: Value,
     tool_use_id: Value,
     cursor_version: Value,
+    cwd: Value,
+    /// Cursor has these in place of `cwd`.
+    workspace_roots: Value,
     extra: Option<HermesFields>,
 }
 
@@ -204,9 +227,12 @@ impl Fields {
             started: 0,
             process: None,
             lock: None,
+            start: CallStart::default(),
             overlapped: false,
         };
-        HookEvent { moment, call, is_too_large: false }
+        let working_folder = self.cwd.as_str().filter(|cwd| !cwd.is_empty()).or(self.workspace_roots[0].as_str());
+        let working_folder = working_folder.filter(|folder| folder.len() <= LONGEST_PATH).map(PathBuf::from);
+        HookEvent { moment, call, is_too_large: false, working_folder }
     }
 }
 

@@ -16,10 +16,11 @@
 //! let found = find_skill_folders(&machine, None);
 //! assert_eq!(found.folders[0].name, "claude");
 //!
-//! for file in Agent::Claude.settings_files(&machine) {
-//!     let settings = HookSettings::read(Agent::Claude, &file)?;
+//! let claude = Agent::named("claude").ok_or("no such agent")?;
+//! for file in claude.settings_files(&machine) {
+//!     let settings = HookSettings::read(claude, &file)?;
 //!     settings.save(&settings.with_hook("skledger hook run claude")?)?;
-//!     assert!(HookSettings::read(Agent::Claude, &file)?.has_hook()?);
+//!     assert!(HookSettings::read(claude, &file)?.has_hook()?);
 //! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -39,15 +40,24 @@ mod calls;
 mod discovery;
 mod event;
 mod machine;
+mod pattern;
 mod settings;
+mod structured;
+mod table;
 
 pub use agent::Agent;
 // These are for the crate `skledger` alone, and may change in any release.
 #[doc(hidden)]
+pub use agent::variables_of_agents;
+#[doc(hidden)]
 pub use call_lock::CallLock;
 #[doc(hidden)]
-pub use calls::{CallTracker, OpenCalls};
+pub use calls::{CallStart, CallTracker, OpenCalls, Reach};
+#[doc(hidden)]
+pub use discovery::{Depth, InstalledVersions, Project, Search, holds_skills};
 pub use discovery::{Discovery, SkillFolder, find_skill_folders};
 pub use event::HookEvent;
 pub use machine::Machine;
+#[doc(hidden)]
+pub use settings::{HookLine, stored_word};
 pub use settings::{HookSettings, SettingsError};

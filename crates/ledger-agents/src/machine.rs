@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// One user's surroundings. A variable that is empty counts as not set.
 #[derive(Clone)]
 pub struct Machine {
-    variables: BTreeMap<OsString, OsString>,
+    variables: Arc<BTreeMap<OsString, OsString>>,
     /// Without one, only the folders that variables name are known.
     home: Option<PathBuf>,
 }
@@ -16,14 +17,14 @@ pub struct Machine {
 impl Machine {
     /// The home and the variables of this process.
     pub fn current() -> Self {
-        Self { variables: std::env::vars_os().collect(), home: std::env::home_dir() }
+        Self { variables: Arc::new(std::env::vars_os().collect()), home: std::env::home_dir() }
     }
 
     /// Just these variables. `HOME` among them gives the home.
     pub fn with_variables(variables: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
         let variables: BTreeMap<OsString, OsString> =
             variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let mut machine = Self { variables, home: None };
+        let mut machine = Self { variables: Arc::new(variables), home: None };
         machine.home = machine.path("HOME");
         machine
     }
@@ -47,30 +48,16 @@ impl Machine {
         self.variables.get(OsStr::new(name)).filter(|value| !value.is_empty())
     }
 
-    pub(crate) fn in_home(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
-        Some(self.home.as_ref()?.join(path))
+    /// The user's home, as it was given.
+    pub fn home(&self) -> Option<&Path> {
+        self.home.as_deref()
     }
 
-    /// The folder that `variable` names, or else the `usual` one in the home.
-    pub(crate) fn folder(&self, variable: &str, usual: &str) -> Option<PathBuf> {
-        self.path(variable).or_else(|| self.in_home(usual))
-    }
-
-    /// Each Hermes home with the name of its root: the main one, then its profiles.
-    pub(crate) fn hermes_homes(&self) -> Vec<(String, PathBuf)> {
-        let mut homes: Vec<(String, PathBuf)> = Vec::new();
-        for main in [self.folder("HERMES_HOME", ".hermes"), self.in_home(".hermes")].into_iter().flatten() {
-            let mut candidates = vec![("hermes".to_owned(), main.clone())];
-            for (profile, path) in children(&main.join("profiles")) {
-                candidates.push((format!("hermes-{profile}"), path));
-            }
-            for (name, path) in candidates {
-                if homes.iter().all(|(_, known)| *known != path) {
-                    homes.push((name, path));
-                }
-            }
-        }
-        homes
+    /// The same machine, with every link in the path of its home followed. Roots are kept by such paths.
+    #[doc(hidden)]
+    pub fn with_real_home(&self) -> Self {
+        let real = self.home.as_ref().and_then(|home| home.canonicalize().ok());
+        Self { home: real.or(self.home.clone()), variables: self.variables.clone() }
     }
 
     /// Expands `~`, `$NAME` and `${NAME}`. `None` if the text is empty or a variable is not set.
@@ -82,7 +69,7 @@ impl Machine {
         }
         let path = Path::new(&*expanded);
         match path.strip_prefix("~") {
-            Ok(rest) => self.in_home(rest),
+            Ok(rest) => Some(self.home()?.join(rest)),
             Err(_) => Some(path.into()),
         }
     }
@@ -93,13 +80,4 @@ impl fmt::Debug for Machine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Machine").field("home", &self.home).finish_non_exhaustive()
     }
-}
-
-/// The names and paths of what `folder` holds, sorted. A folder that cannot be read holds nothing.
-pub(crate) fn children(folder: &Path) -> Vec<(String, PathBuf)> {
-    let Ok(listing) = std::fs::read_dir(folder) else { return Vec::new() };
-    let mut found: Vec<_> =
-        listing.flatten().map(|child| (child.file_name().to_string_lossy().into(), child.path())).collect();
-    found.sort();
-    found
 }

@@ -1,7 +1,7 @@
 //! What every command needs: the library, the output, and a way to ask.
 
 use std::io::{BufRead, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Component, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -21,9 +21,27 @@ pub(crate) struct Context {
     pub(crate) notices: Arc<Notices>,
 }
 
-/// Where this program is, for a command line that runs it later.
+/// Where this program is, for a command line that runs it later. A package manager keeps each version in a folder
+/// that the next upgrade removes, so a link to the program is preferred: the one that it was run by, or one on `PATH`.
 pub(crate) fn this_program() -> Outcome<PathBuf> {
-    Ok(std::env::current_exe().map_err(|cause| Error::io("tell where this program is", cause))?)
+    let real = std::env::current_exe().and_then(|path| path.canonicalize());
+    let real = real.map_err(|cause| Error::io("tell where this program is", cause))?;
+    let as_run = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let mut candidates = Vec::new();
+    if as_run.components().count() > 1 {
+        candidates.extend(std::path::absolute(&as_run).ok());
+    }
+    for folder in
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute())
+    {
+        candidates.extend([as_run.file_name(), real.file_name()].into_iter().flatten().map(|name| folder.join(name)));
+    }
+    let is_a_link_to_it = |path: &PathBuf| {
+        let has_detour = path.components().any(|part| part == Component::ParentDir);
+        *path != real && !has_detour && path.canonicalize().is_ok_and(|target| target == real)
+    };
+    let link = candidates.into_iter().find(is_a_link_to_it);
+    Ok(link.unwrap_or(real))
 }
 
 impl Context {

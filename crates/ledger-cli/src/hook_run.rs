@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use skledger::Agent;
-use skledger::front_end::{for_command, run_hook_process};
+use skledger::front_end::{for_hook, run_hook_process};
 
 pub(crate) struct HookRun {
     agent: String,
@@ -45,7 +45,7 @@ impl HookRun {
     pub(crate) fn run(self) {
         std::panic::set_hook(Box::new(|_| {}));
         let _ = catch_unwind(AssertUnwindSafe(|| {
-            run_hook_process(&for_command(self.store.as_deref()), &self.agent);
+            run_hook_process(&for_hook(self.store.as_deref()), &self.agent);
         }));
         if let Some(agent) = Agent::named(&self.agent) {
             let _ = std::io::stdout().write_all(agent.hook_reply().as_bytes());

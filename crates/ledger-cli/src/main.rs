@@ -39,8 +39,8 @@ struct Cli {
 }
 
 const EXAMPLES: &str = "Examples:
-  skledger init              find your agents' skill folders and start tracking
-  skledger hook install      have your agents record their own changes
+  skledger init              find your agents' skills, and start to protect them
+  skledger doctor            see what is still unprotected
   skledger record            record what changed since
   skledger log -p            see who changed what
   skledger undo 3f9c0a1b     take one change back

@@ -61,6 +61,7 @@ mod storage;
 mod store;
 #[doc(hidden)]
 pub mod sys;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -79,6 +80,8 @@ pub use log::FsLog;
 pub use root::Root;
 pub use storage::Storage;
 pub use store::Store;
+#[doc(hidden)]
+pub use terms::{Terms, Versions, is_in_a_package_store};
 pub use text::decode_text;
 pub use tree::FsTree;
 pub use unpack::unpack;

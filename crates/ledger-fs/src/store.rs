@@ -6,16 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ledger_core::backend::{Environment, Guard};
-use ledger_core::{Error, Ledger, Observer, Result};
+use ledger_core::{Error, Ledger, Observer, RelPath, Result};
 
 use crate::cache::FsCache;
-use crate::config::Config;
+use crate::config::{Config, found};
 use crate::env::SystemEnv;
 use crate::hermes::Hermes;
 use crate::lock::{Patience, Sharing};
 use crate::log::FsLog;
 use crate::patterns::LocalOnly;
-use crate::root::{check_name, resolve};
+use crate::root::{Root, check_name, resolve};
 use crate::storage::{Backends, CONFIG_FILE, CONFIG_FILE_WITH_OWN_BACKENDS, Storage};
 use crate::sys::input::{self, SETTINGS_BYTES};
 use crate::sys::{self, Handle, if_present, shown};
@@ -28,6 +28,8 @@ const SYNC_FILE: &str = "sync.json";
 pub struct Store {
     storage: Storage,
     config: Config,
+    /// The roots that are taken to be elsewhere than the config has them.
+    moved: Vec<Root>,
     observer: Option<Observer>,
     env: Arc<dyn Environment>,
     longest_wait: Duration,
@@ -67,7 +69,14 @@ impl Store {
     }
 
     fn with_config(storage: Storage, config: Config) -> Self {
-        Self { storage, config, observer: None, env: Arc::new(SystemEnv), longest_wait: Duration::MAX }
+        Self {
+            storage,
+            config,
+            moved: Vec::new(),
+            observer: None,
+            env: Arc::new(SystemEnv),
+            longest_wait: Duration::MAX,
+        }
     }
 
     /// Opens the store at `path`, or prepares a new one. The first [`edit`](Self::edit) that succeeds
@@ -95,6 +104,15 @@ impl Store {
         Ok(Self::with_config(storage, config))
     }
 
+    /// If the store is yet to be made, and lies under `home`, has its roots follow that home when it moves.
+    #[doc(hidden)]
+    pub fn following_home_if_new(mut self, home: &Path) -> Result<Self> {
+        if !self.config_file().exists() && !self.storage.has_history()? {
+            self.config.follow_home(home)?;
+        }
+        Ok(self)
+    }
+
     /// Tells `observer` of progress, waits and warnings.
     pub fn with_observer(self, observer: Observer) -> Self {
         Self { observer: Some(observer), ..self }
@@ -117,6 +135,13 @@ impl Store {
         self.patience().lock_blocking(self.path(), &format!("{name}.lock"), Sharing::Exclusive)
     }
 
+    /// Whether some process holds the [`lock`](Self::lock) of this name. Nothing is written.
+    #[doc(hidden)]
+    pub fn is_locked(&self, name: &str) -> bool {
+        let file = Handle::read_only(&self.path().join("locks").join(format!("{name}.lock")));
+        file.is_ok_and(|file| matches!(file.file().try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
+    }
+
     /// Where the store is.
     pub fn path(&self) -> &Path {
         &self.storage.folder
@@ -125,6 +150,12 @@ impl Store {
     /// Where its config is.
     pub fn config_file(&self) -> PathBuf {
         self.storage.config_file()
+    }
+
+    /// Both files that list roots.
+    #[doc(hidden)]
+    pub fn config_files(&self) -> [PathBuf; 2] {
+        [self.config_file(), self.path().join(found::FILE)]
     }
 
     /// The config as it was last read.
@@ -144,11 +175,84 @@ impl Store {
         let saved = read_config(&self.storage)?;
         let mut config = saved.clone().unwrap_or_else(|| self.config.clone());
         let returned = change(&mut config)?;
-        if saved.is_none_or(|saved| saved.to_text() != config.to_text()) {
-            Handle::folder(self.path())?.write_atomically(self.storage.config_name(), config.to_text().as_bytes())?;
-        }
+        self.save(saved.as_ref(), &config)?;
         self.config = config;
+        for moved in std::mem::take(&mut self.moved) {
+            if let Ok(saved) = self.config.root(&moved.name) {
+                self.assume_root(saved.relocated_like(&moved));
+            }
+        }
         Ok(returned)
+    }
+
+    /// Writes whichever of the two files differs. The one that gains a root goes first, so that a crash loses none.
+    fn save(&self, old: Option<&Config>, new: &Config) -> Result<()> {
+        let folder = Handle::folder(self.path())?;
+        let save_config = || -> Result<()> {
+            if old.is_none_or(|old| old.to_text() != new.to_text()) {
+                folder.write_atomically(self.storage.config_name(), new.to_text().as_bytes())?;
+            }
+            Ok(())
+        };
+        let save_found_roots = || -> Result<()> {
+            let Some(json) = new.found_roots_as_json()? else {
+                if_present(folder.remove_file(found::FILE.as_bytes()))?;
+                return Ok(());
+            };
+            if old.map(Config::found_roots_as_json).transpose()?.flatten().as_ref() != Some(&json) {
+                folder.write_atomically(found::FILE, &json)?;
+            }
+            Ok(())
+        };
+        let count_found = |config: &Config| config.roots().iter().filter(|root| !root.terms.are_plain()).count();
+        if old.is_some_and(|old| count_found(old) < count_found(new)) {
+            save_found_roots()?;
+            save_config()
+        } else {
+            save_config()?;
+            save_found_roots()
+        }
+    }
+
+    /// Takes the root of this name to be as given, without saving that. Returns whether it fits beside the others.
+    #[doc(hidden)]
+    pub fn assume_root(&mut self, root: Root) -> bool {
+        let has_moved = self.config.root(&root.name).is_ok_and(|saved| saved.tops() != root.tops());
+        let fits = self.config.assume(root.clone());
+        self.moved.retain(|other| other.name != root.name);
+        if fits && has_moved {
+            self.moved.push(root);
+        }
+        fits
+    }
+
+    /// Saves where [`assume_root`](Self::assume_root) has put the roots.
+    #[doc(hidden)]
+    pub fn save_moved_roots(&mut self) -> Result<()> {
+        let moved = std::mem::take(&mut self.moved);
+        if moved.is_empty() {
+            return Ok(());
+        }
+        self.edit(|config| {
+            for root in &moved {
+                // Another process may have removed or adopted the root meanwhile.
+                if let Ok(saved) = config.root(&root.name) {
+                    config.track(saved.relocated_like(root))?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The folders at and below `below` in `root` that a scan reads, leaving out those that it cannot.
+    #[doc(hidden)]
+    pub fn scanned_folders(&self, root: &str, below: &RelPath) -> Result<Vec<PathBuf>> {
+        self.work_tree()?.scanned_folders(root, below)
+    }
+
+    fn work_tree(&self) -> Result<FsTree> {
+        FsTree::new(self.path(), self.config.roots().to_vec(), self.patience())?
+            .with_ignore(&self.config.list("ignore"))
     }
 
     /// The ledger on this store and its roots.
@@ -160,15 +264,17 @@ impl Store {
             0 => u64::MAX,
             limit => limit,
         };
-        let tree = FsTree::new(self.path(), config.roots().to_vec(), self.patience())?
-            .with_ignore(&config.list("ignore"))?
-            .with_max_file_bytes(max_file_bytes)
-            .with_cache(cache.clone());
+        let tree = self.work_tree()?.with_max_file_bytes(max_file_bytes).with_cache(cache.clone());
         let Backends { blobs, log } = self.storage.backends(self.patience(), cache.clone());
+        // A ledger in somebody else's project could claim any change for any session.
+        let with_hermes =
+            config.roots().iter().filter(|root| !root.terms.is_partial() && !root.terms.is_of_an_unadopted_project());
         let local_only = LocalOnly::new(config.list("local_only"));
         let mut ledger = Ledger::new(blobs, log, Arc::new(tree), self.env.clone())
             .with_host(&config.host())
-            .with_other_writer(Arc::new(Hermes::new(config.roots().to_vec()).with_max_blob_bytes(max_file_bytes)))
+            .with_other_writer(Arc::new(
+                Hermes::new(with_hermes.cloned().collect()).with_max_blob_bytes(max_file_bytes),
+            ))
             .with_retention(config.retention())
             .with_trim_limit(self.trim_limit())
             .with_local_only(move |path| local_only.contains(path))
@@ -247,8 +353,9 @@ fn refuse_other_kind_of_store(storage: &Storage) -> Result<()> {
 
 /// A new store needs a folder that is empty, but for what an earlier attempt may have left.
 fn refuse_foreign_files(storage: &Storage) -> Result<()> {
-    const LEFTOVERS: [&str; 10] = [
+    const LEFTOVERS: [&str; 11] = [
         SYNC_FILE,
+        found::FILE,
         "calls.json",
         "hook-warning.txt",
         "blobs",

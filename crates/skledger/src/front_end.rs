@@ -4,12 +4,14 @@
 
 use std::path::Path;
 
+use ledger_agents::Machine;
 use ledger_core::backend::Environment;
 pub use ledger_fs::sys::process::{exit_like, on_termination, run_in_foreground};
 
 pub use crate::change_report::describe_step;
 use crate::handle::{Builder, Skledger};
 pub use crate::hook_process::run_hook_process;
+use crate::moved_store::store_for_hook;
 pub use crate::patch::{BinaryFiles, LineKind, nature_of_change, only_folders, patch_lines};
 pub use crate::shell::{CommandPrefix, last_word, shell_word};
 pub use crate::when::in_local_zone;
@@ -18,6 +20,13 @@ pub use crate::wording::{count, how_to_erase, shown_path, token_warning};
 /// The library as the command uses it. Calls block the calling thread, and stdin tells who the caller is.
 pub fn for_command(store_flag: Option<&Path>) -> Skledger {
     Builder::for_command(store_flag).build()
+}
+
+/// Like [`for_command`], for a hook. Its line may be from before the home was moved.
+pub fn for_hook(store_flag: Option<&Path>) -> Skledger {
+    let machine = Machine::current();
+    let store = store_flag.map(|named| store_for_hook(named, &machine));
+    Builder::for_command(store.as_deref()).build()
 }
 
 /// 128 random bits, in hex.

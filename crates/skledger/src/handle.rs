@@ -1,9 +1,10 @@
 //! The front door, and how it is set up.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -127,7 +128,7 @@ fn absolute(folder: &Path) -> PathBuf {
     std::path::absolute(folder).unwrap_or_else(|_| folder.into())
 }
 
-fn users_store(machine: &Machine, is_this_process: bool) -> Option<PathBuf> {
+pub(crate) fn users_store(machine: &Machine, is_this_process: bool) -> Option<PathBuf> {
     if let Some(folder) = machine.path("SKLEDGER_HOME") {
         return Some(folder);
     }
@@ -153,6 +154,21 @@ impl Skledger {
     #[must_use]
     pub fn with_observer(&self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self.clone() }
+    }
+
+    /// For a watcher, whose every scan finds the same paths unreadable.
+    pub(crate) fn telling_of_each_skipped_path_once(&self) -> Self {
+        let Some(observer) = self.observer.clone() else { return self.clone() };
+        let told = Mutex::new(BTreeSet::new());
+        self.with_observer(move |event| {
+            if let Event::Skipped(root, skipped) = &event
+                && let Ok(mut told) = told.lock()
+                && !told.insert(format!("{root}:{skipped}"))
+            {
+                return;
+            }
+            observer(event);
+        })
     }
 
     /// The store's folder.

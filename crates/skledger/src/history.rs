@@ -1,17 +1,19 @@
 //! Reads what lies behind entries: their diffs, and the files that they name.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::stream::BoxStream;
-use ledger_core::{Content, Digest, Entry, FileDiff, Ledger, Timestamp};
+use ledger_core::{Content, Digest, Entry, FileDiff, Ledger, Timestamp, printable};
 use ledger_fs::Store;
 
 use crate::bucket::{has_remote, mirror_of, mirrored_hosts};
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
-use crate::wording::short_name;
+use crate::wording::{short_name, shown_path};
 
 /// Stands for every host where a request takes one.
 const ALL_HOSTS: &str = "all";
@@ -28,6 +30,8 @@ struct Opened {
     host: String,
     is_own: bool,
     roots: Vec<String>,
+    /// The folder of each partial root, by its name.
+    folders_of_files: BTreeMap<String, PathBuf>,
     skledger: Skledger,
 }
 
@@ -50,7 +54,20 @@ impl History {
     /// A skill or a path as a call would take it. Its root is named only where there are several.
     #[doc(hidden)]
     pub fn short_name(&self, root: &str, skill: &str) -> String {
-        short_name(self.roots(), root, skill)
+        match self.0.folders_of_files.get(root) {
+            Some(folder) => shown_path(&folder.join(skill)),
+            None => short_name(self.roots(), root, skill),
+        }
+    }
+
+    /// What `entry` is about: its skill, or the path of a file that is tracked by itself.
+    #[doc(hidden)]
+    pub fn subject_of(&self, entry: &Entry) -> String {
+        let is_of_a_file = self.0.folders_of_files.contains_key(&entry.root);
+        match entry.items().max_by_key(|item| item.path.len()) {
+            Some(file) if is_of_a_file => self.short_name(&entry.root, &printable(&file.path)),
+            _ => short_name(self.roots(), &entry.root, &entry.skill),
+        }
     }
 
     /// The time by the ledger's clock.
@@ -99,7 +116,16 @@ impl Skledger {
 
     pub(crate) fn own_history(&self, store: &Store, ledger: Ledger) -> History {
         let roots = ledger.work_tree().roots();
-        History(Arc::new(Opened { ledger, host: store.config().host(), is_own: true, roots, skledger: self.clone() }))
+        let partial_roots = store.config().roots().iter().filter(|root| root.terms.is_partial());
+        let folders_of_files = partial_roots.map(|root| (root.name.clone(), root.path.clone())).collect();
+        History(Arc::new(Opened {
+            ledger,
+            host: store.config().host(),
+            is_own: true,
+            roots,
+            folders_of_files,
+            skledger: self.clone(),
+        }))
     }
 
     /// The history of the host `wanted`, or of `all`. This host's comes last, and from its own store.
@@ -127,7 +153,14 @@ impl Skledger {
         let mut histories = Vec::new();
         for host in hosts {
             let ledger = mirror_of(store, &bucket, &host).await?;
-            let opened = Opened { ledger, host, is_own: false, roots: Vec::new(), skledger: self.clone() };
+            let opened = Opened {
+                ledger,
+                host,
+                is_own: false,
+                roots: Vec::new(),
+                folders_of_files: BTreeMap::new(),
+                skledger: self.clone(),
+            };
             histories.push(History(Arc::new(opened)));
         }
         if wanted == ALL_HOSTS {

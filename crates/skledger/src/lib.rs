@@ -45,6 +45,7 @@
 //! | To | Use |
 //! |---|---|
 //! | track folders | [`init`](Skledger::init), [`add_root`](Skledger::add_root) |
+//! | find and mend what is unprotected | [`doctor`](Skledger::doctor), [`plan_fixes`](Skledger::plan_fixes) |
 //! | record changes | [`record`](Skledger::record), [`begin_call`](Skledger::begin_call), [`watch`](Skledger::watch), with [`Who`] |
 //! | see what happened | [`status`](Skledger::status), [`log`](Skledger::log), [`diff`](Skledger::diff), [`History`] |
 //! | take it back | [`undo`](Skledger::undo), [`restore`](Skledger::restore), or [`plan`](Skledger::plan) first |
@@ -60,6 +61,7 @@ mod change_report;
 mod changes;
 mod commands;
 mod copies;
+mod coverage;
 mod error;
 #[doc(hidden)]
 pub mod front_end;
@@ -68,15 +70,15 @@ mod history;
 mod hook_process;
 mod hook_warnings;
 mod input;
-mod links;
 mod lost_roots;
+mod moved_store;
 mod open;
 mod output_file;
 mod patch;
 mod review;
 mod roots;
 mod shell;
-mod tracking;
+mod snapshot_roots;
 mod unheard;
 mod warnings;
 mod when;
@@ -88,6 +90,7 @@ pub use address::RemoteAddress;
 pub use change_report::ChangeReport;
 pub use changes::*;
 pub use commands::*;
+pub use coverage::{Gap, GapCode};
 pub use error::{Error, ErrorKind, Result};
 pub use handle::{Builder, Skledger};
 pub use history::History;

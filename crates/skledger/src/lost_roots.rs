@@ -16,6 +16,14 @@ use crate::wording::shown_path;
 
 const LISTED_SKILLS: usize = 3;
 
+/// The lost roots, without those that were never to be uploaded. Giving one of those its folder again would adopt
+/// it, so that is done only by name, and they are found again by themselves.
+pub(crate) fn of_the_user(store: &Store, state: &State) -> Vec<String> {
+    let mut lost = store.config().lost_roots(state);
+    lost.retain(|name| !state.is_local_root(name));
+    lost
+}
+
 /// The skills and files of a folder, or of a root as it was last recorded.
 struct Contents {
     skills: BTreeSet<RelPath>,
@@ -100,7 +108,7 @@ impl Skledger {
     pub(crate) async fn reattach(&self, store: &mut Store, folders: &[PathBuf]) -> Result<Vec<DoubtfulFolder>> {
         let state = self.recorded_state(store).await?;
         let mut lost = Vec::new();
-        for name in store.config().lost_roots(&state) {
+        for name in of_the_user(store, &state) {
             lost.push(LostRoot { recorded: Contents::of(state.tree(&name)), name });
         }
         if lost.is_empty() {
@@ -145,8 +153,8 @@ impl Skledger {
 
     /// Puts the lost root `name` on `folder`, because a person said so. Any other name of the folder is retired.
     pub(crate) fn attach(&self, store: &mut Store, name: &str, folder: &Path) -> Result<Root> {
-        let path = Root::new(name, folder)?.path;
-        let former = store.config().roots().iter().find(|root| root.path == path).cloned();
+        let path = Root::at(folder, name)?.subject();
+        let former = store.config().roots().iter().find(|root| root.subject() == path).cloned();
         let root = store.edit(|config| {
             if let Some(former) = &former {
                 config.remove_root(&former.name)?;
@@ -163,7 +171,7 @@ impl Skledger {
     /// Names each lost root with some of its skills, so that its folder can be recognised.
     pub(crate) fn lost_root_warnings(&self, store: &Store, state: &State) -> Vec<String> {
         let mut warnings = Vec::new();
-        for name in store.config().lost_roots(state) {
+        for name in of_the_user(store, state) {
             let skills = Contents::of(state.tree(&name)).skills;
             let mut examples: Vec<_> = skills.iter().take(LISTED_SKILLS).map(RelPath::to_string).collect();
             if skills.len() > LISTED_SKILLS {

@@ -8,6 +8,7 @@ use ledger_core::backend::Environment;
 use ledger_core::{Ledger, Timestamp};
 use ledger_fs::{Store, SystemEnv};
 
+use crate::coverage::moving::follow_moving_roots;
 use crate::error::Result;
 use crate::handle::Skledger;
 
@@ -52,7 +53,11 @@ impl Skledger {
 
     /// The store, or a new one that its first edit creates.
     pub(crate) fn store_or_new(&self) -> Result<Store> {
-        self.set_up(Store::open_or_new_on(self.storage()?)?)
+        let mut store = Store::open_or_new_on(self.storage()?)?;
+        if let Some(home) = self.real_machine().home() {
+            store = store.following_home_if_new(home)?;
+        }
+        self.set_up(store)
     }
 
     fn set_up(&self, mut store: Store) -> Result<Store> {
@@ -62,6 +67,7 @@ impl Skledger {
         if let Some(observer) = self.observer() {
             store = store.with_observer(observer);
         }
+        follow_moving_roots(&mut store);
         Ok(store.with_environment(self.clock()?))
     }
 

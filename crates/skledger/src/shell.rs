@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use ledger_agents::stored_word;
 use ledger_core::printable;
 
 /// How a suggested command starts, so that it uses the same store as the running one.
@@ -29,19 +30,6 @@ impl CommandPrefix {
         let parts: Vec<_> = text.split(&whole).map(|part| part.replace("`skledger ", &whole)).collect();
         parts.join(&whole)
     }
-}
-
-fn is_plain(c: char) -> bool {
-    c.is_alphanumeric() || "/._-:@+,=".contains(c)
-}
-
-/// A word for a command line that is stored and never printed. It keeps control characters as they
-/// are, because not every agent runs its hooks through a shell.
-pub(crate) fn stored_word(word: &str) -> String {
-    if !word.is_empty() && word.chars().all(is_plain) {
-        return word.into();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 /// Any bytes as one word of a printed command. The word itself is printable and on one line.

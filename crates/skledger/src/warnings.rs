@@ -1,21 +1,34 @@
 //! Sentences on what leaves skills unprotected, which several reports share.
 
-use ledger_core::{Loss, Recorded, Skill};
+use ledger_core::{Entry, Loss, Recorded, Tree};
 use ledger_fs::Store;
 
+use crate::coverage::candidates::Consent;
+use crate::coverage::links::untracked_targets;
 use crate::error::{Error, ErrorKind};
 use crate::handle::Skledger;
-use crate::links::{UntrackedLink, untracked_links};
 use crate::shell::folder_word;
 use crate::wording::shown_path;
 
 pub(crate) const RECORDING_IS_OFF: &str = "recording is turned off (enabled = false)";
+pub(crate) const FORMAT_2_MEANS: &str =
+    "Release 0.1.0 refuses such a store, so a hook or a watcher that still runs that release stops recording";
+
+/// The format of a store that exists already.
+pub(crate) fn format_if_made(store: &Store) -> Option<u64> {
+    if store.config_file().exists() { Some(store.config().format()) } else { None }
+}
 
 impl Skledger {
     /// A root that vanished may only have moved, and then there is nothing to restore.
     pub(crate) fn missing_root_warnings(&self, store: &Store) -> Vec<String> {
         let mut warnings = Vec::new();
-        for root in store.config().roots().iter().filter(|root| !root.path.exists()) {
+        for root in store
+            .config()
+            .roots()
+            .iter()
+            .filter(|root| !root.path.exists() && !root.is_awaited() && !root.has_vanished())
+        {
             let restore = self.command_prefix.command("restore --all");
             let follow = self.command_prefix.command(&format!("root move {} DIR", root.name));
             let folder = shown_path(&root.path);
@@ -24,14 +37,34 @@ impl Skledger {
         warnings
     }
 
-    pub(crate) fn untracked_link_warnings(&self, store: &Store, skills: &[Skill]) -> Vec<String> {
+    /// A warning for each link that `entries` have made, and whose target is not tracked.
+    pub(crate) fn untracked_link_warnings(&self, store: &Store, entries: &[Entry]) -> Vec<String> {
         let mut warnings = Vec::new();
-        for UntrackedLink { skill, target } in untracked_links(store, skills) {
-            let command = self.command_prefix.command(&format!("root add {}", folder_word(&target)));
-            let target = shown_path(&target);
-            warnings.push(format!("{skill} links to {target}, whose files are not tracked; to track them: {command}"));
+        for entry in entries {
+            let Ok(root) = store.config().root(&entry.root) else { continue };
+            let new_items = entry.after.iter().filter_map(|item| item.checked().ok());
+            let links: Tree =
+                new_items.filter(|(_, node)| node.is_link()).map(|(path, node)| (path, node.clone())).collect();
+            for candidate in untracked_targets(store.config(), [(root, &links)]) {
+                // Other links are among the gaps of `status`.
+                if candidate.consent != Consent::ByName {
+                    let target = candidate.root.subject();
+                    let command = self.command_prefix.command(&format!("root add {}", folder_word(&target)));
+                    let problem = format!("{}, {}, is not tracked", shown_path(&target), candidate.owner);
+                    warnings.push(format!("{problem}; to track it: {command}"));
+                }
+            }
         }
         warnings
+    }
+
+    /// For a call that may have had to change the store's format, which was `before`.
+    pub(crate) fn format_warning(&self, before: Option<u64>, store: &Store) -> Option<String> {
+        if before? == store.config().format() {
+            None
+        } else {
+            Some(format!("the store is now of format 2. {FORMAT_2_MEANS}"))
+        }
     }
 
     pub(crate) fn loss_warnings(&self, losses: &[Loss]) -> Vec<String> {

@@ -95,7 +95,7 @@ fn a_store_that_is_named_by_a_relative_path_stays_where_it_was() {
 fn without_a_home_no_agents_settings_are_looked_for_in_the_working_folder() {
     let world = World::with(&["foo"]);
     let ledger = Skledger::builder().variables([("SKLEDGER_HOME", &world.store)]).build();
-    for &agent in skledger::Agent::ALL {
+    for agent in skledger::Agent::all_with_hooks() {
         let plan = block_on(ledger.plan_hook_install(Some(agent), "/bin/skledger".as_ref())).unwrap();
         assert!(plan.edits.is_empty());
         assert_eq!(plan.failures[0].kind(), ErrorKind::NotFound);

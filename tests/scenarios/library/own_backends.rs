@@ -127,7 +127,7 @@ fn a_folder_is_never_used_with_the_other_kind_of_history() {
     for line in ["record", "init skills"] {
         world.refuses(line, 1, "keeps its history in the backends of the program that made it");
     }
-    let hook = block_on(ledger.plan_hook_install(Some(Agent::Claude), "/bin/skledger".as_ref()));
+    let hook = block_on(ledger.plan_hook_install(Agent::named("claude"), "/bin/skledger".as_ref()));
     assert_eq!(hook.unwrap_err().kind(), ErrorKind::Usage);
 
     world.ok("--store on-disk init skills");

@@ -86,7 +86,7 @@ fn it_finds_the_agents_folders_and_those_of_a_project() {
     let mut request = InitRequest::default();
     request.project = Some(world.home.join("app"));
     block_on(open(&world).init(request)).unwrap();
-    assert_eq!(column(&world.json("root list"), "name"), ["hermes-extra", "claude", "app-agents"]);
+    assert_eq!(column(&world.json("root list"), "name"), ["hermes", "hermes-extra", "claude", "app-agents"]);
 }
 
 #[test]

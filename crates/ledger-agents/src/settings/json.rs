@@ -4,8 +4,8 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstRootNode};
 use serde_json::{Value, json};
 
-use super::ours::{is_our_command, our_commands_in};
-use crate::Agent;
+use super::ours::{hook_item, our_command_of, our_commands_in};
+use crate::table::{Hooks, Shape};
 
 /// Comments and trailing commas occur in real settings. Anything looser is a broken file.
 fn syntax_tree(text: &str) -> Result<CstRootNode, String> {
@@ -27,12 +27,12 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
 }
 
 /// Takes out our hooks, and then puts `command`, if there is one, on each of the agent's events.
-pub(super) fn edit(text: &str, agent: Agent, command: Option<&str>) -> Result<String, String> {
-    // Cursor refuses a file that lacks the key `version` or the key `hooks`.
-    let is_cursor = agent == Agent::Cursor;
+pub(super) fn edit(text: &str, spec: &Hooks, command: Option<&str>) -> Result<String, String> {
+    // These agents refuse a file that lacks the key `version` or the key `hooks`.
+    let has_version = matches!(spec.shape, Shape::Bare | Shape::Bash(_));
     let tree = syntax_tree(text)?;
     let top = tree.object_value_or_create().ok_or("it is not a JSON object")?;
-    if is_cursor && command.is_some() && top.get("version").is_none() {
+    if has_version && command.is_some() && top.get("version").is_none() {
         top.append("version", to_input(&json!(1)));
     }
     let hooks = top.object_value_or_create("hooks").ok_or("its `hooks` is not an object")?;
@@ -43,12 +43,12 @@ pub(super) fn edit(text: &str, agent: Agent, command: Option<&str>) -> Result<St
         }
     }
     if let Some(command) = command {
-        for event in agent.events() {
+        for event in spec.events {
             let list = hooks.array_value_or_create(event).ok_or(format!("its `hooks.{event}` is not a list"))?;
-            list.append(to_input(&agent.hook_item(command)));
+            list.append(to_input(&hook_item(spec.shape, command)));
         }
     }
-    if !is_cursor
+    if !has_version
         && hooks.properties().is_empty()
         && let Some(key) = top.get("hooks")
     {
@@ -73,7 +73,7 @@ fn take_out_ours(list: &CstArray) -> ListAfterwards {
     }
     for item in items {
         let value = item.to_serde_value().unwrap_or_default();
-        if value["command"].as_str().is_some_and(is_our_command) {
+        if our_command_of(&value).is_some() {
             item.remove();
         } else if !our_commands_in(&value).is_empty()
             && let Some(group) = item.as_object().and_then(|group| group.array_value("hooks"))

@@ -1,17 +1,22 @@
 //! Puts our hook into an agent's settings file, or takes it out, and changes nothing else.
 
 mod json;
+mod line;
 mod ours;
+mod switches;
 mod yaml;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ledger_fs::sys::{self, input};
+pub use line::{HookLine, stored_word};
 use ours::our_commands_in;
 use serde_json::Value;
 
 use crate::Agent;
+use crate::table::{Hooks, Shape};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -36,6 +41,7 @@ pub enum SettingsError {
 #[derive(Clone)]
 pub struct HookSettings {
     agent: Agent,
+    spec: &'static Hooks,
     path: PathBuf,
     text: String,
     has_byte_order_mark: bool,
@@ -44,6 +50,7 @@ pub struct HookSettings {
 impl HookSettings {
     /// A file that does not exist is empty. Only UTF-8 is taken, since the file is to be written back as it was.
     pub fn read(agent: Agent, path: &Path) -> Result<Self, SettingsError> {
+        let spec = agent.hooks().ok_or_else(|| left_alone(path, &format!("{} takes no hooks", agent.title())))?;
         let bytes = match input::read_file(path, input::SETTINGS_BYTES) {
             Ok(bytes) => bytes,
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
@@ -55,6 +62,7 @@ impl HookSettings {
         };
         Ok(Self {
             agent,
+            spec,
             path: path.into(),
             has_byte_order_mark: text.starts_with(BYTE_ORDER_MARK),
             text: text.trim_start_matches(BYTE_ORDER_MARK).into(),
@@ -71,11 +79,40 @@ impl HookSettings {
         Ok(!our_commands_in(&self.hooks()?).is_empty())
     }
 
+    /// Our commands, each once.
+    #[doc(hidden)]
+    pub fn our_commands(&self) -> Result<Vec<String>, SettingsError> {
+        let hooks = self.hooks()?;
+        let commands: BTreeSet<_> = our_commands_in(&hooks).into_iter().collect();
+        Ok(commands.into_iter().map(String::from).collect())
+    }
+
+    /// The events on which none of our commands runs for every tool.
+    #[doc(hidden)]
+    pub fn events_without_hook(&self) -> Result<Vec<&'static str>, SettingsError> {
+        let hooks = self.hooks()?;
+        let runs_for_every_tool = |item: &Value| {
+            matches!(item["matcher"].as_str(), None | Some("" | "*" | ".*")) && !our_commands_in(item).is_empty()
+        };
+        let has_hook = |event: &str| hooks[event].as_array().is_some_and(|items| items.iter().any(runs_for_every_tool));
+        Ok(self.spec.events.iter().copied().filter(|event| !has_hook(event)).collect())
+    }
+
+    /// Whether the agent refuses its tool when the hook fails.
+    #[doc(hidden)]
+    pub fn fails_closed(&self) -> bool {
+        self.spec.fails_closed
+    }
+
     /// The text with exactly this command of ours on each event. If it has that already, it is unchanged.
     pub fn with_hook(&self, command: &str) -> Result<String, SettingsError> {
         let hooks = self.hooks()?;
-        let is_installed = self.agent.events().iter().all(|event| our_commands_in(&hooks[event]) == [command]);
-        if is_installed { Ok(self.text.clone()) } else { self.edited(Some(command)) }
+        let is_installed = self.spec.events.iter().all(|event| our_commands_in(&hooks[event]) == [command]);
+        if is_installed && self.events_without_hook()?.is_empty() {
+            Ok(self.text.clone())
+        } else {
+            self.edited(Some(command))
+        }
     }
 
     /// The text with no command of ours.
@@ -93,7 +130,7 @@ impl HookSettings {
     }
 
     fn is_yaml(&self) -> bool {
-        self.agent == Agent::Hermes
+        matches!(self.spec.shape, Shape::Yaml(_))
     }
 
     /// The value of the key `hooks`, or null.
@@ -105,7 +142,7 @@ impl HookSettings {
 
     fn edited(&self, command: Option<&str>) -> Result<String, SettingsError> {
         let edit = if self.is_yaml() { yaml::edit } else { json::edit };
-        edit(&self.text, self.agent, command).map_err(|why| left_alone(&self.path, &why))
+        edit(&self.text, self.spec, command).map_err(|why| left_alone(&self.path, &why))
     }
 }
 

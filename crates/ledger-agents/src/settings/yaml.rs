@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use super::ours::{is_our_command, our_commands_in};
-use crate::Agent;
+use super::ours::{hook_item, is_our_command, our_commands_in};
+use crate::table::Hooks;
 
 pub(super) fn parse(text: &str) -> Result<Value, String> {
     if !text.lines().any(is_content) {
@@ -20,27 +20,27 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
 }
 
 /// Takes out our hooks, and then puts `command`, if there is one, on each of the agent's events.
-pub(super) fn edit(text: &str, agent: Agent, command: Option<&str>) -> Result<String, String> {
+pub(super) fn edit(text: &str, spec: &Hooks, command: Option<&str>) -> Result<String, String> {
     // No key can follow `{}`, which is how an empty file is saved.
     let lines = text.lines().filter(|line| line.trim_end() != "{}").map(String::from).collect();
     let mut document = Document { lines };
     document.take_out_ours();
     if let Some(command) = command {
-        for event in agent.events() {
-            document.add_hook(event, &agent.hook_item(command));
+        for event in spec.events {
+            document.add_hook(event, &hook_item(spec.shape, command));
         }
     }
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     let edited: String = document.lines.iter().flat_map(|line| [line, newline]).collect();
-    if !is_just_that_edit(text, &edited, agent, command) {
+    if !is_just_that_edit(text, &edited, spec, command) {
         return Err("its `hooks` must be written one key or item to a line before it can be edited safely".into());
     }
     Ok(edited)
 }
 
-fn is_just_that_edit(before: &str, after: &str, agent: Agent, command: Option<&str>) -> bool {
+fn is_just_that_edit(before: &str, after: &str, spec: &Hooks, command: Option<&str>) -> bool {
     let (Ok(before), Ok(after)) = (parse(before), parse(after)) else { return false };
-    let has_command = agent.events().iter().all(|event| our_commands_in(&after["hooks"][event]) == command.as_slice());
+    let has_command = spec.events.iter().all(|event| our_commands_in(&after["hooks"][event]) == command.as_slice());
     has_command && without_ours(before) == without_ours(after)
 }
 

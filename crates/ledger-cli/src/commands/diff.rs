@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use clap::Args;
 use futures::TryStreamExt;
 use skledger::{Comparison, DiffRequest};
@@ -28,11 +30,14 @@ pub(crate) struct Diff {
     /// Only this root
     #[arg(long)]
     root: Option<String>,
+    /// Only this file or folder
+    #[arg(long)]
+    path: Option<PathBuf>,
 }
 
 impl Diff {
     pub(super) fn between(from: String, to: Option<String>) -> Self {
-        Self { from: Some(from), to, skill: None, root: None }
+        Self { from: Some(from), to, skill: None, root: None, path: None }
     }
 
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
@@ -42,6 +47,7 @@ impl Diff {
         request.to = self.to;
         request.skill = self.skill;
         request.root = self.root;
+        request.path = self.path;
 
         let out = &mut context.out;
         if out.json {
@@ -82,7 +88,7 @@ fn remark(out: &mut Out, text: &str) {
 fn print_remarks(out: &mut Out, comparison: &Comparison) {
     for entry in &comparison.causes {
         let time = time::shown(&entry.ts, time::MINUTE);
-        let skill = comparison.history.short_name(&entry.root, &entry.skill);
+        let skill = comparison.history.subject_of(entry);
         let mut text = format!("{} {time} {} {skill} by {}", entry.id, entry.action, entry.actor);
         if let Some(session) = entry.session() {
             text += &format!(", session {session}");

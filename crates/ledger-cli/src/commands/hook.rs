@@ -46,7 +46,7 @@ pub(crate) struct Edit {
 }
 
 fn agent_names() -> impl TypedValueParser<Value = Agent> {
-    let names = PossibleValuesParser::new(Agent::ALL.iter().map(|agent| agent.name()));
+    let names = PossibleValuesParser::new(Agent::all_with_hooks().map(Agent::name));
     names.try_map(|name| Agent::named(&name).ok_or("no such agent"))
 }
 
@@ -84,6 +84,8 @@ impl Edit {
         for failure in &plan.failures {
             context.notices.fail(failure);
         }
+        context.warn_of(&plan.warnings);
+        let has_warnings = !plan.warnings.is_empty();
         let outcome = if plan.failures.is_empty() { Ok(()) } else { Err(Failure::AlreadyShown) };
         if self.dry_run || plan.edits.iter().all(|edit| !edit.changed) {
             context.out.json(&plan);
@@ -94,6 +96,7 @@ impl Edit {
         for edit in edits.iter().filter(|edit| edit.changed) {
             let agent = edit.agent.name();
             context.out.line(match goal {
+                Goal::Installed if has_warnings => format!("{agent}: the hook is in its settings."),
                 Goal::Installed => format!("{agent}: installed. {}", edit.agent.step_after_install()),
                 Goal::Uninstalled => format!("{agent}: uninstalled."),
             });
@@ -137,6 +140,7 @@ async fn status(context: &mut Context, agent: Option<Agent>) -> Outcome {
     for hook in &hooks {
         let state = match hook.installed {
             Some(true) => (GREEN, "installed".into()),
+            Some(false) if hook.problem.is_some() => (RED, "cannot fire".into()),
             Some(false) => (DIM, "not installed".into()),
             None => (RED, "unreadable".into()),
         };
@@ -145,7 +149,9 @@ async fn status(context: &mut Context, agent: Option<Agent>) -> Outcome {
             None => (YELLOW, "never".into()),
         };
         table.row([(BOLD, hook.agent.name().into()), state, last_fired, (PLAIN, shown_path(&hook.file))]);
-        if hook.installed == Some(true) && hook.last_fired.is_none() {
+        if let Some(problem) = &hook.problem {
+            context.notices.warn(problem);
+        } else if hook.installed == Some(true) && hook.last_fired.is_none() {
             context.notices.note(&format!(
                 "{} has never fired. {}",
                 hook.agent.name(),

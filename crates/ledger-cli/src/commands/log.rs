@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use clap::Args;
 use futures::TryStreamExt;
 use skledger::{Actor, FoundEntry, LogRequest};
@@ -23,6 +25,9 @@ pub(crate) struct Log {
     /// Only this root
     #[arg(long)]
     root: Option<String>,
+    /// Only changes to this file or folder
+    #[arg(long)]
+    path: Option<PathBuf>,
     /// Only this actor
     #[arg(long)]
     actor: Option<ActorName>,
@@ -57,6 +62,7 @@ impl Log {
         let filters = [
             ("--skill", self.skill.is_some()),
             ("--root", self.root.is_some()),
+            ("--path", self.path.is_some()),
             ("--actor", self.actor.is_some()),
             ("--action", self.action.is_some()),
             ("--session", self.session.is_some()),
@@ -71,6 +77,7 @@ impl Log {
         let mut request = LogRequest::default();
         request.skill.clone_from(&self.skill);
         request.root.clone_from(&self.root);
+        request.path.clone_from(&self.path);
         request.actor = self.actor.map(Actor::from);
         request.action.clone_from(&self.action);
         request.session.clone_from(&self.session);

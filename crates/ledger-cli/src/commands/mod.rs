@@ -5,6 +5,7 @@ mod check;
 mod completions;
 mod config;
 mod diff;
+mod doctor;
 mod export;
 mod fleet;
 mod gc;
@@ -44,6 +45,7 @@ use crate::failure::Outcome;
 pub(crate) enum Command {
     Init(init::Init),
     Status(status::Status),
+    Doctor(doctor::Doctor),
     Record(record::Record),
     Log(log::Log),
     Show(show::Show),
@@ -94,6 +96,7 @@ impl Command {
         match self {
             Self::Init(command) => command.run(context).await,
             Self::Status(command) => command.run(context).await,
+            Self::Doctor(command) => command.run(context).await,
             Self::Record(command) => command.run(context).await,
             Self::Log(command) => command.run(context).await,
             Self::Show(command) => command.run(context).await,

@@ -7,15 +7,15 @@ use crate::failure::Outcome;
 use crate::options::UndoArgs;
 use crate::ui::plan::NOTHING_TO_UNDO;
 
-/// Bring back a deleted skill, the latest deletions, or the state of an earlier time
+/// Bring back a deleted skill or file, the latest deletions, or the state of an earlier time
 #[derive(Args)]
-#[command(group(ArgGroup::new("what").required(true)))]
+#[command(group(ArgGroup::new("what")))]
 #[command(
-    after_help = "Examples:\n  skledger restore deploy\n  skledger restore --all\n  skledger restore deploy --at yesterday"
+    after_help = "Examples:\n  skledger restore deploy\n  skledger restore --all\n  skledger restore deploy --at yesterday\n  skledger restore --path ~/.claude/CLAUDE.md"
 )]
 pub(crate) struct Restore {
     /// The skill, as `list --deleted` names it
-    #[arg(group = "what")]
+    #[arg(group = "what", required_unless_present_any = ["all", "path"])]
     skill: Option<String>,
     /// Take back the latest run of deletions; with --at, restore every root
     #[arg(long, group = "what")]
@@ -31,7 +31,9 @@ impl Restore {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let mut request = match &self.skill {
             Some(skill) => RestoreRequest::skill(skill),
-            None => RestoreRequest::all(),
+            None if self.all => RestoreRequest::all(),
+            // The paths are among the options.
+            None => RestoreRequest::paths(Vec::new()),
         };
         request.at = self.at;
         request.options = self.undo.options();

@@ -12,15 +12,20 @@ use crate::ui::roots;
 /// Add, remove, move or list the tracked folders
 #[derive(Subcommand)]
 pub(crate) enum Root {
-    /// Track another folder
-    #[command(after_help = "Example:\n  skledger root add ~/team/skills --name team")]
+    /// Track another folder or a single file, or adopt a root that was found by itself
+    #[command(
+        after_help = "Examples:\n  skledger root add ~/team/skills --name team\n  skledger root add ~/.claude/settings.json"
+    )]
     Add {
-        /// The folder
-        #[arg(value_name = "DIR")]
+        /// The folder or the file, or the name of a root to adopt
+        #[arg(value_name = "PATH")]
         folder: PathBuf,
         /// What to call it [default: the folder's name]
         #[arg(long)]
         name: Option<String>,
+        /// Let a single file's contents be uploaded by `sync`
+        #[arg(long)]
+        upload: bool,
         #[command(flatten)]
         who: WhoArgs,
     },
@@ -47,9 +52,10 @@ pub(crate) enum Root {
 impl Root {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         match self {
-            Self::Add { folder, name, who } => {
+            Self::Add { folder, name, upload, who } => {
                 let mut request = AddRootRequest::new(folder);
                 request.name = name;
+                request.upload = upload;
                 request.project = std::env::current_dir().ok();
                 request.who = who.who();
                 add(context, request).await?;
@@ -77,12 +83,15 @@ impl Root {
 
 async fn add(context: &mut Context, request: AddRootRequest) -> Outcome {
     let root = context.skledger.add_root(request).await?;
-    context.out.line(format!(
-        "Tracking {} in {} as {}.",
-        count(root.skills, "skill"),
-        shown_path(&root.path),
-        root.name
-    ));
+    let contents = match root.files.len() {
+        0 => format!("{} in ", count(root.skills, "skill")),
+        1 => String::new(),
+        _ => "the instruction files in ".into(),
+    };
+    context.out.line(format!("Tracking {contents}{} as {}.", shown_path(&root.path), root.name));
+    if root.local {
+        context.out.line("Its contents stay on this machine, unless you add --upload.");
+    }
     context.out.json(&root);
     context.warn_of(&root.warnings);
     context.fail_if_any(&root.failures)

@@ -4,9 +4,11 @@ use skledger::{RemoteStatus, StatusReport, action};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::ui::{Out, entry, roots, time};
+use crate::ui::{Out, entry, gaps, roots, time};
 
-/// Show the roots and what has changed since the last record
+const LISTED_GAPS: usize = 20;
+
+/// Show the roots, what has changed since the last record, and what is unprotected
 #[derive(Args)]
 #[command(after_help = "Examples:\n  skledger status\n  skledger status --against known-good --exit-code")]
 pub(crate) struct Status {
@@ -32,7 +34,7 @@ impl Status {
 async fn show_status(context: &mut Context) -> Outcome<usize> {
     let status = context.skledger.status().await?;
     context.out.line(format!("Tracking {}:", roots::totals(&status.roots)));
-    roots::print(&mut context.out, &status.roots);
+    roots::print_briefly(&mut context.out, &status.roots);
     show_pending(context, &status).await?;
     if let Some(remote) = &status.remote {
         show_remote(&mut context.out, remote);
@@ -46,14 +48,18 @@ async fn show_status(context: &mut Context) -> Outcome<usize> {
     let from_hooks = context.skledger.take_hook_warnings().await?;
     context.warn_of(&from_hooks);
     context.warn_of(&status.warnings);
-    context.fail_if_any(&status.failures)?;
+    let outcome = context.fail_if_any(&status.failures);
+    gaps::print(&mut context.out, &status.gaps, status.watcher, &status.notes, LISTED_GAPS);
+    outcome?;
     Ok(status.pending.len())
 }
 
 async fn show_pending(context: &mut Context, status: &StatusReport) -> Outcome {
     if status.pending.is_empty() {
-        if status.failures.is_empty() {
+        if status.gaps.is_empty() {
             context.out.line("Everything is recorded.");
+        } else if status.failures.is_empty() {
+            context.out.line("No change was found in what is tracked.");
         }
         return Ok(());
     }

@@ -26,7 +26,7 @@ async fn what_happened(history: &History, entry: &Entry) -> Result<[(Style, Stri
     let doubt = if entry.is_unsure() { "?" } else { "" };
     Ok([
         (action_style(entry), format!("{}{doubt}", entry.action)),
-        (BOLD, history.short_name(&entry.root, &entry.skill)),
+        (BOLD, history.subject_of(entry)),
         (PLAIN, summary::of(history, entry).await?),
     ])
 }
@@ -100,7 +100,7 @@ pub(crate) fn facts(entry: &Entry) -> Vec<(&str, String)> {
 
 /// The heading and the diff. `git apply` passes over the heading.
 pub(crate) async fn print_full(out: &mut Out, history: &History, entry: &Entry) -> Result<()> {
-    let skill = history.short_name(&entry.root, &entry.skill);
+    let skill = history.subject_of(entry);
     out.styled(&[
         (MAGENTA.bold(), entry.id.as_str()),
         (PLAIN, " "),

@@ -1,6 +1,7 @@
 //! Everything that people read. Text from skills reaches a terminal only through `printable`.
 
 pub(crate) mod entry;
+pub(crate) mod gaps;
 mod notices;
 mod out;
 pub(crate) mod patch;

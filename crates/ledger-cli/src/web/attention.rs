@@ -1,8 +1,8 @@
-//! What the front page puts first: mass deletions, skills that wait for review, and unrecorded changes.
+//! What the front page puts first: mass deletions, gaps, skills that wait for review, and unrecorded changes.
 
 use maud::{Markup, html};
 use skledger::front_end::count;
-use skledger::{Entry, MassDeletion, Place, Result, Standing, action, printable};
+use skledger::{Entry, Gap, MassDeletion, Place, Result, Standing, action, printable};
 
 use super::page::{entry_rows, first, skill_link};
 use super::visit::Visit;
@@ -16,6 +16,7 @@ pub(super) async fn notices(visit: &Visit) -> Result<Markup> {
     let trust = visit.skledger.list_trust().await;
     Ok(html! {
         @for deletion in &status.alarms { (mass_deletion(visit, deletion)) }
+        @if !status.gaps.is_empty() { (gaps(&status.gaps)) }
         @if let Ok(trust) = &trust {
             (waiting_for_review(visit, trust.unapproved().filter(|standing| standing.place != Place::Held).collect()))
         }
@@ -39,6 +40,15 @@ fn mass_deletion(visit: &Visit, deletion: &MassDeletion) -> Markup {
                 @if skills.len() > NAMED { " and " (skills.len() - NAMED) " more" }
             }
             a.button href=(undo) { "Bring them back…" }
+        }
+    }
+}
+
+fn gaps(gaps: &[Gap]) -> Markup {
+    html! {
+        div.notice.warn {
+            p { strong { (count(gaps.len(), "gap")) " in the protection of your skills." } " " code { "skledger doctor" } " has the fixes." }
+            ul.plain { @for gap in first(gaps, NAMED) { li { (printable(&gap.problem)) } } }
         }
     }
 }

@@ -33,7 +33,7 @@ pub(super) async fn show(visit: &Visit) -> Result<Reply> {
         (diff.markup)
         @if !diff.is_whole { p { code { "skledger show " (last_word(entry.id.as_str())) } " shows all of it." } }
     };
-    Ok(Reply::page(200, format!("{} {}", entry.action, history.short_name(&entry.root, &entry.skill)), content))
+    Ok(Reply::page(200, format!("{} {}", entry.action, history.subject_of(&entry)), content))
 }
 
 fn buttons(visit: &Visit, entry: &Entry) -> Markup {

@@ -160,8 +160,9 @@ pub(super) async fn entry_rows(
 ) -> Result<Markup> {
     let mut rows = Vec::new();
     for entry in entries {
-        let name =
-            if entry.skill.is_empty() { entry.root.clone() } else { history.short_name(&entry.root, &entry.skill) };
+        let name = history.subject_of(entry);
+        // Files outside any skill have no name but their root's.
+        let name = if name == "-" || name.ends_with(":-") { entry.root.clone() } else { name };
         let is_in_the_log = entry.seq.is_some() || entry.imported;
         let url = if is_in_the_log { Some(visit.link("/entry", &[("id", entry.id.as_str())])) } else { None };
         let summary = summary::of(history, entry).await?;

@@ -76,6 +76,8 @@ pub struct Recorded {
     pub entries: Vec<Entry>,
     /// What could not be recorded, by root. It does not hold up the rest.
     pub failures: Vec<(String, Error)>,
+    /// The paths that exist and could not be read, by root. Only [`Ledger::status`] lists them.
+    pub skipped: Vec<(String, Skipped)>,
     /// How many rows came from another writer.
     pub imported: usize,
     /// How many of its rows, paths or blobs were unusable, by what was wrong with them.
@@ -136,6 +138,9 @@ impl Ledger {
         self.warn_of_unrepaired_loss(&state);
         let mut found = Recorded::default();
         let mut disks = self.scan_roots(&state, self.tree.roots(), &mut found.failures).await;
+        for (root, disk) in &disks {
+            found.skipped.extend(disk.problems.iter().map(|skipped| (root.clone(), skipped.clone())));
+        }
         found.entries = self.find_changes(&state, &mut disks, &self.unclaimed_origin()).await;
         found.entries.retain(|entry| self.is_worth_recording(entry));
         Ok(found)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Bound;
 
-use crate::backend::{Scan, SkipReason};
+use crate::backend::{Scan, SkipReason, Skipped};
 use crate::{Node, OmissionReason, RelPath, Tree, is_clutter};
 
 /// A scan, with the recorded state standing in for whatever the scan could not see.
@@ -16,6 +16,8 @@ pub(crate) struct RootOnDisk {
     ignored: BTreeSet<RelPath>,
     /// Folders that were seen but could not be listed.
     unlisted: BTreeSet<RelPath>,
+    /// What the scan left out for another reason than a pattern.
+    pub(crate) problems: Vec<Skipped>,
     /// Folders that cannot be removed, as far as anyone has asked.
     pub(crate) mount_points: BTreeSet<RelPath>,
 }
@@ -26,6 +28,8 @@ impl RootOnDisk {
         for skipped in scan.skipped {
             if skipped.reason == SkipReason::Ignored {
                 disk.ignored.insert(skipped.path.clone());
+            } else {
+                disk.problems.push(skipped.clone());
             }
             if disk.tree.get(&skipped.path).is_some_and(Node::is_dir) {
                 disk.assume(recorded.below(&skipped.path));

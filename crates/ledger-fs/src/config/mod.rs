@@ -1,5 +1,7 @@
 //! `config.toml`. It is edited in place, so comments and order survive.
 
+pub(crate) mod found;
+mod home;
 mod lost;
 mod root_tables;
 mod roots;
@@ -8,12 +10,15 @@ pub(crate) mod units;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ledger_core::{Error, Result, Retention};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
+use self::found::Found;
+use self::home::Home;
 use self::settings::SETTINGS;
 use crate::archive::ArchiveLimits;
 use crate::root::Root;
@@ -21,8 +26,9 @@ use crate::storage::Storage;
 use crate::sys::shown;
 use crate::text::decode_text;
 
-/// The version of everything in a store.
-const FORMAT: u64 = 1;
+/// The version of everything in a store. It keeps the first until it holds something that release 0.1.0 would misread.
+const FIRST_FORMAT: u64 = 1;
+const NEWEST_FORMAT: u64 = 2;
 
 /// A store's settings and roots. Change them through [`Store::edit`](crate::Store::edit).
 #[derive(Clone)]
@@ -31,7 +37,11 @@ pub struct Config {
     document: DocumentMut,
     /// The settings that the file has, checked.
     values: BTreeMap<&'static str, Value>,
+    format: u64,
+    home: Option<Home>,
+    /// Those of this file, and then the found ones.
     roots: Vec<Root>,
+    passed_over: Vec<PathBuf>,
     warnings: Vec<String>,
 }
 
@@ -44,7 +54,8 @@ impl fmt::Debug for Config {
 
 impl Config {
     pub(crate) fn new(storage: &Storage, host: &str) -> Result<Self> {
-        let text = format!("# `skledger config get` lists every setting.\nformat = {FORMAT}\nhost = \"{host}\"\n");
+        let text =
+            format!("# `skledger config get` lists every setting.\nformat = {FIRST_FORMAT}\nhost = \"{host}\"\n");
         Self::parse(storage, text.as_bytes())
     }
 
@@ -53,22 +64,26 @@ impl Config {
         let in_file = |problem: String| Error::Invalid(format!("{file}: {}", problem.trim_end()));
         let text = decode_text(bytes, &file)?;
         let document: DocumentMut = text.parse().map_err(|cause| in_file(describe_syntax_error(&text, &cause)))?;
-        match document.get("format").and_then(Item::as_integer).and_then(|found| u64::try_from(found).ok()) {
-            Some(FORMAT) => {}
-            Some(found) if found > FORMAT => {
+        let format = match document.get("format").and_then(Item::as_integer).and_then(|found| u64::try_from(found).ok())
+        {
+            Some(format @ FIRST_FORMAT..=NEWEST_FORMAT) => format,
+            Some(found) if found > NEWEST_FORMAT => {
                 let what = format!("the store {}", shown(&storage.folder));
-                return Err(Error::NewerFormat { what, found, known: FORMAT });
+                return Err(Error::NewerFormat { what, found, known: NEWEST_FORMAT });
             }
-            _ => return Err(in_file(format!("it must start with `format = {FORMAT}`, without quotes"))),
-        }
-        let roots = root_tables::read_section(document.get(root_tables::TRACKED));
+            _ => return Err(in_file("it must start with `format = 1` or `format = 2`, without quotes".into())),
+        };
+        let home =
+            document.get(home::SECTION).map(Home::read).transpose().map_err(|cause| in_file(cause.to_string()))?;
+        let home = home.map(|home| home.seen_from(&storage.folder));
+        let roots = root_tables::read_section(document.get(root_tables::TRACKED), home.as_ref());
         let roots = roots.map_err(|cause| in_file(cause.to_string()))?;
 
         let mut values = BTreeMap::new();
         let mut warnings = Vec::new();
         for (key, value) in values_by_dotted_key("", document.as_table()) {
             let parts: Vec<_> = key.split('.').collect();
-            if key == "format" || root_tables::is_key_of_a_root(&parts) {
+            if matches!(&*key, "format" | "home.path" | "home.store") || root_tables::is_key_of_a_root(&parts) {
                 continue;
             }
             match settings::find(&key) {
@@ -79,7 +94,67 @@ impl Config {
                 Err(_) => warnings.push(format!("{file}: {}", describe_unknown_key(&key))),
             }
         }
-        Ok(Self { storage: storage.clone(), document, values, roots, warnings })
+        let mut config =
+            Self { storage: storage.clone(), document, values, format, home, roots, passed_over: Vec::new(), warnings };
+        config.take_in_found_roots()?;
+        Ok(config)
+    }
+
+    /// Where a crash has left a root in both files, `config.toml` has the last word.
+    fn take_in_found_roots(&mut self) -> Result<()> {
+        let Found { mut roots, passed_over } = match Found::read(&self.storage.folder) {
+            Ok(found) => found,
+            // The user's own roots must stay usable, and the others are found again.
+            Err(Error::Damaged(problem)) => {
+                self.warnings
+                    .push(format!("{problem}; the roots that it listed are not tracked until they are found again"));
+                Found::default()
+            }
+            Err(error) => return Err(error),
+        };
+        let is_in_section =
+            |section: &str, name: &str| self.document.get(section).is_some_and(|roots| roots.get(name).is_some());
+        roots.retain(|root| {
+            !is_in_section(root_tables::TRACKED, &root.name) && !is_in_section(root_tables::RETIRED, &root.name)
+        });
+        self.roots.extend(roots);
+        self.passed_over = passed_over;
+        Ok(())
+    }
+
+    /// The content of the file of found roots, or `None` if there is nothing to put in it.
+    pub(crate) fn found_roots_as_json(&self) -> Result<Option<Vec<u8>>> {
+        let roots: Vec<_> = self.roots.iter().filter(|root| !root.terms.are_plain()).cloned().collect();
+        if roots.is_empty() && self.passed_over.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Found { roots, passed_over: self.passed_over.clone() }.to_json(self.home.as_ref())?))
+    }
+
+    /// The store's format. Release 0.1.0 opens only the first.
+    pub fn format(&self) -> u64 {
+        self.format
+    }
+
+    fn use_newest_format(&mut self) {
+        self.format = NEWEST_FORMAT;
+        if let Some(written) = self.document["format"].as_value_mut() {
+            let decor = written.decor().clone();
+            *written = (NEWEST_FORMAT as i64).into();
+            *written.decor_mut() = decor;
+        }
+    }
+
+    /// Where the store lies in its home, if its roots follow that home.
+    #[doc(hidden)]
+    pub fn store_in_home(&self) -> Option<&Path> {
+        self.home.as_ref().map(|home| home.store.as_path())
+    }
+
+    /// Whether the file says anything of the setting `key`.
+    #[doc(hidden)]
+    pub fn is_set(&self, key: &str) -> bool {
+        self.values.contains_key(key)
     }
 
     pub(crate) fn to_text(&self) -> String {

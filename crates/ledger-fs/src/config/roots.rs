@@ -1,21 +1,17 @@
 //! Adds, moves and removes the roots of a config.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use ledger_core::{Error, Result, State};
+use ledger_core::{Error, RelPath, Result, State};
 use toml_edit::Item;
 
 use super::Config;
+use super::home::{self, Home};
 use super::lost::recorded_state;
 use super::root_tables::{self, RETIRED, TRACKED};
-use crate::root::{Root, check_apart, check_name, resolve};
-
-/// A valid name for a root that is as like `wish` as can be, with room for a number.
-fn name_like(wish: &str) -> String {
-    let plain = wish.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "-");
-    let plain: String = plain.trim_matches(|c: char| !c.is_ascii_alphanumeric()).chars().take(48).collect();
-    if plain.is_empty() { "root".into() } else { plain }
-}
+use crate::root::{Root, check_apart, check_name, find_place, name_like, resolve};
+use crate::sys::shown;
+use crate::terms::Terms;
 
 impl Config {
     /// The tracked folders.
@@ -29,11 +25,17 @@ impl Config {
             return Ok(root);
         }
         let path = resolve(Path::new(name));
-        if let Some(root) = self.roots.iter().find(|root| root.path == path) {
+        if let Some(root) = self.roots.iter().find(|root| root.subject() == path) {
             return Ok(root);
         }
         let candidates = self.roots.iter().map(|root| root.name.clone()).collect();
         Err(Error::NotFound { kind: "root", name: name.into(), candidates })
+    }
+
+    /// The root that `real`, a path with no link in it, is or lies in, and its place there.
+    #[doc(hidden)]
+    pub fn find_place(&self, real: &Path) -> Option<(&Root, RelPath)> {
+        find_place(&self.roots, real)
     }
 
     /// The roots that have history in `state` and that this config does not list, because it was lost
@@ -54,17 +56,25 @@ impl Config {
     /// is or was tracked, by whatever path, keeps its name and its history. The name of a
     /// [lost root](Self::lost_roots) is not free.
     pub fn add_root(&mut self, path: &Path, wish: &str) -> Result<Root> {
-        let mut root = Root::new(&name_like(wish), path)?;
-        if let Some(tracked) = self.roots.iter().find(|tracked| tracked.path == root.path) {
-            return Ok(tracked.clone());
+        self.add(Root::new(&name_like(wish), path)?)
+    }
+
+    /// Like [`add_root`](Self::add_root), on the terms that `root` has. If it is tracked already and nobody had
+    /// asked for it, it is adopted, unless nobody asks for `root` either.
+    #[doc(hidden)]
+    pub fn add(&mut self, mut root: Root) -> Result<Root> {
+        if let Some(tracked) = self.root_that_stands_for(&root) {
+            let mut adopted = tracked.clone();
+            adopted.terms.is_unadopted &= root.terms.is_unadopted;
+            adopted.terms.may_upload |= root.terms.may_upload;
+            return if adopted == *tracked { Ok(adopted) } else { self.track(adopted) };
         }
-        let retired = root_tables::read_section(self.document.get(RETIRED))?;
-        if let Some(former) = retired.iter().find(|former| former.path == root.path) {
-            root.name.clone_from(&former.name);
+        if let Some(name) = self.former_name_of(&root) {
+            root.name = name;
             return self.track(root);
         }
         let mut taken = self.lost_roots(&recorded_state(&self.storage)?);
-        taken.extend(self.roots.iter().chain(&retired).map(|other| other.name.clone()));
+        taken.extend(self.roots.iter().chain(&self.retired()?).map(|other| other.name.clone()));
         // `drafts:NAME` names a draft.
         taken.push("drafts".into());
         let wished = root.name.clone();
@@ -76,40 +86,163 @@ impl Config {
         self.track(root)
     }
 
+    /// The tracked root that has just the folder of `root`, or that names each of its files.
+    #[doc(hidden)]
+    pub fn root_that_stands_for(&self, root: &Root) -> Option<&Root> {
+        let has_its_files = |other: &Terms| {
+            other.is_partial() == root.terms.is_partial()
+                && root.terms.only.iter().all(|name| other.only.contains(name))
+        };
+        self.roots.iter().find(|other| other.path.as_os_str() == root.path.as_os_str() && has_its_files(&other.terms))
+    }
+
+    /// The name that `root` had, if a person has removed it.
+    #[doc(hidden)]
+    pub fn former_name_of(&self, root: &Root) -> Option<String> {
+        let identity = root.identity();
+        Some(self.retired().ok()?.into_iter().find(|former| former.path == identity)?.name)
+    }
+
+    fn retired(&self) -> Result<Vec<Root>> {
+        root_tables::read_section(self.document.get(RETIRED), self.home.as_ref())
+    }
+
     /// Points a root, which may be a [lost one](Self::lost_roots), at its new place. Its history stays with it.
     pub fn move_root(&mut self, name: &str, path: &Path) -> Result<Root> {
         let is_tracked = self.roots.iter().any(|root| root.name == name);
         if !is_tracked && self.lost_roots(&recorded_state(&self.storage)?).iter().any(|lost| lost == name) {
-            return self.track(Root::new(name, path)?);
+            return self.track(Root { name: name.into(), ..Root::at(path, name)? });
         }
-        self.track(Root::new(&self.root(name)?.name, path)?)
+        let old = self.root(name)?.clone();
+        let mut moved =
+            if old.terms.is_partial() && path.is_file() { Root::at(path, name)? } else { Root::new(&old.name, path)? };
+        if !moved.terms.is_partial() {
+            moved.terms.only.clone_from(&old.terms.only);
+        }
+        moved.name = old.name;
+        moved.terms.may_upload = old.terms.may_upload;
+        moved.terms.is_unadopted = old.terms.is_unadopted;
+        // A project's root has moved with its project, if it still has the same place in some folder.
+        if let Some(in_project) =
+            old.terms.project.and_then(|project| Some(old.path.strip_prefix(project).ok()?.to_owned()))
+            && moved.path.ends_with(&in_project)
+        {
+            moved.terms.project = moved.path.ancestors().nth(in_project.components().count()).map(Path::to_owned);
+        }
+        self.track(moved)
     }
 
     /// Stops tracking a root. Its history stays in the log.
     pub fn remove_root(&mut self, name: &str) -> Result<Root> {
         let root = self.root(name)?.clone();
         self.roots.retain(|other| other.name != root.name);
-        self.move_to_section(&root, RETIRED, TRACKED)?;
+        self.write_to_section(&Root { path: root.identity(), terms: Terms::default(), ..root.clone() }, RETIRED)?;
+        self.section(TRACKED)?.remove(&root.name);
         Ok(root)
     }
 
-    fn track(&mut self, root: Root) -> Result<Root> {
-        let mut roots = self.roots.clone();
-        match roots.iter_mut().find(|other| other.name == root.name) {
-            Some(moved) => *moved = root.clone(),
-            None => roots.push(root.clone()),
+    /// Fails if `root` could not be tracked beside the other roots. One of its name counts as replaced by it.
+    #[doc(hidden)]
+    pub fn check_fits(&self, root: &Root) -> Result<()> {
+        let mut terms = root.terms.clone();
+        if root.path.to_str().is_none() || terms.paths_mut().iter().any(|path| path.to_str().is_none()) {
+            return Err(Error::Invalid(format!("cannot track {}: its path is not UTF-8", shown(&root.path))));
         }
-        check_apart(&self.storage.folder, &roots)?;
-        self.move_to_section(&root, TRACKED, RETIRED)?;
-        self.roots = roots;
+        let mut roots: Vec<_> = self.roots.iter().filter(|other| other.name != root.name).cloned().collect();
+        roots.push(root.clone());
+        check_apart(&self.storage.folder, &roots)
+    }
+
+    /// Tracks `root`, in place of any root of its name.
+    #[doc(hidden)]
+    pub fn track(&mut self, root: Root) -> Result<Root> {
+        let mut changed = self.clone();
+        changed.retire_lesser_roots_within(&root)?;
+        changed.check_fits(&root)?;
+        *self = changed;
+
+        self.section(RETIRED)?.remove(&root.name);
+        if !root.terms.are_plain() {
+            self.section(TRACKED)?.remove(&root.name);
+        } else {
+            if root.terms.is_partial() {
+                self.use_newest_format();
+            }
+            self.write_to_section(&root, TRACKED)?;
+        }
+        match self.roots.iter_mut().find(|other| other.name == root.name) {
+            Some(moved) => *moved = root.clone(),
+            None => self.roots.push(root.clone()),
+        }
         Ok(root)
     }
 
-    /// Writes `root` into `section`, and takes it out of `old_section`.
-    fn move_to_section(&mut self, root: &Root, section: &str, old_section: &str) -> Result<()> {
-        let table = root_tables::to_table(root)?;
-        self.section(section)?.insert(&root.name, Item::Table(table));
-        self.section(old_section)?.remove(&root.name);
+    /// Neither a root that nobody asked for nor a single file may stand in the way of a folder that a person names.
+    fn retire_lesser_roots_within(&mut self, root: &Root) -> Result<()> {
+        if root.terms.is_unadopted {
+            return Ok(());
+        }
+        let tops = root.tops();
+        for other in self.roots.clone() {
+            let is_within = other.tops().iter().all(|inner| tops.iter().any(|top| inner.starts_with(top)));
+            let gives_way = other.terms.is_unadopted || (other.terms.is_partial() && !root.terms.is_partial());
+            if gives_way && other.name != root.name && is_within {
+                self.remove_root(&other.name)?;
+            }
+        }
         Ok(())
+    }
+
+    fn write_to_section(&mut self, root: &Root, section: &str) -> Result<()> {
+        let table = root_tables::to_table(root, self.home.as_ref(), self.format);
+        self.section(section)?.insert(&root.name, Item::Table(table));
+        Ok(())
+    }
+
+    /// Whether [`follow_home`](Self::follow_home) would change anything.
+    #[doc(hidden)]
+    pub fn could_follow_home(&self, home: &Path) -> bool {
+        Home::around(&self.storage.folder, home)
+            .is_some_and(|home| self.home.as_ref().is_none_or(|own| own.store != home.store))
+    }
+
+    /// If the store lies under `home`, keeps the paths under that relative to it from now on. That takes format 2.
+    #[doc(hidden)]
+    pub fn follow_home(&mut self, home: &Path) -> Result<()> {
+        let Some(home) = Home::around(&self.storage.folder, home) else { return Ok(()) };
+        let retired = self.retired()?;
+        self.use_newest_format();
+        self.document.insert(home::SECTION, Item::Table(home.to_table()));
+        self.home = Some(home);
+        for root in self.roots.clone().iter().filter(|root| root.terms.are_plain()) {
+            self.write_to_section(root, TRACKED)?;
+        }
+        for root in &retired {
+            self.write_to_section(root, RETIRED)?;
+        }
+        Ok(())
+    }
+
+    /// Folders of projects in which a hook found skills that it could not track.
+    #[doc(hidden)]
+    pub fn passed_over(&self) -> &[PathBuf] {
+        &self.passed_over
+    }
+
+    #[doc(hidden)]
+    pub fn pass_over(&mut self, folder: &Path) {
+        if folder.to_str().is_some() && !self.passed_over.iter().any(|known| known == folder) {
+            self.passed_over.push(folder.into());
+        }
+    }
+
+    /// Replaces the root of the same name in memory alone. It stays as it is if the new one does not fit.
+    pub(crate) fn assume(&mut self, root: Root) -> bool {
+        let Some(index) = self.roots.iter().position(|other| other.name == root.name) else { return false };
+        let fits = self.roots[index].tops() == root.tops() || self.check_fits(&root).is_ok();
+        if fits {
+            self.roots[index] = root;
+        }
+        fits
     }
 }

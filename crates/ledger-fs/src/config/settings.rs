@@ -44,6 +44,8 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("ignore", Type::Patterns, "[]"),
     setting("max_file_bytes", Type::Size, "256MiB"),
     setting("enabled", Type::Switch, "true"),
+    setting("auto_track", Type::Switch, "false"),
+    setting("instructions", Type::Switch, "false"),
     setting("max_log_bytes", Type::Size, "256MiB"),
     setting("keep", Type::Span, ""),
     setting("gc_grace", Type::Span, "1h"),

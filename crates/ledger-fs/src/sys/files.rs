@@ -82,6 +82,11 @@ pub fn set_owner_of_new_folder(path: &Path) -> Result<()> {
     Ok(Handle::real_folder(path)?.inherit_owner(&Handle::folder_above(path)?)?)
 }
 
+/// Whether `path` is a file that somebody may run.
+pub fn is_executable(path: &Path) -> bool {
+    path.is_file() && mode_of(path).is_some_and(|mode| mode & 0o111 != 0)
+}
+
 pub(crate) fn mode_of(path: &Path) -> Option<u32> {
     Some(path.metadata().ok()?.mode() & 0o7777)
 }

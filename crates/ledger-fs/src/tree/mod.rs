@@ -8,6 +8,7 @@ mod selection;
 mod stat_cache;
 mod temporary_names;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -69,7 +70,16 @@ impl FsTree {
 
     /// `None` if the folder does not exist.
     fn open_root(&self, name: &str) -> Result<Option<Handle>> {
-        let path = &self.find_root(name)?.path;
+        let root = self.find_root(name)?;
+        let path = &root.path;
+        // A checkout can put a link anywhere in a project, and none of those may lead a scan elsewhere.
+        if is_behind_a_link_in_its_project(root) {
+            return Ok(None);
+        }
+        // A link may be made where a folder was awaited. What it leads to is then a root of its own.
+        if root.is_awaited() {
+            return Ok(None);
+        }
         let error = match if_present(Handle::real_folder(path)) {
             Ok(folder) => return Ok(folder),
             Err(error) => error,
@@ -87,6 +97,12 @@ impl FsTree {
             return Ok(folder);
         }
         let root = self.find_root(name)?;
+        if is_behind_a_link_in_its_project(root) || root.path.is_symlink() {
+            return Err(Error::Outside {
+                path: shown(&root.path),
+                why: "it is, or lies behind, a symbolic link now".into(),
+            });
+        }
         let folder = Handle::ensure_folder(&root.path, root.mode.unwrap_or(0o777))?;
         if let Some(mode) = root.mode {
             // The umask may have taken bits away, and the owner has to be able to fill the folder.
@@ -95,16 +111,34 @@ impl FsTree {
         Ok(folder)
     }
 
-    fn scan_with_cache(&self, root: &Handle) -> Result<Scan> {
-        let mut scanner = Scanner::new(&self.rules, &self.patience);
+    fn scanner_for<'a>(&'a self, root: &'a Root) -> Scanner<'a> {
+        Scanner::new(&self.rules, &self.patience).of_only(&root.terms.only)
+    }
+
+    pub(crate) fn scanned_folders(&self, name: &str, below: &RelPath) -> Result<Vec<PathBuf>> {
+        let Some(folder) = self.open_root(name)? else { return Ok(Vec::new()) };
+        let root = self.find_root(name)?;
+        let scan = self.scanner_for(root).list(&folder, Selection::of_sorted(std::slice::from_ref(below)))?;
+        let unreadable: BTreeSet<_> = scan.skipped.iter().map(|skipped| &skipped.path).collect();
+        let mut folders = vec![root.path.clone()];
+        for (path, node) in scan.tree.iter() {
+            if node.is_dir() && !unreadable.contains(path) {
+                folders.push(path_in(&root.path, path));
+            }
+        }
+        Ok(folders)
+    }
+
+    fn scan_with_cache(&self, root: &Root, folder: &Handle) -> Result<Scan> {
+        let mut scanner = self.scanner_for(root);
         let key = cache_key(root);
         let saved = self.cache.as_ref().and_then(|cache| cache.get(&key)).unwrap_or_default();
         let mut listing = postcard::from_bytes(&saved).unwrap_or_default();
         // With nothing saved, every file has to be read.
-        if saved.is_empty() || saved.len() > CACHE_BYTES_FOR_THREADS {
+        if (saved.is_empty() && !root.terms.is_partial()) || saved.len() > CACHE_BYTES_FOR_THREADS {
             scanner.use_threads();
         }
-        let scan = scanner.scan(root, Selection::Everything, &mut listing)?;
+        let scan = scanner.scan(folder, Selection::Everything, &mut listing)?;
         if scanner.has_updated_cache()
             && let Some(cache) = &self.cache
             && let Ok(bytes) = postcard::to_allocvec(&listing)
@@ -115,8 +149,27 @@ impl FsTree {
     }
 }
 
-fn cache_key(root: &Handle) -> String {
-    format!("scan-{}", Digest::of(root.path().as_os_str().as_encoded_bytes()).short())
+fn cache_key(root: &Root) -> String {
+    format!("scan-{}", Digest::of(root.identity().as_os_str().as_encoded_bytes()).short())
+}
+
+fn is_behind_a_link_in_its_project(root: &Root) -> bool {
+    root.terms.project.is_some() && (root.path.is_symlink() || root::resolve(&root.path) != root.path)
+}
+
+/// An entry or a snapshot may name any path, but only the config decides what is written.
+fn refuse_what_is_not_tracked(root: &Root, changes: &[Change]) -> Result<()> {
+    for change in changes {
+        let why = if root.is_read_only() {
+            "it is in a read-only package store, which is never written to"
+        } else if !root.covers(&change.path) {
+            "it is not among the files that its root tracks"
+        } else {
+            continue;
+        };
+        return Err(Error::Outside { path: shown(&path_in(&root.path, &change.path)), why: why.into() });
+    }
+    Ok(())
 }
 
 #[async_trait]
@@ -125,9 +178,16 @@ impl WorkTree for FsTree {
         self.roots.iter().map(|root| root.name.clone()).collect()
     }
 
-    fn rules(&self, _root: &str) -> RootRules {
+    fn rules(&self, root: &str) -> RootRules {
         let mut rules = RootRules::default();
         rules.ignores_clutter = !self.rules.patterns.asks_for_anything();
+        let Some(root) = self.roots.iter().find(|other| other.name == root) else { return rules };
+        let terms = &root.terms;
+        rules.is_partial = terms.is_partial();
+        rules.is_local = terms.is_local();
+        rules.is_unadopted = terms.is_unadopted;
+        rules.is_read_only = root.is_read_only();
+        rules.is_secondary = terms.is_unadopted || terms.is_plugin || rules.is_read_only || root.is_awaited();
         rules
     }
 
@@ -137,14 +197,18 @@ impl WorkTree for FsTree {
 
     async fn scan(&self, root: &str, scope: &Scope) -> Result<Scan> {
         let Some(folder) = self.open_root(root)? else { return Ok(Scan::default()) };
-        let Scope::Fresh(paths) = scope else { return self.scan_with_cache(&folder) };
+        let root = self.find_root(root)?;
+        let Scope::Fresh(paths) = scope else { return self.scan_with_cache(root, &folder) };
         let mut paths = paths.clone();
         paths.sort();
-        Scanner::new(&self.rules, &self.patience).scan_without_cache(&folder, Selection::of_sorted(&paths))
+        self.scanner_for(root).scan_without_cache(&folder, Selection::of_sorted(&paths))
     }
 
     async fn read(&self, root: &str, path: &RelPath) -> Result<ByteStream> {
         let changed = || Error::Changed(path.to_string());
+        if !self.find_root(root)?.covers(path) {
+            return Err(changed());
+        }
         let root = self.open_root(root)?.ok_or_else(changed)?;
         let file = root.descend(&path.parent())?.child_file(path.name())?;
         let stat = file.stat()?;
@@ -156,6 +220,11 @@ impl WorkTree for FsTree {
 
     async fn apply(&self, root: &str, changes: &[Change], blobs: &dyn BlobStore) -> Result<()> {
         tracing::debug!(root, changes = changes.len(), "changing a root");
+        let tracked = self.find_root(root)?;
+        refuse_what_is_not_tracked(tracked, changes)?;
+        if changes.is_empty() && tracked.is_read_only() {
+            return Ok(());
+        }
         let folder = self.open_or_create_root(root)?;
         let Err(error) = apply::apply(&folder, changes, blobs).await else { return Ok(()) };
         tracing::warn!(root, %error, "could not change a root");
@@ -163,7 +232,7 @@ impl WorkTree for FsTree {
         if matches!(error, Error::Changed(_))
             && let Some(cache) = &self.cache
         {
-            cache.forget(&cache_key(&folder));
+            cache.forget(&cache_key(tracked));
         }
         Err(error)
     }
@@ -182,7 +251,11 @@ impl WorkTree for FsTree {
     fn link_target(&self, root: &str, link: &RelPath, text: &[u8]) -> Option<(String, RelPath)> {
         let folder = path_in(&self.find_root(root).ok()?.path, &link.parent());
         let target = root::resolve(&folder.join(path_from_bytes(text)));
-        self.roots.iter().find_map(|root| Some((root.name.clone(), root.place_of(&target)?)))
+        root::find_place(&self.roots, &target).map(|(root, place)| (root.name.clone(), place))
+    }
+
+    async fn has_vanished(&self, root: &str) -> bool {
+        self.find_root(root).is_ok_and(Root::has_vanished)
     }
 
     async fn discard_staged(&self, root: &str, changes: &[Change]) -> Result<()> {

@@ -116,6 +116,8 @@ pub(super) struct Scanner<'a> {
     /// Its observer is told of progress.
     patience: &'a Patience,
     purpose: Purpose<'a>,
+    /// The only names to look at in the root itself, sorted. Empty for all.
+    only: &'a [String],
     start: ScanStart,
     threads: Option<&'static rayon::ThreadPool>,
     paths_seen: AtomicUsize,
@@ -129,12 +131,24 @@ impl<'a> Scanner<'a> {
             rules,
             patience,
             purpose: Purpose::HashFiles,
+            only: &[],
             start: ScanStart::now(),
             threads: None,
             paths_seen: AtomicUsize::new(0),
             files_read: AtomicUsize::new(0),
             has_updated_cache: AtomicBool::new(false),
         }
+    }
+
+    /// For a partial root, whose folder is not even listed.
+    pub(super) fn of_only(self, only: &'a [String]) -> Self {
+        Self { only, ..self }
+    }
+
+    /// Finds the paths, and reads no file. The digests in the result mean nothing.
+    pub(super) fn list(self, root: &Handle, selection: Selection) -> Result<Scan> {
+        let total_bytes = AtomicU64::new(0);
+        Scanner { purpose: Purpose::AddUpSizes(&total_bytes), ..self }.scan_without_cache(root, selection)
     }
 
     /// Shares the skills out between threads, which only pays for a root of some size.
@@ -153,7 +167,11 @@ impl<'a> Scanner<'a> {
 
     /// Scans `root`, reading only what differs from `listing`, and brings `listing` up to date.
     pub(super) fn scan(&self, root: &Handle, selection: Selection, listing: &mut Listing) -> Result<Scan> {
-        self.update_names(root, &root.stat()?, listing)?;
+        if self.only.is_empty() {
+            self.update_names(root, &root.stat()?, listing)?;
+        } else {
+            listing.set_names(self.only.iter().map(|name| name.as_bytes().to_vec()).collect());
+        }
         let mut found = Found::default();
         let top = Parent { handle: root, path: &RelPath::root(), depth: 0, in_skill: false, selection };
         match self.threads {
@@ -233,7 +251,12 @@ impl<'a> Scanner<'a> {
         found: &mut Found,
     ) -> SysResult<()> {
         let stat = parent.handle.stat_child(&child.name)?;
-        let pattern = self.rules.patterns.match_path(path, stat.kind() == FileKind::Dir);
+        let is_named = parent.depth == 0 && !self.only.is_empty();
+        let pattern = if is_named {
+            PatternMatch::Include
+        } else {
+            self.rules.patterns.match_path(path, stat.kind() == FileKind::Dir)
+        };
         let is_ignored = match pattern {
             PatternMatch::Ignore => true,
             PatternMatch::Include => false,

@@ -1,9 +1,11 @@
 //! The bucket that the config names.
 
+mod failures;
 mod mirror;
 
 use std::sync::Arc;
 
+pub(crate) use failures::{note_outcome_of_sync, sync_failures};
 use ledger_core::Ledger;
 use ledger_core::backend::Guard;
 use ledger_fs::{Config, Store, SystemEnv};

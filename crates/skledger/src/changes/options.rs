@@ -1,13 +1,13 @@
 //! The choices that an undo and a restore share.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
-use ledger_core::{Digest, RelPath, Undo};
+use ledger_core::{Digest, Undo};
 use ledger_fs::Store;
 
 use crate::error::Result;
 use crate::handle::Skledger;
-use crate::roots::locate;
+use crate::roots::{PathMeant, is_partial, path_meant};
 use crate::who::Who;
 
 /// How to take something back. The default takes all of it, and refuses in a conflict.
@@ -33,22 +33,15 @@ impl UndoOptions {
     pub(super) fn apply_to(&self, undo: Undo, skledger: &Skledger, store: &Store) -> Result<Undo> {
         let mut undo = undo.force(self.force).exact(self.exact).skip_missing(self.skip_missing);
         for path in &self.paths {
-            undo = undo.path(path_in_root(store, path)?);
+            undo = match path_meant(store, path)? {
+                // A skill may have been in another root before, but `CLAUDE.md` is a different file in each.
+                PathMeant { root: Some(root), path } if is_partial(store, &root) => undo.path_in(&root, path),
+                PathMeant { path, .. } => undo.path(path),
+            };
         }
         if let Some(fingerprint) = self.expected_plan {
             undo = undo.expecting(fingerprint);
         }
         Ok(undo.by(skledger.origin_of_change(&self.who)?))
     }
-}
-
-/// A path that leads into a root from the working folder means that place. Any other is taken as it is.
-fn path_in_root(store: &Store, given: &Path) -> Result<RelPath> {
-    let without_dots: PathBuf = given.components().filter(|part| *part != Component::CurDir).collect();
-    let as_given = RelPath::new(without_dots.as_os_str().as_encoded_bytes());
-    let may_be_on_disk = as_given.is_err() || given.symlink_metadata().is_ok();
-    if may_be_on_disk && let Some((_, place)) = locate(store, given) {
-        return Ok(place);
-    }
-    Ok(as_given?)
 }

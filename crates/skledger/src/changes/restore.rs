@@ -1,50 +1,77 @@
 //! `restore` and `snapshot restore`.
 
+use std::path::{Path, PathBuf};
+
 use ledger_bundle::{Snapshot, SnapshotInfo};
-use ledger_core::{Ledger, Roots, Undo};
+use ledger_core::{Ledger, RelPath, Roots, Undo};
 use ledger_fs::Store;
 
 use super::options::UndoOptions;
 use super::resolved::Resolved;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
-use crate::roots;
+use crate::roots::{self, PathMeant};
+use crate::snapshot_roots::{Guessing, match_roots};
 use crate::when::Reference;
 
 /// A deleted skill, the latest deletions, or the state of an earlier time, to bring back.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RestoreRequest {
-    skill: Option<String>,
+    what: What,
     /// Restore exactly the state just after this entry, at this time, or of this snapshot.
     pub at: Option<String>,
     /// How.
     pub options: UndoOptions,
 }
 
+#[derive(Clone, Debug)]
+enum What {
+    Skill(String),
+    /// The paths of the options.
+    Paths,
+    All,
+}
+
 impl RestoreRequest {
+    /// Files or folders, such as an agent's instructions: their last versions if they are deleted, or with
+    /// [`at`](Self::at) those of that time.
+    pub fn paths(paths: Vec<PathBuf>) -> Self {
+        Self { what: What::Paths, at: None, options: UndoOptions { paths, ..UndoOptions::default() } }
+    }
+
     /// One skill, as [`Skledger::list`] names it.
     pub fn skill(name: &str) -> Self {
-        Self { skill: Some(name.into()), ..Self::all() }
+        Self { what: What::Skill(name.into()), ..Self::all() }
     }
 
     /// The latest run of deletions, or with [`at`](Self::at) every root.
     pub fn all() -> Self {
-        Self { skill: None, at: None, options: UndoOptions::default() }
+        Self { what: What::All, at: None, options: UndoOptions::default() }
     }
 
     pub(super) fn is_for_latest_deletions(&self) -> bool {
-        self.skill.is_none() && self.at.is_none()
+        matches!(self.what, What::All) && self.at.is_none()
     }
 
-    pub(super) async fn resolve(self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
-        let undo = match (&self.at, self.skill.as_deref()) {
+    pub(super) async fn resolve(mut self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
+        let skill = match self.what.clone() {
+            // Such a file is shown by its path, so that is what people will type.
+            What::Skill(name) if self.options.paths.is_empty() && is_path_of_a_single_file(store, &name) => {
+                self.options.paths.push(name.into());
+                return self.resolve_paths(skledger, store, ledger).await;
+            }
+            What::Skill(name) => Some(name),
+            What::Paths => return self.resolve_paths(skledger, store, ledger).await,
+            What::All => None,
+        };
+        let undo = match (&self.at, skill.as_deref()) {
             (None, Some(skill)) => Undo::deleted_skill(skill),
             (None, None) => Undo::latest_deletions(),
             (Some(at), skill) => {
                 let earlier = EarlierState::at(at, ledger).await?;
                 if skill.is_none() && !earlier.roots.is_empty() {
-                    for root in earlier.lacking(store) {
+                    for root in earlier.lacking(store).iter().filter(|root| !is_local(store, root)) {
                         skledger.note(format!("{root} was not tracked yet at that point, and is left as it is"));
                     }
                 }
@@ -53,6 +80,55 @@ impl RestoreRequest {
         };
         Ok(self.options.apply_to(undo, skledger, store)?.into())
     }
+
+    async fn resolve_paths(mut self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
+        let mut places = Vec::new();
+        for given in std::mem::take(&mut self.options.paths) {
+            places.push(place_of_path(store, &given)?);
+        }
+        if places.is_empty() {
+            return Err(Error::usage("no path was given"));
+        }
+        let Some(at) = &self.at else {
+            return Ok(self.options.apply_to(Undo::deleted_paths(places), skledger, store)?.into());
+        };
+        let mut earlier = EarlierState::at(at, ledger).await?;
+        earlier.roots.retain(|root, _| places.iter().any(|(wanted, _)| wanted == root));
+        let mut undo = earlier.rewind(None);
+        for (root, path) in places {
+            undo = undo.path_in(&root, path);
+        }
+        Ok(self.options.apply_to(undo, skledger, store)?.into())
+    }
+}
+
+fn is_local(store: &Store, root: &str) -> bool {
+    store.config().root(root).is_ok_and(|root| root.terms.is_local())
+}
+
+fn is_path_of_a_single_file(store: &Store, name: &str) -> bool {
+    name.contains('/') && roots::locate(store, Path::new(name)).is_some_and(|(root, _)| roots::is_partial(store, &root))
+}
+
+/// With no skill to go by, a path that is not one on disk has to fit just one root.
+fn place_of_path(store: &Store, given: &Path) -> Result<(String, RelPath)> {
+    if let Some(place) = roots::locate(store, given) {
+        return Ok(place);
+    }
+    let PathMeant { path, .. } = roots::path_meant(store, given)?;
+    let all = store.config().roots();
+    let mut fitting: Vec<_> =
+        all.iter().filter(|root| root.terms.is_partial() && root.locate(&root.path.join(given)).is_some()).collect();
+    if fitting.is_empty() {
+        fitting = all.iter().filter(|root| !root.terms.is_partial()).collect();
+    }
+    if let [only] = fitting[..] {
+        return Ok((only.name.clone(), path));
+    }
+    let candidates = fitting.iter().map(|root| root.path.join(given).display().to_string()).collect();
+    Err(Error::new(ErrorKind::Ambiguous, format!("{path} may be in any of several roots"))
+        .with_candidates(candidates)
+        .with_hint("give its whole path"))
 }
 
 /// A snapshot to make the roots exactly like.
@@ -76,6 +152,9 @@ impl SnapshotRestoreRequest {
         let name = &self.name;
         let seq = SnapshotInfo::of(&ledger.state().await?, name)?.seq;
         let mut snapshot = EarlierState { roots: Snapshot::load(ledger, name).await?.roots, seq };
+        if seq.is_none() && self.root.is_none() {
+            match_roots(skledger, store, &mut snapshot.roots, Guessing::ProjectsOnly);
+        }
         let its_roots = Vec::from_iter(snapshot.roots.keys().map(String::as_str)).join(", ");
         if let Some(root) = roots::name_if_given(store, self.root.as_deref())? {
             snapshot = snapshot.only_for(&root).ok_or_else(|| {
@@ -91,7 +170,7 @@ impl SnapshotRestoreRequest {
                 return Err(Error::new(ErrorKind::NotFound, problem)
                     .with_hint("--into DIR unpacks it, and --root NAME restores its only root into that one"));
             }
-            for root in lacking {
+            for root in lacking.iter().filter(|root| !is_local(store, root)) {
                 skledger.note(format!("{root} is not in the snapshot, and is left as it is"));
             }
         }

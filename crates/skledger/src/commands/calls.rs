@@ -1,10 +1,10 @@
 //! `wrap`: the scans at the start and the end of a call that this process makes.
 
-use ledger_agents::{CallLock, CallTracker, HookEvent};
-use ledger_core::Recorded;
+use ledger_agents::{CallLock, HookEvent};
 
 use super::record::RecordReport;
-use crate::error::{Error, Result};
+use crate::coverage::events::{Caller, EventScan};
+use crate::error::Result;
 use crate::handle::Skledger;
 use crate::open::{BRIEF_WAIT, Offloaded};
 use crate::who::Who;
@@ -95,11 +95,13 @@ impl Skledger {
 async fn record_or_warn(this: &Skledger, event: HookEvent) -> RecordReport {
     let attempt = async {
         let store = this.store()?.with_lock_timeout(BRIEF_WAIT);
-        let ledger = this.ledger(&store, Offloaded::Ignore)?;
-        Ok::<Recorded, Error>(CallTracker::lock(&store, ledger.now())?.record(&ledger, event).await?)
+        this.record_event(store, event, Caller::Anyone, &|store| this.ledger(store, Offloaded::Ignore)).await
     };
     match attempt.await {
-        Ok(recorded) => {
+        Ok(EventScan { recorded, tracking_failure }) => {
+            if let Some(error) = tracking_failure {
+                this.warn(format!("new folders could not be tracked: {error}"));
+            }
             for (_, cause) in &recorded.failures {
                 this.warn(format!("not recorded: {cause}"));
             }

@@ -1,9 +1,11 @@
 //! `diff`.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use futures::stream::BoxStream;
 use futures::{TryStreamExt, future};
+use ledger_bundle::SnapshotInfo;
 use ledger_core::{Entry, Error as CoreError, FileDiff, Filter, Item, Ledger, Point, RelPath, Roots, Skill, action};
 use serde::Serialize;
 
@@ -12,7 +14,8 @@ use crate::handle::Skledger;
 use crate::history::History;
 use crate::open::Offloaded;
 use crate::patch::{BinaryFiles, patch_lines};
-use crate::roots;
+use crate::roots::{self, PathMeant};
+use crate::snapshot_roots::make_comparable;
 use crate::when::Reference;
 use crate::worker::Items;
 
@@ -32,6 +35,8 @@ pub struct DiffRequest {
     pub skill: Option<String>,
     /// Only the root with this name or path.
     pub root: Option<String>,
+    /// Only this file or folder: a path on disk, or one relative to a root or a skill.
+    pub path: Option<PathBuf>,
 }
 
 /// How one path differs.
@@ -152,19 +157,32 @@ impl Sides {
             None => ledger.current_roots().await?,
         };
         // A snapshot is a whole state, so a root that only one side has is a difference.
-        if matches!(from, Some(Reference::Snapshot(_))) || matches!(to, Some(Reference::Snapshot(_))) {
+        if let (Some(Reference::Snapshot(_)), Some(name), None) = (&from, &request.from, &to) {
+            let is_imported = SnapshotInfo::of(&ledger.state().await?, name)?.seq.is_none();
+            make_comparable(this, &store, &mut before, &mut after, is_imported);
+        } else if matches!(from, Some(Reference::Snapshot(_))) || matches!(to, Some(Reference::Snapshot(_))) {
             roots::add_missing_roots_as_empty(&mut before, &mut after);
         }
         let mut changes = Entry::between(&before, &after);
         if let Some(root) = root {
             changes.retain(|change| change.root == root);
         }
+        if let Some(given) = &request.path {
+            let PathMeant { root, path } = roots::path_meant(&store, given)?;
+            changes.retain(|change| root.as_ref().is_none_or(|root| *root == change.root));
+            for change in &mut changes {
+                let skills = change.skill_names().filter_map(|skill| RelPath::new(skill).ok());
+                let meant: Vec<_> = skills.map(|skill| skill.append(&path)).chain([path.clone()]).collect();
+                narrow_to(change, &meant);
+            }
+            changes.retain(|change| change.items().next().is_some());
+        }
         if let Some(name) = &request.skill {
             let skill = find_skill(&ledger, name, &before, &after).await?;
             let path = skill.inside.as_ref().unwrap_or(&skill.path).to_lossy();
             changes.retain(|change| change.root == skill.root && change.skill_names().any(|name| name == path));
             if skill.inside.is_some() {
-                changes.iter_mut().for_each(|change| narrow_to_folder(change, &skill.path));
+                changes.iter_mut().for_each(|change| narrow_to(change, std::slice::from_ref(&skill.path)));
                 changes.retain(|change| change.items().next().is_some());
             }
         }
@@ -172,8 +190,9 @@ impl Sides {
     }
 }
 
-fn narrow_to_folder(change: &mut Entry, folder: &RelPath) {
-    let is_inside = |item: &Item| RelPath::new(&item.path).is_ok_and(|path| path.is_within(folder));
+fn narrow_to(change: &mut Entry, paths: &[RelPath]) {
+    let is_inside =
+        |item: &Item| RelPath::new(&item.path).is_ok_and(|own| paths.iter().any(|path| own.is_within(path)));
     change.before.retain(is_inside);
     change.after.retain(is_inside);
 }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures::FutureExt;
-use ledger_agents::{CallTracker, HookEvent};
-use ledger_core::{Error as CoreError, Event, Timestamp};
+use ledger_agents::HookEvent;
+use ledger_core::{Error as CoreError, Event, Observer, Timestamp};
 use ledger_fs::Store;
 
-use crate::error::Result;
+use crate::coverage::events::{Caller, EventScan};
+use crate::coverage::moving::follow_moving_roots;
+use crate::error::{ErrorKind, Result};
 use crate::handle::{Process, Skledger};
 use crate::hook_warnings::HookWarnings;
 use crate::open::{BRIEF_WAIT, Offloaded};
@@ -66,25 +68,28 @@ async fn record_for_hook(this: &Skledger, event: HookEvent) -> Result<()> {
     if this.process == Process::Embedding {
         store = store.with_lock_timeout(BRIEF_WAIT);
     }
-    let ledger = this.ledger(&store, Offloaded::Ignore)?;
-    // A trim takes long, and the agent is waiting.
-    let mut retention = ledger.retention().clone();
-    retention.automatic = false;
+    follow_moving_roots(&mut store);
     let skledger = this.clone();
-    let keep_token_warnings = move |event: Event| {
+    let keep_token_warnings: Observer = Arc::new(move |event: Event| {
         if let Event::Token(token) = event
             && let Ok(warnings) = skledger.hook_warnings()
         {
             warnings.leave_token_warning(&token_warning(&token));
         }
+    });
+    let make_ledger = |store: &Store| {
+        let ledger = this.ledger(store, Offloaded::Ignore)?;
+        // A trim takes long, and the agent is waiting.
+        let mut retention = ledger.retention().clone();
+        retention.automatic = false;
+        Ok(ledger.with_retention(retention).with_observer(keep_token_warnings.clone()))
     };
-    let ledger = ledger.with_retention(retention).with_observer(Arc::new(keep_token_warnings));
-    match CallTracker::lock(&store, ledger.now())?.record(&ledger, event).await {
-        Ok(mut recorded) => match recorded.failures.pop() {
-            Some((_, cause)) => Err(cause.into()),
-            None => Ok(()),
-        },
-        Err(CoreError::NewerFormat { .. }) => Ok(()),
-        Err(error) => Err(error.into()),
+    match this.record_event(store, event, Caller::Hook, &make_ledger).await {
+        Ok(EventScan { mut recorded, tracking_failure }) => {
+            let failure = recorded.failures.pop().map(|(_, cause)| cause.into());
+            failure.or(tracking_failure).map_or(Ok(()), Err)
+        }
+        Err(error) if error.kind() == ErrorKind::NewerFormat => Ok(()),
+        Err(error) => Err(error),
     }
 }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use ledger_agents::{Agent, HookSettings, OpenCalls};
+use ledger_fs::Store;
 use serde::Serialize;
 
+use crate::coverage::hook_health::HookHealth;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
-use crate::shell::stored_word;
 use crate::wording::{lossy, shown_path};
 
 /// An edit of one settings file.
@@ -34,6 +35,9 @@ pub struct HookPlan {
     /// One for each file that cannot. They do not hold up the others.
     #[serde(skip)]
     pub failures: Vec<Error>,
+    /// Why some of these hooks will not fire, even once they are installed.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
     /// For each of `edits`, the file as it was read, and its new text.
     #[serde(skip)]
     texts: Vec<(HookSettings, String)>,
@@ -86,8 +90,10 @@ pub struct HookStatus {
     /// The file.
     #[serde(serialize_with = "lossy")]
     pub file: PathBuf,
-    /// `None` if the file cannot be read.
+    /// Whether it has a hook that can fire. `None` if the file cannot be read.
     pub installed: Option<bool>,
+    /// What is wrong with a hook that it has.
+    pub problem: Option<String>,
     /// When that agent's hook last ran.
     pub last_fired: Option<String>,
 }
@@ -106,7 +112,7 @@ impl Skledger {
     pub async fn plan_hook_uninstall(&self, agent: Option<Agent>) -> Result<HookPlan> {
         self.run("plan_hook_uninstall", |this| async move {
             let agents = chosen(&this, agent);
-            Ok(plan_edits(this, &agents, |_, settings| Ok(settings.without_hook()?)))
+            Ok(plan_edits(this, &agents, |_, _, settings| Ok(settings.without_hook()?)))
         })
         .await
     }
@@ -114,6 +120,27 @@ impl Skledger {
     /// Where the hook is installed, and when it last fired.
     pub async fn hook_status(&self, agent: Option<Agent>) -> Result<Vec<HookStatus>> {
         self.run("hook_status", |this| async move { status(&this, agent) }).await
+    }
+
+    /// The text of `settings`, which are those in `file`, with a hook that works. A line that works already is kept,
+    /// since Codex and Hermes would skip a changed one until it is approved again.
+    pub(crate) fn text_with_hook(
+        &self,
+        agent: Agent,
+        file: &Path,
+        settings: &HookSettings,
+        program: &Path,
+        store: Option<&Store>,
+    ) -> Result<String> {
+        // Without a store there is no telling whether a line leads to it.
+        match store.map(|store| self.hook_health(agent, file, Some(store))) {
+            Some(HookHealth::Works(_)) => Ok(settings.text().into()),
+            Some(HookHealth::LacksEvents(line, _)) => Ok(settings.with_hook(&line)?),
+            _ => {
+                let (program, store) = self.program_and_store(program)?;
+                Ok(settings.with_hook(&agent.hook_line(&program, &store, &self.machine))?)
+            }
+        }
     }
 
     /// `program` and the store as whole paths, for a command line that runs elsewhere.
@@ -138,37 +165,56 @@ fn whole_path(path: &Path) -> Result<String> {
 fn chosen(this: &Skledger, agent: Option<Agent>) -> Vec<Agent> {
     match agent {
         Some(agent) => vec![agent],
-        None => Agent::ALL.iter().copied().filter(|agent| agent.is_present(&this.machine)).collect(),
+        None => Agent::all_with_hooks().filter(|agent| agent.is_present(&this.machine)).collect(),
     }
 }
 
 async fn plan_install(this: Skledger, agent: Option<Agent>, program: PathBuf) -> Result<HookPlan> {
-    if let Err(error) = this.open_ledger(Offloaded::Ignore).await {
+    let opened = this.open_ledger(Offloaded::Ignore).await;
+    if let Err(error) = &opened {
         this.warn(format!("the hook records nothing until `skledger init` has run: {error}"));
     }
-    let (program, store) = this.program_and_store(&program)?;
+    this.program_and_store(&program)?;
     let agents = chosen(&this, agent);
     if agents.is_empty() {
-        let names: Vec<_> = Agent::ALL.iter().map(|agent| agent.name()).collect();
+        let names: Vec<_> = Agent::all_with_hooks().map(Agent::name).collect();
         return Err(Error::new(ErrorKind::NotFound, format!("found none of {}", names.join(", ")))
             .with_hint("name one: `skledger hook install claude`"));
     }
-    Ok(plan_edits(this, &agents, |agent, settings| {
-        let command = format!("{} hook run {} --store {}", stored_word(&program), agent.name(), stored_word(&store));
-        Ok(settings.with_hook(&command)?)
-    }))
+    let store = opened.ok().map(|(store, _)| store);
+    let mut plan = plan_edits(this.clone(), &agents, |agent, file, settings| {
+        this.text_with_hook(agent, file, settings, &program, store.as_ref())
+    });
+    let project = this.current_project();
+    for gap in agents.iter().filter_map(|agent| this.hooks_off_gap(*agent, project.as_ref())) {
+        plan.warnings.push(format!("{}; {}", gap.problem, gap.fix));
+    }
+    Ok(plan)
 }
 
-fn plan_edits(this: Skledger, agents: &[Agent], new_text: impl Fn(Agent, &HookSettings) -> Result<String>) -> HookPlan {
-    let mut plan = HookPlan { edits: Vec::new(), failures: Vec::new(), texts: Vec::new(), skledger: this.clone() };
+fn plan_edits(
+    this: Skledger,
+    agents: &[Agent],
+    new_text: impl Fn(Agent, &Path, &HookSettings) -> Result<String>,
+) -> HookPlan {
+    let mut plan = HookPlan {
+        edits: Vec::new(),
+        failures: Vec::new(),
+        warnings: Vec::new(),
+        texts: Vec::new(),
+        skledger: this.clone(),
+    };
     let edit = |agent: Agent, file: &Path| -> Result<(HookSettings, String)> {
         let settings = HookSettings::read(agent, file)?;
-        let new = new_text(agent, &settings)?;
+        let new = new_text(agent, file, &settings)?;
         Ok((settings, new))
     };
     for &agent in agents {
         let files = agent.settings_files(&this.machine);
-        if files.is_empty() {
+        if !agent.takes_hooks() {
+            let problem = format!("{} takes no hook", agent.title());
+            plan.failures.push(Error::usage(problem).with_hint("`skledger watch` records its changes"));
+        } else if files.is_empty() {
             let problem = format!("there is no home folder, so the settings of {} cannot be found", agent.name());
             plan.failures.push(Error::new(ErrorKind::NotFound, problem).with_hint("set HOME"));
         }
@@ -186,7 +232,8 @@ fn plan_edits(this: Skledger, agents: &[Agent], new_text: impl Fn(Agent, &HookSe
 }
 
 fn status(this: &Skledger, wanted: Option<Agent>) -> Result<Vec<HookStatus>> {
-    let calls = match this.store() {
+    let store = this.store();
+    let calls = match &store {
         Ok(store) => OpenCalls::read(store.path(), this.clock()?.now()),
         Err(error) => {
             this.warn(format!("no hook can record: {error}"));
@@ -195,19 +242,37 @@ fn status(this: &Skledger, wanted: Option<Agent>) -> Result<Vec<HookStatus>> {
     };
     let mut agents = chosen(this, wanted);
     // Cursor runs the hook in Claude Code's settings, so it may have fired without a folder of its own.
-    for &agent in Agent::ALL {
+    for agent in Agent::all_with_hooks() {
         if wanted.is_none() && !agents.contains(&agent) && calls.last_fired(agent.name()).is_some() {
             agents.push(agent);
         }
     }
+    let project = this.current_project();
     let mut all = Vec::new();
     for agent in agents {
         for file in agent.settings_files(&this.machine) {
-            let installed = HookSettings::read(agent, &file).and_then(|settings| settings.has_hook()).ok();
+            let health = this.hook_health(agent, &file, store.as_ref().ok());
+            let turned_off = this.hooks_off_gap(agent, project.as_ref());
+            let installed = match health {
+                HookHealth::Unreadable(_) => None,
+                HookHealth::Missing
+                | HookHealth::ProgramGone(_)
+                | HookHealth::ProgramTooOld(_)
+                | HookHealth::StoreGone(_) => Some(false),
+                _ => Some(turned_off.is_none()),
+            };
+            let mut problem = None;
+            if health != HookHealth::Missing {
+                problem = this
+                    .hook_gap(agent, &file, &health)
+                    .or(turned_off)
+                    .map(|gap| format!("{}; {}", gap.problem, gap.fix));
+            }
             all.push(HookStatus {
                 agent,
                 file,
                 installed,
+                problem,
                 last_fired: calls.last_fired(agent.name()).map(String::from),
             });
         }

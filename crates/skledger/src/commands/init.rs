@@ -1,31 +1,32 @@
 //! `init`.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use ledger_agents::{Discovery, find_skill_folders};
-use ledger_core::{Entry, Error as CoreError, Origin};
-use ledger_fs::Store;
+use ledger_agents::{Depth, Discovery, Project, Search, SkillFolder, holds_skills};
+use ledger_core::{Entry, Origin, Recorded};
+use ledger_fs::Root;
 use serde::Serialize;
 
+use crate::coverage::adder::RootAdder;
+use crate::coverage::candidates::{Consent, named_by_a_person, untracked};
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
-use crate::links::untracked_links;
 use crate::open::Offloaded;
 use crate::roots::{self, RootSummary};
-use crate::tracking::name_for_root;
-use crate::warnings::import_warnings;
+use crate::warnings::{format_if_made, import_warnings};
 use crate::who::Who;
-use crate::wording::{lossy, shown_path};
+use crate::wording::lossy;
 
 /// What to track. The default finds the folders of the user's agents.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct InitRequest {
-    /// Track these folders instead of looking for any.
+    /// Track these folders instead of looking for any. Without them, `auto_track` is turned on too.
     pub folders: Vec<PathBuf>,
     /// Also look for the skills of the project that this folder is in. The command gives its working folder.
     pub project: Option<PathBuf>,
+    /// Also track what else steers the agents, such as `CLAUDE.md`, commands and rules, now and as they appear.
+    pub instructions: bool,
     /// Who starts the tracking.
     pub who: Who,
 }
@@ -61,16 +62,40 @@ impl Skledger {
 
 async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
     let origin = this.origin_of_change(&request.who)?;
-    let mut adder = RootAdder { skledger: &this, store: this.store_or_new()?, owners: BTreeMap::new() };
-    let discovery = find_skill_folders(&this.machine, request.project.as_deref());
-    if request.folders.is_empty() {
-        adder.add_discovered(discovery).await?;
-    } else {
-        adder.add_named(&request.folders, &discovery).await?;
+    let mut adder = RootAdder::new(&this, this.store_or_new()?);
+    let format_before = format_if_made(&adder.store);
+    adder.save_what_has_changed()?;
+
+    let machine = this.real_machine();
+    let wants_instructions = request.instructions || adder.store.config().is_on("instructions");
+    let mut search = Search::new(&machine).with_instructions(wants_instructions);
+    search.add_users_folders();
+    if let Some(project) =
+        request.project.and_then(|folder| Project::around(&std::path::absolute(folder).ok()?, &machine))
+    {
+        search.add_project(&project, Depth::Whole);
     }
+    let mut discovery = search.finish();
+    let mut recorded = Recorded::default();
+    if !request.folders.is_empty() {
+        recorded = adder.add_named(&request.folders, &discovery.folders, &origin).await?;
+        discovery.folders.retain(|folder| request.instructions && folder.terms.is_partial());
+        discovery.problems.clear();
+    }
+    adder.add_discovered(discovery).await?;
     adder.fail_if_nothing_is_tracked().await?;
-    let mut recorded = this.record_new_roots(&adder.store, &origin).await?;
-    recorded.entries.extend(adder.add_targets_of_links(&origin).await?);
+    adder.store.edit(|config| {
+        if request.folders.is_empty() {
+            config.set("auto_track", &["true"])?;
+        }
+        if request.instructions {
+            config.set("instructions", &["true"])?;
+        }
+        Ok(())
+    })?;
+    let earlier_entries = recorded.entries;
+    recorded = this.record_new_roots(&adder.store, &origin).await?;
+    recorded.entries = [earlier_entries, recorded.entries, adder.add_targets_of_links(&origin).await?].concat();
 
     let RootAdder { store, mut owners, .. } = adder;
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
@@ -80,6 +105,7 @@ async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
     }
     let mut warnings = this.lost_root_warnings(&store, &ledger.state().await?);
     warnings.extend(import_warnings(&recorded));
+    warnings.extend(this.format_warning(format_before, &store));
     Ok(InitReport {
         store: store.path().into(),
         roots,
@@ -90,99 +116,32 @@ async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
     })
 }
 
-/// A folder that was found, and that nobody asked for by name.
-struct Candidate {
-    name: String,
-    owner: String,
-    /// With every link followed.
-    path: PathBuf,
-    reached_by: PathBuf,
-}
-
-struct RootAdder<'a> {
-    skledger: &'a Skledger,
-    store: Store,
-    /// Whose each found root is, by its name.
-    owners: BTreeMap<String, String>,
-}
-
 impl RootAdder<'_> {
-    /// All of `folders` are added, or none.
-    async fn add_named(&mut self, folders: &[PathBuf], discovery: &Discovery) -> Result<()> {
-        self.skledger.reattach_or_fail(&mut self.store, folders).await?;
-        self.store.edit(|config| {
-            for folder in folders {
-                config.add_root(folder, &name_for_root(folder, &discovery.folders))?;
-            }
-            Ok(())
-        })?;
-        Ok(())
+    /// All of `paths` are added, or none. Returns the records of those that were only adopted by this.
+    async fn add_named(&mut self, paths: &[PathBuf], known: &[SkillFolder], origin: &Origin) -> Result<Recorded> {
+        self.skledger.reattach_or_fail(&mut self.store, paths).await?;
+        let roots = paths.iter().map(|path| named_by_a_person(path, known)).collect::<Result<Vec<_>, _>>()?;
+        Ok(self.add_for_a_person(&roots, origin, |_| Ok(())).await?.1)
     }
 
     async fn add_discovered(&mut self, discovery: Discovery) -> Result<()> {
-        for problem in &discovery.problems {
+        for (_, problem) in &discovery.problems {
             self.skledger.warn(problem);
         }
-        let mut candidates = Vec::new();
-        for folder in discovery.folders {
-            let ledger_agents::SkillFolder { name, owner, path, reached_by, .. } = folder;
-            candidates.push(Candidate { name, owner, path, reached_by });
+        for folder in &discovery.folders {
+            let is_its_root =
+                |root: &&Root| root.path == folder.path && root.terms.is_partial() == folder.terms.is_partial();
+            if let Some(root) = self.store.config().roots().iter().find(is_its_root) {
+                self.owners.insert(root.name.clone(), folder.owner.clone());
+            }
         }
+        let mut candidates = untracked(self.store.config(), &discovery.folders);
+        // Whoever runs `init` in a project vouches for it, though not for a link to just anywhere.
+        candidates.retain(|candidate| {
+            candidate.consent != Consent::ByName
+                || (!candidate.root.terms.is_partial() && holds_skills(&candidate.root.path, 2))
+        });
         self.add_candidates(&candidates).await
-    }
-
-    /// Tracks what linked skills lead to, and then what is linked from there. Returns the new entries.
-    async fn add_targets_of_links(&mut self, origin: &Origin) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        loop {
-            let skills = self.skledger.ledger(&self.store, Offloaded::Ignore)?.skills().await?;
-            let mut candidates = Vec::new();
-            for link in untracked_links(&self.store, &skills) {
-                candidates.push(Candidate {
-                    name: name_for_root(&link.target, &[]),
-                    owner: format!("linked from {}", link.skill),
-                    path: link.target.clone(),
-                    reached_by: link.target,
-                });
-            }
-            let roots_before = self.store.config().roots().len();
-            self.add_candidates(&candidates).await?;
-            if self.store.config().roots().len() == roots_before {
-                return Ok(entries);
-            }
-            entries.extend(self.skledger.record_new_roots(&self.store, origin).await?.entries);
-        }
-    }
-
-    /// A candidate that cannot be a root is passed over with a warning.
-    async fn add_candidates(&mut self, candidates: &[Candidate]) -> Result<()> {
-        let outermost: Vec<_> = candidates.iter().filter(|candidate| !self.is_covered(candidate, candidates)).collect();
-        let folders: Vec<_> = outermost.iter().map(|candidate| candidate.reached_by.clone()).collect();
-        let doubtful = self.skledger.reattach(&mut self.store, &folders).await?;
-        for candidate in outermost {
-            if let Some(doubt) = doubtful.iter().find(|doubt| doubt.path == candidate.reached_by) {
-                let error = doubt.error();
-                self.skledger.warn(format!("not tracked: {error}; {}", error.hint().unwrap_or_default()));
-                continue;
-            }
-            match self.store.edit(|config| config.add_root(&candidate.reached_by, &candidate.name)) {
-                Ok(root) => {
-                    self.owners.entry(root.name).or_insert(candidate.owner.clone());
-                }
-                Err(CoreError::Invalid(why)) => {
-                    self.skledger.warn(format!("not tracking {}: {why}", shown_path(&candidate.path)));
-                }
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(())
-    }
-
-    /// Whether `candidate` lies inside a root, or inside another of `all`.
-    fn is_covered(&self, candidate: &Candidate, all: &[Candidate]) -> bool {
-        let is_inside_a_root = roots::locate(&self.store, &candidate.path).is_some_and(|(_, place)| !place.is_root());
-        is_inside_a_root
-            || all.iter().any(|other| other.path != candidate.path && candidate.path.starts_with(&other.path))
     }
 
     async fn fail_if_nothing_is_tracked(&self) -> Result<()> {

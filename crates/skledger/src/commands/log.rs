@@ -1,6 +1,7 @@
 //! `log` and `show`.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -23,6 +24,8 @@ pub struct LogRequest {
     pub skill: Option<String>,
     /// Only the root with this name or path.
     pub root: Option<String>,
+    /// Only changes to this file or folder: a path on disk, or one relative to a root or a skill.
+    pub path: Option<PathBuf>,
     /// Only this actor.
     pub actor: Option<Actor>,
     /// Only this action, such as `edit` or `delete`.
@@ -77,6 +80,11 @@ async fn log(this: Skledger, request: LogRequest, mut items: Items<FoundEntry>) 
     filter.skill = request.skill;
     // A root that was removed, or is another host's, is known to history alone.
     filter.root = request.root.map(|given| roots::name_of(&store, &given).unwrap_or(given));
+    if let Some(given) = &request.path {
+        let meant = roots::path_meant(&store, given)?;
+        filter.root = filter.root.or(meant.root);
+        filter.path = Some(meant.path);
+    }
     filter.actor = request.actor;
     filter.action = request.action;
     filter.session = request.session;

@@ -6,9 +6,9 @@ use ledger_core::{Entry, Error as CoreError, Ledger, Origin, Record, Recorded, R
 use ledger_fs::Store;
 use serde::Serialize;
 
+use crate::coverage::keep_up::track_link_targets;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
-use crate::links::links_made_by;
 use crate::open::Offloaded;
 use crate::roots::locate;
 use crate::warnings::{RECORDING_IS_OFF, import_warnings};
@@ -54,7 +54,13 @@ impl Skledger {
 
 async fn record(this: Skledger, request: RecordRequest) -> Result<RecordReport> {
     let claimed = this.origin_of_scan(&request.who)?;
-    let (store, mut ledger) = this.open_ledger(Offloaded::Ignore).await?;
+    let (mut store, _) = this.open_ledger(Offloaded::Ignore).await?;
+    let mut warnings = Vec::new();
+    let mut of_new_roots = Recorded::default();
+    if request.paths.is_empty() {
+        of_new_roots = or_warn(this.keep_up(&mut store).await.map(|(_, recorded)| recorded), &mut warnings);
+    }
+    let mut ledger = this.ledger(&store, Offloaded::Ignore)?;
     if this.names_actor(&request.who) {
         // Otherwise the ledger would take `unknown` for no answer, and put the changes down to an open call.
         ledger = ledger.with_likely_writer(Origin::default);
@@ -65,20 +71,31 @@ async fn record(this: Skledger, request: RecordRequest) -> Result<RecordReport> 
         let (root, place) = place_or_skill(&store, &ledger, path).await?;
         record = record.path(&root, place);
     }
-    let mut warnings = Vec::new();
-    let recorded = match ledger.record(&record).await {
+    let mut recorded = match ledger.record(&record).await {
         Err(CoreError::Disabled) => {
             warnings.push(RECORDING_IS_OFF.into());
             Recorded::default()
         }
         other => other?,
     };
+    let make_ledger = |store: &Store| this.ledger(store, Offloaded::Ignore);
+    let of_link_targets = or_warn(track_link_targets(&mut store, &ledger, &make_ledger).await, &mut warnings);
+    recorded.entries = [of_new_roots.entries, recorded.entries, of_link_targets.entries].concat();
+    recorded.failures.extend(of_link_targets.failures);
     if !recorded.entries.is_empty() {
         warnings.extend(this.missing_root_warnings(&store));
-        warnings.extend(this.untracked_link_warnings(&store, &links_made_by(&recorded.entries)));
+        warnings.extend(this.untracked_link_warnings(&store, &recorded.entries));
     }
     warnings.extend(import_warnings(&recorded));
     Ok(RecordReport { entries: recorded.entries, warnings, failures: this.scan_failures(recorded.failures) })
+}
+
+/// Failing to add a root must not keep the others from being recorded.
+fn or_warn(first_records: Result<Recorded>, warnings: &mut Vec<String>) -> Recorded {
+    first_records.unwrap_or_else(|error| {
+        warnings.push(format!("new folders could not be tracked: {error}"));
+        Recorded::default()
+    })
 }
 
 /// The root and the place in it that `given` means, as a path on disk or else as a skill's name.

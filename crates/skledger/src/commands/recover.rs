@@ -71,9 +71,11 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
         None => return Err(Error::not_found("host", "(give --host)", hosts)),
     };
     let state = bucket.ledger(bucket.host_log(&host)).state().await?;
-    let has_one_root = state.trees().count() == 1;
+    let (local_roots, uploaded): (Vec<_>, Vec<_>) =
+        state.trees().map(|(name, _)| name).partition(|name| state.is_local_root(name));
+    let has_one_root = uploaded.len() == 1;
     let mut places = Vec::new();
-    for (name, _) in state.trees() {
+    for name in uploaded {
         places.push((name, if has_one_root { request.into.clone() } else { request.into.join(name) }));
     }
     track_for_recovery(&mut store, &places, &request.address)?;
@@ -90,6 +92,12 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
         let why = if is_secret { "it was kept local as a secret" } else { "its content was redacted or is lost" };
         warnings.push(format!("{root}:{path} is not in the bucket: {why}"));
         not_recovered.push(format!("{root}:{path}"));
+    }
+    if !local_roots.is_empty() {
+        warnings.push(format!(
+            "not in the bucket, since they were never to be uploaded: the roots {}",
+            local_roots.join(", ")
+        ));
     }
     let roots = roots::summarize(&store, &ledger.skills().await?);
     Ok(RecoverReport { host, roots, entries: state.seq(), not_recovered, new_host, warnings })

@@ -2,26 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use ledger_agents::find_skill_folders;
-use ledger_core::{Entry, Error as CoreError};
-use ledger_fs::{Config, Root};
+use ledger_agents::{Depth, Project};
+use ledger_core::{Entry, Error as CoreError, Recorded};
+use ledger_fs::{Root, Store};
 use serde::Serialize;
 
+use crate::coverage::adder::RootAdder;
+use crate::coverage::candidates::named_by_a_person;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
-use crate::links::links_made_by;
 use crate::open::Offloaded;
 use crate::roots::{self, RootSummary};
-use crate::tracking::name_for_root;
+use crate::warnings::format_if_made;
 use crate::who::Who;
 
-/// Another folder to track.
+/// Another folder or file to track, or a root to adopt that was found by itself.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AddRootRequest {
     folder: PathBuf,
     /// What to call it. Without this, its agent's name or the folder's own.
     pub name: Option<String>,
+    /// Let a file's contents be uploaded. Without this they stay on this machine, as settings hold keys.
+    pub upload: bool,
     /// If the folder is among the skills of the project that this folder is in, it is named after that.
     pub project: Option<PathBuf>,
     /// Who adds it.
@@ -29,9 +32,9 @@ pub struct AddRootRequest {
 }
 
 impl AddRootRequest {
-    /// The folder must exist.
+    /// The folder or the file must exist. A root that is tracked already may also be given by its name.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), name: None, project: None, who: Who::default() }
+        Self { folder: folder.into(), name: None, upload: false, project: None, who: Who::default() }
     }
 }
 
@@ -45,6 +48,11 @@ pub struct AddRootReport {
     pub path: PathBuf,
     /// Its first record, if it is new.
     pub entries: Vec<Entry>,
+    /// Whether its contents stay on this machine.
+    pub local: bool,
+    /// For a partial root, the only names in its folder that are tracked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
     /// How many skills it holds.
     #[serde(skip)]
     pub skills: usize,
@@ -82,16 +90,18 @@ impl Skledger {
         self.run_with_warnings("add_root", |this| add(this, request), |report| &mut report.warnings).await
     }
 
-    /// Stops tracking the root with this name or path. Its files and its history stay.
+    /// Stops tracking the root with this name or path. Its files and its history stay, and it is never added
+    /// again by itself.
     pub async fn remove_root(&self, root: &str) -> Result<RootLocation> {
         let root = root.to_owned();
         self.run("remove_root", |this| async move {
             let mut store = this.store()?;
             this.finish_interrupted_change_if_possible(&store).await;
-            let Root { name, path, .. } = store.edit(|config| config.remove_root(&root))?;
+            store.save_moved_roots()?;
+            let removed = store.edit(|config| config.remove_root(&root))?;
             // Without that root, the others may no longer be nested.
             this.finish_interrupted_change_if_possible(&store).await;
-            Ok(RootLocation { name, path })
+            Ok(RootLocation { path: removed.subject(), name: removed.name })
         })
         .await
     }
@@ -112,43 +122,70 @@ impl Skledger {
 }
 
 async fn add(this: Skledger, request: AddRootRequest) -> Result<AddRootReport> {
-    let AddRootRequest { folder, name, project, who } = request;
-    let mut store = this.store_or_new()?;
-    this.finish_interrupted_change_if_possible(&store).await;
+    let AddRootRequest { folder, name, upload, project, who } = request;
+    let mut adder = RootAdder::new(&this, this.store_or_new()?);
+    let format_before = format_if_made(&adder.store);
+    this.finish_interrupted_change_if_possible(&adder.store).await;
     let origin = this.origin_of_change(&who)?;
-    let lost = store.config().lost_roots(&this.recorded_state(&store).await?);
-    let root = match name {
-        Some(name) if lost.contains(&name) => this.attach(&mut store, &name, &folder)?,
-        Some(name) => store.edit(|config| add_under_name(config, &folder, &name))?,
-        None => {
-            this.reattach_or_fail(&mut store, std::slice::from_ref(&folder)).await?;
-            let name = name_for_root(&folder, &find_skill_folders(&this.machine, project.as_deref()).folders);
-            store.edit(|config| config.add_root(&folder, &name))?
+    let lost = adder.store.config().lost_roots(&this.recorded_state(&adder.store).await?);
+    let (root, of_adoption) = match &name {
+        Some(name) if lost.contains(name) => (this.attach(&mut adder.store, name, &folder)?, Recorded::default()),
+        _ => {
+            if name.is_none() {
+                this.reattach_or_fail(&mut adder.store, std::slice::from_ref(&folder)).await?;
+            }
+            let mut wanted = root_meant(&this, &adder.store, &folder, project.as_deref())?;
+            wanted.terms.may_upload = upload && wanted.terms.is_partial();
+            if let Some(name) = &name {
+                wanted.name = Root::at(&wanted.path, name)?.name;
+            }
+            let check = |root: &Root| check_name_is_as_asked(root, name.as_deref());
+            let (mut added, recorded) = adder.add_for_a_person(&[wanted], &origin, check).await?;
+            (added.remove(0), recorded)
         }
     };
-    let recorded = this.record_new_roots(&store, &origin).await?;
-    let state = this.recorded_state(&store).await?;
-    let skills = state.skills().iter().filter(|skill| skill.root == root.name && !skill.deleted).count();
-    let mut warnings = this.untracked_link_warnings(&store, &links_made_by(&recorded.entries));
-    warnings.extend(this.lost_root_warnings(&store, &state));
+
+    let store = adder.store;
+    let mut recorded = this.record_new_roots(&store, &origin).await?;
+    recorded.entries = [of_adoption.entries, recorded.entries].concat();
+    recorded.failures.extend(of_adoption.failures);
+    let ledger = this.ledger(&store, Offloaded::Ignore)?;
+    let skills = ledger.skills().await?.iter().filter(|skill| skill.root == root.name && !skill.deleted).count();
+    let mut warnings = this.untracked_link_warnings(&store, &recorded.entries);
+    warnings.extend(this.lost_root_warnings(&store, &ledger.state().await?));
+    warnings.extend(this.format_warning(format_before, &store));
     Ok(AddRootReport {
-        name: root.name,
-        path: root.path,
+        path: root.subject(),
         entries: recorded.entries,
+        local: root.terms.is_local(),
+        files: root.terms.only,
+        name: root.name,
         skills,
         warnings,
         failures: this.scan_failures(recorded.failures),
     })
 }
 
+/// `given` is a folder or a file, or else the name of a root to adopt.
+fn root_meant(this: &Skledger, store: &Store, given: &Path, project: Option<&Path>) -> Result<Root> {
+    if given.symlink_metadata().is_err()
+        && let Some(Ok(tracked)) = given.to_str().map(|name| store.config().root(name))
+    {
+        let mut adopted = tracked.clone();
+        adopted.terms.is_unadopted = false;
+        return Ok(adopted);
+    }
+    let project = project.and_then(|folder| Project::around(&std::path::absolute(folder).ok()?, &this.real_machine()));
+    Ok(named_by_a_person(given, &this.discover(store.config(), project.as_ref(), Depth::Upwards).folders)?)
+}
+
 /// The config would settle for a similar name, which is not what was asked.
-fn add_under_name(config: &mut Config, folder: &Path, name: &str) -> ledger_core::Result<Root> {
-    let root = config.add_root(folder, name)?;
-    if root.name != name {
-        return Err(CoreError::Invalid(format!(
+fn check_name_is_as_asked(root: &Root, asked: Option<&str>) -> ledger_core::Result<()> {
+    match asked {
+        Some(name) if root.name != name => Err(CoreError::Invalid(format!(
             "the name {name:?} is taken or invalid, or the folder has a name already; without --name it is called {}",
             root.name
-        )));
+        ))),
+        _ => Ok(()),
     }
-    Ok(root)
 }

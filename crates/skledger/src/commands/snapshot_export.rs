@@ -3,7 +3,7 @@
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use ledger_bundle::Snapshot;
+use ledger_bundle::{Snapshot, SnapshotInfo};
 use ledger_core::backend::BlobStoreExt;
 use ledger_core::{Digest, RelPath, State, Tree};
 use serde::Serialize;
@@ -81,8 +81,18 @@ impl Skledger {
 async fn export(this: Skledger, request: SnapshotExportRequest) -> Result<FilePlan<ExportReport>> {
     let SnapshotExportRequest { name, file, format, redact_env } = request;
     let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
-    let original = Snapshot::load(&ledger, &name).await?;
-    fail_if_redacted(&name, &original, &ledger.state().await?)?;
+    let mut original = Snapshot::load(&ledger, &name).await?;
+    let state = ledger.state().await?;
+    let mut warnings = Vec::new();
+    let local_roots: Vec<String> = original.roots.keys().filter(|root| state.is_local_root(root)).cloned().collect();
+    if !local_roots.is_empty() && SnapshotInfo::of(&state, &name)?.seq.is_some() {
+        original.roots.retain(|root, _| !local_roots.contains(root));
+        let roots = local_roots.join(", ");
+        warnings.push(format!(
+            "left out, since they stay on this machine until `skledger root add` says otherwise: {roots}"
+        ));
+    }
+    fail_if_redacted(&name, &original, &state)?;
     let mut blanked = original.clone();
     let secret_variables = blanked.redact_session_secrets();
     let snapshot = if redact_env { blanked } else { original };
@@ -90,7 +100,6 @@ async fn export(this: Skledger, request: SnapshotExportRequest) -> Result<FilePl
     let output = this.output_file(&file, FileKind::Private)?;
     let writer = BufWriter::new(output.file());
     let blobs = &**ledger.blobs();
-    let mut warnings = Vec::new();
     match format {
         SnapshotFormat::Skledger => snapshot.export(&name, blobs, writer).await?,
         SnapshotFormat::Mirage => {

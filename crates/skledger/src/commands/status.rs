@@ -3,17 +3,20 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use ledger_bundle::Snapshot;
+use ledger_agents::Depth;
+use ledger_bundle::{Snapshot, SnapshotInfo};
 use ledger_core::{Entry, MassDeletion, State, Timestamp};
 use ledger_fs::Store;
 use serde::Serialize;
 
 use crate::bucket::sync_state;
+use crate::coverage::Gap;
+use crate::coverage::events::mark_of_a_large_project;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
-use crate::links::links_made_by;
 use crate::open::Offloaded;
 use crate::roots::{self, RootSummary};
+use crate::snapshot_roots::make_comparable;
 use crate::warnings::RECORDING_IS_OFF;
 use crate::wording::lossy;
 
@@ -30,6 +33,12 @@ pub struct StatusReport {
     pub pending: Vec<Entry>,
     /// The remote, if one is set.
     pub remote: Option<RemoteStatus>,
+    /// What leaves some skill unprotected. [`Skledger::plan_fixes`] mends much of it.
+    pub gaps: Vec<Gap>,
+    /// Whether a watcher runs on this store.
+    pub watcher: bool,
+    /// What is no gap, and yet worth knowing or turning on.
+    pub notes: Vec<String>,
     /// Recent deletions of many skills at once, of which some are still gone.
     #[serde(skip)]
     pub alarms: Vec<MassDeletion>,
@@ -80,8 +89,9 @@ async fn status(this: Skledger) -> Result<StatusReport> {
     let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
     let state = ledger.state().await?;
     let pending = ledger.status().await?;
-    let mut skills = state.skills();
-    let roots = roots::summarize(&store, &skills);
+    let roots = roots::summarize(&store, &ledger.skills().await?);
+    let is_large = this.current_project().is_some_and(|project| mark_of_a_large_project(&store, &project).exists());
+    let findings = this.examine(&store, &state, &pending, if is_large { Depth::Upwards } else { Depth::Whole })?;
 
     let mut warnings = Vec::new();
     if !store.config().is_on("enabled") {
@@ -90,13 +100,14 @@ async fn status(this: Skledger) -> Result<StatusReport> {
     warnings.extend(this.loss_warnings(&state.unaccepted_losses()));
     warnings.extend(this.missing_root_warnings(&store));
     warnings.extend(this.lost_root_warnings(&store, &state));
-    skills.extend(links_made_by(&pending.entries));
-    warnings.extend(this.untracked_link_warnings(&store, &skills));
 
     Ok(StatusReport {
         store: store.path().into(),
         roots,
         remote: remote_status(&store, &state),
+        gaps: findings.gaps,
+        watcher: findings.is_watcher_running,
+        notes: findings.notes,
         alarms: alarms(&state, &pending.entries, ledger.now()),
         pending: pending.entries,
         warnings,
@@ -119,10 +130,11 @@ fn alarms(state: &State, pending: &[Entry], now: Timestamp) -> Vec<MassDeletion>
 }
 
 async fn drift(this: Skledger, name: String) -> Result<DriftReport> {
-    let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+    let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
     let mut then = Snapshot::load(&ledger, &name).await?.roots;
     let mut now = ledger.current_roots().await?;
-    for root in roots::add_missing_roots_as_empty(&mut then, &mut now) {
+    let is_imported = SnapshotInfo::of(&ledger.state().await?, &name)?.seq.is_none();
+    for root in make_comparable(&this, &store, &mut then, &mut now, is_imported) {
         this.note(format!(
             "only one side has the root {root}, which no restore changes; take a new snapshot if that is meant"
         ));

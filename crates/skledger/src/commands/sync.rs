@@ -1,10 +1,10 @@
 //! `sync` and `fleet`.
 
 use ledger_fs::Store;
-use ledger_objstore::{HostReport, Synced};
+use ledger_objstore::{Bucket, HostReport, Synced};
 use serde::Serialize;
 
-use crate::bucket::{mirror_of, save_sync_state, sync_state};
+use crate::bucket::{mirror_of, note_outcome_of_sync, save_sync_state, sync_state};
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -49,9 +49,15 @@ impl Skledger {
         self.run("fleet", fleet).await
     }
 
-    /// Syncs, and goes on under a new host id if a clone of this machine has taken ours.
     pub(crate) async fn sync_store(&self, store: &mut Store) -> Result<Synced> {
         let bucket = self.bucket(store)?;
+        let outcome = self.sync_under_a_free_id(store, bucket).await;
+        note_outcome_of_sync(store, outcome.as_ref().err());
+        outcome
+    }
+
+    /// Syncs, and goes on under a new host id if a clone of this machine has taken ours.
+    async fn sync_under_a_free_id(&self, store: &mut Store, bucket: Bucket) -> Result<Synced> {
         let _lock = store.lock("sync")?;
         let ledger = self.ledger(store, Offloaded::Ignore)?;
         let mut state = sync_state(store);

@@ -72,7 +72,7 @@ impl Skledger {
         .await
     }
 
-    /// The level of one skill or draft, or of every skill that agents can load.
+    /// The level of one skill or draft, or of every skill in the roots that a person has asked for.
     pub async fn verify_trust(&self, skill: Option<&str>) -> Result<TrustReport> {
         let skill = skill.map(String::from);
         self.run("verify_trust", |this| async move {
@@ -80,7 +80,18 @@ impl Skledger {
             let trust = Trust::load(&ledger).await?;
             let skills = match skill {
                 Some(name) => vec![trust.find(&name)?.clone()],
-                None => trust.all().iter().filter(|standing| standing.place == Place::Live).cloned().collect(),
+                None => {
+                    let live = trust.all().iter().filter(|standing| standing.place == Place::Live).cloned();
+                    let (left_out, skills): (Vec<_>, _) =
+                        live.partition(|standing| ledger.work_tree().rules(&standing.root).is_unadopted);
+                    if !left_out.is_empty() {
+                        this.note(format!(
+                            "left out {} in roots that were found by themselves; `skledger root add NAME` adopts one",
+                            count(left_out.len(), "skill")
+                        ));
+                    }
+                    skills
+                }
             };
             let mut report = TrustReport { skills, failure: None };
             let unapproved = report.unapproved().count();

@@ -113,7 +113,7 @@ impl Ledger {
         }
     }
 
-    /// The deletions that bring back `path` of `root`, which is a file or a folder, newest first.
+    /// The deletions that bring back `path` of `root`, which is a file or a folder.
     pub(super) async fn deletions_at(
         &self,
         scanned: &mut ScannedRoots<'_>,
@@ -129,7 +129,6 @@ impl Ledger {
             }
         }
         if !whole.is_empty() {
-            whole.sort_by_key(|deletion| std::cmp::Reverse(deletion.seq));
             return Ok(whole);
         }
 

@@ -11,7 +11,7 @@ pub(super) enum Goal {
     Session(String),
     Batch(String),
     DeletedSkill(String),
-    DeletedPath(Place),
+    DeletedPaths(Vec<Place>),
     LatestDeletions,
     Rewind(Rewind),
     Amend(Box<Amendment>),
@@ -68,9 +68,10 @@ impl Undo {
         Self::new(Goal::DeletedSkill(name.into()))
     }
 
-    /// The deletion of this file, or of what lay in this folder, so that its last version comes back.
-    pub fn deleted_path(root: &str, path: &RelPath) -> Self {
-        Self::new(Goal::DeletedPath(Place::new(root, path)))
+    /// The deletions of these files, or of what lay in these folders, so that their last versions come back.
+    /// Each is given with its root.
+    pub fn deleted_paths(paths: Vec<(String, RelPath)>) -> Self {
+        Self::new(Goal::DeletedPaths(paths.into_iter().map(|(root, path)| Place { root, path }).collect()))
     }
 
     /// The latest unbroken run of batches that only delete.

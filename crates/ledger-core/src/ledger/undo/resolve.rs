@@ -24,8 +24,12 @@ impl Ledger {
                 let deletions = self.deletions_named(scanned, name).await?;
                 self.restore_request(scanned, deletions, undo, IfCannotReturn::Conflict).await?
             }
-            Goal::DeletedPath(Place { root, path }) => {
-                let deletions = self.deletions_at(scanned, root, path).await?;
+            Goal::DeletedPaths(places) => {
+                let mut deletions = Vec::new();
+                for Place { root, path } in places {
+                    deletions.extend(self.deletions_at(scanned, root, path).await?);
+                }
+                deletions.sort_by_key(|deletion| std::cmp::Reverse(deletion.seq));
                 self.restore_request(scanned, deletions, undo, IfCannotReturn::Conflict).await?
             }
             Goal::LatestDeletions => self.latest_deletions_request(scanned, undo).await?,

@@ -1,8 +1,10 @@
 //! `watch`: when to record, and on whose account.
 
 mod background_sync;
+pub(crate) mod service;
 mod signals;
 mod unit;
+mod watches;
 
 use std::path::Path;
 use std::pin::pin;
@@ -10,19 +12,25 @@ use std::time::{Duration, Instant};
 
 use background_sync::BackgroundSync;
 use futures::future::{Either, select};
-use ledger_agents::CallTracker;
+use ledger_agents::{CallTracker, Discovery};
+use ledger_core::backend::Guard;
 use ledger_core::{Entry, Error as CoreError, Ledger, Origin, Record};
 use ledger_fs::Store;
 use serde::Serialize;
 use signals::Signals;
+use watches::Places;
 
 use crate::bucket::has_remote;
+use crate::coverage::keep_up::track_link_targets;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::warnings::RECORDING_IS_OFF;
 use crate::who::Who;
 use crate::wording::count;
+
+/// A watcher holds the store's lock of this name, so that `status` can tell that it runs.
+pub(crate) const WATCHER_LOCK: &str = "watcher";
 
 /// An updater may remove a folder and put it back, so a deletion has to last this long to count.
 const DELETION_PATIENCE: Duration = Duration::from_secs(2);
@@ -90,9 +98,7 @@ impl Skledger {
 
     /// A unit that runs `program`, the `skledger` command, as the watcher of this store.
     pub fn watch_unit(&self, program: &Path) -> Result<WatchUnit> {
-        let (program, store) = self.program_and_store(program)?;
-        let words = [&*program, "watch", "--store", &store];
-        Ok(WatchUnit { unit: if cfg!(target_os = "macos") { unit::launchd(&words) } else { unit::systemd(&words) } })
+        Ok(WatchUnit { unit: self.unit_text(None, program)? })
     }
 }
 
@@ -105,7 +111,10 @@ async fn watch(
     let origin = this.origin_of_scan(&request.who)?;
     let (store, _) = this.open_ledger(Offloaded::Ignore).await?;
     let sync = BackgroundSync::start(&this)?;
-    let mut watcher = Watcher { skledger: this, store, signals, origin, waiting_for_call_since: None };
+    let skledger = this.telling_of_each_skipped_path_once();
+    let mut watcher = Watcher { skledger, store, signals, origin, waiting_for_call_since: None, presence: None };
+    watcher.show_presence();
+    watcher.signals.set_places(Places::of(&watcher.store, &Discovery::default()));
     watcher.signals.set_watches(&watcher.store, &watcher.skledger);
     watcher.skledger.note(format!("watching {}", count(watcher.store.config().roots().len(), "root")));
     let mut recorded = 0;
@@ -136,9 +145,19 @@ struct Watcher {
     origin: Origin,
     /// Since when changes have been left to the hook of an open tool call.
     waiting_for_call_since: Option<Instant>,
+    /// `None` while another watcher holds the lock.
+    presence: Option<Guard>,
 }
 
 impl Watcher {
+    fn show_presence(&mut self) {
+        /// Long enough for a `status` that is just looking at the lock.
+        const PATIENCE: Duration = Duration::from_millis(50);
+        if self.presence.is_none() {
+            self.presence = self.store.clone().with_lock_timeout(PATIENCE).lock(WATCHER_LOCK).ok();
+        }
+    }
+
     fn wait_for_next_scan(&mut self, request: &WatchRequest) {
         let is_waiting_for_call = self.waiting_for_call_since.is_some();
         let longest = if is_waiting_for_call { CALL_POLL } else { request.interval.max(request.debounce) };
@@ -152,7 +171,14 @@ impl Watcher {
 
     /// Records what has changed, unless that is better left to a hook.
     async fn record_or_defer(&mut self) -> Result<Vec<Entry>> {
-        self.read_config_again()?;
+        self.store = self.skledger.store()?;
+        self.show_presence();
+        let (discovery, first_records) = self.skledger.keep_up(&mut self.store).await.unwrap_or_else(|error| {
+            self.skledger.warn(format!("new folders could not be tracked: {error}"));
+            Default::default()
+        });
+        self.signals.set_places(Places::of(&self.store, &discovery));
+        self.signals.set_watches(&self.store, &self.skledger);
         let ledger = self.skledger.ledger(&self.store, Offloaded::Ignore)?;
         let waiting_since = self.waiting_for_call_since.take();
         if has_only_removals_pending(&ledger).await? {
@@ -167,7 +193,7 @@ impl Watcher {
             if !ledger.status().await?.entries.is_empty() {
                 self.waiting_for_call_since = Some(waiting_since.unwrap_or_else(Instant::now));
             }
-            return Ok(Vec::new());
+            return Ok(first_records.entries);
         };
         let recorded = match ledger.record(&Record::new(origin)).await {
             Err(CoreError::Disabled) => return Err(Error::new(ErrorKind::Disabled, RECORDING_IS_OFF)),
@@ -176,17 +202,14 @@ impl Watcher {
         for failure in self.skledger.scan_failures(recorded.failures) {
             self.skledger.warn(failure.to_string());
         }
-        Ok(recorded.entries)
-    }
-
-    fn read_config_again(&mut self) -> Result<()> {
-        let store = self.skledger.store()?;
-        if store.config().roots() != self.store.config().roots() {
-            self.signals.drop_watches();
-        }
-        self.store = store;
-        self.signals.set_watches(&self.store, &self.skledger);
-        Ok(())
+        // Saving a new root wakes the watcher, which then watches that root too.
+        let make_ledger = |store: &Store| self.skledger.ledger(store, Offloaded::Ignore);
+        let of_link_targets =
+            track_link_targets(&mut self.store, &ledger, &make_ledger).await.unwrap_or_else(|error| {
+                self.skledger.warn(format!("new folders could not be tracked: {error}"));
+                Default::default()
+            });
+        Ok([first_records.entries, recorded.entries, of_link_targets.entries].concat())
     }
 }
 

@@ -1,18 +1,22 @@
 //! Waits until something may have changed in a root. What changed is for a scan to say.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use ledger_fs::Store;
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+use notify::{EventKindMask, RecommendedWatcher, Watcher as _};
 
+use super::watches::{Meaning, Places, Watches};
 use crate::handle::Skledger;
 use crate::wording::shown_path;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Signal {
     Changed,
+    /// A folder in a root may need watches.
+    NewFolder(PathBuf),
     /// A root or the config was replaced, or events were lost, so the watches cannot be trusted.
     WatchesAreStale,
     Stop,
@@ -32,7 +36,9 @@ impl Drop for StopOnDrop {
 pub(super) struct Signals {
     sender: Sender<Signal>,
     receiver: Receiver<Signal>,
-    watches: Option<RecommendedWatcher>,
+    places: Arc<Places>,
+    watches: Option<Watches>,
+    new_folders: BTreeSet<PathBuf>,
     is_stopped: bool,
 }
 
@@ -40,52 +46,56 @@ impl Signals {
     pub(super) fn new() -> (Self, StopOnDrop) {
         let (sender, receiver) = mpsc::channel();
         let stop = StopOnDrop(sender.clone());
-        (Self { sender, receiver, watches: None, is_stopped: false }, stop)
+        (
+            Self {
+                sender,
+                receiver,
+                places: Arc::default(),
+                watches: None,
+                new_folders: BTreeSet::new(),
+                is_stopped: false,
+            },
+            stop,
+        )
     }
 
     pub(super) fn is_stopped(&self) -> bool {
         self.is_stopped
     }
 
-    /// Sets the watches if they are not set. Scan afterwards, or a change in between is missed.
-    pub(super) fn set_watches(&mut self, store: &Store, skledger: &Skledger) {
-        if self.watches.is_some() {
-            return;
+    /// Says what matters from now on. The watches are set anew if that has changed.
+    pub(super) fn set_places(&mut self, places: Places) {
+        if *self.places != places {
+            self.places = Arc::new(places);
+            self.drop_watches();
         }
-        let warn = |place: &str, cause: notify::Error| {
-            skledger.warn(format!("cannot watch {place}: {cause}; the periodic scan still covers it"));
-        };
-        let roots: Vec<PathBuf> = store.config().roots().iter().map(|root| root.path.clone()).collect();
-        let mut watches = match self.start_listening(roots.clone(), store.config_file()) {
-            Ok(watches) => watches,
-            Err(cause) => return warn("any root", cause),
-        };
-        let mut watch = |folder: &Path, mode: RecursiveMode| {
-            if let Err(cause) = watches.watch(folder, mode) {
-                warn(&shown_path(folder), cause);
-            }
-        };
-        // The folder above sees a root go and come back. It is watched first, so that no return is missed.
-        for root in &roots {
-            if let Some(above) = root.ancestors().skip(1).find(|folder| folder.is_dir()) {
-                watch(above, RecursiveMode::NonRecursive);
-            }
-        }
-        watch(store.path(), RecursiveMode::NonRecursive);
-        for root in roots.iter().filter(|root| root.is_dir() && !root.is_symlink()) {
-            watch(root, RecursiveMode::Recursive);
-        }
-        self.watches = Some(watches);
     }
 
-    fn start_listening(&self, roots: Vec<PathBuf>, config_file: PathBuf) -> notify::Result<RecommendedWatcher> {
+    /// Sets the watches that are not set. Scan afterwards, or a change in between is missed.
+    pub(super) fn set_watches(&mut self, store: &Store, skledger: &Skledger) {
+        let warn = |place: &str, cause: &notify::Error| {
+            skledger.warn(format!("cannot watch {place}: {cause}; the periodic scan still covers it"));
+        };
+        let new_folders = std::mem::take(&mut self.new_folders);
+        match &mut self.watches {
+            Some(watches) => new_folders.iter().for_each(|folder| watches.add_folder(folder, &self.places, store)),
+            None => match self.start_listening() {
+                Ok(watcher) => self.watches = Some(Watches::set(watcher, &self.places, store)),
+                Err(cause) => warn("any root", &cause),
+            },
+        }
+        if let Some((folder, cause)) = self.watches.as_mut().and_then(|watches| watches.failure.take()) {
+            warn(&shown_path(&folder), &cause);
+        }
+    }
+
+    fn start_listening(&self) -> notify::Result<RecommendedWatcher> {
         let sender = self.sender.clone();
+        let places = self.places.clone();
         let on_event = move |event: notify::Result<notify::Event>| {
-            let signal = match event {
-                Ok(event) if !event.need_rescan() => signal_for(&event.paths, &roots, &config_file),
-                _ => Some(Signal::WatchesAreStale),
-            };
-            if let Some(signal) = signal {
+            // An error is about one folder, which would fail again if the watches were set anew.
+            let Ok(event) = event else { return };
+            for signal in signals_for(event, &places) {
                 let _ = sender.send(signal);
             }
         };
@@ -100,11 +110,17 @@ impl Signals {
 
     /// Whether anything happened within `longest`.
     pub(super) fn wait(&mut self, longest: Duration) -> bool {
-        match self.receiver.recv_timeout(longest) {
-            Ok(Signal::Stop) => self.is_stopped = true,
-            Ok(Signal::WatchesAreStale) => self.drop_watches(),
-            Ok(Signal::Changed) => {}
-            Err(_) => return false,
+        let Ok(first) = self.receiver.recv_timeout(longest) else { return false };
+        // Taking all that has piled up sets the watches anew once, however many events ask for it.
+        for signal in [first].into_iter().chain(Vec::from_iter(self.receiver.try_iter())) {
+            match signal {
+                Signal::Stop => self.is_stopped = true,
+                Signal::WatchesAreStale => self.drop_watches(),
+                Signal::NewFolder(folder) => {
+                    self.new_folders.insert(folder);
+                }
+                Signal::Changed => {}
+            }
         }
         true
     }
@@ -122,14 +138,18 @@ impl Signals {
     }
 }
 
-fn signal_for(paths: &[PathBuf], roots: &[PathBuf], config_file: &Path) -> Option<Signal> {
-    let is_root_or_above = |path: &PathBuf| roots.iter().any(|root| root.starts_with(path));
-    let is_in_a_root = |path: &PathBuf| roots.iter().any(|root| path.starts_with(root));
-    if paths.iter().any(|path| path == config_file || is_root_or_above(path)) {
-        Some(Signal::WatchesAreStale)
-    } else if paths.iter().any(is_in_a_root) {
-        Some(Signal::Changed)
-    } else {
-        None
+fn signals_for(event: notify::Event, places: &Places) -> Vec<Signal> {
+    if event.need_rescan() {
+        return vec![Signal::WatchesAreStale];
     }
+    let mut signals = Vec::new();
+    for path in event.paths {
+        match places.meaning_of(&path) {
+            Some(Meaning::Upheaval) => signals.push(Signal::WatchesAreStale),
+            Some(Meaning::Change) if path.is_dir() => signals.push(Signal::NewFolder(path)),
+            Some(Meaning::Change) => signals.push(Signal::Changed),
+            None => {}
+        }
+    }
+    signals
 }

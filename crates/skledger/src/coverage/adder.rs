@@ -1,0 +1,119 @@
+//! Adds roots that a person has asked for, by name or by `init` or `doctor --fix`.
+
+use std::collections::BTreeMap;
+
+use ledger_core::{Entry, Error as CoreError, Origin, Recorded};
+use ledger_fs::{Root, Store};
+
+use super::candidates::{Candidate, Consent};
+use super::keep_up::{record_roots, save_what_has_changed};
+use super::links::untracked_targets;
+use crate::error::Result;
+use crate::handle::Skledger;
+use crate::open::Offloaded;
+use crate::wording::shown_path;
+
+pub(crate) struct RootAdder<'a> {
+    pub(crate) skledger: &'a Skledger,
+    pub(crate) store: Store,
+    /// Whose each found root is, by its name.
+    pub(crate) owners: BTreeMap<String, String>,
+}
+
+impl<'a> RootAdder<'a> {
+    pub(crate) fn new(skledger: &'a Skledger, store: Store) -> Self {
+        Self { skledger, store, owners: BTreeMap::new() }
+    }
+
+    pub(crate) fn save_what_has_changed(&mut self) -> Result<()> {
+        save_what_has_changed(&mut self.store)
+    }
+
+    /// Adds or adopts all of `roots`, or none, as long as `check` accepts each. Returns them as they are tracked, and
+    /// what was recorded of those that were tracked before on other terms.
+    pub(crate) async fn add_for_a_person(
+        &mut self,
+        roots: &[Root],
+        origin: &Origin,
+        check: impl Fn(&Root) -> ledger_core::Result<()>,
+    ) -> Result<(Vec<Root>, Recorded)> {
+        let before = self.store.config().roots().to_vec();
+        let mut to_adopt = Vec::new();
+        for root in roots {
+            if let Some(tracked) = self.store.config().root_that_stands_for(root)
+                && (tracked.terms.is_unadopted || (root.terms.may_upload && !tracked.terms.may_upload))
+            {
+                to_adopt.push(tracked.name.clone());
+            }
+        }
+        // What has changed in them until now is not this person's work.
+        let mut entries = self.record(&to_adopt, &Origin::default()).await?.entries;
+        let added = self.store.edit(|config| {
+            let added = roots.iter().map(|root| config.add(root.clone())).collect::<Result<Vec<_>, _>>()?;
+            added.iter().try_for_each(&check)?;
+            Ok(added)
+        })?;
+        self.tell_of_roots_that_gave_way(&before);
+        let mut recorded = self.record(&to_adopt, origin).await?;
+        entries.append(&mut recorded.entries);
+        recorded.entries = entries;
+        Ok((added, recorded))
+    }
+
+    async fn record(&self, roots: &[String], origin: &Origin) -> Result<Recorded> {
+        if roots.is_empty() {
+            return Ok(Recorded::default());
+        }
+        record_roots(&self.skledger.ledger(&self.store, Offloaded::Ignore)?, roots, origin).await
+    }
+
+    pub(crate) fn tell_of_roots_that_gave_way(&self, before: &[Root]) {
+        for old in before.iter().filter(|old| self.store.config().roots().iter().all(|root| root.name != old.name)) {
+            let path = shown_path(&old.subject());
+            self.skledger.note(format!("{path} is part of that root now; its history so far stays under {}", old.name));
+        }
+    }
+
+    /// Tracks what linked skills lead to, and then what is linked from there. Returns the new entries.
+    pub(crate) async fn add_targets_of_links(&mut self, origin: &Origin) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        loop {
+            let state = self.skledger.recorded_state(&self.store).await?;
+            let config = self.store.config();
+            let mut candidates =
+                untracked_targets(config, config.roots().iter().map(|root| (root, state.tree(&root.name))));
+            candidates.retain(|candidate| candidate.consent != Consent::ByName);
+            let roots_before = config.roots().to_vec();
+            self.add_candidates(&candidates).await?;
+            if self.store.config().roots() == roots_before {
+                return Ok(entries);
+            }
+            entries.extend(self.skledger.record_new_roots(&self.store, origin).await?.entries);
+        }
+    }
+
+    /// A candidate that cannot be a root is passed over with a warning.
+    pub(crate) async fn add_candidates(&mut self, candidates: &[Candidate]) -> Result<()> {
+        let may_be_a_lost_root = |candidate: &&Candidate| !candidate.root.terms.is_local();
+        let folders: Vec<_> =
+            candidates.iter().filter(may_be_a_lost_root).map(|candidate| candidate.reached_by.clone()).collect();
+        let doubtful = self.skledger.reattach(&mut self.store, &folders).await?;
+        for candidate in candidates {
+            if let Some(doubt) = doubtful.iter().find(|doubt| doubt.path == candidate.reached_by) {
+                let error = doubt.error();
+                self.skledger.warn(format!("not tracked: {error}; {}", error.hint().unwrap_or_default()));
+                continue;
+            }
+            match self.store.edit(|config| config.add(candidate.root.clone())) {
+                Ok(root) => {
+                    self.owners.entry(root.name).or_insert(candidate.owner.clone());
+                }
+                Err(CoreError::Invalid(why)) => {
+                    self.skledger.warn(format!("not tracking {}: {why}", shown_path(&candidate.root.subject())));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+}

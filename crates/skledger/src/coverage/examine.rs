@@ -1,0 +1,335 @@
+//! Looks for everything that leaves a skill unprotected. It changes nothing.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use ledger_agents::{Agent, Depth, Discovery, OpenCalls, Project, Search};
+use ledger_core::{Recorded, State, Tree};
+use ledger_fs::sys::path_in;
+use ledger_fs::{Root, Store};
+
+use super::candidates::{Candidate, Consent, untracked};
+use super::gap::{Gap, GapCode};
+use super::hook_health::HookHealth;
+use super::links::untracked_targets;
+use crate::bucket::sync_failures;
+use crate::commands::WATCHER_LOCK;
+use crate::error::Result;
+use crate::handle::Skledger;
+use crate::shell::{folder_word, shell_word};
+use crate::warnings::RECORDING_IS_OFF;
+use crate::wording::{count, shown_path};
+
+/// What `doctor --fix` can do about a gap.
+#[derive(Clone, Debug)]
+pub(crate) enum Mend {
+    Track(Box<Candidate>),
+    /// Point the root at where this path leads now.
+    MoveRoot(String, PathBuf),
+    /// The root's link leads to another root now, which is all there is to know.
+    ForgetLink(String),
+    InstallHook(Agent, PathBuf),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    pub(crate) gaps: Vec<Gap>,
+    pub(crate) mends: Vec<Mend>,
+    /// What is no gap, and yet worth knowing or turning on.
+    pub(crate) notes: Vec<String>,
+    pub(crate) is_watcher_running: bool,
+    /// Whether a working hook runs another copy of the program, which may be an older release.
+    pub(crate) has_hook_of_another_program: bool,
+}
+
+struct Examiner<'a> {
+    skledger: &'a Skledger,
+    store: &'a Store,
+    project: Option<Project>,
+    found: Findings,
+}
+
+impl Skledger {
+    /// `pending` is what a scan of the roots has just found. `depth` is how far the current project is searched.
+    pub(crate) fn examine(&self, store: &Store, state: &State, pending: &Recorded, depth: Depth) -> Result<Findings> {
+        let mut examiner =
+            Examiner { skledger: self, store, project: self.current_project(), found: Findings::default() };
+        examiner.found.is_watcher_running = store.is_locked(WATCHER_LOCK);
+        examiner.check_settings(state);
+        let discovery = examiner.discover(depth);
+        let bypassed = examiner.check_roots(&discovery, pending);
+        examiner.check_folders(&discovery, &bypassed);
+        examiner.check_links(state, pending);
+        examiner.check_agents(&OpenCalls::read(store.path(), self.clock()?.now()));
+        examiner.suggest();
+        Ok(examiner.found)
+    }
+}
+
+impl Examiner<'_> {
+    fn add(&mut self, code: GapCode, path: &Path, problem: String, fix: String) {
+        self.found.gaps.push(Gap { code, path: path.into(), problem, fix });
+    }
+
+    fn command(&self, arguments: &str) -> String {
+        self.skledger.command_prefix.command(arguments)
+    }
+
+    fn check_settings(&mut self, state: &State) {
+        let config_file = self.store.config_file();
+        if !self.store.config().is_on("enabled") {
+            self.add(
+                GapCode::RecordingOff,
+                &config_file,
+                RECORDING_IS_OFF.into(),
+                self.command("config set enabled true"),
+            );
+        }
+        for name in crate::lost_roots::of_the_user(self.store, state) {
+            let problem = format!("the root {name} has history, and the config does not say where its folder is");
+            self.add(GapCode::RootLost, &config_file, problem, self.command(&format!("root add DIR --name {name}")));
+        }
+        if let Some(failures) = sync_failures(self.store).filter(|failures| failures.count > 1) {
+            let problem = format!(
+                "the last {} syncs failed, so newer history is only on this machine: {}",
+                failures.count, failures.why
+            );
+            self.add(
+                GapCode::SyncFailing,
+                self.store.path(),
+                problem,
+                format!("mend that, then: {}", self.command("sync")),
+            );
+        }
+    }
+
+    /// The user's folders, the current project's, and the nearest ones of each project that is known.
+    fn discover(&self, depth: Depth) -> Discovery {
+        let config = self.store.config();
+        let machine = self.skledger.real_machine();
+        let mut search = Search::new(&machine).with_instructions(config.is_on("instructions"));
+        search.add_users_folders();
+        if let Some(project) = &self.project {
+            search.add_project(project, depth);
+        }
+        let of_roots = config.roots().iter().filter_map(|root| root.terms.project.as_ref());
+        for place in of_roots.chain(config.passed_over()).collect::<BTreeSet<_>>() {
+            if let Some(project) = Project::around(place, &machine) {
+                search.add_project(&project, Depth::Upwards);
+            }
+        }
+        search.finish()
+    }
+
+    /// Returns the paths that lead past their roots.
+    fn check_roots(&mut self, discovery: &Discovery, pending: &Recorded) -> Vec<PathBuf> {
+        let mut bypassed = Vec::new();
+        for root in self.store.config().roots() {
+            if let Some(link) = link_past(root, discovery) {
+                self.add_bypassed(root, &link);
+                bypassed.push(link);
+            } else if let Some((_, cause)) = pending.failures.iter().find(|(name, _)| *name == root.name) {
+                let fix = format!("mend that, or: {}", self.command(&format!("root remove {}", root.name)));
+                self.add(
+                    GapCode::RootUnreadable,
+                    &root.path,
+                    format!("the root {} cannot be read: {cause}", root.name),
+                    fix,
+                );
+            }
+            for (_, skipped) in pending.skipped.iter().filter(|(name, _)| *name == root.name) {
+                let fix = "mend that, or leave it out on purpose with the setting `ignore`".into();
+                let problem = format!("not recorded: {}:{skipped}", root.name);
+                self.add(GapCode::SkippedFile, &path_in(&root.path, &skipped.path), problem, fix);
+            }
+        }
+        bypassed
+    }
+
+    fn add_bypassed(&mut self, root: &Root, link: &Path) {
+        let name = &root.name;
+        let shown = shown_path(link);
+        let Ok(target) = link.canonicalize() else {
+            let problem = format!("{shown} led to the root {name} and is gone, so agents no longer load from that");
+            let relink = format!("ln -sfn {} {}", shell_word(root.subject()), shell_word(link));
+            let fix = if link == root.path { format!("make {shown} lead somewhere again") } else { relink };
+            return self.add(GapCode::RootBypassed, link, problem, fix);
+        };
+        let problem = format!("{shown} now leads to {}, and not to the root {name}", shown_path(&target));
+        let holder = self.store.config().find_place(&target).map(|(holder, _)| holder);
+        if holder.is_some_and(|holder| !holder.terms.is_unadopted) && link != root.path {
+            self.add(GapCode::RootBypassed, link, problem, self.command("doctor --fix"));
+            self.found.mends.push(Mend::ForgetLink(name.clone()));
+        } else if holder.is_some_and(|holder| !holder.terms.is_unadopted) {
+            self.add(GapCode::RootBypassed, link, problem, self.command(&format!("root remove {name}")));
+        } else {
+            self.add(
+                GapCode::RootBypassed,
+                link,
+                problem,
+                self.command(&format!("root move {name} {}", folder_word(link))),
+            );
+            self.found.mends.push(Mend::MoveRoot(name.clone(), link.into()));
+        }
+    }
+
+    fn check_folders(&mut self, discovery: &Discovery, bypassed: &[PathBuf]) {
+        for (path, problem) in &discovery.problems {
+            let fix = format!("mend that, or name each folder: {}", self.command("root add DIR"));
+            self.add(GapCode::NotSearched, path, problem.clone(), fix);
+        }
+        for candidate in untracked(self.store.config(), &discovery.folders) {
+            if bypassed.contains(&candidate.reached_by) {
+                continue;
+            }
+            // Neither a folder nor files that are yet to be made hold anything to lose.
+            if candidate.root.tops().iter().any(|top| top.symlink_metadata().is_ok()) {
+                let what = if candidate.root.terms.is_partial() { "the instruction files in " } else { "" };
+                let mut problem =
+                    format!("not tracked: {what}{} ({})", shown_path(&candidate.reached_by), candidate.owner);
+                if candidate.consent == Consent::ByName {
+                    problem += &format!(", which is a link to {}", shown_path(&candidate.root.path));
+                }
+                self.add(GapCode::UntrackedFolder, &candidate.reached_by, problem, self.how_to_track(&candidate));
+            }
+            self.offer_to_track(candidate);
+        }
+    }
+
+    fn check_links(&mut self, state: &State, pending: &Recorded) {
+        let config = self.store.config();
+        let mut links = Vec::new();
+        for root in config.roots() {
+            let mut own: Tree = state.tree(&root.name).iter().filter(|(_, node)| node.is_link()).collect();
+            let new_items =
+                pending.entries.iter().filter(|entry| entry.root == root.name).flat_map(|entry| &entry.after);
+            for (path, node) in new_items.filter_map(|item| item.checked().ok()).filter(|(_, node)| node.is_link()) {
+                own.set(&path, Some(node.clone()));
+            }
+            links.push((root, own));
+        }
+        for candidate in untracked_targets(config, links.iter().map(|(root, links)| (*root, links))) {
+            let target = candidate.root.subject();
+            let problem = format!("not tracked: {} ({})", shown_path(&target), candidate.owner);
+            self.add(GapCode::UntrackedLink, &target, problem, self.how_to_track(&candidate));
+            self.offer_to_track(candidate);
+        }
+    }
+
+    fn how_to_track(&self, candidate: &Candidate) -> String {
+        let root = &candidate.root;
+        if let Some(why) = self.obstacle_to(candidate) {
+            return format!("it cannot be a root: {why}");
+        }
+        if root.terms.only.len() > 1 {
+            return self.command("doctor --fix");
+        }
+        // A root that is named by its link can be told to have been bypassed, or to have moved on in a package store.
+        let path = if root.terms.via.is_some() { candidate.reached_by.clone() } else { root.subject() };
+        self.command(&format!("root add {}", folder_word(&path)))
+    }
+
+    fn obstacle_to(&self, candidate: &Candidate) -> Option<ledger_core::Error> {
+        let mut root = candidate.root.clone();
+        root.name = "this one".into();
+        root.terms.is_unadopted = false;
+        self.store.config().clone().track(root).err()
+    }
+
+    /// A project may be somebody else's, so its folders are tracked without being adopted.
+    fn offer_to_track(&mut self, candidate: Candidate) {
+        if candidate.consent != Consent::ByName && self.obstacle_to(&candidate).is_none() {
+            let is_of_a_project = candidate.root.terms.project.is_some();
+            self.found.mends.push(Mend::Track(Box::new(if is_of_a_project {
+                candidate.unadopted()
+            } else {
+                candidate
+            })));
+        }
+    }
+
+    fn check_agents(&mut self, calls: &OpenCalls) {
+        let Self { skledger, store, .. } = *self;
+        let mut without_hooks = Vec::new();
+        for agent in Agent::all().filter(|agent| agent.is_present(&skledger.machine)) {
+            // The command cannot open a store on a program's own backends, so no hook could record into it.
+            if !agent.takes_hooks() || !skledger.storage().is_ok_and(|storage| storage.is_on_disk()) {
+                without_hooks.push(agent);
+                continue;
+            }
+            self.found.gaps.extend(skledger.hooks_off_gap(agent, self.project.as_ref()));
+            for file in agent.settings_files(&skledger.machine) {
+                let health = skledger.hook_health(agent, &file, Some(store));
+                self.found.gaps.extend(skledger.hook_gap(agent, &file, &health));
+                self.take_in_health(agent, file, health, calls);
+            }
+        }
+        if self.found.is_watcher_running {
+            return;
+        }
+        for agent in without_hooks {
+            let problem = format!(
+                "{} takes no hook and the watcher does not run, so its changes wait for the next record",
+                agent.title()
+            );
+            let fix = format!("{}, or keep this running: {}", self.command("doctor --fix"), self.command("watch"));
+            self.add(GapCode::NoWatcher, &agent.home(&skledger.machine).unwrap_or_default(), problem, fix);
+        }
+    }
+
+    fn take_in_health(&mut self, agent: Agent, file: PathBuf, health: HookHealth, calls: &OpenCalls) {
+        match health {
+            HookHealth::Works(program) => {
+                let is_another = program.is_some_and(|program| self.skledger.is_another_program(&program));
+                self.found.has_hook_of_another_program |= is_another;
+                if let (Some(step), None) = (agent.approval_step(), calls.last_fired(agent.name())) {
+                    self.found.notes.push(format!("The hook of {} has never fired. {step}", agent.title()));
+                    self.found.notes.dedup();
+                }
+            }
+            // A line that works for another store is changed only by a person who names its agent.
+            HookHealth::Unreadable(_) | HookHealth::OtherStore(_) => {}
+            _ => self.found.mends.push(Mend::InstallHook(agent, file)),
+        }
+    }
+
+    fn suggest(&mut self) {
+        let config = self.store.config();
+        let has_agents = Agent::all().any(|agent| agent.is_present(&self.skledger.machine));
+        if has_agents && !config.is_on("auto_track") {
+            let command = self.command("config set auto_track true");
+            self.found.notes.push(format!(
+                "New agents, projects, plugins and links are not tracked by themselves. To turn that on: {command}"
+            ));
+        }
+        let unadopted = config.roots().iter().filter(|root| root.terms.is_unadopted).count();
+        if unadopted > 0 {
+            self.found.notes.push(format!(
+                "Found by itself, and so neither uploaded nor approved: {}. To adopt one: {}",
+                count(unadopted, "root"),
+                self.command("root add NAME")
+            ));
+        }
+    }
+}
+
+/// The path by which agents reached `root`, if that no longer leads to it.
+fn link_past(root: &Root, discovery: &Discovery) -> Option<PathBuf> {
+    // These are meant to move, or to be left behind.
+    if root.terms.project.is_some() || root.terms.is_plugin || root.terms.is_awaited || root.is_read_only() {
+        return None;
+    }
+    if root.path.is_symlink() {
+        return Some(root.path.clone());
+    }
+    // The first format keeps only the folder of a root's link.
+    let of_an_agent = || Some(root.folder_of_link()?.join("skills")).filter(|link| discovery.looked_at.contains(link));
+    let link = root.terms.via.clone().or_else(of_an_agent)?;
+    let leads_there = match (link.canonicalize(), root.subject().canonicalize()) {
+        (Ok(target), Ok(own)) => target == own,
+        // The root itself is gone, which is told in another way.
+        (Err(_), Err(_)) => true,
+        _ => false,
+    };
+    if leads_there { None } else { Some(link) }
+}

@@ -1,0 +1,98 @@
+//! Instruction files, and other single files.
+
+use super::*;
+use crate::world::snapshot;
+
+fn with_instructions() -> World {
+    let world = home_with(&[]);
+    world.add_skill(".claude/skills/mine");
+    world.write(".claude/CLAUDE.md", "Be brief.\n");
+    world.write(".claude/commands/ship.md", "Ship it.\n");
+    world.write(".claude/.credentials.json", "PRIVATE");
+    world.ok("init --instructions");
+    world
+}
+
+#[test]
+fn an_instruction_file_has_log_diff_undo_and_restore_by_its_path() {
+    let world = with_instructions();
+    world.ok("snapshot create start");
+    world.write(".claude/CLAUDE.md", "Be wordy.\n");
+    world.write(".claude/commands/ship.md", "Sink it.\n");
+    world.ok("status").prints("~/.claude/CLAUDE.md");
+    assert_eq!(column(&world.json("diff --path .claude/CLAUDE.md"), "path"), ["CLAUDE.md"]);
+    world.ok("record").prints("~/.claude/commands/ship.md");
+
+    let log = world.json("log --path .claude/CLAUDE.md");
+    assert_eq!(column(&log, "action"), ["edit", "baseline"]);
+    world.undo(log[0]["id"].as_str().unwrap());
+    assert_eq!(
+        [world.read(".claude/CLAUDE.md"), world.read(".claude/commands/ship.md")],
+        ["Be brief.\n", "Sink it.\n"]
+    );
+
+    world.remove(".claude/CLAUDE.md");
+    world.ok("restore --path .claude/CLAUDE.md -y");
+    world.ok("restore --path .claude/commands/ship.md --at start -y");
+    world.ok("status --against start --exit-code");
+    assert_eq!(column(&world.json("list"), "skill"), ["mine"]);
+    assert!(!world.blob("PRIVATE").exists());
+    world.assert_settled();
+}
+
+#[test]
+fn files_that_appear_later_are_tracked_for_the_user_and_in_projects() {
+    let world = with_instructions();
+    world.write("app/AGENTS.md", "Run the tests.\n");
+    world.write("app/README.md", "PRIVATE");
+    tool_call(&world, "app", "rm AGENTS.md; mkdir ~/.claude/rules; echo Obey. > ~/.claude/rules/new.md");
+    world.ok("undo --session s1 -y");
+    assert!(world.has("app/AGENTS.md") && !world.has(".claude/rules/new.md"));
+    assert!(!world.blob("PRIVATE").exists());
+}
+
+#[test]
+fn going_back_in_time_touches_nothing_beside_a_partial_roots_files() {
+    let world = with_instructions();
+    world.ok("snapshot create start");
+    world.write(".claude/history.jsonl", "later");
+    world.write(".claude/agents/new.md", "later");
+    world.ok("restore --all --at start -y --force");
+    assert!(world.has(".claude/history.jsonl") && world.has(".claude/skills/mine") && !world.has(".claude/agents"));
+}
+
+#[test]
+fn a_single_file_is_uploaded_only_if_the_user_says_so() {
+    let world = hooked_claude();
+    world.write(".bashrc", "PRIVATE");
+    world.ok("root add .bashrc").prints("stay on this machine");
+    world.ok(&format!("remote set file://{}/bucket", world.home.display()));
+    let name = ledger_core::Digest::of("PRIVATE").to_string();
+    let is_uploaded = || snapshot(&world.home.join("bucket")).keys().any(|path| path.ends_with(&name));
+    world.ok("sync");
+    world.ok("verify --remote");
+    assert!(world.blob("PRIVATE").exists() && !is_uploaded());
+
+    world.ok("root add .bashrc --upload");
+    world.ok("sync");
+    assert!(is_uploaded());
+}
+
+#[test]
+fn a_single_file_can_be_redacted_and_outlives_a_trim() {
+    let world = hooked_claude();
+    world.write("notes/todo.md", "LEAK");
+    world.ok("root add notes/todo.md");
+    world.write("notes/todo.md", "clean");
+    world.record();
+    world.feed("redact --containing - -y", "LEAK").exits(0);
+    assert!(!world.blob("LEAK").exists());
+
+    world.remove("notes/todo.md");
+    world.record();
+    world.wait("100h");
+    world.ok("config set keep 1h");
+    assert_ne!(world.json("gc -y")["dropped_entries"], 0);
+    world.ok("restore --path notes/todo.md -y");
+    assert_eq!(world.read("notes/todo.md"), "clean");
+}

@@ -1,0 +1,113 @@
+//! What the user's links lead to.
+
+use super::*;
+use crate::world::snapshot;
+
+#[test]
+fn an_edit_through_a_linked_manifest_is_seen_and_nothing_beside_it_is_read() {
+    let world = home_with(&[".claude/skills/x"]);
+    world.write("dotfiles/x.md", manifest("x"));
+    world.write("dotfiles/netrc", "PRIVATE");
+    world.link(".claude/skills/x/SKILL.md", "../../../dotfiles/x.md");
+    world.ok("init");
+    world.ok("trust verify");
+
+    world.write(".claude/skills/x/SKILL.md", "edited");
+    world.run("trust verify").exits(1).prints("has changed since it was approved");
+    let id = world.record();
+    assert_eq!(world.json("log --skill x")[0]["id"], id);
+    world.undo(&id);
+    assert_eq!(world.read("dotfiles/x.md"), manifest("x"));
+    world.ok("trust verify");
+
+    world.remove("dotfiles/x.md");
+    world.ok("restore x -y");
+    assert_eq!(world.read(".claude/skills/x/SKILL.md"), manifest("x"));
+    assert!(!world.blob("PRIVATE").exists());
+}
+
+#[test]
+fn a_link_to_a_skill_is_followed_by_itself_and_any_other_is_a_gap() {
+    let world = hooked_claude();
+    world.add_skill("dotfiles/x");
+    world.write("documents/tax.txt", "PRIVATE");
+    tool_call(&world, "", "ln -s ~/dotfiles/x .claude/skills/; ln -s ~/documents .claude/skills/mine/data");
+    assert_eq!(tracked(&world), [".claude/skills", "dotfiles/x"]);
+    world.run("doctor --fix -y").exits(1);
+    assert_eq!(gaps(&world), ["untracked_link documents"]);
+    assert!(!world.blob("PRIVATE").exists());
+
+    run_the_fix(&world);
+    assert_no_gaps(&world);
+}
+
+#[test]
+fn a_skills_link_that_is_repointed_is_an_edit_and_its_new_target_is_tracked() {
+    let world = hooked_claude();
+    world.add_skill("old/x");
+    world.add_skill("new/x");
+    tool_call(&world, "", "ln -s ~/old/x .claude/skills/");
+    tool_call(&world, "", "ln -sfn ~/new/x .claude/skills/x");
+    assert_eq!(column(&world.json("log --root claude --action edit"), "skill"), ["x"]);
+    assert_eq!(tracked(&world), [".claude/skills", "new/x", "old/x"]);
+}
+
+#[test]
+fn a_roots_link_that_is_replaced_repointed_or_removed_is_a_gap_that_its_fix_closes() {
+    let changes = [
+        "rm .claude/skills; cp -a dotfiles .claude/skills",
+        "cp -a dotfiles other; ln -sfn ~/other .claude/skills",
+        "rm .claude/skills",
+    ];
+    for change in changes {
+        let world = home_with(&[".claude"]);
+        world.add_skill("dotfiles/x");
+        world.link(".claude/skills", "../dotfiles");
+        world.ok("init");
+        world.ok("hook install -y");
+        world.shell(change).exits(0);
+        assert_eq!(gaps(&world), ["root_bypassed .claude/skills"], "{change}");
+        world.ok("record");
+        assert_eq!(gaps(&world), ["root_bypassed .claude/skills"], "{change}");
+
+        run_the_fix(&world);
+        assert_no_gaps(&world);
+        world.write(".claude/skills/x/references/a.md", "edited");
+        let entry = world.entry("record");
+        assert_eq!([&entry["root"], &entry["action"]], ["claude", "edit"], "{change}");
+    }
+}
+
+/// Builds a read-only generation with six skills, and points Claude's folder or each of its skills at that.
+fn switch_generation(world: &World, hash: &str, link: &str) {
+    for skill in ["a", "b", "c", "d", "e", "f"] {
+        world.write(&format!("nix/store/{hash}-skills/{skill}/SKILL.md"), manifest(skill) + hash);
+    }
+    world.shell(&format!("new=~/nix/store/{hash}-skills; chmod -R a-w $new; {link}")).exits(0);
+}
+
+#[test]
+fn a_package_store_is_never_written_to_and_its_old_generations_raise_no_alarm() {
+    for link in ["ln -sfn $new .claude/skills", "mkdir -p .claude/skills; ln -sfn $new/* .claude/skills/"] {
+        let world = home_with(&[".claude"]);
+        switch_generation(&world, "111", link);
+        world.ok("init");
+        world.ok("hook install -y");
+        let roots = column(&world.json("root list"), "name");
+
+        switch_generation(&world, "222", link);
+        world.shell("chmod -R u+w nix/store/111-skills; rm -r nix/store/111-skills").exits(0);
+        assert_eq!(world.ok("record").err, "", "{link}");
+        assert_eq!(world.json("list --deleted"), json!([]), "{link}");
+        assert_eq!(column(&world.json("root list"), "name"), roots);
+        world.ok("log --skill a -p").prints("+222");
+        assert_no_gaps(&world);
+
+        let before = snapshot(&world.home.join("nix"));
+        let edit = world.json("log --grep 222 --action edit")[0]["id"].take();
+        world.run("skill patch a --old 222 --new 333").exits(1).warns("read-only");
+        world.run(&format!("undo {} -y --force", edit.as_str().unwrap()));
+        assert_eq!(snapshot(&world.home.join("nix")), before, "{link}");
+        world.shell("chmod -R u+w nix").exits(0);
+    }
+}
