@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::decisions::is_pulled;
-use super::picture::{MANIFEST, Place, Skill, SkillId, manifest, occupant, support_file};
+use super::picture::{CLUTTER, MANIFEST, Place, Skill, SkillId, manifest, occupant, support_file};
 use super::run::{ROOTS, Run};
 
 /// Few enough that names are reused all the time.
@@ -78,6 +78,7 @@ fn move_to(run: &mut Run, id: SkillId, from: &Place, to: &Place) {
     record_unless_telling(run, to, Some(id));
     run.trace.push(format!("move {from:?} to {to:?}"));
     fs::create_dir_all(run.folder(to)).unwrap();
+    let _ = fs::remove_file(run.folder(to).join(CLUTTER));
     fs::rename(run.folder(from), run.folder(to)).unwrap();
 }
 
@@ -138,6 +139,18 @@ pub(super) fn archive(run: &mut Run) {
     let Some((id, skill)) = any_skill(run).filter(|(id, _)| !is_pulled(*id)) else { return };
     let folder = format!(".archive/{}-{:014}", last_segment(&skill.place), run.next_number());
     move_to(run, id, &skill.place, &Place { root: skill.place.root.clone(), folder });
+}
+
+pub(super) fn trash(run: &mut Run) {
+    let Some((id, skill)) = any_skill(run).filter(|(id, _)| !is_pulled(*id)) else { return };
+    let folder = format!(".trash/{}/{}", run.next_number(), last_segment(&skill.place));
+    move_to(run, id, &skill.place, &Place { root: skill.place.root.clone(), folder });
+}
+
+pub(super) fn drop_clutter(run: &mut Run) {
+    let Some((_, skill)) = any_skill(run) else { return };
+    let version = run.next_number();
+    write(run, &skill.place, CLUTTER, format!("Version {version}."));
 }
 
 pub(super) fn delete(run: &mut Run) {

@@ -6,11 +6,12 @@ use std::sync::{Arc, LazyLock};
 use futures::executor::block_on;
 use ledger_bundle::{Bundle, Release, Releases};
 use ledger_core::memory::{ManualClock, MemoryBlobs, MemoryLog, MemoryTree};
-use ledger_core::{Entry, Error, Ledger, Origin, Undo};
+use ledger_core::{Entry, Error, Ledger, Origin, Record, Undo};
 use ledger_review::{Approval, Level, Standing, Trust};
 
 use super::picture::{MANIFEST, Picture, Place, Skill, SkillId, manifest, occupant, support_file};
 use super::run::{Done, Leave, ROOTS, Run};
+use super::since_release;
 use crate::world::put;
 
 const FIRST_PULLED: SkillId = 1_000_000;
@@ -118,4 +119,18 @@ pub(super) fn unblock(run: &mut Run) {
     if let Some((done, _, level)) = decide(run, "unblock", |trust, standing| trust.unblock(standing)) {
         assert_eq!((level, &done.after), (Level::Quarantined, &done.before), "untrue success");
     }
+}
+
+/// Adopting a root approves what it holds, and lifts no block or quarantine.
+pub(super) fn adopt(run: &mut Run) {
+    run.record();
+    let before = run.facts();
+    if !since_release::set_adopted(&mut run.store, ROOTS[1], true) {
+        return;
+    }
+    run.trace.push(format!("adopt {}", ROOTS[1]));
+    block_on(run.ledger().record(&Record::new(Origin::default()))).unwrap();
+    let after = run.facts();
+    assert_eq!((after.decisions, after.held), (before.decisions, before.held));
+    assert_eq!(run.recorded_picture(), before.picture);
 }

@@ -32,7 +32,7 @@ const STEPS: usize = 40;
 type Operation = fn(&mut Run);
 
 /// Each with how often it is chosen.
-const OPERATIONS: [(usize, Operation); 26] = [
+const OPERATIONS: [(usize, Operation); 29] = [
     (4, by_hand::create),
     (5, by_hand::write_file),
     (3, by_hand::remove_file),
@@ -41,6 +41,8 @@ const OPERATIONS: [(usize, Operation); 26] = [
     (2, by_hand::rename),
     (2, by_hand::move_and_reuse_the_name),
     (1, by_hand::archive),
+    (1, by_hand::trash),
+    (2, by_hand::drop_clutter),
     (3, by_hand::delete),
     (9, Run::record),
     (9, undoing::undo_entry),
@@ -54,6 +56,7 @@ const OPERATIONS: [(usize, Operation); 26] = [
     (1, decisions::approve),
     (3, decisions::hold),
     (1, decisions::unblock),
+    (1, decisions::adopt),
     (1, upkeep::redact_path),
     (1, upkeep::redact_text),
     (1, upkeep::trim_and_collect),

@@ -7,6 +7,9 @@ use std::path::Path;
 
 pub(super) const MANIFEST: &str = "SKILL.md";
 
+/// No picture has this file.
+pub(super) const CLUTTER: &str = ".DS_Store";
+
 pub(super) type SkillId = usize;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +30,7 @@ impl Place {
     }
 
     pub(super) fn is_archived(&self) -> bool {
-        self.folder.starts_with(".archive/")
+        self.folder.starts_with(".archive/") || self.folder.starts_with(".trash/")
     }
 }
 
@@ -88,6 +91,9 @@ pub(super) fn take(home: &Path, roots: &[&str]) -> Picture {
             for path in fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()) {
                 if path.is_dir() {
                     folders.push(path);
+                    continue;
+                }
+                if path.ends_with(CLUTTER) {
                     continue;
                 }
                 let folder = folder.strip_prefix(home.join(root)).unwrap().to_str().unwrap().into();

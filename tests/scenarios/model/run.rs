@@ -55,7 +55,7 @@ pub(super) struct Facts {
     pub(super) decisions: BTreeMap<String, Value>,
     levels: BTreeMap<String, Level>,
     /// The skills that last left their roots by a decision which is still in force, each with its `root:path`.
-    held: BTreeMap<SkillId, String>,
+    pub(super) held: BTreeMap<SkillId, String>,
 }
 
 /// What a command is allowed besides what every command is.
@@ -77,6 +77,7 @@ impl Run {
             fs::create_dir(scratch.path().join(root)).unwrap();
             store.edit(|config| config.add_root(&scratch.path().join(root), root)).unwrap();
         }
+        since_release::set_adopted(&mut store, ROOTS[1], !seed.is_multiple_of(3));
         Self {
             scratch,
             rng: Rng::with_seed(seed),

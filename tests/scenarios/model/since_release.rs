@@ -53,3 +53,12 @@ impl LongLived {
         ledger.with_memo(self.0.clone()).with_likely_writer(open_call)
     }
 }
+
+/// Returns whether that changed anything. A root that is not adopted is as a hook would have added it.
+pub(super) fn set_adopted(store: &mut ledger_fs::Store, root: &str, is_adopted: bool) -> bool {
+    let mut root = store.config().root(root).unwrap().clone();
+    let is_a_change = root.terms.is_unadopted == is_adopted;
+    root.terms.is_unadopted = !is_adopted;
+    store.edit(|config| config.track(root.clone())).unwrap();
+    is_a_change
+}
