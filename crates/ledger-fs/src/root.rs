@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use ledger_core::{Error, RelPath, Result};
 
 use crate::sys::{self, shown};
-use crate::terms::{Terms, is_in_a_known_package_store};
+use crate::terms::{Terms, is_in_a_known_package_store, is_in_a_package_store};
 
 /// A tracked folder.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,9 +77,10 @@ impl Root {
     }
 
     /// Release 0.1.0 made plain roots of the packages that links led to, so the path counts as well as the terms.
+    /// Outside the known stores, a folder that has become writable or is gone may be written again.
     #[doc(hidden)]
     pub fn is_read_only(&self) -> bool {
-        self.terms.is_package || is_in_a_known_package_store(&self.path)
+        is_in_a_known_package_store(&self.path) || (self.terms.is_package && is_in_a_package_store(&self.path))
     }
 
     /// Whether the root has gone together with its project, its plugin or its generation of a package store.
@@ -88,7 +89,9 @@ impl Root {
         if let Some(project) = &self.terms.project {
             return resolve(project) != *project || !project.exists();
         }
-        (self.is_read_only() || self.terms.is_uninstalled) && !self.subject().exists()
+        // A link that still leads to a missing folder is of no old generation: its skill is lost.
+        let is_left_behind = self.terms.is_package && !self.terms.via.as_deref().is_some_and(is_a_dead_link);
+        (is_left_behind || self.is_read_only() || self.terms.is_uninstalled) && !self.subject().exists()
     }
 
     /// Whether the folder did not exist when it was added, and does not now.
@@ -183,6 +186,10 @@ pub(crate) fn find_place<'a>(roots: &'a [Root], real: &Path) -> Option<(&'a Root
         let rest = real.strip_prefix(resolve(&root.path)).ok()?;
         Some((root, root.place_of(&root.path.join(rest))?))
     })
+}
+
+fn is_a_dead_link(path: &Path) -> bool {
+    path.is_symlink() && !path.exists()
 }
 
 /// `path` with the links above it followed, if it is a link.

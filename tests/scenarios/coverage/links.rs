@@ -111,3 +111,15 @@ fn a_package_store_is_never_written_to_and_its_old_generations_raise_no_alarm() 
         world.shell("chmod -R u+w nix").exits(0);
     }
 }
+
+#[test]
+fn a_linked_skill_that_was_only_made_read_only_comes_back_when_it_is_deleted() {
+    let world = home_with(&[".claude/skills"]);
+    world.add_skill("dotfiles/x");
+    world.shell("chmod 555 dotfiles/x; ln -s ~/dotfiles/x .claude/skills/; skledger init").exits(0);
+    world.shell("chmod 755 dotfiles/x; rm -r dotfiles/x").exits(0);
+    world.ok("record").warns("deleted");
+    world.ok("restore --all -y");
+    assert!(world.has(".claude/skills/x/scripts/run.sh"));
+    chmod(&world.home.join("dotfiles/x"), 0o755);
+}

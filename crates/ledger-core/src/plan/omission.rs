@@ -92,7 +92,7 @@ impl fmt::Display for OmissionReason {
         f.write_str(match self {
             Self::RootUnreadable(why) => return write!(f, "the root cannot be opened: {why}"),
             Self::RootVanished => "it has gone together with its project or package; its skills can be restored by name",
-            Self::RootReadOnly => "it is in a read-only package store, which is never written to",
+            Self::RootReadOnly => "it is in a read-only package store, which is never written to; move the root to a folder of your own first",
             Self::RootUntracked => "it is not tracked",
             Self::Unreadable => "it cannot be read, so it may not be as it was",
             Self::Differs => "it is not as the undo wrote it; something has changed it again",
