@@ -94,3 +94,12 @@ fn roots_are_found_from_the_stores_place_and_never_from_the_variable() {
     // The store has moved without its home.
     assert_eq!(world.shell("mv store other/ledger; skledger --json --store other/ledger root list").json(), roots);
 }
+
+#[test]
+fn a_store_that_is_moved_to_another_disk_leaves_its_roots_at_home() {
+    let world = hooked_claude();
+    world.shell("mkdir ../disk; mv store ../disk/; ln -s ../disk/store .").exits(0);
+    tool_call(&world, "", "true");
+    assert_eq!(tracked(&world), [".claude/skills"]);
+    assert_eq!(world.json("list --deleted"), json!([]));
+}

@@ -42,20 +42,20 @@ struct SavedRoot {
 }
 
 impl Found {
-    /// A store without the file has found nothing.
-    pub(super) fn read(store: &Path) -> Result<Self> {
+    /// A store without the file has found nothing. `home` is that of `config.toml`, if it has one.
+    pub(super) fn read(store: &Path, home: Option<&Home>) -> Result<Self> {
         let path = store.join(FILE);
         let bytes = match input::read_file(&path, SETTINGS_BYTES) {
             Ok(bytes) => bytes,
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return Ok(Self::default()),
             Err(cause) => return Err(Error::backend(format!("read {}", shown(&path)), cause)),
         };
-        Self::parse(store, &bytes).map_err(|cause| Error::Damaged(format!("{}: {cause}", shown(&path))))
+        Self::parse(store, home, &bytes).map_err(|cause| Error::Damaged(format!("{}: {cause}", shown(&path))))
     }
 
-    fn parse(store: &Path, bytes: &[u8]) -> Result<Self> {
+    fn parse(store: &Path, home: Option<&Home>, bytes: &[u8]) -> Result<Self> {
         let saved: Saved = serde_json::from_slice(bytes).map_err(|cause| Error::Invalid(cause.to_string()))?;
-        let home = saved.home.map(|home| home.seen_from(store));
+        let home = home.cloned().or(saved.home.map(|own| own.seen_from(store, |_| true)));
         let mut found = Self::default();
         for SavedRoot { name, path, mode, mut terms } in saved.roots {
             check_name(&name)?;

@@ -75,7 +75,13 @@ impl Config {
         };
         let home =
             document.get(home::SECTION).map(Home::read).transpose().map_err(|cause| in_file(cause.to_string()))?;
-        let home = home.map(|home| home.seen_from(&storage.folder));
+        let has_roots = |home: &Home| {
+            let mut roots =
+                root_tables::read_section(document.get(root_tables::TRACKED), Some(home)).unwrap_or_default();
+            roots.extend(Found::read(&storage.folder, Some(home)).unwrap_or_default().roots);
+            roots.iter().any(|root| root.path.starts_with(&home.path) && root.subject().exists())
+        };
+        let home = home.map(|home| home.seen_from(&storage.folder, has_roots));
         let roots = root_tables::read_section(document.get(root_tables::TRACKED), home.as_ref());
         let roots = roots.map_err(|cause| in_file(cause.to_string()))?;
 
@@ -102,7 +108,7 @@ impl Config {
 
     /// Where a crash has left a root in both files, `config.toml` has the last word.
     fn take_in_found_roots(&mut self) -> Result<()> {
-        let Found { mut roots, passed_over } = match Found::read(&self.storage.folder) {
+        let Found { mut roots, passed_over } = match Found::read(&self.storage.folder, self.home.as_ref()) {
             Ok(found) => found,
             // The user's own roots must stay usable, and the others are found again.
             Err(Error::Damaged(problem)) => {
