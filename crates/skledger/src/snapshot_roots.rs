@@ -10,6 +10,7 @@ use crate::handle::Skledger;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Guessing {
+    /// Only within the project that the command is run in.
     ProjectsOnly,
     /// Also pairs the last root of each side. For a comparison, where a wrong guess does no harm.
     LastPairToo,
@@ -35,7 +36,8 @@ pub(crate) fn match_roots(skledger: &Skledger, store: &Store, snapshot: &mut Roo
         alike.retain(|root| !root.terms.is_plugin && agent_in_name(&root.name) == Some(agent));
         let namesake = store.config().roots().iter().find(|root| root.name == name);
         // One store may track several checkouts. The one that the command is run in is meant.
-        if namesake.is_some() || alike.iter().any(|root| is_in_this_project(root)) {
+        if guessing == Guessing::ProjectsOnly || namesake.is_some() || alike.iter().any(|root| is_in_this_project(root))
+        {
             alike.retain(|root| is_in_this_project(root));
         }
         let is_settled = namesake.is_some_and(|root| root.terms.project.is_none() || is_in_this_project(root));

@@ -150,6 +150,7 @@ fn another_checkout_with_another_name_and_umask_has_no_drift() {
 
     chmod(&other.home.join("ci/.claude/skills/deploy/scripts/run.sh"), 0o600);
     drift().exits(1).prints("deploy");
+    other.refuses("snapshot restore good -y", 1, "no root of the snapshot");
     run_in(&other, "ci", "snapshot restore good -y").exits(0);
     drift().exits(0);
     other.write("ci/.claude/skills/deploy/SKILL.md", "changed");
