@@ -47,6 +47,13 @@ impl Root {
         if !real.is_file() {
             return Self::new(&name_like(wish), path);
         }
+        Self::of_one_name(path, wish)
+    }
+
+    /// A partial root for just the file or the folder at `path`, which must exist.
+    #[doc(hidden)]
+    pub fn of_one_name(path: &Path, wish: &str) -> Result<Self> {
+        let real = path.canonicalize().map_err(|cause| Error::backend(format!("track {}", shown(path)), cause))?;
         let (Some(folder), Some(file)) = (real.parent(), real.file_name().and_then(OsStr::to_str)) else {
             return Err(Error::Invalid(format!("cannot track {}: its path is not UTF-8", shown(path))));
         };
@@ -80,7 +87,14 @@ impl Root {
     /// Outside the known stores, a folder that has become writable or is gone may be written again.
     #[doc(hidden)]
     pub fn is_read_only(&self) -> bool {
-        is_in_a_known_package_store(&self.path) || (self.terms.is_package && is_in_a_package_store(&self.path))
+        is_in_a_known_package_store(&self.path) || (self.terms.is_package && self.is_packaged())
+    }
+
+    /// Whether the root's folder, or the one folder that it names, is in a package store now.
+    #[doc(hidden)]
+    pub fn is_packaged(&self) -> bool {
+        let subject = self.subject();
+        is_in_a_package_store(if subject.is_dir() { &subject } else { &self.path })
     }
 
     /// Whether the root has gone together with its project, its plugin or its generation of a package store.

@@ -67,8 +67,7 @@ fn a_single_file_is_uploaded_only_if_the_user_says_so() {
     world.write(".bashrc", "PRIVATE");
     world.ok("root add .bashrc").prints("stay on this machine");
     world.ok(&format!("remote set file://{}/bucket", world.home.display()));
-    let name = ledger_core::Digest::of("PRIVATE").to_string();
-    let is_uploaded = || snapshot(&world.home.join("bucket")).keys().any(|path| path.ends_with(&name));
+    let is_uploaded = || is_in_the_bucket(&world, "PRIVATE");
     world.ok("sync");
     world.ok("verify --remote");
     assert!(world.blob("PRIVATE").exists() && !is_uploaded());
@@ -95,4 +94,23 @@ fn a_single_file_can_be_redacted_and_outlives_a_trim() {
     assert_ne!(world.json("gc -y")["dropped_entries"], 0);
     world.ok("restore --path notes/todo.md -y");
     assert_eq!(world.read("notes/todo.md"), "clean");
+}
+
+fn is_in_the_bucket(world: &World, text: &str) -> bool {
+    let name = ledger_core::Digest::of(text).to_string();
+    snapshot(&world.home.join("bucket")).keys().any(|path| path.ends_with(&name))
+}
+
+#[test]
+fn neither_a_linked_folder_nor_a_neighbour_of_an_uploaded_file_is_uploaded() {
+    let world = with_instructions();
+    world.write("dotfiles/agents/helper.md", "Help.\n");
+    world.link(".claude/agents", "../dotfiles/agents");
+    world.ok("record");
+    world.ok("doctor --fix -y");
+    world.ok(&format!("remote set file://{}/bucket", world.home.display()));
+    world.run("root add .claude/CLAUDE.md --upload").exits(1).warns("root add claude-instructions --upload");
+    world.ok("sync");
+    assert!(world.blob("Help.\n").exists());
+    assert!(!is_in_the_bucket(&world, "Help.\n") && !is_in_the_bucket(&world, "Ship it.\n"));
 }

@@ -136,6 +136,7 @@ async fn add(this: Skledger, request: AddRootRequest) -> Result<AddRootReport> {
             }
             let mut wanted = root_meant(&this, &adder.store, &folder, project.as_deref())?;
             wanted.terms.may_upload = upload && wanted.terms.is_partial();
+            refuse_to_upload_more_than_is_named(&adder.store, &wanted)?;
             if let Some(name) = &name {
                 wanted.name = Root::at(&wanted.path, name)?.name;
             }
@@ -177,6 +178,17 @@ fn root_meant(this: &Skledger, store: &Store, given: &Path, project: Option<&Pat
     }
     let project = project.and_then(|folder| Project::around(&std::path::absolute(folder).ok()?, &this.real_machine()));
     Ok(named_by_a_person(given, &this.discover(store.config(), project.as_ref(), Depth::Upwards).folders)?)
+}
+
+/// One partial root has several instruction files, and is uploaded whole or not at all.
+fn refuse_to_upload_more_than_is_named(store: &Store, wanted: &Root) -> Result<()> {
+    let Some(tracked) = store.config().root_that_stands_for(wanted) else { return Ok(()) };
+    if !wanted.terms.may_upload || tracked.terms.may_upload || tracked.terms.only == wanted.terms.only {
+        return Ok(());
+    }
+    let name = &tracked.name;
+    let problem = format!("that file is part of the root {name}, with {}", tracked.terms.only.join(", "));
+    Err(Error::invalid(problem).with_hint(format!("to upload all of them: `skledger root add {name} --upload`")))
 }
 
 /// The config would settle for a similar name, which is not what was asked.

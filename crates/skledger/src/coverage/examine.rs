@@ -221,7 +221,8 @@ impl Examiner<'_> {
         if let Some(why) = self.obstacle_to(candidate) {
             return format!("it cannot be a root: {why}");
         }
-        if root.terms.only.len() > 1 {
+        // `root add` would make a whole root of a folder.
+        if root.terms.is_partial() && root.subject().is_dir() && candidate.consent != Consent::ByName {
             return self.command("doctor --fix");
         }
         // A root that is named by its link can be told to have been bypassed, or to have moved on in a package store.

@@ -32,6 +32,8 @@ fn target_of(config: &Config, holder: &Root, link: &RelPath) -> Option<Candidate
     if !on_disk.is_symlink() || config.find_place(&target).is_some() || !(target.is_dir() || target.is_file()) {
         return None;
     }
+    // What an instruction file or folder leads to is kept like one: file by file, and on this machine.
+    let is_partial = holder.terms.is_partial() || target.is_file();
     let folder = if target.is_dir() { target.as_path() } else { target.parent()? };
     let is_package = is_in_a_package_store(folder);
 
@@ -43,7 +45,7 @@ fn target_of(config: &Config, holder: &Root, link: &RelPath) -> Option<Candidate
     } else {
         target.file_name()?.to_string_lossy().into()
     };
-    let mut root = Root::at(&target, &name).ok()?;
+    let mut root = if is_partial { Root::of_one_name(&target, &name) } else { Root::at(&target, &name) }.ok()?;
     // The path through the holder's own link stays the same from one generation of a package store to the next.
     let reached_by = match &holder.terms.via {
         Some(via) if holder.subject() == holder.path => path_in(via, link),

@@ -3,7 +3,7 @@
 //! Every call follows them as it opens the store, or a scan of the old place would record a false deletion.
 
 use ledger_agents::InstalledVersions;
-use ledger_fs::{Root, Store, Versions, is_in_a_package_store};
+use ledger_fs::{Root, Store, Versions};
 
 /// Changes `store` in memory alone.
 pub(crate) fn follow_moving_roots(store: &mut Store) {
@@ -38,13 +38,15 @@ fn follow_plugin(store: &mut Store, root: &Root, versions: &Versions, installed:
 
 fn follow_package(store: &mut Store, root: &Root) {
     let Some(Ok(target)) = root.terms.via.as_ref().map(|link| link.canonicalize()) else { return };
-    let Ok(mut present) = Root::at(&target, &root.name) else { return };
+    let is_one_name = root.terms.only.len() == 1;
+    let present = if is_one_name { Root::of_one_name(&target, &root.name) } else { Root::at(&target, &root.name) };
+    let Ok(mut present) = present else { return };
     // Several instruction files are reached through a link to their folder.
     if root.terms.only.len() > 1 {
         present.terms.only.clone_from(&root.terms.only);
     }
     let is_same_kind = present.terms.is_partial() == root.terms.is_partial();
-    if present.tops() != root.tops() && is_same_kind && is_in_a_package_store(&present.path) {
+    if present.tops() != root.tops() && is_same_kind && present.is_packaged() {
         store.assume_root(root.relocated_like(&present));
     }
 }
