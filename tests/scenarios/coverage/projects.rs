@@ -156,3 +156,18 @@ fn another_checkout_with_another_name_and_umask_has_no_drift() {
     other.write("ci/.claude/skills/deploy/SKILL.md", "changed");
     drift().exits(1);
 }
+
+#[test]
+fn what_a_root_held_before_its_adoption_stays_local_and_is_not_called_a_secret() {
+    let world = hooked_claude();
+    world.write("app/.claude/skills/deploy/SKILL.md", "first");
+    tool_call(&world, "app", "skledger snapshot create early; printf second > .claude/skills/deploy/SKILL.md");
+    // Release 0.1.0 goes by this mark in the snapshot's list of files.
+    world.shell(r#"grep -rh '"path":"deploy/SKILL.md"' store/blobs | grep -q '"local":true'"#).exits(0);
+
+    world.ok("root add app-claude").prints("approved");
+    world.ok(&format!("remote set file://{}/bucket", world.home.display()));
+    let synced = world.json("sync");
+    assert_eq!(synced["kept_local"], json!([]));
+    world.ok("verify --remote");
+}

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use futures::executor::block_on;
 use ledger_bundle::{Bundle, Release, Releases};
 use ledger_core::memory::{ManualClock, MemoryBlobs, MemoryLog, MemoryTree};
-use ledger_core::{Entry, Error, Ledger, Origin, Record, Undo};
+use ledger_core::{Entry, Error, Ledger, Origin, Undo};
 use ledger_review::{Approval, Level, Standing, Trust};
 
 use super::picture::{MANIFEST, Picture, Place, Skill, SkillId, manifest, occupant, support_file};
@@ -129,7 +129,7 @@ pub(super) fn adopt(run: &mut Run) {
         return;
     }
     run.trace.push(format!("adopt {}", ROOTS[1]));
-    block_on(run.ledger().record(&Record::new(Origin::default()))).unwrap();
+    block_on(run.ledger().record(&since_release::adoption())).unwrap();
     let after = run.facts();
     assert_eq!((after.decisions, after.held), (before.decisions, before.held));
     assert_eq!(run.recorded_picture(), before.picture);

@@ -62,3 +62,7 @@ pub(super) fn set_adopted(store: &mut ledger_fs::Store, root: &str, is_adopted: 
     store.edit(|config| config.track(root.clone())).unwrap();
     is_a_change
 }
+
+pub(super) fn adoption() -> ledger_core::Record {
+    ledger_core::Record::new(Origin::default()).adopting()
+}

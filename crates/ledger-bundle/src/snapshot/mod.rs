@@ -159,7 +159,7 @@ impl Snapshot {
         info.files = self.roots.values().flat_map(Tree::iter).filter(|(_, node)| !node.is_dir()).count();
         let mut saved = SavedSnapshot { info, trees: BTreeMap::new(), metadata: None, attachments: None };
         for (root, tree) in &self.roots {
-            saved.trees.insert(root.clone(), blobs.put_bytes(tree.to_blob()).await?);
+            saved.trees.insert(root.clone(), blobs.put_bytes(ledger.list_of_files(root, tree)).await?);
         }
         if !self.metadata.is_null() {
             saved.metadata = Some(blobs.put_bytes(self.metadata.to_string().into()).await?);

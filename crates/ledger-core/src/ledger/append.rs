@@ -100,6 +100,9 @@ impl Ledger {
         for entry in entries {
             self.ensure_id(entry);
             let is_local_root = self.tree.rules(&entry.root).is_local;
+            if is_local_root {
+                entry.set_of_a_local_root();
+            }
             for item in entry.before.iter_mut().chain(&mut entry.after) {
                 item.local = item.digest().is_some() && (is_local_root || self.stays_local(item));
             }

@@ -12,12 +12,24 @@ use crate::plan::describe::baseline;
 use crate::{Digest, Entry, Origin, Ref, State, Tree};
 
 const LOCAL: &str = "local/";
+const LOCAL_ROOT: &str = "local_root";
 /// On a baseline: its skills are not approved by being there.
 const UNAPPROVED: &str = "unapproved";
 /// A baseline that is repeated lists each path twice, and takes at most this many to a line.
 const PATHS_PER_LINE: usize = 200;
 
 impl Entry {
+    /// Whether the entry's root stayed on this machine when the entry was made. All its files are then marked as local,
+    /// which release 0.1.0 honours, though they are no secrets.
+    #[doc(hidden)]
+    pub fn is_of_a_local_root(&self) -> bool {
+        self.extra.contains_key(LOCAL_ROOT)
+    }
+
+    pub(super) fn set_of_a_local_root(&mut self) {
+        self.extra.insert(LOCAL_ROOT.into(), true.into());
+    }
+
     pub(crate) fn is_unapproved_baseline(&self) -> bool {
         self.extra.contains_key(UNAPPROVED)
     }
@@ -95,6 +107,17 @@ impl Ledger {
             last.refs.insert(ref_name(root), terms);
         }
         entries
+    }
+
+    /// Like [`Tree::to_blob`], for files of `root`. Those of a local root are marked, or release 0.1.0 would upload them.
+    #[doc(hidden)]
+    pub fn list_of_files(&self, root: &str, files: &Tree) -> bytes::Bytes {
+        let is_local = self.tree.rules(root).is_local;
+        let mut items = files.to_items();
+        for item in &mut items {
+            item.local = is_local && item.digest().is_some();
+        }
+        serde_json::to_vec(&items).unwrap_or_default().into()
     }
 
     /// The roots that a new skill may go to when none is named.

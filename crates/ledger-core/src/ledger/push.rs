@@ -157,6 +157,9 @@ impl Ledger {
 
     async fn contents_marked_local(&self, state: &State) -> Result<BTreeSet<Digest>> {
         let marked = |entry: &Entry| -> Vec<Digest> {
+            if entry.is_of_a_local_root() {
+                return Vec::new();
+            }
             entry.items().filter(|item| item.local).filter_map(Item::digest).collect()
         };
         let mut contents: BTreeSet<_> = state.deletions().flat_map(marked).collect();
@@ -271,9 +274,9 @@ impl Push<'_> {
             // The contents in `before` were sent with an earlier entry of ours, unless that one is lost.
             let wants_all = entry.imported || self.has_lost_entries;
             let earlier = entry.before.iter().filter(|item| item.filled || wants_all);
-            self.want_of_root(&mut wanted, &entry.root, earlier.chain(&entry.after));
+            self.want_of_entry(&mut wanted, &entry, earlier.chain(&entry.after));
             for deletion in entry.carried().unwrap_or_default().deleted {
-                self.want_of_root(&mut wanted, &deletion.root, deletion.items());
+                self.want_of_entry(&mut wanted, &deletion, deletion.items());
             }
             for (name, value) in &entry.refs {
                 if let Some(value) = value {
@@ -290,7 +293,7 @@ impl Push<'_> {
             self.want_of_root(&mut wanted, root, &tree.to_items());
         }
         for deletion in state.deletions() {
-            self.want_of_root(&mut wanted, &deletion.root, deletion.items());
+            self.want_of_entry(&mut wanted, deletion, deletion.items());
         }
         for (name, value) in Vec::from_iter(state.refs("")) {
             self.want_blobs_of_ref(&mut wanted, name, value).await;
@@ -303,8 +306,16 @@ impl Push<'_> {
         for list in &value.trees {
             if self.state.local_root_of_list(name, value, list).is_none() {
                 let list = self.from.blobs.get_bytes(list, "").await.unwrap_or_default();
-                self.want(wanted, &serde_json::from_slice::<Vec<Item>>(&list).unwrap_or_default());
+                let items = serde_json::from_slice::<Vec<Item>>(&list).unwrap_or_default();
+                // A list marks only the files of a root that was local then.
+                self.want(wanted, items.iter().filter(|item| !item.local));
             }
+        }
+    }
+
+    fn want_of_entry<'i>(&mut self, wanted: &mut Wanted, entry: &Entry, items: impl IntoIterator<Item = &'i Item>) {
+        if !entry.is_of_a_local_root() {
+            self.want_of_root(wanted, &entry.root, items);
         }
     }
 

@@ -27,6 +27,8 @@ pub struct Record {
     is_exact: bool,
     /// Roots without a history that are known to have held nothing until just now.
     once_empty: Vec<String>,
+    /// Whether a person asks for the roots with this scan.
+    is_adopting: bool,
 }
 
 impl Record {
@@ -43,9 +45,16 @@ impl Record {
 
     /// If `root` has no history yet, takes it to have been empty. What it holds is then recorded as created, and
     /// can be undone.
+    #[doc(hidden)]
     pub fn once_empty(mut self, root: &str) -> Self {
         self.once_empty.push(root.into());
         self
+    }
+
+    /// Approves what the roots hold, where the log has them as unadopted and the work tree no longer does.
+    #[doc(hidden)]
+    pub fn adopting(self) -> Self {
+        Self { is_adopting: true, ..self }
     }
 
     /// For a scan that an edit of the files follows.
@@ -112,6 +121,10 @@ impl Ledger {
         self.fill_deletions(&mut entries).await?;
         found.entries.extend(self.append_scanned(loaded, entries).await?);
         for root in scanned {
+            // A scan may have read the config before an adoption, and must not approve anything by itself.
+            if !request.is_adopting && !self.tree.rules(&root).is_partial {
+                continue;
+            }
             let renewed = self.baseline_on_new_terms(&loaded.state, &root, &request.origin);
             found.entries.extend(self.append_scanned(loaded, renewed).await?);
         }

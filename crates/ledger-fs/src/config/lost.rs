@@ -43,6 +43,7 @@ async fn read_logged_settings(storage: &Storage) -> Result<LoggedSettings> {
         let Ok(entry) = Entry::parse(&line.bytes) else { continue };
         for item in entry.items() {
             if item.local
+                && !entry.is_of_a_local_root()
                 && let Ok(path) = RelPath::new(&item.path)
             {
                 logged.local_only.insert(path);

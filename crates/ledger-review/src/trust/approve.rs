@@ -83,7 +83,7 @@ impl Trust<'_> {
         }
 
         let Destination { skill, before, after } = destination;
-        let tree_as_blob = after.to_blob();
+        let tree_as_blob = self.ledger.list_of_files(&skill.root, &after);
         let record = TrustRecord {
             level: if approval.verified_only { Level::Verified } else { Level::Trusted },
             source: approval.source.unwrap_or(standing.source),

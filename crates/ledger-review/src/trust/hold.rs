@@ -38,7 +38,7 @@ impl Trust<'_> {
 
     /// Keeps the skill's files in the store, and removes them from its root if they are there.
     fn hold(&self, standing: &Standing, action: &str, level: Level) -> Undo {
-        let tree_as_blob = standing.tree.to_blob();
+        let tree_as_blob = self.ledger.list_of_files(&standing.root, &standing.tree);
         let record = TrustRecord { level, held: Some(Digest::of(&tree_as_blob)), ..standing.record.clone() };
         let in_root = if standing.place == Place::Live { standing.tree.clone() } else { Tree::new() };
         let change = self.set_record(standing, action, Some(record)).files(in_root, Tree::new());

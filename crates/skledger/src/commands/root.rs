@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ledger_agents::{Depth, Project};
-use ledger_core::{Entry, Error as CoreError, Recorded};
+use ledger_core::{Entry, Error as CoreError};
 use ledger_fs::{Root, Store};
 use serde::Serialize;
 
@@ -53,6 +53,9 @@ pub struct AddRootReport {
     /// For a partial root, the only names in its folder that are tracked.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// Whether it had been found by itself, and its skills are approved by this.
+    #[serde(skip)]
+    pub is_newly_adopted: bool,
     /// How many skills it holds.
     #[serde(skip)]
     pub skills: usize,
@@ -127,9 +130,14 @@ async fn add(this: Skledger, request: AddRootRequest) -> Result<AddRootReport> {
     let format_before = format_if_made(&adder.store);
     this.finish_interrupted_change_if_possible(&adder.store).await;
     let origin = this.origin_of_change(&who)?;
-    let lost = adder.store.config().lost_roots(&this.recorded_state(&adder.store).await?);
+    let state_before = this.recorded_state(&adder.store).await?;
+    let lost = adder.store.config().lost_roots(&state_before);
     let (root, of_adoption) = match &name {
-        Some(name) if lost.contains(name) => (this.attach(&mut adder.store, name, &folder)?, Recorded::default()),
+        Some(name) if lost.contains(name) => {
+            let root = this.attach(&mut adder.store, name, &folder)?;
+            let recorded = adder.record_adoptions(std::slice::from_ref(&root), &origin).await?;
+            (root, recorded)
+        }
         _ => {
             if name.is_none() {
                 this.reattach_or_fail(&mut adder.store, std::slice::from_ref(&folder)).await?;
@@ -158,6 +166,7 @@ async fn add(this: Skledger, request: AddRootRequest) -> Result<AddRootReport> {
     Ok(AddRootReport {
         path: root.subject(),
         entries: recorded.entries,
+        is_newly_adopted: state_before.is_local_root(&root.name) && !root.terms.is_partial(),
         local: root.terms.is_local(),
         files: root.terms.only,
         name: root.name,

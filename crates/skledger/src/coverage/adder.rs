@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ledger_core::{Entry, Error as CoreError, Origin, Recorded};
+use ledger_core::{Entry, Error as CoreError, Origin, Record, Recorded, RelPath};
 use ledger_fs::{Root, Store};
 
 use super::candidates::{Candidate, Consent};
@@ -38,33 +38,29 @@ impl<'a> RootAdder<'a> {
         check: impl Fn(&Root) -> ledger_core::Result<()>,
     ) -> Result<(Vec<Root>, Recorded)> {
         let before = self.store.config().roots().to_vec();
-        let mut to_adopt = Vec::new();
-        for root in roots {
-            if let Some(tracked) = self.store.config().root_that_stands_for(root)
-                && (tracked.terms.is_unadopted || (root.terms.may_upload && !tracked.terms.may_upload))
-            {
-                to_adopt.push(tracked.name.clone());
-            }
-        }
-        // What has changed in them until now is not this person's work.
-        let mut entries = self.record(&to_adopt, &Origin::default()).await?.entries;
         let added = self.store.edit(|config| {
             let added = roots.iter().map(|root| config.add(root.clone())).collect::<Result<Vec<_>, _>>()?;
             added.iter().try_for_each(&check)?;
             Ok(added)
         })?;
         self.tell_of_roots_that_gave_way(&before);
-        let mut recorded = self.record(&to_adopt, origin).await?;
-        entries.append(&mut recorded.entries);
-        recorded.entries = entries;
+        let recorded = self.record_adoptions(&added, origin).await?;
         Ok((added, recorded))
     }
 
-    async fn record(&self, roots: &[String], origin: &Origin) -> Result<Recorded> {
-        if roots.is_empty() {
-            return Ok(Recorded::default());
+    /// Brings the log's terms for those of `roots` that it has as local into line with the config.
+    pub(crate) async fn record_adoptions(&self, roots: &[Root], origin: &Origin) -> Result<Recorded> {
+        let ledger = self.skledger.ledger(&self.store, Offloaded::Ignore)?;
+        let state = ledger.state().await?;
+        let names: Vec<_> =
+            roots.iter().map(|root| root.name.clone()).filter(|name| state.is_local_root(name)).collect();
+        // What has changed in them until now is not this person's work.
+        let mut recorded = record_roots(&ledger, &names, &Origin::default()).await?;
+        for name in &names {
+            let request = Record::new(origin.clone()).path(name, RelPath::root()).adopting();
+            recorded.entries.extend(ledger.record(&request).await?.entries);
         }
-        record_roots(&self.skledger.ledger(&self.store, Offloaded::Ignore)?, roots, origin).await
+        Ok(recorded)
     }
 
     pub(crate) fn tell_of_roots_that_gave_way(&self, before: &[Root]) {
