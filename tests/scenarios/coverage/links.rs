@@ -123,3 +123,17 @@ fn a_linked_skill_that_was_only_made_read_only_comes_back_when_it_is_deleted() {
     assert!(world.has(".claude/skills/x/scripts/run.sh"));
     chmod(&world.home.join("dotfiles/x"), 0o755);
 }
+
+#[test]
+fn a_projects_skill_that_the_user_links_to_is_scanned_everywhere_and_verified() {
+    let world = hooked_claude();
+    world.add_skill("app/.claude/skills/x");
+    world.write("other/readme", "");
+    tool_call(&world, "app", "ln -s ~/app/.claude/skills/x ~/.claude/skills/");
+    world.ok("trust approve x -y");
+    world.ok("trust verify");
+
+    tool_call(&world, "other", "echo more >> ~/.claude/skills/x/SKILL.md");
+    assert_eq!(column(&world.json("log --action edit"), "actor"), ["agent"]);
+    world.run("trust verify").exits(1);
+}

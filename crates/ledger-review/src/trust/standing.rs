@@ -105,6 +105,13 @@ impl Standing {
         !(self.is_held() || (self.has_record && self.is_approved()))
     }
 
+    /// For a link to another tracked skill, the [name](Self::name) of that one.
+    #[doc(hidden)]
+    pub fn leads_to(&self) -> Option<String> {
+        let (root, path) = self.id.leads_to.clone()?;
+        Some(Skill::live(&root, path).full_name())
+    }
+
     /// Whether a person has blocked it or put it in quarantine.
     pub(super) fn is_held(&self) -> bool {
         self.has_record && matches!(self.record.level, Level::Blocked | Level::Quarantined)

@@ -82,8 +82,12 @@ impl Skledger {
                 Some(name) => vec![trust.find(&name)?.clone()],
                 None => {
                     let live = trust.all().iter().filter(|standing| standing.place == Place::Live).cloned();
+                    let is_unadopted = |root: &str| ledger.work_tree().rules(root).is_unadopted;
+                    // What a link in an adopted root leads to is the user's own skill.
+                    let adopted = trust.all().iter().filter(|standing| !is_unadopted(&standing.root));
+                    let linked: Vec<_> = adopted.filter_map(Standing::leads_to).collect();
                     let (left_out, skills): (Vec<_>, _) =
-                        live.partition(|standing| ledger.work_tree().rules(&standing.root).is_unadopted);
+                        live.partition(|standing| is_unadopted(&standing.root) && !linked.contains(&standing.name()));
                     if !left_out.is_empty() {
                         this.note(format!(
                             "left out {} in roots that were found by themselves; `skledger root add NAME` adopts one",

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use ledger_agents::{CallStart, CallTracker, Depth, HookEvent, Project, Reach, Search};
-use ledger_core::{Digest, Recorded};
+use ledger_core::{Digest, Ledger, Node, Recorded};
 use ledger_fs::{Root, Store, sys};
 
 use super::candidates::Candidate;
@@ -50,12 +50,13 @@ impl Skledger {
         let mut reach = Reach::default();
         let finder = RootFinder { skledger: self, project: project.as_ref(), start: start.as_ref(), make_ledger };
         let found = finder.track_new_roots(&mut store, event.is_of_a_tool(), &mut reach.made_by_the_call).await;
+        let ledger = make_ledger(&store)?;
         if matches!(caller, Caller::Hook) {
             choose_roots(&store, project.as_ref(), start.as_ref(), &mut reach);
+            add_linked_roots(&store, &ledger, &mut reach).await;
         }
         reach.start = CallStart { project, has_found_all: found.is_ok() && tracks_by_itself(&store) };
 
-        let ledger = make_ledger(&store)?;
         let recorded = tracker.record(&ledger, event, reach).await?;
         let linked = track_link_targets(&mut store, &ledger, make_ledger).await;
         Ok(EventScan { recorded, tracking_failure: found.err().or(linked.err()) })
@@ -79,6 +80,23 @@ fn choose_roots(store: &Store, project: Option<&Project>, start: Option<&CallSta
         }
     }
     reach.roots = Some(roots);
+}
+
+/// An agent loads another project's skill wherever it works, if one of the user's links leads there.
+async fn add_linked_roots(store: &Store, ledger: &Ledger, reach: &mut Reach) {
+    let Some(roots) = reach.roots.as_mut().filter(|roots| roots.len() < store.config().roots().len()) else { return };
+    // The scan reports a state that cannot be read.
+    let Ok(state) = ledger.state().await else { return };
+    for holder in store.config().roots().iter().filter(|root| root.terms.project.is_none()) {
+        for (link, node) in state.tree(&holder.name).iter() {
+            if let Node::Link { target } = node
+                && let Some((root, _)) = ledger.work_tree().link_target(&holder.name, link, target)
+                && !roots.contains(&root)
+            {
+                roots.push(root);
+            }
+        }
+    }
 }
 
 struct RootFinder<'a> {
