@@ -137,3 +137,15 @@ fn a_projects_skill_that_the_user_links_to_is_scanned_everywhere_and_verified() 
     assert_eq!(column(&world.json("log --action edit"), "actor"), ["agent"]);
     world.run("trust verify").exits(1);
 }
+
+#[test]
+fn a_link_in_place_of_an_awaited_folder_is_followed_only_to_skills() {
+    for (file, is_followed) in [("x/SKILL.md", true), ("tax.txt", false)] {
+        let world = home_with(&[".claude"]);
+        world.ok("init");
+        world.write(&format!("target/{file}"), "CONTENT");
+        tool_call(&world, "", "ln -s ~/target .claude/skills");
+        assert_eq!(world.blob("CONTENT").exists(), is_followed);
+        assert_eq!(gaps(&world).contains(&"untracked_folder .claude/skills".into()), !is_followed);
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ledger_agents::SkillFolder;
+use ledger_agents::{SkillFolder, holds_skills};
 use ledger_fs::{Config, Root, Terms, is_in_a_package_store};
 
 /// Something that agents load, and that is in no root.
@@ -44,6 +44,9 @@ impl Candidate {
             ..folder.terms.clone()
         };
         let consent = match (folder.needs_a_person, is_linked) {
+            (false, true) if !folder.terms.is_partial() && !looks_like_a_skills_folder(&folder.path) => {
+                Consent::General
+            }
             (false, _) => Consent::None,
             (true, false) => Consent::General,
             (true, true) => Consent::ByName,
@@ -62,6 +65,11 @@ impl Candidate {
         self.root.terms.is_unadopted = true;
         self
     }
+}
+
+/// An agent's folder may be a link to anything, such as a person's documents.
+pub(crate) fn looks_like_a_skills_folder(folder: &Path) -> bool {
+    holds_skills(folder, 2) || std::fs::read_dir(folder).is_ok_and(|mut names| names.next().is_none())
 }
 
 /// Those of `folders` that no root holds, and that no person has removed.

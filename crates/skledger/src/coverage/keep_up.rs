@@ -5,7 +5,7 @@ use ledger_agents::{Depth, Discovery, Project, Search};
 use ledger_core::{Ledger, Origin, Record, Recorded, RelPath};
 use ledger_fs::{Config, Root, Store};
 
-use super::candidates::{Candidate, Consent, untracked};
+use super::candidates::{Candidate, Consent, looks_like_a_skills_folder, untracked};
 use super::links::untracked_targets;
 use crate::error::Result;
 use crate::handle::Skledger;
@@ -62,6 +62,9 @@ pub(crate) fn save_what_has_changed(store: &mut Store) -> Result<()> {
     let has_arrived = |root: &&Root| root.terms.is_awaited && root.path.is_dir();
     for awaited in store.config().roots().iter().filter(has_arrived).cloned().collect::<Vec<_>>() {
         let Ok(mut made) = Root::new(&awaited.name, &awaited.path) else { continue };
+        if made.terms.via.is_some() && !looks_like_a_skills_folder(&made.path) {
+            continue;
+        }
         made.terms.is_package = made.terms.via.is_some() && ledger_fs::is_in_a_package_store(&made.path);
         made.terms.is_unadopted = awaited.terms.is_unadopted;
         // A link that was made in its place may lead into another root, or to where no root can be.
