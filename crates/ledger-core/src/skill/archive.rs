@@ -5,7 +5,7 @@ use crate::RelPath;
 /// Where curators and `skill archive` put a skill to keep it.
 pub(crate) const ARCHIVE: &str = ".archive";
 /// Where agents, desktops, file servers and sync tools put what was deleted or replaced. Case is ignored.
-const TRASH_FOLDERS: [&str; 14] = [
+const TRASH_FOLDERS: [&str; 11] = [
     ".trash",
     ".trashes",
     ".trashed",
@@ -17,9 +17,6 @@ const TRASH_FOLDERS: [&str; 14] = [
     ".stversions",
     ".dropbox.cache",
     ".recycle",
-    "#recycle",
-    "@recycle",
-    "$recycle.bin",
 ];
 
 fn is_trash_folder(name: &[u8]) -> bool {
