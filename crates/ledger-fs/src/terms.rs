@@ -40,6 +40,9 @@ pub struct Terms {
     /// Whether the plugin's agent no longer has it. This is found out anew by each process.
     #[serde(skip)]
     pub is_uninstalled: bool,
+    /// For a root that is no longer tracked: whether a larger one took its place, and no person removed it.
+    #[serde(skip)]
+    pub has_given_way: bool,
 }
 
 /// Where a plugin's versions are.

@@ -82,3 +82,26 @@ fn an_agent_that_the_table_lacks_is_found_by_its_layout() {
     world.ok("init");
     assert_eq!(tracked(&world), [".config/other/skills", ".novel/skills"]);
 }
+
+#[test]
+fn a_root_that_only_gave_way_to_a_larger_one_is_added_again() {
+    let world = hooked_claude();
+    world.add_skill("app/.claude/skills/deploy");
+    tool_call(&world, "app", "true");
+    world.ok("root add app/.claude --name large");
+    world.ok("root remove large");
+    tool_call(&world, "app", "true");
+    assert_eq!(column(&world.json("root list"), "name"), ["claude", "app-claude"]);
+}
+
+#[test]
+fn the_fix_tracks_a_projects_folder_around_a_skill_that_was_found_by_its_link() {
+    let world = hooked_claude();
+    world.add_skill("app/.claude/skills/linked");
+    world.add_skill("app/.claude/skills/other");
+    tool_call(&world, "", "ln -s ~/app/.claude/skills/linked .claude/skills/");
+    tool_call(&world, "app", "true");
+    assert_eq!(gaps(&world), ["untracked_folder app/.claude/skills"]);
+    world.ok("doctor --fix -y");
+    assert_eq!(tracked(&world), [".claude/skills", "app/.claude/skills"]);
+}

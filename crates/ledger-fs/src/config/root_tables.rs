@@ -14,8 +14,9 @@ pub(super) const TRACKED: &str = "roots";
 /// Removed roots keep their names, or another folder could inherit their history.
 pub(super) const RETIRED: &str = "retired";
 
-/// Release 0.1.0 reads this as no mode.
+/// Release 0.1.0 reads these as no mode, and would warn of a key of their own.
 const MODE_OF_AN_AWAITED_FOLDER: &str = "not made yet";
+const MODE_OF_A_ROOT_THAT_GAVE_WAY: &str = "part of another root";
 
 /// Whether a dotted key, split at its dots, belongs to some root.
 pub(super) fn is_key_of_a_root(parts: &[&str]) -> bool {
@@ -44,6 +45,7 @@ fn read_root(name: &str, item: &Item, home: Option<&Home>) -> Result<Root> {
         only: read_only_list(name, item.get("only"))?,
         may_upload: item.get("upload").and_then(Item::as_bool) == Some(true),
         is_awaited: text("mode") == Some(MODE_OF_AN_AWAITED_FOLDER),
+        has_given_way: text("mode") == Some(MODE_OF_A_ROOT_THAT_GAVE_WAY),
         via: text("via").and_then(whole),
         ..Terms::default()
     };
@@ -88,7 +90,9 @@ pub(super) fn to_table(root: &Root, home: Option<&Home>, format: u64) -> Table {
     if root.terms.may_upload {
         table["upload"] = value(true);
     }
-    if let Some(mode) = root.mode {
+    if root.terms.has_given_way {
+        table["mode"] = value(MODE_OF_A_ROOT_THAT_GAVE_WAY);
+    } else if let Some(mode) = root.mode {
         table["mode"] = value(format!("{mode:03o}"));
     } else if root.terms.is_awaited {
         table["mode"] = value(MODE_OF_AN_AWAITED_FOLDER);

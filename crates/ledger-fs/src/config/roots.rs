@@ -69,8 +69,8 @@ impl Config {
             adopted.terms.may_upload |= root.terms.may_upload;
             return if adopted == *tracked { Ok(adopted) } else { self.track(adopted) };
         }
-        if let Some(name) = self.former_name_of(&root) {
-            root.name = name;
+        if let Some(former) = self.former_root(&root) {
+            root.name = former.name;
             return self.track(root);
         }
         let mut taken = self.lost_roots(&recorded_state(&self.storage)?);
@@ -96,11 +96,15 @@ impl Config {
         self.roots.iter().find(|other| other.path.as_os_str() == root.path.as_os_str() && has_its_files(&other.terms))
     }
 
-    /// The name that `root` had, if a person has removed it.
+    /// Whether a person has removed `root`.
     #[doc(hidden)]
-    pub fn former_name_of(&self, root: &Root) -> Option<String> {
+    pub fn was_removed(&self, root: &Root) -> bool {
+        self.former_root(root).is_some_and(|former| !former.terms.has_given_way)
+    }
+
+    fn former_root(&self, root: &Root) -> Option<Root> {
         let identity = root.identity();
-        Some(self.retired().ok()?.into_iter().find(|former| former.path == identity)?.name)
+        self.retired().ok()?.into_iter().find(|former| former.path == identity)
     }
 
     fn retired(&self) -> Result<Vec<Root>> {
@@ -134,9 +138,13 @@ impl Config {
 
     /// Stops tracking a root. Its history stays in the log.
     pub fn remove_root(&mut self, name: &str) -> Result<Root> {
+        self.retire(name, Terms::default())
+    }
+
+    fn retire(&mut self, name: &str, terms: Terms) -> Result<Root> {
         let root = self.root(name)?.clone();
         self.roots.retain(|other| other.name != root.name);
-        self.write_to_section(&Root { path: root.identity(), terms: Terms::default(), ..root.clone() }, RETIRED)?;
+        self.write_to_section(&Root { path: root.identity(), terms, ..root.clone() }, RETIRED)?;
         self.section(TRACKED)?.remove(&root.name);
         Ok(root)
     }
@@ -177,17 +185,15 @@ impl Config {
         Ok(root)
     }
 
-    /// Neither a root that nobody asked for nor a single file may stand in the way of a folder that a person names.
+    /// A root that nobody asked for gives way to any that holds it, and a single file to a folder that a person names.
     fn retire_lesser_roots_within(&mut self, root: &Root) -> Result<()> {
-        if root.terms.is_unadopted {
-            return Ok(());
-        }
         let tops = root.tops();
         for other in self.roots.clone() {
             let is_within = other.tops().iter().all(|inner| tops.iter().any(|top| inner.starts_with(top)));
-            let gives_way = other.terms.is_unadopted || (other.terms.is_partial() && !root.terms.is_partial());
+            let is_a_named_folder = !root.terms.is_partial() && !root.terms.is_unadopted;
+            let gives_way = other.terms.is_unadopted || (other.terms.is_partial() && is_a_named_folder);
             if gives_way && other.name != root.name && is_within {
-                self.remove_root(&other.name)?;
+                self.retire(&other.name, Terms { has_given_way: true, ..Terms::default() })?;
             }
         }
         Ok(())

@@ -100,7 +100,7 @@ pub(crate) fn untracked(config: &Config, folders: &[SkillFolder]) -> Vec<Candida
 
 /// Without those that a person has removed, and those that lie in another of them.
 pub(crate) fn wanted_and_outermost(config: &Config, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
-    candidates.retain(|candidate| config.former_name_of(&candidate.root).is_none());
+    candidates.retain(|candidate| !config.was_removed(&candidate.root));
     let mut kept = Vec::new();
     for (index, candidate) in candidates.iter().enumerate() {
         let root = &candidate.root;

@@ -232,8 +232,9 @@ impl Examiner<'_> {
 
     fn obstacle_to(&self, candidate: &Candidate) -> Option<ledger_core::Error> {
         let mut root = candidate.root.clone();
+        // No root can have this name, so none is taken to be replaced. It reads well in the error.
         root.name = "this one".into();
-        root.terms.is_unadopted = false;
+        root.terms.is_unadopted = root.terms.project.is_some();
         self.store.config().clone().track(root).err()
     }
 

@@ -117,8 +117,8 @@ fn track_unasked(store: &mut Store, mut candidates: Vec<Candidate>) -> Result<Ve
         let mut added = Vec::new();
         for candidate in &candidates {
             // Another process may have added or removed it since the config was read.
-            let is_known = config.root_that_stands_for(&candidate.root).is_some()
-                || config.former_name_of(&candidate.root).is_some();
+            let is_known =
+                config.root_that_stands_for(&candidate.root).is_some() || config.was_removed(&candidate.root);
             if !is_known && can_be_tracked_unasked(config, candidate) {
                 let candidate = candidate.clone().unadopted();
                 added.push(Candidate { root: config.add(candidate.root.clone())?, ..candidate });
