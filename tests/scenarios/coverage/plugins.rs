@@ -76,3 +76,15 @@ fn a_new_skill_goes_to_the_users_root_and_not_to_a_plugins() {
     world.feed("skill create fresh", manifest("fresh")).exits(0);
     assert!(world.has(".claude/skills/fresh"));
 }
+
+#[test]
+fn a_version_that_keeps_its_skills_in_another_folder_has_moved_them() {
+    let world = hooked_claude();
+    install_plugin(&world, "1.0.0", &["lint"]);
+    world.ok("record");
+    install_plugin(&world, "2.0.0", &["lint"]);
+    world.rename(&format!("{VERSIONS}/2.0.0/skills"), &format!("{VERSIONS}/2.0.0/custom"));
+    assert_eq!(world.ok("record").err, "");
+    assert_eq!(world.json("log --skill lint")[0]["action"], "move");
+    assert_no_gaps(&world);
+}

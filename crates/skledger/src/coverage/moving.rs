@@ -2,7 +2,7 @@
 //!
 //! Every call follows them as it opens the store, or a scan of the old place would record a false deletion.
 
-use ledger_agents::InstalledVersions;
+use ledger_agents::{InstalledVersions, holds_skills};
 use ledger_fs::{Root, Store, Versions};
 
 /// Changes `store` in memory alone.
@@ -27,6 +27,10 @@ fn follow_plugin(store: &mut Store, root: &Root, versions: &Versions, installed:
     for version in installed.iter().filter(|version| version.is_dir()) {
         let mut moved = root.clone();
         moved.path = version.components().chain(below_versions.components().skip(1)).collect();
+        // The new version may keep its skills elsewhere, and is then tracked whole, as a new plugin would be.
+        if !moved.path.is_dir() && holds_skills(version, 3) {
+            moved.path.clone_from(version);
+        }
         if store.assume_root(moved) {
             return;
         }
