@@ -188,6 +188,11 @@ impl Store {
     /// Writes whichever of the two files differs. The one that gains a root goes first, so that a crash loses none.
     fn save(&self, old: Option<&Config>, new: &Config) -> Result<()> {
         let folder = Handle::folder(self.path())?;
+        if old.is_some_and(|old| old.has_damaged_found_roots) {
+            let damaged = self.path().join(found::FILE);
+            std::fs::rename(&damaged, damaged.with_extension("damaged.json"))
+                .map_err(|cause| Error::backend(format!("set aside {}", shown(&damaged)), cause))?;
+        }
         let save_config = || -> Result<()> {
             if old.is_none_or(|old| old.to_text() != new.to_text()) {
                 folder.write_atomically(self.storage.config_name(), new.to_text().as_bytes())?;

@@ -171,3 +171,17 @@ fn what_a_root_held_before_its_adoption_stays_local_and_is_not_called_a_secret()
     assert_eq!(synced["kept_local"], json!([]));
     world.ok("verify --remote");
 }
+
+#[test]
+fn a_damaged_list_of_found_roots_is_named_and_kept() {
+    let world = hooked_claude();
+    world.add_skill("app/.claude/skills/deploy");
+    tool_call(&world, "app", "true");
+    let damaged = world.read("store/found-roots.json") + "x";
+    world.write("store/found-roots.json", &damaged);
+    world.ok("status").warns("found-roots.json");
+
+    tool_call(&world, "app", "rm -r .claude/skills/deploy");
+    assert_eq!(world.read("store/found-roots.damaged.json"), damaged);
+    assert_eq!(column(&world.json("list --deleted"), "skill"), ["deploy"]);
+}

@@ -42,6 +42,8 @@ pub struct Config {
     /// Those of this file, and then the found ones.
     roots: Vec<Root>,
     passed_over: Vec<PathBuf>,
+    /// Whether the file of found roots could not be understood, and has to be set aside before it is written.
+    pub(crate) has_damaged_found_roots: bool,
     warnings: Vec<String>,
 }
 
@@ -100,8 +102,17 @@ impl Config {
                 Err(_) => warnings.push(format!("{file}: {}", describe_unknown_key(&key))),
             }
         }
-        let mut config =
-            Self { storage: storage.clone(), document, values, format, home, roots, passed_over: Vec::new(), warnings };
+        let mut config = Self {
+            storage: storage.clone(),
+            document,
+            values,
+            format,
+            home,
+            roots,
+            passed_over: Vec::new(),
+            has_damaged_found_roots: false,
+            warnings,
+        };
         config.take_in_found_roots()?;
         Ok(config)
     }
@@ -114,6 +125,7 @@ impl Config {
             Err(Error::Damaged(problem)) => {
                 self.warnings
                     .push(format!("{problem}; the roots that it listed are not tracked until they are found again"));
+                self.has_damaged_found_roots = true;
                 Found::default()
             }
             Err(error) => return Err(error),
