@@ -185,3 +185,40 @@ fn a_damaged_list_of_found_roots_is_named_and_kept() {
     assert_eq!(world.read("store/found-roots.damaged.json"), damaged);
     assert_eq!(column(&world.json("list --deleted"), "skill"), ["deploy"]);
 }
+
+#[test]
+fn a_large_project_is_searched_at_its_first_event_and_by_doctor() {
+    for filler in ["mkdir -p $(seq -f a/%g 70)", "touch $(seq 2100)"] {
+        let world = hooked_claude();
+        world.add_skill("app/z/z/z/.claude/skills/deep");
+        world.add_skill("app/.claude/skills/top");
+        world.shell(&format!("cd app; mkdir .git; {filler}")).exits(0);
+        event_in(&world, "PreToolUse", world.home.join("app").to_str());
+        world.eventually("list", |skills| skills.as_array().unwrap().len() == 3);
+
+        tool_call(&world, "app", &write_skill("web/.claude/skills/late"));
+        assert_eq!(gaps(&world), ["untracked_folder app/web/.claude/skills"], "{filler}");
+    }
+}
+
+#[test]
+fn a_worktree_inside_the_repository_is_a_project_of_its_own() {
+    let world = hooked_claude();
+    world.add_skill("app/.claude/skills/deploy");
+    world.shell("mkdir app/.git").exits(0);
+    let worktree = ".claude/worktrees/w1";
+    tool_call(
+        &world,
+        "app",
+        &format!("mkdir -p {worktree}/.claude; touch {worktree}/.git; cp -a .claude/skills {worktree}/.claude"),
+    );
+    assert_eq!(world.json("log --session s1"), json!([]));
+
+    world.remove("app/.claude/worktrees");
+    assert_eq!(world.ok("record").err, "");
+    world.ok("log --skill deploy");
+    world.remove("app/.claude/skills/deploy");
+    world.ok("restore deploy -y");
+    assert!(world.has("app/.claude/skills/deploy") && !world.has("app/.claude/worktrees"));
+    world.ok("restore w1-claude:deploy -y");
+}

@@ -13,8 +13,11 @@ use super::{Search, SkillFolder, holds_skills};
 use crate::Machine;
 use crate::table::ROWS;
 
-/// A project with no more folders than this is searched whole at no cost worth saving.
+/// A project with no more folders and names than these is searched whole at no cost worth saving.
 const FOLDERS_OF_A_SMALL_PROJECT: usize = 64;
+const NAMES_OF_A_SMALL_PROJECT: usize = 2000;
+/// Where agents put a repository's worktrees. Each is a project of its own.
+const FOLDERS_OF_WORKTREES: [&str; 2] = [".claude/worktrees", ".worktrees"];
 const MOST_FOLDERS: usize = 50_000;
 /// Besides hidden folders, these hold nothing of the project's own.
 const FOLDERS_OF_TOOLS: [&str; 5] = ["node_modules", "target", "venv", "__pycache__", "site-packages"];
@@ -35,6 +38,8 @@ pub struct Project {
 pub enum Depth {
     /// From the working folder up to the top.
     Upwards,
+    /// That, and the folders below the top for as long as the project may be a small one.
+    WholeIfSmall,
     /// That, and every folder below the top.
     Whole,
 }
@@ -81,12 +86,21 @@ struct Listing {
     /// Real folders that are not hidden. No link is followed on the way down.
     subfolders: Vec<OsString>,
     has_markdown: bool,
+    /// How many names were read.
+    names: usize,
 }
 
 impl Listing {
-    fn of(folder: &Path) -> Self {
+    /// Beyond `most_names`, it takes the folder to hold whatever the table of agents names.
+    fn of(folder: &Path, most_names: usize) -> Self {
         let mut listing = Self::default();
         for child in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+            listing.names += 1;
+            if listing.names > most_names {
+                let standard = ROWS.iter().flat_map(|row| row.in_project).filter_map(|path| path.split('/').next());
+                listing.hidden.extend(standard.map(OsString::from));
+                break;
+            }
             let name = child.file_name();
             if name.as_encoded_bytes().starts_with(b".") {
                 listing.hidden.push(name);
@@ -97,24 +111,28 @@ impl Listing {
             }
         }
         listing.hidden.sort();
+        listing.hidden.dedup();
         listing.subfolders.sort();
         listing
     }
 }
 
 impl Search<'_> {
-    /// Returns whether the project is so large that searching it whole took a while.
+    /// Returns whether the project turned out to be a large one.
     pub fn add_project(&mut self, project: &Project, depth: Depth) -> bool {
         for folder in project.folders_upwards() {
-            self.add_standard_folders(folder, &Listing::of(folder), project);
+            self.add_standard_folders(folder, &Listing::of(folder, NAMES_OF_A_SMALL_PROJECT), project);
         }
         if depth == Depth::Upwards || project.holds_the_home {
             return false;
         }
+        self.add_worktrees_of(project);
 
         let is_in_a_repository = is_a_repository(&project.top);
         let mut to_visit = VecDeque::from([project.top.clone()]);
         let mut visited = 0;
+        let mut names = 0;
+        let mut is_large = false;
         while let Some(folder) = to_visit.pop_front() {
             visited += 1;
             if visited > MOST_FOLDERS {
@@ -125,7 +143,13 @@ impl Search<'_> {
                 self.found.problems.push((project.top.clone(), problem));
                 break;
             }
-            let listing = Listing::of(&folder);
+            let listing =
+                Listing::of(&folder, if depth == Depth::Whole { usize::MAX } else { NAMES_OF_A_SMALL_PROJECT });
+            names += listing.names;
+            is_large = visited > FOLDERS_OF_A_SMALL_PROJECT || names > NAMES_OF_A_SMALL_PROJECT;
+            if is_large && depth == Depth::WholeIfSmall {
+                break;
+            }
             // In a repository, another one is a submodule. Elsewhere it is a project of its own.
             if !is_in_a_repository && listing.hidden.iter().any(|name| name == ".git") {
                 continue;
@@ -136,7 +160,19 @@ impl Search<'_> {
             let own = listing.subfolders.iter().filter(|name| FOLDERS_OF_TOOLS.iter().all(|tools| name != tools));
             to_visit.extend(own.map(|name| folder.join(name)));
         }
-        visited > FOLDERS_OF_A_SMALL_PROJECT
+        is_large
+    }
+
+    fn add_worktrees_of(&mut self, project: &Project) {
+        for folder in FOLDERS_OF_WORKTREES.map(|path| project.top.join(path)) {
+            for name in Listing::of(&folder, NAMES_OF_A_SMALL_PROJECT).subfolders {
+                let top = folder.join(name);
+                // One that lies behind a link has another top.
+                if let Some(worktree) = Project::around(&top, self.matcher.machine).filter(|found| found.top == top) {
+                    self.add_project(&worktree, Depth::Upwards);
+                }
+            }
+        }
     }
 
     fn add_standard_folders(&mut self, place: &Path, listing: &Listing, project: &Project) {

@@ -70,7 +70,7 @@ impl Ledger {
     pub(super) async fn skill_filter(&self, name: &str) -> Result<SkillFilter> {
         let state = self.state().await?;
         let known = self.skills_in_history(&state);
-        let skill = match Skill::resolve(name, &known) {
+        let skill = match state.resolve_preferring_present(name, &known) {
             Ok(skill) => skill.followed(&known).clone(),
             Err(not_found @ Error::NotFound { .. }) => {
                 return self.skill_filter_at(vec![self.former_place(name).await?.ok_or(not_found)?]).await;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Ledger;
 use crate::identity::Place;
-use crate::{Node, RelPath, Result, Skill, State, Tree};
+use crate::{Entry, Error, Node, RelPath, Result, Skill, State, Tree};
 
 const LONGEST_CHAIN: usize = 8;
 
@@ -91,6 +91,20 @@ impl Ledger {
         let Node::Link { target } = tree.get(manifest)? else { return None };
         let (root, path) = self.tree.link_target(&skill.root, manifest, target)?;
         if root == skill.root && path.is_within(&skill.path) { None } else { Some((root, path)) }
+    }
+}
+
+impl State {
+    /// Like [`Skill::resolve`]. Where several skills fit, those that vanished with their projects do not count.
+    pub(super) fn resolve_preferring_present(&self, name: &str, among: &[Skill]) -> Result<Skill> {
+        let found = Skill::resolve(name, among);
+        if !matches!(found, Err(Error::Ambiguous { .. })) {
+            return found;
+        }
+        let has_vanished =
+            |skill: &Skill| skill.deleted && self.deletion(skill).is_some_and(Entry::is_of_a_vanished_root);
+        let present: Vec<_> = among.iter().filter(|skill| !has_vanished(skill)).cloned().collect();
+        Skill::resolve(name, &present).or(found)
     }
 }
 

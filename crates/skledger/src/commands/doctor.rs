@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use ledger_agents::{Agent, Depth, HookSettings};
+use ledger_agents::{Agent, HookSettings};
 use ledger_fs::Store;
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ use super::watch::service::Service;
 use crate::bucket::has_remote;
 use crate::coverage::Gap;
 use crate::coverage::adder::RootAdder;
-use crate::coverage::examine::{Findings, Mend};
+use crate::coverage::examine::{Effort, Findings, Mend};
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -136,7 +136,7 @@ async fn examine(this: &Skledger) -> Result<(Store, Findings)> {
     let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
     // What a scan would warn of is among the gaps.
     let pending = ledger.clone().with_observer(std::sync::Arc::new(drop)).status().await?;
-    let findings = this.examine(&store, &ledger.state().await?, &pending, Depth::Whole)?;
+    let findings = this.examine(&store, &ledger.state().await?, &pending, Effort::Thorough)?;
     Ok((store, findings))
 }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use ledger_agents::Depth;
 use ledger_bundle::{Snapshot, SnapshotInfo};
 use ledger_core::{Entry, MassDeletion, State, Timestamp};
 use ledger_fs::Store;
@@ -11,7 +10,7 @@ use serde::Serialize;
 
 use crate::bucket::sync_state;
 use crate::coverage::Gap;
-use crate::coverage::events::mark_of_a_large_project;
+use crate::coverage::examine::Effort;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -90,8 +89,7 @@ async fn status(this: Skledger) -> Result<StatusReport> {
     let state = ledger.state().await?;
     let pending = ledger.status().await?;
     let roots = roots::summarize(&store, &ledger.skills().await?);
-    let is_large = this.current_project().is_some_and(|project| mark_of_a_large_project(&store, &project).exists());
-    let findings = this.examine(&store, &state, &pending, if is_large { Depth::Upwards } else { Depth::Whole })?;
+    let findings = this.examine(&store, &state, &pending, Effort::Quick)?;
 
     let mut warnings = Vec::new();
     if !store.config().is_on("enabled") {

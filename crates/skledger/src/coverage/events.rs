@@ -1,21 +1,16 @@
 //! The scan for one event of an agent: which roots it adds first, and which it looks at.
 
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
-
 use ledger_agents::{CallStart, CallTracker, Depth, HookEvent, Project, Reach, Search};
-use ledger_core::{Digest, Ledger, Node, Recorded};
-use ledger_fs::{Root, Store, sys};
+use ledger_core::{Ledger, Node, Recorded};
+use ledger_fs::{Root, Store};
 
 use super::candidates::Candidate;
 use super::keep_up::{
     MakeLedger, record_first_sight, save_what_has_changed, track_found, track_link_targets, tracks_by_itself,
 };
+use super::large_projects::LargeProjectMark;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
-
-/// A large project is searched whole at most this often, and only between turns.
-const PAUSE_BETWEEN_SEARCHES: Duration = Duration::from_secs(60);
 
 /// What the scan for an event did.
 pub(crate) struct EventScan {
@@ -49,17 +44,21 @@ impl Skledger {
 
         let mut reach = Reach::default();
         let finder = RootFinder { skledger: self, project: project.as_ref(), start: start.as_ref(), make_ledger };
-        let found = finder.track_new_roots(&mut store, event.is_of_a_tool(), &mut reach.made_by_the_call).await;
+        let is_known_as_large = project.as_ref().is_some_and(|project| LargeProjectMark::of(&store, project).is_set());
+        // A large project is searched whole at its first event, and then only between turns.
+        let may_take_long = !is_known_as_large || !event.is_of_a_tool();
+        let found = finder.track_new_roots(&mut store, &mut reach.made_by_the_call).await;
         let ledger = make_ledger(&store)?;
         if matches!(caller, Caller::Hook) {
             choose_roots(&store, project.as_ref(), start.as_ref(), &mut reach);
             add_linked_roots(&store, &ledger, &mut reach).await;
         }
-        reach.start = CallStart { project, has_found_all: found.is_ok() && tracks_by_itself(&store) };
+        reach.start = CallStart { project: project.clone(), has_found_all: found.is_ok() && tracks_by_itself(&store) };
 
         let recorded = tracker.record(&ledger, event, reach).await?;
         let linked = track_link_targets(&mut store, &ledger, make_ledger).await;
-        Ok(EventScan { recorded, tracking_failure: found.err().or(linked.err()) })
+        let searched = if may_take_long { finder.search_large_project(&mut store).await } else { Ok(()) };
+        Ok(EventScan { recorded, tracking_failure: found.err().or(linked.err()).or(searched.err()) })
     }
 }
 
@@ -109,66 +108,63 @@ struct RootFinder<'a> {
 
 impl RootFinder<'_> {
     /// Adds to `made_by_the_call` the new roots that are left for the call's own scan to record.
-    async fn track_new_roots(
-        &self,
-        store: &mut Store,
-        is_of_a_tool: bool,
-        made_by_the_call: &mut Vec<String>,
-    ) -> Result<()> {
+    async fn track_new_roots(&self, store: &mut Store, made_by_the_call: &mut Vec<String>) -> Result<()> {
         save_what_has_changed(store)?;
         if !tracks_by_itself(store) {
             return Ok(());
         }
-        // The nearest folders are safe first, in case the hook runs out of time while it searches the rest.
-        let nearest = self.skledger.discover(store.config(), self.project, Depth::Upwards);
-        let added = track_found(store, &nearest)?;
-        self.record_or_leave_to_the_call(store, added, true, made_by_the_call).await?;
+        let machine = self.skledger.real_machine();
+        let mut search = Search::new(&machine).with_instructions(store.config().is_on("instructions"));
+        search.add_users_folders();
+        if let Some(project) = self.project {
+            let mark = LargeProjectMark::of(store, project);
+            let depth = if mark.is_set() { Depth::Upwards } else { Depth::WholeIfSmall };
+            if search.add_project(project, depth) {
+                mark.set_as_never_searched();
+            }
+        }
 
-        let Some(project) = self.project else { return Ok(()) };
-        let mark = mark_of_a_large_project(store, project);
-        let last_search = mark.metadata().and_then(|metadata| metadata.modified()).ok();
-        let is_due = |time: SystemTime| !is_of_a_tool && !time.elapsed().is_ok_and(|age| age < PAUSE_BETWEEN_SEARCHES);
-        if !last_search.is_none_or(is_due) {
+        let added = track_found(store, &search.finish())?;
+        let (its_work, older): (Vec<_>, Vec<_>) = added.into_iter().partition(|new| self.is_the_calls_work(new));
+        made_by_the_call.extend(its_work.into_iter().map(|candidate| candidate.root.name));
+        self.record_first_sight(store, &older).await
+    }
+
+    /// A standard folder that was looked for when the call began, and is there at its end, is the call's work.
+    fn is_the_calls_work(&self, candidate: &Candidate) -> bool {
+        let Some(start) = self.start.filter(|start| start.has_found_all) else { return false };
+        let is_same_place = match &candidate.root.terms.project {
+            // A worktree that has just been checked out holds nothing new.
+            Some(top) => start.project.as_ref() == self.project && self.project.is_some_and(|own| own.top == *top),
+            None => true,
+        };
+        is_same_place && candidate.is_standard
+    }
+
+    /// This comes after the event is recorded, since the hook may run out of time on it.
+    async fn search_large_project(&self, store: &mut Store) -> Result<()> {
+        let Some(project) = self.project.filter(|_| tracks_by_itself(store)) else { return Ok(()) };
+        let mark = LargeProjectMark::of(store, project);
+        if !mark.is_set() || !mark.is_search_due() {
             return Ok(());
         }
         let machine = self.skledger.real_machine();
         let mut search = Search::new(&machine).with_instructions(store.config().is_on("instructions"));
-        let is_large = search.add_project(project, Depth::Whole);
+        let is_still_large = search.add_project(project, Depth::Whole);
         let added = track_found(store, &search.finish())?;
-        self.record_or_leave_to_the_call(store, added, !is_large, made_by_the_call).await?;
-        // Without the mark, the project is only searched more often.
-        if is_large {
-            let _ = sys::overwrite(&mark, b"large");
-        } else if last_search.is_some() {
-            let _ = std::fs::remove_file(mark);
+        self.record_first_sight(store, &added).await?;
+        if is_still_large {
+            mark.set_as_searched();
+        } else {
+            mark.remove();
         }
         Ok(())
     }
 
-    /// A standard folder that was looked for when the call began, and is there at its end, is the call's work.
-    async fn record_or_leave_to_the_call(
-        &self,
-        store: &Store,
-        added: Vec<Candidate>,
-        was_searched_at_start: bool,
-        made_by_the_call: &mut Vec<String>,
-    ) -> Result<()> {
-        let is_its_work = |candidate: &Candidate| {
-            let Some(start) = self.start.filter(|start| start.has_found_all) else { return false };
-            let is_same_place = candidate.root.terms.project.is_none() || start.project.as_ref() == self.project;
-            was_searched_at_start && is_same_place && candidate.is_standard
-        };
-        let (its_work, older): (Vec<_>, Vec<_>) = added.into_iter().partition(is_its_work);
-        made_by_the_call.extend(its_work.into_iter().map(|candidate| candidate.root.name));
-        if !older.is_empty() {
-            record_first_sight(&(self.make_ledger)(store)?, &older).await?;
+    async fn record_first_sight(&self, store: &Store, added: &[Candidate]) -> Result<()> {
+        if !added.is_empty() {
+            record_first_sight(&(self.make_ledger)(store)?, added).await?;
         }
         Ok(())
     }
-}
-
-/// A file whose time is that of the last whole search.
-pub(crate) fn mark_of_a_large_project(store: &Store, project: &Project) -> PathBuf {
-    let name = Digest::of(project.top.as_os_str().as_encoded_bytes()).short();
-    store.path().join("cache").join(format!("large-project-{name}"))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ledger_agents::{Agent, Depth, Discovery, OpenCalls, Project, Search};
+use ledger_agents::{Agent, Depth, Discovery, Machine, OpenCalls, Project, Search};
 use ledger_core::{Recorded, State, Tree};
 use ledger_fs::sys::path_in;
 use ledger_fs::{Root, Store};
@@ -11,6 +11,7 @@ use ledger_fs::{Root, Store};
 use super::candidates::{Candidate, Consent, untracked};
 use super::gap::{Gap, GapCode};
 use super::hook_health::HookHealth;
+use super::large_projects::{self, LargeProjectMark};
 use super::links::untracked_targets;
 use crate::bucket::sync_failures;
 use crate::commands::WATCHER_LOCK;
@@ -42,21 +43,38 @@ pub(crate) struct Findings {
     pub(crate) has_hook_of_another_program: bool,
 }
 
+/// How far projects are searched for folders that are not tracked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    /// The current one whole unless it is large, and the others at their tops.
+    Quick,
+    Thorough,
+}
+
 struct Examiner<'a> {
     skledger: &'a Skledger,
     store: &'a Store,
+    /// The one that the command is run in.
     project: Option<Project>,
+    /// The others in which a hook has found anything.
+    known_projects: Vec<Project>,
     found: Findings,
 }
 
 impl Skledger {
-    /// `pending` is what a scan of the roots has just found. `depth` is how far the current project is searched.
-    pub(crate) fn examine(&self, store: &Store, state: &State, pending: &Recorded, depth: Depth) -> Result<Findings> {
-        let mut examiner =
-            Examiner { skledger: self, store, project: self.current_project(), found: Findings::default() };
+    /// `pending` is what a scan of the roots has just found.
+    pub(crate) fn examine(&self, store: &Store, state: &State, pending: &Recorded, effort: Effort) -> Result<Findings> {
+        let known_projects = known_projects(store, &self.real_machine());
+        let mut examiner = Examiner {
+            skledger: self,
+            store,
+            project: self.current_project(),
+            known_projects,
+            found: Findings::default(),
+        };
         examiner.found.is_watcher_running = store.is_locked(WATCHER_LOCK);
         examiner.check_settings(state);
-        let discovery = examiner.discover(depth);
+        let discovery = examiner.discover(effort);
         let bypassed = examiner.check_roots(&discovery, pending);
         examiner.check_folders(&discovery, &bypassed);
         examiner.check_links(state, pending);
@@ -64,6 +82,13 @@ impl Skledger {
         examiner.suggest();
         Ok(examiner.found)
     }
+}
+
+fn known_projects(store: &Store, machine: &Machine) -> Vec<Project> {
+    let mut places = BTreeSet::from_iter(large_projects::all(store));
+    places.extend(store.config().passed_over().iter().cloned());
+    places.extend(store.config().roots().iter().filter_map(|root| root.terms.project.clone()));
+    places.iter().filter_map(|place| Project::around(place, machine)).collect()
 }
 
 impl Examiner<'_> {
@@ -103,20 +128,18 @@ impl Examiner<'_> {
         }
     }
 
-    /// The user's folders, the current project's, and the nearest ones of each project that is known.
-    fn discover(&self, depth: Depth) -> Discovery {
+    /// The user's folders, the current project's, and those of each project that is known.
+    fn discover(&self, effort: Effort) -> Discovery {
         let config = self.store.config();
         let machine = self.skledger.real_machine();
         let mut search = Search::new(&machine).with_instructions(config.is_on("instructions"));
         search.add_users_folders();
         if let Some(project) = &self.project {
-            search.add_project(project, depth);
+            let is_too_slow = effort == Effort::Quick && LargeProjectMark::of(self.store, project).is_set();
+            search.add_project(project, if is_too_slow { Depth::Upwards } else { Depth::Whole });
         }
-        let of_roots = config.roots().iter().filter_map(|root| root.terms.project.as_ref());
-        for place in of_roots.chain(config.passed_over()).collect::<BTreeSet<_>>() {
-            if let Some(project) = Project::around(place, &machine) {
-                search.add_project(&project, Depth::Upwards);
-            }
+        for project in &self.known_projects {
+            search.add_project(project, if effort == Effort::Quick { Depth::Upwards } else { Depth::Whole });
         }
         search.finish()
     }

@@ -8,6 +8,7 @@
 //! | add roots that a person asks for | [`adder`] |
 //! | add roots before and after a scan, without being asked | [`keep_up`] |
 //! | choose the roots that a hook scans | [`events`] |
+//! | remember which projects are slow to search | [`large_projects`] |
 //! | tell whether an agent's hook can fire | [`hook_health`] |
 //! | list the gaps, each with what would mend it | [`examine`], [`gap`] |
 
@@ -18,6 +19,7 @@ pub(crate) mod examine;
 pub(crate) mod gap;
 pub(crate) mod hook_health;
 pub(crate) mod keep_up;
+pub(crate) mod large_projects;
 pub(crate) mod links;
 pub(crate) mod moving;
 

@@ -244,7 +244,7 @@ pub(super) fn take_archived_copy(deletion: &mut NumberedEntry, lineage: &Lineage
 /// The deleted one among `skills` that `name` stands for. If that is a live skill, the error says what to do instead.
 fn deleted_skill(name: &str, skills: &[Skill], state: &State) -> Result<Skill> {
     let (deleted, live): (Vec<_>, Vec<_>) = skills.iter().cloned().partition(|skill| skill.deleted);
-    match Skill::resolve(name, &deleted) {
+    match state.resolve_preferring_present(name, &deleted) {
         Err(Error::NotFound { name, mut candidates, .. }) => {
             if let Ok(skill) = Skill::resolve(&name, &live) {
                 let advice = match state.deleted.get(&skill.root, &skill.path) {
