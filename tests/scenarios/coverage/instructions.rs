@@ -114,3 +114,23 @@ fn neither_a_linked_folder_nor_a_neighbour_of_an_uploaded_file_is_uploaded() {
     assert!(world.blob("Help.\n").exists());
     assert!(!is_in_the_bucket(&world, "Help.\n") && !is_in_the_bucket(&world, "Ship it.\n"));
 }
+
+#[test]
+fn the_path_of_a_linked_instruction_file_stands_for_its_content() {
+    let world = home_with(&[".claude"]);
+    world.write("dotfiles/claude.md", "good");
+    world.link(".claude/CLAUDE.md", "../dotfiles/claude.md");
+    world.ok("init --instructions");
+    world.ok("snapshot create start");
+    world.write(".claude/CLAUDE.md", "bad");
+    let id = world.record();
+    assert_eq!(world.json("log --path .claude/CLAUDE.md")[0]["id"], id);
+    world.ok("diff start --path .claude/CLAUDE.md").prints("+bad");
+    world.ok("redact --path .claude/CLAUDE.md --dry-run").prints("claude.md");
+
+    world.ok("restore --path .claude/CLAUDE.md --at start -y");
+    assert_eq!(world.read("dotfiles/claude.md"), "good");
+    world.remove("dotfiles/claude.md");
+    world.ok("restore --path .claude/CLAUDE.md -y");
+    assert_eq!(world.read(".claude/CLAUDE.md"), "good");
+}

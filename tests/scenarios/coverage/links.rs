@@ -20,6 +20,12 @@ fn an_edit_through_a_linked_manifest_is_seen_and_nothing_beside_it_is_read() {
     assert_eq!(world.read("dotfiles/x.md"), manifest("x"));
     world.ok("trust verify");
 
+    world.ok(&format!("diff {id} --skill x")).prints("-edited");
+    world.ok(&format!("restore x --at {id} -y"));
+    assert_eq!(world.read("dotfiles/x.md"), "edited");
+    world.write("dotfiles/x.md", manifest("x"));
+    world.record();
+
     world.remove("dotfiles/x.md");
     world.ok("restore x -y");
     assert_eq!(world.read(".claude/skills/x/SKILL.md"), manifest("x"));

@@ -84,7 +84,12 @@ impl RestoreRequest {
     async fn resolve_paths(mut self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
         let mut places = Vec::new();
         for given in std::mem::take(&mut self.options.paths) {
-            places.push(place_of_path(store, &given)?);
+            let linked = roots::locate_linked_file(store, &given);
+            // The link itself is not deleted, but it may have led elsewhere at an earlier time.
+            if linked.is_none() || (self.at.is_some() && roots::locate(store, &given).is_some()) {
+                places.push(place_of_path(store, &given)?);
+            }
+            places.extend(linked);
         }
         if places.is_empty() {
             return Err(Error::usage("no path was given"));

@@ -180,14 +180,30 @@ impl Sides {
         if let Some(name) = &request.skill {
             let skill = find_skill(&ledger, name, &before, &after).await?;
             let path = skill.inside.as_ref().unwrap_or(&skill.path).to_lossy();
+            let of_linked_manifest = changes_of_linked_manifest(&ledger, &skill, &after, &changes);
             changes.retain(|change| change.root == skill.root && change.skill_names().any(|name| name == path));
             if skill.inside.is_some() {
                 changes.iter_mut().for_each(|change| narrow_to(change, std::slice::from_ref(&skill.path)));
                 changes.retain(|change| change.items().next().is_some());
             }
+            changes.extend(of_linked_manifest);
         }
         Ok(Self { from, to, changes, has_several_roots: before.len() > 1, history: this.own_history(&store, ledger) })
     }
+}
+
+/// The part of `changes` that concerns the file which the skill's `SKILL.md` is a link to in `roots`.
+fn changes_of_linked_manifest(ledger: &Ledger, skill: &Skill, roots: &Roots, changes: &[Entry]) -> Vec<Entry> {
+    let linked = roots.get(&skill.root).and_then(|tree| ledger.linked_manifest(skill, tree));
+    let Some((root, file)) = linked else { return Vec::new() };
+    let mut found = Vec::new();
+    for mut change in changes.iter().filter(|change| change.root == root).cloned() {
+        narrow_to(&mut change, std::slice::from_ref(&file));
+        if change.items().next().is_some() {
+            found.push(change);
+        }
+    }
+    found
 }
 
 fn narrow_to(change: &mut Entry, paths: &[RelPath]) {

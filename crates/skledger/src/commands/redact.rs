@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::input::Input;
 use crate::open::Offloaded;
-use crate::roots::locate;
+use crate::roots::locate_content;
 use crate::who::Who;
 use crate::wording::count;
 
@@ -158,7 +158,7 @@ fn secret_at(store: &Store, given: &Path) -> Result<Secret> {
     }
     let as_given = RelPath::new(given.components().collect::<PathBuf>().as_os_str().as_encoded_bytes());
     let may_be_on_disk = as_given.is_err() || given.symlink_metadata().is_ok();
-    if may_be_on_disk && let Some((root, path)) = locate(store, given) {
+    if may_be_on_disk && let Some((root, path)) = locate_content(store, given) {
         return Ok(Secret::Path { root: Some(root), path });
     }
     Ok(Secret::Path { root: None, path: as_given? })

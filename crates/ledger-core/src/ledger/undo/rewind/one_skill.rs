@@ -132,7 +132,26 @@ impl Rewinder<'_> {
         } else if !self.knows_every_move {
             self.ledger.drop_moves_of_unlike_skills(&mut request.moves, self.scanned, self.goal, self.lineage).await;
         }
-        Ok(())
+        match &places.then {
+            Some(then) if self.options.paths.is_empty() => self.rewind_linked_manifest(request, then),
+            _ => Ok(()),
+        }
+    }
+
+    /// If the `SKILL.md` of the skill at `then` was a link to a tracked file, that file goes back too.
+    fn rewind_linked_manifest(&self, request: &mut Request, then: &Place) -> Result<()> {
+        let skill = Skill::live(&then.root, then.path.clone());
+        let linked = self.goal.then.get(&then.root).and_then(|tree| self.ledger.linked_manifest(&skill, tree));
+        let Some((root, path)) = linked else { return Ok(()) };
+        match self.goal.then.get(&root) {
+            Some(earlier) if earlier.get(&path).is_some() && self.scanned.disk(&root).is_some() => {
+                self.make_exactly(request, &Place { root, path }, earlier, &[])
+            }
+            _ => {
+                request.omissions.push(Omission::new(OmissionReason::NotRecorded, &root, &path));
+                Ok(())
+            }
+        }
     }
 
     fn doubt_about_the_move(&self, places: &ThenAndNow) -> Option<Conflict> {
