@@ -114,6 +114,10 @@ fn a_package_store_is_never_written_to_and_its_old_generations_raise_no_alarm() 
         world.run("skill patch a --old 222 --new 333").exits(1).warns("read-only");
         world.run(&format!("undo {} -y --force", edit.as_str().unwrap()));
         assert_eq!(snapshot(&world.home.join("nix")), before, "{link}");
+        if link.contains('*') {
+            let repointed = world.json("log --root claude -n 1")[0]["id"].take();
+            world.undo(repointed.as_str().unwrap()).warns("may be gone");
+        }
         world.shell("chmod -R u+w nix").exits(0);
     }
 }

@@ -1,6 +1,8 @@
 //! Puts into words what a change leaves other than it was asked for, and why one is refused.
 
-use ledger_core::{Conflict, Decision, Entry, Error as CoreError, Ledger, Omission, OmissionReason, Plan};
+use ledger_core::{
+    Conflict, Decision, Entry, Error as CoreError, Ledger, Node, Omission, OmissionReason, Plan, printable,
+};
 use ledger_review::Level;
 
 use super::resolved::Resolved;
@@ -27,7 +29,29 @@ pub(super) async fn report(
         let name = short_name(&roots, &skill.root, &skill.path.to_string());
         warnings.push(format!("{name} stays {level}, though its files are put in its root, where agents load them"));
     }
+    warnings.extend(links_repointed_to_nothing(ledger, &plan, &roots));
     Ok(ChangeReport { entries, plan, heading: resolved.heading.clone(), review: resolved.review.clone(), warnings })
+}
+
+/// A skill's link may go back to a folder that is no longer there, such as an old generation of a package store.
+fn links_repointed_to_nothing(ledger: &Ledger, plan: &Plan, roots: &[String]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for step in &plan.steps {
+        let (Some(Node::Link { target: old }), Some(Node::Link { target })) = (&step.change.before, &step.change.after)
+        else {
+            continue;
+        };
+        let link = &step.change.path;
+        let tree = ledger.work_tree();
+        if tree.link_target(&step.root, link, old).is_some() && tree.link_target(&step.root, link, target).is_none() {
+            let name = short_name(roots, &step.root, &link.to_string());
+            warnings.push(format!(
+                "the link {name} goes back to {}, which is in no root and may be gone",
+                printable(target)
+            ));
+        }
+    }
+    warnings
 }
 
 /// One sentence for omissions that share a reason, naming what it concerns and the next step.
