@@ -90,6 +90,9 @@ fn settings_that_turn_hooks_off_are_a_gap_that_the_fix_leaves_to_the_user() {
         assert!(!installing.out.contains("installed"), "{}", installing.out);
         run_in(&world, "app", "doctor --fix -y").exits(1);
         assert_eq!(gaps_in(&world, "app"), [format!("hook_disabled {file}")]);
+        world.add_skill("app/.agents/skills/x");
+        tool_call(&world, "app", "true");
+        assert_eq!(gaps(&world), [format!("hook_disabled {file}")]);
         assert_eq!(run_in(&world, "app", "--json hook status").json()[0]["installed"], false);
     }
 }
@@ -128,4 +131,13 @@ fn a_skipped_file_a_failing_sync_and_recording_that_is_off_are_gaps() {
     assert_eq!(gaps(&world), ["recording_off store/config.toml"]);
     run_the_fix(&world);
     assert_no_gaps(&world);
+}
+
+#[test]
+fn a_line_that_runs_the_program_through_a_launcher_is_left_alone() {
+    let world = hooked_claude();
+    let settings = world.read(".claude/settings.json").replace(binary().to_str().unwrap(), "uvx skledger-cli");
+    world.write(".claude/settings.json", &settings);
+    world.ok("doctor --fix -y");
+    assert_eq!(world.read(".claude/settings.json"), settings);
 }

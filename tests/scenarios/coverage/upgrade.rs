@@ -50,3 +50,19 @@ fn it_tracks_nothing_new_until_init_or_the_fix() {
         assert_eq!((is_format_2, ran.out.contains("format 2")), (command != "init", command != "init"));
     }
 }
+
+#[test]
+fn a_hook_that_runs_the_old_release_is_kept_and_is_a_gap_once_projects_are_to_be_tracked() {
+    let world = upgraded();
+    world.ok("hook install -y");
+    put_program(&world, "skledger-0.1.0", r#"case "$*" in *auto_track*) exit 1; esac"#);
+    let old_program = world.home.join("bin/skledger-0.1.0");
+    let settings =
+        world.read(".claude/settings.json").replace(binary().to_str().unwrap(), old_program.to_str().unwrap());
+    world.write(".claude/settings.json", &settings);
+    assert_no_gaps(&world);
+
+    world.run("doctor --fix -y").exits(1).prints("an older release that tracks no new projects");
+    assert_eq!(world.read(".claude/settings.json"), settings);
+    assert!(world.read("store/config.toml").contains("format = 1"));
+}

@@ -75,9 +75,15 @@ impl HookLine {
             parsed.store = store.or(attempt.iter().find_map(|word| word.strip_prefix("SKLEDGER_HOME="))).map(path_of);
             // The program stands just before `hook run`, or before a `--store DIR` that does.
             let end_of_program = store_flag.map_or(start, |flag| flag.min(start));
-            parsed.programs.extend(
-                attempt[..end_of_program].iter().rfind(|word| !word.starts_with('-')).map(|word| path_of(word)),
-            );
+            let is_a_setting =
+                |word: &&String| word.starts_with('-') || (word.contains('=') && !word.starts_with(['/', '~']));
+            let command: Vec<_> = attempt[..end_of_program].iter().filter(|word| !is_a_setting(word)).collect();
+            match command[..] {
+                [program] => parsed.programs.push(path_of(program)),
+                // A launcher such as `uvx` finds a program that is named without a path in its own way.
+                [.., program] if program.contains('/') => parsed.programs.push(path_of(program)),
+                _ => {}
+            }
         }
         parsed
     }

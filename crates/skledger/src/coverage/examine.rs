@@ -282,7 +282,12 @@ impl Examiner<'_> {
                 without_hooks.push(agent);
                 continue;
             }
-            self.found.gaps.extend(skledger.hooks_off_gap(agent, self.project.as_ref()));
+            let projects = self.project.iter().chain(&self.known_projects).map(Some);
+            for gap in projects.chain([None]).filter_map(|project| skledger.hooks_off_gap(agent, project)) {
+                if !self.found.gaps.contains(&gap) {
+                    self.found.gaps.push(gap);
+                }
+            }
             for file in agent.settings_files(&skledger.machine) {
                 let health = skledger.hook_health(agent, &file, Some(store));
                 self.found.gaps.extend(skledger.hook_gap(agent, &file, &health));
@@ -312,6 +317,7 @@ impl Examiner<'_> {
                     self.found.notes.dedup();
                 }
             }
+            HookHealth::ProgramAddsNoRoots(_) => self.found.has_hook_of_another_program = true,
             // A line that works for another store is changed only by a person who names its agent.
             HookHealth::Unreadable(_) | HookHealth::OtherStore(_) => {}
             _ => self.found.mends.push(Mend::InstallHook(agent, file)),

@@ -24,6 +24,8 @@ pub(crate) enum HookHealth {
     ProgramGone(PathBuf),
     /// The program refuses this store.
     ProgramTooOld(PathBuf),
+    /// The program records, but knows nothing of the roots that are found by themselves.
+    ProgramAddsNoRoots(PathBuf),
     StoreGone(PathBuf),
     /// It works, but for another store.
     OtherStore(PathBuf),
@@ -82,9 +84,18 @@ impl Skledger {
                 Err(_) => return HookHealth::StoreGone(named),
             }
         }
+        // Every release opens the first format, and release 0.1.0 lacks the setting `auto_track`.
+        let is_first_format = store.config().format() == 1;
+        let needs_a_new_release = !is_first_format || store.config().is_on("auto_track");
         match program {
-            Some(program) if self.is_another_program(&program) && refuses(&program, store) => {
-                HookHealth::ProgramTooOld(program)
+            Some(program)
+                if needs_a_new_release && self.is_another_program(&program) && is_too_old(&program, store) =>
+            {
+                if is_first_format {
+                    HookHealth::ProgramAddsNoRoots(program)
+                } else {
+                    HookHealth::ProgramTooOld(program)
+                }
             }
             program => HookHealth::Works(program),
         }
@@ -123,6 +134,13 @@ impl Skledger {
                 GapCode::HookOutdated,
                 format!("the hook of {title} runs {}, which cannot open this store", shown_path(program)),
             ),
+            HookHealth::ProgramAddsNoRoots(program) => {
+                let program = shown_path(program);
+                let problem =
+                    format!("the hook of {title} runs {program}, an older release that tracks no new projects");
+                let fix = format!("upgrade that program, or: {}", self.install_command(agent));
+                return Some(Gap { code: GapCode::HookOutdated, path: file.into(), problem, fix });
+            }
             HookHealth::StoreGone(store) => (
                 GapCode::HookOutdated,
                 format!("the hook of {title} names the store {}, which is gone", shown_path(store)),
@@ -158,13 +176,10 @@ impl Skledger {
     }
 }
 
-/// Every release opens the first format. For a later one, only running the program tells.
-fn refuses(program: &Path, store: &Store) -> bool {
-    if store.config().format() == 1 {
-        return false;
-    }
+/// Only running the program tells, since a build has the version of the last release.
+fn is_too_old(program: &Path, store: &Store) -> bool {
     let mut command = Command::new(program);
-    command.arg("--store").arg(store.path()).args(["config", "get", "host"]);
+    command.arg("--store").arg(store.path()).args(["config", "get", "auto_track"]);
     let Ok(mut child) = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() else {
         return true;
     };
