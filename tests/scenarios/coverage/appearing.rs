@@ -37,7 +37,7 @@ fn a_root_that_was_removed_is_never_added_again_by_itself() {
     world.ok("root remove claude");
 
     tool_call(&world, "app", "true");
-    world.ok("doctor --fix -y");
+    world.ok("doctor --fix -y").prints("Removed on purpose, and so not tracked: ~/.claude/skills");
     assert_eq!(tracked(&world), [""; 0]);
     assert_eq!(world.json("root add app/.claude/skills")["name"], "app-claude");
 }

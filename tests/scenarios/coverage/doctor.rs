@@ -29,6 +29,7 @@ fn the_fix_asks_and_then_adds_roots_installs_hooks_and_starts_the_watcher() {
     let world = home_with(&["team"]);
     put_program(&world, "systemctl", SERVICE_MANAGER);
     let _service = Service(&world);
+    world.write(".config/systemd/user/skledger.service", "ExecStart=/old/skledger watch --store /old/home/store\n");
     world.add_skill(".claude/skills/mine");
     world.add_skill(".kiro/skills/other");
     world.ok("init team");
@@ -43,7 +44,7 @@ fn the_fix_asks_and_then_adds_roots_installs_hooks_and_starts_the_watcher() {
         ]
     );
     world.run("doctor --fix").exits(1).warns("-y");
-    world.run("doctor --fix --dry-run").exits(1).prints("run the watcher as a service");
+    world.run("doctor --fix --dry-run").exits(1).prints("set up the watcher as a service");
     assert_eq!(gaps(&world), before);
 
     world.ok("doctor --fix -y").prints("journalctl --user -u skledger").prints("loginctl enable-linger");
@@ -51,14 +52,14 @@ fn the_fix_asks_and_then_adds_roots_installs_hooks_and_starts_the_watcher() {
     assert!(world.ok("status").out.ends_with("The watcher is running.\nNo gaps: nothing known is left unprotected.\n"));
     world.remove(".kiro/skills/other");
     world.eventually("log", |log| log[0]["action"] == "delete");
-    assert_eq!(world.json("doctor --fix -y")["fixes"], Value::Null);
+    assert_eq!(world.json("doctor --fix -y")["fixed"], json!([]));
 }
 
 #[test]
 fn without_a_service_manager_an_agent_that_takes_no_hook_stays_a_gap() {
     let world = home_with(&[".kiro"]);
     world.ok("init");
-    world.run("doctor --fix -y").exits(1).prints("skledger watch");
+    world.run("doctor --fix -y").exits(1).prints("skledger watch").warns("no service manager");
     assert!(!world.has(".config"));
     let _watching = crate::watch::Watching::start(&world, "");
     assert_no_gaps(&world);

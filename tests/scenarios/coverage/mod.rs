@@ -101,6 +101,7 @@ fn assert_no_gaps(world: &World) {
 #[track_caller]
 fn run_the_fix(world: &World) {
     let fix = world.run("--json doctor").json()["gaps"][0]["fix"].as_str().unwrap().to_owned();
+    let fix = fix.rsplit(": ").next().unwrap();
     world.shell(&fix.replacen("skledger", "skledger -y", 1)).exits(0);
 }
 

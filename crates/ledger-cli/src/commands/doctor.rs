@@ -27,7 +27,7 @@ impl Doctor {
         if !self.fix {
             let report = context.skledger.doctor().await?;
             show_report(context, &report);
-            if !report.gaps.is_empty() {
+            if !report.gaps.is_empty() && report.can_fix_any {
                 context.out.suggest("`skledger doctor --fix` mends those that it can.");
             }
             context.out.json(&report);

@@ -10,9 +10,9 @@ use serde::Serialize;
 use super::WATCHER_LOCK;
 use super::watch::service::Service;
 use crate::bucket::has_remote;
-use crate::coverage::Gap;
 use crate::coverage::adder::RootAdder;
 use crate::coverage::examine::{Effort, Findings, Mend};
+use crate::coverage::{Gap, GapCode};
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -35,6 +35,9 @@ pub struct DoctorReport {
     pub notes: Vec<String>,
     /// A sentence for each fix that was made.
     pub fixed: Vec<String>,
+    /// Whether [`Skledger::plan_fixes`] may close any of the gaps.
+    #[serde(skip)]
+    pub can_fix_any: bool,
     /// What the user should hear of.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -104,7 +107,9 @@ impl Step {
             Self::FollowHome(_) => {
                 format!("have the roots follow the home if it moves, which makes the store format 2. {FORMAT_2_MEANS}")
             }
-            Self::StartService(service) => format!("run the watcher as a service, from {}", shown_path(&service.file)),
+            Self::StartService(service) => {
+                format!("set up the watcher as a service, from {}", shown_path(&service.file))
+            }
         }
     }
 }
@@ -142,6 +147,7 @@ async fn examine(this: &Skledger) -> Result<(Store, Findings)> {
 
 fn report_of(findings: Findings) -> DoctorReport {
     DoctorReport {
+        can_fix_any: !findings.mends.is_empty() || findings.gaps.iter().any(|gap| gap.code == GapCode::NoWatcher),
         gaps: findings.gaps,
         watcher: findings.is_watcher_running,
         notes: findings.notes,
@@ -167,7 +173,13 @@ async fn plan_fixes(this: Skledger, request: FixRequest) -> Result<FixPlan> {
     }
     steps.extend(std::mem::take(&mut findings.mends).into_iter().map(Step::Mend));
     if !findings.is_watcher_running && this.storage()?.is_on_disk() {
-        steps.extend(this.plan_service(&request.program)?.map(Step::StartService));
+        match this.plan_service(&request.program)? {
+            Some(service) => steps.push(Step::StartService(service)),
+            None if findings.gaps.iter().any(|gap| gap.code == GapCode::NoWatcher) => {
+                this.note("no service manager answers for this user, so the watcher cannot be set up as a service");
+            }
+            None => {}
+        }
     }
     let fixes = steps.iter().map(Step::describe).collect();
     Ok(FixPlan { report: report_of(findings), fixes, steps, request, skledger: this })
@@ -258,9 +270,13 @@ impl Fixer<'_> {
                     .into(),
             );
         }
-        // Whether it has come up is told by the report, which looks afresh.
         let start = Instant::now();
-        while !self.adder.store.is_locked(WATCHER_LOCK) && start.elapsed() < LONGEST_START {
+        while !self.adder.store.is_locked(WATCHER_LOCK) {
+            if start.elapsed() > LONGEST_START {
+                self.notes
+                    .push("The service is installed, but the watcher has not come up yet. Its log says why.".into());
+                break;
+            }
             std::thread::sleep(Duration::from_millis(20));
         }
         Ok(())

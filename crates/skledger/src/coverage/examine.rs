@@ -178,7 +178,11 @@ impl Examiner<'_> {
             let fix = if link == root.path { format!("make {shown} lead somewhere again") } else { relink };
             return self.add(GapCode::RootBypassed, link, problem, fix);
         };
-        let problem = format!("{shown} now leads to {}, and not to the root {name}", shown_path(&target));
+        let problem = if link.is_symlink() {
+            format!("{shown} now leads to {}, and not to the root {name}", shown_path(&target))
+        } else {
+            format!("{shown} was a link to the root {name}, and something else has taken its place")
+        };
         let holder = self.store.config().find_place(&target).map(|(holder, _)| holder);
         if holder.is_some_and(|holder| !holder.terms.is_unadopted) && link != root.path {
             self.add(GapCode::RootBypassed, link, problem, self.command("doctor --fix"));
@@ -201,6 +205,7 @@ impl Examiner<'_> {
             let fix = format!("mend that, or name each folder: {}", self.command("root add DIR"));
             self.add(GapCode::NotSearched, path, problem.clone(), fix);
         }
+        self.note_removed_folders(discovery);
         for candidate in untracked(self.store.config(), &discovery.folders) {
             if bypassed.contains(&candidate.reached_by) {
                 continue;
@@ -216,6 +221,18 @@ impl Examiner<'_> {
                 self.add(GapCode::UntrackedFolder, &candidate.reached_by, problem, self.how_to_track(&candidate));
             }
             self.offer_to_track(candidate);
+        }
+    }
+
+    fn note_removed_folders(&mut self, discovery: &Discovery) {
+        let config = self.store.config();
+        let untracked =
+            discovery.folders.iter().filter(|folder| folder.exists && config.find_place(&folder.path).is_none());
+        let removed =
+            untracked.filter_map(Candidate::of_folder).filter(|candidate| config.was_removed(&candidate.root));
+        let paths: Vec<_> = removed.map(|candidate| shown_path(&candidate.reached_by)).collect();
+        if !paths.is_empty() {
+            self.found.notes.push(format!("Removed on purpose, and so not tracked: {}.", paths.join(", ")));
         }
     }
 
@@ -250,7 +267,12 @@ impl Examiner<'_> {
         }
         // A root that is named by its link can be told to have been bypassed, or to have moved on in a package store.
         let path = if root.terms.via.is_some() { candidate.reached_by.clone() } else { root.subject() };
-        self.command(&format!("root add {}", folder_word(&path)))
+        let command = self.command(&format!("root add {}", folder_word(&path)));
+        if candidate.consent == Consent::ByName {
+            format!("if its contents belong in the ledger: {command}")
+        } else {
+            command
+        }
     }
 
     fn obstacle_to(&self, candidate: &Candidate) -> Option<ledger_core::Error> {

@@ -53,12 +53,13 @@ impl Skledger {
         let text_of =
             |name: &str| String::from_utf8(input::read_file(&file_of(name), input::SETTINGS_BYTES).ok()?).ok();
 
-        // Another store's service keeps its name and its file.
+        // Another store's service keeps its name and its file, unless that store is gone, as after a move.
         let mut name = USUAL_NAME.to_owned();
-        if text_of(&name).is_some_and(|text| !has_word(&text, &store)) {
+        if text_of(&name).is_some_and(|text| !has_word(&text, &store) && !names_a_missing_store(&text)) {
             name = format!("{USUAL_NAME}-{}", Digest::of(&store).short());
         }
-        let is_up_to_date = text_of(&name).is_some_and(|text| has_word(&text, &program_path));
+        let is_up_to_date =
+            text_of(&name).is_some_and(|text| has_word(&text, &program_path) && has_word(&text, &store));
         let new_text = if is_up_to_date { None } else { Some(self.unit_text(Some(&name), program)?) };
         Ok(Some(Service { file: file_of(&name), name, new_text }))
     }
@@ -114,6 +115,19 @@ impl Skledger {
         let complaint = String::from_utf8_lossy(&output.stderr);
         Err(Error::invalid(format!("{line} failed: {}", complaint.lines().next().unwrap_or_default())))
     }
+}
+
+/// False for a store whose path had to be escaped, which is not decoded here.
+fn names_a_missing_store(unit: &str) -> bool {
+    let Some((_, rest)) = unit.split_once("--store") else { return false };
+    let written = if IS_LAUNCHD {
+        rest.split_once("<string>").and_then(|(_, rest)| rest.split('<').next())
+    } else {
+        rest.lines().next().map(|word| word.trim().trim_matches('"'))
+    };
+    written.is_some_and(|path| {
+        path.starts_with('/') && !path.contains(['\\', '%', '$', '&', ' ']) && !Path::new(path).exists()
+    })
 }
 
 /// Whether a unit's command line has `word`.
