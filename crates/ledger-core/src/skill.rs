@@ -54,11 +54,13 @@ impl Skill {
     }
 
     /// Whether this is the skill at `path` of `root`.
+    #[doc(hidden)]
     pub fn is_at(&self, root: &str, path: &RelPath) -> bool {
         self.root == root && self.path == *path
     }
 
     /// The skill that this one is another name for, or else itself.
+    #[doc(hidden)]
     pub fn followed<'a>(&'a self, among: &'a [Self]) -> &'a Self {
         let Some((root, path)) = &self.leads_to else { return self };
         among.iter().find(|other| other.is_at(root, path)).unwrap_or(self)

@@ -45,6 +45,7 @@ impl State {
     }
 
     /// Whether `root` was ever recorded.
+    #[doc(hidden)]
     pub fn has_root(&self, root: &str) -> bool {
         self.trees.contains_key(root)
     }

@@ -110,7 +110,7 @@ impl Root {
 
     /// Whether the folder did not exist when it was added, and does not now.
     #[doc(hidden)]
-    pub fn is_awaited(&self) -> bool {
+    pub fn is_still_awaited(&self) -> bool {
         self.terms.is_awaited && !self.path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
     }
 

@@ -209,7 +209,8 @@ impl Store {
             }
             Ok(())
         };
-        let count_found = |config: &Config| config.roots().iter().filter(|root| !root.terms.are_plain()).count();
+        let count_found =
+            |config: &Config| config.roots().iter().filter(|root| !root.terms.belong_in_the_config()).count();
         if old.is_some_and(|old| count_found(old) < count_found(new)) {
             save_found_roots()?;
             save_config()

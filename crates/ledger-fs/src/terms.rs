@@ -71,7 +71,7 @@ impl Terms {
     }
 
     /// Whether the root is one for `config.toml`. The others are kept in the list of found roots.
-    pub(crate) fn are_plain(&self) -> bool {
+    pub(crate) fn belong_in_the_config(&self) -> bool {
         !self.is_unadopted && self.project.is_none() && !self.is_plugin && !self.is_package
     }
 

@@ -61,7 +61,7 @@ pub(crate) fn summarize(store: &Store, skills: &[Skill]) -> Vec<RootSummary> {
         files: root.terms.only.clone(),
         project: root.terms.project.clone(),
         read_only: root.is_read_only(),
-        awaited: root.is_awaited(),
+        awaited: root.is_still_awaited(),
         vanished: root.has_vanished(),
         owner: None,
     };

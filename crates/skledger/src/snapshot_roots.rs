@@ -47,7 +47,7 @@ pub(crate) fn match_roots(skledger: &Skledger, store: &Store, snapshot: &mut Roo
     }
 
     let mut here = unmatched_here(snapshot);
-    here.retain(|root| !root.terms.is_local() && !root.terms.is_plugin && !root.is_awaited());
+    here.retain(|root| !root.terms.is_local() && !root.terms.is_plugin && !root.is_still_awaited());
     let is_unmatched = |(name, tree): &(&String, &Tree)| !tree.is_empty() && store.config().root(name).is_err();
     let there: Vec<String> = snapshot.iter().filter(is_unmatched).map(|(name, _)| name.clone()).collect();
     if let (Guessing::LastPairToo, [name], [root]) = (guessing, &there[..], &here[..]) {
@@ -85,7 +85,7 @@ pub(crate) fn make_comparable(
         let is_of_another_checkout = is_imported
             && root.terms.project.is_some()
             && !skledger.current_project().is_some_and(|project| project.holds(&root.path));
-        if root.terms.is_local() || root.is_awaited() || is_of_another_checkout {
+        if root.terms.is_local() || root.is_still_awaited() || is_of_another_checkout {
             present.remove(&root.name);
         }
     }

@@ -27,7 +27,7 @@ impl Skledger {
             .config()
             .roots()
             .iter()
-            .filter(|root| !root.path.exists() && !root.is_awaited() && !root.has_vanished())
+            .filter(|root| !root.path.exists() && !root.is_still_awaited() && !root.has_vanished())
         {
             let restore = self.command_prefix.command("restore --all");
             let follow = self.command_prefix.command(&format!("root move {} DIR", root.name));

@@ -82,6 +82,7 @@ impl Search<'_> {
         match plugins {
             Plugins::InPlace(pattern) => {
                 for plugin in self.matcher.paths(pattern, Some(&home.path)) {
+                    // That folder holds the plugins which are kept by version.
                     if plugin.stars != ["cache"] {
                         self.add_plugin(&plugin.path, &last_names(&plugin.path, 1), None, row, home);
                     }

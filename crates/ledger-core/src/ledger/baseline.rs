@@ -37,6 +37,7 @@ impl Entry {
 
 impl State {
     /// Whether the contents of `root` were to stay on the machine that recorded them.
+    #[doc(hidden)]
     pub fn is_local_root(&self, root: &str) -> bool {
         self.refs.contains_key(&ref_name(root))
     }
@@ -121,6 +122,7 @@ impl Ledger {
     }
 
     /// The roots that a new skill may go to when none is named.
+    #[doc(hidden)]
     pub fn usual_roots(&self) -> Vec<String> {
         let mut with_skills = self.tree.roots();
         with_skills.retain(|root| !self.tree.rules(root).is_partial);

@@ -41,6 +41,7 @@ impl Ledger {
     }
 
     /// Every skill that can be named in these trees, each given with its root. Archived ones count as live.
+    #[doc(hidden)]
     pub fn skills_in<'a>(&self, trees: impl IntoIterator<Item = (&'a String, &'a Tree)>) -> Vec<Skill> {
         let mut skills = Vec::new();
         let mut links = BTreeMap::new();
@@ -86,6 +87,7 @@ impl Ledger {
     }
 
     /// The tracked file that the `SKILL.md` of `skill`, which is in `tree`, is a link to.
+    #[doc(hidden)]
     pub fn linked_manifest(&self, skill: &Skill, tree: &Tree) -> Option<(String, RelPath)> {
         let manifest = tree.manifest_in(&skill.path)?;
         let Node::Link { target } = tree.get(manifest)? else { return None };

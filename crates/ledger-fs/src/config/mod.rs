@@ -142,7 +142,7 @@ impl Config {
 
     /// The content of the file of found roots, or `None` if there is nothing to put in it.
     pub(crate) fn found_roots_as_json(&self) -> Result<Option<Vec<u8>>> {
-        let roots: Vec<_> = self.roots.iter().filter(|root| !root.terms.are_plain()).cloned().collect();
+        let roots: Vec<_> = self.roots.iter().filter(|root| !root.terms.belong_in_the_config()).cloned().collect();
         if roots.is_empty() && self.passed_over.is_empty() {
             return Ok(None);
         }

@@ -170,7 +170,7 @@ impl Config {
         *self = changed;
 
         self.section(RETIRED)?.remove(&root.name);
-        if !root.terms.are_plain() {
+        if !root.terms.belong_in_the_config() {
             self.section(TRACKED)?.remove(&root.name);
         } else {
             if root.terms.is_partial() {
@@ -220,7 +220,7 @@ impl Config {
         self.use_newest_format();
         self.document.insert(home::SECTION, Item::Table(home.to_table()));
         self.home = Some(home);
-        for root in self.roots.clone().iter().filter(|root| root.terms.are_plain()) {
+        for root in self.roots.clone().iter().filter(|root| root.terms.belong_in_the_config()) {
             self.write_to_section(root, TRACKED)?;
         }
         for root in &retired {

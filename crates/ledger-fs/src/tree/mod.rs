@@ -77,7 +77,7 @@ impl FsTree {
             return Ok(None);
         }
         // A link may be made where a folder was awaited. What it leads to is then a root of its own.
-        if root.is_awaited() {
+        if root.is_still_awaited() {
             return Ok(None);
         }
         let error = match if_present(Handle::real_folder(path)) {
@@ -187,7 +187,7 @@ impl WorkTree for FsTree {
         rules.is_local = terms.is_local();
         rules.is_unadopted = terms.is_unadopted;
         rules.is_read_only = root.is_read_only();
-        rules.is_secondary = terms.is_unadopted || terms.is_plugin || rules.is_read_only || root.is_awaited();
+        rules.is_secondary = terms.is_unadopted || terms.is_plugin || rules.is_read_only || root.is_still_awaited();
         rules
     }
 

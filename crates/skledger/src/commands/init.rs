@@ -136,7 +136,7 @@ impl RootAdder<'_> {
             }
         }
         let mut candidates = untracked(self.store.config(), &discovery.folders);
-        // Whoever runs `init` in a project vouches for it, though not for a link to just anywhere.
+        // Whoever runs `init` in a project vouches for its new roots, though not for a link to just anywhere.
         candidates.retain(|candidate| {
             candidate.consent != Consent::ByName
                 || (!candidate.root.terms.is_partial() && holds_skills(&candidate.root.path, 2))

@@ -23,7 +23,7 @@ pub(crate) struct Candidate {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Consent {
     /// Nothing but `auto_track`.
-    None,
+    NotNeeded,
     /// `init` or `doctor --fix`.
     General,
     /// `root add`, since it could be anything.
@@ -47,7 +47,7 @@ impl Candidate {
             (false, true) if !folder.terms.is_partial() && !looks_like_a_skills_folder(&folder.path) => {
                 Consent::General
             }
-            (false, _) => Consent::None,
+            (false, _) => Consent::NotNeeded,
             (true, false) => Consent::General,
             (true, true) => Consent::ByName,
         };

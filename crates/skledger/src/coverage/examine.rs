@@ -148,7 +148,7 @@ impl Examiner<'_> {
     fn check_roots(&mut self, discovery: &Discovery, pending: &Recorded) -> Vec<PathBuf> {
         let mut bypassed = Vec::new();
         for root in self.store.config().roots() {
-            if let Some(link) = link_past(root, discovery) {
+            if let Some(link) = link_that_bypasses(root, discovery) {
                 self.add_bypassed(root, &link);
                 bypassed.push(link);
             } else if let Some((_, cause)) = pending.failures.iter().find(|(name, _)| *name == root.name) {
@@ -367,7 +367,7 @@ impl Examiner<'_> {
 }
 
 /// The path by which agents reached `root`, if that no longer leads to it.
-fn link_past(root: &Root, discovery: &Discovery) -> Option<PathBuf> {
+fn link_that_bypasses(root: &Root, discovery: &Discovery) -> Option<PathBuf> {
     // These are meant to move, or to be left behind.
     if root.terms.project.is_some() || root.terms.is_plugin || root.terms.is_awaited || root.is_read_only() {
         return None;

@@ -83,7 +83,8 @@ pub(crate) fn track_found(store: &mut Store, discovery: &Discovery) -> Result<Ve
     let mut passed_over = Vec::new();
     for candidate in candidates.iter().filter(|candidate| !can_be_tracked_unasked(store.config(), candidate)) {
         // The user's own folders are looked for by every `status`. A project's have to be remembered.
-        let is_of_a_project = candidate.consent != Consent::None || candidate.root.terms.project.is_some();
+        let is_of_a_project = candidate.consent != Consent::NotNeeded || candidate.root.terms.project.is_some();
+        // Above `skills` is the agent's hidden folder, and above that the place in the project.
         let place = candidate.reached_by.ancestors().nth(2);
         if is_of_a_project && let Some(place) = place {
             passed_over.push(place);
@@ -104,7 +105,7 @@ fn can_be_tracked_unasked(config: &Config, candidate: &Candidate) -> bool {
     // The name is a wish, and must not be taken for that of a root to replace.
     let mut root = candidate.root.clone();
     root.name.clear();
-    candidate.consent == Consent::None && config.check_fits(&root).is_ok()
+    candidate.consent == Consent::NotNeeded && config.check_fits(&root).is_ok()
 }
 
 /// Returns those of `candidates` that were added, under the names that they got.

@@ -75,7 +75,7 @@ fn consent_for(holder: &Root, link: &RelPath, target: &Path) -> Consent {
     let is_somebody_elses = holder.terms.is_plugin || holder.terms.is_of_an_unadopted_project();
     let stays_in_its_project = holder.terms.project.as_ref().is_some_and(|project| target.starts_with(project));
     if !is_somebody_elses && is_a_skill {
-        Consent::None
+        Consent::NotNeeded
     } else if is_plausible && (!is_somebody_elses || stays_in_its_project) {
         Consent::General
     } else {

@@ -145,7 +145,7 @@ fn signals_for(event: notify::Event, places: &Places) -> Vec<Signal> {
     let mut signals = Vec::new();
     for path in event.paths {
         match places.meaning_of(&path) {
-            Some(Meaning::Upheaval) => signals.push(Signal::WatchesAreStale),
+            Some(Meaning::RootsMayDiffer) => signals.push(Signal::WatchesAreStale),
             Some(Meaning::Change) if path.is_dir() => signals.push(Signal::NewFolder(path)),
             Some(Meaning::Change) => signals.push(Signal::Changed),
             None => {}

@@ -19,7 +19,7 @@ const WATCHES_WHOLE_TREES: bool = cfg!(target_os = "macos");
 pub(super) struct Places {
     roots: Vec<Root>,
     /// Paths outside the roots at which a change may add or move a root: the config, links, and agents' folders.
-    landmarks: BTreeSet<PathBuf>,
+    deciding_paths: BTreeSet<PathBuf>,
     /// Folders in which any new name may add one.
     listed: BTreeSet<PathBuf>,
 }
@@ -28,34 +28,34 @@ pub(super) enum Meaning {
     /// Something in a root has changed.
     Change,
     /// The roots themselves may have.
-    Upheaval,
+    RootsMayDiffer,
 }
 
 impl Places {
     pub(super) fn of(store: &Store, discovery: &Discovery) -> Self {
         let roots = store.config().roots().to_vec();
-        let mut landmarks = BTreeSet::from_iter(store.config_files());
-        landmarks.extend(discovery.looked_at.iter().cloned());
+        let mut deciding_paths = BTreeSet::from_iter(store.config_files());
+        deciding_paths.extend(discovery.looked_at.iter().cloned());
         let mut listed = BTreeSet::from_iter(discovery.listed.iter().cloned());
         for root in &roots {
-            landmarks.insert(root.path.clone());
-            landmarks.extend(root.terms.via.clone());
+            deciding_paths.insert(root.path.clone());
+            deciding_paths.extend(root.terms.via.clone());
             if let Some(versions) = &root.terms.versions {
-                landmarks.extend(versions.list.clone());
+                deciding_paths.extend(versions.list.clone());
                 listed.insert(versions.folder.clone());
             }
         }
-        landmarks.extend(listed.iter().cloned());
-        Self { roots, landmarks, listed }
+        deciding_paths.extend(listed.iter().cloned());
+        Self { roots, deciding_paths, listed }
     }
 
     pub(super) fn meaning_of(&self, path: &Path) -> Option<Meaning> {
         // In order, the paths below `path` come straight after it.
-        let is_landmark_or_above =
-            self.landmarks.range(path.to_owned()..).next().is_some_and(|next| next.starts_with(path));
+        let is_deciding_or_above =
+            self.deciding_paths.range(path.to_owned()..).next().is_some_and(|next| next.starts_with(path));
         let is_new_in_a_list = path.parent().is_some_and(|folder| self.listed.contains(folder)) && path.is_dir();
-        if is_landmark_or_above || is_new_in_a_list {
-            return Some(Meaning::Upheaval);
+        if is_deciding_or_above || is_new_in_a_list {
+            return Some(Meaning::RootsMayDiffer);
         }
         if self.place_of(path).is_some() { Some(Meaning::Change) } else { None }
     }
@@ -78,7 +78,8 @@ impl Watches {
     pub(super) fn set(watcher: RecommendedWatcher, places: &Places, store: &Store) -> Self {
         let mut watches = Self { watcher, failure: None };
         // The folder above sees a root go and come back. It is watched first, so that no return is missed.
-        let above = places.landmarks.iter().filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()));
+        let above =
+            places.deciding_paths.iter().filter_map(|path| path.ancestors().skip(1).find(|folder| folder.is_dir()));
         let listed = places.listed.iter().map(PathBuf::as_path).filter(|folder| folder.is_dir());
         for folder in above.chain(listed).collect::<BTreeSet<_>>() {
             watches.watch(folder, RecursiveMode::NonRecursive);
