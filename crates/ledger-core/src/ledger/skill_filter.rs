@@ -8,7 +8,7 @@ use super::Ledger;
 use crate::backend::Lookup;
 use crate::identity::{Lineage, Place, PlaceChange, SkillId};
 use crate::skill::last_segment;
-use crate::{Entry, Error, Event, RelPath, Result, Skill};
+use crate::{Entry, Error, Event, RelPath, Result};
 
 pub(super) struct SkillFilter {
     /// Every place that the skill has had.
