@@ -93,11 +93,6 @@ pub(crate) fn locate_linked_file(store: &Store, path: &Path) -> Option<(String, 
     locate(store, &path.canonicalize().unwrap_or(target)).filter(|(root, _)| is_partial(store, root))
 }
 
-/// Like [`locate`]. A link such as `CLAUDE.md` stands for the file that holds its content.
-pub(crate) fn locate_content(store: &Store, path: &Path) -> Option<(String, RelPath)> {
-    locate_linked_file(store, path).or_else(|| locate(store, path))
-}
-
 /// What a `--path` means.
 pub(crate) struct PathMeant {
     /// The root that it lies in, if it is a path on disk.
@@ -110,7 +105,7 @@ pub(crate) struct PathMeant {
 pub(crate) fn path_meant(store: &Store, given: &Path) -> Result<PathMeant> {
     let without_dots: PathBuf = given.components().filter(|part| *part != Component::CurDir).collect();
     let as_given = RelPath::new(without_dots.as_os_str().as_encoded_bytes());
-    if let Some((root, path)) = locate_content(store, given) {
+    if let Some((root, path)) = locate(store, given) {
         // A file that is tracked by itself has no skill to be relative to, so it is meant even while it is deleted.
         let may_be_on_disk = as_given.is_err() || given.symlink_metadata().is_ok() || is_partial(store, &root);
         if may_be_on_disk {

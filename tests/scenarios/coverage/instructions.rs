@@ -126,11 +126,26 @@ fn the_path_of_a_linked_instruction_file_stands_for_its_content() {
     let id = world.record();
     assert_eq!(world.json("log --path .claude/CLAUDE.md")[0]["id"], id);
     world.ok("diff start --path .claude/CLAUDE.md").prints("+bad");
-    world.ok("redact --path .claude/CLAUDE.md --dry-run").prints("claude.md");
 
     world.ok("restore --path .claude/CLAUDE.md --at start -y");
     assert_eq!(world.read("dotfiles/claude.md"), "good");
     world.remove("dotfiles/claude.md");
     world.ok("restore --path .claude/CLAUDE.md -y");
     assert_eq!(world.read(".claude/CLAUDE.md"), "good");
+}
+
+#[test]
+fn a_file_that_became_a_link_keeps_its_own_history() {
+    let world = with_instructions();
+    world.ok("snapshot create start");
+    world.write("dotfiles/claude.md", "linked");
+    world
+        .shell("ln -sf ~/dotfiles/claude.md .claude/CLAUDE.md; skledger record; skledger doctor --fix -y || true")
+        .exits(0);
+    world.ok("log -p --path .claude/CLAUDE.md").prints("-Be brief.").prints("+linked");
+    let plan = world.ok("--json redact --path .claude/CLAUDE.md --dry-run").warns("is left alone").out;
+    assert!(!plan.contains(&ledger_core::Digest::of("linked").to_string()), "{plan}");
+
+    world.ok("restore --path .claude/CLAUDE.md --at start -y");
+    assert_eq!([world.read(".claude/CLAUDE.md"), world.read("dotfiles/claude.md")], ["Be brief.\n", "linked"]);
 }

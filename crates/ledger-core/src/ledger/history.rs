@@ -22,6 +22,9 @@ pub struct Filter {
     pub root: Option<String>,
     /// A file or a folder that the entry changes, relative to its root or its skill.
     pub path: Option<RelPath>,
+    /// The root and the file that `path` is a link to. Entries that change that file count as changing `path`.
+    #[doc(hidden)]
+    pub linked_file: Option<(String, RelPath)>,
     /// Who.
     pub actor: Option<Actor>,
     /// What.
@@ -41,8 +44,11 @@ pub struct Filter {
 impl Filter {
     fn admits(&self, entry: &Entry) -> bool {
         let allows = |wanted: &Option<String>, value: &str| wanted.as_deref().is_none_or(|wanted| wanted == value);
-        allows(&self.root, &entry.root)
-            && self.path.as_ref().is_none_or(|path| entry.touches(path))
+        let is_at_the_place =
+            allows(&self.root, &entry.root) && self.path.as_ref().is_none_or(|path| entry.touches(path));
+        let is_at_the_link =
+            self.linked_file.as_ref().is_some_and(|(root, file)| *root == entry.root && entry.touches(file));
+        (is_at_the_place || is_at_the_link)
             && allows(&self.action, &entry.action)
             && allows(&self.batch, &entry.batch)
             && self.session.as_deref().is_none_or(|session| entry.session() == Some(session))

@@ -7,7 +7,7 @@ use ledger_fs::Store;
 
 use crate::error::Result;
 use crate::handle::Skledger;
-use crate::roots::{PathMeant, is_partial, path_meant};
+use crate::roots::{PathMeant, is_partial, locate_linked_file, path_meant};
 use crate::who::Who;
 
 /// How to take something back. The default takes all of it, and refuses in a conflict.
@@ -33,6 +33,10 @@ impl UndoOptions {
     pub(super) fn apply_to(&self, undo: Undo, skledger: &Skledger, store: &Store) -> Result<Undo> {
         let mut undo = undo.force(self.force).exact(self.exact).skip_missing(self.skip_missing);
         for path in &self.paths {
+            if let Some((root, file)) = locate_linked_file(store, path) {
+                undo = undo.path_in(&root, file);
+                continue;
+            }
             undo = match path_meant(store, path)? {
                 // A skill may have been in another root before, but `CLAUDE.md` is a different file in each.
                 PathMeant { root: Some(root), path } if is_partial(store, &root) => undo.path_in(&root, path),

@@ -82,9 +82,14 @@ impl RestoreRequest {
     }
 
     async fn resolve_paths(mut self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
+        let earlier = match &self.at {
+            Some(at) => Some(EarlierState::at(at, ledger).await?),
+            None => None,
+        };
+        let was_tracked = |root: &String| earlier.as_ref().is_none_or(|earlier| earlier.roots.contains_key(root));
         let mut places = Vec::new();
         for given in std::mem::take(&mut self.options.paths) {
-            let linked = roots::locate_linked_file(store, &given);
+            let linked = roots::locate_linked_file(store, &given).filter(|(root, _)| was_tracked(root));
             // The link itself is not deleted, but it may have led elsewhere at an earlier time.
             if linked.is_none() || (self.at.is_some() && roots::locate(store, &given).is_some()) {
                 places.push(place_of_path(store, &given)?);
@@ -94,10 +99,9 @@ impl RestoreRequest {
         if places.is_empty() {
             return Err(Error::usage("no path was given"));
         }
-        let Some(at) = &self.at else {
+        let Some(mut earlier) = earlier else {
             return Ok(self.options.apply_to(Undo::deleted_paths(places), skledger, store)?.into());
         };
-        let mut earlier = EarlierState::at(at, ledger).await?;
         earlier.roots.retain(|root, _| places.iter().any(|(wanted, _)| wanted == root));
         let mut undo = earlier.rewind(None);
         for (root, path) in places {

@@ -169,6 +169,9 @@ impl Sides {
         }
         if let Some(given) = &request.path {
             let PathMeant { root, path } = roots::path_meant(&store, given)?;
+            let linked =
+                roots::locate_linked_file(&store, given).filter(|(its_root, _)| Some(its_root) != root.as_ref());
+            let of_linked_file = changes_of_file(linked, &changes);
             changes.retain(|change| root.as_ref().is_none_or(|root| *root == change.root));
             for change in &mut changes {
                 let skills = change.skill_names().filter_map(|skill| RelPath::new(skill).ok());
@@ -176,11 +179,13 @@ impl Sides {
                 narrow_to(change, &meant);
             }
             changes.retain(|change| change.items().next().is_some());
+            changes.extend(of_linked_file);
         }
         if let Some(name) = &request.skill {
             let skill = find_skill(&ledger, name, &before, &after).await?;
             let path = skill.inside.as_ref().unwrap_or(&skill.path).to_lossy();
-            let of_linked_manifest = changes_of_linked_manifest(&ledger, &skill, &after, &changes);
+            let linked = after.get(&skill.root).and_then(|tree| ledger.linked_manifest(&skill, tree));
+            let of_linked_manifest = changes_of_file(linked, &changes);
             changes.retain(|change| change.root == skill.root && change.skill_names().any(|name| name == path));
             if skill.inside.is_some() {
                 changes.iter_mut().for_each(|change| narrow_to(change, std::slice::from_ref(&skill.path)));
@@ -192,10 +197,9 @@ impl Sides {
     }
 }
 
-/// The part of `changes` that concerns the file which the skill's `SKILL.md` is a link to in `roots`.
-fn changes_of_linked_manifest(ledger: &Ledger, skill: &Skill, roots: &Roots, changes: &[Entry]) -> Vec<Entry> {
-    let linked = roots.get(&skill.root).and_then(|tree| ledger.linked_manifest(skill, tree));
-    let Some((root, file)) = linked else { return Vec::new() };
+/// The part of `changes` that concerns this file of this root.
+fn changes_of_file(place: Option<(String, RelPath)>, changes: &[Entry]) -> Vec<Entry> {
+    let Some((root, file)) = place else { return Vec::new() };
     let mut found = Vec::new();
     for mut change in changes.iter().filter(|change| change.root == root).cloned() {
         narrow_to(&mut change, std::slice::from_ref(&file));

@@ -84,6 +84,7 @@ async fn log(this: Skledger, request: LogRequest, mut items: Items<FoundEntry>) 
         let meant = roots::path_meant(&store, given)?;
         filter.root = filter.root.or(meant.root);
         filter.path = Some(meant.path);
+        filter.linked_file = roots::locate_linked_file(&store, given);
     }
     filter.actor = request.actor;
     filter.action = request.action;

@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::input::Input;
 use crate::open::Offloaded;
-use crate::roots::locate_content;
+use crate::roots::{locate, locate_linked_file};
 use crate::who::Who;
 use crate::wording::count;
 
@@ -118,7 +118,15 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
     let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
     let secret = match request {
         RedactRequest::Blob(digest) => Secret::Blob(digest),
-        RedactRequest::Path(path) => secret_at(&store, &path)?,
+        RedactRequest::Path(path) => {
+            // What is erased cannot come back, so no link is followed to it.
+            if let Some((root, file)) = locate_linked_file(&store, &path) {
+                this.note(format!(
+                    "that is a link, and what it leads to is left alone; to erase that, name {root}:{file}"
+                ));
+            }
+            secret_at(&store, &path)?
+        }
         RedactRequest::Containing(text) => Secret::Containing(read_secret(&this, &text)?),
     };
     let searched_through = ledger.state().await?.seq();
@@ -158,7 +166,7 @@ fn secret_at(store: &Store, given: &Path) -> Result<Secret> {
     }
     let as_given = RelPath::new(given.components().collect::<PathBuf>().as_os_str().as_encoded_bytes());
     let may_be_on_disk = as_given.is_err() || given.symlink_metadata().is_ok();
-    if may_be_on_disk && let Some((root, path)) = locate_content(store, given) {
+    if may_be_on_disk && let Some((root, path)) = locate(store, given) {
         return Ok(Secret::Path { root: Some(root), path });
     }
     Ok(Secret::Path { root: None, path: as_given? })

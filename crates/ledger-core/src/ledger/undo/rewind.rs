@@ -190,7 +190,7 @@ impl Rewinder<'_> {
                 let is_or_was_there = wanted.get(&path).is_some() || now.get(&path).is_some();
                 if path.is_within(&folder.path) && is_or_was_there {
                     reversal.rewound_paths.push(path);
-                    // Of several files that are named with their roots, some may be as they were.
+                    // A file that is named with its root and has not changed is no mistyped path, so it counts as matched.
                     if self.options.roots_of_paths.contains_key(given) {
                         reversal.matched_paths.insert(given.clone());
                     }
