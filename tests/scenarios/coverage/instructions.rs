@@ -149,3 +149,20 @@ fn a_file_that_became_a_link_keeps_its_own_history() {
     world.ok("restore --path .claude/CLAUDE.md --at start -y");
     assert_eq!([world.read(".claude/CLAUDE.md"), world.read("dotfiles/claude.md")], ["Be brief.\n", "linked"]);
 }
+
+#[test]
+fn a_trimmed_version_from_before_the_upload_was_allowed_stays_local() {
+    let world = hooked_claude();
+    world.write("settings.json", "OLD KEY");
+    world.ok("root add settings.json");
+    world.wait("100h");
+    world.write("settings.json", "{}");
+    world.record();
+    world.ok("root add settings.json --upload");
+    world.ok("config set keep 50h");
+    assert_ne!(world.json("gc -y")["dropped_entries"], 0);
+    world.ok(&format!("remote set file://{}/bucket", world.home.display()));
+    world.ok("sync");
+    assert!(is_in_the_bucket(&world, "{}") && !is_in_the_bucket(&world, "OLD KEY"));
+    world.ok("verify --remote");
+}

@@ -222,3 +222,27 @@ fn a_worktree_inside_the_repository_is_a_project_of_its_own() {
     assert!(world.has("app/.claude/skills/deploy") && !world.has("app/.claude/worktrees"));
     world.ok("restore w1-claude:deploy -y");
 }
+
+#[test]
+fn the_log_and_not_a_stale_list_says_whether_a_root_is_adopted() {
+    let world = hooked_claude();
+    world.add_skill("app/.claude/skills/deploy");
+    tool_call(&world, "app", "true");
+    let unadopted = world.read("store/found-roots.json");
+    world
+        .shell("skledger config set enabled false; ! skledger root add app-claude; skledger config unset enabled")
+        .exits(0);
+    assert_eq!(world.read("store/found-roots.json"), unadopted);
+
+    // As after a crash between the list and the log.
+    world.write("store/found-roots.json", unadopted.replace(r#""is_unadopted":true"#, r#""is_unadopted":false"#));
+    world.ok("record");
+    assert_eq!(gaps(&world), ["adoption_unfinished app/.claude/skills"]);
+    run_the_fix(&world);
+    assert_no_gaps(&world);
+
+    // As for a hook that read the list just before the adoption.
+    world.write("store/found-roots.json", unadopted);
+    world.write("app/.claude/skills/deploy/SKILL.md", "edited");
+    assert_eq!(world.entry("record")["after"][0]["local"], Value::Null);
+}

@@ -91,6 +91,7 @@ async fn add(context: &mut Context, request: AddRootRequest) -> Outcome {
     context.out.line(format!("Tracking {contents}{} as {}.", shown_path(&root.path), root.name));
     if root.is_newly_adopted {
         context.out.line("It is adopted: its skills are approved as they are now, and `skledger sync` uploads them.");
+        context.out.line("Their earlier versions, and skills that were deleted or held, stay on this machine.");
     }
     if root.local {
         context.out.line("Its contents stay on this machine, unless you add --upload.");

@@ -58,7 +58,7 @@ impl Ledger {
         if entries.is_empty() {
             return Ok(entries);
         }
-        self.stamp(&mut entries, batch);
+        self.stamp(&loaded.state, &mut entries, batch);
         self.note_lost_end_before_appending(loaded, &entries).await?;
         for attempt in 1..=attempts {
             let lines = chain_after(&loaded.state, &mut entries)?;
@@ -95,11 +95,16 @@ impl Ledger {
     }
 
     /// Fills in what the builder of an entry left empty, and marks the files that are never uploaded.
-    fn stamp(&self, entries: &mut [Entry], batch: &str) {
+    fn stamp(&self, state: &State, entries: &mut [Entry], batch: &str) {
         let now = self.now().to_string();
         for entry in entries {
             self.ensure_id(entry);
-            let is_local_root = self.tree.rules(&entry.root).is_local;
+            // A baseline sets the root's terms. After that the log has them, and the config may have been read too early.
+            let is_local_root = if entry.action == crate::action::BASELINE {
+                self.tree.rules(&entry.root).is_local
+            } else {
+                state.is_local_root(&entry.root)
+            };
             if is_local_root {
                 entry.set_of_a_local_root();
             }

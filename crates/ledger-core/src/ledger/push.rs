@@ -289,7 +289,8 @@ impl Push<'_> {
 
     async fn wanted_by_state(&mut self, state: &State) -> Result<Wanted> {
         let mut wanted = Wanted::new();
-        for (root, tree) in state.trees() {
+        // `state` may be a checkpoint from when a root was local. Its trees bear no marks that would say so.
+        for (root, tree) in state.trees().filter(|(root, _)| !state.is_local_root(root)) {
             self.want_of_root(&mut wanted, root, &tree.to_items());
         }
         for deletion in state.deletions() {

@@ -122,6 +122,7 @@ impl Ledger {
         found.entries.extend(self.append_scanned(loaded, entries).await?);
         for root in scanned {
             // A scan may have read the config before an adoption, and must not approve anything by itself.
+            // A partial root has no skills to approve, and its `upload` may be edited by hand.
             if !request.is_adopting && !self.tree.rules(&root).is_partial {
                 continue;
             }

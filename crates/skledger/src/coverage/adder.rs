@@ -38,6 +38,11 @@ impl<'a> RootAdder<'a> {
         check: impl Fn(&Root) -> ledger_core::Result<()>,
     ) -> Result<(Vec<Root>, Recorded)> {
         let before = self.store.config().roots().to_vec();
+        let adopts =
+            |root: &Root| self.store.config().root_that_stands_for(root).is_some_and(|own| own.terms.is_unadopted);
+        if !self.store.config().is_on("enabled") && roots.iter().any(adopts) {
+            return Err(CoreError::Disabled.into());
+        }
         let added = self.store.edit(|config| {
             let added = roots.iter().map(|root| config.add(root.clone())).collect::<Result<Vec<_>, _>>()?;
             added.iter().try_for_each(&check)?;

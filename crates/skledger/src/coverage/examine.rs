@@ -114,6 +114,18 @@ impl Examiner<'_> {
             let problem = format!("the root {name} has history, and the config does not say where its folder is");
             self.add(GapCode::RootLost, &config_file, problem, self.command(&format!("root add DIR --name {name}")));
         }
+        for root in self.store.config().roots() {
+            if state.is_local_root(&root.name) && !root.terms.is_local() && !root.terms.is_partial() {
+                let problem =
+                    format!("the adoption of {} was cut short, so it is neither uploaded nor approved", root.name);
+                self.add(
+                    GapCode::AdoptionUnfinished,
+                    &root.path,
+                    problem,
+                    self.command(&format!("root add {}", folder_word(&root.path))),
+                );
+            }
+        }
         if let Some(failures) = sync_failures(self.store).filter(|failures| failures.count > 1) {
             let problem = format!(
                 "the last {} syncs failed, so newer history is only on this machine: {}",
@@ -279,6 +291,7 @@ impl Examiner<'_> {
         let mut root = candidate.root.clone();
         // No root can have this name, so none is taken to be replaced. It reads well in the error.
         root.name = "this one".into();
+        // The fix adds a project's folder unadopted, and fewer roots give way to such a one.
         root.terms.is_unadopted = root.terms.project.is_some();
         self.store.config().clone().track(root).err()
     }

@@ -40,6 +40,8 @@ pub enum GapCode {
     RootUnreadable,
     /// A root has history, and the config does not say where it is.
     RootLost,
+    /// The adoption of a root was cut short, so it is still neither uploaded nor approved.
+    AdoptionUnfinished,
     /// A file in a root cannot be recorded.
     SkippedFile,
     /// An agent that takes a hook has none.
