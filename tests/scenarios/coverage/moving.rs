@@ -83,6 +83,10 @@ fn roots_and_hooks_follow_a_home_that_is_moved_or_copied() {
         world.ok("status --exit-code");
         assert_hook_records(&world, "claude", "after-the-move");
         assert_no_gaps(&world);
+
+        world.shell("rm -r .claude app").exits(0);
+        world.ok("restore mine -y");
+        assert!(world.has(".claude/skills/mine"));
     }
 }
 

@@ -30,15 +30,16 @@ impl Home {
         if is_usable { Some(Self { path: home.into(), store: in_home.into() }) } else { None }
     }
 
-    /// The home as it is for a store at `store`. A store that has moved without its home keeps the old one. If it has
-    /// kept the end of its path, `has_roots` tells: they are then in the old home and not in the new.
+    /// The home as it is for a store at `store`. A store that has moved without its home keeps the old one. Where the
+    /// store's path still ends as it did, that is told by the roots being in the old home and not in the new.
     pub(super) fn seen_from(self, store: &Path, has_roots: impl Fn(&Self) -> bool) -> Self {
         let Some(above) = store.ancestors().nth(self.store.components().count()) else { return self };
         if above == self.path || !store.ends_with(&self.store) {
             return self;
         }
         let new = Self { path: above.into(), store: self.store.clone() };
-        if !has_roots(&new) && has_roots(&self) { self } else { new }
+        let is_a_copy = self.path.join(&self.store).canonicalize().is_ok_and(|old_store| old_store != store);
+        if !is_a_copy && !has_roots(&new) && has_roots(&self) { self } else { new }
     }
 
     pub(super) fn read(section: &Item) -> Result<Self> {
