@@ -141,4 +141,7 @@ fn a_line_that_runs_the_program_through_a_launcher_is_left_alone() {
     world.write(".claude/settings.json", &settings);
     world.ok("doctor --fix -y");
     assert_eq!(world.read(".claude/settings.json"), settings);
+
+    world.write(".claude/settings.json", settings.replace("uvx", "timeout 5"));
+    assert_eq!(gaps(&world), ["hook_program_gone .claude/settings.json"]);
 }

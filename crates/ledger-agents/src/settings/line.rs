@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 
 use crate::{Agent, Machine};
 
+/// These find or fetch a program in their own way, so there is no telling whether it is gone.
+const LAUNCHERS: [&str; 6] = ["uvx", "uv", "pipx", "mise", "nix", "pixi"];
+
 /// A word for a command line that is stored and never printed. It keeps control characters as they
 /// are, because not every agent runs its hooks through a shell.
 pub fn stored_word(word: &str) -> String {
@@ -78,11 +81,10 @@ impl HookLine {
             let is_a_setting =
                 |word: &&String| word.starts_with('-') || (word.contains('=') && !word.starts_with(['/', '~']));
             let command: Vec<_> = attempt[..end_of_program].iter().filter(|word| !is_a_setting(word)).collect();
-            match command[..] {
-                [program] => parsed.programs.push(path_of(program)),
-                // A launcher such as `uvx` finds a program that is named without a path in its own way.
-                [.., program] if program.contains('/') => parsed.programs.push(path_of(program)),
-                _ => {}
+            if let Some(program) = command.last()
+                && !LAUNCHERS.iter().any(|launcher| Path::new(command[0]).ends_with(launcher))
+            {
+                parsed.programs.push(path_of(program));
             }
         }
         parsed

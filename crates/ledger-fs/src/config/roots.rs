@@ -186,6 +186,7 @@ impl Config {
     }
 
     /// A root that nobody asked for gives way to any that holds it, and a single file to a folder that a person names.
+    /// A hook never gets this far with such a root, since it adds only those that [fit](Self::check_fits).
     fn retire_lesser_roots_within(&mut self, root: &Root) -> Result<()> {
         let tops = root.tops();
         for other in self.roots.clone() {

@@ -83,10 +83,10 @@ pub(crate) fn track_found(store: &mut Store, discovery: &Discovery) -> Result<Ve
     let mut passed_over = Vec::new();
     for candidate in candidates.iter().filter(|candidate| !can_be_tracked_unasked(store.config(), candidate)) {
         // The user's own folders are looked for by every `status`. A project's have to be remembered.
-        let is_of_a_project = candidate.consent != Consent::NotNeeded || candidate.root.terms.project.is_some();
+        let must_be_remembered = candidate.consent != Consent::NotNeeded || candidate.root.terms.project.is_some();
         // Above `skills` is the agent's hidden folder, and above that the place in the project.
         let place = candidate.reached_by.ancestors().nth(2);
-        if is_of_a_project && let Some(place) = place {
+        if must_be_remembered && let Some(place) = place {
             passed_over.push(place);
         }
     }
