@@ -67,7 +67,7 @@ impl Ledger {
         report.blobs = survey.uses.len() - never_came_here;
         if never_came_here > 0 {
             report.notes.push(format!(
-                "{never_came_here} blob(s) never came here: secrets kept on their machine, or gaps in imported history"
+                "{never_came_here} blob(s) never came here: secrets and local roots kept on their machine, or gaps in imported history"
             ));
         }
         Ok(report)
