@@ -8,9 +8,13 @@ use ledger_agents::HookEvent;
 use ledger_fs::sys::process::start_detached;
 
 use crate::handle::Skledger;
+use crate::wording::shown_path;
 
 /// How long the agent is kept waiting. After that, a detached process does the work.
 const BUDGET: Duration = Duration::from_millis(700);
+/// How much longer it waits for the first record of a project, without which a skill that the tool removes is lost.
+/// Agents give the hook ten seconds.
+const GRACE_FOR_A_NEW_PROJECT: Duration = Duration::from_secs(6);
 /// The variable that carries the event to that process.
 const HANDOVER: &str = "SKLEDGER_HOOK_HANDOVER";
 
@@ -40,11 +44,33 @@ fn handle_within_budget(skledger: &Skledger, agent: &str) {
             let _ = done_sender.send(());
         }
     });
-    // Exiting stops the thread as a kill would, which the store is built to survive.
-    if done.recv_timeout(BUDGET) == Err(RecvTimeoutError::Timeout) {
-        let event = event_so_far.get().cloned().unwrap_or_else(|| HookEvent::unread(agent));
-        hand_over(skledger, &event.handled_late());
+    let is_still_busy_after = |time: Duration| done.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
+    if !is_still_busy_after(BUDGET) {
+        return;
     }
+    let event = event_so_far.get().cloned().unwrap_or_else(|| HookEvent::unread(agent));
+    if has_unrecorded_project(skledger, &event) {
+        if !is_still_busy_after(GRACE_FOR_A_NEW_PROJECT) {
+            return;
+        }
+        if let (Ok(warnings), Some(folder)) = (skledger.hook_warnings(), event.working_folder()) {
+            warnings.leave_fault(&format!(
+                "the first record of the project at {} came after an agent had gone on, and may lack what that changed",
+                shown_path(folder)
+            ));
+        }
+    }
+    // Exiting stops the thread as a kill would, which the store is built to survive.
+    hand_over(skledger, &event.handled_late());
+}
+
+/// A disk that hangs would hold up this question too, so it gets a thread and a budget of its own.
+fn has_unrecorded_project(skledger: &Skledger, event: &HookEvent) -> bool {
+    let (answer_sender, answer) = mpsc::channel();
+    let skledger = skledger.clone();
+    let event = event.clone();
+    std::thread::spawn(move || answer_sender.send(pollster::block_on(skledger.has_unrecorded_project(&event))));
+    matches!(answer.recv_timeout(BUDGET), Ok(Ok(true)))
 }
 
 fn hand_over(skledger: &Skledger, event: &HookEvent) {

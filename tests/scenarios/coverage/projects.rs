@@ -246,3 +246,31 @@ fn the_log_and_not_a_stale_list_says_whether_a_root_is_adopted() {
     world.write("app/.claude/skills/deploy/SKILL.md", "edited");
     assert_eq!(world.entry("record")["after"][0]["local"], Value::Null);
 }
+
+#[test]
+fn a_hook_waits_for_a_busy_store_to_take_a_projects_first_record_or_says_that_it_came_late() {
+    for is_released_in_time in [true, false] {
+        let world = hooked_claude();
+        world.add_skill("app/.claude/skills/deploy");
+        let lock = std::fs::File::open(world.store.join("locks/roots")).unwrap();
+        lock.lock().unwrap();
+        let event = json!({"hook_event_name": "PreToolUse", "cwd": world.home.join("app")});
+        std::thread::scope(|scope| {
+            if is_released_in_time {
+                scope.spawn(|| {
+                    std::thread::sleep(std::time::Duration::from_secs(2));
+                    lock.unlock().unwrap();
+                });
+            }
+            world.feed("hook run claude", event.to_string()).exits(0);
+            world.remove("app/.claude/skills/deploy");
+        });
+        lock.unlock().unwrap();
+        if is_released_in_time {
+            world.ok("restore deploy -y");
+        } else {
+            world.eventually("root list", |roots| roots[1].is_object());
+            world.ok("status").warns("the first record of the project at ~/app came after");
+        }
+    }
+}

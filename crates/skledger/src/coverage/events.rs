@@ -4,9 +4,10 @@ use ledger_agents::{CallStart, CallTracker, Depth, HookEvent, Project, Reach, Se
 use ledger_core::{Ledger, Node, Recorded};
 use ledger_fs::{Root, Store};
 
-use super::candidates::Candidate;
+use super::candidates::{Candidate, untracked};
 use super::keep_up::{
-    MakeLedger, record_first_sight, save_what_has_changed, track_found, track_link_targets, tracks_by_itself,
+    MakeLedger, can_be_tracked_unasked, record_first_sight, save_what_has_changed, track_found, track_link_targets,
+    tracks_by_itself,
 };
 use super::large_projects::LargeProjectMark;
 use crate::error::{Error, Result};
@@ -28,6 +29,23 @@ pub(crate) enum Caller {
 }
 
 impl Skledger {
+    /// Whether the project of `event` has skills that are in no record yet. It takes no lock.
+    pub(crate) async fn has_unrecorded_project(&self, event: &HookEvent) -> Result<bool> {
+        let store = self.store()?;
+        let machine = self.real_machine();
+        let project = event.working_folder().and_then(|folder| Project::around(folder, &machine));
+        let Some(project) = project.filter(|_| tracks_by_itself(&store)) else { return Ok(false) };
+        let mut search = Search::new(&machine).with_instructions(store.config().is_on("instructions"));
+        search.add_project(&project, Depth::WholeIfSmall);
+        let candidates = untracked(store.config(), &search.finish().folders);
+        if candidates.iter().any(|candidate| can_be_tracked_unasked(store.config(), candidate)) {
+            return Ok(true);
+        }
+        let state = self.recorded_state(&store).await?;
+        let is_in_it = |root: &&Root| root.terms.project.as_ref().is_some_and(|top| project.reaches(top));
+        Ok(store.config().roots().iter().filter(is_in_it).any(|root| !state.has_root(&root.name) && root.path.exists()))
+    }
+
     pub(crate) async fn record_event(
         &self,
         mut store: Store,

@@ -101,7 +101,7 @@ pub(crate) fn track_found(store: &mut Store, discovery: &Discovery) -> Result<Ve
     track_unasked(store, candidates)
 }
 
-fn can_be_tracked_unasked(config: &Config, candidate: &Candidate) -> bool {
+pub(super) fn can_be_tracked_unasked(config: &Config, candidate: &Candidate) -> bool {
     // The name is a wish, and must not be taken for that of a root to replace.
     let mut root = candidate.root.clone();
     root.name.clear();
