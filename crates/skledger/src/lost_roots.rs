@@ -16,11 +16,12 @@ use crate::wording::shown_path;
 
 const LISTED_SKILLS: usize = 3;
 
-/// The lost roots, without those that were never to be uploaded. Giving one of those its folder again would adopt
+/// The lost roots, without those that nobody had adopted. Giving one of those its folder again would adopt
 /// it, so that is done only by name, and they are found again by themselves.
 pub(crate) fn of_the_user(store: &Store, state: &State) -> Vec<String> {
     let mut lost = store.config().lost_roots(state);
-    lost.retain(|name| !state.is_local_root(name));
+    let has_private_files = |name: &str| state.is_private_partial_root(name) && !state.tree(name).is_empty();
+    lost.retain(|name| !state.is_local_root(name) || has_private_files(name));
     lost
 }
 
@@ -108,7 +109,7 @@ impl Skledger {
     pub(crate) async fn reattach(&self, store: &mut Store, folders: &[PathBuf]) -> Result<Vec<DoubtfulFolder>> {
         let state = self.recorded_state(store).await?;
         let mut lost = Vec::new();
-        for name in of_the_user(store, &state) {
+        for name in of_the_user(store, &state).into_iter().filter(|name| !state.is_local_root(name)) {
             lost.push(LostRoot { recorded: Contents::of(state.tree(&name)), name });
         }
         if lost.is_empty() {

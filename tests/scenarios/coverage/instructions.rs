@@ -166,3 +166,16 @@ fn a_trimmed_version_from_before_the_upload_was_allowed_stays_local() {
     assert!(is_in_the_bucket(&world, "{}") && !is_in_the_bucket(&world, "OLD KEY"));
     world.ok("verify --remote");
 }
+
+#[test]
+fn after_a_lost_config_a_partial_root_is_a_gap_and_stays_partial() {
+    let world = with_instructions();
+    world.remove("store/config.toml");
+    world.ok("init");
+    assert!(gaps(&world).contains(&"root_lost store/config.toml".into()));
+
+    world.ok("root add .claude --name claude-instructions");
+    world.remove(".claude/CLAUDE.md");
+    world.ok("restore --path .claude/CLAUDE.md -y");
+    assert!(!world.blob("PRIVATE").exists());
+}

@@ -42,6 +42,12 @@ impl State {
         self.refs.contains_key(&ref_name(root))
     }
 
+    /// Whether `root` was a partial one that a person had asked for, and that stayed on this machine.
+    #[doc(hidden)]
+    pub fn is_private_partial_root(&self, root: &str) -> bool {
+        self.get_ref(&ref_name(root)).is_some_and(|terms| terms.value["adopted"] == true)
+    }
+
     /// The root whose files are in `list`, one of the trees of the ref `name`, if that root is a local one.
     pub(super) fn local_root_of_list<'a>(&self, name: &'a str, value: &'a Ref, list: &Digest) -> Option<&'a str> {
         let root = match name.strip_prefix("trust/") {

@@ -114,8 +114,11 @@ impl Config {
     /// Points a root, which may be a [lost one](Self::lost_roots), at its new place. Its history stays with it.
     pub fn move_root(&mut self, name: &str, path: &Path) -> Result<Root> {
         let is_tracked = self.roots.iter().any(|root| root.name == name);
-        if !is_tracked && self.lost_roots(&recorded_state(&self.storage)?).iter().any(|lost| lost == name) {
-            return self.track(Root { name: name.into(), ..Root::at(path, name)? });
+        if !is_tracked {
+            let state = recorded_state(&self.storage)?;
+            if self.lost_roots(&state).iter().any(|lost| lost == name) {
+                return self.track(lost_root_at(path, name, &state)?);
+            }
         }
         let old = self.root(name)?.clone();
         let mut moved =
@@ -252,4 +255,18 @@ impl Config {
         }
         fits
     }
+}
+
+/// A lost root that was partial stays so, even if a person names its whole folder.
+fn lost_root_at(path: &Path, name: &str, state: &State) -> Result<Root> {
+    let mut root = Root { name: name.into(), ..Root::at(path, name)? };
+    if state.is_private_partial_root(name) && !root.terms.is_partial() {
+        let at_the_top = state.tree(name).iter().map(|(path, _)| path).filter(|path| path.parent().is_root());
+        root.terms.only = at_the_top.map(|path| path.to_lossy().into()).collect();
+        root.terms.only.sort();
+        if root.terms.only.is_empty() {
+            return Err(Error::Invalid(format!("the root {name} held single files; name a file, and not a folder")));
+        }
+    }
+    Ok(root)
 }
