@@ -159,3 +159,17 @@ fn a_link_in_place_of_an_awaited_folder_is_followed_only_to_skills() {
         assert_eq!(gaps(&world).contains(&"untracked_folder .claude/skills".into()), !is_followed);
     }
 }
+
+#[test]
+fn a_linked_skill_is_approved_by_the_name_that_quarantined_it() {
+    for target in ["dotfiles/x", ".agents/skills/x"] {
+        let world = home_with(&[".claude/skills"]);
+        world.add_skill(target);
+        world.link(".claude/skills/x", world.home.join(target));
+        world.ok("init");
+        world.ok("trust quarantine x -y");
+        assert!(!world.has(".claude/skills/x/SKILL.md"));
+        world.ok("trust approve x -y");
+        assert!(world.has(".claude/skills/x/SKILL.md"), "{target}");
+    }
+}

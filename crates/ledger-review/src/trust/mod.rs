@@ -11,7 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use ledger_core::backend::{BlobStoreExt, Scope, SkipReason, Skipped};
-use ledger_core::{Digest, Error, Ledger, RelPath, Result, Roots, Skill, State, Tree, is_archived, is_manifest_name};
+use ledger_core::{
+    Digest, Error, Ledger, Node, RelPath, Result, Roots, Skill, State, Tree, is_archived, is_manifest_name,
+};
 
 use self::labels::Place;
 use self::record::{DRAFTS, REF_PREFIX, TrustRecord};
@@ -60,6 +62,7 @@ impl<'a> Trust<'a> {
         }
         trust.add_live_skills(&unread).await;
         trust.add_skills_in_the_store().await?;
+        trust.note_links_to_held_skills();
         Ok(trust)
     }
 
@@ -113,6 +116,20 @@ impl<'a> Trust<'a> {
             standing.take_in_linked_manifest(&file.full_name(), content, self.state.first_seen(&file));
         }
         standing
+    }
+
+    /// A link stays another name for its skill while that is held outside its root.
+    fn note_links_to_held_skills(&mut self) {
+        let held = self.all.iter().filter(|standing| standing.place == Place::Held);
+        let held: BTreeSet<_> = held.map(|standing| (standing.root.clone(), standing.id.path.clone())).collect();
+        for standing in self.all.iter_mut().filter(|standing| standing.place == Place::Live && !held.is_empty()) {
+            if let Some(Node::Link { target }) = standing.tree.get(&standing.folder) {
+                let place = self.ledger.work_tree().link_target(&standing.root, &standing.folder, target);
+                if place.as_ref().is_some_and(|place| held.contains(place)) {
+                    standing.id.leads_to = place;
+                }
+            }
+        }
     }
 
     /// Release 0.1.0 counted files such as `.DS_Store` toward a skill's digest.
