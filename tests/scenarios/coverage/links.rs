@@ -56,6 +56,9 @@ fn a_skills_link_that_is_repointed_is_an_edit_and_its_new_target_is_tracked() {
     tool_call(&world, "", "ln -sfn ~/new/x .claude/skills/x");
     assert_eq!(column(&world.json("log --root claude --action edit"), "skill"), ["x"]);
     assert_eq!(tracked(&world), [".claude/skills", "new/x", "old/x"]);
+
+    world.ok("root remove new/x");
+    world.ok("status").prints("Removed on purpose, and so not tracked: ~/.claude/skills/x.");
 }
 
 #[test]
@@ -117,6 +120,9 @@ fn a_package_store_is_never_written_to_and_its_old_generations_raise_no_alarm() 
         if link.contains('*') {
             let repointed = world.json("log --root claude -n 1")[0]["id"].take();
             world.undo(repointed.as_str().unwrap()).warns("may be gone");
+            assert!(gaps(&world)[0].starts_with("root_bypassed"));
+            run_the_fix(&world);
+            assert_no_gaps(&world);
         }
         world.shell("chmod -R u+w nix").exits(0);
     }

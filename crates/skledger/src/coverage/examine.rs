@@ -8,11 +8,11 @@ use ledger_core::{Recorded, State, Tree};
 use ledger_fs::sys::path_in;
 use ledger_fs::{Root, Store};
 
-use super::candidates::{Candidate, Consent, untracked};
+use super::candidates::{Candidate, Consent, untracked, wanted_and_outermost};
 use super::gap::{Gap, GapCode};
 use super::hook_health::HookHealth;
 use super::large_projects::{self, LargeProjectMark};
-use super::links::untracked_targets;
+use super::links::targets_outside_the_roots;
 use crate::bucket::sync_failures;
 use crate::commands::WATCHER_LOCK;
 use crate::error::Result;
@@ -217,7 +217,10 @@ impl Examiner<'_> {
             let fix = format!("mend that, or name each folder: {}", self.command("root add DIR"));
             self.add(GapCode::NotSearched, path, problem.clone(), fix);
         }
-        self.note_removed_folders(discovery);
+        let config = self.store.config();
+        let outside =
+            discovery.folders.iter().filter(|folder| folder.exists && config.find_place(&folder.path).is_none());
+        self.note_removed(outside.filter_map(Candidate::of_folder));
         for candidate in untracked(self.store.config(), &discovery.folders) {
             if bypassed.contains(&candidate.reached_by) {
                 continue;
@@ -236,12 +239,8 @@ impl Examiner<'_> {
         }
     }
 
-    fn note_removed_folders(&mut self, discovery: &Discovery) {
-        let config = self.store.config();
-        let untracked =
-            discovery.folders.iter().filter(|folder| folder.exists && config.find_place(&folder.path).is_none());
-        let removed =
-            untracked.filter_map(Candidate::of_folder).filter(|candidate| config.was_removed(&candidate.root));
+    fn note_removed(&mut self, candidates: impl Iterator<Item = Candidate>) {
+        let removed = candidates.filter(|candidate| self.store.config().was_removed(&candidate.root));
         let paths: Vec<_> = removed.map(|candidate| shown_path(&candidate.reached_by)).collect();
         if !paths.is_empty() {
             self.found.notes.push(format!("Removed on purpose, and so not tracked: {}.", paths.join(", ")));
@@ -260,7 +259,9 @@ impl Examiner<'_> {
             }
             links.push((root, own));
         }
-        for candidate in untracked_targets(config, links.iter().map(|(root, links)| (*root, links))) {
+        let targets = targets_outside_the_roots(config, links.iter().map(|(root, links)| (*root, links)));
+        self.note_removed(targets.iter().cloned());
+        for candidate in wanted_and_outermost(config, targets) {
             let target = candidate.root.subject();
             let problem = format!("not tracked: {} ({})", shown_path(&target), candidate.owner);
             self.add(GapCode::UntrackedLink, &target, problem, self.how_to_track(&candidate));
@@ -381,6 +382,12 @@ impl Examiner<'_> {
 
 /// The path by which agents reached `root`, if that no longer leads to it.
 fn link_that_bypasses(root: &Root, discovery: &Discovery) -> Option<PathBuf> {
+    if let Some(link) = root.terms.via.as_ref().filter(|link| root.terms.is_package && link.is_symlink())
+        && !link.exists()
+        && root.subject().exists()
+    {
+        return Some(link.clone());
+    }
     // These are meant to move, or to be left behind.
     if root.terms.project.is_some() || root.terms.is_plugin || root.terms.is_awaited || root.is_read_only() {
         return None;

@@ -12,8 +12,16 @@ use super::candidates::{Candidate, Consent, wanted_and_outermost};
 /// How far below a link's target a skill is looked for: a category, and a skill in it.
 const DEPTH: usize = 2;
 
-/// What the links in these roots lead to, where that is in no root. Each root is given with what it holds.
+/// Like [`targets_outside_the_roots`], without those that a person has removed.
 pub(crate) fn untracked_targets<'a>(
+    config: &Config,
+    roots: impl IntoIterator<Item = (&'a Root, &'a Tree)>,
+) -> Vec<Candidate> {
+    wanted_and_outermost(config, targets_outside_the_roots(config, roots))
+}
+
+/// What the links in these roots lead to, where that is in no root. Each root is given with what it holds.
+pub(super) fn targets_outside_the_roots<'a>(
     config: &Config,
     roots: impl IntoIterator<Item = (&'a Root, &'a Tree)>,
 ) -> Vec<Candidate> {
@@ -23,7 +31,7 @@ pub(crate) fn untracked_targets<'a>(
             candidates.extend(target_of(config, root, link));
         }
     }
-    wanted_and_outermost(config, candidates)
+    candidates
 }
 
 fn target_of(config: &Config, holder: &Root, link: &RelPath) -> Option<Candidate> {
