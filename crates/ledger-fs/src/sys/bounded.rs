@@ -215,9 +215,12 @@ fn kill_with_descendants(child: &mut Child, run_id: &str) -> io::Result<()> {
     const ROUNDS: usize = 200;
     let killed = process::kill_process_group(Pid::from_child(child), Signal::KILL).or_else(|_| child.kill());
     let variable = format!("{RUN_ID_VARIABLE}={run_id}");
+    let mut rounds_without_any = 0;
     for _ in 0..ROUNDS {
         let survivors = processes_with(&variable);
-        if survivors.is_empty() {
+        rounds_without_any = if survivors.is_empty() { rounds_without_any + 1 } else { 0 };
+        // A process shows no environment while it loads a new program, so one look may miss it.
+        if rounds_without_any > 1 && !is_any_process_loading() && processes_with(&variable).is_empty() {
             return killed;
         }
         for id in survivors {
@@ -225,7 +228,16 @@ fn kill_with_descendants(child: &mut Child, run_id: &str) -> io::Result<()> {
         }
         std::thread::sleep(Duration::from_millis(5));
     }
-    Err(io::Error::other("some are still running"))
+    if rounds_without_any > 0 { killed } else { Err(io::Error::other("some are still running")) }
+}
+
+/// Whether some process has a program and no arguments yet. The kernel's own threads and the dead have no program.
+fn is_any_process_loading() -> bool {
+    let Ok(folders) = std::fs::read_dir("/proc") else { return false };
+    folders.flatten().map(|folder| folder.path()).any(|process| {
+        process.join("exe").read_link().is_ok()
+            && std::fs::read(process.join("cmdline")).is_ok_and(|words| words.is_empty())
+    })
 }
 
 /// The processes that were started with `NAME=value` in their environment, where the system tells.
