@@ -169,13 +169,13 @@ impl Root {
     /// Where `path` is in this root, if it is. It need not exist, and may itself be a link.
     pub fn locate(&self, path: &Path) -> Option<RelPath> {
         // A link in the root stands for itself, wherever it leads.
-        if let Some(name) = path.file_name()
-            && let Some(parent) = path.parent()
-            && let Some(found) = self.place_of(&resolve(parent).join(name))
-        {
-            return Some(found);
-        }
-        self.place_of(&resolve(path))
+        self.locate_without_following(path).or_else(|| self.place_of(&resolve(path)))
+    }
+
+    /// Like [`locate`](Self::locate), but a link outside the root does not stand for what it leads to.
+    #[doc(hidden)]
+    pub fn locate_without_following(&self, path: &Path) -> Option<RelPath> {
+        self.place_of(&resolve(path.parent()?).join(path.file_name()?))
     }
 
     /// Like [`locate`](Self::locate), for a path that is absolute and has no link in it.

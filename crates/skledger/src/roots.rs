@@ -82,15 +82,19 @@ pub(crate) fn all_names(store: &Store) -> Vec<String> {
     store.config().roots().iter().map(|root| root.name.clone()).collect()
 }
 
-/// The root that a path on disk is in, and its place there.
+/// The root that a path on disk is in, and its place there. A link is followed only if it is in no root itself.
 pub(crate) fn locate(store: &Store, path: &Path) -> Option<(String, RelPath)> {
-    store.config().roots().iter().find_map(|root| Some((root.name.clone(), root.locate(path)?)))
+    let all = store.config().roots();
+    let itself = all.iter().find_map(|root| Some((root.name.clone(), root.locate_without_following(path)?)));
+    itself.or_else(|| all.iter().find_map(|root| Some((root.name.clone(), root.locate(path)?))))
 }
 
-/// The file or folder that `path` is a link to, if that is tracked by itself. It need not exist.
+/// The file or folder that `path` is a link to, if that is tracked by itself, and is not what [`locate`] gives anyway.
+/// It need not exist.
 pub(crate) fn locate_linked_file(store: &Store, path: &Path) -> Option<(String, RelPath)> {
     let target = path.parent()?.join(path.read_link().ok()?);
-    locate(store, &path.canonicalize().unwrap_or(target)).filter(|(root, _)| is_partial(store, root))
+    let place = locate(store, &path.canonicalize().unwrap_or(target)).filter(|(root, _)| is_partial(store, root));
+    if place == locate(store, path) { None } else { place }
 }
 
 /// What a `--path` means.

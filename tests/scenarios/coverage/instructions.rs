@@ -179,3 +179,30 @@ fn after_a_lost_config_a_partial_root_is_a_gap_and_stays_partial() {
     world.ok("restore --path .claude/CLAUDE.md -y");
     assert!(!world.blob("PRIVATE").exists());
 }
+
+#[test]
+fn a_link_and_its_target_are_told_apart_in_whatever_order_they_were_added() {
+    let world = home_with(&[".claude"]);
+    for file in ["a", "b"] {
+        world.write(&format!("dotfiles/{file}.md"), file);
+        world.ok(&format!("root add dotfiles/{file}.md"));
+    }
+    world.link(".claude/CLAUDE.md", "../dotfiles/a.md");
+    world.ok("init --instructions");
+    world.run("redact --path .claude/CLAUDE.md -y").warns("is left alone");
+    assert!(world.blob("a").exists());
+
+    world.shell("ln -sf ../dotfiles/b.md .claude/CLAUDE.md").exits(0);
+    world.ok(&format!("undo {} --path .claude/CLAUDE.md -y", world.record()));
+    assert_eq!(world.read(".claude/CLAUDE.md"), "a");
+}
+
+#[test]
+fn a_link_to_a_file_of_the_same_root_has_that_files_diff() {
+    let world = home_with(&["app/.git", ".claude"]);
+    world.write("app/AGENTS.md", "old");
+    world.link("app/CLAUDE.md", "AGENTS.md");
+    run_in(&world, "app", "init --instructions").exits(0);
+    world.write("app/AGENTS.md", "new");
+    assert_eq!(column(&world.json("diff --path app/CLAUDE.md"), "path"), ["AGENTS.md"]);
+}

@@ -46,9 +46,9 @@ impl Filter {
         let allows = |wanted: &Option<String>, value: &str| wanted.as_deref().is_none_or(|wanted| wanted == value);
         let is_at_the_place =
             allows(&self.root, &entry.root) && self.path.as_ref().is_none_or(|path| entry.touches(path));
-        let is_at_the_link =
+        let is_at_the_links_target =
             self.linked_file.as_ref().is_some_and(|(root, file)| *root == entry.root && entry.touches(file));
-        (is_at_the_place || is_at_the_link)
+        (is_at_the_place || is_at_the_links_target)
             && allows(&self.action, &entry.action)
             && allows(&self.batch, &entry.batch)
             && self.session.as_deref().is_none_or(|session| entry.session() == Some(session))

@@ -7,7 +7,7 @@ use ledger_fs::Store;
 
 use crate::error::Result;
 use crate::handle::Skledger;
-use crate::roots::{PathMeant, is_partial, locate_linked_file, path_meant};
+use crate::roots::{PathMeant, is_partial, locate, locate_linked_file, path_meant};
 use crate::who::Who;
 
 /// How to take something back. The default takes all of it, and refuses in a conflict.
@@ -35,6 +35,9 @@ impl UndoOptions {
         for path in &self.paths {
             if let Some((root, file)) = locate_linked_file(store, path) {
                 undo = undo.path_in(&root, file);
+                if let Some((root, link)) = locate(store, path) {
+                    undo = undo.path_in(&root, link);
+                }
                 continue;
             }
             undo = match path_meant(store, path)? {

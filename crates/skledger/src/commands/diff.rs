@@ -169,9 +169,7 @@ impl Sides {
         }
         if let Some(given) = &request.path {
             let PathMeant { root, path } = roots::path_meant(&store, given)?;
-            let linked =
-                roots::locate_linked_file(&store, given).filter(|(its_root, _)| Some(its_root) != root.as_ref());
-            let of_linked_file = changes_of_file(linked, &changes);
+            let of_linked_file = changes_of_file(roots::locate_linked_file(&store, given), &changes);
             changes.retain(|change| root.as_ref().is_none_or(|root| *root == change.root));
             for change in &mut changes {
                 let skills = change.skill_names().filter_map(|skill| RelPath::new(skill).ok());

@@ -82,9 +82,10 @@ async fn log(this: Skledger, request: LogRequest, mut items: Items<FoundEntry>) 
     filter.root = request.root.map(|given| roots::name_of(&store, &given).unwrap_or(given));
     if let Some(given) = &request.path {
         let meant = roots::path_meant(&store, given)?;
+        let is_in_the_named_root = |(root, _): &(String, _)| filter.root.as_ref().is_none_or(|named| named == root);
+        filter.linked_file = roots::locate_linked_file(&store, given).filter(is_in_the_named_root);
         filter.root = filter.root.or(meant.root);
         filter.path = Some(meant.path);
-        filter.linked_file = roots::locate_linked_file(&store, given);
     }
     filter.actor = request.actor;
     filter.action = request.action;

@@ -119,7 +119,7 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
     let secret = match request {
         RedactRequest::Blob(digest) => Secret::Blob(digest),
         RedactRequest::Path(path) => {
-            // What is erased cannot come back, so no link is followed to it.
+            // What is erased cannot come back, so a link that is tracked stands only for itself.
             if let Some((root, file)) = locate_linked_file(&store, &path) {
                 this.note(format!(
                     "that is a link, and what it leads to is left alone; to erase that, name {root}:{file}"

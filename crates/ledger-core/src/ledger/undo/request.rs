@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::scanned_roots::ScannedRoots;
 use crate::backend::{Backup, BlobStore};
 use crate::identity::{Moves, Place};
-use crate::plan::reversal::Reversal;
+use crate::plan::reversal::{Options, Reversal};
 use crate::{
     Decision, Digest, Entry, Error, NoMatch, Node, Omission, Origin, Ref, RelPath, Result, Roots, Tree, printable,
 };
@@ -80,6 +80,17 @@ impl Request {
             scopes.entry(root.clone()).or_default().extend(files.iter().map(|(path, _)| path.clone()));
         }
         scopes
+    }
+
+    /// A link and its target are both named with their roots, and a change is seldom to both. So of the paths that are
+    /// named in that way, one match is enough.
+    pub(super) fn paths_that_must_match(&self, options: &Options) -> Vec<RelPath> {
+        let is_matched = |path: &RelPath| self.reversals.iter().any(|reversal| reversal.matched_paths.contains(path));
+        let mut paths = options.paths.clone();
+        if options.roots_of_paths.keys().any(is_matched) {
+            paths.retain(|path| !options.roots_of_paths.contains_key(path));
+        }
+        paths
     }
 
     /// Fails if one of the user's `paths` chose nothing.

@@ -42,7 +42,7 @@ impl Ledger {
                 request
             }
         };
-        request.check_paths(&undo.options.paths)?;
+        request.check_paths(&request.paths_that_must_match(&undo.options))?;
         self.carry_holds_along(&mut request, scanned.state).await?;
         Ok(request)
     }
