@@ -206,3 +206,19 @@ fn a_link_to_a_file_of_the_same_root_has_that_files_diff() {
     world.write("app/AGENTS.md", "new");
     assert_eq!(column(&world.json("diff --path app/CLAUDE.md"), "path"), ["AGENTS.md"]);
 }
+
+#[test]
+fn a_version_from_while_the_upload_was_turned_off_by_hand_stays_local() {
+    let world = hooked_claude();
+    world.write("settings.json", "first");
+    world.ok("root add settings.json --upload");
+    world.write("store/config.toml", world.read("store/config.toml").replace("upload = true\n", ""));
+    for text in ["KEY", "clean"] {
+        world.write("settings.json", text);
+        world.ok("record");
+    }
+    world.ok("root add settings.json --upload");
+    world.ok(&format!("remote set file://{}/bucket", world.home.display()));
+    world.ok("sync");
+    assert!(is_in_the_bucket(&world, "clean") && !is_in_the_bucket(&world, "KEY"));
+}

@@ -99,11 +99,13 @@ impl Ledger {
         let now = self.now().to_string();
         for entry in entries {
             self.ensure_id(entry);
-            // A baseline sets the root's terms. After that the log has them, and the config may have been read too early.
-            let is_local_root = if entry.action == crate::action::BASELINE {
-                self.tree.rules(&entry.root).is_local
+            // A scan may have read the config just before an adoption, so for a root that can be adopted the log
+            // counts, once it has a baseline.
+            let rules = self.tree.rules(&entry.root);
+            let is_local_root = if entry.action == crate::action::BASELINE || !state.has_root(&entry.root) {
+                rules.is_local
             } else {
-                state.is_local_root(&entry.root)
+                state.is_local_root(&entry.root) || (rules.is_local && rules.is_partial)
             };
             if is_local_root {
                 entry.set_of_a_local_root();
