@@ -20,8 +20,8 @@ const LISTED_SKILLS: usize = 3;
 /// it, so that is done only by name, and they are found again by themselves.
 pub(crate) fn of_the_user(store: &Store, state: &State) -> Vec<String> {
     let mut lost = store.config().lost_roots(state);
-    let has_private_files = |name: &str| state.is_private_partial_root(name) && !state.tree(name).is_empty();
-    lost.retain(|name| !state.is_local_root(name) || has_private_files(name));
+    let has_nothing_to_lose = |name: &str| state.is_partial_root(name) && state.tree(name).is_empty();
+    lost.retain(|name| !state.is_unadopted_root(name) && !has_nothing_to_lose(name));
     lost
 }
 
@@ -109,7 +109,7 @@ impl Skledger {
     pub(crate) async fn reattach(&self, store: &mut Store, folders: &[PathBuf]) -> Result<Vec<DoubtfulFolder>> {
         let state = self.recorded_state(store).await?;
         let mut lost = Vec::new();
-        for name in of_the_user(store, &state).into_iter().filter(|name| !state.is_local_root(name)) {
+        for name in of_the_user(store, &state).into_iter().filter(|name| !state.is_partial_root(name)) {
             lost.push(LostRoot { recorded: Contents::of(state.tree(&name)), name });
         }
         if lost.is_empty() {

@@ -170,11 +170,12 @@ fn a_trimmed_version_from_before_the_upload_was_allowed_stays_local() {
 #[test]
 fn after_a_lost_config_a_partial_root_is_a_gap_and_stays_partial() {
     let world = with_instructions();
+    world.ok("root add claude-instructions --upload");
     world.remove("store/config.toml");
     world.ok("init");
     assert!(gaps(&world).contains(&"root_lost store/config.toml".into()));
 
-    world.ok("root add .claude --name claude-instructions");
+    world.ok("root add .claude --name claude-instructions").prints("CLAUDE.md, commands in ~/.claude");
     world.remove(".claude/CLAUDE.md");
     world.ok("restore --path .claude/CLAUDE.md -y");
     assert!(!world.blob("PRIVATE").exists());

@@ -86,7 +86,7 @@ async fn add(context: &mut Context, request: AddRootRequest) -> Outcome {
     let contents = match root.files.len() {
         0 => format!("{} in ", count(root.skills, "skill")),
         1 => String::new(),
-        _ => "the instruction files in ".into(),
+        _ => format!("{} in ", root.files.join(", ")),
     };
     context.out.line(format!("Tracking {contents}{} as {}.", shown_path(&root.path), root.name));
     if root.is_newly_adopted {

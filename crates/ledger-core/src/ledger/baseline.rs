@@ -12,6 +12,7 @@ use crate::plan::describe::baseline;
 use crate::{Digest, Entry, Origin, Ref, State, Tree};
 
 const LOCAL: &str = "local/";
+const PARTIAL: &str = "partial/";
 const LOCAL_ROOT: &str = "local_root";
 /// On a baseline: its skills are not approved by being there.
 const UNAPPROVED: &str = "unapproved";
@@ -42,10 +43,16 @@ impl State {
         self.refs.contains_key(&ref_name(root))
     }
 
-    /// Whether `root` was a partial one that a person had asked for, and that stayed on this machine.
+    /// Whether `root` held single files when it was first recorded.
     #[doc(hidden)]
-    pub fn is_private_partial_root(&self, root: &str) -> bool {
-        self.get_ref(&ref_name(root)).is_some_and(|terms| terms.value["adopted"] == true)
+    pub fn is_partial_root(&self, root: &str) -> bool {
+        self.refs.contains_key(&format!("{PARTIAL}{root}"))
+    }
+
+    /// Whether `root` was found by itself, and no person has asked for it since.
+    #[doc(hidden)]
+    pub fn is_unadopted_root(&self, root: &str) -> bool {
+        self.get_ref(&ref_name(root)).is_some_and(|terms| terms.value["adopted"] == false)
     }
 
     /// The root whose files are in `list`, one of the trees of the ref `name`, if that root is a local one.
@@ -88,6 +95,9 @@ impl Ledger {
         }
         if let (Some(first), Some(local)) = (entries.first_mut(), ref_for(rules)) {
             first.refs.insert(ref_name(root), Some(local));
+        }
+        if let Some(first) = entries.first_mut().filter(|_| rules.is_partial) {
+            first.refs.insert(format!("{PARTIAL}{root}"), Some(Ref::new(true)));
         }
         entries
     }

@@ -260,7 +260,7 @@ impl Config {
 /// A lost root that was partial stays so, even if a person names its whole folder.
 fn lost_root_at(path: &Path, name: &str, state: &State) -> Result<Root> {
     let mut root = Root { name: name.into(), ..Root::at(path, name)? };
-    if state.is_private_partial_root(name) && !root.terms.is_partial() {
+    if state.is_partial_root(name) && !root.terms.is_partial() {
         let at_the_top = state.tree(name).iter().map(|(path, _)| path).filter(|path| path.parent().is_root());
         root.terms.only = at_the_top.map(|path| path.to_lossy().into()).collect();
         root.terms.only.sort();
