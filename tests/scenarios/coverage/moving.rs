@@ -84,7 +84,7 @@ fn roots_and_hooks_follow_a_home_that_is_moved_or_copied() {
         assert_hook_records(&world, "claude", "after-the-move");
         assert_no_gaps(&world);
 
-        world.shell("rm -r .claude app").exits(0);
+        world.shell("rm -r .claude/skills .claude/plugins app").exits(0);
         world.ok("restore mine -y");
         assert!(world.has(".claude/skills/mine"));
     }
@@ -101,9 +101,11 @@ fn roots_are_found_from_the_stores_place_and_never_from_the_variable() {
 
 #[test]
 fn a_store_that_is_moved_to_another_disk_leaves_its_roots_at_home() {
-    let world = hooked_claude();
-    world.shell("mkdir ../disk; mv store ../disk/; ln -s ../disk/store .").exits(0);
-    tool_call(&world, "", "true");
-    assert_eq!(tracked(&world), [".claude/skills"]);
-    assert_eq!(world.json("list --deleted"), json!([]));
+    for move_it in ["mv store ../disk/; ln -s ../disk/store .", "mv store ../disk/", "cp -a store ../disk/"] {
+        let mut world = hooked_claude();
+        world.shell(&format!("mkdir ../disk; {move_it}")).exits(0);
+        world.store = world.home.with_file_name("disk/store");
+        assert_eq!(world.json("record")["entries"], json!([]), "{move_it}");
+        assert_eq!(tracked(&world), [".claude/skills"]);
+    }
 }

@@ -30,16 +30,27 @@ impl Home {
         if is_usable { Some(Self { path: home.into(), store: in_home.into() }) } else { None }
     }
 
-    /// The home as it is for a store at `store`. A store that has moved without its home keeps the old one. Where the
-    /// store's path still ends as it did, that is told by the roots being in the old home and not in the new.
+    /// The home as it is for a store at `store`.
+    ///
+    /// A store that was moved or copied without its home keeps the old one. If its path still ends as it did, that
+    /// shows by the roots being in the old home and not in the new place. A copy of the whole home may have lost all its
+    /// roots since, and is known by its other hidden files.
     pub(super) fn seen_from(self, store: &Path, has_roots: impl Fn(&Self) -> bool) -> Self {
         let Some(above) = store.ancestors().nth(self.store.components().count()) else { return self };
         if above == self.path || !store.ends_with(&self.store) {
             return self;
         }
         let new = Self { path: above.into(), store: self.store.clone() };
+        if has_roots(&new) || !has_roots(&self) {
+            return new;
+        }
         let is_a_copy = self.path.join(&self.store).canonicalize().is_ok_and(|old_store| old_store != store);
-        if !is_a_copy && !has_roots(&new) && has_roots(&self) { self } else { new }
+        if is_a_copy && new.has_hidden_files_beside_the_store() { new } else { self }
+    }
+
+    fn has_hidden_files_beside_the_store(&self) -> bool {
+        let mut names = std::fs::read_dir(&self.path).into_iter().flatten().flatten().map(|child| child.file_name());
+        names.any(|name| name.as_encoded_bytes().starts_with(b".") && !self.store.starts_with(&name))
     }
 
     pub(super) fn read(section: &Item) -> Result<Self> {
