@@ -137,11 +137,13 @@ fn a_skipped_file_a_failing_sync_and_recording_that_is_off_are_gaps() {
 #[test]
 fn a_line_that_runs_the_program_through_a_launcher_is_left_alone() {
     let world = hooked_claude();
-    let settings = world.read(".claude/settings.json").replace(binary().to_str().unwrap(), "uvx skledger-cli");
+    let settings = world.read(".claude/settings.json").replace(binary().to_str().unwrap(), "env A=1 uvx skledger-cli");
     world.write(".claude/settings.json", &settings);
     world.ok("doctor --fix -y");
     assert_eq!(world.read(".claude/settings.json"), settings);
 
-    world.write(".claude/settings.json", settings.replace("uvx", "timeout 5"));
-    assert_eq!(gaps(&world), ["hook_program_gone .claude/settings.json"]);
+    for dead in ["timeout 5 skledger-cli", "uv run /gone/skledger"] {
+        world.write(".claude/settings.json", settings.replace("uvx skledger-cli", dead));
+        assert_eq!(gaps(&world), ["hook_program_gone .claude/settings.json"], "{dead}");
+    }
 }

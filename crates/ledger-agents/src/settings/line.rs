@@ -81,10 +81,16 @@ impl HookLine {
             let is_a_setting =
                 |word: &&String| word.starts_with('-') || (word.contains('=') && !word.starts_with(['/', '~']));
             let command: Vec<_> = attempt[..end_of_program].iter().filter(|word| !is_a_setting(word)).collect();
-            if let Some(program) = command.last()
-                && !LAUNCHERS.iter().any(|launcher| Path::new(command[0]).ends_with(launcher))
-            {
-                parsed.programs.push(path_of(program));
+            let is_a_launcher = |word: &&&String| LAUNCHERS.iter().any(|launcher| Path::new(word).ends_with(launcher));
+            match (command.iter().find(is_a_launcher), command.last()) {
+                (Some(launcher), Some(program)) if !program.contains('/') => {
+                    // One without a path may be on the agent's `PATH` and not on ours.
+                    if launcher.contains('/') {
+                        parsed.programs.push(path_of(launcher));
+                    }
+                }
+                (_, Some(program)) => parsed.programs.push(path_of(program)),
+                (_, None) => {}
             }
         }
         parsed
