@@ -143,6 +143,12 @@ impl HookEvent {
         matches!(self.moment, Moment::BeforeTool | Moment::AfterTool)
     }
 
+    /// Whether a tool is about to run.
+    #[doc(hidden)]
+    pub fn is_before_a_tool(&self) -> bool {
+        self.moment == Moment::BeforeTool
+    }
+
     /// What the user should hear about this event, if anything.
     #[doc(hidden)]
     pub fn problem(&self) -> Option<String> {

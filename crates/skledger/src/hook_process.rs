@@ -13,7 +13,7 @@ use crate::wording::shown_path;
 /// How long the agent is kept waiting. After that, a detached process does the work.
 const BUDGET: Duration = Duration::from_millis(700);
 /// How much longer it waits for the first record of a project, without which a skill that the tool removes is lost.
-/// Agents give the hook ten seconds.
+/// The hook is installed with a timeout of ten seconds.
 const GRACE_FOR_A_NEW_PROJECT: Duration = Duration::from_secs(6);
 /// The variable that carries the event to that process.
 const HANDOVER: &str = "SKLEDGER_HOOK_HANDOVER";
@@ -49,7 +49,7 @@ fn handle_within_budget(skledger: &Skledger, agent: &str) {
         return;
     }
     let event = event_so_far.get().cloned().unwrap_or_else(|| HookEvent::unread(agent));
-    if has_unrecorded_project(skledger, &event) {
+    if event.is_before_a_tool() && has_unrecorded_project(skledger, &event) {
         if !is_still_busy_after(GRACE_FOR_A_NEW_PROJECT) {
             return;
         }

@@ -189,7 +189,7 @@ impl Config {
     }
 
     /// A root that nobody asked for gives way to any that holds it, and a single file to a folder that a person names.
-    /// A hook never gets this far with such a root, since it adds only those that [fit](Self::check_fits).
+    /// A hook retires none, since it adds only roots that [fit](Self::check_fits) beside all the others.
     fn retire_lesser_roots_within(&mut self, root: &Root) -> Result<()> {
         let tops = root.tops();
         for other in self.roots.clone() {

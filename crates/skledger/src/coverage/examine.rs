@@ -292,7 +292,7 @@ impl Examiner<'_> {
         let mut root = candidate.root.clone();
         // No root can have this name, so none is taken to be replaced. It reads well in the error.
         root.name = "this one".into();
-        // The fix adds a project's folder unadopted, and fewer roots give way to such a one.
+        // The fix adds a project's folder unadopted, and an unadopted root replaces no partial root in it.
         root.terms.is_unadopted = root.terms.project.is_some();
         self.store.config().clone().track(root).err()
     }
