@@ -143,6 +143,8 @@ fn a_file_that_became_a_link_keeps_its_own_history() {
         .shell("ln -sf ~/dotfiles/claude.md .claude/CLAUDE.md; skledger record; skledger doctor --fix -y || true")
         .exits(0);
     world.ok("log -p --path .claude/CLAUDE.md").prints("-Be brief.").prints("+linked");
+    let of_the_link = world.json("log --root claude-instructions --path .claude/CLAUDE.md");
+    assert_eq!(column(&of_the_link, "root"), ["claude-instructions"; 2]);
     let plan = world.ok("--json redact --path .claude/CLAUDE.md --dry-run").warns("is left alone").out;
     assert!(!plan.contains(&ledger_core::Digest::of("linked").to_string()), "{plan}");
 
@@ -222,4 +224,18 @@ fn a_version_from_while_the_upload_was_turned_off_by_hand_stays_local() {
     world.ok(&format!("remote set file://{}/bucket", world.home.display()));
     world.ok("sync");
     assert!(is_in_the_bucket(&world, "clean") && !is_in_the_bucket(&world, "KEY"));
+}
+
+#[test]
+fn a_mistyped_path_is_refused_beside_one_that_matches() {
+    let world = with_instructions();
+    world.ok("snapshot create start");
+    world.write(".claude/CLAUDE.md", "Be wordy.\n");
+    world.write(".claude/commands/ship.md", "Sink it.\n");
+    let batch = world.json("record")["entries"][0]["batch"].as_str().unwrap().to_owned();
+    for command in ["restore --at start".into(), format!("undo --batch {batch}")] {
+        let paths = "--path .claude/CLAUDE.md --path .claude/commands/shpi.md";
+        world.run(&format!("{command} {paths} -y")).exits(1).warns("shpi.md");
+    }
+    assert_eq!(world.read(".claude/CLAUDE.md"), "Be wordy.\n");
 }

@@ -18,6 +18,8 @@ pub(crate) struct Options {
     pub(crate) paths: Vec<RelPath>,
     /// For those of the `paths` that are meant only in some roots, these roots.
     pub(crate) roots_of_paths: BTreeMap<RelPath, Vec<String>>,
+    /// Pairs among the `paths` for which the user gave one name: a link, and what it leads to.
+    pub(crate) links_and_targets: Vec<[RelPath; 2]>,
 }
 
 impl Options {

@@ -34,10 +34,10 @@ impl UndoOptions {
         let mut undo = undo.force(self.force).exact(self.exact).skip_missing(self.skip_missing);
         for path in &self.paths {
             if let Some((root, file)) = locate_linked_file(store, path) {
-                undo = undo.path_in(&root, file);
-                if let Some((root, link)) = locate(store, path) {
-                    undo = undo.path_in(&root, link);
-                }
+                undo = match locate(store, path) {
+                    Some(link) => undo.link_and_target(link, (root, file)),
+                    None => undo.path_in(&root, file),
+                };
                 continue;
             }
             undo = match path_meant(store, path)? {

@@ -82,15 +82,19 @@ impl Request {
         scopes
     }
 
-    /// A link and its target are both named with their roots, and a change is seldom to both. So of the paths that are
-    /// named in that way, one match is enough.
+    /// A change is seldom to both a link and its target, so a match of either one does for the two.
     pub(super) fn paths_that_must_match(&self, options: &Options) -> Vec<RelPath> {
-        let is_matched = |path: &RelPath| self.reversals.iter().any(|reversal| reversal.matched_paths.contains(path));
         let mut paths = options.paths.clone();
-        if options.roots_of_paths.keys().any(is_matched) {
-            paths.retain(|path| !options.roots_of_paths.contains_key(path));
+        for pair in &options.links_and_targets {
+            if pair.iter().any(|path| self.is_matched(path)) {
+                paths.retain(|path| !pair.contains(path));
+            }
         }
         paths
+    }
+
+    fn is_matched(&self, path: &RelPath) -> bool {
+        self.reversals.iter().any(|reversal| reversal.matched_paths.contains(path))
     }
 
     /// Fails if one of the user's `paths` chose nothing.
@@ -98,8 +102,7 @@ impl Request {
         if !self.targets.iter().any(Entry::has_items) {
             return Ok(());
         }
-        let is_matched = |path: &RelPath| self.reversals.iter().any(|reversal| reversal.matched_paths.contains(path));
-        let Some(unmatched) = paths.iter().find(|path| !is_matched(path)) else { return Ok(()) };
+        let Some(unmatched) = paths.iter().find(|path| !self.is_matched(path)) else { return Ok(()) };
 
         let items = self.targets.iter().flat_map(Entry::items);
         let files = items.filter(|item| !item.node.as_ref().is_some_and(Node::is_dir));

@@ -15,6 +15,7 @@ const FORCE: Options = Options {
     only_deletions: false,
     paths: Vec::new(),
     roots_of_paths: BTreeMap::new(),
+    links_and_targets: Vec::new(),
 };
 
 fn try_undo(entry: &Entry, disk: &RootOnDisk, options: &Options, texts: &mut MergeTexts) -> Result<RootPlan> {
