@@ -137,13 +137,27 @@ fn a_skipped_file_a_failing_sync_and_recording_that_is_off_are_gaps() {
 #[test]
 fn a_line_that_runs_the_program_through_a_launcher_is_left_alone() {
     let world = hooked_claude();
-    let settings = world.read(".claude/settings.json").replace(binary().to_str().unwrap(), "env A=1 uvx skledger-cli");
-    world.write(".claude/settings.json", &settings);
-    world.ok("doctor --fix -y");
-    assert_eq!(world.read(".claude/settings.json"), settings);
+    put_program(&world, "uvx", "touch ~/was-run; exit 2");
+    world.write("skledger.whl", "");
+    let installed = world.read(".claude/settings.json");
+    let settings_with = |command: &str| installed.replace(binary().to_str().unwrap(), command);
+    for working in [
+        "env A=1 uvx skledger-cli",
+        "~/bin/uvx skledger-cli",
+        "uvx git+https://example.com/skledger",
+        "uvx ~/skledger.whl",
+        "nix run github:example/skledger --",
+        "nix run ~/flakes#skledger --",
+    ] {
+        world.write(".claude/settings.json", settings_with(working));
+        world.ok("doctor --fix -y");
+        world.ok("hook install -y");
+        assert_eq!(world.read(".claude/settings.json"), settings_with(working));
+    }
+    assert!(!world.has("was-run"));
 
-    for dead in ["timeout 5 skledger-cli", "uv run /gone/skledger"] {
-        world.write(".claude/settings.json", settings.replace("uvx skledger-cli", dead));
+    for dead in ["timeout 5 skledger-cli", "uv run /gone/skledger", "/gone/uvx skledger-cli"] {
+        world.write(".claude/settings.json", settings_with(dead));
         assert_eq!(gaps(&world), ["hook_program_gone .claude/settings.json"], "{dead}");
     }
 }

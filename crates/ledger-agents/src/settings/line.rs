@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use ledger_fs::sys;
+
 use crate::{Agent, Machine};
 
 /// These find or fetch a program in their own way, so there is no telling whether it is gone.
@@ -47,6 +49,8 @@ impl Agent {
 pub struct HookLine {
     /// The programs that it tries, in order. One without a slash is looked for on the `PATH`.
     pub programs: Vec<PathBuf>,
+    /// A program such as `uvx` that is given a package to run. What that package is cannot be told.
+    pub launcher: Option<PathBuf>,
     /// Without one, the hook uses the user's own.
     pub store: Option<PathBuf>,
     /// Whether it succeeds even if no program is there.
@@ -81,18 +85,19 @@ impl HookLine {
             let is_a_setting =
                 |word: &&String| word.starts_with('-') || (word.contains('=') && !word.starts_with(['/', '~']));
             let command: Vec<_> = attempt[..end_of_program].iter().filter(|word| !is_a_setting(word)).collect();
-            let is_a_launcher = |word: &&&String| LAUNCHERS.iter().any(|launcher| Path::new(word).ends_with(launcher));
-            match (command.iter().find(is_a_launcher), command.last()) {
-                (Some(launcher), Some(program)) if !program.contains('/') => {
-                    // One without a path may be on the agent's `PATH` and not on ours.
-                    if launcher.contains('/') {
-                        parsed.programs.push(path_of(launcher));
-                    }
-                }
-                (_, Some(program)) => parsed.programs.push(path_of(program)),
-                (_, None) => {}
+            let Some(program) = command.last().map(|word| path_of(word)) else { continue };
+            let launcher = command.iter().find(|word| LAUNCHERS.iter().any(|name| Path::new(word).ends_with(name)));
+            match launcher {
+                Some(launcher) if is_a_package(&program) => parsed.launcher = Some(path_of(launcher)),
+                _ => parsed.programs.push(program),
             }
         }
         parsed
     }
+}
+
+/// Whether what a launcher is given is a package's name, address, file or folder, and not the path of a program.
+fn is_a_package(given: &Path) -> bool {
+    let is_part_of_a_flake = given.to_string_lossy().contains('#');
+    given.is_relative() || is_part_of_a_flake || (given.exists() && !sys::is_executable(given))
 }

@@ -71,7 +71,12 @@ impl Skledger {
         // A line with a variable that is not set here may work where the agent runs it.
         let is_understood =
             |program: &&PathBuf| !program.to_string_lossy().contains(['$', '`']) || program.is_absolute();
-        if let (None, Some(first)) = (&program, line.programs.first().filter(is_understood)) {
+        // A launcher without a path may be on the agent's `PATH` and not on ours.
+        let may_run = |launcher: &PathBuf| launcher.components().count() == 1 || sys::is_executable(launcher);
+        if program.is_none()
+            && !line.launcher.as_ref().is_some_and(may_run)
+            && let Some(first) = line.programs.first().or(line.launcher.as_ref()).filter(is_understood)
+        {
             return HookHealth::ProgramGone(first.clone());
         }
         let Some(store) = store else { return HookHealth::Works(program) };
