@@ -232,14 +232,16 @@ impl Store {
         fits
     }
 
-    /// Saves where [`assume_root`](Self::assume_root) has put the roots.
+    /// Saves where [`assume_root`](Self::assume_root) has put the roots, and where a home that has moved is now.
+    /// Otherwise a copied home that later lost its roots would be taken for a store that was copied alone.
     #[doc(hidden)]
     pub fn save_moved_roots(&mut self) -> Result<()> {
         let moved = std::mem::take(&mut self.moved);
-        if moved.is_empty() {
+        if moved.is_empty() && !self.config.has_moved_home() {
             return Ok(());
         }
         self.edit(|config| {
+            config.settle_home();
             for root in &moved {
                 // Another process may have removed or adopted the root meanwhile.
                 if let Ok(saved) = config.root(&root.name) {

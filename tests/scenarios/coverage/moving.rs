@@ -84,7 +84,7 @@ fn roots_and_hooks_follow_a_home_that_is_moved_or_copied() {
         assert_hook_records(&world, "claude", "after-the-move");
         assert_no_gaps(&world);
 
-        world.shell("rm -r .claude/skills .claude/plugins app").exits(0);
+        world.shell("rm -r .claude app").exits(0);
         world.ok("restore mine -y");
         assert!(world.has(".claude/skills/mine"));
     }
@@ -103,9 +103,33 @@ fn roots_are_found_from_the_stores_place_and_never_from_the_variable() {
 fn a_store_that_is_moved_to_another_disk_leaves_its_roots_at_home() {
     for move_it in ["mv store ../disk/; ln -s ../disk/store .", "mv store ../disk/", "cp -a store ../disk/"] {
         let mut world = hooked_claude();
-        world.shell(&format!("mkdir ../disk; {move_it}")).exits(0);
+        world.shell(&format!("mkdir -p ../disk/.Trash-1000; {move_it}")).exits(0);
         world.store = world.home.with_file_name("disk/store");
         assert_eq!(world.json("record")["entries"], json!([]), "{move_it}");
         assert_eq!(tracked(&world), [".claude/skills"]);
     }
+}
+
+#[test]
+fn a_copied_home_whose_skills_go_before_any_record_is_still_the_stores_home() {
+    let mut world = hooked_claude();
+    world.shell("cd ..; cp -a home copy; rm -r copy/.claude/skills").exits(0);
+    world.home.set_file_name("copy");
+    world.store = world.home.join("store");
+    world.ok("restore mine -y");
+    assert!(world.home.join(".claude/skills/mine").exists());
+}
+
+#[test]
+fn a_store_that_is_copied_after_its_home_has_moved_leaves_its_roots_in_that_home() {
+    let mut world = hooked_claude();
+    world.shell("cd ..; mv home moved").exits(0);
+    world.home.set_file_name("moved");
+    world.store = world.home.join("store");
+    world.ok("record");
+
+    world.shell("mkdir ../disk; cp -a store ../disk/").exits(0);
+    world.store = world.home.with_file_name("disk/store");
+    assert_eq!(world.json("record")["entries"], json!([]));
+    assert_eq!(tracked(&world), [".claude/skills"]);
 }

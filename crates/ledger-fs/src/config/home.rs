@@ -8,6 +8,7 @@ use ledger_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 use toml_edit::{Item, Table, value};
 
+use crate::root::Root;
 use crate::sys::shown;
 
 pub(super) const SECTION: &str = "home";
@@ -33,24 +34,22 @@ impl Home {
     /// The home as it is for a store at `store`.
     ///
     /// A store that was moved or copied without its home keeps the old one. If its path still ends as it did, that
-    /// shows by the roots being in the old home and not in the new place. A copy of the whole home may have lost all its
-    /// roots since, and is known by its other hidden files.
+    /// shows by the roots being in the old home and not in the new place.
     pub(super) fn seen_from(self, store: &Path, has_roots: impl Fn(&Self) -> bool) -> Self {
         let Some(above) = store.ancestors().nth(self.store.components().count()) else { return self };
         if above == self.path || !store.ends_with(&self.store) {
             return self;
         }
         let new = Self { path: above.into(), store: self.store.clone() };
-        if has_roots(&new) || !has_roots(&self) {
-            return new;
-        }
-        let is_a_copy = self.path.join(&self.store).canonicalize().is_ok_and(|old_store| old_store != store);
-        if is_a_copy && new.has_hidden_files_beside_the_store() { new } else { self }
+        if has_roots(&self) && !has_roots(&new) { self } else { new }
     }
 
-    fn has_hidden_files_beside_the_store(&self) -> bool {
-        let mut names = std::fs::read_dir(&self.path).into_iter().flatten().flatten().map(|child| child.file_name());
-        names.any(|name| name.as_encoded_bytes().starts_with(b".") && !self.store.starts_with(&name))
+    /// Whether `root` is in this home, or the folder that held it still is, such as `.claude`.
+    pub(super) fn shows_a_sign_of(&self, root: &Root) -> bool {
+        let subject = root.subject();
+        // The folders above the store are there wherever it is put.
+        let holder = subject.parent().filter(|folder| !self.path.join(&self.store).starts_with(folder));
+        subject.starts_with(&self.path) && (subject.exists() || holder.is_some_and(Path::exists))
     }
 
     pub(super) fn read(section: &Item) -> Result<Self> {

@@ -81,7 +81,7 @@ impl Config {
             let mut roots =
                 root_tables::read_section(document.get(root_tables::TRACKED), Some(home)).unwrap_or_default();
             roots.extend(Found::read(&storage.folder, Some(home)).unwrap_or_default().roots);
-            roots.iter().any(|root| root.path.starts_with(&home.path) && root.subject().exists())
+            roots.iter().any(|root| home.shows_a_sign_of(root))
         };
         let home = home.map(|home| home.seen_from(&storage.folder, has_roots));
         let roots = root_tables::read_section(document.get(root_tables::TRACKED), home.as_ref());

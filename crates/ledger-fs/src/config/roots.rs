@@ -233,6 +233,22 @@ impl Config {
         Ok(())
     }
 
+    /// Whether the home is not where the file says, and some root has been seen in its new place.
+    pub(crate) fn has_moved_home(&self) -> bool {
+        let written = self.document.get(home::SECTION).and_then(|section| Home::read(section).ok());
+        let (Some(written), Some(home)) = (written, &self.home) else { return false };
+        written != *home && home.path.to_str().is_some() && self.roots.iter().any(|root| home.shows_a_sign_of(root))
+    }
+
+    /// Writes down where a home that [has moved](Self::has_moved_home) is now.
+    pub(crate) fn settle_home(&mut self) {
+        if self.has_moved_home()
+            && let Some(home) = &self.home
+        {
+            self.document[home::SECTION]["path"] = toml_edit::value(&*home.path.to_string_lossy());
+        }
+    }
+
     /// Folders of projects in which a hook found skills that it could not track.
     #[doc(hidden)]
     pub fn passed_over(&self) -> &[PathBuf] {
