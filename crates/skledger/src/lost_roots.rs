@@ -152,15 +152,24 @@ impl Skledger {
         Err(first.error())
     }
 
-    /// Puts the lost root `name` on `folder`, because a person said so. Any other name of the folder is retired.
-    pub(crate) fn attach(&self, store: &mut Store, name: &str, folder: &Path) -> Result<Root> {
+    /// Puts the lost root `name` on `folder`, because a person said so. Any other root of that folder gives way.
+    /// `upload` counts only for a partial root.
+    pub(crate) fn attach(&self, store: &mut Store, name: &str, folder: &Path, upload: bool) -> Result<Root> {
         let path = Root::at(folder, name)?.subject();
         let former = store.config().roots().iter().find(|root| root.subject() == path).cloned();
         let root = store.edit(|config| {
             if let Some(former) = &former {
-                config.remove_root(&former.name)?;
+                config.make_give_way(&former.name)?;
             }
-            config.move_root(name, folder)
+            let mut root = config.move_root(name, folder)?;
+            if root.terms.is_partial() {
+                root.terms.may_upload = upload;
+                // The log knows only the files that were there. The root that gives way also names those that may come.
+                root.terms.only.extend(former.iter().flat_map(|former| former.terms.only.clone()));
+                root.terms.only.sort();
+                root.terms.only.dedup();
+            }
+            config.track(root)
         })?;
         if let Some(former) = former {
             self.note(format!("what was recorded meanwhile stays in the log under {}", former.name));

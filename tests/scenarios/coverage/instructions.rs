@@ -239,3 +239,27 @@ fn a_mistyped_path_is_refused_beside_one_that_matches() {
     }
     assert_eq!(world.read(".claude/CLAUDE.md"), "Be wordy.\n");
 }
+
+#[test]
+fn after_a_lost_config_later_instruction_files_are_tracked_whichever_step_comes_first() {
+    let steps = ["init --instructions", "root add .claude --name claude-instructions"];
+    for [first, second] in [steps, [steps[1], steps[0]]] {
+        let world = with_instructions();
+        world.remove("store/config.toml");
+        world.ok(first);
+        world.ok(second);
+        world.write(".claude/agents/helper.md", "Help.\n");
+        world.ok("record").prints("~/.claude/agents/helper.md");
+        assert!(!world.ok("status").out.contains("Removed on purpose"), "{first}");
+        assert!(!world.blob("PRIVATE").exists());
+    }
+}
+
+#[test]
+fn a_lost_single_file_is_uploaded_again_if_the_user_says_so() {
+    let world = hooked_claude();
+    world.write("settings.json", "{}");
+    world.ok("root add settings.json --name settings");
+    world.remove("store/config.toml");
+    assert_eq!(world.json("root add settings.json --name settings --upload")["local"], false);
+}

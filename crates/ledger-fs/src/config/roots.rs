@@ -104,7 +104,9 @@ impl Config {
 
     fn former_root(&self, root: &Root) -> Option<Root> {
         let identity = root.identity();
-        self.retired().ok()?.into_iter().find(|former| former.path == identity)
+        let at_that_place = self.retired().ok()?.into_iter().filter(|former| former.path == identity);
+        // One that a person removed comes before one that gave way.
+        at_that_place.min_by_key(|former| former.terms.has_given_way)
     }
 
     fn retired(&self) -> Result<Vec<Root>> {
@@ -142,6 +144,12 @@ impl Config {
     /// Stops tracking a root. Its history stays in the log.
     pub fn remove_root(&mut self, name: &str) -> Result<Root> {
         self.retire(name, Terms::default())
+    }
+
+    /// Stops tracking a root because another takes its place.
+    #[doc(hidden)]
+    pub fn make_give_way(&mut self, name: &str) -> Result<Root> {
+        self.retire(name, Terms { has_given_way: true, ..Terms::default() })
     }
 
     fn retire(&mut self, name: &str, terms: Terms) -> Result<Root> {
@@ -197,7 +205,7 @@ impl Config {
             let is_a_named_folder = !root.terms.is_partial() && !root.terms.is_unadopted;
             let gives_way = other.terms.is_unadopted || (other.terms.is_partial() && is_a_named_folder);
             if gives_way && other.name != root.name && is_within {
-                self.retire(&other.name, Terms { has_given_way: true, ..Terms::default() })?;
+                self.make_give_way(&other.name)?;
             }
         }
         Ok(())
