@@ -263,3 +263,29 @@ fn a_lost_single_file_is_uploaded_again_if_the_user_says_so() {
     world.remove("store/config.toml");
     assert_eq!(world.json("root add settings.json --name settings --upload")["local"], false);
 }
+
+#[test]
+fn a_recovered_partial_root_stays_partial() {
+    let world = with_instructions();
+    world.write("gone.json", "{}");
+    world.ok("root add gone.json --upload");
+    world.remove("gone.json");
+    world.ok("root add claude-instructions --upload");
+    let bucket = format!("file://{}/bucket", world.home.display());
+    world.ok(&format!("remote set {bucket}"));
+    world.ok("record");
+    world.ok("sync");
+    let host = world.json("config get host");
+
+    let new_machine = home_with(&[]);
+    new_machine.ok(&format!("recover {bucket} --host {} --into back", host.as_str().unwrap()));
+    assert_eq!(new_machine.read("back/claude-instructions/commands/ship.md"), "Ship it.\n");
+    new_machine.shell("mv back/claude-instructions .claude").exits(0);
+    new_machine.write(".claude/history.jsonl", "PRIVATE");
+    new_machine.write(".claude/CLAUDE.md", "Be kind.\n");
+    new_machine.ok("root move claude-instructions .claude");
+    new_machine.ok("record");
+    new_machine.ok("sync");
+    assert!(is_in_the_bucket(&world, "Be kind.\n") && !new_machine.blob("PRIVATE").exists());
+    new_machine.ok("verify --remote");
+}

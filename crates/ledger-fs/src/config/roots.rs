@@ -141,6 +141,14 @@ impl Config {
         self.track(moved)
     }
 
+    /// Tracks `folder` as the partial root `name` of a host whose recorded state is `state`, and which uploaded it.
+    #[doc(hidden)]
+    pub fn add_recovered_partial_root(&mut self, folder: &Path, name: &str, state: &State) -> Result<Root> {
+        let mut root = lost_root_at(folder, name, state)?;
+        root.terms.may_upload = true;
+        self.track(root)
+    }
+
     /// Stops tracking a root. Its history stays in the log.
     pub fn remove_root(&mut self, name: &str) -> Result<Root> {
         self.retire(name, Terms::default())

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ledger_core::State;
 use ledger_fs::{Root, Store, sys};
 use serde::Serialize;
 
@@ -71,14 +72,16 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
         None => return Err(Error::not_found("host", "(give --host)", hosts)),
     };
     let state = bucket.ledger(bucket.host_log(&host)).state().await?;
-    let (local_roots, uploaded): (Vec<_>, Vec<_>) =
+    let (local_roots, mut uploaded): (Vec<_>, Vec<_>) =
         state.trees().map(|(name, _)| name).partition(|name| state.is_local_root(name));
+    // A partial root is known only by the files that it holds.
+    uploaded.retain(|name| !state.is_partial_root(name) || !state.tree(name).is_empty());
     let has_one_root = uploaded.len() == 1;
     let mut places = Vec::new();
     for name in uploaded {
         places.push((name, if has_one_root { request.into.clone() } else { request.into.join(name) }));
     }
-    track_for_recovery(&mut store, &places, &request.address)?;
+    track_for_recovery(&mut store, &places, &state, &request.address)?;
 
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
     let new_host = store.config().host();
@@ -104,9 +107,14 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
 }
 
 /// Makes a root of each name at its place. A store that has just these roots is one whose recovery was interrupted.
-fn track_for_recovery(store: &mut Store, places: &[(&str, PathBuf)], address: &RemoteAddress) -> Result<()> {
+fn track_for_recovery(
+    store: &mut Store,
+    places: &[(&str, PathBuf)],
+    state: &State,
+    address: &RemoteAddress,
+) -> Result<()> {
     let is_tracked = |name: &str, folder: &Path| {
-        store.config().root(name).is_ok_and(|root| root.locate(folder).is_some_and(|place| place.is_root()))
+        store.config().root(name).is_ok_and(|root| folder.canonicalize().is_ok_and(|real| real == root.path))
     };
     for (name, folder) in places.iter().filter(|(name, folder)| !is_tracked(name, folder)) {
         if !store.config().roots().is_empty() {
@@ -124,7 +132,11 @@ fn track_for_recovery(store: &mut Store, places: &[(&str, PathBuf)], address: &R
     }
     store.edit(|config| {
         for (name, folder) in places {
-            config.add_root(folder, name)?;
+            if state.is_partial_root(name) {
+                config.add_recovered_partial_root(folder, name, state)?;
+            } else {
+                config.add_root(folder, name)?;
+            }
         }
         address.write_to(config)
     })?;
