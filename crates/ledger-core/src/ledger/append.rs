@@ -99,13 +99,16 @@ impl Ledger {
         let now = self.now().to_string();
         for entry in entries {
             self.ensure_id(entry);
-            // A scan may have read the config just before an adoption, so for a root that can be adopted the log
-            // counts, once it has a baseline.
             let rules = self.tree.rules(&entry.root);
             let is_local_root = if entry.action == crate::action::BASELINE || !state.has_root(&entry.root) {
+                // A baseline takes the root's terms from the config, and before one the log has none.
                 rules.is_local
+            } else if rules.is_partial {
+                // A person may have taken `upload` out of the config, which the log does not know yet.
+                state.is_local_root(&entry.root) || rules.is_local
             } else {
-                state.is_local_root(&entry.root) || (rules.is_local && rules.is_partial)
+                // A scan may have read the config just before an adoption, so only the log counts.
+                state.is_local_root(&entry.root)
             };
             if is_local_root {
                 entry.set_of_a_local_root();
