@@ -274,3 +274,16 @@ fn a_hook_waits_for_a_busy_store_to_take_a_projects_first_record_or_says_that_it
         }
     }
 }
+
+#[test]
+fn a_hook_after_a_tool_does_not_wait_for_a_projects_first_record() {
+    let world = hooked_claude();
+    world.add_skill("app/.claude/skills/deploy");
+    let lock = std::fs::File::open(world.store.join("locks/roots")).unwrap();
+    lock.lock().unwrap();
+    let event = json!({"hook_event_name": "PostToolUse", "cwd": world.home.join("app")});
+    world.feed("hook run claude", event.to_string()).exits(0);
+    lock.unlock().unwrap();
+    world.eventually("root list", |roots| roots[1].is_object());
+    assert!(!world.ok("status").err.contains("the first record of the project"));
+}
