@@ -230,6 +230,8 @@ fn a_recovery_that_was_killed_with_half_of_the_log_here_has_to_be_run_again() {
     let world = World::empty();
     // The log is copied 2,000 lines at a time.
     (0..2010).for_each(|number| world.write(&format!("s{number}/SKILL.md"), "the same"));
+    // This root is in the log and not in the bucket, so it gets no folder.
+    world.shell("echo {} > settings.json; skledger root add settings.json").exits(0);
     world.ok("init skills");
     world.shell("skledger config set host lost; skledger remote set file://$HOME/bucket; skledger sync").exits(0);
     let recover = "skledger --store new recover file://$HOME/bucket --host lost --into back";

@@ -60,10 +60,6 @@ impl Skledger {
 
 async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverReport> {
     let mut store = this.store_or_new()?;
-    let lost_roots = store.config().lost_roots(&this.recorded_state(&store).await?);
-    if !lost_roots.is_empty() {
-        return Err(store_in_use(&store, &format!(": it has the history of {}", lost_roots.join(", "))));
-    }
     let bucket = connect(request.address.connection(&this, &store)?);
     let hosts: Vec<_> = bucket.hosts().await?.into_iter().map(|host| host.name).collect();
     let host = match request.host {
@@ -76,6 +72,16 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
         state.trees().map(|(name, _)| name).partition(|name| state.is_local_root(name));
     // A partial root is known only by the files that it holds.
     uploaded.retain(|name| !state.is_partial_root(name) || !state.tree(name).is_empty());
+
+    let mut lost_roots = store.config().lost_roots(&this.recorded_state(&store).await?);
+    if store.config_file().exists() {
+        // A recovery that was interrupted has brought the history of the roots that get no folder.
+        lost_roots.retain(|name| !state.has_root(name) || uploaded.contains(&name.as_str()));
+    }
+    if !lost_roots.is_empty() {
+        return Err(store_in_use(&store, &format!(": it has the history of {}", lost_roots.join(", "))));
+    }
+
     let has_one_root = uploaded.len() == 1;
     let mut places = Vec::new();
     for name in uploaded {
