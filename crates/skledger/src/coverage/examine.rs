@@ -39,7 +39,7 @@ pub(crate) struct Findings {
     /// What is no gap, and yet worth knowing or turning on.
     pub(crate) notes: Vec<String>,
     pub(crate) is_watcher_running: bool,
-    /// Whether a working hook runs another copy of the program, which may be an older release.
+    /// Whether a working hook may run another copy of the program, and so an older release.
     pub(crate) has_hook_of_another_program: bool,
 }
 
@@ -346,7 +346,8 @@ impl Examiner<'_> {
     fn take_in_health(&mut self, agent: Agent, file: PathBuf, health: HookHealth, calls: &OpenCalls) {
         match health {
             HookHealth::Works(program) => {
-                let is_another = program.is_some_and(|program| self.skledger.is_another_program(&program));
+                // A launcher such as `uvx` may run any release.
+                let is_another = program.is_none_or(|program| self.skledger.is_another_program(&program));
                 self.found.has_hook_of_another_program |= is_another;
                 if let (Some(step), None) = (agent.approval_step(), calls.last_fired(agent.name())) {
                     self.found.notes.push(format!("The hook of {} has never fired. {step}", agent.title()));
