@@ -152,25 +152,16 @@ impl Skledger {
         Err(first.error())
     }
 
-    /// Puts the lost root `name` on `folder`, because a person said so. Any other root of that folder gives way.
-    /// `upload` counts only for a partial root.
-    pub(crate) fn attach(&self, store: &mut Store, name: &str, folder: &Path, upload: bool) -> Result<Root> {
-        let path = Root::at(folder, name)?.subject();
-        let former = store.config().roots().iter().find(|root| root.subject() == path).cloned();
-        let root = store.edit(|config| {
-            if let Some(former) = &former {
-                config.make_give_way(&former.name)?;
-            }
-            let mut root = config.move_root(name, folder)?;
-            if root.terms.is_partial() {
-                root.terms.may_upload = upload;
-                // The log knows only the files that were there. The root that gives way also names those that may come.
-                root.terms.only.extend(former.iter().flat_map(|former| former.terms.only.clone()));
-                root.terms.only.sort();
-                root.terms.only.dedup();
-            }
-            config.track(root)
-        })?;
+    /// Puts the lost root `name` on `folder`, because a person said so. `upload` counts only for a partial root.
+    pub(crate) fn attach(
+        &self,
+        store: &mut Store,
+        name: &str,
+        folder: &Path,
+        state: &State,
+        upload: bool,
+    ) -> Result<Root> {
+        let (root, former) = store.edit(|config| config.track_again(name, folder, state, upload))?;
         if let Some(former) = former {
             self.note(format!("what was recorded meanwhile stays in the log under {}", former.name));
         }

@@ -177,7 +177,7 @@ fn after_a_lost_config_a_partial_root_is_a_gap_and_stays_partial() {
     world.ok("init");
     assert!(gaps(&world).contains(&"root_lost store/config.toml".into()));
 
-    world.ok("root add .claude --name claude-instructions").prints("CLAUDE.md, commands in ~/.claude");
+    world.ok("root add .claude --name claude-instructions").prints("CLAUDE.md, agents, commands");
     world.remove(".claude/CLAUDE.md");
     world.ok("restore --path .claude/CLAUDE.md -y");
     assert!(!world.blob("PRIVATE").exists());
@@ -268,11 +268,12 @@ fn a_lost_single_file_is_uploaded_again_if_the_user_says_so() {
 fn a_recovered_partial_root_stays_partial() {
     let world = with_instructions();
     world.write("gone.json", "{}");
-    world.ok("root add gone.json --upload");
+    world.ok("root add gone.json --name gone --upload");
     world.remove("gone.json");
     world.ok("root add claude-instructions --upload");
     let bucket = format!("file://{}/bucket", world.home.display());
     world.ok(&format!("remote set {bucket}"));
+    world.remove(".claude/CLAUDE.md");
     world.ok("record");
     world.ok("sync");
     let host = world.json("config get host");
@@ -280,6 +281,8 @@ fn a_recovered_partial_root_stays_partial() {
     let new_machine = home_with(&[]);
     new_machine.ok(&format!("recover {bucket} --host {} --into back", host.as_str().unwrap()));
     assert_eq!(new_machine.read("back/claude-instructions/commands/ship.md"), "Ship it.\n");
+    new_machine.ok("restore --path back/gone/gone.json --path back/claude-instructions/CLAUDE.md -y");
+    assert_eq!(new_machine.read("back/claude-instructions/CLAUDE.md"), "Be brief.\n");
     new_machine.shell("mv back/claude-instructions .claude").exits(0);
     new_machine.write(".claude/history.jsonl", "PRIVATE");
     new_machine.write(".claude/CLAUDE.md", "Be kind.\n");
@@ -288,4 +291,19 @@ fn a_recovered_partial_root_stays_partial() {
     new_machine.ok("sync");
     assert!(is_in_the_bucket(&world, "Be kind.\n") && !new_machine.blob("PRIVATE").exists());
     new_machine.ok("verify --remote");
+}
+
+#[test]
+fn lost_partial_roots_of_one_folder_each_get_their_own_files_back() {
+    let world = with_instructions();
+    world.write(".claude/settings.json", "KEY");
+    world.ok("root add .claude/settings.json --name settings");
+    world.remove("store/config.toml");
+    world.ok("init --instructions");
+    assert_eq!(world.json("root add .claude --name settings")["files"], json!(["settings.json"]));
+    world.ok("root add .claude --name claude-instructions --upload");
+    world.ok(&format!("remote set file://{}/bucket", world.home.display()));
+    assert_eq!(world.json("record")["entries"], json!([]));
+    world.ok("sync");
+    assert!(is_in_the_bucket(&world, "Ship it.\n") && !is_in_the_bucket(&world, "KEY"));
 }

@@ -91,6 +91,12 @@ pub trait WorkTree: Send + Sync {
         RootRules::default()
     }
 
+    /// For a [partial](RootRules::is_partial) root, the names in its folder that it tracks, whether or not they exist.
+    #[doc(hidden)]
+    fn tracked_names(&self, _root: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Waits, for a bounded time, until no other ledger is recording or changing these roots.
     async fn lock(&self) -> Result<Guard>;
 

@@ -3,6 +3,8 @@
 //! A root that stays on this machine has the ref `local/<root>`. The log thus knows of it even after the root has been
 //! removed from the config, and on other machines.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::Ledger;
@@ -47,6 +49,18 @@ impl State {
     #[doc(hidden)]
     pub fn is_partial_root(&self, root: &str) -> bool {
         self.refs.contains_key(&format!("{PARTIAL}{root}"))
+    }
+
+    /// The names that the partial root `root` tracked at first, and those that it holds now, sorted.
+    #[doc(hidden)]
+    pub fn names_of_partial_root(&self, root: &str) -> Vec<String> {
+        let listed = self.get_ref(&format!("{PARTIAL}{root}")).and_then(|names| names.value.as_array());
+        let mut names: BTreeSet<String> =
+            listed.into_iter().flatten().filter_map(|name| name.as_str()).map(String::from).collect();
+        for (path, _) in self.tree(root).iter().filter(|(path, _)| path.parent().is_root()) {
+            names.insert(path.to_lossy().into());
+        }
+        names.into_iter().collect()
     }
 
     /// Whether `root` was found by itself, and no person has asked for it since.
@@ -97,7 +111,7 @@ impl Ledger {
             first.refs.insert(ref_name(root), Some(local));
         }
         if let Some(first) = entries.first_mut().filter(|_| rules.is_partial) {
-            first.refs.insert(format!("{PARTIAL}{root}"), Some(Ref::new(true)));
+            first.refs.insert(format!("{PARTIAL}{root}"), Some(Ref::new(self.tree.tracked_names(root))));
         }
         entries
     }

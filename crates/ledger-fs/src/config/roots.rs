@@ -141,12 +141,28 @@ impl Config {
         self.track(moved)
     }
 
-    /// Tracks `folder` as the partial root `name` of a host whose recorded state is `state`, and which uploaded it.
+    /// Tracks the root `name` of `state` at `path`, on the terms that it had, though a partial one is uploaded only
+    /// with `may_upload`. Also returns the root that held no more than that in the meantime, which gives way.
     #[doc(hidden)]
-    pub fn add_recovered_partial_root(&mut self, folder: &Path, name: &str, state: &State) -> Result<Root> {
-        let mut root = lost_root_at(folder, name, state)?;
-        root.terms.may_upload = true;
-        self.track(root)
+    pub fn track_again(
+        &mut self,
+        name: &str,
+        path: &Path,
+        state: &State,
+        may_upload: bool,
+    ) -> Result<(Root, Option<Root>)> {
+        let mut root = lost_root_at(path, name, state)?;
+        root.terms.may_upload = may_upload && root.terms.is_partial();
+        let tops = root.tops();
+        let stood_in = |other: &&Root| {
+            let holds_no_more = other.tops().iter().all(|inner| tops.iter().any(|top| inner.starts_with(top)));
+            other.name != root.name && other.path == root.path && holds_no_more
+        };
+        let former = self.roots.iter().find(stood_in).cloned();
+        if let Some(former) = &former {
+            self.make_give_way(&former.name)?;
+        }
+        Ok((self.track(root)?, former))
     }
 
     /// Stops tracking a root. Its history stays in the log.
@@ -155,8 +171,7 @@ impl Config {
     }
 
     /// Stops tracking a root because another takes its place.
-    #[doc(hidden)]
-    pub fn make_give_way(&mut self, name: &str) -> Result<Root> {
+    fn make_give_way(&mut self, name: &str) -> Result<Root> {
         self.retire(name, Terms { has_given_way: true, ..Terms::default() })
     }
 
@@ -293,9 +308,8 @@ impl Config {
 fn lost_root_at(path: &Path, name: &str, state: &State) -> Result<Root> {
     let mut root = Root { name: name.into(), ..Root::at(path, name)? };
     if state.is_partial_root(name) && !root.terms.is_partial() {
-        let at_the_top = state.tree(name).iter().map(|(path, _)| path).filter(|path| path.parent().is_root());
-        root.terms.only = at_the_top.map(|path| path.to_lossy().into()).collect();
-        root.terms.only.sort();
+        root.terms.only = state.names_of_partial_root(name);
+        root_tables::check_only(name, &root.terms.only)?;
         if root.terms.only.is_empty() {
             return Err(Error::Invalid(format!("the root {name} held single files; name a file, and not a folder")));
         }

@@ -191,6 +191,10 @@ impl WorkTree for FsTree {
         rules
     }
 
+    fn tracked_names(&self, root: &str) -> Vec<String> {
+        self.find_root(root).map(|root| root.terms.only.clone()).unwrap_or_default()
+    }
+
     async fn lock(&self) -> Result<Guard> {
         self.patience.lock(&self.store, "roots", Sharing::Exclusive).await
     }

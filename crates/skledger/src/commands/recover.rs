@@ -68,10 +68,8 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
         None => return Err(Error::not_found("host", "(give --host)", hosts)),
     };
     let state = bucket.ledger(bucket.host_log(&host)).state().await?;
-    let (local_roots, mut uploaded): (Vec<_>, Vec<_>) =
+    let (local_roots, uploaded): (Vec<_>, Vec<_>) =
         state.trees().map(|(name, _)| name).partition(|name| state.is_local_root(name));
-    // A partial root is known only by the files that it holds.
-    uploaded.retain(|name| !state.is_partial_root(name) || !state.tree(name).is_empty());
 
     let mut lost_roots = store.config().lost_roots(&this.recorded_state(&store).await?);
     if store.config_file().exists() {
@@ -139,7 +137,8 @@ fn track_for_recovery(
     store.edit(|config| {
         for (name, folder) in places {
             if state.is_partial_root(name) {
-                config.add_recovered_partial_root(folder, name, state)?;
+                // Only a root that the lost host uploaded has a place.
+                config.track_again(name, folder, state, true)?;
             } else {
                 config.add_root(folder, name)?;
             }

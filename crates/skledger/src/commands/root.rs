@@ -134,7 +134,7 @@ async fn add(this: Skledger, request: AddRootRequest) -> Result<AddRootReport> {
     let lost = adder.store.config().lost_roots(&state_before);
     let (root, of_adoption) = match &name {
         Some(name) if lost.contains(name) => {
-            let root = this.attach(&mut adder.store, name, &folder, upload)?;
+            let root = this.attach(&mut adder.store, name, &folder, &state_before, upload)?;
             let recorded = adder.record_adoptions(std::slice::from_ref(&root), &origin).await?;
             (root, recorded)
         }
