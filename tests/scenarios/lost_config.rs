@@ -163,3 +163,14 @@ fn the_library_gives_a_lost_name_only_to_the_folder_that_it_is_moved_to() {
     store.edit(|config| config.move_root("skills", &world.home.join("one/skills"))).unwrap();
     assert_root_is(&world, "skills", "one/skills");
 }
+
+#[test]
+fn a_refused_recovery_leaves_a_store_with_its_own_bucket() {
+    let other = World::with(&["bar"]);
+    other.shell("skledger config set host other; skledger remote set file://$HOME/bucket; skledger sync").exits(0);
+    let world = World::with(&["foo"]);
+    world.shell("skledger remote set file://$HOME/bucket").exits(0);
+    let own = world.json("config get remote.url");
+    world.run(&format!("recover file://{}/bucket --host other --into skills", other.home.display())).exits(1);
+    assert_eq!(world.json("config get remote.url"), own);
+}

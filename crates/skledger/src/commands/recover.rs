@@ -71,7 +71,8 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
     let (local_roots, uploaded): (Vec<_>, Vec<_>) =
         state.trees().map(|(name, _)| name).partition(|name| state.is_local_root(name));
 
-    let mut lost_roots = store.config().lost_roots(&this.recorded_state(&store).await?);
+    let own_state = this.recorded_state(&store).await?;
+    let mut lost_roots = store.config().lost_roots(&own_state);
     if store.config_file().exists() {
         // A recovery that was interrupted has brought the history of the roots that get no folder.
         lost_roots.retain(|name| !state.has_root(name) || uploaded.contains(&name.as_str()));
@@ -85,11 +86,17 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
     for name in uploaded {
         places.push((name, if has_one_root { request.into.clone() } else { request.into.join(name) }));
     }
-    track_for_recovery(&mut store, &places, &state, &request.address)?;
+    let has_history = own_state.seq() > 0;
+    track_for_recovery(&mut store, &places, &state, has_history)?;
+    // A store with a history of its own is refused below, and must keep its own bucket.
+    if !has_history {
+        store.edit(|config| request.address.write_to(config))?;
+    }
 
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
     let new_host = store.config().host();
     let (synced, absent) = bucket.recover(&host, &ledger, &new_host).await?;
+    store.edit(|config| request.address.write_to(config))?;
     save_sync_state(&store, &synced)?;
 
     let mut not_recovered = Vec::new();
@@ -111,17 +118,12 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
 }
 
 /// Makes a root of each name at its place. A store that has just these roots is one whose recovery was interrupted.
-fn track_for_recovery(
-    store: &mut Store,
-    places: &[(&str, PathBuf)],
-    state: &State,
-    address: &RemoteAddress,
-) -> Result<()> {
+fn track_for_recovery(store: &mut Store, places: &[(&str, PathBuf)], state: &State, has_history: bool) -> Result<()> {
     let is_tracked = |name: &str, folder: &Path| {
         store.config().root(name).is_ok_and(|root| folder.canonicalize().is_ok_and(|real| real == root.path))
     };
     for (name, folder) in places.iter().filter(|(name, folder)| !is_tracked(name, folder)) {
-        if !store.config().roots().is_empty() {
+        if has_history || !store.config().roots().is_empty() {
             return Err(store_in_use(store, ""));
         }
         // The name comes from the bucket, and must not lead out of the folder that was given.
@@ -143,7 +145,7 @@ fn track_for_recovery(
                 config.add_root(folder, name)?;
             }
         }
-        address.write_to(config)
+        Ok(())
     })?;
     Ok(())
 }
