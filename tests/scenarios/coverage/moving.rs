@@ -133,3 +133,28 @@ fn a_store_that_is_copied_after_its_home_has_moved_leaves_its_roots_in_that_home
     assert_eq!(world.json("record")["entries"], json!([]));
     assert_eq!(tracked(&world), [".claude/skills"]);
 }
+
+#[test]
+fn a_store_that_is_moved_among_dotfiles_leaves_its_roots_at_home() {
+    let with_a_link = "mkdir dotfiles/.claude/skills; mv store dotfiles/; ln -s dotfiles/store .";
+    for move_it in ["mv store dotfiles/", with_a_link] {
+        let mut world = hooked_claude();
+        world.shell(&format!("mkdir -p dotfiles/.claude; {move_it}")).exits(0);
+        world.store = world.home.join("dotfiles/store");
+        assert_eq!(world.json("record")["entries"], json!([]), "{move_it}");
+        assert_eq!(tracked(&world), [".claude/skills"]);
+    }
+}
+
+#[test]
+fn a_copied_store_says_whose_roots_it_has_and_how_to_change_that() {
+    let mut world = hooked_claude();
+    world.shell("cd ..; cp -a home copy; rm -r copy/.claude").exits(0);
+    world.home.set_file_name("copy");
+    world.store = world.home.join("store");
+    world.ok("status").warns("this store is a copy of").warns("make that the `path` under [home]");
+
+    world.shell(r#"sed -i 's|/home"$|/copy"|' store/config.toml"#).exits(0);
+    world.ok("restore mine -y");
+    assert!(world.home.join(".claude/skills/mine").exists());
+}

@@ -1,6 +1,6 @@
 //! `found-roots.json`: the roots that skledger found by itself, and those of projects, plugins and packages.
 //!
-//! They are kept out of `config.toml` for three reasons. A hook then never rewrites a person's file. Hundreds of them
+//! They are kept out of `config.toml` for three reasons. A hook then adds nothing to a person's file. Hundreds of them
 //! are read in no time. And release 0.1.0, which would upload them or miss that they have moved, does not see them.
 
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use ledger_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::home::{Home, contracted, expanded};
+use super::home::{Home, Sign, contracted, expanded};
 use crate::root::{Root, check_name};
 use crate::sys::input::{self, SETTINGS_BYTES};
 use crate::sys::shown;
@@ -55,7 +55,7 @@ impl Found {
 
     fn parse(store: &Path, home: Option<&Home>, bytes: &[u8]) -> Result<Self> {
         let saved: Saved = serde_json::from_slice(bytes).map_err(|cause| Error::Invalid(cause.to_string()))?;
-        let home = home.cloned().or(saved.home.map(|own| own.seen_from(store, |_| true)));
+        let home = home.cloned().or(saved.home.map(|own| own.seen_from(store, |_| Sign::Root)));
         let mut found = Self::default();
         for SavedRoot { name, path, mode, mut terms } in saved.roots {
             check_name(&name)?;

@@ -8,7 +8,7 @@ use ledger_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 use toml_edit::{Item, Table, value};
 
-use crate::root::Root;
+use crate::root::{Root, resolve};
 use crate::sys::shown;
 
 pub(super) const SECTION: &str = "home";
@@ -23,6 +23,16 @@ pub(super) struct Home {
     pub(super) store: PathBuf,
 }
 
+/// What shows that a folder is the home of some roots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sign {
+    /// One of them is there.
+    Root,
+    /// Only the folder that would hold one is there, such as `.claude`.
+    FolderOfARoot,
+    Nothing,
+}
+
 impl Home {
     /// `None` unless `store` lies under `home`, and both can be written as text.
     pub(super) fn around(store: &Path, home: &Path) -> Option<Self> {
@@ -34,22 +44,58 @@ impl Home {
     /// The home as it is for a store at `store`.
     ///
     /// A store that was moved or copied without its home keeps the old one. If its path still ends as it did, that
-    /// shows by the roots being in the old home and not in the new place.
-    pub(super) fn seen_from(self, store: &Path, has_roots: impl Fn(&Self) -> bool) -> Self {
-        let Some(above) = store.ancestors().nth(self.store.components().count()) else { return self };
-        if above == self.path || !store.ends_with(&self.store) {
+    /// shows by what is left of the roots in each place.
+    pub(super) fn seen_from(self, store: &Path, sign_in: impl Fn(&Self) -> Sign) -> Self {
+        let Some(new) = self.implied_by(store) else { return self };
+        let old_store = self.path.join(&self.store).canonicalize().ok();
+        let is_linked_from_the_old_home = old_store.as_deref() == Some(store) && resolve(&self.path) == self.path;
+        if is_linked_from_the_old_home {
             return self;
         }
-        let new = Self { path: above.into(), store: self.store.clone() };
-        if has_roots(&self) && !has_roots(&new) { self } else { new }
+        let has_followed = match sign_in(&new) {
+            Sign::Root => true,
+            // A folder of dotfiles has a `.claude` too. But beside a copy of the store, it is likely a copy of the home.
+            Sign::FolderOfARoot => old_store.is_some() || sign_in(&self) != Sign::Root,
+            Sign::Nothing => sign_in(&self) == Sign::Nothing,
+        };
+        if has_followed { new } else { self }
     }
 
-    /// Whether `root` is in this home, or the folder that held it still is, such as `.claude`.
-    pub(super) fn shows_a_sign_of(&self, root: &Root) -> bool {
-        let subject = root.subject();
-        // The folders above the store are there wherever it is put.
-        let holder = subject.parent().filter(|folder| !self.path.join(&self.store).starts_with(folder));
-        subject.starts_with(&self.path) && (subject.exists() || holder.is_some_and(Path::exists))
+    /// The other home in which `store` would have the same place as the store has in this one.
+    fn implied_by(&self, store: &Path) -> Option<Self> {
+        let above = store.ancestors().nth(self.store.components().count())?;
+        if above == self.path || !store.ends_with(&self.store) {
+            return None;
+        }
+        Some(Self { path: above.into(), store: self.store.clone() })
+    }
+
+    /// For a copy of this home's store: nothing tells whether the rest of the home was copied too, and then emptied.
+    pub(super) fn doubt_about(&self, store: &Path) -> Option<String> {
+        let other = self.implied_by(store)?;
+        let original = self.path.join(&self.store).canonicalize().ok().filter(|original| original != store)?;
+        Some(format!(
+            "this store is a copy of {}, and has its roots in {}; if they belong in {}, make that the `path` under [home]",
+            shown(&original),
+            shown(&self.path),
+            shown(&other.path)
+        ))
+    }
+
+    /// The best sign that `roots`, whose paths are as in this home, are really in it.
+    pub(super) fn sign_of(&self, roots: &[Root]) -> Sign {
+        let store = self.path.join(&self.store);
+        let mut best = Sign::Nothing;
+        for subject in roots.iter().map(Root::subject).filter(|subject| subject.starts_with(&self.path)) {
+            if subject.exists() {
+                return Sign::Root;
+            }
+            // The folders above the store are there wherever it is put.
+            if subject.parent().is_some_and(|folder| !store.starts_with(folder) && folder.exists()) {
+                best = Sign::FolderOfARoot;
+            }
+        }
+        best
     }
 
     pub(super) fn read(section: &Item) -> Result<Self> {

@@ -77,18 +77,21 @@ impl Config {
         };
         let home =
             document.get(home::SECTION).map(Home::read).transpose().map_err(|cause| in_file(cause.to_string()))?;
-        let has_roots = |home: &Home| {
+        let sign_in = |home: &Home| {
             let mut roots =
                 root_tables::read_section(document.get(root_tables::TRACKED), Some(home)).unwrap_or_default();
             roots.extend(Found::read(&storage.folder, Some(home)).unwrap_or_default().roots);
-            roots.iter().any(|root| home.shows_a_sign_of(root))
+            home.sign_of(&roots)
         };
-        let home = home.map(|home| home.seen_from(&storage.folder, has_roots));
+        let home = home.map(|home| home.seen_from(&storage.folder, sign_in));
         let roots = root_tables::read_section(document.get(root_tables::TRACKED), home.as_ref());
         let roots = roots.map_err(|cause| in_file(cause.to_string()))?;
 
         let mut values = BTreeMap::new();
         let mut warnings = Vec::new();
+        if let Some(doubt) = home.as_ref().and_then(|home| home.doubt_about(&storage.folder)) {
+            warnings.push(format!("{file}: {doubt}"));
+        }
         for (key, value) in values_by_dotted_key("", document.as_table()) {
             let parts: Vec<_> = key.split('.').collect();
             if matches!(&*key, "format" | "home.path" | "home.store") || root_tables::is_key_of_a_root(&parts) {
@@ -157,9 +160,7 @@ impl Config {
     fn use_newest_format(&mut self) {
         self.format = NEWEST_FORMAT;
         if let Some(written) = self.document["format"].as_value_mut() {
-            let decor = written.decor().clone();
-            *written = (NEWEST_FORMAT as i64).into();
-            *written.decor_mut() = decor;
+            replace_keeping_comment(written, (NEWEST_FORMAT as i64).into());
         }
     }
 
@@ -199,13 +200,11 @@ impl Config {
             table.remove(name);
             return Ok(());
         }
-        let mut value = setting.toml_from_words(words);
+        let value = setting.toml_from_words(words);
         self.values.insert(setting.key, setting.check(&value)?);
         let (table, name) = self.table_and_name_of(key)?;
         if let Some(old) = table.get_mut(name).and_then(Item::as_value_mut) {
-            // The decor is the comment and the spaces around a value.
-            *value.decor_mut() = old.decor().clone();
-            *old = value;
+            replace_keeping_comment(old, value);
         } else {
             table.insert(name, Item::Value(value));
         }
@@ -275,6 +274,12 @@ impl Config {
         let section = self.document.entry(name).or_insert(Item::Table(empty));
         section.as_table_like_mut().ok_or_else(|| Error::Invalid(format!("`{name}` in {file} must be a table")))
     }
+}
+
+fn replace_keeping_comment(old: &mut toml_edit::Value, mut new: toml_edit::Value) {
+    // The decor is the comment and the spaces around a value.
+    *new.decor_mut() = old.decor().clone();
+    *old = new;
 }
 
 /// The parser's own account takes several lines, and quotes the file.

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use ledger_core::{Error, RelPath, Result, State};
 use toml_edit::Item;
 
-use super::Config;
-use super::home::{self, Home};
+use super::home::{self, Home, Sign};
 use super::lost::recorded_state;
 use super::root_tables::{self, RETIRED, TRACKED};
+use super::{Config, replace_keeping_comment};
 use crate::root::{Root, check_apart, check_name, find_place, name_like, resolve};
 use crate::sys::shown;
 use crate::terms::Terms;
@@ -264,19 +264,24 @@ impl Config {
         Ok(())
     }
 
-    /// Whether the home is not where the file says, and some root has been seen in its new place.
+    /// Whether the home is not where the file says, and its new place is sure enough to be saved.
     pub(crate) fn has_moved_home(&self) -> bool {
         let written = self.document.get(home::SECTION).and_then(|section| Home::read(section).ok());
         let (Some(written), Some(home)) = (written, &self.home) else { return false };
-        written != *home && home.path.to_str().is_some() && self.roots.iter().any(|root| home.shows_a_sign_of(root))
+        if written == *home || home.path.to_str().is_none() {
+            return false;
+        }
+        // A config that is a link may be shared by several homes.
+        !self.storage.config_file().is_symlink() && home.sign_of(&self.roots) != Sign::Nothing
     }
 
     /// Writes down where a home that [has moved](Self::has_moved_home) is now.
     pub(crate) fn settle_home(&mut self) {
         if self.has_moved_home()
             && let Some(home) = &self.home
+            && let Some(written) = self.document[home::SECTION]["path"].as_value_mut()
         {
-            self.document[home::SECTION]["path"] = toml_edit::value(&*home.path.to_string_lossy());
+            replace_keeping_comment(written, (&*home.path.to_string_lossy()).into());
         }
     }
 
