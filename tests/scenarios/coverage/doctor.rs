@@ -144,6 +144,7 @@ fn a_line_that_runs_the_program_through_a_launcher_is_left_alone() {
     for working in [
         "env A=1 uvx skledger-cli",
         "~/bin/uvx skledger-cli",
+        "~/bin/uvx skledger-cli==0.2.0",
         "uvx git+https://example.com/skledger",
         "uvx ~/skledger.whl",
         "nix run github:example/skledger --",

@@ -88,7 +88,10 @@ impl HookLine {
             let Some(program) = command.last().map(|word| path_of(word)) else { continue };
             let launcher = command.iter().find(|word| LAUNCHERS.iter().any(|name| Path::new(word).ends_with(name)));
             match launcher {
-                Some(launcher) if is_a_package(&program) => parsed.launcher = Some(path_of(launcher)),
+                // A package with a version, such as `name==1.0`, was left out with the settings.
+                Some(launcher) if Some(launcher) == command.last() || is_a_package(&program) => {
+                    parsed.launcher = Some(path_of(launcher));
+                }
                 _ => parsed.programs.push(program),
             }
         }
