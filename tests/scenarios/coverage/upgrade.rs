@@ -69,10 +69,12 @@ fn a_hook_that_runs_the_old_release_is_kept_and_is_a_gap_once_projects_are_to_be
 
 #[test]
 fn the_format_stays_while_a_hook_goes_through_a_launcher() {
-    let world = upgraded();
-    world.ok("hook install -y");
-    let settings = world.read(".claude/settings.json").replace(binary().to_str().unwrap(), "uvx skledger-cli");
-    world.write(".claude/settings.json", &settings);
-    world.ok("doctor --fix -y");
-    assert!(world.read("store/config.toml").contains("format = 1"));
+    for event in ["PostToolUse", "AnotherEvent"] {
+        let world = upgraded();
+        world.ok("hook install -y");
+        let settings = world.read(".claude/settings.json").replace(binary().to_str().unwrap(), "uvx skledger-cli");
+        world.write(".claude/settings.json", settings.replace("\"PostToolUse\"", &format!("\"{event}\"")));
+        world.ok("doctor --fix -y");
+        assert!(world.read("store/config.toml").contains("format = 1"), "{event}");
+    }
 }

@@ -135,7 +135,7 @@ impl Skledger {
         // Without a store there is no telling whether a line leads to it.
         match store.map(|store| self.hook_health(agent, file, Some(store))) {
             Some(HookHealth::Works(_)) => Ok(settings.text().into()),
-            Some(HookHealth::LacksEvents(line, _)) => Ok(settings.with_hook(&line)?),
+            Some(HookHealth::LacksEvents { line, .. }) => Ok(settings.with_hook(&line)?),
             _ => {
                 let (program, store) = self.program_and_store(program)?;
                 Ok(settings.with_hook(&agent.hook_line(&program, &store, &self.machine))?)

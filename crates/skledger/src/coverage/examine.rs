@@ -344,11 +344,13 @@ impl Examiner<'_> {
     }
 
     fn take_in_health(&mut self, agent: Agent, file: PathBuf, health: HookHealth, calls: &OpenCalls) {
+        if let HookHealth::Works(program) | HookHealth::LacksEvents { program, .. } = &health {
+            // A launcher such as `uvx` may run any release.
+            let is_another = program.as_ref().is_none_or(|program| self.skledger.is_another_program(program));
+            self.found.has_hook_of_another_program |= is_another;
+        }
         match health {
-            HookHealth::Works(program) => {
-                // A launcher such as `uvx` may run any release.
-                let is_another = program.is_none_or(|program| self.skledger.is_another_program(&program));
-                self.found.has_hook_of_another_program |= is_another;
+            HookHealth::Works(_) => {
                 if let (Some(step), None) = (agent.approval_step(), calls.last_fired(agent.name())) {
                     self.found.notes.push(format!("The hook of {} has never fired. {step}", agent.title()));
                     self.found.notes.dedup();

@@ -29,8 +29,12 @@ pub(crate) enum HookHealth {
     StoreGone(PathBuf),
     /// It works, but for another store.
     OtherStore(PathBuf),
-    /// This line works, but does not run on these events.
-    LacksEvents(String, Vec<&'static str>),
+    /// `line` works, but does not run on these events. `program` is as for `Works`.
+    LacksEvents {
+        line: String,
+        program: Option<PathBuf>,
+        events: Vec<&'static str>,
+    },
     /// It would block the agent's tools once the program is gone.
     MayBlock,
 }
@@ -60,9 +64,11 @@ impl Skledger {
                 return HookHealth::MayBlock;
             }
         }
-        match commands.first() {
-            Some(command) if !lacking.is_empty() => HookHealth::LacksEvents(command.clone(), lacking),
-            _ => health,
+        match (commands.first(), health) {
+            (Some(line), HookHealth::Works(program)) if !lacking.is_empty() => {
+                HookHealth::LacksEvents { line: line.clone(), program, events: lacking }
+            }
+            (_, health) => health,
         }
     }
 
@@ -154,7 +160,7 @@ impl Skledger {
                 GapCode::HookOutdated,
                 format!("the hook of {title} records into another store, {}", shown_path(store)),
             ),
-            HookHealth::LacksEvents(_, events) => {
+            HookHealth::LacksEvents { events, .. } => {
                 (GapCode::HookOutdated, format!("the hook of {title} does not run for every {}", events.join(" or ")))
             }
             HookHealth::MayBlock => {
