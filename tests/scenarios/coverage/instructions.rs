@@ -307,3 +307,16 @@ fn lost_partial_roots_of_one_folder_each_get_their_own_files_back() {
     world.ok("sync");
     assert!(is_in_the_bucket(&world, "Ship it.\n") && !is_in_the_bucket(&world, "KEY"));
 }
+
+#[test]
+fn a_links_target_goes_back_to_a_time_before_the_link_was_tracked() {
+    let world = home_with(&[".claude"]);
+    world.write("dotfiles/claude.md", "good");
+    world.ok("root add dotfiles/claude.md");
+    world.ok("snapshot create start");
+    world.link(".claude/CLAUDE.md", "../dotfiles/claude.md");
+    world.ok("init --instructions");
+    world.write(".claude/CLAUDE.md", "bad");
+    world.ok("restore --path .claude/CLAUDE.md --at start -y");
+    assert_eq!(world.read("dotfiles/claude.md"), "good");
+}

@@ -88,13 +88,18 @@ impl RestoreRequest {
         };
         let was_tracked = |root: &String| earlier.as_ref().is_none_or(|earlier| earlier.roots.contains_key(root));
         let mut places = Vec::new();
+        let mut links_and_targets = Vec::new();
         for given in std::mem::take(&mut self.options.paths) {
-            let linked = roots::locate_linked_file(store, &given).filter(|(root, _)| was_tracked(root));
-            // The link itself is not deleted, but it may have led elsewhere at an earlier time.
-            if linked.is_none() || (self.at.is_some() && roots::locate(store, &given).is_some()) {
+            let Some(target) = roots::locate_linked_file(store, &given).filter(|(root, _)| was_tracked(root)) else {
                 places.push(place_of_path(store, &given)?);
+                continue;
+            };
+            // The link itself is not deleted, but it may have led elsewhere at an earlier time.
+            if let Some(link) = roots::locate(store, &given).filter(|_| self.at.is_some()) {
+                places.push(link.clone());
+                links_and_targets.push((link, target.clone()));
             }
-            places.extend(linked);
+            places.push(target);
         }
         if places.is_empty() {
             return Err(Error::usage("no path was given"));
@@ -106,6 +111,9 @@ impl RestoreRequest {
         let mut undo = earlier.rewind(None);
         for (root, path) in places {
             undo = undo.path_in(&root, path);
+        }
+        for (link, target) in links_and_targets {
+            undo = undo.link_and_target(link, target);
         }
         Ok(self.options.apply_to(undo, skledger, store)?.into())
     }
