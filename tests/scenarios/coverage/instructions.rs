@@ -320,3 +320,16 @@ fn a_links_target_goes_back_to_a_time_before_the_link_was_tracked() {
     world.ok("restore --path .claude/CLAUDE.md --at start -y");
     assert_eq!(world.read("dotfiles/claude.md"), "good");
 }
+
+#[test]
+fn a_refused_recovery_turns_on_no_upload() {
+    let [lost, here] = [home_with(&[]), home_with(&[])];
+    for (world, flag) in [(&lost, "--upload"), (&here, "")] {
+        world.write(".claude/settings.json", "{}");
+        world.ok(&format!("root add .claude/settings.json {flag}"));
+    }
+    lost.shell("skledger config set host lost; skledger remote set file://$HOME/bucket; skledger sync").exits(0);
+    let config = here.read("store/config.toml");
+    here.run(&format!("recover file://{}/bucket --host lost --into .claude", lost.home.display())).exits(1);
+    assert_eq!(here.read("store/config.toml"), config);
+}

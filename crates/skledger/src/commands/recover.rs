@@ -86,16 +86,18 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
     for name in uploaded {
         places.push((name, if has_one_root { request.into.clone() } else { request.into.join(name) }));
     }
-    let has_history = own_state.seq() > 0;
-    track_for_recovery(&mut store, &places, &state, has_history)?;
-    // A store with a history of its own is refused below, and must keep its own bucket.
-    if !has_history {
-        store.edit(|config| request.address.write_to(config))?;
+    // A history is either that of an interrupted recovery, whose config is ready, or the store's own. The ledger
+    // refuses the second, and that store's config must stay as it is.
+    if own_state.seq() == 0 {
+        track_for_recovery(&mut store, &places, &state, &request.address)?;
+    } else if !places.iter().all(|(name, folder)| is_tracked(&store, name, folder)) {
+        return Err(store_in_use(&store, ""));
     }
 
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
     let new_host = store.config().host();
     let (synced, absent) = bucket.recover(&host, &ledger, &new_host).await?;
+    // An interrupted recovery may have reached the bucket by another address.
     store.edit(|config| request.address.write_to(config))?;
     save_sync_state(&store, &synced)?;
 
@@ -118,12 +120,14 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
 }
 
 /// Makes a root of each name at its place. A store that has just these roots is one whose recovery was interrupted.
-fn track_for_recovery(store: &mut Store, places: &[(&str, PathBuf)], state: &State, has_history: bool) -> Result<()> {
-    let is_tracked = |name: &str, folder: &Path| {
-        store.config().root(name).is_ok_and(|root| folder.canonicalize().is_ok_and(|real| real == root.path))
-    };
-    for (name, folder) in places.iter().filter(|(name, folder)| !is_tracked(name, folder)) {
-        if has_history || !store.config().roots().is_empty() {
+fn track_for_recovery(
+    store: &mut Store,
+    places: &[(&str, PathBuf)],
+    state: &State,
+    address: &RemoteAddress,
+) -> Result<()> {
+    for (name, folder) in places.iter().filter(|(name, folder)| !is_tracked(store, name, folder)) {
+        if !store.config().roots().is_empty() {
             return Err(store_in_use(store, ""));
         }
         // The name comes from the bucket, and must not lead out of the folder that was given.
@@ -145,9 +149,13 @@ fn track_for_recovery(store: &mut Store, places: &[(&str, PathBuf)], state: &Sta
                 config.add_root(folder, name)?;
             }
         }
-        Ok(())
+        address.write_to(config)
     })?;
     Ok(())
+}
+
+fn is_tracked(store: &Store, name: &str, folder: &Path) -> bool {
+    store.config().root(name).is_ok_and(|root| folder.canonicalize().is_ok_and(|real| real == root.path))
 }
 
 fn store_in_use(store: &Store, detail: &str) -> Error {
