@@ -20,7 +20,7 @@ const LISTED_SKILLS: usize = 3;
 /// it, so that is done only by name, and they are found again by themselves.
 pub(crate) fn of_the_user(store: &Store, state: &State) -> Vec<String> {
     let mut lost = store.config().lost_roots(state);
-    let has_nothing_to_lose = |name: &str| state.is_partial_root(name) && state.tree(name).is_empty();
+    let has_nothing_to_lose = |name: &str| state.is_partial_root(name) && state.has_nothing_of(name);
     lost.retain(|name| !state.is_unadopted_root(name) && !has_nothing_to_lose(name));
     lost
 }
@@ -161,7 +161,13 @@ impl Skledger {
         state: &State,
         upload: bool,
     ) -> Result<Root> {
-        let (root, former) = store.edit(|config| config.track_again(name, folder, state, upload))?;
+        let (root, former) = store.edit(|config| config.track_again(name, folder, state, upload)).map_err(|cause| {
+            let error = Error::from(cause);
+            match root_in_the_way(store, folder, &state.names_of_partial_root(name)) {
+                Some(other) => error.with_hint(format!("first `skledger root remove {other}`, whose history stays")),
+                None => error,
+            }
+        })?;
         if let Some(former) = former {
             self.note(format!("what was recorded meanwhile stays in the log under {}", former.name));
         }
@@ -187,6 +193,13 @@ impl Skledger {
         }
         warnings
     }
+}
+
+/// The root that has one of the `names` in the folder at `given`, or in the folder of that file.
+fn root_in_the_way<'a>(store: &'a Store, given: &Path, names: &[String]) -> Option<&'a str> {
+    let folder = Root::at(given, "folder").ok()?.path;
+    let place = names.iter().find_map(|name| store.config().find_place(&folder.join(name)));
+    place.map(|(root, _)| root.name.as_str())
 }
 
 /// A folder that cannot be a root is passed over here. It is refused, with the reason, when it is added.

@@ -333,3 +333,37 @@ fn a_refused_recovery_turns_on_no_upload() {
     here.run(&format!("recover file://{}/bucket --host lost --into .claude", lost.home.display())).exits(1);
     assert_eq!(here.read("store/config.toml"), config);
 }
+
+#[test]
+fn a_lost_partial_root_does_not_get_back_a_name_that_it_had_given_up() {
+    let world = hooked_claude();
+    world.write("app/old.json", "{}");
+    world.ok("root add app/old.json --name settings --upload");
+    world.shell("mv app/old.json app/new.json; skledger root move settings app/new.json; skledger record").exits(0);
+    assert_eq!(world.json("record")["entries"], json!([]));
+    world.write("app/old.json", "PRIVATE");
+    world.remove("store/config.toml");
+    assert_eq!(world.json("root add app --name settings --upload")["files"], json!(["new.json"]));
+}
+
+#[test]
+fn a_lost_partial_root_whose_files_are_all_deleted_is_still_a_gap() {
+    let world = home_with(&[]);
+    world.write(".claude/CLAUDE.md", "Be brief.\n");
+    world.shell("skledger init --instructions; rm .claude/CLAUDE.md; skledger record; rm store/config.toml").exits(0);
+    world.ok("init --instructions").warns("root add DIR --name claude-instructions");
+    world.ok("root add .claude --name claude-instructions");
+    world.ok("restore --path .claude/CLAUDE.md -y");
+}
+
+#[test]
+fn a_root_that_is_in_the_way_of_a_lost_one_is_named() {
+    let world = home_with(&[]);
+    world.write(".claude/CLAUDE.md", "Be brief.\n");
+    world.ok("root add .claude/CLAUDE.md --name rules");
+    world.remove("store/config.toml");
+    world.ok("init --instructions");
+    world.run("root add .claude --name rules").exits(1).warns("skledger root remove claude-instructions");
+    world.ok("root remove claude-instructions");
+    world.ok("root add .claude --name rules");
+}

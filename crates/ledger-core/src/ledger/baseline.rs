@@ -3,8 +3,6 @@
 //! A root that stays on this machine has the ref `local/<root>`. The log thus knows of it even after the root has been
 //! removed from the config, and on other machines.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
 use super::Ledger;
@@ -51,16 +49,17 @@ impl State {
         self.refs.contains_key(&format!("{PARTIAL}{root}"))
     }
 
-    /// The names that the partial root `root` tracked at first, and those that it holds now, sorted.
+    /// The names that the partial root `root` tracked when it was last recorded.
     #[doc(hidden)]
     pub fn names_of_partial_root(&self, root: &str) -> Vec<String> {
         let listed = self.get_ref(&format!("{PARTIAL}{root}")).and_then(|names| names.value.as_array());
-        let mut names: BTreeSet<String> =
-            listed.into_iter().flatten().filter_map(|name| name.as_str()).map(String::from).collect();
-        for (path, _) in self.tree(root).iter().filter(|(path, _)| path.parent().is_root()) {
-            names.insert(path.to_lossy().into());
-        }
-        names.into_iter().collect()
+        listed.into_iter().flatten().filter_map(|name| name.as_str()).map(String::from).collect()
+    }
+
+    /// Whether `root` holds nothing, and nothing that was deleted from it can come back.
+    #[doc(hidden)]
+    pub fn has_nothing_of(&self, root: &str) -> bool {
+        self.tree(root).is_empty() && self.deletions().all(|deletion| deletion.root != root)
     }
 
     /// Whether `root` was found by itself, and no person has asked for it since.
@@ -138,6 +137,15 @@ impl Ledger {
             last.refs.insert(ref_name(root), terms);
         }
         entries
+    }
+
+    /// If the names that a partial root tracks have changed: an empty baseline, which gives the log the new ones.
+    pub(super) fn baseline_of_new_names(&self, state: &State, root: &str, origin: &Origin) -> Vec<Entry> {
+        let names = self.tree.tracked_names(root);
+        if names.is_empty() || !state.has_root(root) || state.names_of_partial_root(root) == names {
+            return Vec::new();
+        }
+        self.baseline(root, &Tree::new(), origin)
     }
 
     /// Like [`Tree::to_blob`], for files of `root`. Those of a local root are marked, or release 0.1.0 would upload them.

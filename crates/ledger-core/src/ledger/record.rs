@@ -128,6 +128,8 @@ impl Ledger {
             }
             let renewed = self.baseline_on_new_terms(&loaded.state, &root, &request.origin);
             found.entries.extend(self.append_scanned(loaded, renewed).await?);
+            let renamed = self.baseline_of_new_names(&loaded.state, &root, &request.origin);
+            found.entries.extend(self.append_scanned(loaded, renamed).await?);
         }
         Ok(found)
     }
