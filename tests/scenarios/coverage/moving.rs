@@ -137,7 +137,7 @@ fn a_store_that_is_copied_after_its_home_has_moved_leaves_its_roots_in_that_home
 #[test]
 fn a_store_that_is_moved_among_dotfiles_leaves_its_roots_at_home() {
     let with_a_link = "mkdir dotfiles/.claude/skills; mv store dotfiles/; ln -s dotfiles/store .";
-    for move_it in ["mv store dotfiles/", with_a_link] {
+    for move_it in ["mv store dotfiles/", "cp -a store dotfiles/", with_a_link] {
         let mut world = hooked_claude();
         world.shell(&format!("mkdir -p dotfiles/.claude; {move_it}")).exits(0);
         world.store = world.home.join("dotfiles/store");
@@ -152,9 +152,19 @@ fn a_copied_store_says_whose_roots_it_has_and_how_to_change_that() {
     world.shell("cd ..; cp -a home copy; rm -r copy/.claude").exits(0);
     world.home.set_file_name("copy");
     world.store = world.home.join("store");
-    world.ok("status").warns("this store is a copy of").warns("make that the `path` under [home]");
+    world.ok("status").warns("this store is a copy of").warns("under [home]");
 
     world.shell(r#"sed -i 's|/home"$|/copy"|' store/config.toml"#).exits(0);
     world.ok("restore mine -y");
     assert!(world.home.join(".claude/skills/mine").exists());
+}
+
+#[test]
+fn roots_follow_a_home_that_leaves_only_a_link_to_its_store_behind() {
+    let mut world = hooked_claude();
+    world.shell("cd ..; mv home moved; mkdir home; ln -s ../moved/store home/").exits(0);
+    world.home.set_file_name("moved");
+    world.store = world.home.join("store");
+    assert_eq!(world.json("record")["entries"], json!([]));
+    assert_eq!(tracked(&world), [".claude/skills"]);
 }

@@ -49,14 +49,15 @@ impl Home {
         let Some(new) = self.implied_by(store) else { return self };
         let old_store = self.path.join(&self.store).canonicalize().ok();
         let is_linked_from_the_old_home = old_store.as_deref() == Some(store) && resolve(&self.path) == self.path;
-        if is_linked_from_the_old_home {
-            return self;
-        }
-        let has_followed = match sign_in(&new) {
-            Sign::Root => true,
-            // A folder of dotfiles has a `.claude` too. But beside a copy of the store, it is likely a copy of the home.
-            Sign::FolderOfARoot => old_store.is_some() || sign_in(&self) != Sign::Root,
-            Sign::Nothing => sign_in(&self) == Sign::Nothing,
+        // A folder of dotfiles has a `.claude` too. But away from the old home, which still has a store, it is likely
+        // part of a copy of that home.
+        let may_be_a_copied_home = old_store.is_some() && !new.path.starts_with(&self.path);
+        let has_followed = match (sign_in(&self), sign_in(&new)) {
+            (Sign::Nothing, Sign::Root) => true,
+            _ if is_linked_from_the_old_home => false,
+            (Sign::Root, Sign::FolderOfARoot) => may_be_a_copied_home,
+            (Sign::Root | Sign::FolderOfARoot, Sign::Nothing) => false,
+            _ => true,
         };
         if has_followed { new } else { self }
     }
@@ -75,10 +76,10 @@ impl Home {
         let other = self.implied_by(store)?;
         let original = self.path.join(&self.store).canonicalize().ok().filter(|original| original != store)?;
         Some(format!(
-            "this store is a copy of {}, and has its roots in {}; if they belong in {}, make that the `path` under [home]",
+            "this store is a copy of {}, and has its roots in {}; to look for them in {new} instead, set `path = \"{new}\"` under [home]",
             shown(&original),
             shown(&self.path),
-            shown(&other.path)
+            new = shown(&other.path)
         ))
     }
 
