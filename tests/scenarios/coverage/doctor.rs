@@ -146,6 +146,8 @@ fn a_line_that_runs_the_program_through_a_launcher_is_left_alone() {
         "~/bin/uvx skledger-cli",
         "~/bin/uvx skledger-cli==0.2.0",
         "uvx git+https://example.com/skledger",
+        "uvx --python /bin/false 'skledger>=0.2'",
+        "uvx --python /bin/false skledger==0.2.0",
         "uvx ~/skledger.whl",
         "nix run github:example/skledger --",
         "nix run ~/flakes#skledger --",

@@ -82,14 +82,11 @@ impl HookLine {
             parsed.store = store.or(attempt.iter().find_map(|word| word.strip_prefix("SKLEDGER_HOME="))).map(path_of);
             // The program stands just before `hook run`, or before a `--store DIR` that does.
             let end_of_program = store_flag.map_or(start, |flag| flag.min(start));
-            let is_a_setting =
-                |word: &&String| word.starts_with('-') || (word.contains('=') && !word.starts_with(['/', '~']));
             let command: Vec<_> = attempt[..end_of_program].iter().filter(|word| !is_a_setting(word)).collect();
             let Some(program) = command.last().map(|word| path_of(word)) else { continue };
             let launcher = command.iter().find(|word| LAUNCHERS.iter().any(|name| Path::new(word).ends_with(name)));
             match launcher {
-                // A package with a version, such as `name==1.0`, was left out with the settings.
-                Some(launcher) if Some(launcher) == command.last() || is_a_package(&program) => {
+                Some(launcher) if is_a_package(&program) => {
                     parsed.launcher = Some(path_of(launcher));
                 }
                 _ => parsed.programs.push(program),
@@ -103,4 +100,11 @@ impl HookLine {
 fn is_a_package(given: &Path) -> bool {
     let is_part_of_a_flake = given.to_string_lossy().contains('#');
     given.is_relative() || is_part_of_a_flake || (given.exists() && !sys::is_executable(given))
+}
+
+/// Whether `word` is a flag, or sets a variable. A package with its version, such as `name==1.0`, is neither.
+fn is_a_setting(word: &str) -> bool {
+    let is_a_variable = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    word.starts_with('-')
+        || word.split_once('=').is_some_and(|(name, value)| is_a_variable(name) && !value.starts_with('='))
 }
