@@ -18,6 +18,20 @@ fn it_tracks_an_agent_and_a_plugin_that_appear_while_it_runs() {
 }
 
 #[test]
+fn it_finds_an_agent_that_appears_while_it_is_setting_its_watches() {
+    let world = hooked_claude();
+    // The second set of watches is the one for the places that it has just searched.
+    let slowly = "-D -f -o trace -e trace=inotify_init1 -e inject=inotify_init1:delay_enter=2s:when=2";
+    world.write("trace", "");
+    let mut strace = world.program("strace");
+    strace.args(slowly.split(' ')).arg(binary()).args(["watch", "--debounce", "20ms"]);
+    let _watching = Watching::from(strace.spawn().unwrap());
+    world.shell("timeout 60 sh -c 'until [ $(grep -c inotify_init1 trace) -ge 2 ]; do sleep 0.05; done'").exits(0);
+    world.add_skill(".kiro/skills/other");
+    world.eventually("list", |skills| skills.as_array().unwrap().len() == 2);
+}
+
+#[test]
 fn it_sets_no_watch_in_an_ignored_tree() {
     let world = World::with(&["foo"]);
     world.shell("mkdir -p $(seq -f skills/foo/node_modules/%g 300)").exits(0);

@@ -173,6 +173,8 @@ impl Watcher {
     async fn record_or_defer(&mut self) -> Result<Vec<Entry>> {
         self.store = self.skledger.store()?;
         self.show_presence();
+        // Watches that were dropped come back before the search, so that no folder can appear unseen after it.
+        self.signals.set_watches(&self.store, &self.skledger);
         let (discovery, first_records) = self.skledger.keep_up(&mut self.store).await.unwrap_or_else(|error| {
             self.skledger.warn(format!("new folders could not be tracked: {error}"));
             Default::default()

@@ -68,6 +68,8 @@ impl Signals {
         if *self.places != places {
             self.places = Arc::new(places);
             self.drop_watches();
+            // The places were searched before they were watched, so a folder that came in between needs another round.
+            let _ = self.sender.send(Signal::Changed);
         }
     }
 
