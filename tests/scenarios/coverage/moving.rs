@@ -168,3 +168,12 @@ fn roots_follow_a_home_that_leaves_only_a_link_to_its_store_behind() {
     assert_eq!(world.json("record")["entries"], json!([]));
     assert_eq!(tracked(&world), [".claude/skills"]);
 }
+
+#[test]
+fn a_home_that_links_to_its_store_stays_the_home_when_its_roots_are_wiped() {
+    let world = hooked_claude();
+    world.shell("mkdir dotfiles; cp -a .claude dotfiles/; mv store dotfiles/; ln -s dotfiles/store .").exits(0);
+    world.shell("rm -r .claude; skledger record").exits(0);
+    world.ok("restore --all -y");
+    assert!(world.has(".claude/skills/mine"));
+}

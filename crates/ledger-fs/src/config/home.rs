@@ -53,13 +53,17 @@ impl Home {
         // part of a copy of that home.
         let may_be_a_copied_home = old_store.is_some() && !new.path.starts_with(&self.path);
         let has_followed = match (sign_in(&self), sign_in(&new)) {
-            (Sign::Nothing, Sign::Root) => true,
+            (Sign::Nothing, Sign::Root) if is_linked_from_the_old_home => self.holds_only_the_way_to_the_store(),
             _ if is_linked_from_the_old_home => false,
             (Sign::Root, Sign::FolderOfARoot) => may_be_a_copied_home,
             (Sign::Root | Sign::FolderOfARoot, Sign::Nothing) => false,
             _ => true,
         };
         if has_followed { new } else { self }
+    }
+
+    fn holds_only_the_way_to_the_store(&self) -> bool {
+        std::fs::read_dir(&self.path).is_ok_and(|children| children.count() == 1)
     }
 
     /// The other home in which `store` would have the same place as the store has in this one.
