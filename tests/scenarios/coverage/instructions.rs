@@ -341,6 +341,7 @@ fn a_lost_partial_root_does_not_get_back_a_name_that_it_had_given_up() {
     world.ok("root add app/old.json --name settings --upload");
     world.shell("mv app/old.json app/new.json; skledger root move settings app/new.json; skledger record").exits(0);
     assert_eq!(world.json("record")["entries"], json!([]));
+    world.ok("log").prints("now tracks new.json");
     world.write("app/old.json", "PRIVATE");
     world.remove("store/config.toml");
     assert_eq!(world.json("root add app --name settings --upload")["files"], json!(["new.json"]));
@@ -366,4 +367,17 @@ fn a_root_that_is_in_the_way_of_a_lost_one_is_named() {
     world.run("root add .claude --name rules").exits(1).warns("skledger root remove claude-instructions");
     world.ok("root remove claude-instructions");
     world.ok("root add .claude --name rules");
+}
+
+#[test]
+fn a_partial_root_is_recovered_with_a_file_whose_name_it_has_given_up() {
+    let world = home_with(&[]);
+    world.write("app/old.json", "old");
+    world.write("app/new.json", "new");
+    world.ok("root add app/old.json --name settings --upload");
+    world.ok("root move settings app/new.json");
+    world.ok("record app/new.json");
+    world.shell("skledger config set host lost; skledger remote set file://$HOME/bucket; skledger sync").exits(0);
+    world.shell("skledger --store second recover file://$HOME/bucket --host lost --into back").exits(0);
+    assert_eq!([world.read("back/old.json"), world.read("back/new.json")], ["old", "new"]);
 }
