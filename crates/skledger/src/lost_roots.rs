@@ -164,7 +164,11 @@ impl Skledger {
         let (root, former) = store.edit(|config| config.track_again(name, folder, state, upload)).map_err(|cause| {
             let error = Error::from(cause);
             match root_in_the_way(store, folder, &state.names_of_partial_root(name)) {
-                Some(other) => error.with_hint(format!("first `skledger root remove {other}`, whose history stays")),
+                Some(other) => error.with_hint(format!(
+                    "`skledger root remove {}` makes room, but leaves {} untracked until you add each again",
+                    other.name,
+                    other.terms.only.join(", ")
+                )),
                 None => error,
             }
         })?;
@@ -195,11 +199,11 @@ impl Skledger {
     }
 }
 
-/// The root that has one of the `names` in the folder at `given`, or in the folder of that file.
-fn root_in_the_way<'a>(store: &'a Store, given: &Path, names: &[String]) -> Option<&'a str> {
+/// The partial root that has one of the `names` in the folder at `given`, or in the folder of that file.
+fn root_in_the_way<'a>(store: &'a Store, given: &Path, names: &[String]) -> Option<&'a Root> {
     let folder = Root::at(given, "folder").ok()?.path;
-    let place = names.iter().find_map(|name| store.config().find_place(&folder.join(name)));
-    place.map(|(root, _)| root.name.as_str())
+    let mut in_that_folder = store.config().roots().iter().filter(|root| root.path == folder);
+    in_that_folder.find(|root| names.iter().any(|name| root.terms.only.contains(name)))
 }
 
 /// A folder that cannot be a root is passed over here. It is refused, with the reason, when it is added.

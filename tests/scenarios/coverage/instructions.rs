@@ -364,7 +364,9 @@ fn a_root_that_is_in_the_way_of_a_lost_one_is_named() {
     world.ok("root add .claude/CLAUDE.md --name rules");
     world.remove("store/config.toml");
     world.ok("init --instructions");
-    world.run("root add .claude --name rules").exits(1).warns("skledger root remove claude-instructions");
+    world.run("root add .claude --name rules").exits(1).warns("root remove claude-instructions").warns("commands");
+    world.add_skill(".claude/skills/mine");
+    assert!(!world.run("root add .claude/skills --name rules").exits(1).err.contains("root remove"));
     world.ok("root remove claude-instructions");
     world.ok("root add .claude --name rules");
 }
