@@ -32,6 +32,17 @@ fn it_finds_an_agent_that_appears_while_it_is_setting_its_watches() {
 }
 
 #[test]
+fn it_finds_an_agent_that_appears_while_it_waits_on_a_deletion() {
+    let world = hooked_claude();
+    let watching = Watching::start(&world, "--debounce 20ms");
+    assert!(watching.falls_idle());
+    world.remove(".claude/skills/mine");
+    assert!(watching.falls_idle());
+    world.add_skill(".kiro/skills/other");
+    world.eventually("list", |skills| skills.as_array().unwrap().iter().any(|skill| skill["skill"] == "other"));
+}
+
+#[test]
 fn it_sets_no_watch_in_an_ignored_tree() {
     let world = World::with(&["foo"]);
     world.shell("mkdir -p $(seq -f skills/foo/node_modules/%g 300)").exits(0);

@@ -184,7 +184,11 @@ impl Watcher {
         let ledger = self.skledger.ledger(&self.store, Offloaded::Ignore)?;
         let waiting_since = self.waiting_for_call_since.take();
         if has_only_removals_pending(&ledger).await? {
-            self.signals.wait_for_quiet(DELETION_PATIENCE, &self.store, &self.skledger);
+            let has_heard_anything = self.signals.wait_for_quiet(DELETION_PATIENCE, &self.store, &self.skledger);
+            // That may have been a new folder of an agent, and this round's search is over.
+            if has_heard_anything {
+                self.signals.ask_for_another_round();
+            }
         }
         let tracker = CallTracker::lock(&self.store, ledger.now())?;
         let origin = if tracker.calls().is_empty() {

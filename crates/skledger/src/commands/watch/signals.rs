@@ -69,8 +69,14 @@ impl Signals {
             self.places = Arc::new(places);
             self.drop_watches();
             // The places were searched before they were watched, so a folder that came in between needs another round.
-            let _ = self.sender.send(Signal::Changed);
+            self.ask_for_another_round();
         }
+    }
+
+    /// Has the next [`wait`](Self::wait) end at once.
+    pub(super) fn ask_for_another_round(&self) {
+        // This cannot fail, since the receiver is our own.
+        let _ = self.sender.send(Signal::Changed);
     }
 
     /// Sets the watches that are not set. Scan afterwards, or a change in between is missed.
@@ -127,16 +133,20 @@ impl Signals {
         true
     }
 
-    /// Waits until nothing has happened for `quiet`. A root that never rests is not waited for for ever.
-    pub(super) fn wait_for_quiet(&mut self, quiet: Duration, store: &Store, skledger: &Skledger) {
+    /// Waits until nothing has happened for `quiet`, and returns whether anything happened before that. A root that
+    /// never rests is not waited for for ever.
+    pub(super) fn wait_for_quiet(&mut self, quiet: Duration, store: &Store, skledger: &Skledger) -> bool {
         let longest = quiet.saturating_mul(20).max(Duration::from_secs(10));
         let start = Instant::now();
+        let mut has_heard_anything = false;
         while !self.is_stopped && start.elapsed() < longest {
             self.set_watches(store, skledger);
             if !self.wait(quiet) {
-                return;
+                break;
             }
+            has_heard_anything = true;
         }
+        has_heard_anything
     }
 }
 
