@@ -382,4 +382,8 @@ fn a_partial_root_is_recovered_with_a_file_whose_name_it_has_given_up() {
     world.shell("skledger config set host lost; skledger remote set file://$HOME/bucket; skledger sync").exits(0);
     world.shell("skledger --store second recover file://$HOME/bucket --host lost --into back").exits(0);
     assert_eq!([world.read("back/old.json"), world.read("back/new.json")], ["old", "new"]);
+
+    // Here the old name may be that of another file by now.
+    world.remove("store/config.toml");
+    assert_eq!(world.json("root add app --name settings --upload")["files"], json!(["new.json"]));
 }

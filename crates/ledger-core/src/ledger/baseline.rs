@@ -3,8 +3,6 @@
 //! A root that stays on this machine has the ref `local/<root>`. The log thus knows of it even after the root has been
 //! removed from the config, and on other machines.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
 use super::Ledger;
@@ -51,18 +49,9 @@ impl State {
         self.refs.contains_key(&format!("{PARTIAL}{root}"))
     }
 
-    /// The names that the partial root `root` tracked when it was last recorded, and any others that it still
-    /// holds. They are sorted.
+    /// The names that the partial root `root` tracked when it was last recorded.
     #[doc(hidden)]
     pub fn names_of_partial_root(&self, root: &str) -> Vec<String> {
-        let mut names = BTreeSet::from_iter(self.listed_names(root));
-        for (path, _) in self.tree(root).iter().filter(|(path, _)| path.parent().is_root()) {
-            names.insert(path.to_lossy().into());
-        }
-        names.into_iter().collect()
-    }
-
-    fn listed_names(&self, root: &str) -> Vec<String> {
         let listed = self.get_ref(&format!("{PARTIAL}{root}")).and_then(|names| names.value.as_array());
         listed.into_iter().flatten().filter_map(|name| name.as_str()).map(String::from).collect()
     }
@@ -153,7 +142,7 @@ impl Ledger {
     /// If the names that a partial root tracks have changed: an empty baseline, which gives the log the new ones.
     pub(super) fn baseline_of_new_names(&self, state: &State, root: &str, origin: &Origin) -> Vec<Entry> {
         let names = self.tree.tracked_names(root);
-        if names.is_empty() || !state.has_root(root) || state.listed_names(root) == names {
+        if names.is_empty() || !state.has_root(root) || state.names_of_partial_root(root) == names {
             return Vec::new();
         }
         let origin = origin.clone().with("message", format!("now tracks {}", names.join(", ")));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ledger_core::State;
-use ledger_fs::{Root, Store, sys};
+use ledger_fs::{Config, Root, Store, sys};
 use serde::Serialize;
 
 use crate::address::RemoteAddress;
@@ -143,8 +143,7 @@ fn track_for_recovery(
     store.edit(|config| {
         for (name, folder) in places {
             if state.is_partial_root(name) {
-                // Only a root that the lost host uploaded has a place.
-                config.track_again(name, folder, state, true)?;
+                track_partial_root(config, name, folder, state)?;
             } else {
                 config.add_root(folder, name)?;
             }
@@ -152,6 +151,18 @@ fn track_for_recovery(
         address.write_to(config)
     })?;
     Ok(())
+}
+
+/// Only a root that the lost host uploaded has a place, so it is uploaded here too.
+fn track_partial_root(config: &mut Config, name: &str, folder: &Path, state: &State) -> ledger_core::Result<Root> {
+    let (mut root, _) = config.track_again(name, folder, state, true)?;
+    // The log may still hold a file under a name that the root has given up, and every file has to come back.
+    for (path, _) in state.tree(name).iter().filter(|(path, _)| path.parent().is_root()) {
+        root.terms.only.push(path.to_lossy().into());
+    }
+    root.terms.only.sort();
+    root.terms.only.dedup();
+    config.track(root)
 }
 
 fn is_tracked(store: &Store, name: &str, folder: &Path) -> bool {
