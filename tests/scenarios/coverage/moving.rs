@@ -177,3 +177,15 @@ fn a_home_that_links_to_its_store_stays_the_home_when_its_roots_are_wiped() {
     world.ok("restore --all -y");
     assert!(world.has(".claude/skills/mine"));
 }
+
+#[test]
+fn a_home_with_anything_on_the_way_to_its_stores_link_is_not_taken_for_an_abandoned_one() {
+    let mut world = home_with(&[".local/bin"]);
+    world.add_skill(".claude/skills/mine");
+    world.store = world.home.join(".local/store");
+    world.ok("init");
+    let onto_a_volume = "cp -a . ../volume; rm -r .local/store; ln -s ../../volume/.local/store .local/";
+    world.shell(&format!("{onto_a_volume}; rm -rf $(ls -A | grep -vx .local)")).exits(0);
+    world.ok("restore mine -y");
+    assert!(world.has(".claude/skills/mine"));
+}

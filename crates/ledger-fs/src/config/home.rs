@@ -63,7 +63,8 @@ impl Home {
     }
 
     fn holds_only_the_way_to_the_store(&self) -> bool {
-        std::fs::read_dir(&self.path).is_ok_and(|children| children.count() == 1)
+        let mut folders_on_the_way = self.store.ancestors().skip(1).map(|folder| self.path.join(folder));
+        folders_on_the_way.all(|folder| std::fs::read_dir(folder).is_ok_and(|children| children.count() == 1))
     }
 
     /// The other home in which `store` would have the same place as the store has in this one.
