@@ -48,6 +48,14 @@ fn a_link_to_a_skill_is_followed_by_itself_and_any_other_is_a_gap() {
 }
 
 #[test]
+fn a_hook_tracks_a_links_target_that_is_made_after_the_link() {
+    let world = hooked_claude();
+    tool_call(&world, "", "ln -s ~/dotfiles/x .claude/skills/");
+    tool_call(&world, "", &write_skill("dotfiles/x"));
+    assert_eq!(tracked(&world), [".claude/skills", "dotfiles/x"]);
+}
+
+#[test]
 fn a_skills_link_that_is_repointed_is_an_edit_and_its_new_target_is_tracked() {
     let world = hooked_claude();
     world.add_skill("old/x");

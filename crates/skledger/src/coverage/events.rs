@@ -6,8 +6,8 @@ use ledger_fs::{Root, Store};
 
 use super::candidates::{Candidate, untracked};
 use super::keep_up::{
-    MakeLedger, can_be_tracked_unasked, record_first_sight, save_what_has_changed, track_found, track_link_targets,
-    tracks_by_itself,
+    MakeLedger, can_be_tracked_unasked, has_untracked_link_targets, record_first_sight, save_what_has_changed,
+    track_found, track_link_targets, tracks_by_itself,
 };
 use super::large_projects::LargeProjectMark;
 use crate::error::{Error, Result};
@@ -73,11 +73,22 @@ impl Skledger {
         }
         reach.start = CallStart { project: project.clone(), has_found_all: found.is_ok() && tracks_by_itself(&store) };
 
+        // This is asked before the scan, since after an append the whole state would have to be read again.
+        let had_untracked_targets = tracks_by_itself(&store) && has_untracked_link_targets(&store, &ledger).await;
         let recorded = tracker.record(&ledger, event, reach).await?;
-        let linked = track_link_targets(&mut store, &ledger, make_ledger).await;
+        let linked = if had_untracked_targets || has_a_new_link(&recorded) {
+            track_link_targets(&mut store, &ledger, make_ledger).await
+        } else {
+            Ok(Recorded::default())
+        };
         let searched = if may_take_long { finder.search_large_project(&mut store).await } else { Ok(()) };
         Ok(EventScan { recorded, tracking_failure: found.err().or(linked.err()).or(searched.err()) })
     }
+}
+
+fn has_a_new_link(recorded: &Recorded) -> bool {
+    let mut items = recorded.entries.iter().flat_map(|entry| &entry.after);
+    items.any(|item| matches!(item.node, Some(Node::Link { .. })))
 }
 
 /// An event that names no folder looks at every root but those that hooks found in projects.

@@ -2,7 +2,7 @@
 //! roots, so they are not adopted.
 
 use ledger_agents::{Depth, Discovery, Project, Search};
-use ledger_core::{Ledger, Origin, Record, Recorded, RelPath};
+use ledger_core::{Ledger, Origin, Record, Recorded, RelPath, State};
 use ledger_fs::{Config, Root, Store};
 
 use super::candidates::{Candidate, Consent, looks_like_a_skills_folder, untracked};
@@ -142,9 +142,7 @@ pub(crate) async fn track_link_targets(
     }
     let mut state = ledger.state().await?;
     loop {
-        let is_the_users = |root: &&Root| !root.terms.is_plugin && !root.terms.is_of_an_unadopted_project();
-        let roots = store.config().roots().iter().filter(is_the_users).map(|root| (root, state.tree(&root.name)));
-        let candidates = untracked_targets(store.config(), roots);
+        let candidates = targets_of_the_users_links(store.config(), &state);
         let added = track_unasked(store, candidates)?;
         if added.is_empty() {
             return Ok(all);
@@ -155,6 +153,18 @@ pub(crate) async fn track_link_targets(
         all.failures.extend(recorded.failures);
         state = ledger.state().await?;
     }
+}
+
+/// Whether [`track_link_targets`] has anything to look at, as the log is now.
+pub(crate) async fn has_untracked_link_targets(store: &Store, ledger: &Ledger) -> bool {
+    // The scan reports a state that cannot be read.
+    ledger.state().await.is_ok_and(|state| !targets_of_the_users_links(store.config(), &state).is_empty())
+}
+
+fn targets_of_the_users_links(config: &Config, state: &State) -> Vec<Candidate> {
+    let is_the_users = |root: &&Root| !root.terms.is_plugin && !root.terms.is_of_an_unadopted_project();
+    let roots = config.roots().iter().filter(is_the_users).map(|root| (root, state.tree(&root.name)));
+    untracked_targets(config, roots)
 }
 
 /// What a root holds at first is nobody's work, whatever call is open.
