@@ -161,12 +161,17 @@ fn a_copied_store_says_whose_roots_it_has_and_how_to_change_that() {
 
 #[test]
 fn roots_follow_a_home_that_leaves_only_a_link_to_its_store_behind() {
-    let mut world = hooked_claude();
-    world.shell("cd ..; mv home moved; mkdir home; ln -s ../moved/store home/").exits(0);
-    world.home.set_file_name("moved");
-    world.store = world.home.join("store");
-    assert_eq!(world.json("record")["entries"], json!([]));
-    assert_eq!(tracked(&world), [".claude/skills"]);
+    for link in ["mkdir home/.local; ln -s ../../moved/.local/store home/.local/", "ln -s ../moved/.local home/"] {
+        let mut world = home_with(&[".local/bin"]);
+        world.add_skill(".claude/skills/mine");
+        world.store = world.home.join(".local/store");
+        world.ok("init");
+        world.shell(&format!("cd ..; mv home moved; mkdir home; {link}")).exits(0);
+        world.home.set_file_name("moved");
+        world.store = world.home.join(".local/store");
+        assert_eq!(world.json("record")["entries"], json!([]), "{link}");
+        assert_eq!(tracked(&world), [".claude/skills"]);
+    }
 }
 
 #[test]

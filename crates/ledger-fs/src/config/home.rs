@@ -63,8 +63,18 @@ impl Home {
     }
 
     fn holds_only_the_way_to_the_store(&self) -> bool {
-        let mut folders_on_the_way = self.store.ancestors().skip(1).map(|folder| self.path.join(folder));
-        folders_on_the_way.all(|folder| std::fs::read_dir(folder).is_ok_and(|children| children.count() == 1))
+        let mut folder = self.path.clone();
+        for name in &self.store {
+            if !std::fs::read_dir(&folder).is_ok_and(|children| children.count() == 1) {
+                return false;
+            }
+            folder.push(name);
+            // What lies behind the link is not in this home.
+            if folder.is_symlink() {
+                break;
+            }
+        }
+        true
     }
 
     /// The other home in which `store` would have the same place as the store has in this one.
