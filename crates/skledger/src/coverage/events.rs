@@ -6,7 +6,7 @@ use ledger_fs::{Root, Store};
 
 use super::candidates::{Candidate, untracked};
 use super::keep_up::{
-    MakeLedger, can_be_tracked_unasked, has_untracked_link_targets, record_first_sight, save_what_has_changed,
+    MakeLedger, can_be_tracked_unasked, record_first_sight, save_what_has_changed, seq_if_all_targets_are_tracked,
     track_found, track_link_targets, tracks_by_itself,
 };
 use super::large_projects::LargeProjectMark;
@@ -74,21 +74,27 @@ impl Skledger {
         reach.start = CallStart { project: project.clone(), has_found_all: found.is_ok() && tracks_by_itself(&store) };
 
         // This is asked before the scan, since after an append the whole state would have to be read again.
-        let had_untracked_targets = tracks_by_itself(&store) && has_untracked_link_targets(&store, &ledger).await;
+        let settled_at = seq_if_all_targets_are_tracked(&store, &ledger).await;
         let recorded = tracker.record(&ledger, event, reach).await?;
-        let linked = if had_untracked_targets || has_a_new_link(&recorded) {
-            track_link_targets(&mut store, &ledger, make_ledger).await
-        } else {
-            Ok(Recorded::default())
+        let linked = match settled_at {
+            Some(seq) if has_gained_no_link_since(seq, &recorded, &ledger).await => Ok(Recorded::default()),
+            _ => track_link_targets(&mut store, &ledger, make_ledger).await,
         };
         let searched = if may_take_long { finder.search_large_project(&mut store).await } else { Ok(()) };
         Ok(EventScan { recorded, tracking_failure: found.err().or(linked.err()).or(searched.err()) })
     }
 }
 
-fn has_a_new_link(recorded: &Recorded) -> bool {
+/// Whether the log has gained only the `recorded` entries since `seq`, and those have no link. Another process may
+/// have recorded one while this scan waited for the lock.
+async fn has_gained_no_link_since(seq: u64, recorded: &Recorded, ledger: &Ledger) -> bool {
+    let last_seq = match recorded.entries.last() {
+        Some(last) => last.seq,
+        None => ledger.state().await.ok().map(|state| state.seq()),
+    };
     let mut items = recorded.entries.iter().flat_map(|entry| &entry.after);
-    items.any(|item| matches!(item.node, Some(Node::Link { .. })))
+    let has_a_link = items.any(|item| matches!(item.node, Some(Node::Link { .. })));
+    !has_a_link && last_seq == seq.checked_add(recorded.entries.len() as u64)
 }
 
 /// An event that names no folder looks at every root but those that hooks found in projects.

@@ -155,10 +155,12 @@ pub(crate) async fn track_link_targets(
     }
 }
 
-/// Whether [`track_link_targets`] has anything to look at, as the log is now.
-pub(crate) async fn has_untracked_link_targets(store: &Store, ledger: &Ledger) -> bool {
+/// The log's last `seq`, unless [`track_link_targets`] has anything to look at as the log is now.
+pub(crate) async fn seq_if_all_targets_are_tracked(store: &Store, ledger: &Ledger) -> Option<u64> {
     // The scan reports a state that cannot be read.
-    ledger.state().await.is_ok_and(|state| !targets_of_the_users_links(store.config(), &state).is_empty())
+    let state = ledger.state().await.ok()?;
+    let has_work = tracks_by_itself(store) && !targets_of_the_users_links(store.config(), &state).is_empty();
+    if has_work { None } else { Some(state.seq()) }
 }
 
 fn targets_of_the_users_links(config: &Config, state: &State) -> Vec<Candidate> {
