@@ -56,6 +56,22 @@ fn a_hook_tracks_a_links_target_that_is_made_after_the_link() {
 }
 
 #[test]
+fn a_hook_tracks_the_target_of_a_link_that_is_recorded_while_it_waits() {
+    let world = hooked_claude();
+    world.add_skill("dotfiles/x");
+    world.link(".claude/skills/x", "../../dotfiles/x");
+    world.write("trace", "");
+    let slowly = "-P $HOME/store/log/00000001.jsonl -e trace=pwrite64 -e inject=pwrite64:delay_enter=400ms:when=1";
+    std::thread::scope(|scope| {
+        scope.spawn(|| world.shell(&format!("strace -f -o trace {slowly} skledger snapshot create start")).exits(0));
+        world.shell("timeout 60 sh -c 'until grep -q pwrite64 trace; do sleep 0.01; done'").exits(0);
+        event_in(&world, "PreToolUse", world.home.to_str());
+    });
+    world.eventually("root list", |roots| roots[1].is_object());
+    assert_eq!(tracked(&world), [".claude/skills", "dotfiles/x"]);
+}
+
+#[test]
 fn a_skills_link_that_is_repointed_is_an_edit_and_its_new_target_is_tracked() {
     let world = hooked_claude();
     world.add_skill("old/x");
