@@ -74,9 +74,9 @@ impl Skledger {
         reach.start = CallStart { project: project.clone(), has_found_all: found.is_ok() && tracks_by_itself(&store) };
 
         // This is asked before the scan, since after an append the whole state would have to be read again.
-        let settled_at = seq_if_all_targets_are_tracked(&store, &ledger).await;
+        let all_tracked_at_seq = seq_if_all_targets_are_tracked(&store, &ledger).await;
         let recorded = tracker.record(&ledger, event, reach).await?;
-        let linked = match settled_at {
+        let linked = match all_tracked_at_seq {
             Some(seq) if has_gained_no_link_since(seq, &recorded, &ledger).await => Ok(Recorded::default()),
             _ => track_link_targets(&mut store, &ledger, make_ledger).await,
         };
@@ -86,7 +86,7 @@ impl Skledger {
 }
 
 /// Whether the log has gained only the `recorded` entries since `seq`, and those have no link. Another process may
-/// have recorded one while this scan waited for the lock.
+/// have recorded a link while this scan waited for the lock.
 async fn has_gained_no_link_since(seq: u64, recorded: &Recorded, ledger: &Ledger) -> bool {
     let last_seq = match recorded.entries.last() {
         Some(last) => last.seq,

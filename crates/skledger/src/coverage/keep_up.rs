@@ -155,7 +155,7 @@ pub(crate) async fn track_link_targets(
     }
 }
 
-/// The log's last `seq`, unless [`track_link_targets`] has anything to look at as the log is now.
+/// The log's last `seq`. `None` if tracking is on and a link's target has no root, or if the state cannot be read.
 pub(crate) async fn seq_if_all_targets_are_tracked(store: &Store, ledger: &Ledger) -> Option<u64> {
     // The scan reports a state that cannot be read.
     let state = ledger.state().await.ok()?;
