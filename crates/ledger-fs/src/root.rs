@@ -144,6 +144,12 @@ impl Root {
         self.terms.only.iter().map(|name| self.path.join(name)).collect()
     }
 
+    /// Whether `outer` tracks all that this root does.
+    pub(crate) fn lies_within(&self, outer: &Self) -> bool {
+        let outer_tops = outer.tops();
+        self.tops().iter().all(|inner| outer_tops.iter().any(|top| inner.starts_with(top)))
+    }
+
     /// A path that stands for this root and no other, and stays the same when the root moves by itself.
     pub(crate) fn identity(&self) -> PathBuf {
         let Terms { versions, via, is_package, only, .. } = &self.terms;

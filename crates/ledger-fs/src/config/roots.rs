@@ -153,11 +153,7 @@ impl Config {
     ) -> Result<(Root, Option<Root>)> {
         let mut root = lost_root_at(path, name, state)?;
         root.terms.may_upload = may_upload && root.terms.is_partial();
-        let tops = root.tops();
-        let stood_in = |other: &&Root| {
-            let holds_no_more = other.tops().iter().all(|inner| tops.iter().any(|top| inner.starts_with(top)));
-            other.name != root.name && other.path == root.path && holds_no_more
-        };
+        let stood_in = |other: &&Root| other.name != root.name && other.path == root.path && other.lies_within(&root);
         let former = self.roots.iter().find(stood_in).cloned();
         if let Some(former) = &former {
             self.make_give_way(&former.name)?;
@@ -222,12 +218,10 @@ impl Config {
     /// A root that nobody asked for gives way to any that holds it, and a single file to a folder that a person names.
     /// A hook retires none, since it adds only roots that [fit](Self::check_fits) beside all the others.
     fn retire_lesser_roots_within(&mut self, root: &Root) -> Result<()> {
-        let tops = root.tops();
         for other in self.roots.clone() {
-            let is_within = other.tops().iter().all(|inner| tops.iter().any(|top| inner.starts_with(top)));
             let is_a_named_folder = !root.terms.is_partial() && !root.terms.is_unadopted;
             let gives_way = other.terms.is_unadopted || (other.terms.is_partial() && is_a_named_folder);
-            if gives_way && other.name != root.name && is_within {
+            if gives_way && other.name != root.name && other.lies_within(root) {
                 self.make_give_way(&other.name)?;
             }
         }
