@@ -55,7 +55,7 @@ impl Found {
 
     fn parse(store: &Path, home: Option<&Home>, bytes: &[u8]) -> Result<Self> {
         let saved: Saved = serde_json::from_slice(bytes).map_err(|cause| Error::Invalid(cause.to_string()))?;
-        let home = home.cloned().or(saved.home.map(|own| own.seen_from(store, |_| Sign::Root)));
+        let home = home.cloned().or_else(|| saved.home.map(|own| own.seen_from(store, |_| Sign::Root)));
         let mut found = Self::default();
         for SavedRoot { name, path, mode, mut terms } in saved.roots {
             check_name(&name)?;
