@@ -34,10 +34,10 @@ impl UndoOptions {
         let mut undo = undo.force(self.force).exact(self.exact).skip_missing(self.skip_missing);
         for path in &self.paths {
             if let Some((root, file)) = locate_linked_file(store, path) {
-                undo = match locate(store, path) {
-                    Some(link) => undo.link_and_target(link, (root, file)),
-                    None => undo.path_in(&root, file),
-                };
+                if let Some((root_of_link, link)) = locate(store, path) {
+                    undo = undo.path_in(&root_of_link, link.clone()).pair_paths(link, file.clone());
+                }
+                undo = undo.path_in(&root, file);
                 continue;
             }
             undo = match path_meant(store, path)? {

@@ -96,8 +96,8 @@ impl RestoreRequest {
             };
             // The link itself is not deleted, but it may have led elsewhere at an earlier time.
             if let Some(link) = roots::locate(store, &given).filter(|_| self.at.is_some()) {
-                places.push(link.clone());
-                links_and_targets.push((link, target.clone()));
+                links_and_targets.push((link.1.clone(), target.1.clone()));
+                places.push(link);
             }
             places.push(target);
         }
@@ -113,7 +113,7 @@ impl RestoreRequest {
             undo = undo.path_in(&root, path);
         }
         for (link, target) in links_and_targets {
-            undo = undo.link_and_target(link, target);
+            undo = undo.pair_paths(link, target);
         }
         Ok(self.options.apply_to(undo, skledger, store)?.into())
     }

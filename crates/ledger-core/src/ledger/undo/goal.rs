@@ -136,11 +136,11 @@ impl Undo {
         self.path(path)
     }
 
-    /// Like [`path_in`](Self::path_in) for each of a link and its target, of which only one need have changed.
+    /// Says that two of the paths are a link and its target, of which only one need have changed.
     #[doc(hidden)]
-    pub fn link_and_target(mut self, link: (String, RelPath), target: (String, RelPath)) -> Self {
-        self.options.links_and_targets.push([link.1.clone(), target.1.clone()]);
-        self.path_in(&link.0, link.1).path_in(&target.0, target.1)
+    pub fn pair_paths(mut self, link: RelPath, target: RelPath) -> Self {
+        self.options.links_and_targets.push([link, target]);
+        self
     }
 
     /// Refuses with [`StalePlan`](crate::Error::StalePlan) unless the plan still has this
