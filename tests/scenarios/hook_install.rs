@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::world::{World, chmod, column, put, snapshot};
 
@@ -73,7 +73,7 @@ fn the_installed_command_records_without_the_users_environment() {
         world.write("foo/SKILL.md", file);
         world
             .shell(&format!(
-                r#"echo '{{"hook_event_name":"Stop"}}' | env -i {}"#,
+                r#"echo '{{"hook_event_name":"PostToolUse"}}' | env -i {}"#,
                 settings.pointer(pointer).unwrap().as_str().unwrap()
             ))
             .exits(0);
@@ -96,4 +96,22 @@ fn a_file_that_cannot_be_parsed_is_left_alone_and_the_others_are_done() {
         3
     );
     broken.iter().for_each(|(path, text)| assert_eq!(world.read(&format!("../{path}")), *text));
+}
+
+#[test]
+fn an_event_that_is_added_moves_no_hook_that_codex_has_approved() {
+    let world = World::with(&[]);
+    let ours = json!({"hooks": [{"type": "command", "command": "skledger hook run codex", "timeout": 25}]});
+    let list = json!([ours, {"hooks": [{"type": "command", "command": "say done"}]}]);
+    let events = ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"];
+    let hooks: serde_json::Map<_, _> = events.iter().map(|event| (event.to_string(), list.clone())).collect();
+    world.write("../.codex/hooks.json", json!({"hooks": hooks}).to_string());
+
+    world.ok("hook install codex -y");
+    let settings: Value = serde_json::from_str(&world.read("../.codex/hooks.json")).unwrap();
+    for event in events {
+        assert_eq!(settings["hooks"][event], list);
+    }
+    let added = json!({"type": "command", "command": "skledger hook run codex", "timeout": 3});
+    assert_eq!(settings["hooks"]["SessionEnd"][0]["hooks"][0], added);
 }

@@ -105,7 +105,7 @@ fn a_hook_line_that_works_is_never_changed_and_a_missing_event_gets_the_same_lin
     world.write(".claude/settings.json", json!({"hooks": {"PreToolUse": group}}).to_string());
     assert_eq!(gaps(&world), ["hook_outdated .claude/settings.json"]);
     world.ok("doctor --fix -y");
-    assert_eq!(world.read(".claude/settings.json").matches("\"skledger hook run claude\"").count(), 5);
+    assert_eq!(world.read(".claude/settings.json").matches("\"skledger hook run claude\"").count(), 6);
 
     let before = snapshot(&world.home.join(".claude"));
     world.ok("doctor --fix -y");

@@ -4,7 +4,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstInputValue, CstRootNode};
 use serde_json::{Value, json};
 
-use super::ours::{hook_item, our_command_of, our_commands_in};
+use super::ours::{Edit, hook_item, our_command_of, our_commands_in};
 use crate::table::{Hooks, Shape};
 
 /// Comments and trailing commas occur in real settings. Anything looser is a broken file.
@@ -26,8 +26,8 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
     }
 }
 
-/// Takes out our hooks, and then puts `command`, if there is one, on each of the agent's events.
-pub(super) fn edit(text: &str, spec: &Hooks, command: Option<&str>) -> Result<String, String> {
+pub(super) fn edit(text: &str, spec: &Hooks, edit: &Edit) -> Result<String, String> {
+    let Edit { takes_out_ours, command, events } = *edit;
     // These agents refuse a file that lacks the key `version` or the key `hooks`.
     let has_version = matches!(spec.shape, Shape::Bare | Shape::Bash(_));
     let tree = syntax_tree(text)?;
@@ -38,14 +38,14 @@ pub(super) fn edit(text: &str, spec: &Hooks, command: Option<&str>) -> Result<St
     let hooks = top.object_value_or_create("hooks").ok_or("its `hooks` is not an object")?;
     for event in hooks.properties() {
         let Some(list) = event.array_value() else { continue };
-        if take_out_ours(&list) == ListAfterwards::Emptied {
+        if takes_out_ours && take_out_ours(&list) == ListAfterwards::Emptied {
             event.remove();
         }
     }
     if let Some(command) = command {
-        for event in spec.events {
+        for event in events {
             let list = hooks.array_value_or_create(event).ok_or(format!("its `hooks.{event}` is not a list"))?;
-            list.append(to_input(&hook_item(spec.shape, command)));
+            list.append(to_input(&hook_item(spec, event, command)));
         }
     }
     if !has_version

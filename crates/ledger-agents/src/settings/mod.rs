@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use ledger_fs::sys::{self, input};
 pub use line::{HookLine, stored_word};
-use ours::our_commands_in;
+use ours::{Edit, our_commands_in};
 use serde_json::Value;
 
 use crate::Agent;
@@ -107,17 +107,27 @@ impl HookSettings {
     /// The text with exactly this command of ours on each event. If it has that already, it is unchanged.
     pub fn with_hook(&self, command: &str) -> Result<String, SettingsError> {
         let hooks = self.hooks()?;
-        let is_installed = self.spec.events.iter().all(|event| our_commands_in(&hooks[event]) == [command]);
-        if is_installed && self.events_without_hook()?.is_empty() {
+        let lacking = self.events_without_hook()?;
+        let is_right_or_empty = |event: &&str| {
+            let commands = our_commands_in(&hooks[event]);
+            if lacking.contains(event) { commands.is_empty() } else { commands == [command] }
+        };
+        if !self.spec.events.iter().all(is_right_or_empty) {
+            self.edited(&Edit { takes_out_ours: true, command: Some(command), events: self.spec.events })
+        } else if lacking.is_empty() {
             Ok(self.text.clone())
         } else {
-            self.edited(Some(command))
+            // Codex approves a hook by its text and its place in the list, so those that are there must not move.
+            self.edited(&Edit { takes_out_ours: false, command: Some(command), events: &lacking })
         }
     }
 
     /// The text with no command of ours.
     pub fn without_hook(&self) -> Result<String, SettingsError> {
-        if self.has_hook()? { self.edited(None) } else { Ok(self.text.clone()) }
+        if !self.has_hook()? {
+            return Ok(self.text.clone());
+        }
+        self.edited(&Edit { takes_out_ours: true, command: None, events: &[] })
     }
 
     /// Replaces the file that any link leads to, keeping its mode. It refuses if the file has changed since it was read.
@@ -140,9 +150,9 @@ impl HookSettings {
         Ok(settings["hooks"].take())
     }
 
-    fn edited(&self, command: Option<&str>) -> Result<String, SettingsError> {
-        let edit = if self.is_yaml() { yaml::edit } else { json::edit };
-        edit(&self.text, self.spec, command).map_err(|why| left_alone(&self.path, &why))
+    fn edited(&self, edit: &Edit) -> Result<String, SettingsError> {
+        let apply = if self.is_yaml() { yaml::edit } else { json::edit };
+        apply(&self.text, self.spec, edit).map_err(|why| left_alone(&self.path, &why))
     }
 }
 

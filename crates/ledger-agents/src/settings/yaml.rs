@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use super::ours::{hook_item, is_our_command, our_commands_in};
+use super::ours::{Edit, hook_item, is_our_command, our_commands_in};
 use crate::table::Hooks;
 
 pub(super) fn parse(text: &str) -> Result<Value, String> {
@@ -19,15 +19,17 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
     }
 }
 
-/// Takes out our hooks, and then puts `command`, if there is one, on each of the agent's events.
-pub(super) fn edit(text: &str, spec: &Hooks, command: Option<&str>) -> Result<String, String> {
+pub(super) fn edit(text: &str, spec: &Hooks, edit: &Edit) -> Result<String, String> {
+    let Edit { takes_out_ours, command, events } = *edit;
     // No key can follow `{}`, which is how an empty file is saved.
     let lines = text.lines().filter(|line| line.trim_end() != "{}").map(String::from).collect();
     let mut document = Document { lines };
-    document.take_out_ours();
+    if takes_out_ours {
+        document.take_out_ours();
+    }
     if let Some(command) = command {
-        for event in spec.events {
-            document.add_hook(event, &hook_item(spec.shape, command));
+        for event in events {
+            document.add_hook(event, &hook_item(spec, event, command));
         }
     }
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };

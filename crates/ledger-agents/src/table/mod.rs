@@ -62,8 +62,10 @@ pub(crate) struct Hooks {
     /// The settings file, in each of its homes.
     pub(crate) file: &'static str,
     pub(crate) shape: Shape,
-    /// Its names for a turn's start, a tool's start, a tool's end, and a turn's end.
+    /// Its names for a turn's start, a tool's start, a tool's end, a turn's end, and a session's end.
     pub(crate) events: &'static [&'static str],
+    /// Those of them that need a shorter timeout than the shape's, each with that timeout.
+    pub(crate) short_timeouts: &'static [(&'static str, u32)],
     /// What it needs to read on the hook's stdout.
     pub(crate) reply: &'static str,
     /// Whether it refuses the tool if the hook does not exit with 0.

@@ -30,7 +30,8 @@ const fn agent(
 const LIKE_CLAUDE: Hooks = Hooks {
     file: "settings.json",
     shape: Shape::Group(10),
-    events: &["UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop"],
+    events: &["UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SessionEnd"],
+    short_timeouts: &[],
     reply: "",
     fails_closed: false,
     has_shell: true,
@@ -54,7 +55,14 @@ pub(crate) static ROWS: &[Row] = &[
         hooks: Some(Hooks {
             file: "config.yaml",
             shape: Shape::Yaml(10),
-            events: &["pre_llm_call", "pre_tool_call", "post_tool_call", "on_session_end"],
+            events: &[
+                "pre_llm_call",
+                "pre_tool_call",
+                "post_tool_call",
+                "subagent_start",
+                "on_session_end",
+                "on_session_finalize",
+            ],
             has_shell: false,
             approval: Some(
                 "Hermes asks you to approve the hook on first use. Gateway and cron runs skip it until then; \
@@ -114,7 +122,17 @@ pub(crate) static ROWS: &[Row] = &[
         instructions: &["AGENTS.md", "AGENTS.override.md", "prompts", "rules"],
         hooks: Some(Hooks {
             file: "hooks.json",
-            events: &["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"],
+            events: &[
+                "UserPromptSubmit",
+                "PreToolUse",
+                "PostToolUse",
+                "Stop",
+                "SubagentStop",
+                "Interrupt",
+                "SessionEnd",
+            ],
+            // Codex warns at every start of a longer one.
+            short_timeouts: &[("Interrupt", 3), ("SessionEnd", 3)],
             off_switches: &[
                 OffSwitch { files: &["config.toml", "./.codex/config.toml"], pointer: "/features/hooks", off: false },
                 OffSwitch {
@@ -153,7 +171,7 @@ pub(crate) static ROWS: &[Row] = &[
         instructions_in_project: &["GEMINI.md", ".gemini/agents", ".gemini/commands"],
         hooks: Some(Hooks {
             shape: Shape::Group(10_000),
-            events: &["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"],
+            events: &["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"],
             reply: "{}\n",
             off_switches: &[OffSwitch {
                 files: &["settings.json", "./.gemini/settings.json", "/etc/gemini-cli/settings.json"],
@@ -171,7 +189,7 @@ pub(crate) static ROWS: &[Row] = &[
         hooks: Some(Hooks {
             file: "hooks.json",
             shape: Shape::Bare,
-            events: &["beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure", "stop"],
+            events: &["beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure", "stop", "sessionEnd"],
             reply: "{}\n",
             ..LIKE_CLAUDE
         }),
