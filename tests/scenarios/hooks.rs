@@ -41,8 +41,11 @@ fn each_agents_events_blame_it_only_for_what_its_tool_did_and_store_no_text() {
         let event = |name: &str| {
             let mut event = json!({"hook_event_name": name, session_key: "s1", "transcript_path": null, "prompt": "PRIVATE", "user_email": "PRIVATE"});
             if name.to_lowercase().contains("tool") {
-                (event["tool_name"], event["tool_input"], event["extra"]) =
-                    ("shell".into(), json!({"command": "PRIVATE"}), json!({"result": "PRIVATE"}));
+                (event["tool_name"], event["tool_input"], event["extra"]) = (
+                    "shell".into(),
+                    json!({"command": "echo PRIVATE >> ~/skills/bar/SKILL.md"}),
+                    json!({"result": "PRIVATE"}),
+                );
             }
             event
         };
@@ -57,36 +60,16 @@ fn each_agents_events_blame_it_only_for_what_its_tool_did_and_store_no_text() {
                 [["bar", "foo"], ["agent", "unknown"]],
                 "{agent} {end}"
             );
-            assert_eq!(
-                column(&log, "evidence"),
-                [json!({"agent": agent, "session_id": "s1", "tool": "shell"}).to_string(), "{}".into()]
-            );
+            let mut evidence = json!({"agent": agent, "session_id": "s1", "tool": "shell"});
+            if !end.to_lowercase().contains("tool") {
+                (evidence["uncertain"], evidence["uncertain_because"]) =
+                    (true.into(), "its tool call had not ended".into());
+            }
+            assert_eq!(column(&log, "evidence"), [evidence.to_string(), "{}".into()]);
         }
         world.shell("grep -r PRIVATE store").exits(1);
         assert!(world.json(&format!("hook status {agent}"))[0]["last_fired"].is_string());
     }
-}
-
-#[test]
-fn overlapping_sessions_are_uncertain_and_later_calls_are_not() {
-    let world = World::with(&["foo"]);
-    let steps = [
-        ("PreToolUse", "a"),
-        ("PreToolUse", "b"),
-        ("PostToolUse", "a"),
-        ("PostToolUse", "b"),
-        ("PreToolUse", "a"),
-        ("PostToolUse", "a"),
-    ];
-    for (step, (event, session)) in steps.into_iter().enumerate() {
-        world.write("foo/SKILL.md", step.to_string());
-        claude(&world, event, session);
-    }
-    let log = world.json("log -n 6");
-    assert_eq!(column(&log, "actor"), ["agent", "unknown", "agent", "agent", "agent", "unknown"]);
-    let doubts: Vec<_> = (0..6).map(|index| log[index]["evidence"]["uncertain"] == true).collect();
-    assert_eq!(doubts, [false, false, true, true, true, false]);
-    world.ok("log").prints("agent?");
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! for skills or to edit an agent's settings.
 //!
 //! A scan finds every change by itself. A hook only adds who made it: an agent runs the hook before and
-//! after each tool call, and what a scan finds between the two belongs to that call.
+//! after each tool call, and what a scan finds between the two belongs to that call if the call's input names it.
 //!
 //! ```
 //! use ledger_agents::{Agent, HookSettings, Machine, find_skill_folders};
@@ -35,7 +35,6 @@
 //! Everything here blocks while it works.
 
 mod agent;
-mod call_lock;
 mod calls;
 mod discovery;
 mod event;
@@ -50,9 +49,7 @@ pub use agent::Agent;
 #[doc(hidden)]
 pub use agent::variables_of_agents;
 #[doc(hidden)]
-pub use call_lock::CallLock;
-#[doc(hidden)]
-pub use calls::{CallStart, CallTracker, OpenCalls, Reach};
+pub use calls::{CallLock, CallStart, CallTracker, OpenCalls, Reach, Suspects};
 #[doc(hidden)]
 pub use discovery::{Depth, InstalledVersions, Project, Search, holds_skills};
 pub use discovery::{Discovery, SkillFolder, find_skill_folders};

@@ -76,6 +76,7 @@
 //! The steps of an operation are [`tracing`] events at the level `debug`. They never hold a content or a message.
 
 pub mod action;
+mod attribution;
 pub mod backend;
 mod cached_state;
 mod cached_tree;
@@ -112,6 +113,8 @@ mod tests;
 mod time;
 mod tree;
 
+#[doc(hidden)]
+pub use attribution::Attribution;
 #[doc(hidden)]
 pub use clutter::is_clutter;
 pub use diff::{Content, DiffLine, FileDiff, Hunk};

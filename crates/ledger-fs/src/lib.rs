@@ -78,6 +78,8 @@ pub use hermes::{Hermes, export_hermes};
 pub use lock::Patience;
 pub use log::FsLog;
 pub use root::Root;
+#[doc(hidden)]
+pub use root::places_of;
 pub use storage::Storage;
 pub use store::Store;
 #[doc(hidden)]

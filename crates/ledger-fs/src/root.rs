@@ -208,6 +208,15 @@ pub(crate) fn find_place<'a>(roots: &'a [Root], real: &Path) -> Option<(&'a Root
     })
 }
 
+/// The roots and the places in them that `path` stands for: itself, and what it leads to if it is a link.
+#[doc(hidden)]
+pub fn places_of(roots: &[Root], path: &Path) -> Vec<(String, RelPath)> {
+    let mut real_paths = vec![resolve(path)];
+    real_paths.extend(link_itself(path));
+    let places = real_paths.iter().filter_map(|real| find_place(roots, real));
+    places.map(|(root, place)| (root.name.clone(), place)).collect()
+}
+
 fn is_a_dead_link(path: &Path) -> bool {
     path.is_symlink() && !path.exists()
 }

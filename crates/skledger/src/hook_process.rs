@@ -49,7 +49,7 @@ fn handle_within_budget(skledger: &Skledger, agent: &str) {
         return;
     }
     let event = event_so_far.get().cloned().unwrap_or_else(|| HookEvent::unread(agent));
-    if event.is_before_a_tool() && has_unrecorded_project(skledger, &event) {
+    if event.is_before_a_tool() && event.needs_a_scan() && has_unrecorded_project(skledger, &event) {
         if !is_still_busy_after(GRACE_FOR_A_NEW_PROJECT) {
             return;
         }
@@ -61,7 +61,9 @@ fn handle_within_budget(skledger: &Skledger, agent: &str) {
         }
     }
     // Exiting stops the thread as a kill would, which the store is built to survive.
-    hand_over(skledger, &event.handled_late());
+    if let Ok(clock) = skledger.clock() {
+        hand_over(skledger, &event.handled_late(clock.now()));
+    }
 }
 
 /// A disk that hangs would hold up this question too, so it gets a thread and a budget of its own.

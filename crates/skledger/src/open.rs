@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ledger_agents::OpenCalls;
 use ledger_core::backend::Environment;
 use ledger_core::{Ledger, Timestamp};
 use ledger_fs::{Store, SystemEnv};
@@ -11,6 +10,7 @@ use ledger_fs::{Store, SystemEnv};
 use crate::coverage::moving::follow_moving_roots;
 use crate::error::Result;
 use crate::handle::Skledger;
+use crate::who::SavedCalls;
 
 /// How long a call that must not hold up a change waits for a lock.
 pub(crate) const BRIEF_WAIT: Duration = Duration::from_secs(5);
@@ -80,10 +80,8 @@ impl Skledger {
 
     /// Every ledger on the store is made here, so that every scan knows of the open tool calls.
     pub(crate) fn ledger(&self, store: &Store, offloaded: Offloaded) -> Result<Ledger> {
-        let folder = store.path().to_owned();
-        let clock = self.clock()?;
-        let likely_writer = move || OpenCalls::read(&folder, clock.now()).likely_writer();
-        let ledger = store.ledger()?.with_memo(self.memo.clone()).with_likely_writer(likely_writer);
+        let calls = SavedCalls { store: store.path().into(), clock: self.clock()? };
+        let ledger = store.ledger()?.with_memo(self.memo.clone()).with_attribution(calls);
         Ok(self.with_bucket_fallback(store, ledger, offloaded))
     }
 

@@ -1,9 +1,12 @@
 //! Who is making a change, as the caller says and as far as can be told.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use ledger_agents::OpenCalls;
-use ledger_core::{Actor, Origin, Timestamp};
+use ledger_agents::{OpenCalls, Suspects};
+use ledger_core::backend::Environment;
+use ledger_core::{Actor, Attribution, Entry, Origin, Timestamp};
 use ledger_fs::Store;
 
 use crate::error::{Error, Result};
@@ -14,7 +17,7 @@ use crate::handle::{Process, Skledger};
 #[non_exhaustive]
 pub struct Who {
     /// Without it, `SKLEDGER_ACTOR` counts, and without that the actor is unknown. What a scan then finds
-    /// during a tool call is put down to that call, and marked as uncertain.
+    /// during a tool call that can have made it is put down to that call, and marked as uncertain.
     pub actor: Option<Actor>,
     /// A note to keep with the entries.
     pub message: Option<String>,
@@ -77,15 +80,44 @@ impl Skledger {
         who.actor.is_some() || self.machine.variable(ACTOR_VARIABLE).is_some()
     }
 
-    /// A command that says nothing about itself, and has no terminal, runs inside the only open tool call.
-    /// In a program that embeds the ledger, that call may be another task's.
-    pub(crate) fn enclosing_call(&self, who: &Who, store: &Store, now: Timestamp) -> Option<Origin> {
+    /// The open call that `choose` gives, for a command that may be running inside one: it says nothing about itself,
+    /// and has no terminal. In a program that embeds the ledger, an open call may be another task's.
+    pub(crate) fn enclosing_call(
+        &self,
+        who: &Who,
+        store: &Store,
+        now: Timestamp,
+        choose: fn(&OpenCalls) -> Option<Origin>,
+    ) -> Option<Origin> {
         let has_spoken = self.names_actor(who) || who.message.is_some() || who.session.is_some();
         if has_spoken || self.process == Process::Embedding || std::io::stdin().is_terminal() {
             return None;
         }
-        let call = OpenCalls::read(store.path(), now).sole_caller()?;
+        let call = choose(&OpenCalls::read(store.path(), now))?;
         Some(who.add_evidence_to(call))
+    }
+}
+
+/// Puts changes down to the tool calls that are open when they are found.
+pub(crate) struct SavedCalls {
+    pub(crate) store: PathBuf,
+    pub(crate) clock: Arc<dyn Environment>,
+}
+
+impl SavedCalls {
+    fn suspects(&self) -> Suspects {
+        let now = self.clock.now();
+        OpenCalls::read(&self.store, now).suspects(now)
+    }
+}
+
+impl Attribution for SavedCalls {
+    fn attribute(&self, entries: Vec<Entry>) -> Vec<Entry> {
+        self.suspects().attribute(entries)
+    }
+
+    fn parent_of(&self, session: &str) -> Option<String> {
+        self.suspects().parent_of(session)
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) fn hook_line(world: &World, agent: &str) -> String {
 fn assert_hook_records(world: &World, agent: &str, text: &str) {
     world.write(".claude/skills/mine/references/a.md", text);
     world.write("line.sh", hook_line(world, agent));
-    world.shell(r#"echo '{"hook_event_name":"Stop"}' | env -i HOME="$HOME" /bin/sh line.sh"#).exits(0);
+    world.shell(r#"echo '{"hook_event_name":"PostToolUse"}' | env -i HOME="$HOME" /bin/sh line.sh"#).exits(0);
     world.eventually(&format!("log --grep {text}"), |log| log[0]["evidence"]["agent"] == agent);
 }
 

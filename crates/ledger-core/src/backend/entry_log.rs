@@ -53,9 +53,8 @@ impl Lookup {
     /// What an index should file `entry` under, besides its id.
     pub fn keys_of(entry: &Entry) -> Vec<String> {
         let mut keys: Vec<String> = Self::skill_keys_of(entry).collect();
-        if let Some(session) = entry.session() {
-            keys.push(Self::session_key(session));
-        }
+        let sessions = entry.session().into_iter().chain(entry.parent_session());
+        keys.extend(sessions.chain(entry.found_during()).map(Self::session_key));
         keys.push(Self::batch_key(&entry.batch));
         keys
     }

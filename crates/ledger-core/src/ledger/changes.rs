@@ -41,7 +41,8 @@ impl Ledger {
     }
 
     /// The entries that bring the recorded state up to `disks`. Where a skill came or went, the other
-    /// roots are added to `disks`, since it may have moved between two of them.
+    /// roots are added to `disks`, since it may have moved between two of them. Unless `origin` is a claim, each
+    /// entry is put down to its likely writer.
     pub(super) async fn find_changes(&self, state: &State, disks: &mut RootsOnDisk, origin: &Origin) -> Vec<Entry> {
         let mut others = self.tree.roots();
         others.retain(|root| !disks.contains_key(root) && state.trees.contains_key(root));
@@ -61,7 +62,7 @@ impl Ledger {
         for (root, disk) in disks.iter().filter(|(root, _)| !state.trees.contains_key(*root)) {
             entries.extend(self.baseline(root, &disk.tree, origin));
         }
-        entries
+        if origin.is_a_claim() { entries } else { self.attributed(entries) }
     }
 
     fn differences<'a>(&self, state: &'a State, disks: &'a RootsOnDisk) -> Vec<Difference<'a>> {

@@ -29,7 +29,7 @@ pub struct Filter {
     pub actor: Option<Actor>,
     /// What.
     pub action: Option<String>,
-    /// `evidence.session_id`.
+    /// A whole session id. The entries of its child sessions count too.
     pub session: Option<String>,
     /// A whole batch id.
     pub batch: Option<String>,
@@ -51,7 +51,7 @@ impl Filter {
         (is_at_the_place || is_at_the_links_target)
             && allows(&self.action, &entry.action)
             && allows(&self.batch, &entry.batch)
-            && self.session.as_deref().is_none_or(|session| entry.session() == Some(session))
+            && self.session.as_deref().is_none_or(|session| entry.is_of_session(session))
             && self.actor.as_ref().is_none_or(|actor| *actor == entry.actor)
             && self.since.is_none_or(|since| entry.time().is_some_and(|time| time >= since))
     }

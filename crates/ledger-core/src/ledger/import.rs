@@ -116,7 +116,12 @@ impl<'a> RowConverter<'a> {
     }
 
     async fn convert(&mut self, row: Entry, cursor: Value) -> Result<()> {
-        let row = as_imported(row, self.root);
+        let mut row = as_imported(row, self.root);
+        if let Some(attribution) = &self.ledger.attribution
+            && let Some(parent) = row.session().and_then(|session| attribution.parent_of(session))
+        {
+            row.put_down_to(&Origin::new(row.actor.clone()).child_of(&parent));
+        }
         let has_its_new_files = self.store_contents(&row).await?;
         if has_its_new_files && let Some(adopted) = self.adopt(&row) {
             self.entries.extend(adopted);

@@ -50,11 +50,11 @@ pub use transaction::Transaction;
 pub use undo::{Amendment, Undo, Undone};
 pub use verify::Report;
 
+use crate::attribution::{Attribution, OneWriter};
 use crate::backend::{BlobStore, Cache, EntryLog, Environment, OtherWriter, WorkTree};
-use crate::{Digest, Event, Observer, Origin, RelPath, Retention, Timestamp};
+use crate::{Digest, Entry, Event, Observer, Origin, RelPath, Retention, Timestamp};
 
 type IsSecret = Arc<dyn Fn(&RelPath) -> bool + Send + Sync>;
-type LikelyWriter = Arc<dyn Fn() -> Origin + Send + Sync>;
 
 /// The history of some roots, and the means to take any of it back.
 ///
@@ -69,7 +69,7 @@ pub struct Ledger {
     memo: StateMemo,
     other_writer: Option<Arc<dyn OtherWriter>>,
     observer: Option<Observer>,
-    likely_writer: Option<LikelyWriter>,
+    attribution: Option<Arc<dyn Attribution>>,
     host: String,
     local_only: Option<IsSecret>,
     retention: Retention,
@@ -105,7 +105,7 @@ impl Ledger {
             memo: StateMemo::default(),
             other_writer: None,
             observer: None,
-            likely_writer: None,
+            attribution: None,
             local_only: None,
             host: "local".into(),
             retention: Retention::default(),
@@ -143,7 +143,13 @@ impl Ledger {
     /// Asks `who` about changes that nobody claims, such as those that an undo or a snapshot finds
     /// unrecorded. It can name an agent whose tool call is under way. Without this, their actor is unknown.
     pub fn with_likely_writer(self, who: impl Fn() -> Origin + Send + Sync + 'static) -> Self {
-        Self { likely_writer: Some(Arc::new(who)), ..self }
+        self.with_attribution(OneWriter(who))
+    }
+
+    /// Like [`with_likely_writer`](Self::with_likely_writer), with an answer for each entry.
+    #[doc(hidden)]
+    pub fn with_attribution(self, attribution: impl Attribution + 'static) -> Self {
+        Self { attribution: Some(Arc::new(attribution)), ..self }
     }
 
     /// Marks files for which `is_secret` holds as `local` in new entries. A push leaves their contents here.
@@ -208,11 +214,11 @@ impl Ledger {
         }
     }
 
-    /// The origin of changes that a scan finds and that nobody claims.
-    fn unclaimed_origin(&self) -> Origin {
-        match &self.likely_writer {
-            Some(who) => who(),
-            None => Origin::default(),
+    /// Puts changes that a scan has found, and that nobody claims, down to their likely writers.
+    fn attributed(&self, entries: Vec<Entry>) -> Vec<Entry> {
+        match &self.attribution {
+            Some(attribution) if !entries.is_empty() => attribution.attribute(entries),
+            _ => entries,
         }
     }
 

@@ -157,7 +157,7 @@ impl Ledger {
         for (root, disk) in &disks {
             found.skipped.extend(disk.problems.iter().map(|skipped| (root.clone(), skipped.clone())));
         }
-        found.entries = self.find_changes(&state, &mut disks, &self.unclaimed_origin()).await;
+        found.entries = self.find_changes(&state, &mut disks, &Origin::default()).await;
         found.entries.retain(|entry| self.is_worth_recording(entry));
         Ok(found)
     }
@@ -173,32 +173,28 @@ impl Ledger {
         !(entry.only_removes_clutter() && self.tree.rules(&entry.root).ignores_clutter)
     }
 
-    /// The entries that bring the recorded state of `root` up to `now`.
-    pub(super) fn describe_unrecorded(&self, state: &State, root: &str, now: &Tree, origin: &Origin) -> Vec<Entry> {
-        let Some(recorded) = state.trees.get(root) else { return self.baseline(root, now, origin) };
-        describe_difference(self.difference(root, recorded, now), origin)
+    /// The entries that bring the recorded state of `root` up to `now`, each put down to its likely writer.
+    pub(super) fn describe_unrecorded(&self, state: &State, root: &str, now: &Tree) -> Vec<Entry> {
+        let nobody = Origin::default();
+        self.attributed(match state.trees.get(root) {
+            Some(recorded) => describe_difference(self.difference(root, recorded, now), &nobody),
+            None => self.baseline(root, now, &nobody),
+        })
     }
 
-    /// A request that claims nothing is put down to the likely writer, and keeps its own evidence.
-    fn origin_of(&self, request: &Record) -> Origin {
-        if request.origin.is_a_claim() {
-            return request.origin.clone();
-        }
-        let mut origin = self.unclaimed_origin();
-        origin.evidence.extend(request.origin.evidence.clone());
-        origin
+    fn can_wait(&self, entry: &Entry) -> bool {
+        self.attribution.as_ref().is_some_and(|attribution| attribution.can_wait(entry))
     }
 
     /// Stores the new contents of `disks` and returns their entries. Files may change meanwhile.
     async fn capture(&self, state: &State, mut disks: RootsOnDisk, request: &Record) -> Result<Vec<Entry>> {
-        let origin = self.origin_of(request);
         // Redacted content is never stored again, so it counts as stored.
         let mut stored = state.redacted();
         let mut attempt = 1;
         loop {
-            let mut changes = self.find_changes(state, &mut disks, &origin).await;
+            let mut changes = self.find_changes(state, &mut disks, &request.origin).await;
             changes.retain(|entry| request.is_exact || self.is_worth_recording(entry));
-            let entries = with_related(changes, |entry| request.covers(entry));
+            let entries = with_related(changes, |entry| request.covers(entry) && !self.can_wait(entry));
             let mut is_complete = true;
             for (root, disk) in &mut disks {
                 let files = files_to_store(&entries, root, disk);

@@ -23,6 +23,8 @@ const HEADER_BYTES: usize = 1024;
 /// Ids are filed under this many of their first bytes.
 const ID_BYTES: usize = 4;
 const FINGERPRINT_BYTES: u64 = 512;
+/// Raise it when [`Lookup::keys_of`] gains a key, since an index that another release wrote would lack that.
+const KEYS_VERSION: u8 = 1;
 
 /// Says that the line at `offset` has a key with this `hash`.
 #[derive(Clone, Copy)]
@@ -60,6 +62,8 @@ struct Header {
     /// The checksum of the bytes just before `indexed_end`, which hold the chain's hash of all that came earlier.
     fingerprint: Checksum,
     buckets: Vec<StoredBucket>,
+    /// Release 0.1.0 writes no such field, and the padding reads as 0.
+    keys_version: u8,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -122,7 +126,7 @@ impl IndexFile {
                 && fingerprint(segment, header.indexed_end).is_ok_and(|now| now == header.fingerprint)
         };
         let fits = header.indexed_end <= segment.end && (header.stat == segment.stat || has_only_grown());
-        fits.then_some(Self { file, header })
+        if fits && header.keys_version == KEYS_VERSION { Some(Self { file, header }) } else { None }
     }
 
     /// `None` if any of these buckets is damaged.
@@ -179,6 +183,7 @@ fn save(cache: &FsCache, segment: &Segment, buckets: &[IndexBucket]) -> SysResul
             .iter()
             .map(|bytes| StoredBucket { length: bytes.len() as u32, checksum: checksum(bytes) })
             .collect(),
+        keys_version: KEYS_VERSION,
     };
     if let Ok(mut header) = postcard::to_allocvec(&header) {
         header.resize(HEADER_BYTES - size_of::<Checksum>(), 0);

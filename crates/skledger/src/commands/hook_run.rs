@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures::FutureExt;
-use ledger_agents::HookEvent;
+use ledger_agents::{CallTracker, HookEvent};
 use ledger_core::{Error as CoreError, Event, Observer, Timestamp};
 use ledger_fs::Store;
 
@@ -67,6 +67,11 @@ async fn record_for_hook(this: &Skledger, event: HookEvent) -> Result<()> {
     // The command lets the agent go on while it waits. A program that embeds the ledger is the agent.
     if this.process == Process::Embedding {
         store = store.with_lock_timeout(BRIEF_WAIT);
+    }
+    if !event.needs_a_scan() {
+        let now = this.clock()?.now();
+        CallTracker::lock(&store, now)?.note(event, now);
+        return Ok(());
     }
     follow_moving_roots(&mut store);
     let skledger = this.clone();

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ledger_agents::OpenCalls;
 use ledger_core::{Entry, Error as CoreError, Ledger, Origin, Record, Recorded, RelPath, Skill};
 use ledger_fs::Store;
 use serde::Serialize;
@@ -65,7 +66,7 @@ async fn record(this: Skledger, request: RecordRequest) -> Result<RecordReport> 
         // Otherwise the ledger would take `unknown` for no answer, and put the changes down to an open call.
         ledger = ledger.with_likely_writer(Origin::default);
     }
-    let origin = this.enclosing_call(&request.who, &store, ledger.now()).unwrap_or(claimed);
+    let origin = this.enclosing_call(&request.who, &store, ledger.now(), OpenCalls::sole_wrapper).unwrap_or(claimed);
     let mut record = Record::new(origin);
     for path in &request.paths {
         let (root, place) = place_or_skill(&store, &ledger, path).await?;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use ledger_agents::OpenCalls;
 use ledger_core::{Entry, Manifest, RelPath, SkillEdit};
 use serde::Serialize;
 
@@ -97,7 +98,7 @@ async fn change_skill(this: Skledger, request: SkillRequest) -> Result<SkillRepo
     };
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
     let claimed = this.origin_of_change(&request.who)?;
-    let origin = this.enclosing_call(&request.who, &store, ledger.now()).unwrap_or(claimed);
+    let origin = this.enclosing_call(&request.who, &store, ledger.now(), OpenCalls::sole_caller).unwrap_or(claimed);
     let edited = ledger.edit_skill(&name, &edit, &origin).await?;
     let mut report = SkillReport { entries: edited.entries, recorded: true, warnings: Vec::new() };
     if let Some(cause) = edited.unrecorded {

@@ -75,7 +75,7 @@ impl Skledger {
 
         // This is asked before the scan, since after an append the whole state would have to be read again.
         let all_tracked_at_seq = seq_if_all_targets_are_tracked(&store, &ledger).await;
-        let recorded = tracker.record(&ledger, event, reach).await?;
+        let recorded = tracker.record(&store, &self.machine, &ledger, event, reach).await?;
         let linked = match all_tracked_at_seq {
             Some(seq) if has_gained_no_link_since(seq, &recorded, &ledger).await => Ok(Recorded::default()),
             _ => track_link_targets(&mut store, &ledger, make_ledger).await,

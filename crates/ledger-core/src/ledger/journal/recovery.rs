@@ -166,7 +166,7 @@ impl Ledger {
         root: &str,
         without_the_change: &Tree,
     ) -> Result<()> {
-        let mut edits = self.describe_unrecorded(&loaded.state, root, without_the_change, &self.unclaimed_origin());
+        let mut edits = self.describe_unrecorded(&loaded.state, root, without_the_change);
         self.store_or_fail_if_changed(&loaded.state, root, new_files(&edits)).await?;
         self.fill_deletions(&mut edits).await?;
         self.append_scanned(loaded, edits).await?;

@@ -11,7 +11,7 @@ use crate::backend::Scope;
 use crate::identity::Place;
 use crate::ledger::changes::RootsOnDisk;
 use crate::plan::disk::RootOnDisk;
-use crate::{Entry, Ledger, Omission, RelPath, Result, State, Tree};
+use crate::{Entry, Ledger, Omission, Origin, RelPath, Result, State, Tree};
 
 pub(super) struct ScannedRoots<'a> {
     ledger: &'a Ledger,
@@ -162,8 +162,7 @@ impl<'a> ScannedRoots<'a> {
     }
 
     async fn find_unrecorded(&mut self) -> Result<()> {
-        let origin = self.ledger.unclaimed_origin();
-        self.unrecorded = self.ledger.find_changes(self.state, &mut self.fully_scanned, &origin).await;
+        self.unrecorded = self.ledger.find_changes(self.state, &mut self.fully_scanned, &Origin::default()).await;
         self.ledger.fill_deletions(&mut self.unrecorded).await?;
         for entry in &mut self.unrecorded {
             entry.id = self.ledger.new_id().as_str().into();

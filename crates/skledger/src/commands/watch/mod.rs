@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use background_sync::BackgroundSync;
 use futures::future::{Either, select};
-use ledger_agents::{CallTracker, Discovery};
+use ledger_agents::{CallTracker, Discovery, Suspects};
 use ledger_core::backend::Guard;
 use ledger_core::{Entry, Error as CoreError, Ledger, Origin, Record};
 use ledger_fs::Store;
@@ -34,10 +34,11 @@ pub(crate) const WATCHER_LOCK: &str = "watcher";
 
 /// An updater may remove a folder and put it back, so a deletion has to last this long to count.
 const DELETION_PATIENCE: Duration = Duration::from_secs(2);
-/// While a tool call is open, its hook will record. After this long the watcher records on its behalf.
-const CALL_PATIENCE: Duration = Duration::from_secs(60);
+/// The hook at a tool call's end knows best whose a change is. That end may never come, so the watcher waits only
+/// this long for it.
+const CALL_PATIENCE: Duration = Duration::from_secs(2);
 /// How often the watcher looks whether that call has ended.
-const CALL_POLL: Duration = Duration::from_secs(1);
+const CALL_POLL: Duration = Duration::from_millis(500);
 
 /// How to watch.
 #[derive(Clone, Debug)]
@@ -47,7 +48,7 @@ pub struct WatchRequest {
     pub debounce: Duration,
     /// How often to scan even though nothing was noticed. The default is five minutes.
     pub interval: Duration,
-    /// Whose the changes are while no tool call is open.
+    /// Whose the changes are that no open tool call can have made.
     pub who: Who,
 }
 
@@ -161,7 +162,11 @@ impl Watcher {
     fn wait_for_next_scan(&mut self, request: &WatchRequest) {
         let is_waiting_for_call = self.waiting_for_call_since.is_some();
         let longest = if is_waiting_for_call { CALL_POLL } else { request.interval.max(request.debounce) };
-        if self.signals.wait(longest) {
+        let has_heard_anything = self.signals.wait(longest);
+        if has_heard_anything && is_waiting_for_call {
+            // What is pending has waited for quiet once already.
+            std::thread::sleep(CALL_POLL);
+        } else if has_heard_anything {
             self.signals.wait_for_quiet(request.debounce, &self.store, &self.skledger);
         } else if !is_waiting_for_call {
             // A long silence may mean that the watches have stopped working.
@@ -183,7 +188,7 @@ impl Watcher {
         self.signals.set_watches(&self.store, &self.skledger);
         let ledger = self.skledger.ledger(&self.store, Offloaded::Ignore)?;
         let waiting_since = self.waiting_for_call_since.take();
-        if has_only_removals_pending(&ledger).await? {
+        if waiting_since.is_none() && has_only_removals_pending(&ledger).await? {
             let has_heard_anything = self.signals.wait_for_quiet(DELETION_PATIENCE, &self.store, &self.skledger);
             // That may have been a new folder of an agent, and this round's search is over.
             if has_heard_anything {
@@ -191,17 +196,13 @@ impl Watcher {
             }
         }
         let tracker = CallTracker::lock(&self.store, ledger.now())?;
-        let origin = if tracker.calls().is_empty() {
-            self.origin.clone()
-        } else if waiting_since.is_some_and(|since| since.elapsed() >= CALL_PATIENCE) {
-            tracker.calls().likely_writer()
-        } else {
-            if !ledger.status().await?.entries.is_empty() {
-                self.waiting_for_call_since = Some(waiting_since.unwrap_or_else(Instant::now));
-            }
+        let suspects = tracker.calls().suspects(ledger.now()).otherwise(self.origin.clone());
+        let waiting_since = waiting_since.unwrap_or_else(Instant::now);
+        if waiting_since.elapsed() < CALL_PATIENCE && has_a_calls_change_pending(&ledger, &suspects).await? {
+            self.waiting_for_call_since = Some(waiting_since);
             return Ok(first_records.entries);
-        };
-        let recorded = match ledger.record(&Record::new(origin)).await {
+        }
+        let recorded = match ledger.clone().with_attribution(suspects).record(&Record::default()).await {
             Err(CoreError::Disabled) => return Err(Error::new(ErrorKind::Disabled, RECORDING_IS_OFF)),
             other => other?,
         };
@@ -223,4 +224,11 @@ impl Watcher {
 async fn has_only_removals_pending(ledger: &Ledger) -> Result<bool> {
     let pending = ledger.status().await?.entries;
     Ok(!pending.is_empty() && pending.iter().all(|entry| entry.after.is_empty()))
+}
+
+async fn has_a_calls_change_pending(ledger: &Ledger, suspects: &Suspects) -> Result<bool> {
+    if !suspects.has_open_calls() {
+        return Ok(false);
+    }
+    Ok(ledger.status().await?.entries.iter().any(|entry| suspects.has_open_call_for(entry)))
 }

@@ -13,6 +13,9 @@ use super::watches::{Meaning, Places, Watches};
 use crate::handle::Skledger;
 use crate::wording::shown_path;
 
+/// Changes are recorded after this long even if more keep coming.
+const LONGEST_UNREST: Duration = Duration::from_secs(3);
+
 enum Signal {
     Changed,
     /// A folder in a root may need watches.
@@ -136,7 +139,7 @@ impl Signals {
     /// Waits until nothing has happened for `quiet`, and returns whether anything happened before that. A root that
     /// never rests is not waited for for ever.
     pub(super) fn wait_for_quiet(&mut self, quiet: Duration, store: &Store, skledger: &Skledger) -> bool {
-        let longest = quiet.saturating_mul(20).max(Duration::from_secs(10));
+        let longest = quiet.max(LONGEST_UNREST);
         let start = Instant::now();
         let mut has_heard_anything = false;
         while !self.is_stopped && start.elapsed() < longest {

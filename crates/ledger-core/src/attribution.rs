@@ -1,0 +1,108 @@
+//! Whose an entry is, and how sure that is.
+
+use serde_json::Value;
+
+use crate::{Actor, Entry, Origin};
+
+const UNCERTAIN: &str = "uncertain";
+const UNCERTAIN_BECAUSE: &str = "uncertain_because";
+const PARENT_SESSION: &str = "parent_session_id";
+/// On an entry that nobody claims: the agents' sessions that were under way when it was found.
+const DURING: &str = "during";
+
+/// Says who made the changes that a scan finds and that its caller does not claim.
+#[doc(hidden)]
+pub trait Attribution: Send + Sync {
+    /// `entries`, each [put down to](Entry::put_down_to) its likely writer. An edit may be split between two writers.
+    fn attribute(&self, entries: Vec<Entry>) -> Vec<Entry>;
+
+    /// Whether a record should leave `entry` to a scan that is soon to come, and that will know better whose it is.
+    fn can_wait(&self, _entry: &Entry) -> bool {
+        false
+    }
+
+    /// The session that started `session`, if another did.
+    fn parent_of(&self, _session: &str) -> Option<String> {
+        None
+    }
+}
+
+/// One writer for all that a scan finds.
+pub(crate) struct OneWriter<F>(pub(crate) F);
+
+impl<F: Fn() -> Origin + Send + Sync> Attribution for OneWriter<F> {
+    fn attribute(&self, mut entries: Vec<Entry>) -> Vec<Entry> {
+        let origin = (self.0)();
+        for entry in &mut entries {
+            entry.put_down_to(&origin);
+        }
+        entries
+    }
+}
+
+impl Origin {
+    /// Marks the claim as one that may be wrong. `why` continues "because".
+    #[doc(hidden)]
+    pub fn uncertain(self, why: &str) -> Self {
+        self.with(UNCERTAIN, true).with(UNCERTAIN_BECAUSE, why)
+    }
+
+    /// Says that its session was started by the session `parent`, and is part of that.
+    pub fn child_of(self, parent: &str) -> Self {
+        self.with(PARENT_SESSION, parent)
+    }
+}
+
+impl Entry {
+    /// Whether someone other than the entry's actor may have made the change.
+    pub fn is_uncertain(&self) -> bool {
+        self.evidence.get(UNCERTAIN) == Some(&Value::Bool(true))
+    }
+
+    /// The name of the agent that made the change, such as `claude`, if that is known.
+    pub fn agent(&self) -> Option<&str> {
+        self.evidence_text("agent")
+    }
+
+    /// `evidence.parent_session_id`: the session that started the entry's own, directly or through others.
+    pub fn parent_session(&self) -> Option<&str> {
+        self.evidence_text(PARENT_SESSION)
+    }
+
+    /// The session that a person started: the parent session if there is one, and else the entry's own.
+    pub fn top_session(&self) -> Option<&str> {
+        self.parent_session().or(self.session())
+    }
+
+    /// Whether the entry is of the session `id`, or of a child of that.
+    pub(crate) fn is_of_session(&self, id: &str) -> bool {
+        self.session() == Some(id) || self.parent_session() == Some(id)
+    }
+
+    /// Whether the entry names neither an actor nor a session.
+    pub(crate) fn is_unclaimed(&self) -> bool {
+        self.actor == Actor::Unknown && self.session().is_none()
+    }
+
+    /// Takes the actor of `origin`, and the evidence that the entry does not have yet.
+    #[doc(hidden)]
+    pub fn put_down_to(&mut self, origin: &Origin) {
+        self.actor = origin.actor.clone();
+        for (key, value) in &origin.evidence {
+            self.evidence.entry(key).or_insert_with(|| value.clone());
+        }
+    }
+
+    /// For an entry that nobody claims, notes the `sessions` that were under way when it was found.
+    #[doc(hidden)]
+    pub fn set_found_during(&mut self, sessions: &[String]) {
+        if self.is_unclaimed() && !sessions.is_empty() {
+            self.extra.insert(DURING.into(), sessions.into());
+        }
+    }
+
+    pub(crate) fn found_during(&self) -> impl Iterator<Item = &str> {
+        let sessions = self.extra.get(DURING).and_then(Value::as_array);
+        sessions.into_iter().flatten().filter_map(Value::as_str)
+    }
+}
