@@ -52,6 +52,7 @@ mod blobs;
 mod cache;
 mod config;
 mod env;
+mod git;
 mod hermes;
 mod lock;
 mod log;

@@ -10,6 +10,8 @@ mod work_tree;
 pub use blob_store::{Access, BlobInfo, BlobStore, BlobStoreExt, ByteStream, byte_stream};
 pub use entry_log::{Appended, EntryLog, Line, LineStream, Lookup, Position};
 pub use other_writer::{Backup, OtherWriter, Rows};
+#[doc(hidden)]
+pub use work_tree::GitChanges;
 pub use work_tree::{RootRules, Scan, Scope, SkipReason, Skipped, WorkTree};
 
 use std::fmt;

@@ -1,9 +1,11 @@
 //! The folders that agents read and write.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use serde_json::Value;
 
 use super::{BlobStore, ByteStream, Guard};
 use crate::{Change, RelPath, Result, Tree};
@@ -80,6 +82,15 @@ pub struct RootRules {
     pub is_secondary: bool,
 }
 
+/// Those of a root's changes that git made.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default)]
+pub struct GitChanges {
+    pub paths: BTreeSet<RelPath>,
+    /// For `evidence.git`.
+    pub evidence: Value,
+}
+
 /// The tracked roots. No method follows a link or reaches outside a root.
 #[async_trait]
 pub trait WorkTree: Send + Sync {
@@ -129,6 +140,18 @@ pub trait WorkTree: Send + Sync {
     /// deleted, but raise no alarm, and come back only by name.
     async fn has_vanished(&self, _root: &str) -> bool {
         false
+    }
+
+    /// How far the reflog has come of the git repository that `root` lies in, if it lies in one. It must be quick.
+    #[doc(hidden)]
+    fn git_position(&self, _root: &str) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// Those of `changes` that git has made since the [position](Self::git_position) `since`, if any.
+    #[doc(hidden)]
+    async fn changes_by_git(&self, _root: &str, _since: &[u8], _changes: &[Change]) -> Option<GitChanges> {
+        None
     }
 
     /// Clears away the temporary files that an interrupted [`apply`](Self::apply) of `changes` left.

@@ -13,12 +13,13 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use ledger_core::backend::{BlobStore, ByteStream, Cache, Guard, RootRules, Scan, Scope, WorkTree};
+use ledger_core::backend::{BlobStore, ByteStream, Cache, GitChanges, Guard, RootRules, Scan, Scope, WorkTree};
 use ledger_core::{Change, Digest, Error, RelPath, Result};
 
 use self::scan::{ScanRules, Scanner};
 use self::selection::Selection;
 use crate::cache::FsCache;
+use crate::git;
 use crate::lock::{Patience, Sharing};
 use crate::patterns::Patterns;
 use crate::root::{self, Root};
@@ -260,6 +261,14 @@ impl WorkTree for FsTree {
 
     async fn has_vanished(&self, root: &str) -> bool {
         self.find_root(root).is_ok_and(Root::has_vanished)
+    }
+
+    fn git_position(&self, root: &str) -> Option<Vec<u8>> {
+        git::position(&self.find_root(root).ok()?.path)
+    }
+
+    async fn changes_by_git(&self, root: &str, since: &[u8], changes: &[Change]) -> Option<GitChanges> {
+        git::changes_by_git(&self.find_root(root).ok()?.path, since, changes)
     }
 
     async fn discard_staged(&self, root: &str, changes: &[Change]) -> Result<()> {
