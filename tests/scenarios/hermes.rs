@@ -235,3 +235,66 @@ fn a_row_about_a_skill_that_no_scan_had_seen_yet_is_undone_without_force() {
     world.undo("r1");
     assert_eq!(world.read("foo/SKILL.md"), "old");
 }
+
+#[test]
+fn a_change_that_a_scan_records_before_its_row_comes_is_shown_once_under_the_rows_name() {
+    let world = World::with(&["ops/foo", "bar", "gone"]);
+    let original = world.files();
+    let old = manifest("ops/foo");
+    world.write("ops/foo/SKILL.md", "new");
+    let id = world.record();
+    world.write("bar/SKILL.md", "by hand");
+    world.rename("gone", ".archive/gone");
+    world.ok("record");
+    row(&world, &here(&world), ("r1", "patch", "foo"), &[("ops/foo/SKILL.md", &old)], &[("ops/foo/SKILL.md", "new")]);
+    let gone = manifest("gone");
+    row(
+        &world,
+        &here(&world),
+        ("r2", "archive", "gone"),
+        &[("gone/SKILL.md", &gone)],
+        &[(".archive/gone/SKILL.md", &gone)],
+    );
+    row(&world, &here(&world), ("r3", "delete", "gone"), &[("gone/SKILL.md", &gone)], &[]);
+    assert_eq!(column(&world.json("record")["entries"], "skill"), [""; 0]);
+
+    let log = world.json("log -n 4");
+    assert_eq!(column(&log, "skill"), ["bar", "gone", "ops/foo", "ops/foo"]);
+    assert_eq!(column(&log, "actor")[..3], ["unknown", "curator", "curator"]);
+    for filter in ["--skill foo --actor curator", "--session h --path ops", "--agent hermes --action edit"] {
+        assert_eq!(column(&world.json(&format!("log {filter}")), "id"), [&*id], "{filter}");
+    }
+    assert_eq!(column(&world.json("log --actor unknown"), "skill"), ["bar"]);
+    assert_eq!(world.json(&format!("show {id}"))["actor"], "curator");
+
+    world.undo("--session h");
+    world.write("bar/SKILL.md", manifest("bar"));
+    world.remove(".curator_ledger.jsonl");
+    assert_eq!(world.files(), original);
+    world.ok("verify");
+}
+
+#[test]
+fn rows_that_hermes_trims_before_they_are_read_give_one_warning_also_through_a_hook() {
+    for is_hooked in [false, true] {
+        let world = World::with(&["foo"]);
+        let edit = |id: &str, old: &str, new: &str| {
+            world.write("foo/SKILL.md", new);
+            row(&world, &here(&world), (id, "edit", "foo"), &[("foo/SKILL.md", old)], &[("foo/SKILL.md", new)]);
+        };
+        edit("r1", &manifest("foo"), "one");
+        edit("r2", "one", "two");
+        world.ok("record");
+        world.shell("sed -i 1d skills/.curator_ledger.jsonl").exits(0);
+        assert_eq!(world.ok("record").err, "");
+
+        edit("r3", "two", "three");
+        edit("r4", "three", "four");
+        world.shell("sed -i '1,2d; s/2026-09-02/2026-09-03/' skills/.curator_ledger.jsonl").exits(0);
+        if is_hooked {
+            crate::hooks::claude(&world, "Stop", "s");
+        }
+        world.ok(if is_hooked { "status" } else { "record" }).warns("dropped before they could be read");
+        assert_eq!(world.ok("record").err + &world.ok("status").err, "");
+    }
+}

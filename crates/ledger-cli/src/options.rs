@@ -67,6 +67,9 @@ pub(crate) struct UndoArgs {
     /// Leave a file as it is where its old content is lost or redacted
     #[arg(long)]
     skip_missing: bool,
+    /// Also take back what a git checkout, pull, merge or reset did
+    #[arg(long)]
+    with_git: bool,
     #[command(flatten)]
     pub(crate) change: ChangeArgs,
 }
@@ -78,6 +81,7 @@ impl UndoArgs {
         options.force = self.force;
         options.exact = self.exact;
         options.skip_missing = self.skip_missing;
+        options.with_git = self.with_git;
         options.who = self.change.who.who();
         options
     }

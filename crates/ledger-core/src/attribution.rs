@@ -6,7 +6,10 @@ use crate::{Actor, Entry, Origin};
 
 const UNCERTAIN: &str = "uncertain";
 const UNCERTAIN_BECAUSE: &str = "uncertain_because";
+pub(crate) const GIT: &str = "git";
 const PARENT_SESSION: &str = "parent_session_id";
+/// On an entry that was a row of an agent's own log: the name of that agent.
+const WRITER: &str = "writer";
 /// On an entry that nobody claims: the agents' sessions that were under way when it was found.
 const DURING: &str = "during";
 
@@ -59,9 +62,24 @@ impl Entry {
         self.evidence.get(UNCERTAIN) == Some(&Value::Bool(true))
     }
 
+    /// Whether git made the change, by a checkout, a pull, a merge or a reset.
+    pub fn is_by_git(&self) -> bool {
+        self.evidence.get(GIT).is_some_and(Value::is_object)
+    }
+
     /// The name of the agent that made the change, such as `claude`, if that is known.
     pub fn agent(&self) -> Option<&str> {
-        self.evidence_text("agent")
+        self.evidence_text("agent").or_else(|| self.extra.get(WRITER)?.as_str())
+    }
+
+    pub(crate) fn is_by_agent(&self, name: &str) -> bool {
+        self.agent().is_some_and(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    /// Notes that the entry comes from the log of this agent.
+    #[doc(hidden)]
+    pub fn set_writer(&mut self, agent: &str) {
+        self.extra.insert(WRITER.into(), agent.into());
     }
 
     /// `evidence.parent_session_id`: the session that started the entry's own, directly or through others.
@@ -77,6 +95,11 @@ impl Entry {
     /// Whether the entry is of the session `id`, or of a child of that.
     pub(crate) fn is_of_session(&self, id: &str) -> bool {
         self.session() == Some(id) || self.parent_session() == Some(id)
+    }
+
+    /// Its own session, the parent of that, and the sessions during which it was found.
+    pub(crate) fn sessions_named(&self) -> impl Iterator<Item = &str> {
+        self.session().into_iter().chain(self.parent_session()).chain(self.found_during())
     }
 
     /// Whether the entry names neither an actor nor a session.
@@ -99,6 +122,16 @@ impl Entry {
         if self.is_unclaimed() && !sessions.is_empty() {
             self.extra.insert(DURING.into(), sessions.into());
         }
+    }
+
+    /// Only a scan can tell these, so they mean nothing on another writer's row.
+    pub(crate) fn clear_attribution_keys(&mut self) {
+        self.evidence.shift_remove(GIT);
+        self.clear_found_during();
+    }
+
+    pub(crate) fn clear_found_during(&mut self) {
+        self.extra.shift_remove(DURING);
     }
 
     pub(crate) fn found_during(&self) -> impl Iterator<Item = &str> {

@@ -122,6 +122,11 @@ impl Entry {
 
     /// Whether this is a deletion, derived or not, by which a skill was lost.
     pub(crate) fn loses_a_skill(&self) -> bool {
+        !self.is_by_git() && self.takes_a_skill_away()
+    }
+
+    /// Like [`loses_a_skill`](Self::loses_a_skill), but also if git did it, and so still has the skill.
+    pub(crate) fn takes_a_skill_away(&self) -> bool {
         match self.meaning() {
             Meaning::Deletion => !self.skill.is_empty() && !self.empties_the_trash() && !self.is_of_a_vanished_root(),
             Meaning::DerivedDeletion => self.extra.get(IS_LOSS).is_some_and(|is_loss| is_loss == true),

@@ -8,6 +8,9 @@ use serde_json::{Map, Value};
 
 use crate::{Actor, Change, Digest, Error, Item, Node, Origin, RelPath, Result, Timestamp, limits};
 
+/// In the evidence of an undo: it took back only some paths of its targets.
+pub(crate) const ONLY_SOME_PATHS: &str = "only_some_paths";
+
 /// The name of an entry. Ours are twelve hex digits; other writers may use any string.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -198,6 +201,17 @@ impl Entry {
         [Some(&self.skill), self.moved_to.as_ref(), self.moved_from.as_ref()].into_iter().flatten().map(String::as_str)
     }
 
+    /// What the entry is about: its skill, or else its first file or its last folder. `None` if it has neither.
+    #[doc(hidden)]
+    pub fn subject(&self) -> Option<String> {
+        if !self.skill.is_empty() {
+            return Some(self.skill.clone());
+        }
+        let is_a_folder = |item: &&Item| item.node.as_ref().is_some_and(Node::is_dir);
+        let item = self.items().find(|item| !is_a_folder(item)).or(self.items().last())?;
+        Some(String::from_utf8_lossy(&item.path).into())
+    }
+
     /// What changed, in path order. Filled items and items that are not fit to act on are left out.
     pub fn changes(&self) -> Vec<Change> {
         let mut changes: BTreeMap<RelPath, Change> = BTreeMap::new();
@@ -245,6 +259,11 @@ impl Entry {
     /// Whether the entry is part of this ledger's own account of its roots.
     pub(crate) fn is_folded(&self) -> bool {
         self.seq.is_some() && !self.imported
+    }
+
+    /// Whether a scan has found the change, and no log has it yet.
+    pub(crate) fn is_unrecorded(&self) -> bool {
+        self.seq.is_none() && self.ts.is_empty() && !self.imported
     }
 
     /// The `seq`, if the entry [is folded](Self::is_folded).

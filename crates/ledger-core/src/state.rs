@@ -99,6 +99,13 @@ impl State {
         if is_of_another || self.tree(&skill.root).is_skill(&skill.path) { None } else { Some(entry) }
     }
 
+    /// Whether the last skill that left `root` did so by git's doing.
+    #[doc(hidden)]
+    pub fn was_last_deletion_by_git(&self, root: &str) -> bool {
+        let newest = self.deletions().filter(|entry| entry.root == root).max_by_key(|entry| entry.seq);
+        newest.is_some_and(Entry::is_by_git)
+    }
+
     /// The deletions that entries of the log have to themselves.
     pub(crate) fn logged_deletions(&self) -> impl Iterator<Item = &Entry> + Clone {
         self.deletions().filter(|entry| entry.meaning() != Meaning::DerivedDeletion)

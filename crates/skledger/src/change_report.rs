@@ -5,7 +5,8 @@ use serde::{Serialize, Serializer};
 
 use crate::review::Review;
 
-/// A plan, and what carrying it out appended. In JSON it is `{"entries", "plan", "left"}`.
+/// A plan, and what carrying it out appended. In JSON it is `{"entries", "plan", "left"}`, and where they apply
+/// `session`, `uncertain` and `unclaimed`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ChangeReport {
@@ -50,6 +51,28 @@ struct ReportJson<'a> {
     entries: &'a [Entry],
     plan: Vec<StepJson<'a>>,
     left: Vec<OmissionJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    uncertain: Vec<EntryJson<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unclaimed: Vec<EntryJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct EntryJson<'a> {
+    /// `None` if it is not recorded yet.
+    id: Option<&'a str>,
+    action: &'a str,
+    root: &'a str,
+    skill: &'a str,
+}
+
+impl<'a> EntryJson<'a> {
+    fn of(entry: &'a Entry) -> Self {
+        let id = if entry.seq.is_some() { Some(entry.id.as_str()) } else { None };
+        Self { id, action: &entry.action, root: &entry.root, skill: &entry.skill }
+    }
 }
 
 #[derive(Serialize)]
@@ -102,6 +125,9 @@ impl Serialize for ChangeReport {
             entries: &self.entries,
             plan: self.plan.steps.iter().map(StepJson::of).collect(),
             left: self.plan.omissions.iter().map(OmissionJson::of).collect(),
+            session: self.plan.session.as_deref(),
+            uncertain: self.plan.targets.iter().filter(|entry| entry.is_uncertain()).map(EntryJson::of).collect(),
+            unclaimed: self.plan.unclaimed.iter().map(EntryJson::of).collect(),
         };
         json.serialize(serializer)
     }

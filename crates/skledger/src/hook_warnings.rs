@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ledger_core::Digest;
 use ledger_fs::sys::{self, input};
 
-const MOST_BYTES_OF_TOKEN_WARNINGS: usize = 64 << 10;
+const MOST_BYTES_OF_WARNINGS: usize = 64 << 10;
 
 /// The files in which one store's hooks leave their warnings.
 #[derive(Clone)]
@@ -14,8 +14,8 @@ pub(crate) struct HookWarnings {
     in_store: PathBuf,
     /// Holds it if the store itself is what is broken.
     spare: Option<PathBuf>,
-    /// Holds a line for each credential that was recorded.
-    tokens: PathBuf,
+    /// Holds a line for each other warning, such as that a credential was recorded.
+    others: PathBuf,
 }
 
 impl HookWarnings {
@@ -25,7 +25,7 @@ impl HookWarnings {
         Self {
             in_store: store.join("hook-warning.txt"),
             spare: spare_folder.map(|folder| folder.join(spare_name)),
-            tokens: store.join("cache/token-warnings.txt"),
+            others: store.join("cache/token-warnings.txt"),
         }
     }
 
@@ -39,11 +39,12 @@ impl HookWarnings {
         }
     }
 
-    /// Each credential counts, so these pile up.
-    pub(crate) fn leave_token_warning(&self, warning: &str) {
-        let earlier = input::read_file(&self.tokens, input::SETTINGS_BYTES).unwrap_or_default();
-        if earlier.len() < MOST_BYTES_OF_TOKEN_WARNINGS {
-            let _ = sys::overwrite(&self.tokens, &[&earlier, warning.as_bytes(), b"\n"].concat());
+    /// Each of these counts, so they pile up. One that every scan gives is kept once.
+    pub(crate) fn leave_warning(&self, warning: &str) {
+        let earlier = input::read_file(&self.others, input::SETTINGS_BYTES).unwrap_or_default();
+        let is_new = earlier.split(|&byte| byte == b'\n').all(|line| line != warning.as_bytes());
+        if is_new && earlier.len() < MOST_BYTES_OF_WARNINGS {
+            let _ = sys::overwrite(&self.others, &[&earlier, warning.as_bytes(), b"\n"].concat());
         }
     }
 
@@ -60,7 +61,7 @@ impl HookWarnings {
             }
         }
         warnings.dedup();
-        warnings.extend(take_text(&self.tokens).unwrap_or_default().lines().map(String::from));
+        warnings.extend(take_text(&self.others).unwrap_or_default().lines().map(String::from));
         warnings
     }
 }

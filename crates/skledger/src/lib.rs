@@ -104,7 +104,7 @@ pub use ledger_core::conformance;
 pub use ledger_core::{
     Actor, Change, Conflict, Content, Decision, DiffLine, Digest, Entry, EntryId, Event, Fault, FaultKind, FileDiff,
     Hasher, Hunk, Item, Loss, MassDeletion, NoMatch, Node, Omission, OmissionReason, Plan, Pushed, Ref, RelPath,
-    Report, Skill, Step, Timestamp, Token, Tree, action, backend, printable,
+    Report, Session, Skill, Step, Timestamp, Token, Tree, action, backend, printable,
 };
 pub use ledger_fs::parse_duration;
 pub use ledger_objstore::{BucketGc, Difference, HostReport, Synced};

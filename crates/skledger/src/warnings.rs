@@ -1,7 +1,7 @@
 //! Sentences on what leaves skills unprotected, which several reports share.
 
-use ledger_core::{Entry, Loss, Recorded, Tree};
-use ledger_fs::Store;
+use ledger_core::{Entry, Ledger, Loss, Recorded, Tree};
+use ledger_fs::{Root, Store};
 
 use crate::coverage::candidates::Consent;
 use crate::coverage::links::untracked_targets;
@@ -20,15 +20,19 @@ pub(crate) fn format_if_made(store: &Store) -> Option<u64> {
 }
 
 impl Skledger {
-    /// A root that vanished may only have moved, and then there is nothing to restore.
-    pub(crate) fn missing_root_warnings(&self, store: &Store) -> Vec<String> {
+    /// A root that vanished may only have moved, and then there is nothing to restore. One that is not on the branch
+    /// which git has checked out is no loss. `newest` are the entries of a scan that has just been made.
+    pub(crate) async fn missing_root_warnings(&self, store: &Store, ledger: &Ledger, newest: &[Entry]) -> Vec<String> {
         let mut warnings = Vec::new();
-        for root in store
-            .config()
-            .roots()
-            .iter()
-            .filter(|root| !root.path.exists() && !root.is_still_awaited() && !root.has_vanished())
-        {
+        let is_missing = |root: &&Root| !root.path.exists() && !root.is_still_awaited() && !root.has_vanished();
+        for root in store.config().roots().iter().filter(is_missing) {
+            let is_by_git = match newest.iter().rfind(|entry| entry.root == root.name) {
+                Some(entry) => entry.is_by_git(),
+                None => ledger.state().await.is_ok_and(|state| state.was_last_deletion_by_git(&root.name)),
+            };
+            if is_by_git {
+                continue;
+            }
             let restore = self.command_prefix.command("restore --all");
             let follow = self.command_prefix.command(&format!("root move {} DIR", root.name));
             let folder = shown_path(&root.path);

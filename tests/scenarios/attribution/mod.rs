@@ -1,6 +1,8 @@
 //! The right name on every change, with events such as the agents send. `real_agents` runs the agents themselves.
 
 mod calls;
+mod git;
+mod sessions;
 
 use serde_json::{Value, json};
 

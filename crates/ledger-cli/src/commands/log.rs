@@ -16,7 +16,7 @@ const BLOCK: usize = 200;
 /// List changes, newest first
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  skledger log --since yesterday -p\n  skledger log --skill deploy --actor curator\n  skledger log --grep 'rollout window'"
+    after_help = "Examples:\n  skledger log --since yesterday -p\n  skledger log --skill deploy --agent claude\n  skledger log --grep 'rollout window'"
 )]
 pub(crate) struct Log {
     /// Only this skill
@@ -31,10 +31,13 @@ pub(crate) struct Log {
     /// Only this actor
     #[arg(long)]
     actor: Option<ActorName>,
+    /// Only this agent, such as claude
+    #[arg(long)]
+    agent: Option<String>,
     /// Only this action, such as edit or delete
     #[arg(long)]
     action: Option<String>,
-    /// Only this agent session
+    /// Only this agent session; its id may be shortened
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Only this scan or command
@@ -43,9 +46,15 @@ pub(crate) struct Log {
     /// Only from this time on: 2026-12-01, yesterday, 3d
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
+    /// Only up to this time; a date means the start of that day
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
     /// Only changes that add or remove a line with this text, or have it in a path or message
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     grep: Option<String>,
+    /// Have --grep match any case; text in lower case does so anyway
+    #[arg(short, long, requires = "grep")]
+    ignore_case: bool,
     /// Another host's history from the remote, or `all`
     #[arg(long)]
     host: Option<String>,
@@ -64,10 +73,12 @@ impl Log {
             ("--root", self.root.is_some()),
             ("--path", self.path.is_some()),
             ("--actor", self.actor.is_some()),
+            ("--agent", self.agent.is_some()),
             ("--action", self.action.is_some()),
             ("--session", self.session.is_some()),
             ("--batch", self.batch.is_some()),
             ("--since", self.since.is_some()),
+            ("--until", self.until.is_some()),
             ("--grep", self.grep.is_some()),
         ];
         filters.into_iter().filter(|(_, is_given)| *is_given).map(|(flag, _)| flag).collect()
@@ -83,7 +94,10 @@ impl Log {
         request.session.clone_from(&self.session);
         request.batch.clone_from(&self.batch);
         request.since.clone_from(&self.since);
+        request.until.clone_from(&self.until);
+        request.agent.clone_from(&self.agent);
         request.grep.clone_from(&self.grep);
+        request.ignore_case = self.ignore_case;
         request.host.clone_from(&self.host);
         request.limit = if self.limit == 0 { None } else { Some(self.limit) };
         request

@@ -24,6 +24,7 @@ mod restore;
 mod rollback;
 mod root;
 mod serve;
+mod sessions;
 mod show;
 mod skill;
 mod snapshot;
@@ -48,6 +49,7 @@ pub(crate) enum Command {
     Doctor(doctor::Doctor),
     Record(record::Record),
     Log(log::Log),
+    Sessions(sessions::Sessions),
     Show(show::Show),
     Diff(diff::Diff),
     List(list::List),
@@ -99,6 +101,7 @@ impl Command {
             Self::Doctor(command) => command.run(context).await,
             Self::Record(command) => command.run(context).await,
             Self::Log(command) => command.run(context).await,
+            Self::Sessions(command) => command.run(context).await,
             Self::Show(command) => command.run(context).await,
             Self::Diff(command) => command.run(context).await,
             Self::List(command) => command.run(context).await,

@@ -66,7 +66,7 @@ async fn show_pending(context: &mut Context, status: &StatusReport) -> Outcome {
     context.out.line(format!("{} not recorded yet:", count(status.pending.len(), "change")));
     context.list_entries(&status.pending).await?;
     context.out.suggest("`skledger diff` shows them and `skledger record` records them.");
-    if status.pending.iter().any(|entry| entry.action == action::DELETE) {
+    if status.pending.iter().any(|entry| entry.action == action::DELETE && !entry.is_by_git()) {
         context.out.suggest("`skledger restore --all` brings the deleted skills back.");
     }
     Ok(())

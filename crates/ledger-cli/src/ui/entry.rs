@@ -52,7 +52,8 @@ pub(crate) async fn print_list(out: &mut Out, history: &History, entries: &[Entr
     for entry in entries.iter().take(LISTED) {
         // An entry that is not in the log has no id that a command would take.
         let id = if entry.seq.is_some() { entry.id.to_string() } else { String::new() };
-        table.row([(MAGENTA, id)].into_iter().chain(what_happened(history, entry).await?));
+        let doubt = if entry.is_uncertain() { "uncertain" } else { "" };
+        table.row([(MAGENTA, id), (YELLOW, doubt.into())].into_iter().chain(what_happened(history, entry).await?));
     }
     table.print(out);
     if entries.len() > LISTED {

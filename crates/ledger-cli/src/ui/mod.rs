@@ -8,6 +8,7 @@ pub(crate) mod patch;
 pub(crate) mod plan;
 pub(crate) mod review;
 pub(crate) mod roots;
+pub(crate) mod session;
 pub(crate) mod style;
 pub(crate) mod summary;
 mod table;

@@ -35,6 +35,8 @@ pub(crate) fn nothing_to_do<'a>(plan: &Plan, nothing_to_do_text: &'a str) -> &'a
         Some(NoMatch::OnlyFilled) => {
             "Nothing to do: that path left its skill earlier. Leave out --exact to bring it back."
         }
+        Some(NoMatch::NoSession) => "Nothing to do: no such agent session has anything left to take back.",
+        Some(_) if !plan.unclaimed.is_empty() => "Nothing to do: no change is known to be that session's.",
         Some(_) => "Nothing to do: those entries changed no file and no decision.",
         None if plan.omissions.is_empty() && plan.steps.is_empty() => nothing_to_do_text,
         None => "Nothing to do, other than what is named as left.",

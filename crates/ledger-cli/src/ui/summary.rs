@@ -20,6 +20,9 @@ pub(crate) async fn of(history: &History, entry: &Entry) -> Result<String> {
     if let Some(target) = entry.evidence_text("rollback_target") {
         parts.push(format!("undoes {target}"));
     }
+    if entry.is_by_git() {
+        parts.push(format!("git {}", entry.evidence["git"]["operation"].as_str().unwrap_or("operation")));
+    }
     if let Some(to) = moved_to(entry) {
         parts.push(format!("to {to}"));
     }

@@ -84,7 +84,7 @@ async fn unrecorded(visit: &Visit, pending: &[Entry]) -> Result<Markup> {
                 code { "skledger record" } " or " code { "skledger watch" } " records them."
             }
             (entry_rows(visit, &visit.history, first(pending, NAMED), "").await?)
-            @if pending.iter().any(|entry| entry.action == action::DELETE) {
+            @if pending.iter().any(|entry| entry.action == action::DELETE && !entry.is_by_git()) {
                 a.button href=(visit.link("/undo", &[("latest_deletions", "1")])) { "Bring back what was deleted…" }
             }
         }

@@ -53,8 +53,7 @@ impl Lookup {
     /// What an index should file `entry` under, besides its id.
     pub fn keys_of(entry: &Entry) -> Vec<String> {
         let mut keys: Vec<String> = Self::skill_keys_of(entry).collect();
-        let sessions = entry.session().into_iter().chain(entry.parent_session());
-        keys.extend(sessions.chain(entry.found_during()).map(Self::session_key));
+        keys.extend(entry.sessions_named().map(Self::session_key));
         keys.push(Self::batch_key(&entry.batch));
         keys
     }

@@ -17,6 +17,8 @@ pub struct Rows {
     pub entries: Vec<(Entry, Value)>,
     /// How many rows or paths were unusable, by what was wrong with them.
     pub problems: BTreeMap<String, usize>,
+    /// What the user has to hear, such as that rows were dropped before they could be read.
+    pub warning: Option<String>,
 }
 
 /// Some skills as a backup has them.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tracing::debug;
 
 use super::Ledger;
+use super::git::GitsWork;
 use crate::backend::{Scope, SkipReason};
 use crate::difference::Difference;
 use crate::identity::{ManifestAt, Matcher, Moves, Place, PlaceChange, Wording};
@@ -46,7 +47,9 @@ impl Ledger {
     pub(super) async fn find_changes(&self, state: &State, disks: &mut RootsOnDisk, origin: &Origin) -> Vec<Entry> {
         let mut others = self.tree.roots();
         others.retain(|root| !disks.contains_key(root) && state.trees.contains_key(root));
-        if !others.is_empty() && self.differences(state, disks).iter().any(Difference::has_comings_or_goings) {
+        if !others.is_empty()
+            && self.differences(state, &BTreeMap::new(), disks).iter().any(Difference::has_comings_or_goings)
+        {
             for root in others {
                 // A root that nobody asked about has its faults reported when somebody does.
                 if let Ok(scan) = self.tree.scan(&root, &Scope::Quick).await {
@@ -55,9 +58,9 @@ impl Ledger {
                 }
             }
         }
-        let differences = self.differences(state, disks);
-        let moves = self.match_skills(Matcher::new(&differences, Moves::default())).await;
-        let mut entries = describe_all(differences, &moves, origin);
+        let gits_work = self.gits_work(state, disks).await;
+        let mut entries = self.entries_by_git(state, &gits_work, origin).await;
+        entries.extend(self.describe_with_moves(self.differences(state, &gits_work, disks), origin).await);
         self.mark_entries_of_vanished_roots(&mut entries).await;
         for (root, disk) in disks.iter().filter(|(root, _)| !state.trees.contains_key(*root)) {
             entries.extend(self.baseline(root, &disk.tree, origin));
@@ -65,14 +68,24 @@ impl Ledger {
         if origin.is_a_claim() { entries } else { self.attributed(entries) }
     }
 
-    fn differences<'a>(&self, state: &'a State, disks: &'a RootsOnDisk) -> Vec<Difference<'a>> {
+    /// How `disks` differ from the recorded state, once git's work is added to that.
+    fn differences<'a>(
+        &self,
+        state: &'a State,
+        gits_work: &'a BTreeMap<String, GitsWork>,
+        disks: &'a RootsOnDisk,
+    ) -> Vec<Difference<'a>> {
         let mut differences = Vec::new();
-        for (root, disk) in disks {
-            if let Some(recorded) = state.trees.get(root) {
-                differences.push(self.difference(root, recorded, &disk.tree));
-            }
+        for (root, disk) in disks.iter().filter(|(root, _)| state.has_root(root)) {
+            let before = gits_work.get(root).map_or(state.tree(root), |work| &work.tree);
+            differences.push(self.difference(root, before, &disk.tree));
         }
         differences
+    }
+
+    pub(super) async fn describe_with_moves(&self, differences: Vec<Difference<'_>>, origin: &Origin) -> Vec<Entry> {
+        let moves = self.match_skills(Matcher::new(&differences, Moves::default())).await;
+        describe_all(differences, &moves, origin)
     }
 
     async fn mark_entries_of_vanished_roots(&self, entries: &mut [Entry]) {
@@ -134,8 +147,14 @@ pub(super) fn with_related(entries: Vec<Entry>, is_wanted: impl Fn(&Entry) -> bo
     if chosen.len() == entries.len() {
         return entries;
     }
+    let roots_with_gits_work: BTreeSet<&String> =
+        entries.iter().filter(|entry| entry.is_by_git()).map(|entry| &entry.root).collect();
     let names_of = |entry: &Entry| {
         let mut names: Vec<String> = PlaceChange::of(entry).places().into_iter().map(Place::name).collect();
+        // The other entries of a root start from git's work in it.
+        if roots_with_gits_work.contains(&entry.root) {
+            names.push(entry.root.clone());
+        }
         names.extend(entry.left_for().map(String::from));
         names.extend(entry.came_from().map(String::from));
         names

@@ -27,6 +27,8 @@ pub struct Filter {
     pub linked_file: Option<(String, RelPath)>,
     /// Who.
     pub actor: Option<Actor>,
+    /// The name of an agent, such as `claude`.
+    pub agent: Option<String>,
     /// What.
     pub action: Option<String>,
     /// A whole session id. The entries of its child sessions count too.
@@ -35,10 +37,14 @@ pub struct Filter {
     pub batch: Option<String>,
     /// Recorded at or after this time.
     pub since: Option<Timestamp>,
+    /// Recorded at or before this time.
+    pub until: Option<Timestamp>,
     /// Older than the entry with this id, for the next page of a listing.
     pub before: Option<String>,
     /// Text in an added or removed line, a changed path or the message. Lower case matches any case.
     pub grep: Option<String>,
+    /// Whether `grep` matches any case even if it has capitals.
+    pub ignore_case: bool,
 }
 
 impl Filter {
@@ -53,6 +59,8 @@ impl Filter {
             && allows(&self.batch, &entry.batch)
             && self.session.as_deref().is_none_or(|session| entry.is_of_session(session))
             && self.actor.as_ref().is_none_or(|actor| *actor == entry.actor)
+            && self.agent.as_deref().is_none_or(|agent| entry.is_by_agent(agent))
+            && self.until.is_none_or(|until| entry.time().is_some_and(|time| time <= until))
             && self.since.is_none_or(|since| entry.time().is_some_and(|time| time >= since))
     }
 
@@ -83,8 +91,9 @@ impl Ledger {
             Some(id) => Some(self.find(id).await?.0),
             None => None,
         };
-        let grep = filter.grep.clone();
-        let candidates = self.entries(filter.lookup(skill.as_ref(), end));
+        // Text in lower case matches any case.
+        let grep = filter.grep.as_ref().map(|text| if filter.ignore_case { text.to_lowercase() } else { text.clone() });
+        let candidates = self.entries_as_claimed(filter.lookup(skill.as_ref(), end));
         let passes = move |(position, entry): &(Position, Entry)| {
             let is_on_the_page = end.is_none_or(|end| *position < end);
             future::ready(
@@ -109,6 +118,14 @@ impl Ledger {
     /// The entry with this id, or the only one whose id starts like this.
     pub async fn entry(&self, id: &str) -> Result<Entry> {
         Ok(self.find(id).await?.1)
+    }
+
+    /// Like [`entry`](Self::entry), as [`history`](Self::history) lists it: with the name that another writer's row has
+    /// given it since.
+    #[doc(hidden)]
+    pub async fn entry_as_listed(&self, id: &str) -> Result<Entry> {
+        let (position, entry) = self.find(id).await?;
+        self.with_late_claim(position, entry).await
     }
 
     /// Like [`entry`](Self::entry), with its position.

@@ -24,13 +24,16 @@ impl Ledger {
         let Some(other) = &self.other_writer else { return Ok(()) };
         let cursor = loaded.state.get_ref(&cursor_ref(root)).map(|cursor| &cursor.value);
         let is_first_import = cursor.is_none();
-        let Rows { entries: mut rows, mut problems } = match other.rows(root, cursor).await {
+        let Rows { entries: mut rows, mut problems, warning } = match other.rows(root, cursor).await {
             Ok(rows) => rows,
             Err(error) => {
                 self.notify(Event::Warning(error.to_string()));
                 return Ok(());
             }
         };
+        if let Some(warning) = warning {
+            self.notify(Event::Warning(warning));
+        }
         let Some((_, last_cursor)) = rows.last().cloned() else {
             // After a good row, a bad last one may still be being written, and is no problem yet.
             if is_first_import {
@@ -62,7 +65,8 @@ impl Ledger {
         }
         set_cursor(&mut entries, root, last_cursor);
         self.fill_deletions(&mut entries).await?;
-        found.entries.extend(self.append_scanned(loaded, entries).await?);
+        let appended = self.append_scanned(loaded, entries).await?;
+        found.entries.extend(appended.into_iter().filter(|entry| entry.claims().is_none()));
         for (problem, count) in problems {
             *found.import_problems.entry(problem).or_default() += count;
         }
@@ -128,6 +132,10 @@ impl<'a> RowConverter<'a> {
         } else if let Some(archiving) = self.entries.last_mut().filter(|last| repeats_archiving(&row, last)) {
             archiving.evidence.extend(row.evidence);
         } else {
+            if self.present.is_some() {
+                let claimed = self.ledger.entry_claimed_by(&row).await?;
+                row.set_claims(claimed.as_ref());
+            }
             self.entries.push(row);
         }
         // Each row carries its own cursor, so that half a batch is neither lost nor read twice.
@@ -185,6 +193,8 @@ fn as_imported(mut row: Entry, root: &str) -> Entry {
     row.clear_part_keys();
     row.clear_carried();
     row.clear_fill_checked();
+    row.clear_attribution_keys();
+    row.set_claims(None);
     Entry {
         root: root.into(),
         imported: true,

@@ -66,6 +66,10 @@ impl Record {
         self.paths.is_empty() || self.paths.iter().any(|(name, _)| name == root)
     }
 
+    fn covers_all_of(&self, root: &str) -> bool {
+        self.paths.is_empty() || self.paths.iter().any(|(name, path)| name == root && path.is_root())
+    }
+
     fn covers(&self, entry: &Entry) -> bool {
         let touches = |wanted: &RelPath| {
             entry.skill_names().filter_map(|name| entry.skill_path(name)).any(|skill| wanted.is_within(&skill))
@@ -115,11 +119,15 @@ impl Ledger {
         }
         found.entries.extend(self.append_scanned(loaded, empty_baselines).await?);
 
+        let git_positions = self.git_positions(&roots);
         let disks = self.scan_roots(&loaded.state, roots, &mut found.failures).await;
         let scanned: Vec<String> = disks.keys().cloned().collect();
         let mut entries = self.capture(&loaded.state, disks, request).await?;
         self.fill_deletions(&mut entries).await?;
         found.entries.extend(self.append_scanned(loaded, entries).await?);
+        self.save_git_positions(git_positions, |root| {
+            scanned.iter().any(|own| own == root) && request.covers_all_of(root)
+        });
         for root in scanned {
             // A scan may have read the config before an adoption, and must not approve anything by itself.
             // A partial root has no skills to approve, and its `upload` may be edited by hand.
@@ -194,7 +202,8 @@ impl Ledger {
         loop {
             let mut changes = self.find_changes(state, &mut disks, &request.origin).await;
             changes.retain(|entry| request.is_exact || self.is_worth_recording(entry));
-            let entries = with_related(changes, |entry| request.covers(entry) && !self.can_wait(entry));
+            let entries =
+                with_related(changes, |entry| request.covers(entry) && (entry.is_by_git() || !self.can_wait(entry)));
             let mut is_complete = true;
             for (root, disk) in &mut disks {
                 let files = files_to_store(&entries, root, disk);

@@ -25,6 +25,7 @@ mod request;
 mod resolve;
 mod rewind;
 mod scanned_roots;
+mod session;
 mod strays;
 mod targets;
 
@@ -92,7 +93,7 @@ impl Ledger {
 
         self.store_new_contents(&prepared).await.map_err(Error::before_any_change)?;
         let unrecorded = self.store_unrecorded_changes(&prepared).await.map_err(Error::before_any_change)?;
-        let (mut plan, intent) = into_plan_and_intent(prepared);
+        let (mut plan, intent) = into_plan_and_intent(prepared, !undo.options.paths.is_empty());
         debug!(entries = unrecorded.len(), "recording what had changed before the undo");
         entries.extend(self.append_scanned(loaded, unrecorded).await.map_err(Error::before_any_change)?);
 
@@ -188,7 +189,7 @@ fn changes_by_root(plan: &Plan) -> BTreeMap<&str, Vec<&Change>> {
 }
 
 /// The plan to show afterwards, and the intent that tells the journal what to do.
-fn into_plan_and_intent(prepared: PreparedUndo) -> (Plan, Intent) {
+fn into_plan_and_intent(prepared: PreparedUndo, is_of_some_paths: bool) -> (Plan, Intent) {
     let PreparedUndo { plan, request, scanned, .. } = prepared;
     let mut intent = Intent::new(&request.action, &request.origin);
     for reversal in &request.reversals {
@@ -200,6 +201,9 @@ fn into_plan_and_intent(prepared: PreparedUndo) -> (Plan, Intent) {
     }
     for (root, changes) in changes_by_root(&plan) {
         intent.add_changes(root, scanned.tree(root), changes.into_iter().cloned());
+    }
+    if is_of_some_paths {
+        intent.mark_as_partial();
     }
     intent.refs.clone_from(&plan.refs);
     intent.root_and_skill = request.root_and_skill;

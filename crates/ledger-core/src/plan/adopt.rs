@@ -86,7 +86,7 @@ fn remove_departed_skills(after: &mut Tree, changes: &[Change], recorded: &Tree,
 }
 
 /// Removes the folders that `changes` left empty and that are not on disk, the deepest first.
-fn remove_emptied_folders(after: &mut Tree, changes: &[Change], disk: &Tree) {
+pub(crate) fn remove_emptied_folders(after: &mut Tree, changes: &[Change], disk: &Tree) {
     let folders: BTreeSet<_> = changes.iter().flat_map(|change| change.path.ancestors()).collect();
     for folder in folders.iter().rev() {
         if disk.get(folder).is_none() && !after.has_children(folder) {
@@ -96,7 +96,7 @@ fn remove_emptied_folders(after: &mut Tree, changes: &[Change], disk: &Tree) {
 }
 
 /// A folder that has to be added gets the mode that it has on `disk`.
-fn put_with_folders(tree: &mut Tree, path: &RelPath, node: Node, disk: &Tree) {
+pub(crate) fn put_with_folders(tree: &mut Tree, path: &RelPath, node: Node, disk: &Tree) {
     for folder in path.ancestors() {
         if tree.get(&folder).is_none() {
             let mode = disk.get(&folder).filter(|node| node.is_dir()).and_then(Node::mode).unwrap_or(FOLDER_MODE);

@@ -86,7 +86,9 @@ impl FillSearch {
     pub(crate) fn read(&mut self, entry: &Entry, folder: &RelPath) {
         let is_recent = !self.is_too_old(entry);
         let is_same_session = self.session.is_some() && self.session.as_deref() == entry.session();
-        let is_loss = matches!(entry.meaning(), Meaning::Edit | Meaning::Move) && (is_recent || is_same_session);
+        let is_loss = matches!(entry.meaning(), Meaning::Edit | Meaning::Move)
+            && (is_recent || is_same_session)
+            && !entry.is_by_git();
         let changes = entry.changes();
         let arrivals = changes.iter().filter(|change| change.before.is_none());
         let renamed: BTreeSet<_> = arrivals.filter_map(|change| change.new_digest()).collect();

@@ -59,6 +59,10 @@ pub enum OmissionReason {
     RootVanished,
     /// The root is in a package store, which is never written to.
     RootReadOnly,
+    /// Git made the change, and that was not asked for.
+    ByGit,
+    /// The change may be someone else's, and only certain ones were asked for.
+    Uncertain,
 }
 
 impl Omission {
@@ -80,6 +84,12 @@ impl Omission {
         Self::new(reason, &entry.root, &entry.skill_folder().unwrap_or_else(RelPath::root))
     }
 
+    /// For the skill of `entry`, or for its last path if it has none.
+    pub(crate) fn for_subject_of(entry: &Entry, reason: OmissionReason) -> Self {
+        let path = entry.skill_folder().or_else(|| Some(entry.changes().pop()?.path));
+        Self::new(reason, &entry.root, &path.unwrap_or_else(RelPath::root))
+    }
+
     /// Whether the undo failed here, rather than spared something by its rules or as it was told to.
     pub fn is_failure(&self) -> bool {
         use OmissionReason::{Differs, RootReadOnly, RootUnreadable, Stray, Unreadable};
@@ -94,6 +104,8 @@ impl fmt::Display for OmissionReason {
             Self::RootVanished => "it has gone together with its project or package; its skills can be restored by name",
             Self::RootReadOnly => "it is in a read-only package store, which is never written to; move the root to a folder of your own first",
             Self::RootUntracked => "it is not tracked",
+            Self::ByGit => "git made that change, by a checkout, a pull, a merge or a reset",
+            Self::Uncertain => "that change may be someone else's",
             Self::Unreadable => "it cannot be read, so it may not be as it was",
             Self::Differs => "it is not as the undo wrote it; something has changed it again",
             Self::NotRecorded => "it is ignored, or could never be recorded",
@@ -125,4 +137,6 @@ pub enum NoMatch {
     NoChanges,
     /// The paths are filled ones, which an exact undo leaves out.
     OnlyFilled,
+    /// No agent session has anything left to take back.
+    NoSession,
 }

@@ -14,6 +14,8 @@ pub(crate) struct Options {
     pub(crate) exact: bool,
     pub(crate) skip_missing: bool,
     pub(crate) only_deletions: bool,
+    pub(crate) only_certain: bool,
+    pub(crate) with_git: bool,
     /// Empty for all. Each is relative to the root or to the entry's skill.
     pub(crate) paths: Vec<RelPath>,
     /// For those of the `paths` that are meant only in some roots, these roots.

@@ -109,6 +109,11 @@ pub struct Plan {
     pub omissions: Vec<Omission>,
     /// Why there is nothing to take back, if what was asked for matched nothing.
     pub no_match: Option<NoMatch>,
+    /// For the undo of a session: its whole id.
+    pub session: Option<String>,
+    /// For the undo of a session: the changes from its time that nobody claims, newest first. They are left as they
+    /// are. A command that the session left running may have made them.
+    pub unclaimed: Vec<Entry>,
 }
 
 impl Plan {

@@ -68,16 +68,32 @@ impl ParsedLine {
 /// The rows after `cursor` in the ledger of the folder `skills`.
 pub(super) fn read(skills: &Path, cursor: Option<&Value>) -> Result<Rows> {
     let Some((file, size)) = open_regular_file(&skills.join(LEDGER))? else { return Ok(Rows::default()) };
+    let mut warning = None;
     let lines = match cursor.and_then(|cursor| Cursor::deserialize(cursor).ok()) {
         None => read_lines(&file, 0, size)?,
         Some(cursor) if cursor.is_in_place(&file, size) => read_lines(&file, cursor.end, size)?,
         Some(cursor) => {
             let mut lines = read_lines(&file, 0, size)?;
-            lines.drain(..cursor.count_already_read(&lines));
+            let already_read = cursor.count_already_read(&lines);
+            // Hermes drops its oldest rows first. If no row is left that was read, the cut may lie among unread ones.
+            if already_read == 0
+                && let Some(oldest) = lines.iter().find_map(ParsedLine::row)
+            {
+                warning = Some(format!(
+                    "Hermes has trimmed {}: any rows between {} and {} were dropped before they could be read. \
+                     What they changed is still recorded, but not who did it, nor the versions in between",
+                    shown(file.path()),
+                    cursor.ts,
+                    oldest.ts
+                ));
+            }
+            lines.drain(..already_read);
             lines
         }
     };
-    Ok(with_relative_paths(skills, lines))
+    let mut rows = with_relative_paths(skills, lines);
+    rows.warning = warning;
+    Ok(rows)
 }
 
 /// The lines from `start` to `end`, without the blank ones.
@@ -133,6 +149,7 @@ fn with_relative_paths(skills: &Path, lines: Vec<ParsedLine>) -> Rows {
             count("malformed rows", 1);
             continue;
         };
+        row.set_writer("hermes");
         let outside = prefixes.strip_from(&mut row);
         count("paths outside the skills folder", outside);
         let doubled = paths::drop_doubled(&mut row);

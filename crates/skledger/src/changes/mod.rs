@@ -27,6 +27,9 @@ use crate::handle::Skledger;
 use crate::history::History;
 use crate::open::Offloaded;
 
+/// A shorter start of an id may well be that of another session than was meant.
+const SHORTEST_UNSEEN_SESSION_ID: usize = 8;
+
 /// Any request that changes the roots. Each converts to this with `into`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -195,7 +198,11 @@ async fn plan(this: Skledger, request: ChangeRequest) -> Result<ChangePlan> {
 
 async fn change(this: Skledger, request: ChangeRequest) -> Result<ChangeReport> {
     let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
-    let resolved = request.resolve(&this, &store, &ledger).await?;
+    let was_plan_shown = request.expected_plan().is_some();
+    let mut resolved = request.resolve(&this, &store, &ledger).await?;
+    if !was_plan_shown {
+        resolved.undo = resolved.undo.shortest_session_id(SHORTEST_UNSEEN_SESSION_ID);
+    }
     undo_and_report(&ledger, &resolved).await
 }
 

@@ -22,6 +22,8 @@ pub struct UndoOptions {
     pub exact: bool,
     /// Leave a file as it is where its old content is lost or redacted.
     pub skip_missing: bool,
+    /// Also take back what git did, where a session, a batch or the latest deletions have any of that.
+    pub with_git: bool,
     /// Refuse unless the plan still has this [fingerprint](ledger_core::Plan::fingerprint). It is for a
     /// front end that shows a plan in one request and acts in another.
     pub expected_plan: Option<Digest>,
@@ -31,7 +33,7 @@ pub struct UndoOptions {
 
 impl UndoOptions {
     pub(super) fn apply_to(&self, undo: Undo, skledger: &Skledger, store: &Store) -> Result<Undo> {
-        let mut undo = undo.force(self.force).exact(self.exact).skip_missing(self.skip_missing);
+        let mut undo = undo.force(self.force).exact(self.exact).skip_missing(self.skip_missing).with_git(self.with_git);
         for path in &self.paths {
             if let Some((root, file)) = locate_linked_file(store, path) {
                 if let Some((root_of_link, link)) = locate(store, path) {

@@ -29,8 +29,33 @@ pub(super) async fn report(
         let name = short_name(&roots, &skill.root, &skill.path.to_string());
         warnings.push(format!("{name} stays {level}, though its files are put in its root, where agents load them"));
     }
+    warnings.extend(describe_unclaimed(&roots, &plan.unclaimed));
     warnings.extend(links_repointed_to_nothing(ledger, &plan, &roots));
     Ok(ChangeReport { entries, plan, heading: resolved.heading.clone(), review: resolved.review.clone(), warnings })
+}
+
+/// A command that a session left running in the background is reported by no hook.
+fn describe_unclaimed(roots: &[String], entries: &[Entry]) -> Option<String> {
+    if entries.is_empty() {
+        return None;
+    }
+    let describe = |entry: &Entry| {
+        let name = short_name(roots, &entry.root, &entry.subject().unwrap_or_default());
+        let id = if entry.seq.is_some() { entry.id.as_str() } else { "not recorded yet" };
+        format!("{} of {name} ({id})", entry.action)
+    };
+    let named = first_few(entries.iter().map(describe).collect());
+    Some(format!(
+        "{} from the time of that session {} left: {named}; `skledger undo ID` takes one back",
+        count(entries.len(), "unclaimed change"),
+        if entries.len() == 1 { "is" } else { "are" }
+    ))
+}
+
+fn first_few(mut names: Vec<String>) -> String {
+    let unnamed = names.len().saturating_sub(NAMED_OMISSIONS);
+    names.truncate(NAMED_OMISSIONS);
+    if unnamed == 0 { names.join(", ") } else { format!("{} and {unnamed} more", names.join(", ")) }
 }
 
 /// A skill's link may go back to a folder that is no longer there, such as an old generation of a package store.
@@ -63,10 +88,7 @@ fn describe_omissions(roots: &[String], omissions: &[Omission]) -> String {
             short_name(roots, &omission.root, &omission.path.to_string())
         }
     };
-    let mut names = omissions.iter().take(NAMED_OMISSIONS).map(name).collect::<Vec<_>>().join(", ");
-    if omissions.len() > NAMED_OMISSIONS {
-        names += &format!(" and {} more", omissions.len() - NAMED_OMISSIONS);
-    }
+    let names = first_few(omissions.iter().map(name).collect());
     let left = if omissions.len() == 1 { format!("{names} is left:") } else { format!("{names} are left; of each:") };
     let reason = &omissions[0].reason;
     match reason {
@@ -77,6 +99,8 @@ fn describe_omissions(roots: &[String], omissions: &[Omission]) -> String {
         | OmissionReason::PlaceTaken
         | OmissionReason::LocalEdit => format!("{names}: {reason}"),
         OmissionReason::SkillDeleted => format!("{left} {reason}; restore it, and then undo again"),
+        OmissionReason::ByGit => format!("what git did is left out, unless --with-git is given: {names}"),
+        OmissionReason::Uncertain => format!("changes that may be someone else's are left out: {names}"),
         OmissionReason::Stray => format!("{left} {reason}; if it is, remove it"),
         _ => format!("{left} {reason}"),
     }

@@ -15,6 +15,8 @@ pub struct UndoRequest {
     undo: Undo,
     /// Of those entries, only the ones that delete.
     pub only_deletions: bool,
+    /// Of those entries, only the ones that are not [uncertain](ledger_core::Entry::is_uncertain).
+    pub only_certain: bool,
     /// How.
     pub options: UndoOptions,
 }
@@ -25,9 +27,16 @@ impl UndoRequest {
         Self::new(Undo::entries(ids))
     }
 
-    /// Everything that one agent session did.
+    /// Everything that one agent session did, and its child sessions. The id may be shortened; for an undo without a
+    /// plan, to no fewer than eight characters.
     pub fn session(id: &str) -> Self {
         Self::new(Undo::session(id))
+    }
+
+    /// The newest agent session that still has something to take back. With an `agent`, such as `claude`, only its
+    /// sessions count.
+    pub fn last_session(agent: Option<&str>) -> Self {
+        Self::new(Undo::last_session(agent))
     }
 
     /// Everything that one scan or command recorded.
@@ -36,11 +45,11 @@ impl UndoRequest {
     }
 
     fn new(undo: Undo) -> Self {
-        Self { undo, only_deletions: false, options: UndoOptions::default() }
+        Self { undo, only_deletions: false, only_certain: false, options: UndoOptions::default() }
     }
 
     pub(super) fn resolve(self, skledger: &Skledger, store: &Store) -> Result<Resolved> {
-        let undo = self.undo.only_deletions(self.only_deletions);
+        let undo = self.undo.only_deletions(self.only_deletions).only_certain(self.only_certain);
         Ok(self.options.apply_to(undo, skledger, store)?.into())
     }
 }

@@ -75,11 +75,12 @@ async fn record_for_hook(this: &Skledger, event: HookEvent) -> Result<()> {
     }
     follow_moving_roots(&mut store);
     let skledger = this.clone();
-    let keep_token_warnings: Observer = Arc::new(move |event: Event| {
-        if let Event::Token(token) = event
-            && let Ok(warnings) = skledger.hook_warnings()
-        {
-            warnings.leave_token_warning(&token_warning(&token));
+    let keep_warnings: Observer = Arc::new(move |event: Event| {
+        let Ok(warnings) = skledger.hook_warnings() else { return };
+        match event {
+            Event::Token(token) => warnings.leave_warning(&token_warning(&token)),
+            Event::Warning(text) => warnings.leave_warning(&text),
+            _ => {}
         }
     });
     let make_ledger = |store: &Store| {
@@ -87,7 +88,7 @@ async fn record_for_hook(this: &Skledger, event: HookEvent) -> Result<()> {
         // A trim takes long, and the agent is waiting.
         let mut retention = ledger.retention().clone();
         retention.automatic = false;
-        Ok(ledger.with_retention(retention).with_observer(keep_token_warnings.clone()))
+        Ok(ledger.with_retention(retention).with_observer(keep_warnings.clone()))
     };
     match this.record_event(store, event, Caller::Hook, &make_ledger).await {
         Ok(EventScan { mut recorded, tracking_failure }) => {

@@ -28,18 +28,24 @@ pub struct LogRequest {
     pub path: Option<PathBuf>,
     /// Only this actor.
     pub actor: Option<Actor>,
+    /// Only this agent, such as `claude`.
+    pub agent: Option<String>,
     /// Only this action, such as `edit` or `delete`.
     pub action: Option<String>,
-    /// Only this agent session.
+    /// Only this agent session, with its child sessions. The id may be shortened.
     pub session: Option<String>,
     /// Only this scan or command.
     pub batch: Option<String>,
     /// Only from this time on: `2026-12-01`, `yesterday`, `3d`.
     pub since: Option<String>,
+    /// Only up to this time.
+    pub until: Option<String>,
     /// Only entries older than the one with this id, to go on after a page of them.
     pub before: Option<String>,
     /// Only changes that add or remove a line with this text, or have it in a path or a message.
     pub grep: Option<String>,
+    /// Have `grep` match any case. Text in lower case does so anyway.
+    pub ignore_case: bool,
     /// Another host's history from the remote, or `all`.
     pub host: Option<String>,
     /// At most this many.
@@ -89,23 +95,46 @@ async fn log(this: Skledger, request: LogRequest, mut items: Items<FoundEntry>) 
     }
     filter.actor = request.actor;
     filter.action = request.action;
-    filter.session = request.session;
+    filter.agent = request.agent;
     filter.batch = request.batch;
     filter.since = request.since.map(|text| parse_time(&text, own.now())).transpose()?;
+    filter.until = request.until.map(|text| parse_time(&text, own.now())).transpose()?;
     filter.before = request.before;
     filter.grep = request.grep;
+    filter.ignore_case = request.ignore_case;
 
     let limit = request.limit.unwrap_or(usize::MAX);
     let histories = match &request.host {
         Some(host) => this.histories(&store, host).await?,
         None => vec![own],
     };
+    if let Some(given) = request.session {
+        filter.session = Some(whole_session_id(&histories, given).await?);
+    }
     if let [history] = &histories[..] {
         let entries = history.ledger().history(filter).await?.take(limit);
         return items.send_all(entries.map_ok(|entry| FoundEntry { entry, history: history.clone() })).await;
     }
     let merged = merge(&histories, &filter, limit).await?;
     items.send_all(stream::iter(merged).map(Ok)).await
+}
+
+/// An id that no session starts with stays as it is, and matches nothing.
+async fn whole_session_id(histories: &[History], given: String) -> Result<String> {
+    let mut ids = BTreeSet::new();
+    for history in histories {
+        match history.ledger().session_id(&given).await {
+            Ok(id) if id == given => return Ok(id),
+            Ok(id) => ids.extend([id]),
+            Err(CoreError::Ambiguous { candidates, .. }) => ids.extend(candidates),
+            Err(CoreError::NotFound { .. }) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    if ids.len() > 1 {
+        return Err(CoreError::Ambiguous { kind: "session", name: given, candidates: ids.into_iter().collect() }.into());
+    }
+    Ok(ids.pop_first().unwrap_or(given))
 }
 
 /// Hosts share no order but the clock. Each host's own entries keep theirs.
@@ -143,10 +172,10 @@ async fn show(this: Skledger, id: String, host: Option<String>) -> Result<FoundE
     let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
     if let Some(host) = host {
         for history in this.histories(&store, &host).await?.into_iter().rev() {
-            if let Ok(entry) = history.ledger().entry(&id).await {
+            if let Ok(entry) = history.ledger().entry_as_listed(&id).await {
                 return Ok(FoundEntry { entry, history });
             }
         }
     }
-    Ok(FoundEntry { entry: ledger.entry(&id).await?, history: this.own_history(&store, ledger) })
+    Ok(FoundEntry { entry: ledger.entry_as_listed(&id).await?, history: this.own_history(&store, ledger) })
 }

@@ -22,6 +22,7 @@ mod recover;
 mod redact;
 mod remote;
 mod root;
+mod sessions;
 mod skill;
 mod snapshot;
 mod snapshot_export;
@@ -50,6 +51,7 @@ pub use recover::{RecoverReport, RecoverRequest};
 pub use redact::{REDACTION_LIMITS, RedactPlan, RedactReport, RedactRequest};
 pub use remote::RemoteReport;
 pub use root::{AddRootReport, AddRootRequest, RootLocation};
+pub use sessions::SessionsRequest;
 pub use skill::{SkillChange, SkillReport, SkillRequest};
 pub use snapshot::{
     DeletedSnapshot, SnapshotDetails, SnapshotImportRequest, SnapshotReport, SnapshotRequest, UnpackReport,

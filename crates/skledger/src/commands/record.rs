@@ -84,7 +84,7 @@ async fn record(this: Skledger, request: RecordRequest) -> Result<RecordReport> 
     recorded.entries = [of_new_roots.entries, recorded.entries, of_link_targets.entries].concat();
     recorded.failures.extend(of_link_targets.failures);
     if !recorded.entries.is_empty() {
-        warnings.extend(this.missing_root_warnings(&store));
+        warnings.extend(this.missing_root_warnings(&store, &ledger, &recorded.entries).await);
         warnings.extend(this.untracked_link_warnings(&store, &recorded.entries));
     }
     warnings.extend(import_warnings(&recorded));

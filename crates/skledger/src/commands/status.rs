@@ -96,7 +96,7 @@ async fn status(this: Skledger) -> Result<StatusReport> {
         warnings.push(RECORDING_IS_OFF.into());
     }
     warnings.extend(this.loss_warnings(&state.unaccepted_losses()));
-    warnings.extend(this.missing_root_warnings(&store));
+    warnings.extend(this.missing_root_warnings(&store, &ledger, &pending.entries).await);
     warnings.extend(this.lost_root_warnings(&store, &state));
 
     Ok(StatusReport {

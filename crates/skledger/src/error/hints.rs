@@ -45,7 +45,8 @@ fn hint_for_missing(kind: &str) -> Option<&'static str> {
     let hint = match kind {
         "store" => "`skledger init` starts tracking your skills",
         "config file" => "`skledger root add DIR --name NAME` puts one root's history back on its folder",
-        "batch" | "session" => "`skledger show ID` gives an entry's batch and session",
+        "batch" => "`skledger show ID` gives an entry's batch",
+        "session" => "`skledger sessions` lists the sessions that have changed something",
         "entry" => "`skledger log` lists the entries, and `skledger log --skill NAME` those of one skill",
         "skill" => "`skledger list` shows the skills",
         "deleted skill" => "`skledger list --deleted` shows what can be restored",

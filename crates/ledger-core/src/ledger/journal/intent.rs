@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::difference::Difference;
+use crate::entry::ONLY_SOME_PATHS;
 use crate::identity::Moves;
 use crate::plan::describe::describe_all;
 use crate::tree::OWNER_BITS;
@@ -95,6 +96,13 @@ impl Intent {
         match self.targets.last_mut().filter(|last| last.id == *id && last.root == root) {
             Some(other_half) => other_half.skills.extend(skills),
             None => self.targets.push(TakenBack { id: id.clone(), root: root.into(), skills }),
+        }
+    }
+
+    /// Has its entries say that they take back only some paths of their targets.
+    pub(in crate::ledger) fn mark_as_partial(&mut self) {
+        if !self.targets.is_empty() {
+            self.origin.evidence.insert(ONLY_SOME_PATHS.into(), true.into());
         }
     }
 

@@ -1,6 +1,6 @@
 //! Finds the deletions that a restore takes back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
 
@@ -82,23 +82,27 @@ impl Ledger {
         Ok(None)
     }
 
-    /// The latest unbroken run of batches that only delete, newest first.
-    pub(super) async fn latest_deletions(&self, scanned: &ScannedRoots<'_>) -> Result<Vec<NumberedEntry>> {
+    /// The latest unbroken run of batches that only delete, newest first. Unless it is to be `with_git`, git's
+    /// deletions since the start of that run come in a list of their own.
+    pub(super) async fn latest_deletions(
+        &self,
+        scanned: &ScannedRoots<'_>,
+        with_git: bool,
+    ) -> Result<(Vec<NumberedEntry>, Vec<Entry>)> {
         let roots = self.present_roots().await;
-        let mut run = self.deletion_run_in_the_log(scanned, &roots).await?;
+        let mut run = self.deletion_run_in_the_log(scanned, &roots, with_git).await?;
         if let Some(gap) = self.last_gap_after(scanned.state) {
             // A lost entry may have brought a skill back or moved it on. The state knows which are still deleted.
             let still_deleted: BTreeSet<_> = scanned.state.deletions().map(|entry| &entry.id).collect();
             let is_before_gap = |entry: &Entry| entry.seq.is_some_and(|seq| seq <= gap);
             run.retain(|entry| !is_before_gap(entry) || !entry.moves_a_skill() || still_deleted.contains(&entry.id));
         }
-        add_deletions_that_only_the_state_has(&mut run, scanned.state, &roots);
+        add_deletions_that_only_the_state_has(&mut run, scanned.state, &roots, with_git);
 
         self.tell_of_newer_vanished_roots(scanned, run.first());
 
-        let unrecorded: BTreeMap<_, _> = scanned.numbered_unrecorded().map(|(seq, entry)| (&entry.id, seq)).collect();
-        let number = |entry: Entry| NumberedEntry { seq: unrecorded.get(&entry.id).copied().or(entry.seq), entry };
-        Ok(run.into_iter().map(number).collect())
+        let by_git = if with_git { Vec::new() } else { gits_deletions_since(run.last(), scanned, &roots) };
+        Ok((scanned.numbered(run), by_git))
     }
 
     /// Whoever has just lost a project would otherwise take older deletions for its skills.
@@ -152,14 +156,20 @@ impl Ledger {
         )))
     }
 
-    async fn deletion_run_in_the_log(&self, scanned: &ScannedRoots<'_>, roots: &[String]) -> Result<Vec<Entry>> {
+    async fn deletion_run_in_the_log(
+        &self,
+        scanned: &ScannedRoots<'_>,
+        roots: &[String],
+        with_git: bool,
+    ) -> Result<Vec<Entry>> {
+        let counts = |entry: &Entry| with_git || !entry.is_by_git();
         let mut run = DeletionRun::default();
-        for entry in scanned.unrecorded.iter().rev() {
+        for entry in scanned.unrecorded.iter().rev().filter(|entry| counts(entry)) {
             run.read(entry.clone());
         }
         let mut entries = self.entries(Lookup::All);
         while let Some((_, entry)) = entries.try_next().await? {
-            if roots.contains(&entry.root) {
+            if roots.contains(&entry.root) && counts(&entry) {
                 run.read(entry);
                 if run.has_ended() {
                     break;
@@ -193,9 +203,12 @@ fn removals_in(target: NumberedEntry, path: &RelPath) -> NumberedEntry {
 
 /// The state keeps a deletion that the log has lost or trimmed. It may be newer than all of `run`, or be of the
 /// same batch as the oldest entry of `run`.
-fn add_deletions_that_only_the_state_has(run: &mut Vec<Entry>, state: &State, roots: &[String]) {
+fn add_deletions_that_only_the_state_has(run: &mut Vec<Entry>, state: &State, roots: &[String], with_git: bool) {
     let counts = |entry: &Entry| {
-        (entry.only_deletes() || entry.loses_a_skill()) && !entry.is_of_a_vanished_root() && roots.contains(&entry.root)
+        (entry.only_deletes() || entry.takes_a_skill_away())
+            && (with_git || !entry.is_by_git())
+            && !entry.is_of_a_vanished_root()
+            && roots.contains(&entry.root)
     };
     let newest =
         state.deletions().filter(|entry| counts(entry) && !entry.empties_the_trash()).max_by_key(|entry| entry.seq);
@@ -210,6 +223,17 @@ fn add_deletions_that_only_the_state_has(run: &mut Vec<Entry>, state: &State, ro
         let trimmed = trimmed_deletions(state, &oldest.batch, run);
         run.extend(trimmed.into_iter().filter(counts));
     }
+}
+
+/// The deletions by git whose skills are still gone, in the batch of `oldest_of_run` or later.
+fn gits_deletions_since(oldest_of_run: Option<&Entry>, scanned: &ScannedRoots, roots: &[String]) -> Vec<Entry> {
+    let is_recent = |entry: &Entry| {
+        let is_later = |oldest: &Entry| oldest.batch == entry.batch || (oldest.seq.is_some() && oldest.seq < entry.seq);
+        entry.is_unrecorded() || oldest_of_run.is_none_or(is_later)
+    };
+    let state = scanned.state_with_unrecorded();
+    let by_git = state.deletions().filter(|entry| entry.is_by_git() && roots.contains(&entry.root));
+    by_git.filter(|entry| entry.meaning() != Meaning::Replaced && is_recent(entry)).cloned().collect()
 }
 
 /// The entry that would have archived `skill`, had the ledger been there to see it.

@@ -9,6 +9,10 @@ use crate::{Digest, Origin, RelPath, Roots};
 pub(super) enum Goal {
     Entries(Vec<String>),
     Session(String),
+    /// The newest session, of any agent or of this one, that has something left to take back.
+    LastSession(Option<String>),
+    /// What has not been taken back yet of the session with this whole id.
+    RestOfSession(String),
     Batch(String),
     DeletedSkill(String),
     DeletedPaths(Vec<Place>),
@@ -41,11 +45,12 @@ pub struct Undo {
     pub(super) options: Options,
     /// The fingerprint of the plan that the user agreed to.
     pub(super) expecting: Option<Digest>,
+    pub(super) shortest_session_id: usize,
 }
 
 impl Undo {
     fn new(goal: Goal) -> Self {
-        Self { goal, origin: Origin::default(), options: Options::default(), expecting: None }
+        Self { goal, origin: Origin::default(), options: Options::default(), expecting: None, shortest_session_id: 1 }
     }
 
     /// The entries with these ids, which may be shortened.
@@ -53,9 +58,15 @@ impl Undo {
         Self::new(Goal::Entries(ids.into_iter().map(|id| id.to_string()).collect()))
     }
 
-    /// Every entry of an agent's session, but for blocks and quarantines.
+    /// Every entry of an agent's session and of its child sessions, but for blocks and quarantines. The id may be shortened.
     pub fn session(id: &str) -> Self {
         Self::new(Goal::Session(id.into()))
+    }
+
+    /// What has not been taken back yet of the newest agent session that has any such change. With an `agent`, such as
+    /// `claude`, only its sessions count.
+    pub fn last_session(agent: Option<&str>) -> Self {
+        Self::new(Goal::LastSession(agent.map(String::from)))
     }
 
     /// Every entry of one scan or command. The id may be shortened.
@@ -116,6 +127,24 @@ impl Undo {
     pub fn only_deletions(mut self, only_deletions: bool) -> Self {
         self.options.only_deletions = only_deletions;
         self
+    }
+
+    /// Leaves out the entries that are [uncertain](crate::Entry::is_uncertain).
+    pub fn only_certain(mut self, only_certain: bool) -> Self {
+        self.options.only_certain = only_certain;
+        self
+    }
+
+    /// Also takes back what [git did](crate::Entry::is_by_git) in a session, in a batch or among the latest deletions.
+    pub fn with_git(mut self, with_git: bool) -> Self {
+        self.options.with_git = with_git;
+        self
+    }
+
+    /// Refuses a session id that is shortened to fewer characters than this. It is for an undo whose plan nobody sees.
+    #[doc(hidden)]
+    pub fn shortest_session_id(self, characters: usize) -> Self {
+        Self { shortest_session_id: characters, ..self }
     }
 
     /// Leaves a file as it is where its old content is lost or redacted, rather than refuse.

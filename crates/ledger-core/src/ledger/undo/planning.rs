@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tracing::debug;
 
 use super::contents::leave_as_it_is;
-use super::goal::Undo;
+use super::goal::{Goal, Undo};
 use super::request::Request;
 use super::scanned_roots::ScannedRoots;
 use crate::identity::Move;
@@ -34,9 +34,21 @@ pub(super) struct PreparedUndo<'a> {
 impl Ledger {
     /// Works out the whole plan. Nothing is written.
     pub(super) async fn prepare<'a>(&'a self, state: &'a State, undo: &Undo) -> Result<PreparedUndo<'a>> {
-        let options = &undo.options;
         self.warn_of_unrepaired_loss(state);
-        let mut scanned = ScannedRoots::new(self, state);
+        let scanned = ScannedRoots::new(self, state);
+        match &undo.goal {
+            Goal::LastSession(agent) => self.prepare_last_session(scanned, agent.as_deref(), undo).await,
+            _ => self.prepare_with(scanned, undo).await,
+        }
+    }
+
+    pub(super) async fn prepare_with<'a>(
+        &'a self,
+        mut scanned: ScannedRoots<'a>,
+        undo: &Undo,
+    ) -> Result<PreparedUndo<'a>> {
+        let options = &undo.options;
+        let state = scanned.state;
         let mut request = self.confirmed_request(&mut scanned, undo).await?;
         let mut texts = texts_from_backups(&request, state);
 
@@ -61,6 +73,8 @@ impl Ledger {
         plan.targets = std::mem::take(&mut request.targets);
         plan.refs = std::mem::take(&mut request.refs);
         plan.no_match = request.no_match;
+        plan.session = request.session.take();
+        plan.unclaimed = std::mem::take(&mut request.unclaimed);
         // A filled file left its skill shortly before the skill was deleted, and normally comes back with it.
         // `exact` leaves those out, so the plan says why a path that the user chose gave no step.
         if plan.is_empty() && options.exact && request.reversals.iter().any(|reversal| reversal.matched_filled) {

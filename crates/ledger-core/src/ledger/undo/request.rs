@@ -10,7 +10,8 @@ use crate::backend::{Backup, BlobStore};
 use crate::identity::{Moves, Place};
 use crate::plan::reversal::{Options, Reversal};
 use crate::{
-    Decision, Digest, Entry, Error, NoMatch, Node, Omission, Origin, Ref, RelPath, Result, Roots, Tree, printable,
+    Decision, Digest, Entry, Error, NoMatch, Node, Omission, OmissionReason, Origin, Ref, RelPath, Result, Roots, Tree,
+    printable,
 };
 
 /// All that an undo, a restore or an amendment asks for. Nothing after this knows which of them it was.
@@ -39,6 +40,9 @@ pub(super) struct Request {
     /// What is known already to be left undone.
     pub(super) omissions: Vec<Omission>,
     pub(super) no_match: Option<NoMatch>,
+    /// As the [`Plan`](crate::Plan) has them.
+    pub(super) session: Option<String>,
+    pub(super) unclaimed: Vec<Entry>,
 }
 
 /// A skill that must have exactly these files, and is recorded even if none of them changes.
@@ -64,6 +68,19 @@ impl Request {
             backups: BTreeMap::new(),
             omissions: Vec::new(),
             no_match: None,
+            session: None,
+            unclaimed: Vec::new(),
+        }
+    }
+
+    /// Names as left those of `entries` that the other `options` would have chosen.
+    pub(super) fn leave_out(&mut self, entries: &[Entry], reason: OmissionReason, options: &Options) {
+        for entry in entries {
+            let has_a_path = options.paths.is_empty() || options.paths_in(&entry.root).any(|path| entry.touches(path));
+            if has_a_path && (!options.only_deletions || entry.clone().narrowed_to_deletions().is_some()) {
+                self.omissions.push(Omission::for_subject_of(entry, reason.clone()));
+                self.no_match = None;
+            }
         }
     }
 

@@ -3,10 +3,11 @@
 use super::goal::{Goal, Undo};
 use super::request::{NumberedEntry, Request};
 use super::scanned_roots::ScannedRoots;
+use super::session::TakenBack;
 use crate::action::Meaning;
 use crate::identity::{Lineage, Place, PlaceChange};
 use crate::plan::follow::{IfCannotReturn, Target, follow};
-use crate::{Entry, Ledger, NoMatch, Omission, OmissionReason, Result, action};
+use crate::{Entry, Ledger, NoMatch, OmissionReason, Result, action};
 
 impl Ledger {
     pub(super) async fn request_for(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
@@ -17,9 +18,14 @@ impl Ledger {
             }
             Goal::Batch(id) => {
                 let entries = self.entries_of_batch(scanned.state, id).await?;
-                self.rollback_request(scanned, entries, undo).await?
+                self.bulk_rollback_request(scanned, entries, undo).await?
             }
-            Goal::Session(id) => self.session_request(scanned, id, undo).await?,
+            Goal::Session(id) => self.session_request(scanned, id, TakenBack::Again, undo).await?,
+            Goal::RestOfSession(id) => self.session_request(scanned, id, TakenBack::LeaveOut, undo).await?,
+            // Had a session been found, the goal would be the rest of that.
+            Goal::LastSession(_) => {
+                Request { no_match: Some(NoMatch::NoSession), ..Request::new(action::ROLLBACK, &undo.origin) }
+            }
             Goal::DeletedSkill(name) => {
                 let deletions = self.deletions_named(scanned, name).await?;
                 self.restore_request(scanned, deletions, undo, IfCannotReturn::Conflict).await?
@@ -47,21 +53,23 @@ impl Ledger {
         Ok(request)
     }
 
-    /// Takes back the entries of a session, but for its blocks and quarantines. Only an undo that names one lifts it.
-    async fn session_request(&self, scanned: &ScannedRoots<'_>, id: &str, undo: &Undo) -> Result<Request> {
-        let is_a_hold = |entry: &Entry| entry.meaning() == Meaning::Hold;
-        let (holds, entries): (Vec<_>, _) = self.entries_of_session(id).await?.into_iter().partition(is_a_hold);
+    /// Like [`rollback_request`](Self::rollback_request), for entries that the user has not named one by one.
+    pub(super) async fn bulk_rollback_request(
+        &self,
+        scanned: &ScannedRoots<'_>,
+        entries: Vec<Entry>,
+        undo: &Undo,
+    ) -> Result<Request> {
+        let is_left_to_git = |entry: &Entry| entry.is_by_git() && !undo.options.with_git;
+        let (by_git, entries): (Vec<_>, _) = entries.into_iter().partition(is_left_to_git);
         let mut request = self.rollback_request(scanned, entries, undo).await?;
-        for hold in holds.iter().filter(|hold| is_in_force(hold, scanned)) {
-            request.omissions.push(Omission::for_skill_of(hold, OmissionReason::Held));
-            request.no_match = None;
-        }
+        request.leave_out(&by_git, OmissionReason::ByGit, &undo.options);
         Ok(request)
     }
 
     async fn latest_deletions_request(&self, scanned: &mut ScannedRoots<'_>, undo: &Undo) -> Result<Request> {
         let unreadable_roots = scanned.scan_all_roots().await?;
-        let mut deletions = self.latest_deletions(scanned).await?;
+        let (mut deletions, by_git) = self.latest_deletions(scanned, undo.options.with_git).await?;
         let has_no_deletions = deletions.is_empty();
         deletions.retain(|deletion| scanned.disk(&deletion.entry.root).is_some());
         let mut request = self.restore_request(scanned, deletions, undo, IfCannotReturn::LeaveOut).await?;
@@ -69,6 +77,7 @@ impl Ledger {
         if has_no_deletions {
             request.no_match = Some(NoMatch::NoDeletions);
         }
+        request.leave_out(&by_git, OmissionReason::ByGit, &undo.options);
         Ok(request)
     }
 
@@ -86,11 +95,14 @@ impl Ledger {
                 request.no_match = Some(NoMatch::NoneOnlyDeletes);
             }
         }
+        let is_too_unsure = |entry: &Entry| entry.is_uncertain() && undo.options.only_certain;
+        let (uncertain, entries): (Vec<_>, _) = entries.into_iter().partition(is_too_unsure);
         let entries = self.with_other_parts(entries).await?;
-        let entries = self.undoable_targets(entries.into_iter().map(NumberedEntry::from).collect())?;
+        let entries = self.undoable_targets(scanned.numbered(entries))?;
         if entries.is_empty() {
             request.no_match.get_or_insert(NoMatch::NoChanges);
         }
+        request.leave_out(&uncertain, OmissionReason::Uncertain, &undo.options);
         let if_cannot_return =
             if undo.options.only_deletions { IfCannotReturn::LeaveOut } else { IfCannotReturn::Conflict };
         let lineage = self.lineage_of(scanned, &entries).await?;
@@ -182,8 +194,4 @@ fn seq_to_follow_from(target: &NumberedEntry) -> Option<u64> {
         !entry.imported && entry.meaning() != Meaning::Replaced
     };
     if is_followed { target.seq } else { None }
-}
-
-fn is_in_force(hold: &Entry, scanned: &ScannedRoots) -> bool {
-    hold.refs.iter().all(|(name, value)| scanned.state.get_ref(name) == value.as_ref())
 }

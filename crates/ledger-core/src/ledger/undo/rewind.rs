@@ -2,14 +2,19 @@
 
 mod one_skill;
 
+use std::collections::BTreeSet;
+
+use futures::{StreamExt, TryStreamExt, stream};
+
 use super::goal::{Rewind, Undo};
 use super::holds::has_any_hold;
 use super::request::Request;
 use super::scanned_roots::ScannedRoots;
+use crate::backend::Lookup;
 use crate::identity::{Lineage, Moves, Place, Settled, SkillId, Whereabouts};
 use crate::plan::restore::change_since;
 use crate::plan::reversal::{Options, Reversal};
-use crate::{Error, Ledger, Omission, OmissionReason, RelPath, Result, Skill, Tree, action};
+use crate::{Change, Error, Event, Ledger, Omission, OmissionReason, RelPath, Result, Skill, Tree, action};
 
 /// Where one skill was and is. It may not have existed yet, or be gone.
 #[derive(Clone, PartialEq, Eq)]
@@ -77,6 +82,7 @@ impl Ledger {
                 reversal.matched_paths.extend(undo.options.paths.iter().cloned());
             }
         }
+        self.warn_of_gits_work_since(goal, &request, scanned).await?;
         if has_any_hold(scanned.state) && !knows_every_move {
             self.find_held_by_content(&mut request, scanned, goal).await;
         }
@@ -116,6 +122,33 @@ impl Ledger {
             paths.push(inner);
         }
         (Some(Skill::live(&root, outer).full_name()), Options { paths, ..options.clone() })
+    }
+
+    /// A rewind gives exactly the earlier files, even if those are another branch's by now.
+    async fn warn_of_gits_work_since(
+        &self,
+        goal: &Rewind,
+        request: &Request,
+        scanned: &ScannedRoots<'_>,
+    ) -> Result<()> {
+        let mut rewound = BTreeSet::new();
+        for reversal in request.reversals.iter().filter(|reversal| self.tree.git_position(&reversal.root).is_some()) {
+            rewound.extend(reversal.changes.iter().map(|change| (reversal.root.clone(), change.path.clone())));
+        }
+        let Some(seq) = goal.seq.filter(|_| !rewound.is_empty()) else { return Ok(()) };
+        let unrecorded = stream::iter(scanned.unrecorded.iter().cloned().map(Ok));
+        let mut entries = unrecorded.chain(self.entries(Lookup::All).map_ok(|(_, entry)| entry));
+        while let Some(entry) = entries.try_next().await?.filter(|entry| entry.seq.is_none_or(|own| own > seq)) {
+            let is_rewound = |change: Change| rewound.contains(&(entry.root.clone(), change.path));
+            if entry.is_by_git() && entry.changes().into_iter().any(is_rewound) {
+                self.notify(Event::Warning(format!(
+                    "git has changed {} since then, so this also brings back files of another commit",
+                    entry.root
+                )));
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// A checkpoint that cannot be read may stand for any number of trimmed entries.

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::debug;
 
+use super::request::NumberedEntry;
 use crate::backend::Scope;
 use crate::identity::Place;
 use crate::ledger::changes::RootsOnDisk;
@@ -76,6 +77,13 @@ impl<'a> ScannedRoots<'a> {
     pub(super) fn numbered_unrecorded(&self) -> impl DoubleEndedIterator<Item = (u64, &Entry)> {
         let first = self.state.seq().saturating_add(1);
         self.unrecorded.iter().enumerate().map(move |(index, entry)| (first.saturating_add(index as u64), entry))
+    }
+
+    /// Each of `entries` with its `seq`, or if it is unrecorded, with the one that it would get.
+    pub(super) fn numbered(&self, entries: Vec<Entry>) -> Vec<NumberedEntry> {
+        let unrecorded: BTreeMap<_, _> = self.numbered_unrecorded().map(|(seq, entry)| (&entry.id, seq)).collect();
+        let number = |entry: Entry| NumberedEntry { seq: unrecorded.get(&entry.id).copied().or(entry.seq), entry };
+        entries.into_iter().map(number).collect()
     }
 
     /// The unrecorded entries by that `seq`, as a lineage takes them.

@@ -22,37 +22,15 @@ impl Ledger {
         Ok(by_position.into_values().rev().collect())
     }
 
-    pub(super) async fn entries_of_session(&self, id: &str) -> Result<Vec<Entry>> {
-        self.entries_passing("session", id, Filter { session: Some(id.into()), ..Filter::default() }).await
-    }
-
     pub(super) async fn entries_of_batch(&self, state: &State, id: &str) -> Result<Vec<Entry>> {
         let batch = self.whole_batch_id(state, id).await?;
         let filter = Filter { batch: Some(batch.clone()), ..Filter::default() };
-        match self.entries_passing("batch", id, filter).await {
-            Ok(listed) => {
-                let trimmed = trimmed_deletions(state, &batch, &listed);
-                Ok([listed, trimmed].concat())
-            }
-            Err(not_found @ Error::NotFound { .. }) => {
-                let trimmed = trimmed_deletions(state, &batch, &[]);
-                if trimmed.is_empty() { Err(not_found) } else { Ok(trimmed) }
-            }
-            Err(error) => Err(error),
+        let listed = without_baselines(self.history(filter).await?.try_collect().await?);
+        let trimmed = trimmed_deletions(state, &batch, &listed);
+        if listed.is_empty() && trimmed.is_empty() {
+            return Err(Error::NotFound { kind: "batch", name: id.into(), candidates: Vec::new() });
         }
-    }
-
-    /// The entries of the session or batch `name`. Baselines cannot be undone, so they are left out. If there is
-    /// nothing else they stay, so that the refusal says why.
-    async fn entries_passing(&self, kind: &'static str, name: &str, filter: Filter) -> Result<Vec<Entry>> {
-        let mut entries: Vec<Entry> = self.history(filter).await?.try_collect().await?;
-        if entries.is_empty() {
-            return Err(Error::NotFound { kind, name: name.into(), candidates: Vec::new() });
-        }
-        if entries.iter().any(|entry| entry.meaning() != Meaning::Baseline) {
-            entries.retain(|entry| entry.meaning() != Meaning::Baseline);
-        }
-        Ok(entries)
+        Ok([listed, trimmed].concat())
     }
 
     /// The batch that has this id, or the only one whose id starts like it.
@@ -101,7 +79,7 @@ impl Ledger {
             let siblings: Vec<Entry> = self.history(filter).await?.try_collect().await?;
             entries.extend(choose_linked(&siblings, keys, &mut chosen));
         }
-        entries.sort_by_key(|entry| std::cmp::Reverse(entry.seq));
+        entries.sort_by_key(|entry| std::cmp::Reverse(if entry.is_unrecorded() { Some(u64::MAX) } else { entry.seq }));
         check_moves_are_whole(&entries)?;
         Ok(entries)
     }
@@ -122,6 +100,14 @@ impl Ledger {
         targets.retain(|target| target.entry.has_items() || !target.entry.refs_before.is_empty());
         Ok(targets)
     }
+}
+
+/// Baselines cannot be undone, so they are left out. If there is nothing else they stay, so that the refusal says why.
+pub(super) fn without_baselines(mut entries: Vec<Entry>) -> Vec<Entry> {
+    if entries.iter().any(|entry| entry.meaning() != Meaning::Baseline) {
+        entries.retain(|entry| entry.meaning() != Meaning::Baseline);
+    }
+    entries
 }
 
 /// Makes one entry of each change that was too large for a line.

@@ -11,6 +11,8 @@ use crate::{Conflict, Decision, Error, Omission, OmissionReason, Result};
 const FORCE: Options = Options {
     force: true,
     exact: false,
+    only_certain: false,
+    with_git: false,
     skip_missing: false,
     only_deletions: false,
     paths: Vec::new(),
