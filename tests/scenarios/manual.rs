@@ -22,7 +22,7 @@ fn damaged_home() -> (World, String) {
     world.set_time("2026-12-05T10:00:00Z");
     let page = "devops/deploy-checklist/SKILL.md";
     world.write(page, world.read(page).replace("- Never deploy after 16:00 on a Friday.\n", ""));
-    let id = world.record();
+    let id = world.entry("record --actor agent --session s")["id"].as_str().unwrap().to_owned();
     world.remove("writing");
     world.record();
     (world, id)

@@ -1,9 +1,11 @@
 //! Arguments that several commands share.
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 
 use clap::{Args, ValueEnum};
-use skledger::{Actor, Input, RemoteAddress, UndoOptions, Who};
+use skledger::front_end::on_termination;
+use skledger::{Actor, Check, Error, FileRequest, Input, RemoteAddress, UndoOptions, Who};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum ActorName {
@@ -84,6 +86,63 @@ impl UndoArgs {
         options.with_git = self.with_git;
         options.who = self.change.who.who();
         options
+    }
+}
+
+// For every command that runs another within limits.
+#[derive(Args)]
+pub(crate) struct LimitArgs {
+    /// End the command and its descendants after this long [default: 60]
+    #[arg(long, value_name = "SECONDS")]
+    timeout: Option<f64>,
+    /// For stdout and stderr together [default: 4194304]
+    #[arg(long, value_name = "N")]
+    max_output_bytes: Option<u64>,
+    /// Address space of each process
+    #[arg(long, value_name = "N")]
+    max_memory_bytes: Option<u64>,
+    /// CPU time of each process
+    #[arg(long, value_name = "N")]
+    max_cpu_seconds: Option<u64>,
+    /// Run on this many cores
+    #[arg(long, value_name = "N")]
+    max_cores: Option<u64>,
+    /// Sets OMP_NUM_THREADS and its like
+    #[arg(long, value_name = "N")]
+    max_threads: Option<u64>,
+}
+
+impl LimitArgs {
+    /// `command` within these limits. A signal to end this process stops it.
+    pub(crate) fn check_of(&self, command: Vec<String>) -> Result<Check, Error> {
+        let mut check = Check::new(command);
+        check.timeout_seconds = self.timeout.unwrap_or(check.timeout_seconds);
+        check.max_output_bytes = self.max_output_bytes.unwrap_or(check.max_output_bytes);
+        check.max_memory_bytes = self.max_memory_bytes;
+        check.max_cpu_seconds = self.max_cpu_seconds;
+        check.max_cores = self.max_cores;
+        check.max_threads = self.max_threads;
+        let stop = check.stop.clone();
+        on_termination(move || stop.store(true, Ordering::Relaxed))
+            .map_err(|cause| Error::io("listen for signals", cause))?;
+        Ok(check)
+    }
+}
+
+// For every command that reads one file of a skill.
+#[derive(Args)]
+pub(crate) struct FileArgs {
+    /// The skill, by any name that it has had; or the path of a file that is tracked by itself
+    skill: String,
+    /// A file in it [default: SKILL.md]
+    file: Option<PathBuf>,
+}
+
+impl FileArgs {
+    pub(crate) fn into_request(self) -> FileRequest {
+        let mut request = FileRequest::new(&self.skill);
+        request.file = self.file;
+        request
     }
 }
 

@@ -48,6 +48,7 @@
 //! | find and mend what is unprotected | [`doctor`](Skledger::doctor), [`plan_fixes`](Skledger::plan_fixes) |
 //! | record changes | [`record`](Skledger::record), [`begin_call`](Skledger::begin_call), [`watch`](Skledger::watch), with [`Who`] |
 //! | see what happened | [`status`](Skledger::status), [`log`](Skledger::log), [`diff`](Skledger::diff), [`History`] |
+//! | ask who wrote what, and what broke it | [`sessions`](Skledger::sessions), [`cat`](Skledger::cat), [`blame`](Skledger::blame), [`bisect`](Skledger::bisect) |
 //! | take it back | [`undo`](Skledger::undo), [`restore`](Skledger::restore), or [`plan`](Skledger::plan) first |
 //! | keep a copy in a bucket | [`set_remote`](Skledger::set_remote), [`sync`](Skledger::sync), [`recover`](Skledger::recover) |
 //! | name a state, or ship skills | [`create_snapshot`](Skledger::create_snapshot), [`publish`](Skledger::publish), [`pull`](Skledger::pull) |
@@ -62,6 +63,7 @@ mod changes;
 mod commands;
 mod copies;
 mod coverage;
+mod earlier_state;
 mod error;
 #[doc(hidden)]
 pub mod front_end;

@@ -126,6 +126,14 @@ pub(crate) fn path_meant(store: &Store, given: &Path) -> Result<PathMeant> {
     }
 }
 
+/// The place of a file that is tracked by itself, if `name` is its path rather than a skill's name.
+pub(crate) fn single_file(store: &Store, name: &str) -> Option<(String, RelPath)> {
+    if !name.contains('/') {
+        return None;
+    }
+    locate(store, Path::new(name)).filter(|(root, _)| is_partial(store, root))
+}
+
 pub(crate) fn is_partial(store: &Store, root: &str) -> bool {
     store.config().root(root).is_ok_and(|root| root.terms.is_partial())
 }

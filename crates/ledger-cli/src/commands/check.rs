@@ -1,13 +1,11 @@
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
 
 use clap::{Args, Subcommand};
-use skledger::front_end::on_termination;
 use skledger::{CheckReport, CheckRequest, Error, Status, ValidateRequest, manifest_template};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::options::WhoArgs;
+use crate::options::{LimitArgs, WhoArgs};
 use crate::ui::review;
 use crate::ui::style::BOLD;
 
@@ -69,27 +67,11 @@ pub(crate) struct Run {
     /// A file that the command must leave below the output; may be repeated
     #[arg(long, value_name = "REL")]
     result: Vec<String>,
-    /// End the command and its descendants after this long [default: 60]
-    #[arg(long, value_name = "SECONDS")]
-    timeout: Option<f64>,
-    /// For stdout and stderr together [default: 4194304]
-    #[arg(long, value_name = "N")]
-    max_output_bytes: Option<u64>,
     /// For each result [default: 1073741824]
     #[arg(long, value_name = "N")]
     max_result_bytes: Option<u64>,
-    /// Address space of each process
-    #[arg(long, value_name = "N")]
-    max_memory_bytes: Option<u64>,
-    /// CPU time of each process
-    #[arg(long, value_name = "N")]
-    max_cpu_seconds: Option<u64>,
-    /// Run on this many cores
-    #[arg(long, value_name = "N")]
-    max_cores: Option<u64>,
-    /// Sets OMP_NUM_THREADS and its like
-    #[arg(long, value_name = "N")]
-    max_threads: Option<u64>,
+    #[command(flatten)]
+    limits: LimitArgs,
     /// Print a blank manifest instead
     #[arg(long)]
     print_template: bool,
@@ -182,22 +164,13 @@ impl Run {
     }
 
     async fn run_check(self, context: &Context) -> Result<CheckReport, Error> {
-        let mut check = skledger::Check::new(self.command);
+        let mut check = self.limits.check_of(self.command)?;
         check.root = self.root;
         check.contract = self.contract;
         check.output = self.output;
         check.inputs = self.input;
         check.results = self.result;
-        check.timeout_seconds = self.timeout.unwrap_or(check.timeout_seconds);
-        check.max_output_bytes = self.max_output_bytes.unwrap_or(check.max_output_bytes);
         check.max_result_bytes = self.max_result_bytes.unwrap_or(check.max_result_bytes);
-        check.max_memory_bytes = self.max_memory_bytes;
-        check.max_cpu_seconds = self.max_cpu_seconds;
-        check.max_cores = self.max_cores;
-        check.max_threads = self.max_threads;
-        let stop = check.stop.clone();
-        on_termination(move || stop.store(true, Ordering::Relaxed))
-            .map_err(|cause| Error::io("listen for signals", cause))?;
 
         let mut request = CheckRequest::new(check);
         request.skill = self.skill;

@@ -1,6 +1,9 @@
 //! One file for each subcommand.
 
+mod bisect;
+mod blame;
 mod bundle;
+mod cat;
 mod check;
 mod completions;
 mod config;
@@ -53,6 +56,9 @@ pub(crate) enum Command {
     Show(show::Show),
     Diff(diff::Diff),
     List(list::List),
+    Cat(cat::Cat),
+    Blame(blame::Blame),
+    Bisect(bisect::Bisect),
     #[command(visible_alias = "undo")]
     Rollback(rollback::Rollback),
     Restore(restore::Restore),
@@ -105,6 +111,9 @@ impl Command {
             Self::Show(command) => command.run(context).await,
             Self::Diff(command) => command.run(context).await,
             Self::List(command) => command.run(context).await,
+            Self::Cat(command) => command.run(context).await,
+            Self::Blame(command) => command.run(context).await,
+            Self::Bisect(command) => command.run(context).await,
             Self::Rollback(command) => command.run(context).await,
             Self::Restore(command) => command.run(context).await,
             Self::Verify(command) => command.run(context).await,

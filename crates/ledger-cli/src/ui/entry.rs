@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 use skledger::front_end::count;
-use skledger::{Actor, Entry, History, Node, Result, action};
+use skledger::{Actor, Entry, EntryId, History, Node, Result, action};
 
 use super::out::Out;
 use super::style::{BOLD, CYAN, DIM, GREEN, MAGENTA, PLAIN, RED, YELLOW};
@@ -11,6 +11,18 @@ use super::{patch, summary, time};
 
 pub(crate) const LOG_HEADER: [&str; 6] = ["ID", "WHEN", "ACTOR", "ACTION", "SKILL", "CHANGE"];
 const LISTED: usize = 30;
+
+/// Enough of an id to type it back, where room is short. Another writer's id may have any form, and stays whole.
+pub(crate) fn short_id(id: &EntryId) -> &str {
+    let id = id.as_str();
+    if id.bytes().all(|byte| byte.is_ascii_hexdigit()) { id.get(..8).unwrap_or(id) } else { id }
+}
+
+/// Who made a change, in one word: the agent's name if that is known, and else the actor. Doubt adds a `?`.
+pub(crate) fn writer(actor: &Actor, agent: Option<&str>, is_uncertain: bool) -> String {
+    let name = agent.filter(|_| *actor == Actor::Agent).unwrap_or(actor.as_str());
+    if is_uncertain { format!("{name}?") } else { name.into() }
+}
 
 fn action_style(entry: &Entry) -> Style {
     match &*entry.action {

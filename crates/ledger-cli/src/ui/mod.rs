@@ -1,5 +1,6 @@
 //! Everything that people read. Text from skills reaches a terminal only through `printable`.
 
+pub(crate) mod blame;
 pub(crate) mod entry;
 pub(crate) mod gaps;
 mod notices;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anstyle::Style;
 use serde::Serialize;
-use skledger::Error;
+use skledger::{Error, printable};
 
 use super::notices::Notices;
 use super::style::{PLAIN, paint, wants_colour};
@@ -97,6 +97,15 @@ impl Out {
 
     pub(crate) fn line(&mut self, text: impl AsRef<str>) {
         self.styled(&[(PLAIN, text.as_ref())]);
+    }
+
+    /// Tabs are the one control character that stays as it is.
+    pub(crate) fn line_of_a_file(&mut self, style: Style, line: &[u8]) {
+        let mut parts = Vec::new();
+        for part in line.split(|&byte| byte == b'\t') {
+            parts.push(self.paint(style, &printable(part).replace("\\x0d", "^M")));
+        }
+        self.raw((parts.join("\t") + "\n").as_bytes());
     }
 
     /// A line that has `skledger …` in backticks, to which the store is added.

@@ -3,7 +3,7 @@
 use anstyle::Style;
 use futures::TryStreamExt;
 use skledger::front_end::{BinaryFiles, LineKind, only_folders, patch_lines};
-use skledger::{Change, Entry, FileDiff, History, Result, printable};
+use skledger::{Change, Entry, FileDiff, History, Result};
 
 use super::out::Out;
 use super::style::{BOLD, CYAN, GREEN, PLAIN, RED, YELLOW};
@@ -55,12 +55,7 @@ pub(crate) fn is_implied_folder(diff: &FileDiff, changes: &[Change]) -> bool {
 
 fn print_safely(out: &mut Out, diff: &FileDiff) {
     for (kind, line) in patch_lines(diff, BinaryFiles::Name) {
-        let mut parts = Vec::new();
-        // Tabs are the one control character that stays as it is.
-        for part in line.split(|&byte| byte == b'\t') {
-            parts.push(out.paint(style_of(kind), &printable(part).replace("\\x0d", "^M")));
-        }
-        out.raw((parts.join("\t") + "\n").as_bytes());
+        out.line_of_a_file(style_of(kind), &line);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use skledger::front_end::in_local_zone;
 
+pub(crate) const DAY: &str = "%Y-%m-%d";
 pub(crate) const MINUTE: &str = "%Y-%m-%d %H:%M";
 pub(crate) const EXACT: &str = "%Y-%m-%d %H:%M:%S %:z";
 

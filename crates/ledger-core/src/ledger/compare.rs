@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
 use super::Ledger;
-use crate::backend::{BlobStore, ByteStream};
+use crate::backend::{BlobStore, BlobStoreExt, ByteStream};
 use crate::plan::describe::describe;
 use crate::{
     Change, Content, DiffLine, Digest, Entry, Error, Event, FileDiff, Node, Origin, RelPath, Result, Roots, limits,
@@ -49,6 +49,22 @@ impl Ledger {
     /// The content with this digest, as far as it can be shown.
     pub async fn file_content(&self, sha256: Digest) -> Result<Content> {
         self.content_of(Some(&Node::File { sha256, mode: None }), None).await
+    }
+
+    /// All of the content `digest`, from the file at `path` of `root` if that has it, and else from the store.
+    #[doc(hidden)]
+    pub async fn file_bytes(&self, digest: &Digest, root: &str, path: &RelPath) -> Result<Bytes> {
+        if let Ok(file) = self.tree.read(root, path).await
+            && let Ok(pieces) = file.try_collect::<Vec<_>>().await
+            && let bytes = pieces.concat()
+            && Digest::of(&bytes) == *digest
+        {
+            return Ok(bytes.into());
+        }
+        if self.state().await?.is_redacted(digest) {
+            return Err(Error::Redacted { digest: *digest, path: path.to_string() });
+        }
+        self.blobs.get_bytes(digest, &path.to_string()).await
     }
 
     async fn content_of(&self, node: Option<&Node>, on_disk: Option<(&str, &RelPath)>) -> Result<Content> {

@@ -4,6 +4,7 @@
 mod append;
 mod backups;
 mod baseline;
+mod blame;
 mod changes;
 mod compare;
 mod edit;
@@ -36,10 +37,13 @@ mod tokens;
 mod transaction;
 mod undo;
 mod verify;
+mod versions;
 
 use std::fmt;
 use std::sync::Arc;
 
+#[doc(hidden)]
+pub use blame::{Blame, LineSource};
 pub use edit::Edited;
 pub use gc::GcPlan;
 pub use history::Filter;
@@ -53,6 +57,8 @@ pub use sessions::Session;
 pub use transaction::Transaction;
 pub use undo::{Amendment, Undo, Undone};
 pub use verify::Report;
+#[doc(hidden)]
+pub use versions::{VersionStep, Versions};
 
 use crate::attribution::{Attribution, OneWriter};
 use crate::backend::{BlobStore, Cache, EntryLog, Environment, OtherWriter, WorkTree};

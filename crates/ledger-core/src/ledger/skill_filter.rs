@@ -8,11 +8,13 @@ use super::Ledger;
 use crate::backend::Lookup;
 use crate::identity::{Lineage, Place, PlaceChange, SkillId};
 use crate::skill::last_segment;
-use crate::{Entry, Error, Event, RelPath, Result};
+use crate::{Entry, Error, Event, RelPath, Result, State};
 
 pub(super) struct SkillFilter {
     /// Every place that the skill has had.
     places: BTreeSet<Place>,
+    /// Where it is, or last was.
+    last_place: Option<Place>,
     lineage: Lineage,
     /// `None` if no entry tells of its coming or going, so that all about its place is about it.
     skill: Option<SkillId>,
@@ -43,7 +45,22 @@ impl SkillFilter {
             || self.linked_manifest.as_ref().is_some_and(changes_file)
     }
 
-    fn is_about_the_skill(&self, entry: &Entry) -> bool {
+    /// The skill's own folder when it, or the skill that it lies in, is at `place`.
+    pub(super) fn folder_at(&self, place: &Place) -> Place {
+        match &self.inner {
+            Some(inner) => Place::new(&place.root, &place.path.append(inner)),
+            None => place.clone(),
+        }
+    }
+
+    /// Where the skill is, or last was, and whether it is still there as far as history tells.
+    pub(super) fn last_folder(&self) -> Option<(Place, bool)> {
+        let is_present = self.skill.is_none_or(|skill| self.lineage.now(skill).is_present);
+        Some((self.folder_at(self.last_place.as_ref()?), is_present))
+    }
+
+    /// Like [`admits`](Self::admits), without the entries of links to the skill, or of what its `SKILL.md` leads to.
+    pub(super) fn is_about_the_skill(&self, entry: &Entry) -> bool {
         let place_change = PlaceChange::of(entry);
         if let Some(inner) = &self.inner {
             let folders: Vec<_> = place_change.places().iter().map(|place| place.path.append(inner)).collect();
@@ -68,23 +85,35 @@ impl SkillFilter {
 impl Ledger {
     /// For the skill that has `name`, or the last one that had it.
     pub(super) async fn skill_filter(&self, name: &str) -> Result<SkillFilter> {
-        let state = self.state().await?;
-        let known = self.skills_in_history(&state);
+        self.skill_filter_with(&self.state().await?, &BTreeMap::new(), name).await
+    }
+
+    /// Like [`skill_filter`](Self::skill_filter), where `state` also has the `unrecorded` entries, which are given by
+    /// the `seq` that each would get.
+    pub(super) async fn skill_filter_with(
+        &self,
+        state: &State,
+        unrecorded: &BTreeMap<u64, Entry>,
+        name: &str,
+    ) -> Result<SkillFilter> {
+        let known = self.skills_in_history(state);
         let skill = match state.resolve_preferring_present(name, &known) {
             Ok(skill) => skill.followed(&known).clone(),
             Err(not_found @ Error::NotFound { .. }) => {
-                return self.skill_filter_at(vec![self.former_place(name).await?.ok_or(not_found)?]).await;
+                let former = self.former_place(name).await?.ok_or(not_found)?;
+                return self.skill_filter_at(vec![former], unrecorded).await;
             }
             Err(error) => return Err(error),
         };
         // A skill that was archived before tracking began was seen only in the archive.
         let paths = skill.archived_at.iter().chain([skill.inside.as_ref().unwrap_or(&skill.path)]);
-        let mut filter = self.skill_filter_at(paths.map(|path| Place::new(&skill.root, path)).collect()).await?;
+        let mut filter =
+            self.skill_filter_at(paths.map(|path| Place::new(&skill.root, path)).collect(), unrecorded).await?;
         filter.inner = skill.inside.as_ref().and_then(|outer| skill.path.relative_to(outer));
         for link in
             known.iter().filter(|other| other.leads_to.as_ref().is_some_and(|(root, path)| skill.is_at(root, path)))
         {
-            filter.links.push(self.skill_filter_at(vec![Place::of(link)]).await?);
+            filter.links.push(self.skill_filter_at(vec![Place::of(link)], unrecorded).await?);
         }
         let linked_manifest = self.linked_manifest(&skill, state.tree(&skill.root));
         filter.linked_manifest = linked_manifest.map(|(root, path)| Place { root, path });
@@ -92,8 +121,8 @@ impl Ledger {
     }
 
     /// Takes the last of `candidates` that history knows, and the skill that came there last.
-    async fn skill_filter_at(&self, candidates: Vec<Place>) -> Result<SkillFilter> {
-        let lineage = self.lineage(&candidates, 0, BTreeMap::new()).await?;
+    async fn skill_filter_at(&self, candidates: Vec<Place>, unrecorded: &BTreeMap<u64, Entry>) -> Result<SkillFilter> {
+        let lineage = self.lineage(&candidates, 0, unrecorded.clone()).await?;
         let known = candidates.iter().rfind(|place| lineage.knows(place));
         let skill = known.and_then(|place| lineage.last_to_come(place));
         if let Some(place) = known
@@ -109,9 +138,10 @@ impl Ledger {
                 place.path
             )));
         }
+        let last_place = skill.map(|skill| &lineage.now(skill).place).or(candidates.first()).cloned();
         let mut places = BTreeSet::from_iter(candidates);
         places.extend(skill.iter().flat_map(|skill| lineage.stages(*skill)).map(|stage| stage.place.clone()));
-        Ok(SkillFilter { places, lineage, skill, inner: None, links: Vec::new(), linked_manifest: None })
+        Ok(SkillFilter { places, last_place, lineage, skill, inner: None, links: Vec::new(), linked_manifest: None })
     }
 
     /// Where the skill that once had `name` is now, or last was.

@@ -90,3 +90,10 @@ pub fn is_executable(path: &Path) -> bool {
 pub(crate) fn mode_of(path: &Path) -> Option<u32> {
     Some(path.metadata().ok()?.mode() & 0o7777)
 }
+
+/// Lets the owner remove what the folder at `path` holds. A link or a failure is passed over.
+pub fn make_writable(path: &Path) {
+    if let Ok(folder) = Handle::real_folder(path) {
+        let _ = folder.set_mode(0o700);
+    }
+}

@@ -20,8 +20,8 @@ mod sync_batch;
 pub(crate) use error::{SysError, SysResult, if_present};
 pub(crate) use files::mode_of;
 pub use files::{
-    create_folders, examine, exchange, is_executable, open_or_create, overwrite, replace_file, set_owner_of_new_file,
-    set_owner_of_new_folder,
+    create_folders, examine, exchange, is_executable, make_writable, open_or_create, overwrite, replace_file,
+    set_owner_of_new_file, set_owner_of_new_folder,
 };
 pub(crate) use handle::Handle;
 pub use host::platform;

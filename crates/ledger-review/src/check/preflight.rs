@@ -45,13 +45,7 @@ fn check_needs(what: &str) -> Error {
 /// `default_contract` is used if `check` names none.
 pub(super) fn preflight(check: &Check, default_contract: Option<Value>) -> Result<Prepared<'_>> {
     let root = real_root(check)?;
-    let program = check.command.first().filter(|program| !program.trim().is_empty());
-    let program = program.ok_or_else(|| check_needs("a command"))?;
-    let timeout = Duration::try_from_secs_f64(check.timeout_seconds).ok().filter(|timeout| !timeout.is_zero());
-    let timeout = timeout.ok_or_else(|| check_needs("a timeout that is finite and positive"))?;
-    if check.max_output_bytes == 0 {
-        return Err(Error::Invalid("the output cap must be at least 1".into()));
-    }
+    let (program, timeout) = program_and_timeout(check)?;
     let (contract, contract_digest) = load_contract(check, default_contract)?;
     let inputs = hash_inputs(check, &root)?;
     check_execution_artifacts(&contract, &inputs, &root)?;
@@ -61,6 +55,17 @@ pub(super) fn preflight(check: &Check, default_contract: Option<Value>) -> Resul
     let repository = provenance::repository(&root);
     let executable = provenance::executable(&root, program);
     Ok(Prepared { check, root, contract, contract_digest, inputs, output, results, bounds, repository, executable })
+}
+
+pub(super) fn program_and_timeout(check: &Check) -> Result<(&String, Duration)> {
+    let program = check.command.first().filter(|program| !program.trim().is_empty());
+    let program = program.ok_or_else(|| check_needs("a command"))?;
+    let timeout = Duration::try_from_secs_f64(check.timeout_seconds).ok().filter(|timeout| !timeout.is_zero());
+    let timeout = timeout.ok_or_else(|| check_needs("a timeout that is finite and positive"))?;
+    if check.max_output_bytes == 0 {
+        return Err(Error::Invalid("the output cap must be at least 1".into()));
+    }
+    Ok((program, timeout))
 }
 
 fn real_root(check: &Check) -> Result<PathBuf> {
@@ -140,7 +145,7 @@ fn declared_results(check: &Check, root: &Path, output: &RelPath) -> Result<Vec<
     Ok(results)
 }
 
-fn effective_bounds(check: &Check, timeout: Duration) -> Result<Bounds> {
+pub(super) fn effective_bounds(check: &Check, timeout: Duration) -> Result<Bounds> {
     if [check.max_memory_bytes, check.max_cpu_seconds, check.max_cores, check.max_threads].contains(&Some(0)) {
         return Err(Error::Invalid("every limit must be at least 1".into()));
     }

@@ -3,16 +3,17 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Instant, SystemTime};
 
 use ledger_core::{Error, Result};
+use ledger_fs::sys::bounded::Ended;
 use ledger_fs::sys::{self, path_in};
 use serde_json::Value;
 
 use super::manifest::manifest_of;
 use super::observed::{Execution, Observed};
-use super::preflight::{Prepared, preflight};
+use super::preflight::{Prepared, effective_bounds, preflight, program_and_timeout};
 use super::request::{Check, MANIFEST_FILE, STDERR_FILE, STDOUT_FILE};
 use super::status::Status;
 use super::validate::validate_evidence;
@@ -46,6 +47,33 @@ impl Check {
     /// run is never overwritten. However the command ends, that is no error.
     pub fn run(&self) -> Result<Run> {
         self.prepare(None)?.run()
+    }
+
+    /// Runs the command in `folder` within the limits, and keeps no evidence. It returns how that ended, or why it could
+    /// not start, and the end of what it wrote to stdout and stderr.
+    #[doc(hidden)]
+    pub fn try_in(&self, folder: &Path) -> Result<(io::Result<Ended>, String)> {
+        const KEPT_BYTES: usize = 2000;
+        let (_, timeout) = program_and_timeout(self)?;
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
+        let mut command = self.command_in(folder);
+        let ended = effective_bounds(self, timeout)?.run(command.stdin(Stdio::null()), [&mut stdout, &mut stderr]);
+        let end_of =
+            |bytes: &[u8]| String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]).into_owned();
+        Ok((ended, end_of(&stdout) + &end_of(&stderr)))
+    }
+
+    /// The preflight has made sure that there is a program.
+    fn command_in(&self, folder: &Path) -> Command {
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]).current_dir(folder);
+        if let Some(threads) = self.max_threads {
+            for name in THREAD_VARIABLES {
+                command.env(name, threads.to_string());
+            }
+        }
+        command
     }
 
     /// `default_contract` is used if this check names none.
@@ -87,13 +115,7 @@ impl Prepared<'_> {
         let mut stdout = create_log(folder, STDOUT_FILE)?;
         let mut stderr = create_log(folder, STDERR_FILE)?;
         let program = &self.check.command[0];
-        let mut command = Command::new(program);
-        command.args(&self.check.command[1..]).current_dir(&self.root);
-        if let Some(threads) = self.check.max_threads {
-            for name in THREAD_VARIABLES {
-                command.env(name, threads.to_string());
-            }
-        }
+        let mut command = self.check.command_in(&self.root);
 
         // The arguments are left out, since they may hold a key.
         tracing::debug!(program, root = ?self.root, "running a check");

@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use ledger_bundle::{Snapshot, SnapshotInfo};
-use ledger_core::{Ledger, RelPath, Roots, Undo};
+use ledger_core::{Ledger, RelPath, Undo};
 use ledger_fs::Store;
 
 use super::options::UndoOptions;
 use super::resolved::Resolved;
+use crate::earlier_state::EarlierState;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::roots::{self, PathMeant};
 use crate::snapshot_roots::{Guessing, match_roots};
-use crate::when::Reference;
 
 /// A deleted skill, the latest deletions, or the state of an earlier time, to bring back.
 #[derive(Clone, Debug)]
@@ -57,7 +57,7 @@ impl RestoreRequest {
     pub(super) async fn resolve(mut self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
         let skill = match self.what.clone() {
             // Such a file is shown by its path, so that is what people will type.
-            What::Skill(name) if self.options.paths.is_empty() && is_path_of_a_single_file(store, &name) => {
+            What::Skill(name) if self.options.paths.is_empty() && roots::single_file(store, &name).is_some() => {
                 self.options.paths.push(name.into());
                 return self.resolve_paths(skledger, store, ledger).await;
             }
@@ -121,10 +121,6 @@ impl RestoreRequest {
 
 fn is_local(store: &Store, root: &str) -> bool {
     store.config().root(root).is_ok_and(|root| root.terms.is_local())
-}
-
-fn is_path_of_a_single_file(store: &Store, name: &str) -> bool {
-    name.contains('/') && roots::locate(store, Path::new(name)).is_some_and(|(root, _)| roots::is_partial(store, &root))
 }
 
 /// With no skill to go by, a path that is not one on disk has to fit just one root.
@@ -192,52 +188,5 @@ impl SnapshotRestoreRequest {
             }
         }
         Ok(self.options.apply_to(snapshot.rewind(None), skledger, store)?.into())
-    }
-}
-
-/// Roots to go back to.
-struct EarlierState {
-    roots: Roots,
-    /// The last entry that they include, if they are a state of this store's.
-    seq: Option<u64>,
-}
-
-impl EarlierState {
-    async fn at(reference: &str, ledger: &Ledger) -> Result<Self> {
-        match Reference::find(reference, ledger).await? {
-            Reference::Point(point) => {
-                Ok(Self { roots: ledger.roots_at(&point).await?, seq: Some(ledger.seq_at(&point).await?) })
-            }
-            Reference::Snapshot(snapshot) => {
-                Ok(Self { roots: snapshot.roots, seq: SnapshotInfo::of(&ledger.state().await?, reference)?.seq })
-            }
-        }
-    }
-
-    /// The tracked roots that it does not have.
-    fn lacking(&self, store: &Store) -> Vec<String> {
-        let mut names = roots::all_names(store);
-        names.retain(|name| !self.roots.contains_key(name));
-        names
-    }
-
-    /// Just the tree for `root`: the one of that name, or else the only one.
-    fn only_for(mut self, root: &str) -> Option<Self> {
-        if let Some(tree) = self.roots.remove(root) {
-            return Some(Self { roots: [(root.to_owned(), tree)].into(), seq: self.seq });
-        }
-        if self.roots.len() != 1 {
-            return None;
-        }
-        // Another root's tree is no earlier state of this one, so history cannot say which skill is which.
-        let (_, tree) = self.roots.pop_first()?;
-        Some(Self { roots: [(root.to_owned(), tree)].into(), seq: None })
-    }
-
-    fn rewind(self, skill: Option<&str>) -> Undo {
-        match self.seq {
-            Some(seq) => Undo::rewind_to_seq(self.roots, seq, skill),
-            None => Undo::rewind(self.roots, skill),
-        }
     }
 }

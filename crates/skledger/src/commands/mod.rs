@@ -1,8 +1,11 @@
 //! A file for each command that does not change the roots through a plan. Each has the command's
 //! request, its report, and its methods on `Skledger`.
 
+mod bisect;
+mod blame;
 mod bundle;
 mod calls;
+mod cat;
 mod check;
 mod config;
 mod diff;
@@ -32,8 +35,11 @@ mod trust;
 mod verify;
 mod watch;
 
+pub use bisect::{BisectReport, BisectRequest, TrialVerdict, TriedVersion};
+pub use blame::{BlameNote, BlamedLine};
 pub use bundle::{EvictReport, ListedRelease, LoadedRelease, PackReport, PublishReport, PublishRequest, RevertReport};
 pub use calls::OpenCall;
+pub use cat::{FileRequest, FileVersion};
 pub use check::{CheckDetails, CheckReport, CheckRequest, ManifestReport, ValidateRequest};
 pub use diff::{Comparison, DiffRequest, FilePatch};
 pub use doctor::{DoctorReport, FixPlan, FixRequest};

@@ -135,7 +135,7 @@ fn read_manifest(content: &Input, limit: u64) -> Result<Bytes> {
     Ok(ledger_fs::decode_text(&bytes, "the content")?.into())
 }
 
-fn in_skill(path: &Path) -> Result<RelPath> {
+pub(super) fn in_skill(path: &Path) -> Result<RelPath> {
     let bytes = path.as_os_str().as_encoded_bytes();
     RelPath::new(bytes.strip_prefix(b"./").unwrap_or(bytes)).map_err(|_| {
         Error::invalid(format!("{} is outside the skill: give a relative path without `..`", path.display()))

@@ -14,7 +14,7 @@ use crate::backend::Lookup;
 use crate::identity::{Lineage, Moves, Place, Settled, SkillId, Whereabouts};
 use crate::plan::restore::change_since;
 use crate::plan::reversal::{Options, Reversal};
-use crate::{Change, Error, Event, Ledger, Omission, OmissionReason, RelPath, Result, Skill, Tree, action};
+use crate::{Change, Error, Event, Ledger, Omission, OmissionReason, RelPath, Result, Roots, Skill, Tree, action};
 
 /// Where one skill was and is. It may not have existed yet, or be gone.
 #[derive(Clone, PartialEq, Eq)]
@@ -87,6 +87,26 @@ impl Ledger {
             self.find_held_by_content(&mut request, scanned, goal).await;
         }
         Ok(request)
+    }
+
+    /// The root and the folder that the skill called `name` had in `then`, which is the state just after the entry
+    /// `seq` if there is one. It is the folder whose files a rewind of that skill would bring back.
+    #[doc(hidden)]
+    pub async fn folder_then(&self, name: &str, then: Roots, seq: Option<u64>) -> Result<(String, RelPath)> {
+        let state = self.state().await?;
+        let mut scanned = ScannedRoots::new(self, &state);
+        scanned.scan_all_roots().await?;
+        let goal = &Rewind { then, skill: Some(name.into()), seq };
+        let lineage = &self.whole_lineage(seq.unwrap_or(0), scanned.unrecorded_by_seq()).await?;
+        let knows_every_move = self.knows_every_move_since(goal, &scanned).await;
+        let (outer, options) = self.skill_to_rewind(&scanned, goal, &Options::default());
+        let rewinder = Rewinder { ledger: self, scanned: &scanned, goal, lineage, options: &options, knows_every_move };
+        let places = rewinder.find_skill(outer.as_deref().unwrap_or(name)).await?;
+        let place = rewinder
+            .place_to_read(&places)
+            .ok_or_else(|| Error::Invalid(format!("{name} did not exist at that point")))?;
+        let inner = options.paths.first().cloned().unwrap_or_else(RelPath::root);
+        Ok((place.root.clone(), place.path.append(&inner)))
     }
 
     /// The name of the skill to rewind, and how. A link stands for the skill that it leads to. An inner skill

@@ -37,6 +37,31 @@ impl Rewinder<'_> {
         Ok(places)
     }
 
+    /// Where the skill was at the goal. If it did not exist yet, the place of a skill that had its name then, and is
+    /// gone. Either may come with a warning.
+    pub(super) fn place_to_read<'p>(&self, places: &'p ThenAndNow) -> Option<&'p Place> {
+        let warn = |text: String| self.ledger.notify(Event::Warning(text));
+        if let Some(then) = &places.then {
+            if self.doubt_about_the_move(places).is_some() {
+                warn(format!("it is a guess that the skill was {} then", then.name()));
+            }
+            return Some(then);
+        }
+        let now = places
+            .now
+            .as_ref()
+            .filter(|now| self.goal.has_skill(now) && !self.was_name_of_a_live_skill(now, places))?;
+        warn(format!("this is from another skill, which had the name {} then and is gone", now.path));
+        Some(now)
+    }
+
+    /// Whether another skill had `place` at the goal, and lives on elsewhere.
+    fn was_name_of_a_live_skill(&self, place: &Place, places: &ThenAndNow) -> bool {
+        let lives_on = |other: SkillId| Some(other) != places.skill && self.lineage.now(other).is_present;
+        let occupant_then = self.lineage.occupant(place, self.goal.seq.unwrap_or(0));
+        places.has_namesake_elsewhere || (self.goal.has_skill(place) && occupant_then.is_some_and(lives_on))
+    }
+
     /// Whether the skill did not exist at the goal, and is in none of the goal's roots now.
     fn is_only_in_a_later_root(&self, places: &ThenAndNow) -> bool {
         places.then.is_none() && !places.now.as_ref().is_some_and(|now| self.goal.then.contains_key(&now.root))
@@ -184,10 +209,7 @@ impl Rewinder<'_> {
                 self.make_exactly(request, place, self.tree_then(&place.root), &aliases)?;
                 // The name may have been another skill's. One that is deleted comes back; one that lives on is not
                 // copied.
-                let lives_on = |other: SkillId| Some(other) != places.skill && self.lineage.now(other).is_present;
-                let occupant_then = self.lineage.occupant(place, self.goal.seq.unwrap_or(0));
-                let was_anothers = self.goal.has_skill(place) && occupant_then.is_some_and(lives_on);
-                if was_anothers || places.has_namesake_elsewhere {
+                if self.was_name_of_a_live_skill(place, places) {
                     return Ok(Some(Conflict::NameReused));
                 }
             }

@@ -1,0 +1,201 @@
+//! `cat`, and how it and `blame` find a file.
+
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use ledger_core::{Digest, Error as CoreError, Ledger, Node, RelPath, Tree, Versions, is_manifest_name, printable};
+use ledger_fs::Store;
+use serde::Serialize;
+use serde::ser::{SerializeStruct, Serializer};
+
+use super::skill::in_skill;
+use crate::earlier_state::EarlierState;
+use crate::error::{Error, ErrorKind, Result};
+use crate::handle::Skledger;
+use crate::open::Offloaded;
+use crate::roots;
+
+const MANIFEST: &str = "SKILL.md";
+/// Links may form a loop.
+const MOST_LINKS: usize = 8;
+
+/// One file of a skill.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FileRequest {
+    skill: String,
+    /// Its path in the skill. The default is `SKILL.md`.
+    pub file: Option<PathBuf>,
+}
+
+impl FileRequest {
+    /// A skill, by any name that it has had. The path of a file that is tracked by itself will do too.
+    pub fn new(skill: &str) -> Self {
+        Self { skill: skill.into(), file: None }
+    }
+
+    fn path_in_skill(&self) -> Result<RelPath> {
+        in_skill(self.file.as_deref().unwrap_or(Path::new(MANIFEST)))
+    }
+
+    fn single_file(&self, store: &Store) -> Option<(String, RelPath)> {
+        if self.file.is_some() { None } else { roots::single_file(store, &self.skill) }
+    }
+
+    /// The versions that hold the file, and its path in them. A link is followed if it leads to a tracked file.
+    pub(super) async fn versions(&self, store: &Store, ledger: &Ledger) -> Result<(Versions, RelPath, Digest)> {
+        let (mut versions, mut wanted) = match self.single_file(store) {
+            Some((root, path)) => (ledger.versions_of_file(&root, &path).await?, path),
+            None => (ledger.versions_of_skill(&self.skill).await?, self.path_in_skill()?),
+        };
+        for _ in 0..MOST_LINKS {
+            let (path, node) = versions.last_node(&wanted).ok_or_else(|| versions.no_such_file(&wanted))?;
+            let (root, target) = match digest_or_target(ledger, &versions.root, &versions.folder.append(&path), &node)?
+            {
+                Found::File(digest) => return Ok((versions, path, digest)),
+                Found::LinkTo(root, target) => (root, target),
+            };
+            match target.relative_to(&versions.folder) {
+                Some(inside) if root == versions.root && !versions.folder.is_root() => wanted = inside,
+                _ => {
+                    versions = ledger.versions_of_file(&root, &target).await?;
+                    wanted = target;
+                }
+            }
+        }
+        Err(loop_of_links(&wanted))
+    }
+}
+
+/// One version of a file. In JSON its content is `text`, or `hex` if it is not UTF-8.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct FileVersion {
+    /// The root that it was in then.
+    pub root: String,
+    /// Its path there.
+    pub path: RelPath,
+    /// The digest of `bytes`.
+    pub sha256: Digest,
+    /// All of it.
+    pub bytes: Bytes,
+}
+
+impl std::fmt::Debug for FileVersion {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FileVersion").field("root", &self.root).field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+impl Serialize for FileVersion {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut json = serializer.serialize_struct("FileVersion", 4)?;
+        json.serialize_field("root", &self.root)?;
+        json.serialize_field("path", &self.path.to_lossy())?;
+        json.serialize_field("sha256", &self.sha256)?;
+        match str::from_utf8(&self.bytes) {
+            Ok(text) => json.serialize_field("text", text)?,
+            Err(_) => json.serialize_field("hex", &const_hex::encode(&self.bytes))?,
+        }
+        json.end()
+    }
+}
+
+impl Skledger {
+    /// A file as it was `at` an entry, a time or a snapshot, wherever its skill was then. Without `at`, as it is now,
+    /// or its last version if it is gone.
+    pub async fn cat(&self, request: FileRequest, at: Option<&str>) -> Result<FileVersion> {
+        let at = at.map(String::from);
+        self.run("cat", |this| cat(this, request, at)).await
+    }
+}
+
+async fn cat(this: Skledger, request: FileRequest, at: Option<String>) -> Result<FileVersion> {
+    let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+    let (root, path, sha256) = match at {
+        Some(at) => file_at(&request, &at, &store, &ledger).await?,
+        None => {
+            let (versions, path, digest) = request.versions(&store, &ledger).await?;
+            note_if_gone(&this, &versions, &path);
+            (versions.root, versions.folder.append(&path), digest)
+        }
+    };
+    let bytes = ledger.file_bytes(&sha256, &root, &path).await.map_err(unreadable)?;
+    Ok(FileVersion { root, path, sha256, bytes })
+}
+
+pub(super) fn note_if_gone(this: &Skledger, versions: &Versions, path: &RelPath) {
+    if versions.present.get(path).is_none() {
+        this.note(format!("{} is gone; this is its last version", versions.folder.append(path)));
+    }
+}
+
+/// The usual hints for a content that is lost are about an undo.
+pub(super) fn unreadable(cause: CoreError) -> Error {
+    match cause {
+        CoreError::Redacted { ref path, .. } => {
+            let message = format!("that version of {path} was redacted");
+            Error::from(cause).with_message(message).without_hint()
+        }
+        CoreError::MissingBlob { .. } | CoreError::CorruptBlob { .. } => {
+            Error::from(cause).with_hint("`skledger verify --repair` refills it if any root still has that content")
+        }
+        other => other.into(),
+    }
+}
+
+async fn file_at(request: &FileRequest, at: &str, store: &Store, ledger: &Ledger) -> Result<(String, RelPath, Digest)> {
+    let EarlierState { roots, seq } = EarlierState::at(at, ledger).await?;
+    let no_tree = Tree::new();
+    let tree_of = |root: &str| roots.get(root).unwrap_or(&no_tree);
+    let (mut root, mut path) = match request.single_file(store) {
+        Some(place) => place,
+        None => {
+            let (root, folder) = ledger.folder_then(&request.skill, roots.clone(), seq).await?;
+            let path = file_in(tree_of(&root), &folder, &request.path_in_skill()?)?;
+            (root, path)
+        }
+    };
+    for _ in 0..MOST_LINKS {
+        let absent = || Error::new(ErrorKind::NotFound, format!("there was no {path} at that point"));
+        match digest_or_target(ledger, &root, &path, tree_of(&root).get(&path).ok_or_else(absent)?)? {
+            Found::File(digest) => return Ok((root, path, digest)),
+            Found::LinkTo(its_root, target) => (root, path) = (its_root, target),
+        }
+    }
+    Err(loop_of_links(&path))
+}
+
+/// The path in `tree` of the file `wanted` of the skill in `folder`.
+fn file_in(tree: &Tree, folder: &RelPath, wanted: &RelPath) -> Result<RelPath> {
+    let path = folder.append(wanted);
+    if tree.get(&path).is_some() {
+        return Ok(path);
+    }
+    if let Some(manifest) = tree.manifest_in(folder).filter(|_| is_manifest_name(wanted.as_bytes())) {
+        return Ok(manifest.clone());
+    }
+    let files = tree.subtree(folder);
+    let candidates = files.iter().filter(|(_, node)| !node.is_dir()).map(|(path, _)| path.to_string()).collect();
+    Err(Error::new(ErrorKind::NotFound, format!("there was no {path} at that point")).with_candidates(candidates))
+}
+
+enum Found {
+    File(Digest),
+    LinkTo(String, RelPath),
+}
+
+fn digest_or_target(ledger: &Ledger, root: &str, path: &RelPath, node: &Node) -> Result<Found> {
+    if let Some(digest) = node.digest() {
+        return Ok(Found::File(digest));
+    }
+    let Node::Link { target } = node else { return Err(Error::invalid(format!("{path} is a folder"))) };
+    match ledger.work_tree().link_target(root, path, target) {
+        Some((root, path)) => Ok(Found::LinkTo(root, path)),
+        None => Err(Error::invalid(format!("{path} is a link to {}, which is not tracked", printable(target)))),
+    }
+}
+
+fn loop_of_links(path: &RelPath) -> Error {
+    Error::invalid(format!("{path} is part of a loop of links"))
+}
