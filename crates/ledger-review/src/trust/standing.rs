@@ -58,6 +58,12 @@ impl Standing {
         matches!(self.level, Level::Trusted | Level::Verified)
     }
 
+    /// Its level as people read it. Only a skill that was moved out of its root is called quarantined.
+    pub fn level_in_words(&self) -> String {
+        let is_unreviewed = self.level == Level::Quarantined && self.place != Place::Held;
+        if is_unreviewed { "unreviewed".into() } else { self.level.to_string() }
+    }
+
     /// Whether it is a draft that would replace no skill, and so needs a place of its own.
     pub fn is_new_draft(&self) -> bool {
         self.place == Place::Draft && self.record.replaces.is_none()

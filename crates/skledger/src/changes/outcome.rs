@@ -27,6 +27,7 @@ pub(super) async fn report(
     }
     for (skill, level) in Level::kept_by(ledger, &plan).await? {
         let name = short_name(&roots, &skill.root, &skill.path.to_string());
+        let level = if level == Level::Blocked { "blocked" } else { "unapproved" };
         warnings.push(format!("{name} stays {level}, though its files are put in its root, where agents load them"));
     }
     warnings.extend(describe_unclaimed(&roots, &plan.unclaimed));
