@@ -46,6 +46,7 @@ mod rollback;
 mod roots;
 mod skill;
 mod snapshots;
+mod terminal;
 mod transcripts;
 mod trust;
 mod watch;

@@ -239,7 +239,8 @@ impl World {
             .env("HOME", &self.home)
             .env("SKLEDGER_HOME", &self.store)
             .env("TZ", "UTC")
-            .env("TERM", "xterm");
+            .env("TERM", "xterm")
+            .env("PAGER", "cat");
         command.current_dir(&self.home).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.envs(self.variables.clone());
         if let Some(now) = &mut *self.clock.lock().unwrap() {
@@ -370,9 +371,13 @@ impl Terminal {
         }
     }
 
+    pub(crate) fn type_line(&mut self, text: &str) {
+        writeln!(self.screen, "{text}").unwrap();
+    }
+
     pub(crate) fn answer(mut self, text: &str) -> Ran {
         self.wait_for("[y/N]");
-        writeln!(self.screen, "{text}").unwrap();
+        self.type_line(text);
         self.finish()
     }
 

@@ -3,11 +3,12 @@
 use skledger::front_end::count;
 use skledger::{ChangePlan, ChangeReport, ChangeRequest, Error, ErrorKind, History};
 
-use crate::context::Context;
+use crate::context::{Context, require_yes};
 use crate::failure::{Outcome, fail_with};
 use crate::options::ChangeArgs;
 use crate::ui::plan::{Length, nothing_to_do};
-use crate::ui::{entry, plan, review};
+use crate::ui::style::BOLD;
+use crate::ui::{plan, review};
 
 /// `nothing_to_do_text` is said if the files are already as `request` wants them.
 pub(crate) async fn ask_and_apply(
@@ -16,22 +17,53 @@ pub(crate) async fn ask_and_apply(
     args: &ChangeArgs,
     nothing_to_do_text: &str,
 ) -> Outcome {
+    let request = request.into();
     if context.yes && !args.dry_run {
+        if args.diff {
+            let plan = context.skledger.plan(request.clone()).await?;
+            plan::print_diff(&mut context.out, &plan).await?;
+        }
         let result = context.skledger.change(request).await;
         return show_result(context, result, PlanShown::NotYet, nothing_to_do_text).await;
     }
     let plan = context.skledger.plan(request).await?;
     let has_conflicts = plan.failure().is_some_and(|error| error.kind() == ErrorKind::Conflict);
     if args.dry_run || has_conflicts || plan.report.plan.is_empty() {
-        return show_plan_only(context, &plan, args.dry_run, nothing_to_do_text).await;
+        return show_plan_only(context, &plan, args, nothing_to_do_text).await;
     }
     context.out.start_question();
     show_plan(context, &plan.history, &plan.report, Length::Short).await?;
+    if args.diff {
+        plan::print_diff(&mut context.out, &plan).await?;
+    }
     context.out.end_question();
     context.warn_of(&plan.report.warnings);
-    context.confirm("Go ahead?")?;
+    ask(context, &plan).await?;
     let result = plan.carry_out().await;
     show_result(context, result, PlanShown::Already, nothing_to_do_text).await
+}
+
+async fn ask(context: &mut Context, plan: &ChangePlan) -> Outcome {
+    if plan.report.plan.steps.is_empty() {
+        return Ok(context.confirm("Go ahead?")?);
+    }
+    loop {
+        let answer = context.ask("Go ahead? (d shows the diff)")?;
+        if !matches!(&*answer, "d" | "diff") {
+            return Ok(require_yes(&answer)?);
+        }
+        context.out.start_question();
+        context.out.page_when_written();
+        let shown = show_in_full(context, plan).await;
+        context.out.end_paging();
+        context.out.end_question();
+        shown?;
+    }
+}
+
+async fn show_in_full(context: &mut Context, plan: &ChangePlan) -> Outcome {
+    show_plan(context, &plan.history, &plan.report, Length::EveryPath).await?;
+    Ok(plan::print_diff(&mut context.out, plan).await?)
 }
 
 #[derive(PartialEq)]
@@ -44,15 +76,22 @@ enum PlanShown {
 async fn show_plan_only(
     context: &mut Context,
     plan: &ChangePlan,
-    is_dry_run: bool,
+    args: &ChangeArgs,
     nothing_to_do_text: &str,
 ) -> Outcome {
     let report = &plan.report;
+    if args.dry_run {
+        context.out.page_when_written();
+    }
+    if args.diff {
+        show_in_full(context, plan).await?;
+    } else {
+        show_plan(context, &plan.history, report, if args.dry_run { Length::EverySkill } else { Length::Short })
+            .await?;
+    }
     if let Some(error) = plan.failure().filter(|error| error.kind() == ErrorKind::Conflict) {
-        show_plan(context, &plan.history, report, Length::Short).await?;
         return Err(error.clone().into());
     }
-    show_plan(context, &plan.history, report, if is_dry_run { Length::Full } else { Length::Short }).await?;
     context.warn_of(&report.warnings);
     if report.plan.is_empty() {
         context.out.line(nothing_to_do(&report.plan, nothing_to_do_text));
@@ -110,15 +149,10 @@ async fn show_plan(context: &mut Context, history: &History, report: &ChangeRepo
     if plan.steps.is_empty() && plan.refs.is_empty() {
         return Ok(());
     }
-    if plan.takes_back_entries() {
-        out.line(format!("Taking back {}:", count(plan.targets.len(), "change")));
-        entry::print_list(out, history, &plan.targets).await?;
+    if plan.takes_back_entries() || !plan.steps.is_empty() {
+        out.styled(&[(BOLD, &plan::summary(history, plan))]);
     }
-    if !plan.steps.is_empty() {
-        out.line("Plan:");
-        plan::print(out, history, plan, length);
-    }
-    Ok(())
+    Ok(plan::print(out, history, plan, length).await?)
 }
 
 async fn say_what_was_recorded(context: &mut Context, report: &ChangeReport) -> Outcome {

@@ -11,6 +11,8 @@ use skledger::{Entry, Error, ErrorKind, FilePlan, Skledger, printable};
 use crate::failure::{Failure, Outcome};
 use crate::ui::{Notices, Out, entry};
 
+const DECLINED: &str = "Cancelled; nothing was changed.";
+
 pub(crate) struct Context {
     pub(crate) skledger: Skledger,
     /// Whether the store was named with `--store`.
@@ -44,6 +46,10 @@ pub(crate) fn this_program() -> Outcome<PathBuf> {
     Ok(link.unwrap_or(real))
 }
 
+pub(crate) fn require_yes(answer: &str) -> Result<(), Error> {
+    if matches!(answer, "y" | "yes") { Ok(()) } else { Err(Error::new(ErrorKind::Cancelled, DECLINED)) }
+}
+
 impl Context {
     pub(crate) fn new(store_flag: Option<PathBuf>, json: bool) -> Self {
         let notices = Arc::new(Notices::new(store_flag.as_deref()));
@@ -62,6 +68,11 @@ impl Context {
         if self.yes {
             return Ok(());
         }
+        require_yes(&self.ask(question)?)
+    }
+
+    /// The answer to a question of yes or no, in lower case.
+    pub(crate) fn ask(&mut self, question: &str) -> Result<String, Error> {
         self.out.flush();
         if !std::io::stdin().is_terminal() {
             let problem = "nothing was changed: there is no terminal to ask on stdin";
@@ -71,10 +82,10 @@ impl Context {
         let mut answer = String::new();
         // An answer that cannot be read stays empty, which is a no.
         let _ = std::io::stdin().lock().read_line(&mut answer);
-        match &*answer.trim().to_lowercase() {
-            "y" | "yes" => Ok(()),
-            _ => Err(Error::new(ErrorKind::Cancelled, "cancelled; nothing was changed")),
+        if !answer.ends_with('\n') {
+            self.notices.write("\n");
         }
+        Ok(answer.trim().to_lowercase())
     }
 
     /// Writes a planned file, and asks first if that loses another.
@@ -82,6 +93,9 @@ impl Context {
         if let Some(path) = plan.overwrites()
             && let Err(refusal) = self.confirm(&format!("{} exists. Overwrite it?", path.display()))
         {
+            if refusal.kind() == ErrorKind::Cancelled {
+                return Err(refusal.into());
+            }
             let mut error = Error::new(refusal.kind(), format!("{} exists; {refusal}", path.display()));
             if let Some(hint) = refusal.hint() {
                 error = error.with_hint(hint);

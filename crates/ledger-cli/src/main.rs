@@ -4,6 +4,7 @@ mod commands;
 mod consent;
 mod context;
 mod failure;
+mod help;
 mod hook_run;
 mod logging;
 mod options;
@@ -25,7 +26,7 @@ use crate::hook_run::HookRun;
 #[derive(Parser)]
 #[command(name = "skledger", version, after_help = EXAMPLES)]
 struct Cli {
-    /// Where history is kept [default: $SKLEDGER_HOME, else the platform's data folder]
+    /// Use the history in this folder, as $SKLEDGER_HOME does
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
     store: Option<PathBuf>,
     /// Print one JSON value
@@ -34,19 +35,22 @@ struct Cli {
     /// Do not ask before overwriting or erasing
     #[arg(short, long, global = true, help_heading = "Global options")]
     yes: bool,
+    /// Do not send long output to a pager
+    #[arg(short = 'P', long, global = true, help_heading = "Global options")]
+    no_pager: bool,
     #[command(subcommand)]
     command: Command,
 }
 
 const EXAMPLES: &str = "Examples:
   skledger init              find your agents' skills, and start to protect them
-  skledger doctor            see what is still unprotected
-  skledger record            record what changed since
-  skledger log -p            see who changed what
+  skledger log               see who changed what
+  skledger undo --last       take back what the latest agent session did
   skledger undo 3f9c0a1b     take one change back
   skledger restore --all     bring back what was last deleted
 
-Exit codes: 0 done, 1 failed or a check found something, 2 wrong usage, 3 refused for a conflict.";
+Exit codes: 0 done, 1 failed or a check found something, 2 wrong usage,
+3 refused for a conflict.";
 
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
@@ -61,6 +65,7 @@ fn main() -> ExitCode {
     };
     let mut context = Context::new(cli.store, cli.json);
     context.yes = cli.yes;
+    context.out.may_page = !cli.no_pager;
     let outcome = pollster::block_on(cli.command.run(&mut context, whole_command));
     context.finish(outcome)
 }
@@ -75,7 +80,7 @@ fn parse() -> Result<Cli, clap::Error> {
 fn whole_command() -> clap::Command {
     let mut command = Cli::command();
     command.build();
-    command
+    help::with_commands_by_task(command)
 }
 
 /// Clap gives `--help` and `--version` as errors too, and prints those to stdout.

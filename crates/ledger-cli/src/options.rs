@@ -51,6 +51,9 @@ pub(crate) struct ChangeArgs {
     /// Show the plan and change nothing
     #[arg(long)]
     pub(crate) dry_run: bool,
+    /// Show what each file would become
+    #[arg(long)]
+    pub(crate) diff: bool,
     #[command(flatten)]
     pub(crate) who: WhoArgs,
 }

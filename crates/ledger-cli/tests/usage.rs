@@ -10,7 +10,10 @@ fn skledger(args: &[&str]) -> Output {
 
 fn check_examples(path: &[&str]) -> usize {
     let help = String::from_utf8(skledger(&[path, &["--help"]].concat()).stdout).unwrap();
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    // The top has a section for each task, before its options.
+    let is_start = |line: &&str| matches!(*line, "Commands:" | "Everyday:");
+    let listed = help.lines().skip_while(|line| !is_start(line)).take_while(|line| *line != "Options:");
+    let listed = listed.take_while(|line| path.is_empty() || !line.is_empty()).filter(|line| line.starts_with("  "));
     let names: Vec<_> =
         listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
     assert!(!names.is_empty() || help.contains("Example"), "{path:?} has no example");
@@ -22,7 +25,20 @@ fn check_examples(path: &[&str]) -> usize {
 
 #[test]
 fn every_command_has_an_example_in_its_help() {
-    assert!(check_examples(&[]) > 15);
+    assert!(check_examples(&[]) > 70);
+}
+
+#[test]
+fn the_help_starts_with_the_everyday_commands_and_fits_80_columns() {
+    let help = String::from_utf8(skledger(&["--help"]).stdout).unwrap();
+    let section = |title: &str| -> Vec<&str> {
+        let lines = help.lines().skip_while(|line| *line != title).skip(1).take_while(|line| !line.is_empty());
+        lines.filter_map(|line| line.split_whitespace().next()).collect()
+    };
+    assert_eq!(help.lines().find(|line| line.ends_with(':')), Some("Everyday:"));
+    assert_eq!(section("Everyday:"), ["init", "status", "log", "sessions", "undo", "restore", "serve"]);
+    assert_eq!(section("Help:"), ["completions", "man", "help"]);
+    assert!(help.lines().all(|line| line.len() <= 80), "{help}");
 }
 
 #[test]

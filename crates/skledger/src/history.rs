@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::stream::BoxStream;
-use ledger_core::{Content, Digest, Entry, FileDiff, Ledger, Timestamp, printable};
+use ledger_core::{Content, Digest, Entry, FileDiff, Ledger, Timestamp};
 use ledger_fs::Store;
 
 use crate::bucket::{has_remote, mirror_of, mirrored_hosts};
@@ -60,13 +60,12 @@ impl History {
         }
     }
 
-    /// What `entry` is about: its skill, or the path of a file that is tracked by itself.
+    /// What `entry` is about: its skill, else the path that it changes, else its root.
     #[doc(hidden)]
     pub fn subject_of(&self, entry: &Entry) -> String {
-        let is_of_a_file = self.0.folders_of_files.contains_key(&entry.root);
-        match entry.items().max_by_key(|item| item.path.len()) {
-            Some(file) if is_of_a_file => self.short_name(&entry.root, &printable(&file.path)),
-            _ => short_name(self.roots(), &entry.root, &entry.skill),
+        match entry.subject() {
+            Some(subject) => self.short_name(&entry.root, &subject),
+            None => entry.root.clone(),
         }
     }
 

@@ -30,7 +30,9 @@ pub fn shown_path(path: &Path) -> String {
 
 /// A skill or a path as a command would take it. Its root is named only where there are other `roots`.
 pub(crate) fn short_name(roots: &[String], root: &str, skill: &str) -> String {
-    let skill = if skill.is_empty() { "-" } else { skill };
+    if skill.is_empty() {
+        return root.into();
+    }
     if root.is_empty() || roots == [root] { skill.into() } else { format!("{root}:{skill}") }
 }
 

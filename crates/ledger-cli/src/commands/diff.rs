@@ -7,9 +7,9 @@ use skledger::{Comparison, DiffRequest};
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::ui::style::DIM;
-use crate::ui::{Out, patch, time};
+use crate::ui::{Out, entry, patch, time};
 
-/// Show how the files differ between two points, or from one point until now
+/// Show how the files differ between two points, or since one
 ///
 /// Without a REF, shows what is not recorded yet. Paths are relative to their root, and piped output
 /// is a patch that `git apply` takes there.
@@ -89,7 +89,8 @@ fn print_remarks(out: &mut Out, comparison: &Comparison) {
     for entry in &comparison.causes {
         let time = time::shown(&entry.ts, time::MINUTE);
         let skill = comparison.history.subject_of(entry);
-        let mut text = format!("{} {time} {} {skill} by {}", entry.id, entry.action, entry.actor);
+        let who = entry::writer(&entry.actor, entry.agent(), entry.is_uncertain());
+        let mut text = format!("{} {time} {} {skill} by {who}", entry.id, entry.action);
         if let Some(session) = entry.session() {
             text += &format!(", session {session}");
         }

@@ -6,7 +6,7 @@ use crate::failure::Outcome;
 use crate::ui::style::{BOLD, CYAN, DIM, MAGENTA, PLAIN};
 use crate::ui::{Out, Table, time};
 
-/// Show each host's last sync, and the skills that differ between hosts
+/// Show each host's last sync, and the skills that differ
 #[derive(Args)]
 #[command(after_help = "Example:\n  skledger fleet")]
 pub(crate) struct Fleet {}

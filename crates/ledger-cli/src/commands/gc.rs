@@ -6,7 +6,7 @@ use crate::context::Context;
 use crate::failure::{Outcome, fail_with};
 use crate::ui::{Out, time};
 
-/// Trim history to the configured limits, and delete the blobs that nothing needs
+/// Trim history to its limits, and delete what nothing needs
 ///
 /// The last whole version of every deleted skill is kept, until another skill of its name is deleted.
 #[derive(Args)]

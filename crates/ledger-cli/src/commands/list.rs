@@ -57,7 +57,7 @@ fn print_deleted(out: &mut Out, history: &History, skills: &[ListedSkill]) {
         let [when, actor, action, id] = match deletion {
             Some(entry) => [
                 time::shown(&entry.ts, time::MINUTE),
-                entry.actor.to_string(),
+                entry::writer(&entry.actor, entry.agent(), entry.is_uncertain()),
                 entry.action.clone(),
                 entry.id.to_string(),
             ],

@@ -2,16 +2,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use futures::TryStreamExt;
-use skledger::{Actor, FoundEntry, LogRequest};
+use skledger::{Actor, LogRequest};
 
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::options::ActorName;
-use crate::ui::style::PLAIN;
-use crate::ui::{Table, entry};
-
-/// Rows are printed in blocks, so that all of history needs no more memory than this.
-const BLOCK: usize = 200;
+use crate::ui::entry;
+use crate::ui::log::LogTable;
 
 /// List changes, newest first
 #[derive(Args)]
@@ -106,37 +103,30 @@ impl Log {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let mut entries = context.skledger.log(self.request());
         let out = &mut context.out;
-        let mut header = entry::LOG_HEADER.to_vec();
-        if self.host.is_some() {
-            header.insert(0, "HOST");
-        }
-        let mut table = Table::with_header(&header);
+        let mut table = LogTable::new(out, self.host.is_some());
+        let mut block = Vec::new();
         let mut listed = 0;
         while !out.is_closed()
-            && let Some(FoundEntry { entry, history, .. }) = entries.try_next().await?
+            && let Some(found) = entries.try_next().await?
         {
             listed += 1;
             if out.json {
-                out.json_item(&entry);
+                out.json_item(&found);
             } else if self.patch {
-                entry::print_full(out, &history, &entry).await?;
+                entry::print_full(out, &found.history, &found.entry).await?;
                 out.line("");
             } else {
-                let mut row = entry::log_row(&history, &entry).await?;
-                if self.host.is_some() {
-                    row.insert(0, (PLAIN, history.host().into()));
-                }
-                table.row(row);
-                if table.len() >= BLOCK {
-                    table.print(out);
+                block.push(found);
+                if block.len() == LogTable::BLOCK {
+                    table.print_block(out, &std::mem::take(&mut block)).await?;
                 }
             }
         }
         out.end_array();
         if listed == 0 {
             out.line(self.no_match());
-        } else if !self.patch {
-            table.print(out);
+        } else if !block.is_empty() {
+            table.print_block(out, &block).await?;
         }
         if listed > 0 && listed == self.limit && out.is_terminal && !out.json {
             context.notices.note(&format!("these are the newest {listed}; --limit 0 shows all"));

@@ -99,8 +99,27 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    /// Whether it asks nothing, and its output may be long.
+    fn only_lists(&self) -> bool {
+        matches!(
+            self,
+            Self::Log(_)
+                | Self::Sessions(_)
+                | Self::Show(_)
+                | Self::Diff(_)
+                | Self::List(_)
+                | Self::Cat(_)
+                | Self::Blame(_)
+                | Self::Trust(trust::Trust::List | trust::Trust::Scan { .. })
+                | Self::Check(check::Check::List { .. } | check::Check::Show { .. })
+        )
+    }
+
     /// `whole_command` describes every command, for those that print a manual of some kind.
     pub(crate) async fn run(self, context: &mut Context, whole_command: fn() -> clap::Command) -> Outcome {
+        if self.only_lists() {
+            context.out.page_when_written();
+        }
         match self {
             Self::Init(command) => command.run(context).await,
             Self::Status(command) => command.run(context).await,

@@ -7,7 +7,7 @@ use crate::failure::Outcome;
 use crate::options::UndoArgs;
 use crate::ui::plan::NOTHING_TO_UNDO;
 
-/// Bring back a deleted skill or file, the latest deletions, or the state of an earlier time
+/// Bring back what was deleted, or the state of an earlier time
 #[derive(Args)]
 #[command(group(ArgGroup::new("what")))]
 #[command(

@@ -47,7 +47,7 @@ impl Sessions {
         }
         let mut ids: Vec<&str> = all.iter().map(|session| &*session.session).collect();
         ids.sort_unstable();
-        let mut table = Table::with_header(&["SESSION", "AGENT", "LAST CHANGE", "CHANGES", "SKILLS"]);
+        let mut table = Table::with_header(&["SESSION", "AGENT", "LAST CHANGE", "CHANGES", "SKILLS"]).one_line_each();
         for session in &listed {
             // The ids that share the most with this one are next to it.
             let index = ids.partition_point(|id| *id < &*session.session);

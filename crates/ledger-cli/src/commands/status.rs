@@ -8,7 +8,7 @@ use crate::ui::{Out, entry, gaps, roots, time};
 
 const LISTED_GAPS: usize = 20;
 
-/// Show the roots, what has changed since the last record, and what is unprotected
+/// Show the roots, what is not recorded yet, and what is unprotected
 #[derive(Args)]
 #[command(after_help = "Examples:\n  skledger status\n  skledger status --against known-good --exit-code")]
 pub(crate) struct Status {

@@ -8,7 +8,9 @@ use crate::failure::{Failure, Outcome};
 use crate::options::ChangeArgs;
 use crate::ui::review;
 
-/// Review skills: a new or changed one counts as quarantined until it is approved
+/// Approve, quarantine or block skills
+///
+/// A new or changed skill is unreviewed until it is approved.
 #[derive(Subcommand)]
 pub(crate) enum Trust {
     /// List each skill's and draft's level

@@ -5,11 +5,10 @@ use skledger::front_end::count;
 use skledger::{Actor, Entry, EntryId, History, Node, Result, action};
 
 use super::out::Out;
-use super::style::{BOLD, CYAN, DIM, GREEN, MAGENTA, PLAIN, RED, YELLOW};
+use super::style::{BOLD, DIM, GREEN, MAGENTA, PLAIN, RED, YELLOW};
 use super::table::Table;
 use super::{patch, summary, time};
 
-pub(crate) const LOG_HEADER: [&str; 6] = ["ID", "WHEN", "ACTOR", "ACTION", "SKILL", "CHANGE"];
 const LISTED: usize = 30;
 
 /// Enough of an id to type it back, where room is short. Another writer's id may have any form, and stays whole.
@@ -34,7 +33,7 @@ fn action_style(entry: &Entry) -> Style {
 }
 
 /// The action, the skill and the summary.
-async fn what_happened(history: &History, entry: &Entry) -> Result<[(Style, String); 3]> {
+pub(super) async fn what_happened(history: &History, entry: &Entry) -> Result<[(Style, String); 3]> {
     let doubt = if entry.is_unsure() { "?" } else { "" };
     Ok([
         (action_style(entry), format!("{}{doubt}", entry.action)),
@@ -43,34 +42,27 @@ async fn what_happened(history: &History, entry: &Entry) -> Result<[(Style, Stri
     ])
 }
 
-pub(crate) async fn log_row(history: &History, entry: &Entry) -> Result<Vec<(Style, String)>> {
-    let actor_style = if entry.actor == Actor::Unknown { YELLOW } else { PLAIN };
-    let doubt = if entry.evidence.contains_key("uncertain") { "?" } else { "" };
-    let mut row = vec![
-        (MAGENTA, entry.id.to_string()),
-        (CYAN, time::shown(&entry.ts, time::MINUTE)),
-        (actor_style, format!("{}{doubt}", entry.actor)),
-    ];
-    row.extend(what_happened(history, entry).await?);
-    Ok(row)
-}
-
 /// A short indented list, for what a command found or appended.
 pub(crate) async fn print_list(out: &mut Out, history: &History, entries: &[Entry]) -> Result<()> {
+    print_all(out, history, &entries[..entries.len().min(LISTED)]).await?;
+    if entries.len() > LISTED {
+        out.line(format!("  and {} more", entries.len() - LISTED));
+    }
+    Ok(())
+}
+
+pub(super) async fn print_all(out: &mut Out, history: &History, entries: &[Entry]) -> Result<()> {
     if !out.shows_text() {
         return Ok(());
     }
     let mut table = Table::indented();
-    for entry in entries.iter().take(LISTED) {
+    for entry in entries {
         // An entry that is not in the log has no id that a command would take.
         let id = if entry.seq.is_some() { entry.id.to_string() } else { String::new() };
         let doubt = if entry.is_uncertain() { "uncertain" } else { "" };
         table.row([(MAGENTA, id), (YELLOW, doubt.into())].into_iter().chain(what_happened(history, entry).await?));
     }
     table.print(out);
-    if entries.len() > LISTED {
-        out.line(format!("  and {} more", entries.len() - LISTED));
-    }
     Ok(())
 }
 
@@ -79,7 +71,16 @@ pub(crate) fn facts(entry: &Entry) -> Vec<(&str, String)> {
     let mut facts = vec![("time", time::shown(&entry.ts, time::EXACT)), ("actor", entry.actor.to_string())];
     for (key, value) in &entry.evidence {
         let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-        facts.push((key.trim_end_matches("_id"), text));
+        match &**key {
+            "uncertain" if entry.evidence.contains_key("uncertain_because") => {}
+            "uncertain_because" => facts.push(("uncertain", text)),
+            "git" if entry.is_by_git() => {
+                let field = |name: &str| value[name].as_str().unwrap_or_default();
+                facts
+                    .push(("git", format!("{} from {:.12} to {:.12}", field("operation"), field("from"), field("to"))));
+            }
+            _ => facts.push((key.trim_end_matches("_id"), text)),
+        }
     }
     if let Some(to) = summary::moved_to(entry) {
         facts.push(("moved to", to.into()));

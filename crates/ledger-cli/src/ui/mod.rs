@@ -3,8 +3,10 @@
 pub(crate) mod blame;
 pub(crate) mod entry;
 pub(crate) mod gaps;
+pub(crate) mod log;
 mod notices;
 mod out;
+mod pager;
 pub(crate) mod patch;
 pub(crate) mod plan;
 pub(crate) mod review;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anstyle::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 use skledger::front_end::{CommandPrefix, count, shell_word, token_warning};
-use skledger::{Error, Event, MassDeletion, printable};
+use skledger::{Error, ErrorKind, Event, MassDeletion, printable};
 
 use super::style::{CYAN, RED, YELLOW, paint, wants_colour};
 
@@ -24,6 +24,8 @@ pub(crate) struct Notices {
     started: Instant,
     bar: Mutex<Option<ProgressBar>>,
     warnings_given: Mutex<BTreeSet<String>>,
+    /// While a pager has the terminal, what is to be written afterwards.
+    held_back: Mutex<Option<String>>,
 }
 
 /// A thread that panicked cannot have left a bar or a set of texts unusable.
@@ -40,6 +42,7 @@ impl Notices {
             started: Instant::now(),
             bar: Mutex::default(),
             warnings_given: Mutex::default(),
+            held_back: Mutex::default(),
         }
     }
 
@@ -56,7 +59,23 @@ impl Notices {
 
     pub(crate) fn write(&self, text: &str) {
         self.clear_progress();
-        let _ = std::io::stderr().write_all(text.as_bytes());
+        match &mut *lock(&self.held_back) {
+            Some(held_back) => held_back.push_str(text),
+            None => drop(std::io::stderr().write_all(text.as_bytes())),
+        }
+    }
+
+    /// Writes nothing to the terminal until [`release`](Self::release).
+    pub(super) fn hold_back(&self) {
+        self.clear_progress();
+        if self.is_terminal {
+            *lock(&self.held_back) = Some(String::new());
+        }
+    }
+
+    pub(super) fn release(&self) {
+        let held_back = lock(&self.held_back).take();
+        self.write(&held_back.unwrap_or_default());
     }
 
     /// One line, whatever `text` holds.
@@ -92,6 +111,10 @@ impl Notices {
     }
 
     pub(crate) fn fail(&self, error: &Error) {
+        // A person who has said no has done nothing wrong.
+        if error.kind() == ErrorKind::Cancelled {
+            return self.write(&format!("{}\n", printable(&error.to_string())));
+        }
         self.labelled(RED, "error:", &error.to_string());
         if !error.candidates().is_empty() {
             let names = first_few(error.candidates(), LISTED_CANDIDATES).join("\n  ");
@@ -134,7 +157,7 @@ impl Notices {
     }
 
     fn progress(&self, task: &'static str, done: usize, total: usize) {
-        if !self.is_terminal || self.started.elapsed() < LONG_WORK {
+        if !self.is_terminal || self.started.elapsed() < LONG_WORK || lock(&self.held_back).is_some() {
             return;
         }
         if done == total {

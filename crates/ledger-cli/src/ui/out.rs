@@ -8,6 +8,7 @@ use serde::Serialize;
 use skledger::{Error, printable};
 
 use super::notices::Notices;
+use super::pager::Pager;
 use super::style::{PLAIN, paint, wants_colour};
 use crate::failure::Outcome;
 
@@ -23,6 +24,10 @@ enum JsonState {
 
 pub(crate) struct Out {
     writer: BufWriter<Stdout>,
+    /// While there is one, it gets the output.
+    pager: Option<Pager>,
+    is_pager_due: bool,
+    pub(crate) may_page: bool,
     notices: Arc<Notices>,
     /// A failed write does not stop a command halfway; it is dealt with at the end.
     error: Option<io::Error>,
@@ -40,6 +45,9 @@ impl Out {
         let is_terminal = io::stdout().is_terminal();
         Self {
             writer: BufWriter::with_capacity(if is_terminal { 0 } else { BUFFER_FOR_PIPES }, io::stdout()),
+            pager: None,
+            is_pager_due: false,
+            may_page: true,
             notices,
             error: None,
             json,
@@ -48,6 +56,41 @@ impl Out {
             is_terminal,
             has_colour: !json && wants_colour(is_terminal),
         }
+    }
+
+    /// How many columns the terminal has, if the text goes to one that tells.
+    pub(crate) fn width(&self) -> Option<usize> {
+        if !self.is_terminal {
+            return None;
+        }
+        let from_variable = std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok()).filter(|width| *width > 0);
+        from_variable.or_else(|| Some(console::Term::stdout().size_checked()?.1.into()))
+    }
+
+    /// Has a pager show the text from here on, if a person is reading it. It starts with the first text, so that
+    /// until then progress is shown and Ctrl-C works. Notices wait while it runs.
+    pub(crate) fn page_when_written(&mut self) {
+        self.is_pager_due = self.is_terminal && !self.json && self.may_page;
+    }
+
+    fn start_pager(&mut self) {
+        match Pager::start() {
+            Ok(None) => {}
+            Ok(pager) => {
+                self.notices.hold_back();
+                self.pager = pager;
+            }
+            Err(cause) => self.notices.warn(&cause.to_string()),
+        }
+    }
+
+    pub(crate) fn end_paging(&mut self) {
+        self.is_pager_due = false;
+        let Some(pager) = self.pager.take() else { return };
+        pager.finish();
+        // The only way to fail a write to a pager is to quit it.
+        self.error = None;
+        self.notices.release();
     }
 
     /// Whether nobody is reading any more.
@@ -70,9 +113,15 @@ impl Out {
     }
 
     fn write(&mut self, bytes: &[u8]) {
+        if std::mem::take(&mut self.is_pager_due) {
+            self.start_pager();
+        }
         self.notices.clear_progress();
         if self.error.is_none() {
-            self.error = self.writer.write_all(bytes).err();
+            self.error = match &mut self.pager {
+                Some(pager) => pager.input.write_all(bytes).err(),
+                None => self.writer.write_all(bytes).err(),
+            };
         }
     }
 
@@ -173,6 +222,7 @@ impl Out {
 
     /// A reader that has seen enough is no failure.
     pub(crate) fn close(&mut self) -> Outcome {
+        self.end_paging();
         self.notices.clear_progress();
         self.flush();
         match self.error.take() {

@@ -53,7 +53,7 @@ pub(crate) fn is_implied_folder(diff: &FileDiff, changes: &[Change]) -> bool {
         && changes.iter().any(|other| other.path != diff.path && other.path.is_within(&diff.path))
 }
 
-fn print_safely(out: &mut Out, diff: &FileDiff) {
+pub(super) fn print_safely(out: &mut Out, diff: &FileDiff) {
     for (kind, line) in patch_lines(diff, BinaryFiles::Name) {
         out.line_of_a_file(style_of(kind), &line);
     }

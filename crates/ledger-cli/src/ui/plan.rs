@@ -1,23 +1,31 @@
-//! What a change will do, path by path.
+//! What a change will do, in one line, by skill, or path by path.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::Style;
-use skledger::front_end::{describe_step, only_folders};
-use skledger::{Decision, History, NoMatch, Omission, Plan, Step};
+use futures::{StreamExt, stream};
+use skledger::front_end::{count, describe_step, only_folders};
+use skledger::{ChangePlan, Decision, Entry, History, NoMatch, Omission, Plan, Result, Step};
 
 use super::out::Out;
-use super::style::{DIM, GREEN, PLAIN, RED, YELLOW};
+use super::style::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
 use super::table::Table;
+use super::{entry, patch, session, time};
 
 pub(crate) const NOTHING_TO_UNDO: &str = "Nothing to do: those files are already as they were.";
-const LISTED: usize = 40;
+/// A plan with more paths than this has a line for each skill instead.
+const MOST_PATHS: usize = 12;
+/// Likewise, only the uncertain ones of more entries than this are listed.
+const MOST_ENTRIES: usize = 8;
+/// So many lines leave the summary and the question together on a screen of 24.
+const MOST_SKILLS: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Length {
-    /// Plain restores and removals past the first few are counted rather than listed.
+    /// A large plan is grouped by skill, and the skills past the first few are counted.
     Short,
-    Full,
+    EverySkill,
+    EveryPath,
 }
 
 /// What to say of a plan that changes nothing. `nothing_to_do_text` is for one that has no reason to.
@@ -62,22 +70,136 @@ pub(crate) fn listed_steps<'a>(history: &History, plan: &'a Plan) -> Vec<(&'a St
     listed
 }
 
-pub(crate) fn print(out: &mut Out, history: &History, plan: &Plan, length: Length) {
-    let mut table = Table::indented();
-    let mut unlisted = 0;
-    for (step, path) in listed_steps(history, plan) {
-        let is_plain = matches!(step.decision, Decision::Restore | Decision::Write | Decision::Remove);
-        if is_plain && length == Length::Short && table.len() >= LISTED {
-            unlisted += 1;
-            continue;
+/// One line: `Taking back 3 changes in 2 skills: 4 files to restore, 1 to remove.`
+pub(crate) fn summary(history: &History, plan: &Plan) -> String {
+    let steps = listed_steps(history, plan);
+    let skills: BTreeSet<_> = steps.iter().filter_map(|(step, _)| Some((&step.root, plan.skill_of(step)?))).collect();
+    let mut line = if plan.takes_back_entries() {
+        format!("Taking back {}", count(plan.targets.len(), "change"))
+    } else {
+        "Changing files".into()
+    };
+    let uncertain = plan.targets.iter().filter(|entry| entry.is_uncertain()).count();
+    if uncertain > 0 {
+        line += &format!(" ({uncertain} uncertain)");
+    }
+    if !skills.is_empty() {
+        line += &format!(" in {}", count(skills.len(), "skill"));
+    }
+    if steps.is_empty() {
+        format!("{line}.")
+    } else {
+        format!("{line}: {}.", tally(steps.iter().map(|(step, _)| *step)))
+    }
+}
+
+/// `4 files to restore, 1 to remove, 1 in conflict`.
+fn tally<'a>(steps: impl Iterator<Item = &'a Step>) -> String {
+    let mut counts = Vec::<(&str, usize)>::new();
+    let mut noun = "file";
+    for step in steps {
+        let (verb, _) = describe_step(step);
+        match counts.iter_mut().find(|(own, _)| *own == verb) {
+            Some((_, number)) => *number += 1,
+            None => counts.push((verb, 1)),
         }
+        if only_folders(&step.change.before, &step.change.after) {
+            noun = "path";
+        }
+    }
+    let mut parts = Vec::new();
+    for (verb, number) in counts {
+        let amount = if parts.is_empty() { count(number, noun) } else { number.to_string() };
+        parts.push(if verb == "conflict" { format!("{amount} in conflict") } else { format!("{amount} to {verb}") });
+    }
+    parts.join(", ")
+}
+
+/// Whose session the plan takes back, if it is for one.
+pub(crate) fn session_line(plan: &Plan) -> Option<String> {
+    let session = plan.session.as_ref()?;
+    let newest = plan.targets.first()?;
+    let who = entry::writer(&newest.actor, newest.agent(), false);
+    let when = if newest.ts.is_empty() { "just now".into() } else { time::shown(&newest.ts, time::MINUTE) };
+    Some(format!("Session {} of {who}, last at work {when}:", session::short_id(session, [])))
+}
+
+/// The entries that it takes back, and its steps.
+pub(crate) async fn print(out: &mut Out, history: &History, plan: &Plan, length: Length) -> Result<()> {
+    let steps = listed_steps(history, plan);
+    let lists_paths = length == Length::EveryPath || steps.len() <= MOST_PATHS;
+    let mut entries = if plan.takes_back_entries() { plan.targets.clone() } else { Vec::new() };
+    if length != Length::EveryPath && entries.len() > MOST_ENTRIES {
+        entries.retain(Entry::is_uncertain);
+    }
+    if let Some(line) = session_line(plan) {
+        out.line(line);
+    }
+    entry::print_all(out, history, &entries).await?;
+    if !entries.is_empty() && !steps.is_empty() {
+        out.line("Plan:");
+    }
+    if lists_paths {
+        print_steps(out, steps);
+    } else {
+        print_by_skill(out, history, plan, steps, length);
+    }
+    Ok(())
+}
+
+fn print_steps(out: &mut Out, steps: Vec<(&Step, String)>) {
+    let mut table = Table::indented();
+    for (step, path) in steps {
         let (verb, why) = describe_step(step);
         table.row([(style_of(step.decision), verb.into()), (PLAIN, path), (DIM, why.unwrap_or_default())]);
     }
     table.print(out);
-    if unlisted > 0 {
-        out.line(format!("  and {unlisted} more"));
+}
+
+fn print_by_skill(out: &mut Out, history: &History, plan: &Plan, steps: Vec<(&Step, String)>, length: Length) {
+    let mut by_skill = BTreeMap::<String, Vec<&Step>>::new();
+    for (step, path) in &steps {
+        let name = plan.skill_of(step).map_or(path.clone(), |skill| history.short_name(&step.root, &skill.to_string()));
+        by_skill.entry(name).or_default().push(step);
     }
+    let most = if length == Length::Short { MOST_SKILLS } else { usize::MAX };
+    let mut table = Table::indented();
+    for (name, of_the_skill) in by_skill.iter().take(most) {
+        table.row([(BOLD, name.clone()), (PLAIN, tally(of_the_skill.iter().copied()))]);
+    }
+    table.print(out);
+    if by_skill.len() > most {
+        out.line(format!("  and {} more", by_skill.len() - most));
+    }
+    // Whatever refuses the plan, loses something or falls short is never just counted.
+    let is_plain = |step: &Step| matches!(step.decision, Decision::Restore | Decision::Write | Decision::Remove);
+    let notable: Vec<_> = steps.into_iter().filter(|(step, _)| !is_plain(step)).collect();
+    if !notable.is_empty() {
+        out.line("Of those:");
+        print_steps(out, notable);
+    }
+}
+
+/// What each file would become. It is for a person even in a pipe, since it may span roots.
+pub(crate) async fn print_diff(out: &mut Out, planned: &ChangePlan) -> Result<()> {
+    let mut diffs = planned.diffs().zip(stream::iter(&planned.report.plan.steps));
+    let mut last_root = None;
+    while out.shows_text()
+        && !out.is_closed()
+        && let Some((diff, step)) = diffs.next().await
+    {
+        let diff = diff?;
+        let is_a_folder_that_comes_or_goes =
+            only_folders(&diff.before, &diff.after) && (diff.before.is_none() || diff.after.is_none());
+        if diff.before == diff.after || is_a_folder_that_comes_or_goes {
+            continue;
+        }
+        if planned.history.roots().len() > 1 && last_root.replace(&step.root) != Some(&step.root) {
+            out.styled(&[(DIM, &format!("# in root {}", step.root))]);
+        }
+        patch::print_safely(out, &diff);
+    }
+    Ok(())
 }
 
 fn style_of(decision: Decision) -> Style {

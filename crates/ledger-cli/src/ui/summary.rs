@@ -99,6 +99,12 @@ fn as_a_count(entry: &Entry, changes: &[Change]) -> Option<String> {
 
 /// The folder that paths are shown relative to.
 fn skill_folder(entry: &Entry, changes: &[Change]) -> RelPath {
+    // A single file outside any skill is named as the entry's subject already.
+    if let ([file], true) = (changes, entry.skill.is_empty())
+        && !is_folder(file)
+    {
+        return file.path.clone();
+    }
     // Another writer names a skill by its last segment alone.
     if entry.imported {
         let mut folders = changes.iter().flat_map(|change| change.path.ancestors());

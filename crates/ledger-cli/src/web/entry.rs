@@ -22,7 +22,7 @@ pub(super) async fn show(visit: &Visit) -> Result<Reply> {
             h1 {
                 span.tag.(tone(&entry.action)) { (printable(&entry.action)) } " "
                 @if entry.skill.is_empty() {
-                    (printable(&entry.root))
+                    (printable(&history.subject_of(&entry)))
                 } @else {
                     (skill_link(visit, &entry.root, &entry.skill))
                 }

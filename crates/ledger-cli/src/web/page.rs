@@ -111,7 +111,7 @@ pub(super) fn level_tag(standing: &Standing) -> Markup {
     } else {
         "warn"
     };
-    html! { span.tag.(tone) { (standing.level) } }
+    html! { span.tag.(tone) { (standing.level_in_words()) } }
 }
 
 /// The name of a field that holds another field as a query would. Browsers alter control characters in a form.
@@ -161,8 +161,6 @@ pub(super) async fn entry_rows(
     let mut rows = Vec::new();
     for entry in entries {
         let name = history.subject_of(entry);
-        // Files outside any skill have no name but their root's.
-        let name = if name == "-" || name.ends_with(":-") { entry.root.clone() } else { name };
         let is_in_the_log = entry.seq.is_some() || entry.imported;
         let url = if is_in_the_log { Some(visit.link("/entry", &[("id", entry.id.as_str())])) } else { None };
         let summary = summary::of(history, entry).await?;

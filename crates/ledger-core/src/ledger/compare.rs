@@ -10,7 +10,8 @@ use super::Ledger;
 use crate::backend::{BlobStore, BlobStoreExt, ByteStream};
 use crate::plan::describe::describe;
 use crate::{
-    Change, Content, DiffLine, Digest, Entry, Error, Event, FileDiff, Node, Origin, RelPath, Result, Roots, limits,
+    Change, Content, DiffLine, Digest, Entry, Error, Event, FileDiff, Node, Origin, Plan, RelPath, Result, Roots, Step,
+    limits,
 };
 
 impl Entry {
@@ -42,6 +43,22 @@ impl Ledger {
             let on_disk = if entry.seq.is_none() { Some((entry.root.as_str(), &diff.path)) } else { None };
             diff.old = self.content_of(diff.before.as_ref(), None).await?;
             diff.new = self.content_of(diff.after.as_ref(), on_disk).await?;
+        }
+        Ok(diff)
+    }
+
+    /// What one step of `plan` would do to its path.
+    #[doc(hidden)]
+    pub async fn diff_of_step(&self, plan: &Plan, step: &Step) -> Result<FileDiff> {
+        let Change { path, before, after } = step.change.clone();
+        let mut diff = FileDiff { path, moved_from: None, before, after, old: Content::EMPTY, new: Content::EMPTY };
+        let new_digest = step.change.new_digest();
+        if new_digest.is_none() || new_digest != step.change.old_digest() {
+            diff.old = self.content_of(diff.before.as_ref(), Some((&step.root, &diff.path))).await?;
+            diff.new = match new_digest.and_then(|digest| plan.unstored.0.get(&digest)) {
+                Some(content) => Content::of(content.clone()),
+                None => self.content_of(diff.after.as_ref(), None).await?,
+            };
         }
         Ok(diff)
     }

@@ -1,10 +1,12 @@
 //! What an undo would do, as a value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use bytes::Bytes;
+
 use super::omission::{NoMatch, Omission};
-use crate::{Change, Digest, Entry, Ref};
+use crate::{Change, Digest, Entry, Ref, RelPath};
 
 /// Why a path cannot simply be put back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +116,19 @@ pub struct Plan {
     /// For the undo of a session: the changes from its time that nobody claims, newest first. They are left as they
     /// are. A command that the session left running may have made them.
     pub unclaimed: Vec<Entry>,
+    /// By root, the skills that the steps lie in, before or afterwards.
+    pub(crate) skills: BTreeMap<String, BTreeSet<RelPath>>,
+    pub(crate) unstored: Unstored,
+}
+
+/// Contents that a plan writes and that no store holds yet, such as the results of merges.
+#[derive(Clone, Default)]
+pub(crate) struct Unstored(pub(crate) BTreeMap<Digest, Bytes>);
+
+impl fmt::Debug for Unstored {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
 }
 
 impl Plan {
@@ -121,6 +136,12 @@ impl Plan {
     /// differences between two states, and have no action.
     pub fn takes_back_entries(&self) -> bool {
         !self.targets.is_empty() && self.targets.iter().all(|target| !target.action.is_empty())
+    }
+
+    /// The folder of the outermost skill that `step` lies in, if it lies in one.
+    pub fn skill_of(&self, step: &Step) -> Option<RelPath> {
+        let skills = self.skills.get(&step.root)?;
+        step.change.path.ancestors_and_self().chain([RelPath::root()]).find(|folder| skills.contains(folder))
     }
 
     /// The steps that refuse the plan.

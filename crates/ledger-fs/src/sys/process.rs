@@ -73,3 +73,8 @@ pub fn on_termination(stop: impl Fn() + Send + 'static) -> io::Result<()> {
     });
     Ok(())
 }
+
+/// From now on, Ctrl-C does not end this process. The programs that it starts still get it.
+pub fn outlive_interrupts() -> io::Result<()> {
+    signal_hook::flag::register(SIGINT, std::sync::Arc::default()).map(drop)
+}

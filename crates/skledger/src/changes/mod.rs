@@ -11,7 +11,9 @@ mod restore;
 mod trust;
 mod undo;
 
-use ledger_core::{Digest, Error as CoreError, Ledger};
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+use ledger_core::{Digest, Error as CoreError, FileDiff, Ledger};
 use ledger_fs::Store;
 pub use options::UndoOptions;
 pub use pull::PullRequest;
@@ -89,6 +91,16 @@ impl ChangePlan {
     /// or [incomplete](crate::ErrorKind::Incomplete).
     pub fn failure(&self) -> Option<&Error> {
         self.failure.as_ref()
+    }
+
+    /// What each step would do to its path, in the order of the steps.
+    pub fn diffs(&self) -> BoxStream<'static, Result<FileDiff>> {
+        let plan = self.report.plan.clone();
+        let history = self.history.clone();
+        self.skledger.stream("plan_diffs", |_, mut items| async move {
+            let diffs = stream::iter(&plan.steps).then(|step| history.ledger().diff_of_step(&plan, step));
+            items.send_all(diffs.boxed()).await
+        })
     }
 
     /// Does exactly this, or fails with [`StalePlan`](crate::ErrorKind::StalePlan) if the files have changed since.

@@ -15,9 +15,10 @@ use crate::plan::leftovers::database_group;
 use crate::plan::merge::MergeTexts;
 use crate::plan::reversal::{Obstacle, Options, Reversal};
 use crate::plan::rollback::{self, RootPlan};
+use crate::skill::is_manifest_name;
 use crate::{
-    Conflict, Decision, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Plan, RelPath, Result, Roots, State,
-    Step,
+    Conflict, Decision, Digest, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Plan, RelPath, Result, Roots,
+    State, Step,
 };
 
 /// A request is resolved anew when its files turn out to have changed, which may lead to other files.
@@ -70,6 +71,9 @@ impl Ledger {
         plan.omissions.sort();
         plan.omissions.dedup();
 
+        plan.skills = skills_of_steps(&plan.steps, &scanned);
+        plan.unstored.0.clone_from(&request.contents.given);
+        plan.unstored.0.extend(texts.unstored_contents().map(|content| (Digest::of(content), content.clone())));
         plan.targets = std::mem::take(&mut request.targets);
         plan.refs = std::mem::take(&mut request.refs);
         plan.no_match = request.no_match;
@@ -174,6 +178,20 @@ fn texts_from_backups(request: &Request, state: &State) -> MergeTexts {
         }
     }
     texts
+}
+
+fn skills_of_steps(steps: &[Step], scanned: &ScannedRoots) -> BTreeMap<String, BTreeSet<RelPath>> {
+    let mut skills = BTreeMap::<String, BTreeSet<RelPath>>::new();
+    for Step { root, change, .. } in steps {
+        let of_the_root = skills.entry(root.clone()).or_default();
+        of_the_root.extend(scanned.tree(root).outermost_skill(&change.path));
+        if is_manifest_name(change.path.name()) {
+            of_the_root.insert(change.path.parent());
+        } else if change.after.as_ref().is_some_and(Node::is_link) {
+            of_the_root.insert(change.path.clone());
+        }
+    }
+    skills
 }
 
 /// The planner calls every plain write a restore, which for an amendment it is not.

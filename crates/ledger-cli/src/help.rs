@@ -1,0 +1,40 @@
+//! The list of commands in `--help`, grouped by what people come to do.
+
+use clap::Command;
+use clap::builder::StyledStr;
+
+/// A command that is in no group is listed with the last.
+const GROUPS: [(&str, &[&str]); 7] = [
+    ("Everyday", &["init", "status", "log", "sessions", "rollback", "restore", "serve"]),
+    ("Look into history", &["show", "diff", "list", "cat", "blame", "bisect"]),
+    ("Keep recording", &["doctor", "hook", "watch", "record", "wrap", "skill", "root"]),
+    ("Review skills", &["trust", "check", "learn"]),
+    ("Copy and share", &["snapshot", "bundle", "remote", "sync", "fleet", "recover", "import", "export"]),
+    ("Look after the store", &["verify", "gc", "redact", "config"]),
+    ("Help", &[]),
+];
+
+/// `command` must have been built, so that its subcommands have their descriptions.
+pub(crate) fn with_commands_by_task(command: Command) -> Command {
+    let heading = *command.get_styles().get_header();
+    let literal = *command.get_styles().get_literal();
+    let is_in_a_group = |inner: &Command| GROUPS.iter().any(|(_, names)| names.contains(&inner.get_name()));
+    let mut template = String::from("{about-with-newline}\n{usage-heading} {usage}\n");
+    for (title, names) in GROUPS {
+        let mut members: Vec<&Command> = names.iter().filter_map(|name| command.find_subcommand(name)).collect();
+        if names.is_empty() {
+            members.extend(command.get_subcommands().filter(|inner| !is_in_a_group(inner)));
+        }
+        template += &format!("\n{heading}{title}:{heading:#}\n");
+        for member in members {
+            let name = member.get_visible_aliases().next().unwrap_or(member.get_name());
+            let mut about = member.get_about().map(ToString::to_string).unwrap_or_default();
+            if name != member.get_name() {
+                about += &format!(" [alias: {}]", member.get_name());
+            }
+            template += &format!("  {literal}{name:11}{literal:#}  {about}\n");
+        }
+    }
+    template += &format!("\n{heading}Options:{heading:#}\n{{options}}{{after-help}}");
+    command.help_template(StyledStr::from(template))
+}
