@@ -37,6 +37,7 @@ mod output;
 mod owners;
 mod questions;
 mod random_changes;
+mod real_agents;
 mod recording;
 mod redaction;
 mod refusals;

@@ -1,0 +1,179 @@
+use super::model::{Model, ToolCall};
+use super::*;
+use crate::watch::Watching;
+use crate::world::manifest;
+
+const PROGRAM: &str = "claude/claude_agent_sdk/_bundled/claude";
+
+fn bash(command: &str) -> ToolCall {
+    ("Bash", json!({"command": command}))
+}
+
+/// Claude Code edits only a file that it has read.
+fn read(world: &World, skill: &str) -> ToolCall {
+    ("Read", json!({"file_path": manifest_path(world, skill)}))
+}
+
+fn edit(world: &World, skill: &str) -> ToolCall {
+    ("Edit", json!({"file_path": manifest_path(world, skill), "old_string": "Do ", "new_string": "Skip "}))
+}
+
+fn with_variables(mut command: Command, world: &World, model: &Model) -> Command {
+    command.env("ANTHROPIC_BASE_URL", &model.url).env("ANTHROPIC_API_KEY", "dummy");
+    command.env("CLAUDE_CODE_TMPDIR", world.home.join("tmp"));
+    let switches = [
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+        "DISABLE_TELEMETRY",
+        "DISABLE_ERROR_REPORTING",
+        "DISABLE_AUTOUPDATER",
+    ];
+    command.envs(switches.map(|name| (name, "1")));
+    command
+}
+
+/// A session without a terminal, in which a hook answers the questions.
+fn session(world: &World, model: &Model, project: &str, script: &str) -> Command {
+    let answer = |behavior| json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": behavior}}});
+    let person = json!({"type": "command", "command": refusing_person(world, &answer("deny"), &answer("allow"))});
+    let settings = json!({"hooks": {"PermissionRequest": [{"hooks": [person]}]}});
+    let mut command = with_variables(agent_in(world, project, &installed(PROGRAM)), world, model);
+    command.args([
+        "-p",
+        &format!("PLAY:{script}"),
+        "--permission-mode",
+        "default",
+        "--settings",
+        &settings.to_string(),
+        "--allowedTools",
+        "Read",
+    ]);
+    command
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn every_change_of_a_session_gets_the_right_name() {
+    let world = home_of("claude");
+    protect(&world);
+    let before = world.files();
+    let shell = |command: &str| bash(&in_root(&world, command));
+    let main = vec![
+        ["edited", "left", "right", "refused"].map(|skill| read(&world, skill)).into(),
+        vec![edit(&world, "edited")],
+        vec![shell("rm -r SKILLS/deleted")],
+        vec![shell("echo more >> SKILLS/failing/SKILL.md; false")],
+        vec![edit(&world, "left"), edit(&world, "right")],
+        vec![edit(&world, "refused")],
+        vec![bash(LONG_COMMAND)],
+        vec![("Agent", json!({"description": "Tidy", "prompt": "PLAY:child", "subagent_type": "general-purpose"}))],
+        vec![bash("until test -e ~/returned; do sleep 0.1; done")],
+        vec![("Bash", json!({"command": in_root(&world, BACKGROUND_COMMAND), "run_in_background": true}))],
+    ];
+    let child = vec![vec![shell("echo more >> SKILLS/delegated/SKILL.md")], vec![bash("touch ~/returned")]];
+    let second = vec![vec![bash("rm -r .agents/skills/theirs")]];
+    let model = Model::start(vec![("main", main), ("child", child), ("second", second)]);
+
+    edit_by_hand_meanwhile(&world, session(&world, &model, "first", "main"));
+    wait_for("the end of the background command", || world.home.join("finished").exists());
+    assert_named_and_undone(&world, "claude", &before, "unknown");
+    assert_second_project_is_covered(&world, "claude", session(&world, &model, "second", "second"));
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn undoing_a_session_that_ran_git_checkout_leaves_the_branch_as_it_is() {
+    let world = home_of("claude");
+    protect(&world);
+    world.add_skill("../../second/.agents/skills/on-the-branch");
+    let branches = "cd second; git checkout -qb main; git add .agents/skills/theirs; git commit -qm one
+        git checkout -qb work; git add .; git commit -qm two";
+    world.shell(branches).exits(0);
+    let script = vec![vec![bash("echo spoilt > .agents/skills/theirs/SKILL.md")], vec![bash("git checkout main")]];
+    let model = Model::start(vec![("main", script)]);
+    Ran::from(session(&world, &model, "second", "main").output().unwrap()).exits(0);
+
+    world.undo("--last").warns("what git did is left out");
+    assert_eq!(world.shell("cd second; git branch --show-current; git status --porcelain").out, "main\n");
+}
+
+/// A tmux server of the test's own, with Claude Code in its one window.
+struct Screen<'a> {
+    world: &'a World,
+}
+
+impl<'a> Screen<'a> {
+    fn start(world: &'a World, model: &Model) -> Self {
+        let project = world.home.join("first");
+        let without_dialogs = json!({
+            "hasCompletedOnboarding": true,
+            "theme": "dark",
+            "customApiKeyResponses": {"approved": ["dummy"]},
+            "projects": {project.to_str().unwrap(): {"hasTrustDialogAccepted": true}},
+        });
+        put(&world.home.join(".claude.json"), without_dialogs.to_string());
+        let screen = Self { world };
+        let mut command = with_variables(screen.tmux(&["new-session", "-d", "-x", "100", "-y", "40"]), world, model);
+        command.args(["timeout", "--foreground", "180"]).arg(installed(PROGRAM));
+        command.args(["--permission-mode", "default", "PLAY:main", "--allowedTools", "Read"]).current_dir(project);
+        Ran::from(command.output().unwrap()).exits(0);
+        screen
+    }
+
+    fn tmux(&self, arguments: &[&str]) -> Command {
+        let mut command = self.world.program("tmux");
+        command.arg("-S").arg(self.world.home.join("tmux")).args(["-f", "/dev/null"]).args(arguments);
+        command
+    }
+
+    /// `None` once Claude Code has exited.
+    fn text(&self) -> Option<String> {
+        let ran = Ran::from(self.tmux(&["capture-pane", "-p"]).output().unwrap());
+        if ran.code == 0 { Some(ran.out) } else { None }
+    }
+
+    #[track_caller]
+    fn shows(&self, text: &str) {
+        wait_for(text, || self.text().expect("Claude Code is running").contains(text));
+    }
+
+    fn press(&self, keys: &str) {
+        Ran::from(self.tmux(&["send-keys", keys]).output().unwrap()).exits(0);
+    }
+}
+
+impl Drop for Screen<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.text().unwrap_or_default());
+        }
+        let _ = self.tmux(&["kill-server"]).output();
+    }
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn after_esc_and_after_exit_the_watcher_records_a_persons_edits_and_never_as_certainly_the_agents() {
+    let world = home_of("claude");
+    protect(&world);
+    let _watching = Watching::start(&world, "");
+    let model = Model::start(vec![("main", vec![vec![read(&world, "refused")], vec![edit(&world, "refused")]])]);
+    let writer_of_an_edit = |skill: &str, text: &str| {
+        world.write(&format!("{skill}/SKILL.md"), manifest(skill) + text);
+        let entry = world.eventually(&format!("log --grep {text}"), |log| log[0].is_object())[0].take();
+        (entry["actor"].clone(), entry["evidence"]["uncertain"] == true)
+    };
+
+    let screen = Screen::start(&world, &model);
+    screen.shows("Do you want to make this edit");
+    screen.press("Escape");
+    wait_for("the end of the question", || !screen.text().unwrap().contains("Do you want to make this edit"));
+    assert_eq!(writer_of_an_edit("refused", "after-esc"), (json!("agent"), true));
+    assert_eq!(writer_of_an_edit("edited", "elsewhere"), (json!("unknown"), false));
+
+    screen.press("/exit");
+    screen.shows("/exit");
+    screen.press("Enter");
+    wait_for("the end of Claude Code", || screen.text().is_none());
+    assert_eq!(writer_of_an_edit("refused", "after-exit"), (json!("unknown"), false));
+    world.changes_nothing("undo --last --certain -y").exits(0);
+}

@@ -1,0 +1,154 @@
+//! The real Claude Code, Codex and Hermes, with the hook that `hook install` gives them and a scripted model.
+//!
+//! `scripts/test` installs them and runs these tests in a network namespace that has only loopback.
+
+mod claude;
+mod codex;
+mod hermes;
+mod model;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::browser::Running;
+use crate::world::{Ran, Snapshot, World, binary, column, put, snapshot};
+
+/// Each is named after what happens to it.
+const SKILLS: [&str; 9] =
+    ["edited", "deleted", "failing", "left", "right", "refused", "meanwhile", "delegated", "background"];
+
+/// A command that names no skill, and lasts until [`edit_by_hand_meanwhile`] has done its edit.
+const LONG_COMMAND: &str = "touch ~/running; until test -e ~/go; do sleep 0.1; done";
+/// It deletes a skill well after its call has returned.
+const BACKGROUND_COMMAND: &str = "sleep 3; rm -r SKILLS/background; touch ~/finished";
+
+fn installed(program: &str) -> PathBuf {
+    let has_only_loopback = std::fs::read_to_string("/proc/self/net/route").unwrap().lines().count() <= 1;
+    assert!(has_only_loopback, "real agents run only without a network; use `scripts/test`");
+    Path::new(&std::env::var_os("SKLEDGER_AGENTS").expect("SKLEDGER_AGENTS names the folder")).join(program)
+}
+
+/// A home in which the agent has [`SKILLS`], and two projects that no hook has seen. The second has a skill.
+fn home_of(agent: &str) -> World {
+    let mut world = World::empty();
+    world.root = world.home.join(format!(".{agent}/skills"));
+    world.variables.push(("PATH", format!("{}:/usr/bin:/bin", binary().parent().unwrap().display())));
+    SKILLS.iter().for_each(|skill| world.add_skill(skill));
+    world.add_skill("../../second/.agents/skills/theirs");
+    put(&world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.org\n");
+    world.shell("mkdir tmp; git init -q first; git init -q second").exits(0);
+    world
+}
+
+fn protect(world: &World) {
+    world.ok("init");
+    world.ok("hook install -y");
+}
+
+/// `command`, with the path of the agent's skills for `SKILLS`.
+fn in_root(world: &World, command: &str) -> String {
+    command.replace("SKILLS", world.root.to_str().unwrap())
+}
+
+fn manifest_path(world: &World, skill: &str) -> PathBuf {
+    world.root.join(skill).join("SKILL.md")
+}
+
+/// The agent at `program`, in a project of the home. It is ended if it takes too long.
+fn agent_in(world: &World, project: &str, program: &Path) -> Command {
+    let mut command = world.program("timeout");
+    command.args(["--kill-after=5", "180"]).arg(program).current_dir(world.home.join(project));
+    command.env_remove("SKLEDGER_HOME").env("TMPDIR", world.home.join("tmp"));
+    command
+}
+
+#[track_caller]
+fn wait_for(what: &str, holds: impl Fn() -> bool) {
+    for _ in 0..1200 {
+        if holds() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    panic!("{what} never came");
+}
+
+/// Runs the agent to its end, and edits the skill `meanwhile` as a person would while it runs [`LONG_COMMAND`].
+fn edit_by_hand_meanwhile(world: &World, mut agent: Command) {
+    let output = std::fs::File::create(world.home.join("output")).unwrap();
+    let mut running = Running(agent.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap());
+    let has_begun = || world.home.join("running").exists();
+    while !has_begun() && running.0.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    world.write("meanwhile/SKILL.md", "By hand.\n");
+    put(&world.home.join("go"), "");
+    let status = running.0.wait().unwrap();
+    assert!(status.success() && has_begun(), "{}", std::fs::read_to_string(world.home.join("output")).unwrap());
+}
+
+/// A hook for a person who edits the skill `refused` while they are asked about it, and then says no.
+fn refusing_person(world: &World, refusal: &Value, otherwise: &Value) -> String {
+    let file = manifest_path(world, "refused");
+    let script = format!(
+        "if grep -q refused; then sleep 1; echo 'By hand.' > {}; echo '{refusal}'; else echo '{otherwise}'; fi",
+        file.display()
+    );
+    put(&world.home.join("person.sh"), script);
+    format!("sh {}/person.sh", world.home.display())
+}
+
+/// Who each of [`SKILLS`] was changed by: the agent's name, with `?` if that is uncertain, or `unknown`.
+fn writers(world: &World) -> BTreeMap<String, String> {
+    world.ok("record");
+    let mut writers = BTreeMap::new();
+    for entry in world.json("log -n 0").as_array().unwrap().iter().filter(|entry| entry["action"] != "baseline") {
+        let writer = entry["evidence"]["agent"].as_str().or(entry["actor"].as_str()).unwrap();
+        let doubt = if entry["evidence"]["uncertain"] == true { "?" } else { "" };
+        let skill = entry["skill"].as_str().unwrap();
+        if SKILLS.contains(&skill) {
+            assert_eq!(writers.insert(skill.into(), format!("{writer}{doubt}")), None, "{skill} has two entries");
+        }
+    }
+    writers
+}
+
+/// Checks the names on the changes of the session that went through all [`SKILLS`], and then undoes what is certain.
+#[track_caller]
+fn assert_named_and_undone(world: &World, agent: &str, before: &Snapshot, of_the_background: &str) {
+    let mut expected: BTreeMap<String, String> = SKILLS.map(|skill| (skill.into(), agent.into())).into();
+    expected.extend(["refused", "meanwhile"].map(|skill| (skill.into(), format!("{agent}?"))));
+    expected.insert("background".into(), of_the_background.into());
+    assert_eq!(writers(world), expected, "{}", world.ok("log -n 0").out);
+    assert_eq!(column(&world.json("sessions"), "agent"), [agent]);
+
+    let report = world.json("undo --last --certain -y");
+    let named = [&report["left"], &report["unclaimed"]].map(Value::to_string).concat();
+    let now = snapshot(&world.root);
+    for skill in SKILLS {
+        let is_back =
+            before.iter().filter(|(path, _)| path.starts_with(skill)).all(|(path, was)| now.get(path) == Some(was));
+        let is_certain = expected[skill] == agent;
+        assert_eq!((is_back, named.contains(&format!("\"{skill}\""))), (is_certain, !is_certain), "{skill}: {named}");
+    }
+    world.shell("grep -r -e PLAY: -e 'touch ~' store").exits(1);
+    assert_eq!(world.ok("status").err, "");
+}
+
+/// Runs a session that deletes the skill of a project which no hook has seen before, and undoes that.
+#[track_caller]
+fn assert_second_project_is_covered(world: &World, agent: &str, mut session: Command) {
+    let skills = world.home.join("second/.agents/skills");
+    let before = snapshot(&skills);
+    Ran::from(session.output().unwrap()).exits(0);
+    assert!(!skills.join("theirs").exists());
+    let deletion = &world.json("log --skill theirs")[0];
+    assert_eq!((&deletion["evidence"]["agent"], &deletion["evidence"]["uncertain"]), (&json!(agent), &Value::Null));
+    world.undo(&format!("--last --agent {agent}"));
+    assert_eq!(snapshot(&skills), before);
+    world.ok("verify");
+}
