@@ -75,8 +75,8 @@ impl Browser {
         self
     }
 
-    pub(crate) fn resize(&self, width: u32) {
-        let params = json!({"width": width, "height": 700, "deviceScaleFactor": 1, "mobile": false});
+    pub(crate) fn resize(&self, width: u32, height: u32) {
+        let params = json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
         self.call("/goog/cdp/execute", json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params}));
     }
 

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::json;
 
+use crate::attribution::{Session, shell};
 use crate::browser::{Browser, Response, Running, http};
 use crate::fleet::Remote;
 use crate::learning::{Server, session, skill};
@@ -189,7 +190,7 @@ fn in_chromium_a_skill_full_of_markup_stays_text_and_every_page_fits_a_narrow_wi
     world.command("record").args(["-m", MARKUP, "--session", MARKUP, "--tool", MARKUP]).output().unwrap();
     world.command("check run").args(["--skill", MARKUP, "echo", MARKUP]).output().unwrap();
     let (site, browser) = (Site::start(&world), Browser::start(&world));
-    browser.resize(360);
+    browser.resize(360, 700);
     let is_text = |browser: &Browser| {
         let facts = "[document.querySelectorAll('img, script, #planted').length, document.title == 1, document.documentElement.scrollWidth <= innerWidth, innerWidth]";
         assert_eq!(
@@ -203,10 +204,43 @@ fn in_chromium_a_skill_full_of_markup_stays_text_and_every_page_fits_a_narrow_wi
         &["create", "Undo"][..],
         &["Skills", "Review", "<img", ".html"],
         &["session <img"],
+        &["Sessions", "Undo"],
+        &["Skills", "Review", "<img", "Blame"],
         &["create", "Files at this version"],
     ] {
         is_text(browser.open(&site.url));
         steps.iter().for_each(|step| is_text(browser.press(step)));
     }
     is_text(browser.open(&site.url).type_in("//input[@name='skill']", &format!("no{MARKUP}")));
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn in_chromium_the_first_entries_need_no_scrolling_and_sessions_and_blame_say_who() {
+    let names: Vec<String> = (0..18).map(|number| format!("skill-{number}")).collect();
+    let world = World::with(&[&["foo", "bar"][..], &names.iter().map(String::as_str).collect::<Vec<_>>()].concat());
+    let mess = "mkdir .claude .codex .gemini; rm -r skills/skill-[0-4]; skledger record; rm -r skills/skill-[5-9]
+        skledger record; for skill in skills/skill-*; do echo x >> $skill/SKILL.md; done; skledger record";
+    world.shell(mess).exits(0);
+    let session = Session::of(&world, "claude", "7d2e1f0a-1111-4111-8111-111111111111");
+    session.runs("echo By Claude. >> skills/foo/SKILL.md");
+    session.around(shell("sleep 4"), "echo By hand. >> skills/bar/SKILL.md");
+    world.shell("for skill in skills/skill-*; do echo y >> $skill/SKILL.md; done").exits(0);
+
+    let (site, browser) = (Site::start(&world), Browser::start(&world));
+    browser.resize(1280, 800);
+    browser.open(&site.url).shows("deleted at once").shows("gaps").shows("not approved").shows("not recorded yet");
+    let in_view = "[...document.querySelectorAll('section.card a.row')].filter(row => row.getBoundingClientRect().bottom <= innerHeight).length";
+    assert!(browser.evaluate(in_view).as_u64().unwrap() >= 5);
+
+    browser.press("Skills").shows("unreviewed").press("foo").shows("claude").press("Blame");
+    let last_row = browser.evaluate("document.querySelector('.blame tbody:last-child').innerText");
+    assert!(last_row.as_str().is_some_and(|row| row.contains("claude") && row.contains("By Claude.")), "{last_row}");
+
+    browser.press("Sessions").shows("7d2e1f0a").shows("1 uncertain").press("Undo");
+    browser.press("Leave out what is uncertain").press("Undo").shows("Done.");
+    assert_eq!(
+        [world.read("foo/SKILL.md"), world.read("bar/SKILL.md")],
+        [manifest("foo"), manifest("bar") + "By hand.\n"]
+    );
 }

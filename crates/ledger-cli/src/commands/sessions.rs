@@ -3,11 +3,9 @@ use skledger::SessionsRequest;
 
 use crate::context::Context;
 use crate::failure::Outcome;
-use crate::ui::session::short_id;
+use crate::ui::session::{short_id, skills_of};
 use crate::ui::style::{BOLD, CYAN, MAGENTA, PLAIN};
 use crate::ui::{Table, time};
-
-const NAMED_SKILLS: usize = 5;
 
 /// List the agent sessions that changed something
 #[derive(Args)]
@@ -56,16 +54,12 @@ impl Sessions {
             if session.uncertain > 0 {
                 changes += &format!(" ({} uncertain)", session.uncertain);
             }
-            let mut skills = session.skills.iter().take(NAMED_SKILLS).cloned().collect::<Vec<_>>().join(", ");
-            if session.skills.len() > NAMED_SKILLS {
-                skills += &format!(" and {} more", session.skills.len() - NAMED_SKILLS);
-            }
             table.row([
                 (MAGENTA, short_id(&session.session, neighbours).into()),
                 (PLAIN, session.agent.clone().unwrap_or(session.actor.to_string())),
                 (CYAN, time::shown(&session.ended, time::MINUTE)),
                 (PLAIN, changes),
-                (BOLD, skills),
+                (BOLD, skills_of(session)),
             ]);
         }
         table.print(out);

@@ -1,5 +1,8 @@
-//! Sessions' ids, as short as they can be typed back.
+//! A session in few words: its id, as short as it can be typed back, and its skills.
 
+use skledger::Session;
+
+const NAMED_SKILLS: usize = 5;
 /// An undo with `-y` takes no shorter start of an id.
 const SHORTEST: usize = 8;
 /// `01a2c5df-ca56`: the milliseconds at the start of a UUID of version 7, which Codex uses.
@@ -23,4 +26,12 @@ pub(crate) fn short_id<'a, 'b>(id: &'a str, others: impl IntoIterator<Item = &'b
         length = length.max(shared + 1);
     }
     id.get(..length).unwrap_or(id)
+}
+
+pub(crate) fn skills_of(session: &Session) -> String {
+    let named = session.skills[..session.skills.len().min(NAMED_SKILLS)].join(", ");
+    match session.skills.len().saturating_sub(NAMED_SKILLS) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
 }

@@ -4,25 +4,36 @@ use maud::{Markup, html};
 use skledger::front_end::count;
 use skledger::{Entry, Gap, MassDeletion, Place, Result, Standing, action, printable};
 
-use super::page::{entry_rows, first, skill_link};
+use super::page::{Rows, entry_rows, first, skill_link, with_code};
 use super::visit::Visit;
 use crate::ui::time;
 
 const NAMED: usize = 5;
 
-pub(super) async fn notices(visit: &Visit) -> Result<Markup> {
+/// What the front page has besides the entries.
+pub(super) struct Attention {
+    /// The newest alarm, which goes above all else.
+    pub(super) urgent: Markup,
+    /// The rest, which goes beside the entries where there is room.
+    pub(super) others: Markup,
+}
+
+pub(super) async fn notices(visit: &Visit) -> Result<Attention> {
     let status = visit.skledger.status().await?;
     // History must stay readable when a root is not, so this failure is only shown.
     let trust = visit.skledger.list_trust().await;
-    Ok(html! {
-        @for deletion in &status.alarms { (mass_deletion(visit, deletion)) }
+    let urgent = html! { @if let Some(newest) = status.alarms.first() { (mass_deletion(visit, newest)) } };
+    let others = html! {
+        @for deletion in status.alarms.iter().skip(1) { (mass_deletion(visit, deletion)) }
+        @for warning in &status.warnings { div.notice.warn { p { (with_code(warning)) } } }
+        @if !status.pending.is_empty() { (unrecorded(visit, &status.pending).await?) }
         @if !status.gaps.is_empty() { (gaps(&status.gaps)) }
         @if let Ok(trust) = &trust {
             (waiting_for_review(visit, trust.unapproved().filter(|standing| standing.place != Place::Held).collect()))
         }
-        @if !status.pending.is_empty() { (unrecorded(visit, &status.pending).await?) }
         @if let Err(error) = &trust { div.notice.bad { p { (printable(&error.to_string())) } } }
-    })
+    };
+    Ok(Attention { urgent, others })
 }
 
 fn mass_deletion(visit: &Visit, deletion: &MassDeletion) -> Markup {
@@ -83,7 +94,7 @@ async fn unrecorded(visit: &Visit, pending: &[Entry]) -> Result<Markup> {
                 strong { (count(pending.len(), "change")) " not recorded yet." } " "
                 code { "skledger record" } " or " code { "skledger watch" } " records them."
             }
-            (entry_rows(visit, &visit.history, first(pending, NAMED), "").await?)
+            (entry_rows(visit, &visit.history, first(pending, NAMED), Rows::OfOneWriter).await?)
             @if pending.iter().any(|entry| entry.action == action::DELETE && !entry.is_by_git()) {
                 a.button href=(visit.link("/undo", &[("latest_deletions", "1")])) { "Bring back what was deleted…" }
             }

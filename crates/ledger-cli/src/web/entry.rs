@@ -58,6 +58,7 @@ fn buttons(visit: &Visit, entry: &Entry) -> Markup {
 fn list_of_facts(visit: &Visit, entry: &Entry) -> Markup {
     let link_for = |label: &str, text: &str| match label {
         "session" | "batch" => Some(visit.link("/", &[(label, text)])),
+        "parent_session" => Some(visit.link("/", &[("session", text)])),
         "rollback_target" => Some(visit.link("/entry", &[("id", text)])),
         _ => None,
     };

@@ -5,6 +5,7 @@
 
 mod approve;
 mod attention;
+mod blame;
 mod chart;
 mod diff;
 mod entry;
@@ -12,6 +13,7 @@ mod fleet;
 mod page;
 mod routes;
 mod server;
+mod sessions;
 mod skill;
 mod text;
 mod timeline;

@@ -2,17 +2,17 @@
 
 use maud::{DOCTYPE, Markup, html};
 use skledger::front_end::CommandPrefix;
-use skledger::{Entry, Error, ErrorKind, History, Level, Result, Standing, printable};
+use skledger::{Actor, Entry, Error, ErrorKind, History, Level, Result, Standing, printable};
 
 use super::text::readable;
 use super::visit::{Reply, Visit, link};
-use crate::ui::{summary, time};
+use crate::ui::{entry, summary, time};
 
 pub(super) const ACTORS: [&str; 4] = ["user", "agent", "curator", "unknown"];
 const LISTED_CANDIDATES: usize = 20;
 
 pub(super) fn frame(token: &str, path: &str, has_remote: bool, title: &str, content: Markup) -> Markup {
-    let mut tabs = vec![("/", "Timeline"), ("/skills", "Skills")];
+    let mut tabs = vec![("/", "Timeline"), ("/sessions", "Sessions"), ("/skills", "Skills")];
     if has_remote {
         tabs.push(("/fleet", "Fleet"));
     }
@@ -54,7 +54,7 @@ pub(super) fn finish(page: Markup, command_prefix: &CommandPrefix) -> String {
 }
 
 /// A message in which what stands in backticks is code.
-fn with_code(message: &str) -> Markup {
+pub(super) fn with_code(message: &str) -> Markup {
     html! {
         @for (index, part) in message.split('`').enumerate() {
             @if index % 2 == 1 { code { (printable(part)) } } @else { (printable(part)) }
@@ -151,13 +151,27 @@ pub(super) fn skill_link(visit: &Visit, root: &str, skill: &str) -> Markup {
     html! { a.name href=(visit.link("/skill", &[("name", &full_name)])) { (printable(&name)) } }
 }
 
+/// Who made a change, with the dot that the chart gives that actor.
+pub(super) fn writer(actor: &Actor, agent: Option<&str>, is_uncertain: bool) -> Markup {
+    let title = if is_uncertain { Some("It may be someone else's.") } else { None };
+    html! {
+        span.writer title=[title] {
+            span.dot.(actor_class(actor.as_str())) {} " " (printable(&entry::writer(actor, agent, is_uncertain)))
+        }
+    }
+}
+
+/// What a list of entries has to say itself, since its heading does not.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rows {
+    /// Their day and their writer are in the heading.
+    OfOneWriter,
+    Mixed,
+}
+
 /// Rows that each lead to their entry in `history`.
-pub(super) async fn entry_rows(
-    visit: &Visit,
-    history: &History,
-    entries: &[Entry],
-    time_format: &str,
-) -> Result<Markup> {
+pub(super) async fn entry_rows(visit: &Visit, history: &History, entries: &[Entry], kind: Rows) -> Result<Markup> {
+    let time_format = if kind == Rows::OfOneWriter { "%H:%M" } else { time::MINUTE };
     let mut rows = Vec::new();
     for entry in entries {
         let name = history.subject_of(entry);
@@ -167,9 +181,11 @@ pub(super) async fn entry_rows(
         rows.push(html! {
             a.row href=[url] {
                 time.dim { (printable(&time::shown(&entry.ts, time_format))) }
+                @if kind == Rows::Mixed { (writer(&entry.actor, entry.agent(), entry.is_uncertain())) }
                 span.tag.(tone(&entry.action)) { (printable(&entry.action)) }
                 span.name { (printable(&name)) }
                 span.dim.summary { (printable(&summary)) }
+                @if entry.is_uncertain() { span.tag.warn { "uncertain" } }
             }
         });
     }

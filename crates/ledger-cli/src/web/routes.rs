@@ -3,7 +3,7 @@
 use skledger::{Error, ErrorKind, Result};
 
 use super::visit::{Reply, Visit};
-use super::{approve, entry, fleet, skill, timeline, undo};
+use super::{approve, blame, entry, fleet, sessions, skill, timeline, undo};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Method {
@@ -17,6 +17,8 @@ pub(super) async fn answer(visit: &Visit, method: Method, path: &str) -> Result<
     match (method, path) {
         (Method::Get, "/") => timeline::show(visit).await,
         (Method::Get, "/entry") => entry::show(visit).await,
+        (Method::Get, "/sessions") if is_own_host => sessions::list(visit).await,
+        (Method::Get, "/blame") if is_own_host => blame::show(visit).await,
         (Method::Get, "/skills") if is_own_host => skill::list(visit).await,
         (Method::Get, "/skill") if is_own_host => skill::show(visit).await,
         (Method::Get, "/file") if is_own_host => skill::file(visit).await,

@@ -7,13 +7,13 @@ use skledger::{
     CheckRecord, Content, Finding, Item, ListedSkill, Node, RelPath, Result, SkillDetails, Standing, printable,
 };
 
-use super::page::{entry_rows, first, level_tag, skill_link};
+use super::page::{Rows, entry_rows, first, level_tag, skill_link};
 use super::text::readable;
 use super::visit::{Reply, Visit};
 use crate::ui::review::{LINK, check_result};
-use crate::ui::time;
+use crate::ui::{entry, time};
 
-const MOST_LINES: usize = 20_000;
+pub(super) const MOST_LINES: usize = 20_000;
 
 pub(super) async fn list(visit: &Visit) -> Result<Reply> {
     let present = visit.skledger.list_trust().await?.skills;
@@ -63,7 +63,10 @@ fn present_skills(visit: &Visit, title: &str, skills: &[&Standing]) -> Markup {
 fn deleted_skill(visit: &Visit, listed: &ListedSkill) -> Markup {
     let skill = &listed.skill;
     let when = match &listed.deletion {
-        Some(entry) => format!("{} by {}", time::shown(&entry.ts, time::MINUTE), entry.actor),
+        Some(deletion) => {
+            let who = entry::writer(&deletion.actor, deletion.agent(), deletion.is_uncertain());
+            format!("{} by {who}", time::shown(&deletion.ts, time::MINUTE))
+        }
         None if skill.deleted => String::new(),
         None => "not recorded yet".into(),
     };
@@ -145,18 +148,18 @@ pub(super) async fn show(visit: &Visit) -> Result<Reply> {
         }
         p { (how_it_stands(visit, &details)) }
         h2 { "Files " span.dim { (printable(&details.version)) } }
-        section.card { ul.rows { @for item in &details.files { li { (file_row(visit, &details.skill, item)) } } } }
-        @if let Some(standing) = &details.standing {
-            (scan(standing, &details.findings))
-            (checks(visit, &details.checks))
-        }
+        section.card { ul.rows { @for item in &details.files { (file_row(visit, &details, item)) } } }
         h2 { "History" }
         @if details.entries.is_empty() {
             p.dim { "No entry is about it alone yet." }
         } @else {
-            section.card { (entry_rows(visit, &visit.history, &details.entries, time::MINUTE).await?) }
+            section.card { (entry_rows(visit, &visit.history, &details.entries, Rows::Mixed).await?) }
         }
         @if details.has_earlier_entries { a.button href=(visit.link("/", &[("skill", name)])) { "All of it" } }
+        @if let Some(standing) = &details.standing {
+            (scan(standing, &details.findings))
+            (checks(visit, &details.checks))
+        }
     };
     Ok(Reply::page(200, title, content))
 }
@@ -175,22 +178,28 @@ fn how_it_stands(visit: &Visit, details: &SkillDetails) -> Markup {
     }
 }
 
-fn file_row(visit: &Visit, skill: &str, item: &Item) -> Markup {
+fn file_row(visit: &Visit, details: &SkillDetails, item: &Item) -> Markup {
     let Ok((path, node)) = item.checked() else { return html! {} };
-    let in_skill = RelPath::new(skill).ok().and_then(|skill| path.relative_to(&skill));
+    let in_skill = RelPath::new(&details.skill).ok().and_then(|skill| path.relative_to(&skill)).unwrap_or(path.clone());
     let url = node
         .digest()
         .map(|digest| visit.link("/file", &[("sha256", &digest.to_string()), ("path", &path.to_string())]));
     let is_executable = node.mode().is_some_and(|mode| mode & 0o100 != 0);
+    // Blame is of the latest version, and a draft has no history.
+    let can_be_blamed = url.is_some() && !visit.has("at") && !details.entries.is_empty() && details.root != "drafts";
+    let name = format!("{}:{}", details.root, details.skill);
     html! {
-        a.row href=[url] {
-            span.name { (in_skill.unwrap_or(path)) }
+        li.row {
+            a.name href=[url] { (in_skill) }
             span.dim.summary {
                 @if let Node::Link { target } = node {
                     "link to " (printable(target))
                 } @else if is_executable {
                     "executable"
                 }
+            }
+            @if can_be_blamed {
+                a.end href=(visit.link("/blame", &[("name", &name), ("file", &in_skill.to_lossy())])) { "Blame" }
             }
         }
     }

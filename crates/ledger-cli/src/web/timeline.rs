@@ -4,13 +4,14 @@ use futures::TryStreamExt;
 use maud::{Markup, html};
 use skledger::{Entry, FoundEntry, History, LogRequest, Result, action, printable};
 
-use super::page::{self, ACTORS, actor_class, entry_rows};
+use super::page::{self, ACTORS, Rows, entry_rows};
 use super::visit::{Reply, Visit};
 use super::{attention, chart};
+use crate::ui::session::short_id;
 use crate::ui::time;
 
 const PAGE: usize = 50;
-const FILTERS: [&str; 8] = ["grep", "skill", "actor", "action", "session", "since", "root", "batch"];
+const FILTERS: [&str; 10] = ["grep", "skill", "actor", "agent", "until", "action", "session", "since", "root", "batch"];
 const DAY: &str = "%A, %-d %B %Y";
 
 pub(super) async fn show(visit: &Visit) -> Result<Reply> {
@@ -31,12 +32,7 @@ pub(super) async fn show(visit: &Visit) -> Result<Reply> {
     let is_front_page = filters.is_empty() && visit.host.is_none() && !visit.has("before");
     let is_new_store = is_front_page && !has_more && entries.iter().all(|entry| entry.action == action::BASELINE);
     let day = |entry: &Entry| time::shown(&entry.ts, DAY);
-    let content = html! {
-        h1 { "Timeline" @if let Some(host) = &visit.host { " of " (printable(host)) } }
-        @if is_front_page {
-            (attention::notices(visit).await?)
-            (chart::draw(visit).await?)
-        }
+    let timeline = html! {
         @if is_new_store {
             (first_steps())
         } @else {
@@ -55,6 +51,16 @@ pub(super) async fn show(visit: &Visit) -> Result<Reply> {
             @if visit.has("before") { a.button href=(visit.link("/", &filters)) { "Newest" } }
         }
     };
+    let content = html! {
+        h1 { "Timeline" @if let Some(host) = &visit.host { " of " (printable(host)) } }
+        @if is_front_page {
+            @let attention = attention::notices(visit).await?;
+            (attention.urgent)
+            div.columns { aside { (attention.others) (chart::draw(visit).await?) } div { (timeline) } }
+        } @else {
+            (timeline)
+        }
+    };
     Ok(Reply::page(200, "Timeline", content))
 }
 
@@ -65,6 +71,8 @@ fn request(visit: &Visit) -> LogRequest {
     request.grep = field("grep");
     request.skill = field("skill");
     request.actor = visit.get("actor").map(Into::into);
+    request.agent = field("agent");
+    request.until = field("until");
     request.action = field("action");
     request.session = field("session");
     request.since = field("since");
@@ -94,7 +102,7 @@ fn by_session(entries: &[Entry]) -> Vec<Vec<Entry>> {
     let mut groups = Vec::<Vec<Entry>>::new();
     for entry in entries {
         let has_same_writer =
-            |group: &&mut Vec<Entry>| group[0].actor == entry.actor && group[0].session() == entry.session();
+            |group: &&mut Vec<Entry>| group[0].actor == entry.actor && group[0].top_session() == entry.top_session();
         let own_group = if entry.session().is_some() {
             groups.iter_mut().find(has_same_writer)
         } else {
@@ -110,21 +118,17 @@ fn by_session(entries: &[Entry]) -> Vec<Vec<Entry>> {
 
 async fn session_card(visit: &Visit, history: &History, entries: &[Entry]) -> Result<Markup> {
     let newest = &entries[0];
-    let is_uncertain = entries.iter().any(|entry| entry.evidence.contains_key("uncertain"));
     let can_be_undone = visit.host.is_none() && entries.iter().any(|entry| entry.items().next().is_some());
     Ok(html! {
         section.card {
             div.head {
-                span.dot.(actor_class(newest.actor.as_str())) {}
-                strong { (printable(newest.actor.as_str())) }
-                @if let Some(agent) = newest.evidence_text("agent") { span { (printable(agent)) } }
-                @if is_uncertain { span.tag.warn { "uncertain" } }
-                @if let Some(session) = newest.session() {
-                    a.dim href=(visit.link("/", &[("session", session)])) { "session " (printable(session)) }
+                strong { (page::writer(&newest.actor, newest.agent(), false)) }
+                @if let Some(session) = newest.top_session() {
+                    a.dim href=(visit.link("/", &[("session", session)])) { "session " (printable(short_id(session, []))) }
                     @if can_be_undone { a.end href=(visit.link("/undo", &[("session", session)])) { "Undo session…" } }
                 }
             }
-            (entry_rows(visit, history, entries, "%H:%M").await?)
+            (entry_rows(visit, history, entries, Rows::OfOneWriter).await?)
         }
     })
 }
@@ -145,9 +149,11 @@ fn form(visit: &Visit, is_filtered: bool) -> Markup {
                     @for actor in ACTORS { option selected[visit.get("actor") == Some(actor)] { (actor) } }
                 }
             }
-            (field("action", "Action", ""))
-            (field("session", "Session", ""))
             (field("since", "Since", "e.g. 3d"))
+            (field("until", "Until", ""))
+            (field("agent", "Agent", ""))
+            (field("session", "Session", ""))
+            (field("action", "Action", ""))
             @if visit.has("root") || has_several_roots { (field("root", "Root", "")) }
             @if visit.has("batch") { (field("batch", "Batch", "")) }
             div.actions {

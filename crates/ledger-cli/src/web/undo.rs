@@ -3,17 +3,17 @@
 use maud::{Markup, html};
 use skledger::front_end::{count, describe_step};
 use skledger::{
-    ChangeReport, ChangeRequest, Conflict, Decision, Digest, ErrorKind, History, Plan, RestoreRequest, Result,
-    UndoOptions, UndoRequest, printable,
+    ChangeReport, ChangeRequest, Conflict, Decision, Digest, ErrorKind, History, OmissionReason, Plan, RestoreRequest,
+    Result, UndoOptions, UndoRequest, printable,
 };
 
-use super::page::{entry_rows, first, hidden, tone};
+use super::page::{Rows, entry_rows, first, hidden, tone, with_code};
 use super::visit::{Reply, Visit, user_of_the_page};
 use crate::ui::plan::{NOTHING_TO_UNDO, listed_steps, nothing_to_do};
-use crate::ui::time;
 
 /// The fields that say what to take back. The form passes them on.
-const FIELDS: [&str; 7] = ["id", "session", "batch", "skill", "latest_deletions", "only_deletions", "force"];
+const FIELDS: [&str; 9] =
+    ["id", "session", "batch", "skill", "latest_deletions", "only_deletions", "certain", "with_git", "force"];
 const LISTED_ENTRIES: usize = 30;
 
 pub(super) async fn ask(visit: &Visit) -> Result<Reply> {
@@ -31,6 +31,7 @@ pub(super) async fn act(visit: &Visit) -> Result<Reply> {
 fn request(visit: &Visit, expected_plan: Option<Digest>) -> Result<ChangeRequest> {
     let mut options = UndoOptions::default();
     options.force = visit.has("force");
+    options.with_git = visit.has("with_git");
     options.expected_plan = expected_plan;
     options.who = user_of_the_page();
     let mut undo = if let Some(session) = visit.get("session") {
@@ -45,6 +46,7 @@ fn request(visit: &Visit, expected_plan: Option<Digest>) -> Result<ChangeRequest
         UndoRequest::entries([visit.need("id")?])
     };
     undo.only_deletions = visit.has("only_deletions");
+    undo.only_certain = visit.has("certain");
     undo.options = options;
     Ok(undo.into())
 }
@@ -71,7 +73,7 @@ pub(super) fn after_change(visit: &Visit, result: Result<ChangeReport>) -> Resul
 }
 
 fn warnings(sentences: &[String]) -> Markup {
-    html! { @for sentence in sentences { div.notice.warn role="alert" { p { (printable(sentence)) } } } }
+    html! { @for sentence in sentences { div.notice.warn role="alert" { p { (with_code(sentence)) } } } }
 }
 
 async fn present(visit: &Visit, is_stale: bool) -> Result<Reply> {
@@ -95,9 +97,10 @@ async fn present(visit: &Visit, is_stale: bool) -> Result<Reply> {
         }
         @if !plan.targets.is_empty() {
             @let targets = first(&plan.targets, LISTED_ENTRIES);
-            section.card { (entry_rows(visit, &planned.history, targets, time::MINUTE).await?) }
+            section.card { (entry_rows(visit, &planned.history, targets, Rows::Mixed).await?) }
         }
         @if plan.targets.len() > LISTED_ENTRIES { p.dim { "and " (plan.targets.len() - LISTED_ENTRIES) " more" } }
+        (other_plans(visit, plan))
         h2 { "Plan" }
         @if !plan.steps.is_empty() || !plan.refs.is_empty() { section.card { (steps(&planned.history, plan)) } }
         (warnings(&planned.report.warnings))
@@ -110,6 +113,27 @@ async fn present(visit: &Visit, is_stale: bool) -> Result<Reply> {
         }
     };
     Ok(Reply::page(if is_stale { 409 } else { 200 }, title, content))
+}
+
+/// Links to the plan without the uncertain entries, and to the one with git's.
+fn other_plans(visit: &Visit, plan: &Plan) -> Markup {
+    let with = |field| visit.link("/undo", &[&visit.pairs(&FIELDS)[..], &[(field, "1")]].concat());
+    let uncertain = plan.targets.iter().filter(|entry| entry.is_uncertain()).count();
+    let is_bulk = visit.has("session") || visit.has("batch");
+    html! {
+        @if uncertain > 0 && is_bulk {
+            div.notice.warn.split {
+                p { (count(uncertain, "change")) " may be someone else's." }
+                a.button href=(with("certain")) { "Leave out what is uncertain…" }
+            }
+        }
+        @if plan.omissions.iter().any(|omission| omission.reason == OmissionReason::ByGit) {
+            div.notice.split {
+                p { "What git did is left out." }
+                a.button href=(with("with_git")) { "Take that back too…" }
+            }
+        }
+    }
 }
 
 fn steps(history: &History, plan: &Plan) -> Markup {
