@@ -15,7 +15,9 @@
 mod by_hand;
 mod changes;
 mod decisions;
+mod git;
 mod picture;
+mod questions;
 mod run;
 mod since_release;
 mod undoing;
@@ -32,7 +34,7 @@ const STEPS: usize = 40;
 type Operation = fn(&mut Run);
 
 /// Each with how often it is chosen.
-const OPERATIONS: [(usize, Operation); 29] = [
+const OPERATIONS: [(usize, Operation); 33] = [
     (4, by_hand::create),
     (5, by_hand::write_file),
     (3, by_hand::remove_file),
@@ -47,6 +49,10 @@ const OPERATIONS: [(usize, Operation); 29] = [
     (9, Run::record),
     (9, undoing::undo_entry),
     (2, undoing::undo_session),
+    (1, undoing::undo_last),
+    (1, git::check_out_an_earlier_commit),
+    (2, questions::versions_and_blame),
+    (2, questions::cat_at),
     (2, undoing::restore_deleted),
     (3, undoing::restore_all),
     (2, undoing::restore_skill_at),

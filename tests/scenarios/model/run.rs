@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -135,6 +135,11 @@ impl Run {
         block_on(async { self.ledger().history(Filter::default()).await?.try_collect().await }).unwrap()
     }
 
+    /// The folder that has the roots and the store.
+    pub(super) fn top(&self) -> &Path {
+        self.scratch.path()
+    }
+
     pub(super) fn folder(&self, place: &Place) -> PathBuf {
         self.scratch.path().join(&place.root).join(&place.folder)
     }
@@ -194,8 +199,12 @@ impl Run {
         let session = self.rng.choice(SESSIONS).unwrap();
         self.trace.push(format!("record {session}"));
         let before = self.facts();
-        let recorded =
-            block_on(self.ledger().record(&Record::new(Origin::new(Actor::Agent).session(session)))).unwrap();
+        let origin = match self.rng.usize(..6) {
+            0 => Origin::new(Actor::Agent).session(session).with("uncertain", true),
+            1 => Origin::new(Actor::Agent).session("child").with("parent_session_id", session),
+            _ => Origin::new(Actor::Agent).session(session),
+        };
+        let recorded = block_on(self.ledger().record(&Record::new(origin))).unwrap();
         self.note_entries(&recorded.entries);
         assert!(recorded.failures.is_empty());
         assert_eq!(self.recorded_picture(), before.picture, "the record is not what is in the roots");

@@ -1,4 +1,4 @@
-//! All that the model needs of the library and release 0.1.0 lacks. With other bodies here, it runs on that release.
+//! What the model's checks of undo and restore need of the library, and release 0.1.0 lacks.
 
 use futures::executor::block_on;
 use ledger_core::{Conflict, Decision, Ledger, Origin, Plan, RelPath, Roots, Secret, Undo};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::executor::block_on;
 use ledger_bundle::{Snapshot, SnapshotInfo};
-use ledger_core::{Digest, Entry, Error, Ledger, Point, Undo};
+use ledger_core::{Digest, Entry, Error, Ledger, Point, Roots, Undo};
 
 use super::changes::{self, Change, assert_taken_back};
 use super::decisions::is_pulled;
@@ -77,9 +77,33 @@ pub(super) fn undo_entry(run: &mut Run) {
 
 pub(super) fn undo_session(run: &mut Run) {
     let session = run.rng.choice(SESSIONS).unwrap();
+    let only_certain = run.one_in(3);
+    let with_git = run.one_in(3);
     let mut entries = run.history();
-    entries.retain(|entry| entry.session() == Some(session) && entry.action != "baseline");
-    take_back(run, ("undo a session", session.into()), &entries, Undo::session(session));
+    entries.retain(|entry| entry.top_session() == Some(session) && entry.action != "baseline");
+    entries.retain(|entry| (with_git || !entry.is_by_git()) && !(only_certain && entry.is_uncertain()));
+    let undo = Undo::session(session).only_certain(only_certain).with_git(with_git);
+    take_back(run, ("undo a session", format!("{session}, certain: {only_certain}, git: {with_git}")), &entries, undo);
+}
+
+/// Whichever session it chooses, it changes only skills that this session changed, and never twice by the same entries.
+pub(super) fn undo_last(run: &mut Run) {
+    run.record();
+    let decisions = run.history().iter().flat_map(|entry| entry.refs.keys().cloned()).collect::<Vec<_>>();
+    let decisions = decisions.iter().filter_map(|name| name.strip_prefix("trust/")).map(String::from).collect();
+    let leave = Leave { decisions, is_forced: false };
+    let Ok(done) = run.command(("undo --last", String::new()), &leave, |_| Ok(Undo::last_session(None))) else {
+        return;
+    };
+    let plan = &done.undone.plan;
+    assert!(plan.targets.iter().all(|entry| entry.top_session() == plan.session.as_deref() && !entry.is_by_git()));
+    let changes = changes::of(&plan.targets, &run.texts);
+    done.assert_untouched_but(|id| changes.contains_key(&id));
+
+    let Ok(next) = block_on(run.ledger().plan(&Undo::last_session(None))) else { return };
+    for entry in done.undone.entries.iter().filter_map(|entry| entry.evidence_text("rollback_target")) {
+        assert!(next.targets.iter().all(|target| target.id.as_str() != entry), "{entry} would be taken back twice");
+    }
 }
 
 pub(super) fn restore_deleted(run: &mut Run) {
@@ -142,14 +166,14 @@ pub(super) fn restore_all(run: &mut Run) {
 }
 
 /// An entry or a snapshot to go back to.
-struct Moment {
-    name: String,
-    is_snapshot: bool,
-    picture: Picture,
+pub(super) struct Moment {
+    pub(super) name: String,
+    pub(super) is_snapshot: bool,
+    pub(super) picture: Picture,
 }
 
 impl Moment {
-    fn any(run: &mut Run) -> Self {
+    pub(super) fn any(run: &mut Run) -> Self {
         match run.rng.choice(run.snapshots.clone()).filter(|_| run.rng.bool()) {
             Some((name, picture)) => Self { name, is_snapshot: true, picture },
             None => {
@@ -159,15 +183,21 @@ impl Moment {
         }
     }
 
-    fn rewind(&self, ledger: &Ledger, skill: Option<&str>) -> Result<Undo, Error> {
+    /// The roots then, and the last entry that they include.
+    pub(super) fn state(&self, ledger: &Ledger) -> Result<(Roots, u64), Error> {
         block_on(async {
             if self.is_snapshot {
                 let seq = SnapshotInfo::of(&ledger.state().await?, &self.name)?.seq.unwrap();
-                return Ok(since_release::rewind(Snapshot::load(ledger, &self.name).await?.roots, seq, skill));
+                return Ok((Snapshot::load(ledger, &self.name).await?.roots, seq));
             }
             let point = Point::Entry(self.name.clone());
-            Ok(since_release::rewind(ledger.roots_at(&point).await?, ledger.seq_at(&point).await?, skill))
+            Ok((ledger.roots_at(&point).await?, ledger.seq_at(&point).await?))
         })
+    }
+
+    fn rewind(&self, ledger: &Ledger, skill: Option<&str>) -> Result<Undo, Error> {
+        let (roots, seq) = self.state(ledger)?;
+        Ok(since_release::rewind(roots, seq, skill))
     }
 }
 
