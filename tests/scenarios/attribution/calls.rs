@@ -18,7 +18,12 @@ fn a_call_is_certain_of_what_it_names_and_a_file_tool_of_nothing_else() {
         (shell("npx upgrade foo"), "s?", "s"),
         (shell("rm -r sk/ops"), "s?", "s"),
         (shell("prettier --write ~/skills/*/SKILL.md"), "s", "s"),
+        (shell("bash -lc 'npx upgrade foo'"), "s?", "s"),
+        (shell("touch skills/{baz,ops}"), "s?", "s"),
         (shell("sleep 4"), "s?", "s?"),
+        (shell("timeout 9 cargo foo && npm run bar; ls ./foo/x.sh"), "s?", "s?"),
+        (shell("notify 'about the foo script' <<END\nWe raise the bar\nEND"), "s?", "s?"),
+        (tool("mcp__chat__send", json!({"text": "raise the bar"})), "s?", "s?"),
         (shell("cd ~ && foo --all src/bar foo.txt ~/skills2 # bar"), "s?", "s?"),
         (tool("Bash", json!({"command": "make", "description": "Check foo and bar"})), "s?", "s?"),
         (tool("mcp__files__save", json!({"to": "~/skills/ops/foo/SKILL.md"})), "s?", "s"),
@@ -176,4 +181,67 @@ fn nothing_of_an_open_calls_input_is_stored() {
     session.send("PreToolUse", tool("skill_manage", json!({"name": "PRIVATE"})));
     assert!(snapshot(&world.store).contains_key(std::path::Path::new("calls.json")));
     world.shell("grep -r PRIVATE store").exits(1);
+}
+
+#[test]
+fn a_word_for_a_path_that_the_call_removes_is_no_name() {
+    let world = World::with(&["foo"]);
+    world.shell("mkdir -p other/foo").exits(0);
+    let script = "rm -r other/foo; echo mine >> skills/foo/SKILL.md";
+    Session::of(&world, "claude", "s").around(shell("cd other && rm -r foo"), script);
+    Session::of(&world, "claude", "s").around(shell("npx add-skill new"), "cp -r skills/foo skills/new");
+    assert_eq!(writers(&world), ["foo s?", "new s"]);
+}
+
+#[test]
+fn an_open_call_of_another_session_that_has_only_the_skills_name_casts_doubt() {
+    let world = World::with(&["foo"]);
+    Session::of(&world, "codex", "other").send("PreToolUse", shell("upgrade foo"));
+    Session::of(&world, "claude", "s").around(shell("cat skills/foo/SKILL.md"), "echo x >> skills/foo/SKILL.md");
+    assert_eq!(writers(&world), ["foo s?"]);
+}
+
+#[test]
+fn a_file_that_only_a_denied_call_names_stays_out_of_its_siblings_entry() {
+    let world = World::with(&["foo"]);
+    let session = Session::of(&world, "claude", "s");
+    session.send("PreToolUse", edit(&world, "foo/references/a.md"));
+    session.around(edit(&world, "foo/SKILL.md"), "cd skills/foo; echo x >> SKILL.md; echo mine > references/a.md");
+    session.send("Stop", json!({}));
+    assert_eq!(writers(&world), ["foo s", "foo s?"]);
+    world.undo("--last --certain");
+    assert_eq!(world.read("foo/references/a.md"), "mine\n");
+}
+
+#[test]
+fn a_call_that_waited_long_for_approval_is_uncertain_and_one_that_ran_long_is_not() {
+    let world = World::with(&["foo"]);
+    let session = Session::of(&world, "claude", "s");
+    let (command, file_tool) = (shell("fix skills/foo"), edit(&world, "foo/SKILL.md"));
+    for (call, open_until, ran_for) in
+        [(&command, "00:40", 38_000), (&command, "00:40", 20), (&file_tool, "00:40", 20), (&file_tool, "01:30", 20)]
+    {
+        world.set_time("2026-12-01T10:00:00Z");
+        session.send("PreToolUse", call.clone());
+        world.set_time(&format!("2026-12-01T10:{open_until}Z"));
+        world.shell("echo x >> skills/foo/SKILL.md").exits(0);
+        let mut end = call.clone();
+        end["duration_ms"] = ran_for.into();
+        session.send("PostToolUse", end);
+    }
+    assert_eq!(writers(&world), ["foo s", "foo s?", "foo s", "foo s?"]);
+}
+
+#[test]
+fn a_call_answers_for_a_skill_that_it_names_in_another_project() {
+    let world = World::empty();
+    let file = world.home.join("two/.claude/skills/foo/SKILL.md");
+    crate::world::put(&file, crate::world::manifest("foo"));
+    world.shell("mkdir -p one/.git two/.git; cd two; skledger init").exits(0);
+    let script = "echo x >> two/.claude/skills/foo/SKILL.md";
+    for mut call in [tool("Edit", json!({"file_path": file})), shell("cd ../two && fix .claude/skills/foo")] {
+        call["cwd"] = world.home.join("one").to_str().into();
+        Session::of(&world, "claude", "s").around(call, script);
+    }
+    assert_eq!(writers(&world), ["foo s", "foo s"]);
 }

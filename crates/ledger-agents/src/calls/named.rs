@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use ledger_core::{Digest, Entry, RelPath};
+use ledger_core::{Digest, Entry, RelPath, Tree, action};
 use ledger_fs::{Root, places_of};
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,7 @@ pub(super) struct Surroundings<'a> {
 }
 
 /// What a call names. It is saved while the call is open, so it has only digests, and only of places in roots
-/// and of the skill that a skill tool was given.
+/// and of skills' names.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Named {
@@ -37,6 +37,8 @@ pub(crate) struct Named {
     /// The folders above those.
     folders_above: BTreeSet<String>,
     skills: BTreeSet<String>,
+    /// The roots that the places are in.
+    pub(super) roots: BTreeSet<String>,
     /// Whether the command runs `skledger`.
     pub(super) runs_skledger: bool,
     /// Words that may be skills' names.
@@ -91,9 +93,8 @@ impl Named {
             // In a skill's folder, every word of a command would pass for a path in that skill.
             let existing = folders.iter().map(|folder| folder.join(&path)).filter(|path| exists(path));
             paths.extend(existing);
-            let first_segment = word.trim_start_matches("./").split('/').next().unwrap_or_default();
-            if !folders.iter().any(|folder| exists(&folder.join(first_segment))) {
-                self.words.insert(first_segment.into());
+            if words.names.contains(word) && !folders.iter().any(|folder| exists(&folder.join(word))) {
+                self.words.insert(word.clone());
             }
         }
         for path in paths.iter().take(MOST_PATHS) {
@@ -105,6 +106,22 @@ impl Named {
         for (root, place) in places_of(surroundings.roots, path) {
             self.places.insert(digest_of(&root, &place));
             self.folders_above.extend(place.ancestors().map(|folder| digest_of(&root, &folder)));
+            self.roots.insert(root);
+        }
+    }
+
+    pub(super) fn has_words(&self) -> bool {
+        !self.words.is_empty()
+    }
+
+    /// Keeps the words that are names of skills in `tree`. This is done when a call begins, since by its end a word
+    /// for a path that it has removed would pass for a name.
+    pub(super) fn keep_names_of_skills_in(&mut self, tree: &Tree) {
+        for (path, _) in tree.iter() {
+            let name = String::from_utf8_lossy(path.name());
+            if self.words.contains(&*name) && tree.could_be_skill(path) {
+                self.skills.insert(Digest::of(path.name()).short());
+            }
         }
     }
 
@@ -140,7 +157,8 @@ impl Named {
         let is_named = |(root, skill): &(&str, RelPath)| {
             self.covers(root, skill)
                 || self.leads_through(root, skill)
-                || self.words.contains(&*String::from_utf8_lossy(skill.name()))
+                || self.skills.contains(&Digest::of(skill.name()).short())
+                || (entry.action == action::CREATE && self.words.contains(&*String::from_utf8_lossy(skill.name())))
         };
         skills_of(entry).iter().any(is_named) || self.has_a_file_of(entry)
     }

@@ -90,12 +90,8 @@ impl Suspects {
         if !is_a_file_tools_edit {
             return vec![entry];
         }
-        // Parallel calls of one session may each write a file of the same skill.
-        let writers: Vec<&Call> = self.open.iter().filter(|other| other.owner == call.owner).chain([call]).collect();
         let is_the_agents = |change: &Change| {
-            writers.iter().any(|Call { named, .. }| {
-                named.covers(&entry.root, &change.path) || named.leads_through(&entry.root, &change.path)
-            })
+            call.named.covers(&entry.root, &change.path) || call.named.leads_through(&entry.root, &change.path)
         };
         let (own, others): (Vec<_>, Vec<_>) = entry.changes().into_iter().partition(is_the_agents);
         // The agent's entry comes first, so it must not remove a folder that still holds the others' files.

@@ -19,6 +19,8 @@ use crate::event::{HookEvent, Moment};
 
 /// If the scan at a call's end starts later than this, a person has had time to edit the same skill.
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
+/// Likewise if a command waits longer than this for approval. No event tells when it is given.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// What was known when a call began.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,6 +42,24 @@ pub struct Reach {
     pub entered_during_the_call: Vec<String>,
     /// What to remember, if the event begins a call.
     pub start: CallStart,
+}
+
+impl Reach {
+    fn has(&self, root: &str) -> bool {
+        self.roots.as_ref().is_none_or(|roots| roots.iter().any(|own| own == root))
+    }
+
+    /// A call may name a skill of a project that the agent is not in.
+    fn add_named_root(&mut self, root: &str, is_named_from_the_start: bool) {
+        if self.has(root) {
+            return;
+        }
+        self.entered_during_the_call.retain(|own| own != root);
+        match &mut self.roots {
+            Some(roots) if is_named_from_the_start => roots.push(root.into()),
+            _ => self.entered_during_the_call.push(root.into()),
+        }
+    }
 }
 
 /// The open calls under a lock, so that no hook opens or closes one between a look at them and a scan.
@@ -87,7 +107,7 @@ impl CallTracker {
         machine: &Machine,
         ledger: &Ledger,
         mut event: HookEvent,
-        reach: Reach,
+        mut reach: Reach,
     ) -> Result<Recorded> {
         let now = ledger.now();
         // What a session's first scan finds is older than the session.
@@ -100,12 +120,26 @@ impl CallTracker {
         let mut call = at_its_start.filter(|_| is_after_a_tool).unwrap_or(event.call.clone());
         let surroundings =
             Surroundings { machine, roots: store.config().roots(), working_folder: event.working_folder() };
+        let roots_named_at_its_start = call.named.roots.clone();
         call.named.add(&event.tool, surroundings);
+        for root in &call.named.roots {
+            reach.add_named_root(root, !has_start || roots_named_at_its_start.contains(root));
+        }
+        // The scan reports a state that cannot be read.
+        if !has_start
+            && call.named.has_words()
+            && let Ok(state) = ledger.state().await
+        {
+            for (_, tree) in state.trees().filter(|(root, _)| reach.has(root)) {
+                call.named.keep_names_of_skills_in(tree);
+            }
+        }
 
         let mut suspects = Suspects { under_way, ..self.calls.suspects(now) };
         match event.moment {
             Moment::AfterTool => {
-                suspects.ending = Some(Ending { call: call.clone(), doubt: doubt_at_end(&event, has_start, now) });
+                let doubt = doubt_at_end(&event, has_start.then_some(&call), now);
+                suspects.ending = Some(Ending { call: call.clone(), doubt });
             }
             Moment::LateStart => suspects.open.push(call.clone()),
             _ => {}
@@ -167,13 +201,18 @@ impl fmt::Debug for CallTracker {
 }
 
 /// Why even what the call that `event` ends has named may be someone else's work.
-fn doubt_at_end(event: &HookEvent, has_start: bool, now: Timestamp) -> Option<String> {
+fn doubt_at_end(event: &HookEvent, as_it_began: Option<&Call>, now: Timestamp) -> Option<String> {
     if event.doubt.is_some() {
-        event.doubt.clone()
-    } else if !has_start {
-        Some("no scan finished just before the change, so it may be older".into())
-    } else if event.late_since.is_some_and(|since| since < now.minus(LONGEST_DELAY).as_micros()) {
+        return event.doubt.clone();
+    }
+    let Some(call) = as_it_began else {
+        return Some("no scan finished just before the change, so it may be older".into());
+    };
+    let has_waited = |ran_for: Duration| call.started < now.minus(ran_for).minus(LONGEST_WAIT).as_micros();
+    if event.late_since.is_some_and(|since| since < now.minus(LONGEST_DELAY).as_micros()) {
         Some("it was found long after its tool call had ended".into())
+    } else if call.is_stale(now) || (call.writes == Writes::Anywhere && event.ran_for.is_some_and(has_waited)) {
+        Some("its tool call waited long for approval, and a person may have made an edit meanwhile".into())
     } else {
         None
     }

@@ -2,12 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use crate::event::tool::Text;
+
 /// What ends a command, so that the next word is a program.
 const COMMAND_ENDS: &[char] = &[';', '|', '&', '(', ')', '`'];
 /// What else may stand next to a path within one word.
 const SEPARATORS: &[char] = &['<', '>', '=', ',', ':', '\'', '"'];
 /// `sh -c "python -c '…'"` has commands this many levels deep.
 const DEEPEST_QUOTING: usize = 2;
+const MOST_ALTERNATIVES: usize = 50;
+/// What follows one of these is a subcommand, a target or prose. Skills are often called `test`, `commit` or `deploy`.
+const GENERAL_PROGRAMS: &[&str] = &[
+    "bun", "cargo", "docker", "dotnet", "echo", "gh", "git", "go", "gradle", "grep", "just", "kubectl", "make", "mvn",
+    "npm", "pnpm", "printf", "rake", "rg", "yarn",
+];
 
 #[derive(Default)]
 pub(super) struct Words {
@@ -15,58 +23,92 @@ pub(super) struct Words {
     pub(super) programs: BTreeSet<String>,
     /// All others.
     pub(super) arguments: BTreeSet<String>,
+    /// The arguments that stand where a program would take a skill's name.
+    pub(super) names: BTreeSet<String>,
     /// The arguments of `cd`, in order.
     pub(super) folders_entered: Vec<String>,
 }
 
+/// What has been read of one command.
+#[derive(Default)]
+struct Command {
+    previous: Option<String>,
+    runs_a_general_program: bool,
+}
+
 impl Words {
-    pub(super) fn of(texts: &[String]) -> Self {
+    pub(super) fn of(texts: &[Text]) -> Self {
         let mut words = Self::default();
-        for text in texts {
-            words.read(text, 0);
+        for Text { text, is_a_command } in texts {
+            if text.contains(char::is_whitespace) {
+                words.read(text, 0, *is_a_command);
+            } else {
+                // One word is no command, but the value of a key such as `path`.
+                words.take(text, &mut Command { previous: Some(String::new()), ..Command::default() }, true);
+            }
         }
         words
     }
 
-    fn read(&mut self, text: &str, depth: usize) {
+    /// Paths count wherever they stand. Names count only if `text` is a command, and not prose or a program's code.
+    fn read(&mut self, text: &str, depth: usize, mut is_a_command: bool) {
         let one_line = text.replace("\\\n", " ");
         for line in one_line.lines() {
             // A line of a script or a here-document may well have a lone quote.
             let words = shlex::split(line).unwrap_or_else(|| line.split_whitespace().map(String::from).collect());
-            // A text of one word is no command, but the value of a key such as `path`.
-            let mut previous = if text.contains(char::is_whitespace) { None } else { Some(String::new()) };
+            let mut command = Command::default();
             for word in &words {
+                let is_quoted = word.contains(char::is_whitespace);
+                if is_quoted && depth < DEEPEST_QUOTING {
+                    let is_for_a_shell = matches!(command.previous.as_deref(), Some("-c" | "-lc"));
+                    self.read(word, depth + 1, is_a_command && is_for_a_shell);
+                }
                 for (index, piece) in word.split(COMMAND_ENDS).enumerate() {
                     if index > 0 {
-                        previous = None;
+                        command = Command::default();
                     }
                     if !piece.is_empty() {
-                        self.take(piece, previous.as_deref());
-                        previous = Some(piece.into());
+                        self.take(piece, &mut command, is_a_command && !is_quoted);
                     }
-                }
-                if word.contains(char::is_whitespace) && depth < DEEPEST_QUOTING {
-                    self.read(word, depth + 1);
                 }
             }
             // A path with a space in it may be the whole of a value.
             if line.starts_with(['/', '~']) {
                 self.arguments.insert(line.into());
             }
+            let starts_a_here_document = line.contains("<<");
+            is_a_command &= !starts_a_here_document;
         }
     }
 
-    /// `previous` is the word before `word` in the same command.
-    fn take(&mut self, word: &str, previous: Option<&str>) {
-        if matches!(previous, Some("cd" | "pushd")) {
+    fn take(&mut self, word: &str, command: &mut Command, may_be_a_name: bool) {
+        if matches!(command.previous.as_deref(), Some("cd" | "pushd")) {
             self.folders_entered.push(word.into());
         }
-        for (index, piece) in word.split(SEPARATORS).enumerate().filter(|(_, piece)| !piece.is_empty()) {
-            if index == 0 && previous.is_none() && !piece.contains('/') {
-                self.programs.insert(piece.into());
-            } else {
+        command.runs_a_general_program |= GENERAL_PROGRAMS.contains(&word);
+        for alternative in alternatives_of(word) {
+            for (index, piece) in alternative.split(SEPARATORS).enumerate().filter(|(_, piece)| !piece.is_empty()) {
+                if index == 0 && command.previous.is_none() && !piece.contains('/') {
+                    self.programs.insert(piece.into());
+                    continue;
+                }
                 self.arguments.insert(piece.into());
+                if may_be_a_name && !command.runs_a_general_program && !piece.contains('/') {
+                    self.names.insert(piece.into());
+                }
             }
         }
+        command.previous = Some(word.into());
     }
+}
+
+/// `skills/{a,b}/x` stands for `skills/a/x` and `skills/b/x`.
+fn alternatives_of(word: &str) -> Vec<String> {
+    if let Some((start, rest)) = word.rsplit_once('{')
+        && let Some((list, end)) = rest.split_once('}')
+        && list.contains(',')
+    {
+        return list.split(',').take(MOST_ALTERNATIVES).map(|item| format!("{start}{item}{end}")).collect();
+    }
+    vec![word.into()]
 }

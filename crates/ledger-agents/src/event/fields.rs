@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use encoding_rs::UTF_8;
 use ledger_core::{Actor, Origin};
@@ -31,6 +32,7 @@ pub(super) struct Fields {
     tool_input: Value,
     tool_use_id: Value,
     is_interrupt: Value,
+    duration_ms: Value,
     /// At the end of Claude Code's turn: the commands and the subagents that still run.
     background_tasks: Value,
     cursor_version: Value,
@@ -98,6 +100,7 @@ impl Fields {
         let working_folder = self.cwd.as_str().filter(|cwd| !cwd.is_empty()).or(self.workspace_roots[0].as_str());
         HookEvent {
             doubt: self.why_it_may_have_done_nothing(&event_name, tool.writes).map(String::from),
+            ran_for: self.duration_ms.as_u64().map(Duration::from_millis),
             tool,
             session,
             kinship: self.kinship(),

@@ -6,6 +6,7 @@ pub(crate) mod tool;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use fields::{Fields, MOST_MEBIBYTES};
 use ledger_core::{Origin, Timestamp};
@@ -47,6 +48,8 @@ pub struct HookEvent {
     pub(crate) kinship: Kinship,
     /// For the end of a call: why even a change that the call names may be someone else's.
     pub(crate) doubt: Option<String>,
+    /// For the end of a call: how long its tool ran, without the wait for approval, if the agent says.
+    pub(crate) ran_for: Option<Duration>,
     /// For the end of a turn: the subagents that outlive it, if the agent says.
     pub(crate) running_subagents: Option<Vec<String>>,
     /// When the agent was let go on without the scan, in microseconds since 1970.
@@ -65,6 +68,7 @@ impl HookEvent {
             session: None,
             kinship: Kinship::NotSaid,
             doubt: None,
+            ran_for: None,
             running_subagents: None,
             late_since: None,
             is_too_large: false,

@@ -51,6 +51,7 @@ const PATH_KEYS: &[&str] = &["absolute_path", "filePath", "file_path", "notebook
 const PATCH_KEYS: &[&str] = &["command", "input", "patch"];
 const PATCH_HEADINGS: &[&str] =
     &["*** Add File:", "*** Delete File:", "*** Move File:", "*** Move to:", "*** Update File:"];
+const COMMAND_KEYS: &[&str] = &["cmd", "command"];
 /// The keys of an input that describe the call to a person.
 const PROSE_KEYS: &[&str] = &["description", "explanation", "justification"];
 
@@ -80,7 +81,13 @@ pub(crate) struct ToolUse {
     pub(crate) skills: Vec<String>,
     /// The command or the other input of a tool that could write anywhere. It never leaves this process.
     #[serde(skip)]
-    pub(crate) texts: Vec<String>,
+    pub(crate) texts: Vec<Text>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Text {
+    pub(crate) text: String,
+    pub(crate) is_a_command: bool,
 }
 
 impl ToolUse {
@@ -111,7 +118,7 @@ impl ToolUse {
         for (key, text) in fields {
             if !PROSE_KEYS.contains(&key) && text.len() <= bytes_left {
                 bytes_left -= text.len();
-                texts.push(text.into());
+                texts.push(Text { text: text.into(), is_a_command: COMMAND_KEYS.contains(&key) });
             }
         }
         Self { texts, ..Self::default() }

@@ -95,7 +95,8 @@ impl Tree {
     }
 
     /// Whether `path` would be a skill if no folder above it were one.
-    pub(crate) fn could_be_skill(&self, path: &RelPath) -> bool {
+    #[doc(hidden)]
+    pub fn could_be_skill(&self, path: &RelPath) -> bool {
         self.get(path).is_some_and(Node::is_link) || self.holds_manifest(path)
     }
 
