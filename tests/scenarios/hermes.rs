@@ -298,3 +298,49 @@ fn rows_that_hermes_trims_before_they_are_read_give_one_warning_also_through_a_h
         assert_eq!(world.ok("record").err + &world.ok("status").err, "");
     }
 }
+
+#[test]
+fn a_plan_that_is_asked_about_knows_of_rows_that_no_scan_has_read_and_a_dry_run_warns() {
+    let world = World::with(&["foo"]);
+    world.write("foo/SKILL.md", "new");
+    row(
+        &world,
+        &here(&world),
+        ("r1", "patch", "foo"),
+        &[("foo/SKILL.md", &manifest("foo"))],
+        &[("foo/SKILL.md", "new")],
+    );
+    world.changes_nothing("undo --last --dry-run").warns("new rows");
+    world.ok("sessions").warns("new rows");
+    crate::world::Terminal::start(world.command("undo --last")).answer("y").exits(0);
+    assert_eq!(world.read("foo/SKILL.md"), manifest("foo"));
+}
+
+#[test]
+fn undo_last_takes_back_late_rows_that_one_scan_had_recorded_together() {
+    let world = World::with(&["foo"]);
+    world.write("foo/SKILL.md", "second");
+    world.record();
+    let file = "foo/SKILL.md";
+    row(&world, &here(&world), ("r1", "patch", "foo"), &[(file, &manifest("foo"))], &[(file, "first")]);
+    row(&world, &here(&world), ("r2", "patch", "foo"), &[(file, "first")], &[(file, "second")]);
+    world.undo("--last");
+    assert_eq!(world.read(file), manifest("foo"));
+}
+
+#[test]
+fn an_uncertain_entry_that_a_row_has_claimed_is_certain_for_an_undo_by_id() {
+    let world = World::with(&["foo"]);
+    let session = crate::attribution::Session::of(&world, "claude", "s");
+    session.around(crate::attribution::shell("sleep 4"), "printf new > skills/foo/SKILL.md");
+    let id = column(&world.json("log"), "id")[0].clone();
+    row(
+        &world,
+        &here(&world),
+        ("r1", "patch", "foo"),
+        &[("foo/SKILL.md", &manifest("foo"))],
+        &[("foo/SKILL.md", "new")],
+    );
+    world.undo(&format!("{id} --certain"));
+    assert_eq!(world.read("foo/SKILL.md"), manifest("foo"));
+}

@@ -18,13 +18,18 @@ pub(crate) async fn ask_and_apply(
     nothing_to_do_text: &str,
 ) -> Outcome {
     let request = request.into();
+    if !args.dry_run && (args.diff || !context.yes) {
+        context.skledger.read_new_rows().await?;
+    }
     if context.yes && !args.dry_run {
+        let mut plan_shown = PlanShown::NotYet;
         if args.diff {
             let plan = context.skledger.plan(request.clone()).await?;
-            plan::print_diff(&mut context.out, &plan).await?;
+            show_in_full(context, &plan).await?;
+            plan_shown = PlanShown::Already;
         }
         let result = context.skledger.change(request).await;
-        return show_result(context, result, PlanShown::NotYet, nothing_to_do_text).await;
+        return show_result(context, result, plan_shown, nothing_to_do_text).await;
     }
     let plan = context.skledger.plan(request).await?;
     let has_conflicts = plan.failure().is_some_and(|error| error.kind() == ErrorKind::Conflict);
@@ -54,7 +59,7 @@ async fn ask(context: &mut Context, plan: &ChangePlan) -> Outcome {
         }
         context.out.start_question();
         context.out.page_when_written();
-        let shown = show_in_full(context, plan).await;
+        let shown = plan::print_diff(&mut context.out, plan).await;
         context.out.end_paging();
         context.out.end_question();
         shown?;

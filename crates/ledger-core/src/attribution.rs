@@ -7,10 +7,12 @@ use crate::{Actor, Entry, Origin};
 const UNCERTAIN: &str = "uncertain";
 const UNCERTAIN_BECAUSE: &str = "uncertain_because";
 pub(crate) const GIT: &str = "git";
+/// On an entry that holds both an operation of git and a later change of the same file: that operation.
+pub(crate) const AFTER_GIT: &str = "after_git";
 const PARENT_SESSION: &str = "parent_session_id";
 /// On an entry that was a row of an agent's own log: the name of that agent.
 const WRITER: &str = "writer";
-/// On an entry that nobody claims: the agents' sessions that were under way when it was found.
+/// On an entry that nobody claims with certainty: the other sessions that were under way when it was found.
 const DURING: &str = "during";
 
 /// Says who made the changes that a scan finds and that its caller does not claim.
@@ -67,6 +69,12 @@ impl Entry {
         self.evidence.get(GIT).is_some_and(Value::is_object)
     }
 
+    /// The operation of git, if the entry has both that and someone's later change of the same file.
+    #[doc(hidden)]
+    pub fn after_git(&self) -> Option<&str> {
+        self.evidence_text(AFTER_GIT)
+    }
+
     /// The name of the agent that made the change, such as `claude`, if that is known.
     pub fn agent(&self) -> Option<&str> {
         self.evidence_text("agent").or_else(|| self.extra.get(WRITER)?.as_str())
@@ -116,17 +124,24 @@ impl Entry {
         }
     }
 
-    /// For an entry that nobody claims, notes the `sessions` that were under way when it was found.
+    /// Whether nobody claims the entry with certainty.
+    pub(crate) fn may_be_anyones(&self) -> bool {
+        self.is_unclaimed() || self.is_uncertain()
+    }
+
+    /// For an entry that nobody claims with certainty, notes the `sessions` that were under way when it was found.
     #[doc(hidden)]
     pub fn set_found_during(&mut self, sessions: &[String]) {
-        if self.is_unclaimed() && !sessions.is_empty() {
-            self.extra.insert(DURING.into(), sessions.into());
+        let others: Vec<&str> = sessions.iter().map(String::as_str).filter(|id| !self.is_of_session(id)).collect();
+        if self.may_be_anyones() && !others.is_empty() {
+            self.extra.insert(DURING.into(), others.into());
         }
     }
 
     /// Only a scan can tell these, so they mean nothing on another writer's row.
     pub(crate) fn clear_attribution_keys(&mut self) {
         self.evidence.shift_remove(GIT);
+        self.evidence.shift_remove(AFTER_GIT);
         self.clear_found_during();
     }
 

@@ -165,3 +165,36 @@ fn git_runs_only_when_a_root_in_a_repository_has_changed_and_its_absence_costs_o
     world.ok("record").warns("deleted at once");
     assert!(world.has("../ran"));
 }
+
+#[test]
+fn once_gits_work_is_recorded_by_any_command_the_same_change_again_is_not_gits() {
+    for recording in ["restore a -y", "record skills/a; skledger restore a -y"] {
+        let world = on_a_branch("");
+        world.shell(&format!("git checkout -q main; skledger {recording}")).exits(0);
+        assert_eq!(recorded_after(&world, "rm -r skills/a"), ["delete a"], "{recording}");
+    }
+}
+
+#[test]
+fn a_checkout_is_gits_although_its_reflog_has_been_rewritten() {
+    let world = on_a_branch("");
+    let script = "git checkout -q main; git reflog delete HEAD@{3}; git gc -q";
+    assert!(is_all_gits(&recorded_after(&world, script), "checkout"));
+}
+
+#[test]
+fn undo_last_stops_at_a_session_that_only_ran_git() {
+    let world = on_a_branch("");
+    Session::of(&world, "claude", "older").runs("echo good >> skills/foo/SKILL.md");
+    Session::of(&world, "claude", "newer").runs("git checkout -q main");
+    world.changes_nothing("undo --last -y").exits(0).warns("--with-git").warns("--session");
+    assert_eq!(world.json("undo --last --with-git -y")["session"], "newer");
+    assert_eq!(world.json("undo --last -y")["session"], "older");
+}
+
+#[test]
+fn an_undo_warns_if_git_had_changed_the_same_file_unseen() {
+    let world = on_a_branch("");
+    Session::of(&world, "claude", "s").runs("git checkout -q main; echo spoilt >> skills/bar/SKILL.md");
+    world.undo("--last").warns("git changed files of bar");
+}

@@ -152,3 +152,51 @@ fn sessions_and_log_answer_by_agent_and_by_time() {
     assert_eq!(world.json("log --grep Shout"), json!([]));
     assert_eq!(column(&world.json("log --grep Shout -i"), "skill"), ["foo"]);
 }
+
+#[test]
+fn a_change_that_another_session_got_with_doubt_is_listed_too() {
+    let world = World::with(&["foo", "bar"]);
+    let writer = Session::of(&world, "claude", "writer");
+    writer.runs("echo x >> skills/bar/SKILL.md");
+    Session::of(&world, "codex", "sleeper").around(shell("sleep 2"), "rm -r skills/foo");
+    world.undo("--session writer").warns("delete of foo");
+    assert!(!world.has("foo"));
+}
+
+#[test]
+fn undo_last_names_what_nobody_claims_from_a_newer_session_that_has_no_entry() {
+    let world = World::with(&["foo", "bar"]);
+    world.set_time("2026-12-01T10:00:00Z");
+    Session::of(&world, "hermes", "20261201_100000_aaaaaa").runs("echo x >> skills/bar/SKILL.md");
+    world.wait("1h");
+    let newer = Session::of(&world, "hermes", "20261201_100000_bbbbbb");
+    newer.runs("true");
+    world.remove("foo");
+    newer.send("Stop", json!({}));
+    world.ok("undo --last --dry-run").warns("delete of foo");
+    // `sessions` lists only the first, and shortens its id to this.
+    assert_eq!(world.json("undo --session 20261201_100000 -y")["session"], "20261201_100000_aaaaaa");
+}
+
+#[test]
+fn undo_last_follows_a_new_skill_that_has_moved_and_passes_over_one_that_is_gone() {
+    let world = World::with(&["foo"]);
+    Session::of(&world, "claude", "one").runs("mkdir skills/new; echo new > skills/new/SKILL.md");
+    Session::of(&world, "claude", "two").runs("mkdir skills/gone; echo gone > skills/gone/SKILL.md");
+    world.shell("rm -r skills/gone; skledger record; mv skills/new skills/moved; skledger record").exits(0);
+    assert_eq!(world.json("undo --last -y")["session"], "one");
+    assert!(!world.has("moved"));
+}
+
+#[test]
+fn the_undo_of_a_session_says_if_its_start_may_have_been_trimmed() {
+    let world = World::with(&["foo", "bar"]);
+    let session = Session::of(&world, "claude", "s");
+    world.wait("1h");
+    session.runs("rm -r skills/foo");
+    world.wait("2h");
+    session.runs("echo x >> skills/bar/SKILL.md");
+    assert_eq!(world.ok("undo --session s --dry-run").err, "");
+    world.shell("skledger config set keep 1h; skledger gc -y").exits(0);
+    world.undo("--session s").warns("has been trimmed");
+}

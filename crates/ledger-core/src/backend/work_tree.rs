@@ -87,6 +87,8 @@ pub struct RootRules {
 #[derive(Clone, Debug, Default)]
 pub struct GitChanges {
     pub paths: BTreeSet<RelPath>,
+    /// The files that someone has changed again since git did.
+    pub changed_again: BTreeSet<RelPath>,
     /// For `evidence.git`.
     pub evidence: Value,
 }

@@ -111,6 +111,12 @@ impl Versions {
 
     /// The error for a file that the skill has never had.
     pub fn no_such_file(&self, path: &RelPath) -> Error {
+        if self.present.is_empty() && self.steps.is_empty() && !self.folder.is_root() {
+            let skill = &self.folder;
+            return Error::Invalid(format!(
+                "{skill} is deleted and its entries are trimmed; a restore still brings it back"
+            ));
+        }
         let candidates = self.present.iter().filter(|(_, node)| !node.is_dir()).map(|(path, _)| path.to_string());
         Error::NotFound { kind: "file", name: path.to_string(), candidates: candidates.collect() }
     }

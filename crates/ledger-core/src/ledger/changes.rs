@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tracing::debug;
 
 use super::Ledger;
-use super::git::GitsWork;
+use super::git::{GitsWork, mark_edits_of_gits_files};
 use crate::backend::{Scope, SkipReason};
 use crate::difference::Difference;
 use crate::identity::{ManifestAt, Matcher, Moves, Place, PlaceChange, Wording};
@@ -19,12 +19,15 @@ pub(super) type RootsOnDisk = BTreeMap<String, RootOnDisk>;
 impl Ledger {
     /// Scans a whole root, and reports each path that it could not read.
     pub(super) async fn scan_root(&self, state: &State, root: &str) -> Result<RootOnDisk> {
+        let git_position = self.tree.git_position(root);
         let scan = self.tree.scan(root, &Scope::Quick).await?;
         debug!(root, paths = scan.tree.len(), skipped = scan.skipped.len(), "scanned a root");
         for skipped in scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored) {
             self.notify(Event::Skipped(root.into(), skipped.clone()));
         }
-        Ok(RootOnDisk::new(state.tree(root), scan))
+        let mut disk = RootOnDisk::new(state.tree(root), scan);
+        disk.git_position = git_position;
+        Ok(disk)
     }
 
     /// Scans every root. One that cannot be read is left out, with a warning.
@@ -52,8 +55,10 @@ impl Ledger {
         {
             for root in others {
                 // A root that nobody asked about has its faults reported when somebody does.
+                let git_position = self.tree.git_position(&root);
                 if let Ok(scan) = self.tree.scan(&root, &Scope::Quick).await {
-                    let disk = RootOnDisk::new(state.tree(&root), scan);
+                    let mut disk = RootOnDisk::new(state.tree(&root), scan);
+                    disk.git_position = git_position;
                     disks.insert(root, disk);
                 }
             }
@@ -61,6 +66,7 @@ impl Ledger {
         let gits_work = self.gits_work(state, disks).await;
         let mut entries = self.entries_by_git(state, &gits_work, origin).await;
         entries.extend(self.describe_with_moves(self.differences(state, &gits_work, disks), origin).await);
+        mark_edits_of_gits_files(&mut entries, &gits_work);
         self.mark_entries_of_vanished_roots(&mut entries).await;
         for (root, disk) in disks.iter().filter(|(root, _)| !state.trees.contains_key(*root)) {
             entries.extend(self.baseline(root, &disk.tree, origin));

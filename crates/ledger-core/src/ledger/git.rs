@@ -3,26 +3,41 @@
 //! The work tree says which changes those are. It needs to know where the reflog stood at the last scan, which the
 //! cache keeps. If that is lost, git's next changes are recorded like any others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
 use super::Ledger;
 use super::changes::RootsOnDisk;
-use crate::attribution::GIT;
+use crate::attribution::{AFTER_GIT, GIT};
 use crate::backend::GitChanges;
 use crate::plan::adopt::{put_with_folders, remove_emptied_folders};
-use crate::{Change, Digest, Entry, Origin, State, Tree};
+use crate::plan::disk::RootOnDisk;
+use crate::{Change, Digest, Entry, Origin, RelPath, State, Tree};
 
 /// What git did to one root.
 pub(super) struct GitsWork {
     /// The recorded tree with git's changes, and no others.
     pub(super) tree: Tree,
     evidence: Value,
+    /// The files that git changed, and that were changed again before the scan.
+    changed_again: BTreeSet<RelPath>,
 }
 
 /// Where the reflogs stood just before a scan, by root.
 pub(super) struct GitPositions(BTreeMap<String, Vec<u8>>);
+
+impl GitPositions {
+    /// For those of `disks` in which all that is git's among the `found` entries is among the `recorded` ones too.
+    pub(super) fn reached(disks: &RootsOnDisk, found: &[Entry], recorded: &[Entry]) -> Self {
+        let by_git = |entries: &[Entry], root: &str| {
+            entries.iter().filter(|entry| entry.is_by_git() && entry.root == root).count()
+        };
+        let is_whole = |root: &str| by_git(found, root) == by_git(recorded, root);
+        let position = |(root, disk): (&String, &RootOnDisk)| Some((root.clone(), disk.git_position.clone()?));
+        Self(disks.iter().filter(|(root, _)| is_whole(root)).filter_map(position).collect())
+    }
+}
 
 impl Ledger {
     /// For each of `disks` in which git has changed something.
@@ -38,10 +53,11 @@ impl Ledger {
             if changes.is_empty() {
                 continue;
             }
-            if let Some(GitChanges { paths, evidence }) = self.tree.changes_by_git(root, &since, &changes).await {
-                changes.retain(|change| paths.contains(&change.path));
-                by_root.insert(root.clone(), GitsWork { tree: with_changes(recorded, &changes, &disk.tree), evidence });
-            }
+            let Some(by_git) = self.tree.changes_by_git(root, &since, &changes).await else { continue };
+            let GitChanges { paths, changed_again, evidence } = by_git;
+            changes.retain(|change| paths.contains(&change.path));
+            let tree = with_changes(recorded, &changes, &disk.tree);
+            by_root.insert(root.clone(), GitsWork { tree, evidence, changed_again });
         }
         by_root
     }
@@ -63,18 +79,24 @@ impl Ledger {
         entries
     }
 
-    pub(super) fn git_positions(&self, roots: &[String]) -> GitPositions {
-        let position = |root: &String| Some((root.clone(), self.tree.git_position(root)?));
-        GitPositions(roots.iter().filter_map(position).collect())
-    }
-
-    /// Notes that all is recorded up to `positions`, in the roots for which `is_recorded` holds.
-    pub(super) fn save_git_positions(&self, positions: GitPositions, is_recorded: impl Fn(&str) -> bool) {
+    /// Notes that git's work is recorded up to `positions`.
+    pub(super) fn save_git_positions(&self, positions: GitPositions) {
         let Some(cache) = &self.cache else { return };
         for (root, position) in positions.0 {
-            if is_recorded(&root) && cache.get(&cache_key(&root)).as_ref() != Some(&position) {
+            if cache.get(&cache_key(&root)).as_ref() != Some(&position) {
                 cache.put(&cache_key(&root), &position);
             }
+        }
+    }
+}
+
+/// No scan saw such a file as git left it, so its entry leads back to another commit's content.
+pub(super) fn mark_edits_of_gits_files(entries: &mut [Entry], work: &BTreeMap<String, GitsWork>) {
+    for entry in entries.iter_mut().filter(|entry| !entry.is_by_git()) {
+        if let Some(work) = work.get(&entry.root)
+            && entry.changes().iter().any(|change| work.changed_again.contains(&change.path))
+        {
+            entry.evidence.insert(AFTER_GIT.into(), work.evidence["operation"].clone());
         }
     }
 }

@@ -9,7 +9,7 @@ use tracing::debug;
 use super::Ledger;
 use super::load::LoadedState;
 use super::record::{Recorded, new_files};
-use crate::backend::{Lookup, OtherWriter, Rows};
+use crate::backend::{Access, Lookup, OtherWriter, Rows};
 use crate::plan::adopt::adopt;
 use crate::plan::disk::RootOnDisk;
 use crate::skill::last_segment;
@@ -19,6 +19,46 @@ use crate::{Digest, Entry, EntryId, Error, Event, Origin, Ref, Result, State, ac
 const CURSOR: &str = "imported/";
 
 impl Ledger {
+    /// Appends the rows that another writer has added to its own log in a root, as Hermes does. A
+    /// [`plan`](Self::plan) knows whose their changes are only after that.
+    #[doc(hidden)]
+    pub async fn read_new_rows(&self) -> Result<()> {
+        if !self.roots_with_unread_rows(&self.state().await?).await.is_empty() {
+            let (mut loaded, _locks) = self.lock_and_load(Access::Capture).await?;
+            self.import_every_root(&mut loaded).await?;
+        }
+        Ok(())
+    }
+
+    /// For a question that writes nothing.
+    pub(super) async fn warn_of_unread_rows(&self, state: &State) {
+        for root in self.roots_with_unread_rows(state).await {
+            self.notify(Event::Warning(format!(
+                "the agent's own ledger in {root} has new rows, so this may not know whose some changes are; `skledger record` reads them"
+            )));
+        }
+    }
+
+    async fn roots_with_unread_rows(&self, state: &State) -> Vec<String> {
+        let Some(other) = &self.other_writer else { return Vec::new() };
+        let mut roots = Vec::new();
+        for root in self.tree.roots() {
+            let cursor = state.get_ref(&cursor_ref(&root)).map(|cursor| &cursor.value);
+            if other.rows(&root, cursor).await.is_ok_and(|rows| !rows.entries.is_empty()) {
+                roots.push(root);
+            }
+        }
+        roots
+    }
+
+    pub(super) async fn import_every_root(&self, loaded: &mut LoadedState) -> Result<Vec<Entry>> {
+        let mut imported = Recorded::default();
+        for root in self.tree.roots() {
+            self.import(loaded, &root, &mut imported).await?;
+        }
+        Ok(imported.entries)
+    }
+
     /// Appends the new rows of `root`. Trouble with the other writer's files only gives a warning.
     pub(super) async fn import(&self, loaded: &mut LoadedState, root: &str, found: &mut Recorded) -> Result<()> {
         let Some(other) = &self.other_writer else { return Ok(()) };

@@ -34,7 +34,7 @@ impl Entry {
 
     /// The entry with the name that `row` gives it.
     fn claimed_by(mut self, row: &Entry) -> Self {
-        if self.is_unclaimed() || self.is_uncertain() {
+        if self.may_be_anyones() {
             self.evidence.clear();
         }
         self.actor = row.actor.clone();
@@ -157,7 +157,7 @@ fn may_be_claimed(entry: &Entry, row: &Entry) -> bool {
     let is_of_its_session = entry.session().is_some() && entry.session() == row.session();
     let is_a_scans =
         !matches!(entry.meaning(), Meaning::Baseline | Meaning::Repair | Meaning::Undo) && !entry.is_by_git();
-    is_a_scans && (entry.is_unclaimed() || entry.is_uncertain() || is_of_its_session || is_its_first_row)
+    is_a_scans && (entry.may_be_anyones() || is_of_its_session || is_its_first_row)
 }
 
 /// The old and the new content of each file whose content `entry` changes.

@@ -7,6 +7,7 @@ use tracing::debug;
 
 use super::Ledger;
 use super::changes::{RootsOnDisk, with_related};
+use super::git::GitPositions;
 use super::load::LoadedState;
 use crate::backend::{Access, Scope, SkipReason, Skipped};
 use crate::plan::describe::describe_difference;
@@ -66,10 +67,6 @@ impl Record {
         self.paths.is_empty() || self.paths.iter().any(|(name, _)| name == root)
     }
 
-    fn covers_all_of(&self, root: &str) -> bool {
-        self.paths.is_empty() || self.paths.iter().any(|(name, path)| name == root && path.is_root())
-    }
-
     fn covers(&self, entry: &Entry) -> bool {
         let touches = |wanted: &RelPath| {
             entry.skill_names().filter_map(|name| entry.skill_path(name)).any(|skill| wanted.is_within(&skill))
@@ -119,15 +116,12 @@ impl Ledger {
         }
         found.entries.extend(self.append_scanned(loaded, empty_baselines).await?);
 
-        let git_positions = self.git_positions(&roots);
         let disks = self.scan_roots(&loaded.state, roots, &mut found.failures).await;
         let scanned: Vec<String> = disks.keys().cloned().collect();
-        let mut entries = self.capture(&loaded.state, disks, request).await?;
+        let (mut entries, git_positions) = self.capture(&loaded.state, disks, request).await?;
         self.fill_deletions(&mut entries).await?;
         found.entries.extend(self.append_scanned(loaded, entries).await?);
-        self.save_git_positions(git_positions, |root| {
-            scanned.iter().any(|own| own == root) && request.covers_all_of(root)
-        });
+        self.save_git_positions(git_positions);
         for root in scanned {
             // A scan may have read the config before an adoption, and must not approve anything by itself.
             // A partial root has no skills to approve, and its `upload` may be edited by hand.
@@ -195,13 +189,19 @@ impl Ledger {
     }
 
     /// Stores the new contents of `disks` and returns their entries. Files may change meanwhile.
-    async fn capture(&self, state: &State, mut disks: RootsOnDisk, request: &Record) -> Result<Vec<Entry>> {
+    async fn capture(
+        &self,
+        state: &State,
+        mut disks: RootsOnDisk,
+        request: &Record,
+    ) -> Result<(Vec<Entry>, GitPositions)> {
         // Redacted content is never stored again, so it counts as stored.
         let mut stored = state.redacted();
         let mut attempt = 1;
         loop {
             let mut changes = self.find_changes(state, &mut disks, &request.origin).await;
             changes.retain(|entry| request.is_exact || self.is_worth_recording(entry));
+            let by_git: Vec<Entry> = changes.iter().filter(|entry| entry.is_by_git()).cloned().collect();
             let entries =
                 with_related(changes, |entry| request.covers(entry) && (entry.is_by_git() || !self.can_wait(entry)));
             let mut is_complete = true;
@@ -215,7 +215,8 @@ impl Ledger {
                 }
             }
             if is_complete {
-                return Ok(entries);
+                let git_positions = GitPositions::reached(&disks, &by_git, &entries);
+                return Ok((entries, git_positions));
             }
             attempt += 1;
         }

@@ -36,6 +36,7 @@ pub struct Session {
 impl Ledger {
     /// The sessions that have entries, the one with the newest entry first. With an `agent`, only that agent's.
     pub async fn sessions(&self, agent: Option<&str>) -> Result<Vec<Session>> {
+        self.warn_of_unread_rows(&self.state().await?).await;
         let mut sessions = Vec::<Session>::new();
         let mut index_of = BTreeMap::<String, usize>::new();
         let mut listed_skills = BTreeSet::new();
@@ -73,7 +74,9 @@ impl Ledger {
     /// Like [`session_id`](Self::session_id), among the log's entries and the `unrecorded` ones.
     pub(super) async fn session_id_among(&self, given: &str, unrecorded: &[Entry]) -> Result<String> {
         let mut matching = BTreeSet::new();
+        let mut listed = BTreeSet::new();
         let mut note = |entry: &Entry| {
+            listed.extend(entry.top_session().filter(|id| id.starts_with(given)).map(String::from));
             matching.extend(entry.sessions_named().filter(|id| id.starts_with(given)).map(String::from));
             matching.contains(given)
         };
@@ -89,6 +92,8 @@ impl Ledger {
                 }
             }
         }
+        // An id that `sessions` has shortened differs only from the others that it lists.
+        let matching = if listed.is_empty() { matching } else { listed };
         let mut candidates: Vec<String> = matching.into_iter().take(MAX_CANDIDATES).collect();
         if given.is_empty() || candidates.is_empty() {
             return Err(Error::NotFound { kind: "session", name: given.into(), candidates: Vec::new() });

@@ -18,6 +18,7 @@ mod databases;
 mod deletions;
 mod goal;
 mod holds;
+mod last_session;
 mod planning;
 mod pulled;
 mod refs;
@@ -28,6 +29,7 @@ mod scanned_roots;
 mod session;
 mod strays;
 mod targets;
+mod undone;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -44,7 +46,7 @@ use super::load::LoadedState;
 use super::record::files_to_store;
 use crate::backend::{Access, BlobStoreExt, Scope};
 use crate::plan::disk::RootOnDisk;
-use crate::{Change, Digest, Entry, Error, Node, Omission, OmissionReason, Plan, Recorded, Result, Tree};
+use crate::{Change, Digest, Entry, Error, Node, Omission, OmissionReason, Plan, Result, Tree};
 
 /// What an undo did.
 #[derive(Debug)]
@@ -60,6 +62,7 @@ impl Ledger {
     /// What [`undo`](Self::undo) would do now, conflicts included. Nothing is written.
     pub async fn plan(&self, undo: &Undo) -> Result<Plan> {
         let state = self.state().await?;
+        self.warn_of_unread_rows(&state).await;
         Ok(self.prepare(&state, undo).await?.plan)
     }
 
@@ -93,9 +96,11 @@ impl Ledger {
 
         self.store_new_contents(&prepared).await.map_err(Error::before_any_change)?;
         let unrecorded = self.store_unrecorded_changes(&prepared).await.map_err(Error::before_any_change)?;
+        let git_positions = prepared.scanned.git_positions_after(&unrecorded);
         let (mut plan, intent) = into_plan_and_intent(prepared, !undo.options.paths.is_empty());
         debug!(entries = unrecorded.len(), "recording what had changed before the undo");
         entries.extend(self.append_scanned(loaded, unrecorded).await.map_err(Error::before_any_change)?);
+        self.save_git_positions(git_positions);
 
         entries.extend(self.apply_journaled(loaded, intent).await?);
 
@@ -103,16 +108,6 @@ impl Ledger {
         debug!(differences = differences.len(), "compared the files with the undo's plan");
         plan.omissions.extend(differences);
         Ok(Undone { plan, entries })
-    }
-
-    /// Appends the new rows of a program that keeps a log of its own in a root, as Hermes does. Left unread, its
-    /// changes would be recorded as nobody's.
-    async fn import_every_root(&self, loaded: &mut LoadedState) -> Result<Vec<Entry>> {
-        let mut imported = Recorded::default();
-        for root in self.tree.roots() {
-            self.import(loaded, &root, &mut imported).await?;
-        }
-        Ok(imported.entries)
     }
 
     /// Puts into the blob store what the plan brings anew: merged texts, files from backups, and an amendment's files.

@@ -20,6 +20,8 @@ pub(crate) struct RootOnDisk {
     pub(crate) problems: Vec<Skipped>,
     /// Folders that cannot be removed, as far as anyone has asked.
     pub(crate) mount_points: BTreeSet<RelPath>,
+    /// Where the reflog of the repository around the root stood just before the scan.
+    pub(crate) git_position: Option<Vec<u8>>,
 }
 
 impl RootOnDisk {

@@ -113,9 +113,12 @@ pub struct Plan {
     pub no_match: Option<NoMatch>,
     /// For the undo of a session: its whole id.
     pub session: Option<String>,
-    /// For the undo of a session: the changes from its time that nobody claims, newest first. They are left as they
-    /// are. A command that the session left running may have made them.
+    /// For the undo of a session: the changes from its time that nobody claims with certainty, newest first. They are
+    /// left as they are. A command that the session left running may have made them.
     pub unclaimed: Vec<Entry>,
+    /// Whether the log may have been trimmed of the session's first entries.
+    #[doc(hidden)]
+    pub may_be_trimmed: bool,
     /// By root, the skills that the steps lie in, before or afterwards.
     pub(crate) skills: BTreeMap<String, BTreeSet<RelPath>>,
     pub(crate) unstored: Unstored,

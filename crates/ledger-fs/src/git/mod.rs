@@ -2,9 +2,9 @@
 //!
 //! A file's change is git's if all of this holds:
 //!
-//! 1. Since the last scan, the reflog has a checkout, a pull, a merge or a reset.
+//! 1. Since the last scan, the reflog has a checkout, a pull, a merge, a rebase or a reset.
 //! 2. The file was as in a commit that `HEAD` has left since then, and is now as in `HEAD`.
-//! 3. No commit that was made since then changes the file. Committing a deletion is not git's doing.
+//! 3. No commit that was made in this work tree since then changes the file. Committing a deletion is not git's doing.
 //!
 //! Any failure means only that a change is not put down to git.
 
@@ -53,20 +53,25 @@ pub(crate) fn changes_by_git(folder: &Path, since: &[u8], changes: &[Change]) ->
 
     let mut contents = Contents::of(&git)?;
     let mut paths = BTreeSet::new();
+    let mut changed_again = BTreeSet::new();
     for commit in left {
         let differences = git.differences(commit, head)?;
         for change in changes.iter().filter(|change| !committed.contains(&change.path)) {
             if let Some([old, new]) = differences.get(&change.path)
                 && contents.is_checkout_of(change.before.as_ref(), old.as_ref())?
-                && contents.is_checkout_of(change.after.as_ref(), new.as_ref())?
             {
-                paths.insert(change.path.clone());
+                if contents.is_checkout_of(change.after.as_ref(), new.as_ref())? {
+                    paths.insert(change.path.clone());
+                } else if commit == start.commit {
+                    changed_again.insert(change.path.clone());
+                }
             }
         }
     }
     tracing::debug!(operation, paths = paths.len(), "compared a root's changes with git's");
-    if paths.is_empty() {
+    if paths.is_empty() && changed_again.is_empty() {
         return None;
     }
-    Some(GitChanges { paths, evidence: json!({"operation": operation, "from": start.commit, "to": head}) })
+    let evidence = json!({"operation": operation, "from": start.commit, "to": head});
+    Some(GitChanges { paths, changed_again, evidence })
 }

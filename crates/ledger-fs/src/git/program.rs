@@ -32,7 +32,7 @@ impl ReflogEntry {
             "pull" => Some("pull"),
             "merge" => Some("merge"),
             "reset" => Some("reset"),
-            "rebase" if self.action.ends_with("(start)") => Some("checkout"),
+            "rebase" if self.action.ends_with("(start)") => Some("rebase"),
             "commit" if self.action == "commit (merge)" => Some("merge"),
             _ => None,
         }

@@ -11,6 +11,8 @@ use crate::sys::{Handle, input, path_from_bytes};
 
 /// More than the most entries that are ever looked at can take.
 const MOST_NEW_BYTES: u64 = 16 << 20;
+/// About one line of a reflog.
+const REMEMBERED_BYTES: u64 = 200;
 
 pub(super) struct Repository {
     /// The top of its work tree.
@@ -22,8 +24,8 @@ pub(super) struct Repository {
 /// The end of a reflog at some moment.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Position {
-    /// The inode and the length of `logs/HEAD`. A repository that keeps its refs in tables has no such file.
-    file: Option<(u64, u64)>,
+    /// The length of `logs/HEAD`, and its last bytes. A repository that keeps its refs in tables has no such file.
+    file: Option<(u64, Vec<u8>)>,
     /// When the reflog was last written, in nanoseconds since 1970.
     written: u128,
 }
@@ -45,18 +47,21 @@ impl Repository {
         None
     }
 
-    fn reflog_file(&self) -> Option<Handle> {
-        Handle::read_only(&self.git_folder.join("logs/HEAD")).ok()
-    }
-
     pub(super) fn position(&self) -> Position {
         let nanoseconds =
             |metadata: fs::Metadata| Some(metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos());
         let written = ["logs/HEAD", "reftable/tables.list"]
             .iter()
             .find_map(|name| nanoseconds(self.git_folder.join(name).metadata().ok()?));
-        let stat = self.reflog_file().and_then(|file| file.stat().ok());
-        Position { file: stat.map(|stat| (stat.inode, stat.size)), written: written.unwrap_or(0) }
+        Position { file: self.end_of_reflog(REMEMBERED_BYTES), written: written.unwrap_or(0) }
+    }
+
+    /// The length of the reflog's file, and up to `most` of its last bytes.
+    fn end_of_reflog(&self, most: u64) -> Option<(u64, Vec<u8>)> {
+        let file = Handle::read_only(&self.git_folder.join("logs/HEAD")).ok()?;
+        let length = file.stat().ok()?.size;
+        let wanted = length.min(most);
+        Some((length, file.read_at(length - wanted, wanted as usize).ok()?))
     }
 
     /// How many of the entries of `reflog`, which is newest first, have come since `since`.
@@ -69,12 +74,18 @@ impl Repository {
         self.count_new_lines(since).unwrap_or_else(by_time)
     }
 
-    /// `None` if the file has been rewritten, as `git gc` does.
+    /// `None` if the file no longer has the end that it had at `since`.
     fn count_new_lines(&self, since: &Position) -> Option<usize> {
-        let (inode, length) = since.file?;
-        let file = self.reflog_file()?;
-        let stat = file.stat().ok().filter(|stat| stat.inode == inode)?;
-        let new_bytes = stat.size.checked_sub(length)?.min(MOST_NEW_BYTES);
-        Some(memchr::memchr_iter(b'\n', &file.read_at(length, new_bytes as usize).ok()?).count())
+        let (old_length, old_end) = since.file.as_ref()?;
+        let (length, end) = self.end_of_reflog(MOST_NEW_BYTES)?;
+        let appended = usize::try_from(length.saturating_sub(*old_length)).ok()?;
+        let (older, newer) = end.split_at(end.len().saturating_sub(appended));
+        // `git gc` drops old lines, and so moves the others.
+        let new_lines = if older.ends_with(old_end) {
+            newer
+        } else {
+            &end[memchr::memmem::rfind(&end, old_end)? + old_end.len()..]
+        };
+        Some(memchr::memchr_iter(b'\n', new_lines).count())
     }
 }

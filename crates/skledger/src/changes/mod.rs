@@ -137,6 +137,17 @@ impl Skledger {
             .await
     }
 
+    /// Appends the new rows of Hermes' own ledger. A change does that first, so a plan that is to be carried out
+    /// needs it too.
+    #[doc(hidden)]
+    pub async fn read_new_rows(&self) -> Result<()> {
+        let work = |this: Skledger| async move {
+            let (_, ledger) = this.open_ledger(Offloaded::Read).await?;
+            Ok(ledger.read_new_rows().await?)
+        };
+        self.run("read_new_rows", work).await
+    }
+
     /// Makes any change without showing its plan first.
     pub async fn change(&self, request: impl Into<ChangeRequest>) -> Result<ChangeReport> {
         let request = request.into();

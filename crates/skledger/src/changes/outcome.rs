@@ -31,6 +31,15 @@ pub(super) async fn report(
         warnings.push(format!("{name} stays {level}, though its files are put in its root, where agents load them"));
     }
     warnings.extend(describe_unclaimed(&roots, &plan.unclaimed));
+    warnings.extend(describe_edits_after_git(&roots, &plan));
+    let has_only_gits_work = plan.is_empty() && plan.omissions.iter().any(|left| left.reason == OmissionReason::ByGit);
+    if plan.session.is_some() && has_only_gits_work {
+        warnings
+            .push("that session has nothing else to take back; `skledger undo --session ID` takes back another".into());
+    }
+    if plan.may_be_trimmed {
+        warnings.push("the log has been trimmed up to about the time of that session, so any earlier changes of it stay; `skledger list --deleted` still has its deletions".into());
+    }
     warnings.extend(links_repointed_to_nothing(ledger, &plan, &roots));
     Ok(ChangeReport { entries, plan, heading: resolved.heading.clone(), review: resolved.review.clone(), warnings })
 }
@@ -46,10 +55,28 @@ fn describe_unclaimed(roots: &[String], entries: &[Entry]) -> Option<String> {
         format!("{} of {name} ({id})", entry.action)
     };
     let named = first_few(entries.iter().map(describe).collect());
+    let next_step = if entries.iter().all(|entry| entry.seq.is_some()) {
+        "`skledger undo ID` takes one back"
+    } else {
+        "`skledger record` gives each an id, and `skledger undo ID` takes one back"
+    };
     Some(format!(
-        "{} from the time of that session {} left: {named}; `skledger undo ID` takes one back",
-        count(entries.len(), "unclaimed change"),
+        "{} from an agent's time, but not known to be its work, {} left: {named}; {next_step}",
+        count(entries.len(), "change"),
         if entries.len() == 1 { "is" } else { "are" }
+    ))
+}
+
+fn describe_edits_after_git(roots: &[String], plan: &Plan) -> Option<String> {
+    let targets = plan.targets.iter().filter(|entry| entry.after_git().is_some() && plan.takes_back_entries());
+    let names: Vec<_> =
+        targets.map(|entry| short_name(roots, &entry.root, &entry.subject().unwrap_or_default())).collect();
+    if names.is_empty() || plan.steps.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "git changed files of {} just before they were edited, so this brings them back as another commit has them; `git restore` gives those of this one",
+        first_few(names)
     ))
 }
 

@@ -78,6 +78,7 @@ impl Ledger {
         plan.refs = std::mem::take(&mut request.refs);
         plan.no_match = request.no_match;
         plan.session = request.session.take();
+        plan.may_be_trimmed = request.may_be_trimmed;
         plan.unclaimed = std::mem::take(&mut request.unclaimed);
         // A filled file left its skill shortly before the skill was deleted, and normally comes back with it.
         // `exact` leaves those out, so the plan says why a path that the user chose gave no step.

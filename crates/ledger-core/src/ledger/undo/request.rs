@@ -43,6 +43,9 @@ pub(super) struct Request {
     /// As the [`Plan`](crate::Plan) has them.
     pub(super) session: Option<String>,
     pub(super) unclaimed: Vec<Entry>,
+    pub(super) may_be_trimmed: bool,
+    /// Whether it is for the rest of a session of which nothing has been taken back yet.
+    pub(super) is_untouched_session: bool,
 }
 
 /// A skill that must have exactly these files, and is recorded even if none of them changes.
@@ -70,6 +73,8 @@ impl Request {
             no_match: None,
             session: None,
             unclaimed: Vec::new(),
+            may_be_trimmed: false,
+            is_untouched_session: false,
         }
     }
 

@@ -93,6 +93,9 @@ impl Ledger {
     /// `seq` if there is one. It is the folder whose files a rewind of that skill would bring back.
     #[doc(hidden)]
     pub async fn folder_then(&self, name: &str, then: Roots, seq: Option<u64>) -> Result<(String, RelPath)> {
+        if then.is_empty() {
+            return Err(Error::Invalid("nothing was tracked yet at that point".into()));
+        }
         let state = self.state().await?;
         let mut scanned = ScannedRoots::new(self, &state);
         scanned.scan_all_roots().await?;
@@ -102,9 +105,13 @@ impl Ledger {
         let (outer, options) = self.skill_to_rewind(&scanned, goal, &Options::default());
         let rewinder = Rewinder { ledger: self, scanned: &scanned, goal, lineage, options: &options, knows_every_move };
         let places = rewinder.find_skill(outer.as_deref().unwrap_or(name)).await?;
-        let place = rewinder
-            .place_to_read(&places)
-            .ok_or_else(|| Error::Invalid(format!("{name} did not exist at that point")))?;
+        let Some(place) = rewinder.place_to_read(&places) else {
+            let mut problem = format!("{name} did not exist at that point");
+            if places.now.as_ref().is_some_and(|now| goal.has_skill(now)) {
+                problem += "; another skill had that name then, and has been renamed since";
+            }
+            return Err(Error::Invalid(problem));
+        };
         let inner = options.paths.first().cloned().unwrap_or_else(RelPath::root);
         Ok((place.root.clone(), place.path.append(&inner)))
     }

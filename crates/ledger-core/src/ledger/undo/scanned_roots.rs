@@ -11,6 +11,7 @@ use super::request::NumberedEntry;
 use crate::backend::Scope;
 use crate::identity::Place;
 use crate::ledger::changes::RootsOnDisk;
+use crate::ledger::git::GitPositions;
 use crate::plan::disk::RootOnDisk;
 use crate::{Entry, Ledger, Omission, Origin, RelPath, Result, State, Tree};
 
@@ -89,6 +90,11 @@ impl<'a> ScannedRoots<'a> {
     /// The unrecorded entries by that `seq`, as a lineage takes them.
     pub(super) fn unrecorded_by_seq(&self) -> BTreeMap<u64, Entry> {
         self.numbered_unrecorded().map(|(seq, entry)| (seq, entry.clone())).collect()
+    }
+
+    /// How far git's work is recorded once these of the unrecorded entries are.
+    pub(super) fn git_positions_after(&self, recorded: &[Entry]) -> GitPositions {
+        GitPositions::reached(&self.fully_scanned, &self.unrecorded, recorded)
     }
 
     /// Scans every root, once, and returns those that cannot be opened.

@@ -1,18 +1,20 @@
-//! The undo of an agent's session: which entries are its own, what it leaves, and which session is the last.
+//! The undo of an agent's session: which entries are its own, and what it leaves.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 
-use super::goal::{Goal, Undo};
-use super::planning::PreparedUndo;
+use super::goal::Undo;
 use super::request::Request;
 use super::scanned_roots::ScannedRoots;
 use super::targets::without_baselines;
+use super::undone::UndoneEntries;
 use crate::action::Meaning;
-use crate::backend::Lookup;
-use crate::entry::ONLY_SOME_PATHS;
-use crate::{Actor, Entry, Error, Filter, Ledger, Omission, OmissionReason, Result};
+use crate::backend::{Lookup, Position};
+use crate::{Entry, Error, Filter, Ledger, Omission, OmissionReason, Result};
+
+/// A session is taken to make no pause longer than this between two of its changes.
+const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// What to do with a session's entries that an earlier undo has taken back.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,11 +46,14 @@ impl Ledger {
             scanned.unrecorded.iter().rev().filter(|entry| entry.is_of_session(&id)).cloned().collect();
         entries.extend(self.history(filter).await?.try_collect::<Vec<_>>().await?);
         let mut unclaimed = self.unclaimed_during(&id, scanned).await?;
+        let may_be_trimmed = self.may_have_lost_older_entries_than(entries.last()).await?;
 
+        let mut is_untouched_session = false;
         if taken_back == TakenBack::LeaveOut || !unclaimed.is_empty() {
             let undone = self.undone_since(entries.iter().chain(&unclaimed)).await?;
             unclaimed.retain(|entry| !undone.has(entry));
             if taken_back == TakenBack::LeaveOut {
+                is_untouched_session = !entries.iter().any(|entry| undone.has(entry));
                 entries.retain(|entry| !undone.has(entry));
             }
         }
@@ -59,10 +64,19 @@ impl Ledger {
             request.omissions.push(Omission::for_skill_of(hold, OmissionReason::Held));
             request.no_match = None;
         }
-        Ok(Request { session: Some(id), unclaimed, ..request })
+        Ok(Request { session: Some(id), unclaimed, may_be_trimmed, is_untouched_session, ..request })
     }
 
-    /// The changes that were found while the session `id` was under way and that nobody claims, newest first.
+    /// Whether the log has been trimmed up to a time shortly before `oldest`.
+    async fn may_have_lost_older_entries_than(&self, oldest: Option<&Entry>) -> Result<bool> {
+        let Some(time) = oldest.and_then(Entry::time) else { return Ok(false) };
+        let Some(line) = self.log.oldest_first(Position::default()).try_next().await? else { return Ok(false) };
+        let Some(first) = self.parse(&line) else { return Ok(false) };
+        Ok(first.seq > Some(1) && first.time() > Some(time.minus(LONGEST_PAUSE)))
+    }
+
+    /// The changes that were found while the session `id` was under way and that nobody claims with
+    /// certainty, newest first.
     async fn unclaimed_during(&self, id: &str, scanned: &ScannedRoots<'_>) -> Result<Vec<Entry>> {
         let counts = |entry: &Entry| {
             entry.found_during().any(|session| session == id) && !entry.is_by_git() && !entry.is_continuation()
@@ -71,7 +85,7 @@ impl Ledger {
             scanned.unrecorded.iter().rev().filter(|entry| counts(entry)).cloned().collect();
         let mut entries = self.entries(Lookup::Keys(vec![Lookup::session_key(id)]));
         while let Some((position, entry)) = entries.try_next().await? {
-            if counts(&entry) && self.with_late_claim(position, entry.clone()).await?.is_unclaimed() {
+            if counts(&entry) && self.with_late_claim(position, entry.clone()).await?.may_be_anyones() {
                 unclaimed.push(entry);
             }
         }
@@ -91,82 +105,8 @@ impl Ledger {
         }
         Ok(undone)
     }
-
-    /// Plans for each session in turn, newest first, until a plan changes something.
-    pub(super) async fn prepare_last_session<'a>(
-        &'a self,
-        mut scanned: ScannedRoots<'a>,
-        agent: Option<&str>,
-        undo: &Undo,
-    ) -> Result<PreparedUndo<'a>> {
-        scanned.scan_all_roots().await?;
-        let unrecorded = stream::iter(scanned.unrecorded.clone().into_iter().rev().map(Ok));
-        let mut entries = unrecorded.chain(self.history(Filter::default()).await?);
-        let roots = self.tree.roots();
-        let mut undone = UndoneEntries::default();
-        let mut tried = BTreeSet::new();
-        while let Some(entry) = entries.try_next().await? {
-            undone.read(&entry);
-            // With `only_certain`, a session is still the last if all that it has left is uncertain. Passing over it
-            // would undo an older one that the user has not meant.
-            let is_open_to_undo = is_an_agents_change(&entry, agent)
-                && roots.contains(&entry.root)
-                && !undone.has(&entry)
-                && (undo.options.with_git || !entry.is_by_git());
-            let Some(session) = entry.top_session().filter(|_| is_open_to_undo) else { continue };
-            if !tried.insert(session.to_owned()) {
-                continue;
-            }
-            let of_the_session = Undo { goal: Goal::RestOfSession(session.into()), ..undo.clone() };
-            let prepared = self.prepare_with(scanned, &of_the_session).await?;
-            let plan = &prepared.plan;
-            let is_held_back =
-                |omission: &Omission| omission.is_failure() || omission.reason == OmissionReason::Uncertain;
-            if !plan.is_empty() || plan.omissions.iter().any(is_held_back) {
-                return Ok(prepared);
-            }
-            scanned = prepared.scanned;
-        }
-        self.prepare_with(scanned, undo).await
-    }
-}
-
-fn is_an_agents_change(entry: &Entry, agent: Option<&str>) -> bool {
-    !matches!(entry.actor, Actor::User | Actor::Unknown)
-        && !matches!(entry.meaning(), Meaning::Baseline | Meaning::Hold | Meaning::Repair)
-        && !entry.imported
-        && agent.is_none_or(|agent| entry.is_by_agent(agent))
 }
 
 fn is_in_force(hold: &Entry, scanned: &ScannedRoots) -> bool {
     hold.refs.iter().all(|(name, value)| scanned.state.get_ref(name) == value.as_ref())
-}
-
-/// The entries that have been wholly taken back, by an undo that has not been taken back itself.
-#[derive(Default)]
-struct UndoneEntries {
-    /// By the id of each, the session of its undo.
-    sessions_of_undos: BTreeMap<String, Option<String>>,
-}
-
-impl UndoneEntries {
-    /// Takes the next older entry.
-    fn read(&mut self, entry: &Entry) {
-        if entry.meaning() != Meaning::Undo
-            || entry.evidence.contains_key(ONLY_SOME_PATHS)
-            || self.sessions_of_undos.contains_key(entry.id.as_str())
-        {
-            return;
-        }
-        for target in entry.rollback_targets() {
-            self.sessions_of_undos.entry(target.into()).or_insert(entry.top_session().map(String::from));
-        }
-    }
-
-    /// What a session has taken back by itself does not count, since that undo is among its entries too.
-    fn has(&self, entry: &Entry) -> bool {
-        let id = entry.continues().unwrap_or(entry.id.as_str());
-        let is_anothers = |session: &Option<String>| session.is_none() || session.as_deref() != entry.top_session();
-        self.sessions_of_undos.get(id).is_some_and(is_anothers)
-    }
 }

@@ -17,6 +17,7 @@ impl Ledger {
         let mut by_position = BTreeMap::new();
         for id in ids {
             let (position, entry) = self.find(id).await?;
+            let entry = if entry.is_uncertain() { self.with_late_claim(position, entry).await? } else { entry };
             by_position.insert(position, entry);
         }
         Ok(by_position.into_values().rev().collect())
