@@ -71,3 +71,21 @@ fn a_command_that_hangs_is_bad_and_one_that_gives_no_answer_is_an_error() {
     world.refuses(&format!("bisect foo --good {before} -- false"), 1, "did not exist");
     world.refuses("bisect foo", 2, "CMD");
 }
+
+#[test]
+fn a_link_out_of_the_skill_is_not_taken_for_the_fault() {
+    let world = World::with(&["foo", "lib"]);
+    world.remove("foo/scripts/run.sh");
+    world.link("foo/scripts/run.sh", "../../lib/scripts/run.sh");
+    world.link("foo/shared", "../lib");
+    world.record();
+    let ids = versions(&world, "foo", &["fine", "broken"]);
+    let ran = world.ok("--json bisect foo -- sh -c 'scripts/run.sh && ! grep broken SKILL.md'");
+    assert_eq!(ran.warns("scripts/run.sh is a link").warns("shared is a link").json()["first_bad"], ids[1]);
+}
+
+#[test]
+fn the_command_is_told_that_it_is_in_the_copy() {
+    let world = World::with(&["foo"]);
+    world.shell("cd skills/foo; skledger bisect foo -- printenv PWD no-such-variable").exits(1).prints("/bisect-");
+}

@@ -39,7 +39,7 @@ fn a_name_that_was_another_skills_never_passes_for_this_one() {
     world.write("gone/SKILL.md", "Nothing like it.\n");
     world.ok("record");
 
-    world.refuses(&format!("cat foo --at {baseline}"), 1, "did not exist");
+    world.refuses(&format!("cat foo --at {baseline}"), 1, "another skill had that name then");
     assert_eq!(world.ok(&format!("cat gone --at {baseline}")).warns("another skill").out, manifest("gone"));
     world.refuses("cat gone scripts/run.sh", 1, "no file named");
 }
@@ -83,4 +83,28 @@ fn links_inner_skills_and_single_files_are_read_and_a_redacted_version_is_not() 
     for line in [format!("cat foo .env --at {id}"), "cat foo .env".into(), "blame foo .env".into()] {
         world.refuses(&line, 1, "was redacted");
     }
+}
+
+#[test]
+fn the_path_of_any_tracked_file_will_do() {
+    let world = World::with(&["foo"]);
+    world.write("README.md", "one\n");
+    let id = world.record();
+    world.shell("echo two | tee skills/README.md > skills/foo/SKILL.md").exits(0);
+    assert_eq!(world.shell(&format!("cd skills; skledger cat README.md --at {id}")).exits(0).out, "one\n");
+    assert_eq!(world.ok(&format!("cat skills/foo/SKILL.md --at {id}")).out, manifest("foo"));
+    assert_eq!(column(&world.json("blame skills/foo/SKILL.md"), "text"), ["two"]);
+}
+
+#[test]
+fn a_version_that_cannot_be_had_is_refused_with_the_cause() {
+    let world = World::with(&["foo", "gone"]);
+    world.rename("foo", "bar");
+    world.record();
+    world.remove("gone");
+    let deletion = world.record();
+    world.refuses("cat bar --at 2020-01-01", 1, "nothing was tracked yet");
+    world.refuses(&format!("cat gone --at {deletion}"), 1, "did not exist at that point");
+    trim_all(&world);
+    world.refuses("cat gone", 1, "trimmed");
 }

@@ -58,6 +58,8 @@ impl Check {
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
         let mut command = self.command_in(folder);
+        // The caller may stand in the skill's live folder.
+        command.env("PWD", folder);
         let ended = effective_bounds(self, timeout)?.run(command.stdin(Stdio::null()), [&mut stdout, &mut stderr]);
         let end_of =
             |bytes: &[u8]| String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]).into_owned();

@@ -28,8 +28,16 @@ pub struct FileRequest {
     pub file: Option<PathBuf>,
 }
 
+/// What a request turns out to mean.
+enum Subject {
+    /// A skill's name, and a path in it.
+    InSkill(String, RelPath),
+    /// A root, and a path in it that is in no skill.
+    LooseFile(String, RelPath),
+}
+
 impl FileRequest {
-    /// A skill, by any name that it has had. The path of a file that is tracked by itself will do too.
+    /// A skill, by any name that it has had. The path of a tracked file will do too.
     pub fn new(skill: &str) -> Self {
         Self { skill: skill.into(), file: None }
     }
@@ -38,15 +46,29 @@ impl FileRequest {
         in_skill(self.file.as_deref().unwrap_or(Path::new(MANIFEST)))
     }
 
-    fn single_file(&self, store: &Store) -> Option<(String, RelPath)> {
-        if self.file.is_some() { None } else { roots::single_file(store, &self.skill) }
+    async fn subject(&self, store: &Store, ledger: &Ledger) -> Result<Subject> {
+        let given = Path::new(&self.skill);
+        if self.file.is_none() {
+            if let Some((root, path)) = roots::single_file(store, &self.skill) {
+                return Ok(Subject::LooseFile(root, path));
+            }
+            if let Some((root, path)) = roots::locate(store, given).filter(|_| given.is_file()) {
+                let state = ledger.state().await?;
+                let skill = path.ancestors().filter(|folder| state.tree(&root).could_be_skill(folder)).last();
+                return Ok(match skill.and_then(|skill| Some((path.relative_to(&skill)?, skill))) {
+                    Some((file, skill)) => Subject::InSkill(format!("{root}:{skill}"), file),
+                    None => Subject::LooseFile(root, path),
+                });
+            }
+        }
+        Ok(Subject::InSkill(self.skill.clone(), self.path_in_skill()?))
     }
 
     /// The versions that hold the file, and its path in them. A link is followed if it leads to a tracked file.
     pub(super) async fn versions(&self, store: &Store, ledger: &Ledger) -> Result<(Versions, RelPath, Digest)> {
-        let (mut versions, mut wanted) = match self.single_file(store) {
-            Some((root, path)) => (ledger.versions_of_file(&root, &path).await?, path),
-            None => (ledger.versions_of_skill(&self.skill).await?, self.path_in_skill()?),
+        let (mut versions, mut wanted) = match self.subject(store, ledger).await? {
+            Subject::LooseFile(root, path) => (ledger.versions_of_file(&root, &path).await?, path),
+            Subject::InSkill(skill, path) => (ledger.versions_of_skill(&skill).await?, path),
         };
         for _ in 0..MOST_LINKS {
             let (path, node) = versions.last_node(&wanted).ok_or_else(|| versions.no_such_file(&wanted))?;
@@ -148,11 +170,16 @@ async fn file_at(request: &FileRequest, at: &str, store: &Store, ledger: &Ledger
     let EarlierState { roots, seq } = EarlierState::at(at, ledger).await?;
     let no_tree = Tree::new();
     let tree_of = |root: &str| roots.get(root).unwrap_or(&no_tree);
-    let (mut root, mut path) = match request.single_file(store) {
-        Some(place) => place,
-        None => {
-            let (root, folder) = ledger.folder_then(&request.skill, roots.clone(), seq).await?;
-            let path = file_in(tree_of(&root), &folder, &request.path_in_skill()?)?;
+    let (mut root, mut path) = match request.subject(store, ledger).await? {
+        Subject::LooseFile(root, path) => (root, path),
+        Subject::InSkill(skill, file) => {
+            let (root, folder) = match ledger.folder_then(&skill, roots.clone(), seq).await {
+                Err(CoreError::NotFound { .. }) if ledger.versions_of_skill(&skill).await.is_ok() => {
+                    return Err(Error::invalid(format!("{skill} did not exist at that point")));
+                }
+                other => other?,
+            };
+            let path = file_in(tree_of(&root), &folder, &file)?;
             (root, path)
         }
     };

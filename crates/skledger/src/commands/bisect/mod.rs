@@ -8,6 +8,7 @@ mod versions;
 use std::collections::BTreeMap;
 
 use ledger_core::{Entry, EntryId, Error as CoreError, Ledger, Record};
+use ledger_fs::sys::path_in;
 use ledger_review::Check;
 use serde::Serialize;
 pub use trial::TrialVerdict;
@@ -90,8 +91,14 @@ async fn bisect(this: Skledger, request: BisectRequest) -> Result<BisectReport> 
         Some(reference) => Some(seq_of(reference, &ledger).await?),
         None => None,
     };
+    let live_folder = store.config().root(&versions.root).map(|root| path_in(&root.path, &versions.folder));
     let candidates = Candidates::of(versions, good_seq, &ledger.state().await?)?;
-    let trial = Trial { ledger: &ledger, check: &request.check, scratch: copies::checked_skills(&store) };
+    let trial = Trial {
+        ledger: &ledger,
+        check: &request.check,
+        scratch: copies::checked_skills(&store),
+        live_folder: live_folder.unwrap_or_default(),
+    };
     let mut search =
         Search { skledger: &this, trial, candidates: &candidates, outcomes: BTreeMap::new(), order: Vec::new() };
     for index in candidates.redacted() {
@@ -178,6 +185,9 @@ impl Search<'_> {
                 let outcome = self.trial.run(&self.candidates.files_of(index), self.candidates.skill_name()).await;
                 let outcome =
                     outcome.map_err(|error| error.prefixed_with(&format!("the bisection ended at {name}")))?;
+                for warning in &outcome.warnings {
+                    self.skledger.warn(warning.clone());
+                }
                 if outcome.has_run {
                     self.order.push(index);
                     self.skledger.note(format!("{name}: {} ({})", outcome.verdict, outcome.reason));
@@ -238,8 +248,9 @@ impl Search<'_> {
         };
         let mut failure = Error::new(ErrorKind::Incomplete, problem);
         if matches!(found, Found::NoneIsGood) {
-            failure =
-                failure.with_hint("it runs in a copy of the skill's folder; --good names a version that it passed on");
+            failure = failure.with_hint(
+                "it runs in a copy of the skill's folder, with no shell; --good names a version that it passed on",
+            );
         }
         BisectReport { failure: Some(failure.naming_store(&self.skledger.command_prefix)), ..report }
     }

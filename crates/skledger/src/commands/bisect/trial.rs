@@ -16,6 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 const CANNOT_JUDGE: i32 = 125;
 /// From here on, an exit status ends the bisection.
 const GIVE_UP: i32 = 128;
+const LARGEST_LINKED_FILE: u64 = 64 << 20;
 
 /// What a bisection makes of one version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -45,11 +46,19 @@ pub(super) struct Outcome {
     pub(super) reason: String,
     pub(super) has_run: bool,
     pub(super) output: String,
+    /// How the copy differed from the version.
+    pub(super) warnings: Vec<String>,
 }
 
 impl Outcome {
     pub(super) fn skipped(reason: &str) -> Self {
-        Self { verdict: TrialVerdict::Skipped, reason: reason.into(), has_run: false, output: String::new() }
+        Self {
+            verdict: TrialVerdict::Skipped,
+            reason: reason.into(),
+            has_run: false,
+            output: String::new(),
+            warnings: Vec::new(),
+        }
     }
 }
 
@@ -58,6 +67,8 @@ pub(super) struct Trial<'a> {
     pub(super) check: &'a Check,
     /// Where the copies are made.
     pub(super) scratch: PathBuf,
+    /// Where the skill is, which is where its links start from.
+    pub(super) live_folder: PathBuf,
 }
 
 impl Trial<'_> {
@@ -69,29 +80,48 @@ impl Trial<'_> {
             holder.map_err(|cause| Error::io(format!("create a folder in {}", self.scratch.display()), cause))?;
         sys::set_owner_of_new_folder(holder.path())?;
         let copy = holder.path().join(path_from_bytes(name));
-        let files = without_links_that_leave(files);
+        let (files, links_that_leave) = split_off_links_that_leave(files);
         match ledger_fs::unpack(&files, &**self.ledger.blobs(), &copy).await {
             Err(CoreError::MissingBlob { path, .. } | CoreError::CorruptBlob { path, .. }) => {
                 return Ok(Outcome::skipped(&format!("the content of {path} is lost")));
             }
             other => other?,
         }
+        let warnings = links_that_leave.iter().map(|(link, target)| self.stand_in_for(link, target, &copy)).collect();
         let tried = self.check.try_in(&copy);
         open_up_folders(&copy, &files);
         let (ended, output) = tried?;
         let (verdict, reason) = judge(ended)?;
-        Ok(Outcome { verdict, reason, has_run: true, output })
+        Ok(Outcome { verdict, reason, has_run: true, output, warnings })
+    }
+
+    /// Puts a copy of the file that `link` leads to in its place, and says so.
+    fn stand_in_for(&self, link: &RelPath, target: &[u8], copy: &Path) -> String {
+        let source = path_in(&self.live_folder, &link.parent()).join(path_from_bytes(target));
+        let is_small_file = source.metadata().is_ok_and(|found| found.is_file() && found.len() <= LARGEST_LINKED_FILE);
+        if is_small_file && std::fs::copy(&source, path_in(copy, link)).is_ok() {
+            format!("{link} is a link out of the skill, so the copies have the file that it leads to as that is now")
+        } else {
+            format!("{link} is a link out of the skill, so the copies lack it, and the command may fail for that alone")
+        }
     }
 }
 
 /// Through such a link the command could write to a root, and what it leads to has no version here anyway.
-fn without_links_that_leave(files: &Tree) -> Tree {
+fn split_off_links_that_leave(files: &Tree) -> (Tree, Vec<(RelPath, Vec<u8>)>) {
     let leaves = |path: &RelPath, target: &[u8]| {
         let climbs = target.split(|&byte| byte == b'/').filter(|segment| *segment == b"..").count();
         target.starts_with(b"/") || climbs > path.parent().segments().count()
     };
-    let kept = files.iter().filter(|(path, node)| !matches!(node, Node::Link { target } if leaves(path, target)));
-    kept.map(|(path, node)| (path.clone(), node.clone())).collect()
+    let mut kept = Tree::new();
+    let mut links = Vec::new();
+    for (path, node) in files.iter() {
+        match node {
+            Node::Link { target } if leaves(path, target) => links.push((path.clone(), target.to_vec())),
+            _ => kept.set(path, Some(node.clone())),
+        }
+    }
+    (kept, links)
 }
 
 /// A folder that is read-only would keep the copy from being removed.
