@@ -20,6 +20,7 @@ fn a_pager_is_chosen_and_left_out_as_git_does_it() {
     let world = World::with(&["foo"]);
     let marking = ("PAGER", "sed \"s/^/$LESS> /\"");
     with_variables(&world, "log", &[marking]).exits(0).prints("FRX> ");
+    with_variables(&world, "--help", &[marking]).exits(0).prints("FRX> ");
     with_variables(&world, "blame foo", &[marking, ("LESS", "S")]).exits(0).prints("S> ");
     with_variables(&world, "list", &[marking, ("SKLEDGER_PAGER", "sed s/foo/own/")]).exits(0).prints("own");
     for (line, variable) in
@@ -68,6 +69,10 @@ fn tables_fit_the_terminal_and_a_pipe_gets_them_whole() {
         assert!(screen.lines().filter(is_of_a_table).all(|row| width(row) <= 80), "{line}:\n{screen}");
     }
     at_80_columns(&world, "log").finish().prints("claude ").prints(" 7d2e1f0a ").prints(" 20261230_073515 ");
+    at_80_columns(&world, "log").finish().prints(" a-skill-with-a-very-long");
+    world.write(&format!("{skill}/SKILL.md"), format!("First line.\nhttps://{}\n", "example.org/".repeat(9)));
+    at_80_columns(&world, &format!("blame {skill}")).finish().prints("1  First line.");
+    at_80_columns(&world, "list").finish().prints(skill);
     world.ok("log").prints(skill).prints("agent  claude  7d2e1f0a ");
 }
 
@@ -126,4 +131,14 @@ fn only_a_skill_that_was_moved_out_is_called_quarantined_and_a_loose_file_has_it
     assert_eq!(levels, ["unreviewed", "quarantined"]);
     assert_eq!(column(&world.json("trust list"), "level"), ["quarantined"; 2]);
     assert!(!world.ok("log").prints(" notes/todo.md ").out.contains(" - "));
+}
+
+#[test]
+fn a_plan_that_is_cut_short_names_what_it_removes_first() {
+    let skills: Vec<String> = (0..30).map(|number| format!("skill-{number}")).collect();
+    let world = World::with(&skills.iter().map(String::as_str).collect::<Vec<_>>());
+    let script =
+        "for skill in skills/*; do echo x >> $skill/SKILL.md; done; mkdir skills/zz; echo z > skills/zz/SKILL.md";
+    Session::of(&world, "claude", "s").runs(script);
+    at_80_columns(&world, "undo --last").answer("n").prints("1 file to remove").prints("and 12 more");
 }

@@ -1,7 +1,10 @@
-//! The list of commands in `--help`, grouped by what people come to do.
+//! `--help`: the list of commands, grouped by what people come to do, and its pager.
 
 use clap::Command;
 use clap::builder::StyledStr;
+
+use crate::context::Context;
+use crate::ui::style::wants_colour;
 
 /// A command that is in no group is listed with the last.
 const GROUPS: [(&str, &[&str]); 7] = [
@@ -37,4 +40,14 @@ pub(crate) fn with_commands_by_task(command: Command) -> Command {
     }
     template += &format!("\n{heading}Options:{heading:#}\n{{options}}{{after-help}}");
     command.help_template(StyledStr::from(template))
+}
+
+/// For a terminal, where the everyday commands would otherwise scroll away.
+pub(crate) fn page(help: &StyledStr) {
+    let mut context = Context::new(None, false);
+    context.out.may_page = true;
+    context.out.page_when_written();
+    let text = if wants_colour(true) { help.ansi().to_string() } else { help.to_string() };
+    context.out.raw(text.as_bytes());
+    context.finish(Ok(()));
 }

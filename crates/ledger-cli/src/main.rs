@@ -12,6 +12,7 @@ mod ui;
 mod web;
 
 use std::ffi::OsString;
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -79,6 +80,10 @@ fn parse() -> Result<Cli, clap::Error> {
 /// With every subcommand built.
 fn whole_command() -> clap::Command {
     let mut command = Cli::command();
+    if !std::io::stdout().is_terminal() {
+        // No line is wrapped.
+        command = command.term_width(0);
+    }
     command.build();
     help::with_commands_by_task(command)
 }
@@ -89,6 +94,11 @@ fn exit_for_usage(usage: clap::Error, arguments: &[OsString]) -> ! {
         let mut context = Context::new(None, true);
         context.out.json_error(&Error::new(ErrorKind::Usage, in_one_line(&usage)));
         context.out.flush();
+    }
+    let wants_no_pager = arguments.iter().any(|argument| argument == "--no-pager" || argument == "-P");
+    if usage.kind() == clap::error::ErrorKind::DisplayHelp && std::io::stdout().is_terminal() && !wants_no_pager {
+        help::page(&usage.render());
+        std::process::exit(0);
     }
     with_printable_arguments(usage).exit()
 }

@@ -52,14 +52,16 @@ async fn list_deleted(context: &mut Context) -> Outcome {
 }
 
 fn print_deleted(out: &mut Out, history: &History, skills: &[ListedSkill]) {
-    let mut table = Table::with_header(&["SKILL", "DELETED", "ACTOR", "ACTION", "ENTRY", "ARCHIVED AS"]);
+    let archived = if skills.iter().any(|listed| listed.skill.archived_at.is_some()) { "ARCHIVED AS" } else { "" };
+    let mut table = Table::with_header(&["SKILL", "DELETED", "ACTOR", "ACTION", "ENTRY", archived]);
+    let is_narrow = out.is_narrow();
     for ListedSkill { skill, deletion, .. } in skills {
         let [when, actor, action, id] = match deletion {
             Some(entry) => [
-                time::shown(&entry.ts, time::MINUTE),
+                time::shown(&entry.ts, if is_narrow { time::DAY } else { time::MINUTE }),
                 entry::writer(&entry.actor, entry.agent(), entry.is_uncertain()),
                 entry.action.clone(),
-                entry.id.to_string(),
+                if is_narrow { entry::short_id(&entry.id).into() } else { entry.id.to_string() },
             ],
             // It was archived before the ledger first saw it.
             None => ["-"; 4].map(String::from),

@@ -45,6 +45,7 @@ impl Sessions {
         }
         let mut ids: Vec<&str> = all.iter().map(|session| &*session.session).collect();
         ids.sort_unstable();
+        let is_narrow = out.is_narrow();
         let mut table = Table::with_header(&["SESSION", "AGENT", "LAST CHANGE", "CHANGES", "SKILLS"]).one_line_each();
         for session in &listed {
             // The ids that share the most with this one are next to it.
@@ -52,7 +53,8 @@ impl Sessions {
             let neighbours = ids.iter().copied().skip(index.saturating_sub(1)).take(3);
             let mut changes = session.entries.to_string();
             if session.uncertain > 0 {
-                changes += &format!(" ({} uncertain)", session.uncertain);
+                let mark = if is_narrow { "?" } else { " uncertain" };
+                changes += &format!(" ({}{mark})", session.uncertain);
             }
             table.row([
                 (MAGENTA, short_id(&session.session, neighbours).into()),

@@ -58,7 +58,11 @@ pub(super) async fn print_all(out: &mut Out, history: &History, entries: &[Entry
     let mut table = Table::indented();
     for entry in entries {
         // An entry that is not in the log has no id that a command would take.
-        let id = if entry.seq.is_some() { entry.id.to_string() } else { String::new() };
+        let id = match entry.seq {
+            Some(_) if out.is_narrow() => short_id(&entry.id).into(),
+            Some(_) => entry.id.to_string(),
+            None => String::new(),
+        };
         let doubt = if entry.is_uncertain() { "uncertain" } else { "" };
         table.row([(MAGENTA, id), (YELLOW, doubt.into())].into_iter().chain(what_happened(history, entry).await?));
     }

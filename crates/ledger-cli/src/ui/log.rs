@@ -10,12 +10,10 @@ use super::style::{CYAN, DIM, MAGENTA, PLAIN, YELLOW};
 use super::table::Table;
 use super::{session, time};
 
-/// On a narrower terminal, ids and times are shorter, and the agent stands in for the actor.
-const WIDE: usize = 120;
-
 /// Prints entries in blocks, so that all of history needs no more memory than one of them.
 pub(crate) struct LogTable {
     shows_host: bool,
+    /// If so, ids, times and names are shorter, and the agent stands in for the actor.
     is_narrow: bool,
     /// `None` until the first block has shown which columns there are.
     table: Option<Table>,
@@ -26,12 +24,7 @@ impl LogTable {
     pub(crate) const BLOCK: usize = 200;
 
     pub(crate) fn new(out: &Out, shows_host: bool) -> Self {
-        Self {
-            shows_host,
-            is_narrow: out.width().is_some_and(|width| width < WIDE),
-            table: None,
-            shows_sessions: false,
-        }
+        Self { shows_host, is_narrow: out.is_narrow(), table: None, shows_sessions: false }
     }
 
     pub(crate) async fn print_block(&mut self, out: &mut Out, block: &[FoundEntry]) -> Result<()> {
@@ -45,6 +38,7 @@ impl LogTable {
                 Table::with_header(&self.header()).one_line_each()
             }
         };
+        let has_several_roots = block.windows(2).any(|pair| pair[0].entry.root != pair[1].entry.root);
         for FoundEntry { entry, history, .. } in block {
             let mut row = Vec::new();
             if self.shows_host {
@@ -55,7 +49,12 @@ impl LogTable {
                 let id = entry.top_session().map(|id| session::short_id(id, sessions.iter().copied()));
                 row.push((DIM, id.unwrap_or_default().into()));
             }
-            row.extend(what_happened(history, entry).await?);
+            let [action, mut skill, change] = what_happened(history, entry).await?;
+            let name = entry.skill.rsplit('/').next().unwrap_or_default();
+            if self.is_narrow && !matches!(name, "" | ".") {
+                skill.1 = if has_several_roots { format!("{}:{name}", entry.root) } else { name.into() };
+            }
+            row.extend([action, skill, change]);
             table.row(row);
         }
         table.print(out);

@@ -78,9 +78,26 @@ impl Notices {
         self.write(&held_back.unwrap_or_default());
     }
 
-    /// One line, whatever `text` holds.
+    /// One line, whatever `text` holds, unless a terminal is too narrow for that.
     fn labelled(&self, style: Style, label: &str, text: &str) {
-        self.write(&format!("{} {}\n", self.bold(style, label), printable(&self.add_store_flag(text))));
+        let lines = self.fitted(&printable(&self.add_store_flag(text)), label.len() + 1);
+        self.write(&format!("{} {}\n", self.bold(style, label), lines.join("\n  ")));
+    }
+
+    /// Breaks `text` between words, leaving `margin` columns free. A command in backticks stays on one line, so
+    /// that it can be copied.
+    fn fitted(&self, text: &str, margin: usize) -> Vec<String> {
+        const UNBREAKABLE_SPACE: &str = "\u{a0}";
+        let size = if self.is_terminal { console::Term::stderr().size_checked() } else { None };
+        let Some((_, width)) = size else { return vec![text.into()] };
+        let mut pieces: Vec<String> = text.split('`').map(String::from).collect();
+        for command in pieces.iter_mut().skip(1).step_by(2) {
+            *command = command.replace(' ', UNBREAKABLE_SPACE);
+        }
+        let options = textwrap::Options::new(usize::from(width).saturating_sub(margin))
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        textwrap::wrap(&pieces.join("`"), options).iter().map(|line| line.replace(UNBREAKABLE_SPACE, " ")).collect()
     }
 
     fn bold(&self, style: Style, text: &str) -> String {
@@ -149,7 +166,8 @@ impl Notices {
         }
         let undo = self.command(&format!("rollback --batch {} --only-deletions", shell_word(&deletion.batch)));
         let mut text = String::new();
-        for line in [headline, first_few(&names, LISTED_SKILLS).join(", "), format!("To bring them back: {undo}")] {
+        let names = self.fitted(&first_few(&names, LISTED_SKILLS).join(", "), "!!! ".len());
+        for line in [vec![headline], names, vec![format!("To bring them back: {undo}")]].concat() {
             text += &self.bold(RED, &format!("!!! {line}"));
             text.push('\n');
         }

@@ -67,6 +67,12 @@ impl Out {
         from_variable.or_else(|| Some(console::Term::stdout().size_checked()?.1.into()))
     }
 
+    /// Whether tables should use their shortest words, ids and times.
+    pub(crate) fn is_narrow(&self) -> bool {
+        const WIDE: usize = 120;
+        self.width().is_some_and(|width| width < WIDE)
+    }
+
     /// Has a pager show the text from here on, if a person is reading it. It starts with the first text, so that
     /// until then progress is shown and Ctrl-C works. Notices wait while it runs.
     pub(crate) fn page_when_written(&mut self) {

@@ -10,7 +10,7 @@ use skledger::{ChangePlan, Decision, Entry, History, NoMatch, Omission, Plan, Re
 use super::out::Out;
 use super::style::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
 use super::table::Table;
-use super::{entry, patch, session, time};
+use super::{entry, patch, session, summary, time};
 
 pub(crate) const NOTHING_TO_UNDO: &str = "Nothing to do: those files are already as they were.";
 /// A plan with more paths than this has a line for each skill instead.
@@ -83,7 +83,9 @@ pub(crate) fn summary(history: &History, plan: &Plan) -> String {
     if uncertain > 0 {
         line += &format!(" ({uncertain} uncertain)");
     }
-    if !skills.is_empty() {
+    // A skill that moves back has steps at both of its places.
+    let has_a_move = plan.targets.iter().any(|entry| summary::moved_to(entry).or(summary::moved_from(entry)).is_some());
+    if !skills.is_empty() && !has_a_move {
         line += &format!(" in {}", count(skills.len(), "skill"));
     }
     if steps.is_empty() {
@@ -119,7 +121,7 @@ fn tally<'a>(steps: impl Iterator<Item = &'a Step>) -> String {
 pub(crate) fn session_line(plan: &Plan) -> Option<String> {
     let session = plan.session.as_ref()?;
     let newest = plan.targets.first()?;
-    let who = entry::writer(&newest.actor, newest.agent(), false);
+    let who = newest.agent().unwrap_or(newest.actor.as_str());
     let when = if newest.ts.is_empty() { "just now".into() } else { time::shown(&newest.ts, time::MINUTE) };
     Some(format!("Session {} of {who}, last at work {when}:", session::short_id(session, [])))
 }
@@ -144,6 +146,9 @@ pub(crate) async fn print(out: &mut Out, history: &History, plan: &Plan, length:
     } else {
         print_by_skill(out, history, plan, steps, length);
     }
+    if plan.session.is_some() && plan.targets.iter().any(Entry::is_uncertain) {
+        out.line("An uncertain change may be someone else's; --certain leaves those out.");
+    }
     Ok(())
 }
 
@@ -162,7 +167,11 @@ fn print_by_skill(out: &mut Out, history: &History, plan: &Plan, steps: Vec<(&St
         let name = plan.skill_of(step).map_or(path.clone(), |skill| history.short_name(&step.root, &skill.to_string()));
         by_skill.entry(name).or_default().push(step);
     }
-    let most = if length == Length::Short { MOST_SKILLS } else { usize::MAX };
+    // The line that counts the rest takes the room of one more.
+    let most = if length == Length::Short && by_skill.len() > MOST_SKILLS { MOST_SKILLS - 1 } else { usize::MAX };
+    let mut by_skill = Vec::from_iter(by_skill);
+    // What goes away is named before the list is cut short.
+    by_skill.sort_by_key(|(_, steps)| !steps.iter().any(|step| step.decision == Decision::Remove));
     let mut table = Table::indented();
     for (name, of_the_skill) in by_skill.iter().take(most) {
         table.row([(BOLD, name.clone()), (PLAIN, tally(of_the_skill.iter().copied()))]);

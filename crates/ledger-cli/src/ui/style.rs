@@ -12,7 +12,7 @@ pub(crate) const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub(crate) const CYAN: Style = AnsiColor::Cyan.on_default();
 pub(crate) const MAGENTA: Style = AnsiColor::Magenta.on_default();
 
-pub(super) fn wants_colour(is_terminal: bool) -> bool {
+pub(crate) fn wants_colour(is_terminal: bool) -> bool {
     is_terminal
         && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && std::env::var_os("TERM").is_none_or(|term| term != "dumb")

@@ -10,10 +10,14 @@ use super::style::{DIM, PLAIN};
 /// One very long cell does not push every other row to the right.
 const WIDEST: usize = 56;
 const GAP: usize = 2;
-/// No column is narrowed to less than this, so ids and times stay whole.
+/// A cut column is narrowed to no less than this, so ids and times stay whole.
 const NARROWEST: usize = 16;
 /// The last column gives way first, down to this.
 const ROOM_FOR_THE_LAST: usize = 24;
+/// Less of a cut cell than this says nothing.
+const SHORTEST_STUB: usize = 8;
+/// What the line starts with that holds the columns which did not fit.
+const OWN_LINE: &str = "    ";
 
 /// What becomes of a cell that is too wide for the terminal.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -28,10 +32,12 @@ enum Overflow {
 pub(crate) struct Table {
     indent: &'static str,
     overflow: Overflow,
-    rows: Vec<Vec<(Style, String)>>,
+    rows: Vec<Vec<Cell>>,
     /// Of each column's widest cell.
     widths: Vec<usize>,
 }
+
+type Cell = (Style, String);
 
 impl Table {
     pub(crate) fn with_header(titles: &[&str]) -> Self {
@@ -49,7 +55,7 @@ impl Table {
         Self { overflow: Overflow::Cut, ..self }
     }
 
-    pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = (Style, String)>) {
+    pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {
         let cells: Vec<_> = cells.into_iter().map(|(style, text)| (style, printable(&text).into_owned())).collect();
         self.widths.resize(self.widths.len().max(cells.len()), 0);
         for (width, (_, text)) in self.widths.iter_mut().zip(&cells) {
@@ -68,34 +74,67 @@ impl Table {
             }
             return;
         };
-        let widths = fitted(&self.widths, room.saturating_sub(self.indent.len()));
-        for row in &rows {
+        let room = room.saturating_sub(self.indent.len());
+        match self.overflow {
+            Overflow::Wrap => self.print_wrapped(out, &rows, room),
+            Overflow::Cut => self.print_cut(out, &rows, room),
+        }
+    }
+
+    /// No name, path or id is broken while there is another way.
+    fn print_wrapped(&self, out: &mut Out, rows: &[Vec<Cell>], room: usize) {
+        let longest_word = |column: usize| {
+            let words = rows.iter().filter_map(|row| row.get(column)).flat_map(|(_, text)| text.split(' '));
+            words.map(UnicodeWidthStr::width).max().unwrap_or(0).max(self.widths[column].min(NARROWEST))
+        };
+        let mut least: Vec<usize> = (0..self.widths.len()).map(longest_word).collect();
+        let mut columns = self.widths.iter().rposition(|width| *width > 0).map_or(0, |last| last + 1);
+        // Running text may have a word of any length.
+        if let Some(last) = least[..columns].last_mut() {
+            *last = ROOM_FOR_THE_LAST.min(*last);
+        }
+        while columns > 2 && total_of(&least[..columns]) > room {
+            columns -= 1;
+        }
+        let mut widths = narrowed(&self.widths[..columns], &least, room);
+        if total_of(&widths) > room {
+            widths = narrowed(&widths, &vec![SHORTEST_STUB; columns], room);
+        }
+        for row in rows {
             let cells: Vec<Vec<String>> =
-                row.iter().zip(&widths).map(|((_, text), &width)| self.lines_of(text, width)).collect();
+                row.iter().zip(&widths).map(|((_, text), &width)| wrapped(text, width)).collect();
             for line in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
-                let piece = |(lines, (style, _)): (&Vec<String>, &(Style, String))| match lines.get(line) {
+                let piece = |(lines, (style, _)): (&Vec<String>, &Cell)| match lines.get(line) {
                     Some(text) => (*style, text.clone()),
                     None => (PLAIN, String::new()),
                 };
                 self.print_line(out, &cells.iter().zip(row).map(piece).collect::<Vec<_>>(), &widths);
             }
-        }
-    }
-
-    fn lines_of(&self, text: &str, width: usize) -> Vec<String> {
-        if text.width() <= width {
-            return vec![text.into()];
-        }
-        match self.overflow {
-            Overflow::Wrap => {
-                let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
-                textwrap::wrap(text, options).into_iter().map(String::from).collect()
+            let rest = row.iter().skip(columns).map(|(_, text)| text.as_str()).filter(|text| !text.is_empty());
+            let rest = rest.collect::<Vec<_>>().join("  ");
+            for line in wrapped(&rest, room.saturating_sub(OWN_LINE.len())).iter().filter(|line| !line.is_empty()) {
+                self.print_line(out, &[(DIM, format!("{OWN_LINE}{line}"))], &[room]);
             }
-            Overflow::Cut => vec![cut(text, width)],
         }
     }
 
-    fn print_line(&self, out: &mut Out, cells: &[(Style, String)], widths: &[usize]) {
+    /// The cell before the last is a name, and takes from the last one of its own row whatever it needs.
+    fn print_cut(&self, out: &mut Out, rows: &[Vec<Cell>], room: usize) {
+        let widths = narrowed(&self.widths, &vec![NARROWEST; self.widths.len()], room);
+        for row in rows {
+            let mut left = room;
+            let mut cells = Vec::new();
+            for (column, ((style, text), &width)) in row.iter().zip(&widths).enumerate() {
+                let most = if column + 2 >= widths.len() { left } else { width.min(left) };
+                let text = cut(text, most);
+                left = left.saturating_sub(if width == 0 { 0 } else { width.max(text.width()) + GAP });
+                cells.push((*style, text));
+            }
+            self.print_line(out, &cells, &widths);
+        }
+    }
+
+    fn print_line(&self, out: &mut Out, cells: &[Cell], widths: &[usize]) {
         let mut line = self.indent.to_owned();
         // A column that is empty in every row takes no room.
         for ((style, text), &width) in cells.iter().zip(widths).filter(|(_, width)| **width > 0) {
@@ -108,28 +147,41 @@ impl Table {
     }
 }
 
-/// Narrows the last column, and then whichever is widest, until all fit into `room`.
-fn fitted(wanted: &[usize], room: usize) -> Vec<usize> {
+fn total_of(widths: &[usize]) -> usize {
+    widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>().saturating_sub(GAP)
+}
+
+/// Narrows the last column, and then whichever is widest, until all fit into `room` or are down to their `least`.
+fn narrowed(wanted: &[usize], least: &[usize], room: usize) -> Vec<usize> {
     let mut widths: Vec<usize> = wanted.iter().map(|width| room.min(*width)).collect();
-    let total: usize = widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum();
-    let mut excess = total.saturating_sub(room + GAP);
-    if let Some(last) = widths.iter_mut().rfind(|width| **width > 0) {
-        let spare = last.saturating_sub(ROOM_FOR_THE_LAST).min(excess);
-        *last -= spare;
-        excess -= spare;
+    if let Some(last) = widths.iter().rposition(|width| *width > 0) {
+        let spare = widths[last].saturating_sub(ROOM_FOR_THE_LAST.max(least[last]));
+        widths[last] -= spare.min(total_of(&widths).saturating_sub(room));
     }
-    for _ in 0..excess {
-        if let Some(widest) = widths.iter_mut().max().filter(|widest| **widest > NARROWEST) {
-            *widest -= 1;
-        } else if let Some(last) = widths.iter_mut().rfind(|width| **width > NARROWEST / 2) {
-            *last -= 1;
-        }
+    while total_of(&widths) > room {
+        let can_narrow = widths.iter_mut().zip(least).filter(|(width, least)| **width > **least);
+        let Some(widest) = can_narrow.map(|(width, _)| width).max() else { break };
+        *widest -= 1;
     }
     widths
 }
 
+fn wrapped(text: &str, width: usize) -> Vec<String> {
+    if text.width() <= width {
+        return vec![text.into()];
+    }
+    let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(text, options).into_iter().map(String::from).collect()
+}
+
 /// A path says most at its end, and anything else at its start.
 fn cut(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    if width < SHORTEST_STUB {
+        return "…".chars().take(width).collect();
+    }
     let mut room = width.saturating_sub(1);
     let fits = |character: &char| match room.checked_sub(character.width().unwrap_or(0)) {
         Some(left) => {
@@ -140,7 +192,8 @@ fn cut(text: &str, width: usize) -> String {
     };
     if text.contains(['/', ':']) && !text.contains(' ') {
         let end: Vec<char> = text.chars().rev().take_while(fits).collect();
-        format!("…{}", end.iter().rev().collect::<String>())
+        let end: String = end.iter().rev().collect();
+        format!("…{}", &end[end.find(['/', ':']).unwrap_or(0)..])
     } else {
         format!("{}…", text.chars().take_while(fits).collect::<String>())
     }
