@@ -344,3 +344,17 @@ fn an_uncertain_entry_that_a_row_has_claimed_is_certain_for_an_undo_by_id() {
     world.undo(&format!("{id} --certain"));
     assert_eq!(world.read("foo/SKILL.md"), manifest("foo"));
 }
+
+#[test]
+fn a_session_from_before_tracking_is_not_the_last_however_late_it_is_imported() {
+    let world = World::empty();
+    world.set_time("2026-12-01T10:00:00Z");
+    world.shell("mkdir -p own/bar; echo one > own/bar/SKILL.md").exits(0);
+    world.ok("init own");
+    crate::attribution::Session::of(&world, "claude", "today").runs("echo two > own/bar/SKILL.md");
+    world.write("foo/SKILL.md", "new");
+    row(&world, &here(&world), ("r1", "patch", "foo"), &[("foo/SKILL.md", "old")], &[("foo/SKILL.md", "new")]);
+    world.ok("root add skills");
+    assert_eq!(column(&world.json("sessions"), "session"), ["today", "h"]);
+    assert_eq!(world.json("undo --last -y")["session"], "today");
+}

@@ -75,6 +75,10 @@ impl Entry {
         self.evidence_text(AFTER_GIT)
     }
 
+    pub(crate) fn holds_gits_work(&self) -> bool {
+        self.is_by_git() || self.after_git().is_some()
+    }
+
     /// The name of the agent that made the change, such as `claude`, if that is known.
     pub fn agent(&self) -> Option<&str> {
         self.evidence_text("agent").or_else(|| self.extra.get(WRITER)?.as_str())

@@ -21,7 +21,7 @@ fn a_call_is_certain_of_what_it_names_and_a_file_tool_of_nothing_else() {
         (shell("bash -lc 'npx upgrade foo'"), "s?", "s"),
         (shell("touch skills/{baz,ops}"), "s?", "s"),
         (shell("sleep 4"), "s?", "s?"),
-        (shell("timeout 9 cargo foo && npm run bar; ls ./foo/x.sh"), "s?", "s?"),
+        (shell("timeout 9 /bin/cargo foo && npm run bar; if foo; then ls ./foo/x.sh; fi"), "s?", "s?"),
         (shell("notify 'about the foo script' <<END\nWe raise the bar\nEND"), "s?", "s?"),
         (tool("mcp__chat__send", json!({"text": "raise the bar"})), "s?", "s?"),
         (shell("cd ~ && foo --all src/bar foo.txt ~/skills2 # bar"), "s?", "s?"),
@@ -244,4 +244,26 @@ fn a_call_answers_for_a_skill_that_it_names_in_another_project() {
         Session::of(&world, "claude", "s").around(call, script);
     }
     assert_eq!(writers(&world), ["foo s", "foo s"]);
+}
+
+#[test]
+fn a_common_word_names_a_skill_only_where_skills_are_spoken_of() {
+    let world = World::with(&["foo"]);
+    world.add_skill("test");
+    for command in ["npx skills update test", "./gradlew test"] {
+        Session::of(&world, "claude", "s").around(shell(command), "echo x >> skills/test/SKILL.md");
+    }
+    assert_eq!(writers(&world), ["test unknown", "test s", "test s?"]);
+}
+
+#[test]
+fn parallel_file_tools_are_each_certain_of_their_own_file_of_one_skill() {
+    let world = World::with(&["foo"]);
+    let session = Session::of(&world, "claude", "s");
+    let calls = [edit(&world, "foo/SKILL.md"), edit(&world, "foo/new/b.md")];
+    calls.iter().for_each(|call| session.send("PreToolUse", call.clone()));
+    world.shell("cd skills/foo; mkdir new; echo x | tee new/b.md >> SKILL.md").exits(0);
+    calls.iter().for_each(|call| session.send("PostToolUse", call.clone()));
+    assert_eq!(writers(&world), ["foo s", "foo s"]);
+    world.assert_settled();
 }

@@ -197,4 +197,8 @@ fn an_undo_warns_if_git_had_changed_the_same_file_unseen() {
     let world = on_a_branch("");
     Session::of(&world, "claude", "s").runs("git checkout -q main; echo spoilt >> skills/bar/SKILL.md");
     world.undo("--last").warns("git changed files of bar");
+
+    let world = on_a_branch("");
+    Session::of(&world, "claude", "s").runs("git reset -q --soft HEAD~; echo spoilt >> skills/bar/SKILL.md");
+    assert_eq!(world.undo("--last").err, "");
 }

@@ -199,4 +199,9 @@ fn the_undo_of_a_session_says_if_its_start_may_have_been_trimmed() {
     assert_eq!(world.ok("undo --session s --dry-run").err, "");
     world.shell("skledger config set keep 1h; skledger gc -y").exits(0);
     world.undo("--session s").warns("has been trimmed");
+
+    world.wait("48h");
+    Session::of(&world, "claude", "later").runs("echo x >> skills/bar/SKILL.md");
+    world.ok("gc -y");
+    assert_eq!(world.undo("--session later").err, "");
 }

@@ -80,6 +80,8 @@ fn a_link_out_of_the_skill_is_not_taken_for_the_fault() {
     world.link("foo/shared", "../lib");
     world.record();
     let ids = versions(&world, "foo", &["fine", "broken"]);
+    world.remove("foo/scripts");
+    world.write("foo/SKILL.md", "broken");
     let ran = world.ok("--json bisect foo -- sh -c 'scripts/run.sh && ! grep broken SKILL.md'");
     assert_eq!(ran.warns("scripts/run.sh is a link").warns("shared is a link").json()["first_bad"], ids[1]);
 }

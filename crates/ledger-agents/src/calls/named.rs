@@ -27,8 +27,8 @@ pub(super) struct Surroundings<'a> {
     pub(super) working_folder: Option<&'a Path>,
 }
 
-/// What a call names. It is saved while the call is open, so it has only digests, and only of places in roots
-/// and of skills' names.
+/// What a call names. It is saved while the call is open, so besides the names of roots it has only digests, of
+/// places in roots and of skills' names.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Named {

@@ -125,15 +125,6 @@ impl CallTracker {
         for root in &call.named.roots {
             reach.add_named_root(root, !has_start || roots_named_at_its_start.contains(root));
         }
-        // The scan reports a state that cannot be read.
-        if !has_start
-            && call.named.has_words()
-            && let Ok(state) = ledger.state().await
-        {
-            for (_, tree) in state.trees().filter(|(root, _)| reach.has(root)) {
-                call.named.keep_names_of_skills_in(tree);
-            }
-        }
 
         let mut suspects = Suspects { under_way, ..self.calls.suspects(now) };
         match event.moment {
@@ -148,6 +139,13 @@ impl CallTracker {
 
         // An open call vouches that everything before it is recorded, so a failed scan opens none.
         if event.moment == Moment::BeforeTool && recorded.is_ok() {
+            if call.named.has_words()
+                && let Ok(state) = ledger.state().await
+            {
+                for (_, tree) in state.trees().filter(|(root, _)| reach.has(root)) {
+                    call.named.keep_names_of_skills_in(tree);
+                }
+            }
             self.begin(call, reach.start, now);
         }
         self.calls.open.retain(|open| !is_ended_by(open, &event));

@@ -11,10 +11,18 @@ const SEPARATORS: &[char] = &['<', '>', '=', ',', ':', '\'', '"'];
 /// `sh -c "python -c '…'"` has commands this many levels deep.
 const DEEPEST_QUOTING: usize = 2;
 const MOST_ALTERNATIVES: usize = 50;
-/// What follows one of these is a subcommand, a target or prose. Skills are often called `test`, `commit` or `deploy`.
+/// The word after one of these is a program again.
+const BEFORE_A_PROGRAM: &[&str] = &["!", "do", "elif", "else", "env", "if", "sudo", "then", "time", "until", "while"];
+/// What follows one of these is a subcommand, a target or prose.
 const GENERAL_PROGRAMS: &[&str] = &[
     "bun", "cargo", "docker", "dotnet", "echo", "gh", "git", "go", "gradle", "grep", "just", "kubectl", "make", "mvn",
     "npm", "pnpm", "printf", "rake", "rg", "yarn",
+];
+/// Skills have such names, and so have the subcommands of any program. They count only where skills are spoken of.
+const COMMON_WORDS: &[&str] = &[
+    "build", "check", "clean", "commit", "debug", "deploy", "dev", "docs", "fix", "format", "init", "install", "lint",
+    "plan", "publish", "release", "review", "run", "search", "setup", "start", "status", "sync", "test", "tests",
+    "update",
 ];
 
 #[derive(Default)]
@@ -32,7 +40,8 @@ pub(super) struct Words {
 /// What has been read of one command.
 #[derive(Default)]
 struct Command {
-    previous: Option<String>,
+    has_its_program: bool,
+    previous: String,
     runs_a_general_program: bool,
 }
 
@@ -44,8 +53,11 @@ impl Words {
                 words.read(text, 0, *is_a_command);
             } else {
                 // One word is no command, but the value of a key such as `path`.
-                words.take(text, &mut Command { previous: Some(String::new()), ..Command::default() }, true);
+                words.take(text, &mut Command { has_its_program: true, ..Command::default() }, true);
             }
+        }
+        if !texts.iter().any(|Text { text, .. }| text.to_lowercase().contains("skill") || text.contains("skledger")) {
+            words.names.retain(|name| !COMMON_WORDS.contains(&name.as_str()));
         }
         words
     }
@@ -60,7 +72,7 @@ impl Words {
             for word in &words {
                 let is_quoted = word.contains(char::is_whitespace);
                 if is_quoted && depth < DEEPEST_QUOTING {
-                    let is_for_a_shell = matches!(command.previous.as_deref(), Some("-c" | "-lc"));
+                    let is_for_a_shell = matches!(&*command.previous, "-c" | "-lc");
                     self.read(word, depth + 1, is_a_command && is_for_a_shell);
                 }
                 for (index, piece) in word.split(COMMAND_ENDS).enumerate() {
@@ -82,13 +94,13 @@ impl Words {
     }
 
     fn take(&mut self, word: &str, command: &mut Command, may_be_a_name: bool) {
-        if matches!(command.previous.as_deref(), Some("cd" | "pushd")) {
+        if matches!(&*command.previous, "cd" | "pushd") {
             self.folders_entered.push(word.into());
         }
-        command.runs_a_general_program |= GENERAL_PROGRAMS.contains(&word);
+        command.runs_a_general_program |= word.rsplit('/').next().is_some_and(|name| GENERAL_PROGRAMS.contains(&name));
         for alternative in alternatives_of(word) {
             for (index, piece) in alternative.split(SEPARATORS).enumerate().filter(|(_, piece)| !piece.is_empty()) {
-                if index == 0 && command.previous.is_none() && !piece.contains('/') {
+                if index == 0 && !command.has_its_program && !piece.contains('/') {
                     self.programs.insert(piece.into());
                     continue;
                 }
@@ -98,7 +110,8 @@ impl Words {
                 }
             }
         }
-        command.previous = Some(word.into());
+        command.has_its_program |= !BEFORE_A_PROGRAM.contains(&word);
+        command.previous = word.into();
     }
 }
 

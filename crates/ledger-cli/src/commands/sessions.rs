@@ -56,12 +56,17 @@ impl Sessions {
                 let mark = if is_narrow { "?" } else { " uncertain" };
                 changes += &format!(" ({}{mark})", session.uncertain);
             }
+            let mut skills = skills_of(session);
+            // A narrow table shows only the start.
+            if is_narrow && session.skills.len() > 1 {
+                skills = format!("{}: {skills}", session.skills.len());
+            }
             table.row([
                 (MAGENTA, short_id(&session.session, neighbours).into()),
                 (PLAIN, session.agent.clone().unwrap_or(session.actor.to_string())),
                 (CYAN, time::shown(&session.ended, time::MINUTE)),
                 (PLAIN, changes),
-                (BOLD, skills_of(session)),
+                (BOLD, skills),
             ]);
         }
         table.print(out);

@@ -28,12 +28,10 @@ pub(crate) fn short_id<'a, 'b>(id: &'a str, others: impl IntoIterator<Item = &'b
     id.get(..length).unwrap_or(id)
 }
 
-/// The number comes first, since a narrow table shows only the start.
 pub(crate) fn skills_of(session: &Session) -> String {
     let named = session.skills[..session.skills.len().min(NAMED_SKILLS)].join(", ");
-    match session.skills.len() {
-        ..=2 => named,
-        number @ ..=NAMED_SKILLS => format!("{number}: {named}"),
-        number => format!("{number}: {named}, …"),
+    match session.skills.len().saturating_sub(NAMED_SKILLS) {
+        0 => named,
+        more => format!("{named} and {more} more"),
     }
 }

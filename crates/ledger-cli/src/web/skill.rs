@@ -198,8 +198,8 @@ fn file_row(visit: &Visit, details: &SkillDetails, item: &Item) -> Markup {
                     "executable"
                 }
             }
-            @if can_be_blamed {
-                a.end href=(visit.link("/blame", &[("name", &name), ("file", &in_skill.to_lossy())])) { "Blame" }
+            @if let (true, Ok(file)) = (can_be_blamed, str::from_utf8(in_skill.as_bytes())) {
+                a.end href=(visit.link("/blame", &[("name", &name), ("file", file)])) { "Blame" }
             }
         }
     }

@@ -91,7 +91,7 @@ async fn present(visit: &Visit, is_stale: bool) -> Result<Reply> {
             div.notice.bad role="alert" {
                 p {
                     strong { "Nothing was changed just now." }
-                    " The files changed after the plan was shown. This is the plan now."
+                    " The files or their history changed after the plan was shown. This is the plan now."
                 }
             }
         }

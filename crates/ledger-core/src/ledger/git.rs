@@ -28,12 +28,12 @@ pub(super) struct GitsWork {
 pub(super) struct GitPositions(BTreeMap<String, Vec<u8>>);
 
 impl GitPositions {
-    /// For those of `disks` in which all that is git's among the `found` entries is among the `recorded` ones too.
+    /// The positions of `disks`, without the roots in which some of git's work was `found` and not `recorded`.
     pub(super) fn reached(disks: &RootsOnDisk, found: &[Entry], recorded: &[Entry]) -> Self {
-        let by_git = |entries: &[Entry], root: &str| {
-            entries.iter().filter(|entry| entry.is_by_git() && entry.root == root).count()
+        let count = |entries: &[Entry], root: &str| {
+            entries.iter().filter(|entry| entry.holds_gits_work() && entry.root == root).count()
         };
-        let is_whole = |root: &str| by_git(found, root) == by_git(recorded, root);
+        let is_whole = |root: &str| count(found, root) == count(recorded, root);
         let position = |(root, disk): (&String, &RootOnDisk)| Some((root.clone(), disk.git_position.clone()?));
         Self(disks.iter().filter(|(root, _)| is_whole(root)).filter_map(position).collect())
     }

@@ -201,9 +201,11 @@ impl Ledger {
         loop {
             let mut changes = self.find_changes(state, &mut disks, &request.origin).await;
             changes.retain(|entry| request.is_exact || self.is_worth_recording(entry));
-            let by_git: Vec<Entry> = changes.iter().filter(|entry| entry.is_by_git()).cloned().collect();
-            let entries =
-                with_related(changes, |entry| request.covers(entry) && (entry.is_by_git() || !self.can_wait(entry)));
+            let found: Vec<Entry> = changes.iter().filter(|entry| entry.holds_gits_work()).cloned().collect();
+            let can_wait = |entry: &Entry| !entry.is_by_git() && self.can_wait(entry);
+            let mut entries = with_related(changes, |entry| request.covers(entry) && !can_wait(entry));
+            // An edit that was split between two calls is related to its other part, and yet is recorded apart.
+            entries.retain(|entry| entry.action != action::EDIT || !can_wait(entry));
             let mut is_complete = true;
             for (root, disk) in &mut disks {
                 let files = files_to_store(&entries, root, disk);
@@ -215,7 +217,7 @@ impl Ledger {
                 }
             }
             if is_complete {
-                let git_positions = GitPositions::reached(&disks, &by_git, &entries);
+                let git_positions = GitPositions::reached(&disks, &found, &entries);
                 return Ok((entries, git_positions));
             }
             attempt += 1;

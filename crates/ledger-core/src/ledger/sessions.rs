@@ -1,5 +1,6 @@
 //! Agents' sessions, as the entries tell of them.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::TryStreamExt;
@@ -9,7 +10,7 @@ use super::Ledger;
 use super::history::MAX_CANDIDATES;
 use crate::action::Meaning;
 use crate::backend::Lookup;
-use crate::{Actor, Entry, Error, Filter, Result};
+use crate::{Actor, Entry, Error, Filter, Result, Timestamp};
 
 /// What one session has changed, together with its child sessions.
 #[derive(Clone, Debug, Serialize)]
@@ -63,6 +64,8 @@ impl Ledger {
         if let Some(agent) = agent {
             sessions.retain(|session| session.is_of_agent(agent));
         }
+        // Another writer's old rows stand in the log where they were imported.
+        sessions.sort_by_cached_key(|session| Reverse(session.ended.parse::<Timestamp>().ok()));
         Ok(sessions)
     }
 

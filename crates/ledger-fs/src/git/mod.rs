@@ -62,7 +62,8 @@ pub(crate) fn changes_by_git(folder: &Path, since: &[u8], changes: &[Change]) ->
             {
                 if contents.is_checkout_of(change.after.as_ref(), new.as_ref())? {
                     paths.insert(change.path.clone());
-                } else if commit == start.commit {
+                } else if commit == start.commit && operation != "reset" {
+                    // A soft or mixed reset changes no file, and the reflog does not say which kind it was.
                     changed_again.insert(change.path.clone());
                 }
             }

@@ -61,7 +61,7 @@ fn describe_unclaimed(roots: &[String], entries: &[Entry]) -> Option<String> {
         "`skledger record` gives each an id, and `skledger undo ID` takes one back"
     };
     Some(format!(
-        "{} from an agent's time, but not known to be its work, {} left: {named}; {next_step}",
+        "{} that nobody is known to have made, found while an agent was at work, {} left: {named}; {next_step}",
         count(entries.len(), "change"),
         if entries.len() == 1 { "is" } else { "are" }
     ))
@@ -75,7 +75,7 @@ fn describe_edits_after_git(roots: &[String], plan: &Plan) -> Option<String> {
         return None;
     }
     Some(format!(
-        "git changed files of {} just before they were edited, so this brings them back as another commit has them; `git restore` gives those of this one",
+        "git changed files of {} just before they were edited, so they come back as they were before git did; check them with `git diff`",
         first_few(names)
     ))
 }

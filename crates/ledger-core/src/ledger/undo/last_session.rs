@@ -35,7 +35,7 @@ impl Ledger {
             let is_open_to_undo = is_an_agents_change(&entry, agent)
                 && roots.contains(&entry.root)
                 && !newer.undone.has(&entry)
-                && newer.has_left_something_of(&entry, &scanned);
+                && newer.may_have_anything_to_undo_of(&entry, &scanned);
             let Some(session) = entry.top_session().filter(|_| is_open_to_undo) else { continue };
             if !tried.insert(session.to_owned()) {
                 continue;
@@ -67,6 +67,7 @@ struct Newer {
     undone: UndoneEntries,
     /// The places that a skill has moved from.
     moved_from: BTreeSet<Place>,
+    roots_with_a_baseline: BTreeSet<String>,
     /// What nobody claims from the time of a session. That session may have no entry, and yet be the one that is meant.
     unclaimed: Vec<Entry>,
 }
@@ -74,6 +75,9 @@ struct Newer {
 impl Newer {
     fn read(&mut self, entry: &Entry) {
         self.undone.read(entry);
+        if entry.meaning() == Meaning::Baseline {
+            self.roots_with_a_baseline.insert(entry.root.clone());
+        }
         match PlaceChange::of(entry) {
             PlaceChange::Moves { from, .. } => self.moved_from.extend([from]),
             PlaceChange::Leaves(place) if entry.left_for().is_some() => self.moved_from.extend([place]),
@@ -86,10 +90,10 @@ impl Newer {
     }
 
     /// A quick test, so that not every old session needs a plan.
-    fn has_left_something_of(&self, entry: &Entry, scanned: &ScannedRoots) -> bool {
-        // Such a row may be from long before the root was tracked.
+    fn may_have_anything_to_undo_of(&self, entry: &Entry, scanned: &ScannedRoots) -> bool {
         if entry.imported {
-            return is_still_in_place(entry, scanned);
+            let is_from_before_tracking = self.roots_with_a_baseline.contains(&entry.root);
+            return !is_from_before_tracking && is_still_in_place(entry, scanned);
         }
         let tree = scanned.tree(&entry.root);
         let is_as_before =

@@ -10,8 +10,8 @@ use super::scanned_roots::ScannedRoots;
 use super::targets::without_baselines;
 use super::undone::UndoneEntries;
 use crate::action::Meaning;
-use crate::backend::{Lookup, Position};
-use crate::{Entry, Error, Filter, Ledger, Omission, OmissionReason, Result};
+use crate::backend::Lookup;
+use crate::{Entry, Error, Filter, Ledger, Omission, OmissionReason, Result, State, Timestamp};
 
 /// A session is taken to make no pause longer than this between two of its changes.
 const LONGEST_PAUSE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -46,7 +46,7 @@ impl Ledger {
             scanned.unrecorded.iter().rev().filter(|entry| entry.is_of_session(&id)).cloned().collect();
         entries.extend(self.history(filter).await?.try_collect::<Vec<_>>().await?);
         let mut unclaimed = self.unclaimed_during(&id, scanned).await?;
-        let may_be_trimmed = self.may_have_lost_older_entries_than(entries.last()).await?;
+        let may_be_trimmed = self.is_trimmed_to_shortly_before(entries.last()).await?;
 
         let mut is_untouched_session = false;
         if taken_back == TakenBack::LeaveOut || !unclaimed.is_empty() {
@@ -67,12 +67,12 @@ impl Ledger {
         Ok(Request { session: Some(id), unclaimed, may_be_trimmed, is_untouched_session, ..request })
     }
 
-    /// Whether the log has been trimmed up to a time shortly before `oldest`.
-    async fn may_have_lost_older_entries_than(&self, oldest: Option<&Entry>) -> Result<bool> {
+    /// Whether the newest entry that has been trimmed is so little older than `oldest` that it may be of its session.
+    async fn is_trimmed_to_shortly_before(&self, oldest: Option<&Entry>) -> Result<bool> {
         let Some(time) = oldest.and_then(Entry::time) else { return Ok(false) };
-        let Some(line) = self.log.oldest_first(Position::default()).try_next().await? else { return Ok(false) };
-        let Some(first) = self.parse(&line) else { return Ok(false) };
-        Ok(first.seq > Some(1) && first.time() > Some(time.minus(LONGEST_PAUSE)))
+        let Some(checkpoint) = self.log.checkpoint().await? else { return Ok(false) };
+        let last_trimmed = State::from_checkpoint(&checkpoint)?.ts.parse::<Timestamp>().ok();
+        Ok(last_trimmed > Some(time.minus(LONGEST_PAUSE)))
     }
 
     /// The changes that were found while the session `id` was under way and that nobody claims with

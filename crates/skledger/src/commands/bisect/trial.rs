@@ -97,7 +97,14 @@ impl Trial<'_> {
 
     /// Puts a copy of the file that `link` leads to in its place, and says so.
     fn stand_in_for(&self, link: &RelPath, target: &[u8], copy: &Path) -> String {
-        let source = path_in(&self.live_folder, &link.parent()).join(path_from_bytes(target));
+        // The folder that held the link may be gone, so its `..` cannot be left to the file system.
+        let mut folder = path_in(&self.live_folder, &link.parent());
+        let mut rest = path_from_bytes(target);
+        while let Ok(below) = rest.strip_prefix("..") {
+            folder.pop();
+            rest = below;
+        }
+        let source = folder.join(rest);
         let is_small_file = source.metadata().is_ok_and(|found| found.is_file() && found.len() <= LARGEST_LINKED_FILE);
         if is_small_file && std::fs::copy(&source, path_in(copy, link)).is_ok() {
             format!("{link} is a link out of the skill, so the copies have the file that it leads to as that is now")
