@@ -219,7 +219,7 @@ fn a_call_that_waited_long_for_approval_is_uncertain_and_one_that_ran_long_is_no
     let session = Session::of(&world, "claude", "s");
     let (command, file_tool) = (shell("fix skills/foo"), edit(&world, "foo/SKILL.md"));
     for (call, open_until, ran_for) in
-        [(&command, "00:40", 38_000), (&command, "00:40", 20), (&file_tool, "00:40", 20), (&file_tool, "01:30", 20)]
+        [(&command, "00:40", 38_000), (&command, "00:40", 20), (&file_tool, "00:05", 20), (&file_tool, "00:15", 20)]
     {
         world.set_time("2026-12-01T10:00:00Z");
         session.send("PreToolUse", call.clone());

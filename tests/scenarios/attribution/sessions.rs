@@ -205,3 +205,12 @@ fn the_undo_of_a_session_says_if_its_start_may_have_been_trimmed() {
     world.ok("gc -y");
     assert_eq!(world.undo("--session later").err, "");
 }
+
+#[test]
+fn a_change_that_force_overwrites_is_not_said_to_be_left() {
+    let world = World::with(&["foo"]);
+    Session::of(&world, "claude", "s").runs("echo spoilt > skills/foo/SKILL.md");
+    world.write("foo/SKILL.md", "mine");
+    world.record();
+    assert_eq!(world.undo("--last --force").err, "");
+}

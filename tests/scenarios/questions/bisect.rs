@@ -91,3 +91,12 @@ fn the_command_is_told_that_it_is_in_the_copy() {
     let world = World::with(&["foo"]);
     world.shell("cd skills/foo; skledger bisect foo -- printenv PWD no-such-variable").exits(1).prints("/bisect-");
 }
+
+#[test]
+fn an_absolute_link_within_the_skill_leads_to_the_copy() {
+    let world = World::with(&["foo"]);
+    world.link("foo/same", world.root.join("foo/SKILL.md"));
+    let ids = versions(&world, "foo", &["fine", "broken", "broken"]);
+    let ran = world.shell("cd skills/foo; skledger --json bisect . -- sh -c '! grep broken same'").exits(0);
+    assert_eq!(ran.json()["first_bad"], ids[1]);
+}

@@ -94,6 +94,9 @@ fn the_path_of_any_tracked_file_will_do() {
     assert_eq!(world.shell(&format!("cd skills; skledger cat README.md --at {id}")).exits(0).out, "one\n");
     assert_eq!(world.ok(&format!("cat skills/foo/SKILL.md --at {id}")).out, manifest("foo"));
     assert_eq!(column(&world.json("blame skills/foo/SKILL.md"), "text"), ["two"]);
+    assert_eq!(world.shell("cd skills/foo; skledger cat .").exits(0).out, "two\n");
+    world.shell("skledger record; rm -r skills/foo; skledger record").exits(0);
+    assert_eq!(world.ok("cat ./skills/foo/SKILL.md").warns("last version").out, "two\n");
 }
 
 #[test]

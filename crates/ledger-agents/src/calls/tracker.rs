@@ -19,7 +19,7 @@ use crate::event::{HookEvent, Moment};
 
 /// If the scan at a call's end starts later than this, a person has had time to edit the same skill.
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
-/// Likewise if a command waits longer than this for approval. No event tells when it is given.
+/// Likewise if a call waits longer than this for approval. No event tells when it is given.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// What was known when a call began.
@@ -207,9 +207,11 @@ fn doubt_at_end(event: &HookEvent, as_it_began: Option<&Call>, now: Timestamp) -
         return Some("no scan finished just before the change, so it may be older".into());
     };
     let has_waited = |ran_for: Duration| call.started < now.minus(ran_for).minus(LONGEST_WAIT).as_micros();
+    // A file tool takes no time to speak of.
+    let ran_for = if call.writes == Writes::OnlyWhatItNames { Some(Duration::ZERO) } else { event.ran_for };
     if event.late_since.is_some_and(|since| since < now.minus(LONGEST_DELAY).as_micros()) {
         Some("it was found long after its tool call had ended".into())
-    } else if call.is_stale(now) || (call.writes == Writes::Anywhere && event.ran_for.is_some_and(has_waited)) {
+    } else if ran_for.is_some_and(has_waited) {
         Some("its tool call waited long for approval, and a person may have made an edit meanwhile".into())
     } else {
         None

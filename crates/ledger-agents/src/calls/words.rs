@@ -21,8 +21,8 @@ const GENERAL_PROGRAMS: &[&str] = &[
 /// Skills have such names, and so have the subcommands of any program. They count only where skills are spoken of.
 const COMMON_WORDS: &[&str] = &[
     "build", "check", "clean", "commit", "debug", "deploy", "dev", "docs", "fix", "format", "init", "install", "lint",
-    "plan", "publish", "release", "review", "run", "search", "setup", "start", "status", "sync", "test", "tests",
-    "update",
+    "logs", "plan", "publish", "release", "review", "run", "search", "setup", "start", "status", "sync", "test",
+    "tests", "update",
 ];
 
 #[derive(Default)]

@@ -10,6 +10,9 @@ use super::style::{CYAN, DIM, MAGENTA, PLAIN, YELLOW};
 use super::table::Table;
 use super::{session, time};
 
+/// On a narrower terminal, sessions would crowd out the skills.
+const ROOM_FOR_SESSIONS: usize = 72;
+
 /// Prints entries in blocks, so that all of history needs no more memory than one of them.
 pub(crate) struct LogTable {
     shows_host: bool,
@@ -34,7 +37,8 @@ impl LogTable {
             Some(table) => table,
             None => {
                 // A later block may have sessions even if the first has none.
-                self.shows_sessions = !sessions.is_empty() || block.len() == Self::BLOCK;
+                let has_room = out.width().is_none_or(|width| width >= ROOM_FOR_SESSIONS);
+                self.shows_sessions = has_room && (!sessions.is_empty() || block.len() == Self::BLOCK);
                 Table::with_header(&self.header()).one_line_each()
             }
         };

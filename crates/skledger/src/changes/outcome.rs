@@ -32,10 +32,11 @@ pub(super) async fn report(
     }
     warnings.extend(describe_unclaimed(&roots, &plan.unclaimed));
     warnings.extend(describe_edits_after_git(&roots, &plan));
-    let has_only_gits_work = plan.is_empty() && plan.omissions.iter().any(|left| left.reason == OmissionReason::ByGit);
-    if plan.session.is_some() && has_only_gits_work {
-        warnings
-            .push("that session has nothing else to take back; `skledger undo --session ID` takes back another".into());
+    let is_left_out = |left: &Omission| matches!(left.reason, OmissionReason::ByGit | OmissionReason::Uncertain);
+    if let Some(session) = plan.session.as_ref().filter(|_| plan.is_empty() && plan.omissions.iter().any(is_left_out)) {
+        warnings.push(format!(
+            "the session {session} has nothing else to take back; `skledger undo --session ID` takes back another"
+        ));
     }
     if plan.may_be_trimmed {
         warnings.push("the log has been trimmed up to about the time of that session, so any earlier changes of it stay; `skledger list --deleted` still has its deletions".into());

@@ -29,7 +29,7 @@ pub struct FileRequest {
 }
 
 /// What a request turns out to mean.
-enum Subject {
+pub(super) enum Subject {
     /// A skill's name, and a path in it.
     InSkill(String, RelPath),
     /// A root, and a path in it that is in no skill.
@@ -46,22 +46,25 @@ impl FileRequest {
         in_skill(self.file.as_deref().unwrap_or(Path::new(MANIFEST)))
     }
 
-    async fn subject(&self, store: &Store, ledger: &Ledger) -> Result<Subject> {
-        let given = Path::new(&self.skill);
-        if self.file.is_none() {
-            if let Some((root, path)) = roots::single_file(store, &self.skill) {
-                return Ok(Subject::LooseFile(root, path));
-            }
-            if let Some((root, path)) = roots::locate(store, given).filter(|_| given.is_file()) {
-                let state = ledger.state().await?;
-                let skill = path.ancestors().filter(|folder| state.tree(&root).could_be_skill(folder)).last();
-                return Ok(match skill.and_then(|skill| Some((path.relative_to(&skill)?, skill))) {
-                    Some((file, skill)) => Subject::InSkill(format!("{root}:{skill}"), file),
-                    None => Subject::LooseFile(root, path),
-                });
-            }
+    pub(super) async fn subject(&self, store: &Store, ledger: &Ledger) -> Result<Subject> {
+        if let Some((root, path)) = roots::single_file(store, &self.skill).filter(|_| self.file.is_none()) {
+            return Ok(Subject::LooseFile(root, path));
         }
-        Ok(Subject::InSkill(self.skill.clone(), self.path_in_skill()?))
+        let given = Path::new(&self.skill);
+        let is_a_path = given.is_absolute() || given.starts_with(".") || given.starts_with("..") || given.is_file();
+        let Some((root, path)) = roots::locate(store, given).filter(|_| is_a_path) else {
+            return Ok(Subject::InSkill(self.skill.clone(), self.path_in_skill()?));
+        };
+        if given.is_dir() || self.file.is_some() {
+            let folder = if path.is_root() { ".".into() } else { path.to_string() };
+            return Ok(Subject::InSkill(format!("{root}:{folder}"), self.path_in_skill()?));
+        }
+        let state = ledger.state().await?;
+        let skill = path.ancestors().filter(|folder| state.tree(&root).could_be_skill(folder)).last();
+        Ok(match skill.and_then(|skill| Some((path.relative_to(&skill)?, skill))) {
+            Some((file, skill)) => Subject::InSkill(format!("{root}:{skill}"), file),
+            None => Subject::LooseFile(root, path),
+        })
     }
 
     /// The versions that hold the file, and its path in them. A link is followed if it leads to a tracked file.

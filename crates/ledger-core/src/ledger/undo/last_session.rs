@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::goal::{Goal, Undo};
-use super::planning::PreparedUndo;
+use super::planning::{PreparedUndo, drop_unclaimed_that_are_overwritten};
 use super::scanned_roots::ScannedRoots;
 use super::undone::UndoneEntries;
 use crate::action::Meaning;
@@ -57,6 +57,7 @@ impl Ledger {
         let listed: BTreeSet<_> = prepared.plan.unclaimed.iter().map(|entry| entry.id.clone()).collect();
         newer.unclaimed.retain(|entry| !listed.contains(&entry.id) && is_still_in_place(entry, &prepared.scanned));
         prepared.plan.unclaimed.splice(..0, newer.unclaimed);
+        drop_unclaimed_that_are_overwritten(&mut prepared.plan);
         Ok(prepared)
     }
 }

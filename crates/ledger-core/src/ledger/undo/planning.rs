@@ -80,6 +80,7 @@ impl Ledger {
         plan.session = request.session.take();
         plan.may_be_trimmed = request.may_be_trimmed;
         plan.unclaimed = std::mem::take(&mut request.unclaimed);
+        drop_unclaimed_that_are_overwritten(&mut plan);
         // A filled file left its skill shortly before the skill was deleted, and normally comes back with it.
         // `exact` leaves those out, so the plan says why a path that the user chose gave no step.
         if plan.is_empty() && options.exact && request.reversals.iter().any(|reversal| reversal.matched_filled) {
@@ -159,6 +160,14 @@ impl Ledger {
             disk.to_mut().mount_points.extend(new_mount_points);
         }
     }
+}
+
+/// What force overwrites is not left. Its step says so.
+pub(super) fn drop_unclaimed_that_are_overwritten(plan: &mut Plan) {
+    let forced = plan.steps.iter().filter(|step| matches!(step.decision, Decision::Force | Decision::Destroy));
+    let forced: BTreeSet<_> = forced.map(|step| (step.root.clone(), step.change.path.clone())).collect();
+    plan.unclaimed
+        .retain(|entry| !entry.changes().into_iter().all(|change| forced.contains(&(entry.root.clone(), change.path))));
 }
 
 /// An undo goes on with its other roots. A decision or a move cannot be made by half.

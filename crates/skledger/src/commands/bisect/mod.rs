@@ -15,6 +15,7 @@ pub use trial::TrialVerdict;
 use trial::{Outcome, Trial};
 use versions::Candidates;
 
+use super::cat::{FileRequest, Subject};
 use crate::copies;
 use crate::earlier_state::EarlierState;
 use crate::error::{Error, ErrorKind, Result};
@@ -86,7 +87,10 @@ async fn bisect(this: Skledger, request: BisectRequest) -> Result<BisectReport> 
         Ok(_) | Err(CoreError::Disabled) => {}
         Err(error) => return Err(error.into()),
     }
-    let versions = ledger.versions_of_skill(&request.skill).await?;
+    let Subject::InSkill(skill, _) = FileRequest::new(&request.skill).subject(&store, &ledger).await? else {
+        return Err(Error::invalid(format!("{} is in no skill", request.skill)));
+    };
+    let versions = ledger.versions_of_skill(&skill).await?;
     let good_seq = match &request.good {
         Some(reference) => Some(seq_of(reference, &ledger).await?),
         None => None,

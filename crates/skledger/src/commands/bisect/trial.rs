@@ -87,7 +87,8 @@ impl Trial<'_> {
             }
             other => other?,
         }
-        let warnings = links_that_leave.iter().map(|(link, target)| self.stand_in_for(link, target, &copy)).collect();
+        let warnings =
+            links_that_leave.iter().filter_map(|(link, target)| self.stand_in_for(link, target, &copy)).collect();
         let tried = self.check.try_in(&copy);
         open_up_folders(&copy, &files);
         let (ended, output) = tried?;
@@ -95,8 +96,9 @@ impl Trial<'_> {
         Ok(Outcome { verdict, reason, has_run: true, output, warnings })
     }
 
-    /// Puts a copy of the file that `link` leads to in its place, and says so.
-    fn stand_in_for(&self, link: &RelPath, target: &[u8], copy: &Path) -> String {
+    /// Puts a copy of the file that `link` leads to in its place, and says so. A link that only seems to leave the
+    /// skill is pointed into the copy.
+    fn stand_in_for(&self, link: &RelPath, target: &[u8], copy: &Path) -> Option<String> {
         // The folder that held the link may be gone, so its `..` cannot be left to the file system.
         let mut folder = path_in(&self.live_folder, &link.parent());
         let mut rest = path_from_bytes(target);
@@ -105,12 +107,19 @@ impl Trial<'_> {
             rest = below;
         }
         let source = folder.join(rest);
-        let is_small_file = source.metadata().is_ok_and(|found| found.is_file() && found.len() <= LARGEST_LINKED_FILE);
-        if is_small_file && std::fs::copy(&source, path_in(copy, link)).is_ok() {
-            format!("{link} is a link out of the skill, so the copies have the file that it leads to as that is now")
-        } else {
-            format!("{link} is a link out of the skill, so the copies lack it, and the command may fail for that alone")
+        if let Ok(inside) = source.strip_prefix(&self.live_folder)
+            && inside.iter().all(|segment| segment != "..")
+            && std::os::unix::fs::symlink(copy.join(inside), path_in(copy, link)).is_ok()
+        {
+            return None;
         }
+        let is_small_file = source.metadata().is_ok_and(|found| found.is_file() && found.len() <= LARGEST_LINKED_FILE);
+        let consequence = if is_small_file && std::fs::copy(&source, path_in(copy, link)).is_ok() {
+            "the copies have the file that it leads to as that is now"
+        } else {
+            "the copies lack it, and the command may fail for that alone"
+        };
+        Some(format!("{link} is a link out of the skill, so {consequence}"))
     }
 }
 
