@@ -15,7 +15,7 @@ fn a_call_is_certain_of_what_it_names_and_a_file_tool_of_nothing_else() {
         (shell("bash -lc \"python3 -c 'open(\\\"skills/ops/foo/SKILL.md\\\", \\\"a\\\")'\""), "s?", "s"),
         (shell("cd skills/ops/foo && make"), "s?", "s"),
         (shell("cd sk && ./fix 'it's"), "s", "s"),
-        (shell("npx upgrade foo"), "s?", "s"),
+        (shell("npx upgrade owner/docker foo"), "s?", "s"),
         (shell("rm -r sk/ops"), "s?", "s"),
         (shell("prettier --write ~/skills/*/SKILL.md"), "s", "s"),
         (shell("bash -lc 'npx upgrade foo'"), "s?", "s"),
@@ -250,7 +250,7 @@ fn a_call_answers_for_a_skill_that_it_names_in_another_project() {
 fn a_common_word_names_a_skill_only_where_skills_are_spoken_of() {
     let world = World::with(&["foo"]);
     world.add_skill("test");
-    for command in ["npx skills update test", "./gradlew test"] {
+    for command in ["npx skills update test", "cd skills-app && ./gradlew test"] {
         Session::of(&world, "claude", "s").around(shell(command), "echo x >> skills/test/SKILL.md");
     }
     assert_eq!(writers(&world), ["test unknown", "test s", "test s?"]);

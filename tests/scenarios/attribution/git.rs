@@ -195,7 +195,8 @@ fn undo_last_stops_at_a_session_that_only_ran_git() {
 #[test]
 fn an_undo_warns_if_git_had_changed_the_same_file_unseen() {
     let world = on_a_branch("");
-    Session::of(&world, "claude", "s").runs("git checkout -q main; echo spoilt >> skills/bar/SKILL.md");
+    Session::of(&world, "claude", "s")
+        .runs("git checkout -q main; echo spoilt >> skills/bar/SKILL.md; git stash -q; git stash pop -q");
     world.undo("--last").warns("git changed files of bar");
 
     let world = on_a_branch("");

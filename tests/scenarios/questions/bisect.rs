@@ -95,8 +95,12 @@ fn the_command_is_told_that_it_is_in_the_copy() {
 #[test]
 fn an_absolute_link_within_the_skill_leads_to_the_copy() {
     let world = World::with(&["foo"]);
-    world.link("foo/same", world.root.join("foo/SKILL.md"));
+    world.link("../alias", "skills");
+    world.link("foo/same", world.home.join("alias/foo/SKILL.md"));
+    world.write("foo/scripts/foo", "A file with the skill's name.");
     let ids = versions(&world, "foo", &["fine", "broken", "broken"]);
-    let ran = world.shell("cd skills/foo; skledger --json bisect . -- sh -c '! grep broken same'").exits(0);
-    assert_eq!(ran.json()["first_bad"], ids[1]);
+    for skill in [".", "foo"] {
+        let script = format!("cd skills/foo/scripts; skledger --json bisect {skill} -- sh -c '! grep broken same'");
+        assert_eq!(world.shell(&script).exits(0).json()["first_bad"], ids[1]);
+    }
 }

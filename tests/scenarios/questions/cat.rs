@@ -96,7 +96,9 @@ fn the_path_of_any_tracked_file_will_do() {
     assert_eq!(column(&world.json("blame skills/foo/SKILL.md"), "text"), ["two"]);
     assert_eq!(world.shell("cd skills/foo; skledger cat .").exits(0).out, "two\n");
     world.shell("skledger record; rm -r skills/foo; skledger record").exits(0);
-    assert_eq!(world.ok("cat ./skills/foo/SKILL.md").warns("last version").out, "two\n");
+    for path in ["./skills/foo/SKILL.md", "./skills/foo"] {
+        assert_eq!(world.ok(&format!("cat {path}")).warns("last version").out, "two\n");
+    }
 }
 
 #[test]

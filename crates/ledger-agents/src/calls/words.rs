@@ -56,10 +56,16 @@ impl Words {
                 words.take(text, &mut Command { has_its_program: true, ..Command::default() }, true);
             }
         }
-        if !texts.iter().any(|Text { text, .. }| text.to_lowercase().contains("skill") || text.contains("skledger")) {
+        if !words.speak_of_skills() {
             words.names.retain(|name| !COMMON_WORDS.contains(&name.as_str()));
         }
         words
+    }
+
+    /// The name of a folder on the way says nothing of that.
+    fn speak_of_skills(&self) -> bool {
+        let words = self.programs.iter().chain(&self.arguments).filter(|word| !self.folders_entered.contains(word));
+        words.map(|word| last_segment(word).to_lowercase()).any(|word| word.contains("skill") || word == "skledger")
     }
 
     /// Paths count wherever they stand. Names count only if `text` is a command, and not prose or a program's code.
@@ -97,7 +103,8 @@ impl Words {
         if matches!(&*command.previous, "cd" | "pushd") {
             self.folders_entered.push(word.into());
         }
-        command.runs_a_general_program |= word.rsplit('/').next().is_some_and(|name| GENERAL_PROGRAMS.contains(&name));
+        let program = if command.has_its_program && !word.contains("bin/") { word } else { last_segment(word) };
+        command.runs_a_general_program |= GENERAL_PROGRAMS.contains(&program);
         for alternative in alternatives_of(word) {
             for (index, piece) in alternative.split(SEPARATORS).enumerate().filter(|(_, piece)| !piece.is_empty()) {
                 if index == 0 && !command.has_its_program && !piece.contains('/') {
@@ -113,6 +120,10 @@ impl Words {
         command.has_its_program |= !BEFORE_A_PROGRAM.contains(&word);
         command.previous = word.into();
     }
+}
+
+fn last_segment(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
 }
 
 /// `skills/{a,b}/x` stands for `skills/a/x` and `skills/b/x`.

@@ -204,7 +204,7 @@ impl Ledger {
             let found: Vec<Entry> = changes.iter().filter(|entry| entry.holds_gits_work()).cloned().collect();
             let can_wait = |entry: &Entry| !entry.is_by_git() && self.can_wait(entry);
             let mut entries = with_related(changes, |entry| request.covers(entry) && !can_wait(entry));
-            // An edit that was split between two calls is related to its other part, and yet is recorded apart.
+            // No other entry builds on an edit, so one can wait although git's work or its other part is recorded.
             entries.retain(|entry| entry.action != action::EDIT || !can_wait(entry));
             let mut is_complete = true;
             for (root, disk) in &mut disks {

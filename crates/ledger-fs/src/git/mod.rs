@@ -40,7 +40,8 @@ pub(crate) fn changes_by_git(folder: &Path, since: &[u8], changes: &[Change]) ->
     let count = repository.count_new_entries(&since, &reflog);
     let start = reflog.get(count)?;
     let new = &reflog[..count];
-    let operation = new.iter().find_map(ReflogEntry::operation)?;
+    // `git stash` counts as a reset, and must not hide a checkout before it.
+    let operation = new.iter().filter_map(ReflogEntry::operation).min_by_key(|operation| *operation == "reset")?;
     let head = &new.first()?.commit;
 
     let made: BTreeSet<&str> = new.iter().filter(|entry| entry.makes_a_commit()).map(|entry| &*entry.commit).collect();

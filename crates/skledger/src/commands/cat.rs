@@ -51,18 +51,23 @@ impl FileRequest {
             return Ok(Subject::LooseFile(root, path));
         }
         let given = Path::new(&self.skill);
-        let is_a_path = given.is_absolute() || given.starts_with(".") || given.starts_with("..") || given.is_file();
+        let starts_like_a_path = given.is_absolute() || given.starts_with(".") || given.starts_with("..");
+        let is_a_path = starts_like_a_path
+            || (self.file.is_none() && given.is_file())
+            || (self.skill.contains('/') && given.is_dir());
         let Some((root, path)) = roots::locate(store, given).filter(|_| is_a_path) else {
             return Ok(Subject::InSkill(self.skill.clone(), self.path_in_skill()?));
         };
-        if given.is_dir() || self.file.is_some() {
-            let folder = if path.is_root() { ".".into() } else { path.to_string() };
-            return Ok(Subject::InSkill(format!("{root}:{folder}"), self.path_in_skill()?));
-        }
         let state = ledger.state().await?;
-        let skill = path.ancestors().filter(|folder| state.tree(&root).could_be_skill(folder)).last();
-        Ok(match skill.and_then(|skill| Some((path.relative_to(&skill)?, skill))) {
-            Some((file, skill)) => Subject::InSkill(format!("{root}:{skill}"), file),
+        let full_name = |skill: &RelPath| if skill.is_root() { format!("{root}:.") } else { format!("{root}:{skill}") };
+        let above = path.ancestors().filter(|folder| state.tree(&root).could_be_skill(folder)).last();
+        let is_a_skill = state.skills().iter().any(|skill| skill.root == root && skill.path == path);
+        if !given.is_file() && (is_a_skill || given.is_dir()) {
+            let skill = above.filter(|_| !is_a_skill).unwrap_or(path);
+            return Ok(Subject::InSkill(full_name(&skill), self.path_in_skill()?));
+        }
+        Ok(match above.and_then(|skill| Some((path.relative_to(&skill)?, skill))) {
+            Some((file, skill)) => Subject::InSkill(full_name(&skill), file),
             None => Subject::LooseFile(root, path),
         })
     }

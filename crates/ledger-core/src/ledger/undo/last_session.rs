@@ -76,7 +76,8 @@ struct Newer {
 impl Newer {
     fn read(&mut self, entry: &Entry) {
         self.undone.read(entry);
-        if entry.meaning() == Meaning::Baseline {
+        // The adoption of a root repeats its baseline, with the same files before and after.
+        if entry.meaning() == Meaning::Baseline && entry.before.is_empty() {
             self.roots_with_a_baseline.insert(entry.root.clone());
         }
         match PlaceChange::of(entry) {

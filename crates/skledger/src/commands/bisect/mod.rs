@@ -87,7 +87,10 @@ async fn bisect(this: Skledger, request: BisectRequest) -> Result<BisectReport> 
         Ok(_) | Err(CoreError::Disabled) => {}
         Err(error) => return Err(error.into()),
     }
-    let Subject::InSkill(skill, _) = FileRequest::new(&request.skill).subject(&store, &ledger).await? else {
+    // With a file given, a bare word is always a skill's name.
+    let mut manifest = FileRequest::new(&request.skill);
+    manifest.file = Some("SKILL.md".into());
+    let Subject::InSkill(skill, _) = manifest.subject(&store, &ledger).await? else {
         return Err(Error::invalid(format!("{} is in no skill", request.skill)));
     };
     let versions = ledger.versions_of_skill(&skill).await?;

@@ -107,6 +107,7 @@ impl Trial<'_> {
             rest = below;
         }
         let source = folder.join(rest);
+        let source = source.canonicalize().unwrap_or(source);
         if let Ok(inside) = source.strip_prefix(&self.live_folder)
             && inside.iter().all(|segment| segment != "..")
             && std::os::unix::fs::symlink(copy.join(inside), path_in(copy, link)).is_ok()
