@@ -94,3 +94,13 @@ fn clutter_that_was_recorded_comes_back_with_its_skill() {
     assert_eq!(world.files(), before);
     world.assert_settled();
 }
+
+#[test]
+fn a_folder_that_only_clutter_has_kept_gets_no_file_of_its_blocked_skill_back() {
+    let world = World::with(&["foo"]);
+    world.remove("foo/references/a.md");
+    let id = world.record();
+    world.write("foo/.DS_Store", "clutter");
+    world.run("trust block foo -y");
+    world.changes_nothing(&format!("undo {id} -y")).exits(3);
+}

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::run::Run;
+use super::run::{ROOTS, Run};
 use super::{Operation, by_hand};
 
 fn git(run: &Run, line: &str) {
@@ -33,6 +33,8 @@ pub(super) fn check_out_an_earlier_commit(run: &mut Run) {
     let seq_before_git = run.state().seq();
 
     git(run, "checkout HEAD~");
+    // Git removes a root that it has emptied.
+    ROOTS.iter().for_each(|root| std::fs::create_dir_all(run.top().join(root)).unwrap());
     run.record();
     assert_eq!(run.picture(), earlier);
     for entry in run.history().iter().filter(|entry| entry.seq > Some(seq)) {

@@ -159,7 +159,9 @@ impl Planner<'_> {
                     }
                 }
                 Obstacle::NeedsSkill(skill, why) => {
-                    if !skill.is_root() && self.result.get(skill).is_none() {
+                    // Clutter may have kept the folder from going with its skill.
+                    let is_gone = self.result.get(skill).is_none_or(Node::is_dir) && !self.result.has_children(skill);
+                    if !skill.is_root() && is_gone {
                         return Some(Refusal::PathsIn(skill.clone(), *why));
                     }
                 }
