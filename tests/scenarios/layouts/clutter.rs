@@ -97,10 +97,12 @@ fn clutter_that_was_recorded_comes_back_with_its_skill() {
 
 #[test]
 fn a_folder_that_only_clutter_has_kept_gets_no_file_of_its_blocked_skill_back() {
-    let world = World::with(&["foo"]);
-    world.remove("foo/references/a.md");
-    let id = world.record();
-    world.write("foo/.DS_Store", "clutter");
-    world.run("trust block foo -y");
-    world.changes_nothing(&format!("undo {id} -y")).exits(3);
+    for clutter in ["foo/.DS_Store", "foo/scripts/__pycache__/run.pyc"] {
+        let world = World::with(&["foo"]);
+        world.remove("foo/references/a.md");
+        let id = world.record();
+        world.write(clutter, "clutter");
+        world.run("trust block foo -y");
+        world.changes_nothing(&format!("undo {id} -y")).exits(3);
+    }
 }

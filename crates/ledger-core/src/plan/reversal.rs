@@ -37,7 +37,7 @@ impl Options {
 /// What may stand in the way of a [`Reversal`].
 #[derive(Clone, Debug)]
 pub(crate) enum Obstacle {
-    /// Files come back only if this skill's folder is there by then, and holds something.
+    /// Files come back only if this skill's folder is there by then, and holds a file or a link.
     NeedsSkill(RelPath, Conflict),
     /// Another skill is in this folder. Force clears it away.
     Occupied(RelPath),

@@ -160,7 +160,7 @@ impl Planner<'_> {
                 }
                 Obstacle::NeedsSkill(skill, why) => {
                     // Clutter may have kept the folder from going with its skill.
-                    let is_gone = self.result.get(skill).is_none_or(Node::is_dir) && !self.result.has_children(skill);
+                    let is_gone = self.result.within(skill).all(|(_, node)| node.is_dir());
                     if !skill.is_root() && is_gone {
                         return Some(Refusal::PathsIn(skill.clone(), *why));
                     }
