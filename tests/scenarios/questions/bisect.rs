@@ -99,8 +99,20 @@ fn an_absolute_link_within_the_skill_leads_to_the_copy() {
     world.link("foo/same", world.home.join("alias/foo/SKILL.md"));
     world.write("foo/scripts/foo", "A file with the skill's name.");
     let ids = versions(&world, "foo", &["fine", "broken", "broken"]);
-    for skill in [".", "foo"] {
+    for skill in [".", "foo", "../../foo/SKILL.md"] {
         let script = format!("cd skills/foo/scripts; skledger --json bisect {skill} -- sh -c '! grep broken same'");
         assert_eq!(world.shell(&script).exits(0).json()["first_bad"], ids[1]);
     }
+}
+
+#[test]
+fn a_link_to_a_link_leads_where_that_one_led_in_each_version() {
+    let world = World::with(&["foo"]);
+    world.link("foo/current", "SKILL.md");
+    world.link("foo/same", world.root.join("foo/current"));
+    world.record();
+    world.shell("cd skills/foo; echo broken > other.md; skledger record; ln -sf other.md current").exits(0);
+    let relinked = world.record();
+    let ran = world.json("bisect skills/foo/SKILL.md -- sh -c '! grep broken same'");
+    assert_eq!(ran["first_bad"], relinked);
 }

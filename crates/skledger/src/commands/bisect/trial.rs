@@ -107,9 +107,7 @@ impl Trial<'_> {
             rest = below;
         }
         let source = folder.join(rest);
-        let source = source.canonicalize().unwrap_or(source);
-        if let Ok(inside) = source.strip_prefix(&self.live_folder)
-            && inside.iter().all(|segment| segment != "..")
+        if let Some(inside) = self.path_in_live_skill(&source)
             && std::os::unix::fs::symlink(copy.join(inside), path_in(copy, link)).is_ok()
         {
             return None;
@@ -121,6 +119,15 @@ impl Trial<'_> {
             "the copies lack it, and the command may fail for that alone"
         };
         Some(format!("{link} is a link out of the skill, so {consequence}"))
+    }
+
+    /// Links are resolved only on the way to the skill's folder. Those inside it may have led elsewhere in the past.
+    fn path_in_live_skill<'a>(&self, path: &'a Path) -> Option<&'a Path> {
+        let real_folder = self.live_folder.canonicalize().unwrap_or_else(|_| self.live_folder.clone());
+        let is_the_skill =
+            |above: &&Path| *above == self.live_folder || above.canonicalize().is_ok_and(|real| real == real_folder);
+        let inside = path.strip_prefix(path.ancestors().filter(is_the_skill).last()?).ok()?;
+        if inside.iter().any(|segment| segment == "..") { None } else { Some(inside) }
     }
 }
 
