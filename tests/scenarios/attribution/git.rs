@@ -200,6 +200,7 @@ fn an_undo_warns_if_git_had_changed_the_same_file_unseen() {
     world.undo("--last").warns("git changed files of bar");
 
     let world = on_a_branch("");
-    Session::of(&world, "claude", "s").runs("git reset -q --soft HEAD~; echo spoilt >> skills/bar/SKILL.md");
+    Session::of(&world, "claude", "s")
+        .runs("git checkout -qb redo; git reset -q --soft HEAD~; echo spoilt >> skills/bar/SKILL.md");
     assert_eq!(world.undo("--last").err, "");
 }

@@ -40,8 +40,7 @@ pub(crate) fn changes_by_git(folder: &Path, since: &[u8], changes: &[Change]) ->
     let count = repository.count_new_entries(&since, &reflog);
     let start = reflog.get(count)?;
     let new = &reflog[..count];
-    // `git stash` counts as a reset, and must not hide a checkout before it.
-    let operation = new.iter().filter_map(ReflogEntry::operation).min_by_key(|operation| *operation == "reset")?;
+    let operation = main_operation(&reflog[..=count])?;
     let head = &new.first()?.commit;
 
     let made: BTreeSet<&str> = new.iter().filter(|entry| entry.makes_a_commit()).map(|entry| &*entry.commit).collect();
@@ -76,4 +75,20 @@ pub(crate) fn changes_by_git(folder: &Path, since: &[u8], changes: &[Change]) ->
     }
     let evidence = json!({"operation": operation, "from": start.commit, "to": head});
     Some(GitChanges { paths, changed_again, evidence })
+}
+
+/// The operation that best explains changed files. `entries` are the new ones, newest first, and the one before them.
+fn main_operation(entries: &[ReflogEntry]) -> Option<&'static str> {
+    let mut moves = Vec::new();
+    let mut others = Vec::new();
+    for (entry, earlier) in entries.iter().zip(&entries[1..]) {
+        // `git stash` and `git checkout -b` are in the reflog too, and leave `HEAD` on its commit.
+        if entry.commit == earlier.commit {
+            others.extend(entry.operation());
+        } else {
+            moves.extend(entry.operation());
+        }
+    }
+    // A reset may have changed no file, so it must not hide a checkout before it.
+    moves.iter().find(|operation| **operation != "reset").or(moves.first()).or(others.first()).copied()
 }
