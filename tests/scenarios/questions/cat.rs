@@ -113,3 +113,12 @@ fn a_version_that_cannot_be_had_is_refused_with_the_cause() {
     trim_all(&world);
     world.refuses("cat gone", 1, "trimmed");
 }
+
+#[test]
+fn a_file_that_is_given_counts_whatever_path_names_the_skill() {
+    let world = World::with(&["foo"]);
+    assert_eq!(world.ok("cat ./skills/foo/SKILL.md references/a.md").out, "Notes on foo.\n");
+    world.rename("foo", "moved");
+    world.record();
+    assert_eq!(world.ok("cat ./skills/foo references/a.md").out, "Notes on foo.\n");
+}

@@ -54,7 +54,7 @@ impl FileRequest {
         let starts_like_a_path = given.is_absolute() || given.starts_with(".") || given.starts_with("..");
         let is_a_path = starts_like_a_path
             || (self.file.is_none() && given.is_file())
-            || (self.skill.contains('/') && given.is_dir());
+            || (self.skill.contains('/') && given.exists());
         let Some((root, path)) = roots::locate(store, given).filter(|_| is_a_path) else {
             return Ok(Subject::InSkill(self.skill.clone(), self.path_in_skill()?));
         };
@@ -62,8 +62,11 @@ impl FileRequest {
         let full_name = |skill: &RelPath| if skill.is_root() { format!("{root}:.") } else { format!("{root}:{skill}") };
         let above = path.ancestors().filter(|folder| state.tree(&root).could_be_skill(folder)).last();
         let is_a_skill = state.skills().iter().any(|skill| skill.root == root && skill.path == path);
-        if !given.is_file() && (is_a_skill || given.is_dir()) {
-            let skill = above.filter(|_| !is_a_skill).unwrap_or(path);
+        if self.file.is_some() || (!given.is_file() && (is_a_skill || given.is_dir())) {
+            let skill = match above {
+                Some(above) if !is_a_skill => above,
+                _ => path,
+            };
             return Ok(Subject::InSkill(full_name(&skill), self.path_in_skill()?));
         }
         Ok(match above.and_then(|skill| Some((path.relative_to(&skill)?, skill))) {
