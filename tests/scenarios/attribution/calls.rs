@@ -250,10 +250,15 @@ fn a_call_answers_for_a_skill_that_it_names_in_another_project() {
 fn a_common_word_names_a_skill_only_where_skills_are_spoken_of() {
     let world = World::with(&["foo"]);
     world.add_skill("test");
-    for command in ["npx skills update test", "cd skills-app && ./gradlew test"] {
+    for command in [
+        "npx skills update test",
+        "./gradlew -p skills-app test",
+        "cd 'my skills' && ./gradlew test",
+        "CI=1 ./tools/make skill test",
+    ] {
         Session::of(&world, "claude", "s").around(shell(command), "echo x >> skills/test/SKILL.md");
     }
-    assert_eq!(writers(&world), ["test unknown", "test s", "test s?"]);
+    assert_eq!(writers(&world), ["test unknown", "test s", "test s?", "test s?", "test s?"]);
 }
 
 #[test]

@@ -45,6 +45,13 @@ struct Command {
     runs_a_general_program: bool,
 }
 
+impl Command {
+    /// Whether the next word is the argument of `cd`.
+    fn enters_a_folder(&self) -> bool {
+        matches!(&*self.previous, "cd" | "pushd")
+    }
+}
+
 impl Words {
     pub(super) fn of(texts: &[Text]) -> Self {
         let mut words = Self::default();
@@ -62,10 +69,16 @@ impl Words {
         words
     }
 
-    /// The name of a folder on the way says nothing of that.
+    /// Whether a program has "skill" in its name, or an argument is that very word. Any project's folder may be
+    /// called `skills-app`, and the folder that a command runs in does not say what the command is about.
     fn speak_of_skills(&self) -> bool {
-        let words = self.programs.iter().chain(&self.arguments).filter(|word| !self.folders_entered.contains(word));
-        words.map(|word| last_segment(word).to_lowercase()).any(|word| word.contains("skill") || word == "skledger")
+        let is_about_skills = |program: &String| program.to_lowercase().contains("skill") || program == "skledger";
+        let is_the_word = |argument: &String| {
+            let word = last_segment(argument).trim_start_matches('-').to_lowercase();
+            matches!(word.split('@').next(), Some("skill" | "skills" | "skledger"))
+        };
+        let mut arguments = self.arguments.iter().filter(|word| !self.folders_entered.contains(word));
+        self.programs.iter().any(is_about_skills) || arguments.any(is_the_word)
     }
 
     /// Paths count wherever they stand. Names count only if `text` is a command, and not prose or a program's code.
@@ -77,7 +90,7 @@ impl Words {
             let mut command = Command::default();
             for word in &words {
                 let is_quoted = word.contains(char::is_whitespace);
-                if is_quoted && depth < DEEPEST_QUOTING {
+                if is_quoted && depth < DEEPEST_QUOTING && !command.enters_a_folder() {
                     let is_for_a_shell = matches!(&*command.previous, "-c" | "-lc");
                     self.read(word, depth + 1, is_a_command && is_for_a_shell);
                 }
@@ -100,10 +113,12 @@ impl Words {
     }
 
     fn take(&mut self, word: &str, command: &mut Command, may_be_a_name: bool) {
-        if matches!(&*command.previous, "cd" | "pushd") {
+        if command.enters_a_folder() {
             self.folders_entered.push(word.into());
         }
-        let program = if command.has_its_program && !word.contains("bin/") { word } else { last_segment(word) };
+        // After a wrapper such as `timeout`, `./make` is a program. `owner/docker` is only the name of a repository.
+        let may_be_a_program = !command.has_its_program || word.starts_with(['.', '/', '~']) || word.contains("bin/");
+        let program = if may_be_a_program { last_segment(word) } else { word };
         command.runs_a_general_program |= GENERAL_PROGRAMS.contains(&program);
         for alternative in alternatives_of(word) {
             for (index, piece) in alternative.split(SEPARATORS).enumerate().filter(|(_, piece)| !piece.is_empty()) {
