@@ -76,8 +76,9 @@ struct Newer {
 impl Newer {
     fn read(&mut self, entry: &Entry) {
         self.undone.read(entry);
-        // The adoption of a root repeats its baseline, with the same files before and after.
-        if entry.meaning() == Meaning::Baseline && entry.before.is_empty() {
+        // The adoption of a root repeats its baseline, with the same files before and after, and ends by removing a ref.
+        let is_an_adoption = !entry.before.is_empty() || entry.refs.values().any(Option::is_none);
+        if entry.meaning() == Meaning::Baseline && !is_an_adoption {
             self.roots_with_a_baseline.insert(entry.root.clone());
         }
         match PlaceChange::of(entry) {
