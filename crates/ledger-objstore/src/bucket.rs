@@ -1,19 +1,21 @@
 //! A bucket, and the first contact with it.
 
 use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use ledger_core::backend::Environment;
 use ledger_core::{Error, Result, Timestamp};
-use object_store::ObjectStore;
+use object_store::{GetOptions, ObjectStore};
 use serde::{Deserialize, Serialize};
 
 use crate::client::Client;
 use crate::connect::Connection;
 use crate::failure::{BucketFailure, BucketFailureKind};
 use crate::keys::{self, FORMAT_FILE};
+use crate::transport::Answered;
 
 const FORMAT: u64 = 1;
 /// A laptop that is offline needs its answer in seconds. Later requests may be large, and take longer.
@@ -154,18 +156,22 @@ impl Bucket {
         // Opening the store may be what enters a runtime, so it comes before the question whether there is one.
         self.client.store()?;
         let key = key.into();
-        let request = self.client.get(&key);
+        let answered = Answered::default();
+        let mut options = GetOptions::default();
+        options.extensions.insert(answered.clone());
+        let mut request = pin!(self.client.get_with(&key, options));
         if tokio::runtime::Handle::try_current().is_err() {
             return request.await;
         }
-        let Ok(answer) = tokio::time::timeout(FIRST_ANSWER_TIMEOUT, request).await else {
-            let message = format!("the endpoint is unreachable: no answer within {FIRST_ANSWER_TIMEOUT:?}");
-            return Err(Error::backend(
-                "reach the bucket",
-                BucketFailure::new(BucketFailureKind::Unreachable, message),
-            ));
-        };
-        answer
+        match tokio::time::timeout(FIRST_ANSWER_TIMEOUT, &mut request).await {
+            Ok(answer) => answer,
+            // The server is there, and has asked for patience.
+            Err(_) if answered.get() => request.await,
+            Err(_) => {
+                let message = format!("the endpoint is unreachable: no answer within {FIRST_ANSWER_TIMEOUT:?}");
+                Err(Error::backend("reach the bucket", BucketFailure::new(BucketFailureKind::Unreachable, message)))
+            }
+        }
     }
 
     pub(crate) fn random_id(&self) -> String {

@@ -7,7 +7,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use ledger_core::{Result, Timestamp};
 use object_store::path::Path;
-use object_store::{GetResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 
 use crate::failure::{is_absent, request_error};
 
@@ -52,7 +52,12 @@ impl Client {
     }
 
     pub(crate) async fn get(&self, key: &Path) -> Result<Option<Bytes>> {
-        let Some(object) = self.open(key).await? else { return Ok(None) };
+        self.get_with(key, GetOptions::default()).await
+    }
+
+    pub(crate) async fn get_with(&self, key: &Path, options: GetOptions) -> Result<Option<Bytes>> {
+        let opened = self.store_for("read", key)?.get_opts(key, options).await;
+        let Some(object) = if_present("read", key, opened)? else { return Ok(None) };
         if_present("read", key, object.bytes().await)
     }
 

@@ -60,6 +60,9 @@ impl BucketFailure {
 
     fn from_client(error: &object_store::Error) -> Self {
         use BucketFailureKind::{Denied, Other, Unreachable};
+        if let Some(of_credential_process) = find_cause::<Self>(error) {
+            return of_credential_process.clone();
+        }
         let kind = kind_by_type(error);
         match Reply::quoted_in(error) {
             Reply::Code(code) => match code.as_str() {
@@ -86,6 +89,11 @@ pub(crate) fn request_error(verb: &str, key: &Path, error: &object_store::Error)
     Error::backend(format!("{verb} {key} in the bucket"), failure)
 }
 
+/// Whether a request failed because of its credentials.
+pub(crate) fn is_denied(error: &Error) -> bool {
+    BucketFailure::summarizing(error).kind == BucketFailureKind::Denied
+}
+
 /// Whether the object is missing. S3 answers 404 for a missing bucket too, which is a failure.
 pub(crate) fn is_absent(error: &object_store::Error) -> bool {
     matches!(error, object_store::Error::NotFound { .. })
@@ -107,6 +115,10 @@ impl Reply {
         if let Some((_, rest)) = text.split_once("<Code>")
             && let Some((code, _)) = rest.split_once("</Code>")
         {
+            return Self::Code(code.into());
+        }
+        // A delete of many objects has a code for each, which the client writes as "… (code: CODE)".
+        if let Some((_, code)) = text.strip_suffix(')').and_then(|text| text.rsplit_once(" (code: ")) {
             return Self::Code(code.into());
         }
         // The client writes "… status code: 403 Forbidden: BODY" or "… error response: BODY".

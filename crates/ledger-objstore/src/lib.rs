@@ -46,10 +46,12 @@
 //! [`Bucket::connect`] gives a client that needs a tokio runtime. Nothing else here does.
 //! Requests, failures and syncs are reported as `tracing` events, which never hold credentials or contents.
 
+mod aws_settings;
 mod blobs;
 mod bucket;
 mod client;
 mod connect;
+mod credential_process;
 mod failure;
 mod fleet;
 mod gc;
@@ -61,6 +63,7 @@ mod profiles;
 mod redactions;
 mod sync;
 mod sync_state;
+mod transport;
 mod verify;
 
 pub use blobs::BucketBlobs;

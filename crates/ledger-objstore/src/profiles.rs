@@ -100,7 +100,7 @@ fn add_setting(profile: &mut Profile, key: &str, value: &str) {
 }
 
 /// A file that is absent or cannot be read has no profiles.
-fn read_text(path: &Path) -> Result<String> {
+pub(crate) fn read_text(path: &Path) -> Result<String> {
     let Ok(metadata) = path.metadata() else { return Ok(String::new()) };
     if metadata.is_dir() || path.canonicalize().is_ok_and(|real| real == Path::new("/dev/null")) {
         return Ok(String::new());

@@ -20,7 +20,7 @@ fn failure_in(error: &Error) -> &BucketFailure {
     cause.downcast_ref().unwrap()
 }
 
-fn connection_to(endpoint: String) -> Connection {
+pub(crate) fn connection_to(endpoint: String) -> Connection {
     let mut connection = Connection::default();
     connection.url = "s3://bucket/prefix".into();
     connection.endpoint = Some(endpoint);

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod backends;
+mod connecting;
 mod failures;
 mod faulty;
 mod simulation;
