@@ -36,7 +36,9 @@ struct Checkpoint {
 }
 
 impl State {
-    pub(crate) fn to_checkpoint(&self, forked_from: Option<&str>) -> Result<Vec<u8>> {
+    /// What stands in for the entries that led to this state.
+    #[doc(hidden)]
+    pub fn to_checkpoint(&self, forked_from: Option<&str>) -> Result<Vec<u8>> {
         let checkpoint = Checkpoint {
             format: FORMAT,
             seq: self.seq,
@@ -55,7 +57,9 @@ impl State {
         Ok(format!("{unclosed}{SUM_KEY}{}\"}}\n", Digest::of(&line)).into())
     }
 
-    pub(crate) fn from_checkpoint(bytes: &[u8]) -> Result<Self> {
+    /// It fails if the checkpoint is damaged, or of a later release.
+    #[doc(hidden)]
+    pub fn from_checkpoint(bytes: &[u8]) -> Result<Self> {
         let checkpoint: Checkpoint = match serde_json::from_slice(bytes) {
             Ok(checkpoint) => checkpoint,
             Err(cause) => {

@@ -21,6 +21,8 @@ pub enum FaultKind {
     CorruptBlob,
     /// A redacted blob is still in the store.
     UnfinishedRedaction,
+    /// In a bucket, a host's signed head is missing or wrong, or does not cover all of its stream.
+    BadHead,
 }
 
 /// Something wrong in a store.

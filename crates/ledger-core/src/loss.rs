@@ -23,6 +23,14 @@ pub struct Loss {
     pub problem: String,
 }
 
+impl Loss {
+    /// For a loss that only a comparison with another source shows.
+    #[doc(hidden)]
+    pub fn new(name: String, place: String, problem: String) -> Self {
+        Self { name, place, problem }
+    }
+}
+
 /// The value of a ref under [`DAMAGE`].
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

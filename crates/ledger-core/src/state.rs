@@ -39,6 +39,12 @@ impl State {
         self.seq
     }
 
+    /// The digest of that entry's line.
+    #[doc(hidden)]
+    pub fn last_line(&self) -> Option<Digest> {
+        self.hash
+    }
+
     /// Every root that was ever recorded, with its tree.
     pub fn trees(&self) -> impl Iterator<Item = (&str, &Tree)> {
         self.trees.iter().map(|(root, tree)| (root.as_str(), &**tree))
@@ -159,9 +165,16 @@ impl State {
     /// leaves out every mode bit but "executable", since those differ between machines for no reason.
     /// Roots that are never uploaded are left out.
     pub fn skill_versions(&self) -> BTreeMap<String, Digest> {
+        self.skill_versions_outside(&BTreeSet::new())
+    }
+
+    /// Like [`skill_versions`](Self::skill_versions), without the skills of these `roots`.
+    #[doc(hidden)]
+    pub fn skill_versions_outside(&self, roots: &BTreeSet<String>) -> BTreeMap<String, Digest> {
         let mut by_path = BTreeMap::<RelPath, Vec<Skill>>::new();
         for skill in self.skills() {
-            if !skill.deleted && skill.inside.is_none() && !self.is_local_root(&skill.root) {
+            let counts = !self.is_local_root(&skill.root) && !roots.contains(&skill.root);
+            if counts && !skill.deleted && skill.inside.is_none() {
                 by_path.entry(skill.path.clone()).or_default().push(skill);
             }
         }

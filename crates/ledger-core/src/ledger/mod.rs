@@ -2,6 +2,7 @@
 //! job.
 
 mod append;
+mod audit;
 mod backups;
 mod baseline;
 mod blame;
@@ -42,6 +43,8 @@ mod versions;
 use std::fmt;
 use std::sync::Arc;
 
+#[doc(hidden)]
+pub use audit::{Audit, Link, Verdicts};
 #[doc(hidden)]
 pub use blame::{Blame, LineSource};
 pub use edit::Edited;

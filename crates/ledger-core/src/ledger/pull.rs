@@ -9,9 +9,8 @@ use super::Ledger;
 use super::record::CONCURRENCY;
 use super::replay::ReplayStep;
 use crate::backend::{Access, Appended, BlobStore, Line, Position, Scope};
-use crate::loss::loss_name;
 use crate::tree::OWNER_BITS;
-use crate::{Change, Digest, Entry, Error, Event, Fault, FaultKind, Loss, Node, RelPath, Result, State, Tree};
+use crate::{Change, Digest, Entry, Error, Event, Fault, Loss, Node, RelPath, Result, State, Tree};
 
 const LINES_AT_ONCE: usize = 2000;
 
@@ -40,16 +39,7 @@ impl Ledger {
 
     /// Like [`needed_blobs`](Self::needed_blobs), and leaves it to the caller what a fault means.
     pub async fn named_blobs(&self) -> Result<NamedBlobs> {
-        let survey = self.survey().await?;
-        let is_a_gap = |fault: &Fault| fault.kind == FaultKind::BrokenChain;
-        let unrepaired_gaps = survey.damage.iter().filter(|damage| is_a_gap(&damage.fault));
-        let mut losses = Vec::new();
-        for damage in unrepaired_gaps.chain(&survey.unaccepted) {
-            let Fault { place, problem, .. } = damage.fault.clone();
-            losses.push(Loss { name: loss_name(&damage.key.to_string()), place, problem });
-        }
-        let unreadable = survey.blockers().filter(|fault| !is_a_gap(fault)).cloned().collect();
-        Ok(NamedBlobs { blobs: survey.uses.into_keys().collect(), unreadable, losses })
+        Ok(self.survey().await?.named_blobs())
     }
 
     /// Copies blobs here, durably, and returns those that `source` does not have whole.

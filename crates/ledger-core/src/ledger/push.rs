@@ -43,6 +43,24 @@ impl Mark {
         Position(self.head)
     }
 
+    /// The mark of a copy that has the entries through `seq`, whose line has the digest `line`, and goes on at `head`.
+    #[doc(hidden)]
+    pub fn at(seq: u64, line: Option<Digest>, head: Position) -> Self {
+        Self { seq, line, head: head.0, begun: true, forked_from: None }
+    }
+
+    /// The digest of the last line that is safe in the copy, where it is known.
+    #[doc(hidden)]
+    pub fn line(&self) -> Option<Digest> {
+        self.line
+    }
+
+    /// Whether the copy is known to be this log's.
+    #[doc(hidden)]
+    pub fn has_begun(&self) -> bool {
+        self.begun
+    }
+
     /// Whether a log no longer has the line that was copied last. `next` is its first line after that.
     fn is_contradicted_by(&self, state: &State, next: Option<&Bytes>) -> bool {
         if state.seq < self.seq {
@@ -95,6 +113,8 @@ struct Push<'a> {
     has_lost_entries: bool,
     /// In a log with a gap, the contents that any entry marks as local. Items that repeat them may lack the mark.
     once_local: BTreeSet<Digest>,
+    /// What could not be sent, since it is not here.
+    absent: Wanted,
     pushed: Pushed,
 }
 
@@ -117,6 +137,7 @@ impl Ledger {
             expected_gaps: BTreeSet::new(),
             has_lost_entries: state.last_repaired_gap_after().is_some(),
             once_local: BTreeSet::new(),
+            absent: Wanted::new(),
             pushed: Pushed::default(),
         };
         let had_begun = mark.begun;
@@ -136,6 +157,12 @@ impl Ledger {
             debug!(entries = sent, through_seq = mark.seq, diverged = push.pushed.diverged, "pushed");
             save(mark)?;
             pending.drain(..sent);
+        }
+        if !push.absent.is_empty() {
+            // What only a ref named that is gone again, such as a deleted snapshot, was rightly collected.
+            let needed = self.survey().await?.uses;
+            push.absent.retain(|digest, _| needed.contains_key(digest));
+            push.pushed.lost.extend(push.absent.into_values());
         }
         Ok(push.pushed)
     }
@@ -357,7 +384,7 @@ impl Push<'_> {
                 // Holding back all later history would not bring that content back.
                 Err(Error::MissingBlob { .. } | Error::CorruptBlob { .. } | Error::WrongDigest(_)) => {
                     if !self.expected_gaps.contains(&digest) {
-                        self.pushed.lost.insert(path.into());
+                        self.absent.insert(digest, path.into());
                     }
                 }
                 Err(error) => return Err(error),

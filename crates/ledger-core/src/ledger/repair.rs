@@ -39,6 +39,15 @@ impl Ledger {
         Ok(Report { repaired, ..self.report(&self.survey().await?).await? })
     }
 
+    /// For a log that has come from elsewhere without its blobs: stores those that some file in a root has.
+    #[doc(hidden)]
+    pub async fn store_present_files(&self) -> Result<()> {
+        let _locked = self.lock_and_load(Access::Capture).await?;
+        let needed: Vec<_> = self.survey().await?.uses.into_keys().collect();
+        self.refill(self.blobs.missing(&needed).await?.into_iter().collect()).await?;
+        self.blobs.flush().await
+    }
+
     /// Appends what the log no longer gives of the state, and then a ref for each fault. Says what it did.
     async fn record_damage(&self, loaded: &mut LoadedState, survey: Survey, origin: &Origin) -> Result<Vec<String>> {
         if survey.damage.is_empty() {

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use futures::TryStreamExt;
 
-use super::Ledger;
+use super::audit::Link;
+use super::{Ledger, NamedBlobs};
 use crate::backend::{BlobStoreExt, Line, Position};
+use crate::loss::loss_name;
 use crate::plan::chain::{Break, Chain};
 use crate::plan::retention::LineInfo;
-use crate::{Digest, Entry, Error, Fault, FaultKind, Item, Ref, Result, State, printable};
+use crate::{Digest, Entry, Error, Fault, FaultKind, Item, Loss, Ref, Result, State, printable};
 
 /// A fault of the log itself.
 pub(super) struct Damage {
@@ -59,7 +61,10 @@ struct Mention {
 #[derive(Default)]
 pub(super) struct Survey {
     pub(super) state: State,
+    /// The `seq` and the hash of the checkpoint.
+    pub(super) start: (u64, Option<Digest>),
     pub(super) lines: Vec<LineInfo>,
+    pub(super) links: Vec<Link>,
     pub(super) malformed: Vec<Line>,
     /// What no repair has dealt with yet.
     pub(super) damage: Vec<Damage>,
@@ -68,6 +73,8 @@ pub(super) struct Survey {
     /// Trees of refs whose files cannot be known.
     pub(super) unreadable_lists: Vec<Fault>,
     pub(super) uses: BTreeMap<Digest, BlobUse>,
+    /// The lists that were read whole, and so need not be hashed again.
+    pub(super) lists_read: BTreeSet<Digest>,
     /// Secrets that stayed on another machine.
     pub(super) elsewhere: BTreeSet<Digest>,
 }
@@ -82,6 +89,18 @@ impl Survey {
         let is_all_implied = self.damage.iter().all(|damage| damage.implied);
         let damage = self.damage.iter().filter(move |damage| is_all_implied || !damage.implied);
         damage.map(|damage| &damage.fault).chain(&self.unreadable_lists)
+    }
+
+    pub(super) fn named_blobs(&self) -> NamedBlobs {
+        let is_a_gap = |fault: &Fault| fault.kind == FaultKind::BrokenChain;
+        let unrepaired_gaps = self.damage.iter().filter(|damage| is_a_gap(&damage.fault));
+        let mut losses = Vec::new();
+        for damage in unrepaired_gaps.chain(&self.unaccepted) {
+            let Fault { place, problem, .. } = damage.fault.clone();
+            losses.push(Loss { name: loss_name(&damage.key.to_string()), place, problem });
+        }
+        let unreadable = self.blockers().filter(|fault| !is_a_gap(fault)).cloned().collect();
+        NamedBlobs { blobs: self.uses.keys().copied().collect(), unreadable, losses }
     }
 
     /// Whether history names the blob, and no entry after `seq` and no ref does.
@@ -155,6 +174,7 @@ impl Ledger {
         let mut survey = Survey::default();
         let mut state = self.survey_checkpoint(&mut survey, checkpoint)?;
         let trimmed_through = state.seq;
+        survey.start = (state.seq, state.hash);
         let last_appended = self.last_appended();
         let mut chain = Chain::after(&state);
         // Whether something unreadable has come since the last chained entry. It would explain a break.
@@ -170,6 +190,10 @@ impl Ledger {
                     self.survey_blobs_of(&mut survey, &entry, is_covered).await;
                     if entry.seq.is_some() && !is_covered {
                         state.fold(&entry, &line.bytes);
+                        if let (Some(seq), Some(hash)) = (entry.seq, state.hash) {
+                            let prev = entry.prev.as_ref().and_then(|prev| prev.parse().ok());
+                            survey.links.push(Link { seq, hash, prev, position: line.position });
+                        }
                         if let Some(broken) = chain.follow(&entry, state.hash) {
                             survey.note_break(self.log.locate(line.position), broken, follows_damage);
                         }
@@ -295,7 +319,10 @@ impl Ledger {
                 continue;
             }
             match self.read_list(list, &holds).await {
-                Ok(items) => survey.note_items(&items, mention),
+                Ok(items) => {
+                    survey.lists_read.insert(*list);
+                    survey.note_items(&items, mention);
+                }
                 Err(problem) => unreadable.push(Fault {
                     kind: FaultKind::CorruptBlob,
                     place: holds.clone(),

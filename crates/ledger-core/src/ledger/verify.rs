@@ -3,6 +3,7 @@
 use futures::StreamExt;
 
 use super::Ledger;
+use super::audit::Verdicts;
 use super::record::CONCURRENCY;
 use super::survey::Survey;
 use crate::backend::{Access, BlobStoreExt};
@@ -35,6 +36,10 @@ impl Ledger {
     }
 
     pub(super) async fn report(&self, survey: &Survey) -> Result<Report> {
+        self.report_with(survey, &mut Verdicts::default()).await
+    }
+
+    pub(super) async fn report_with(&self, survey: &Survey, verdicts: &mut Verdicts) -> Result<Report> {
         let mut report =
             Report { entries: survey.lines.iter().filter(|line| line.is_entry).count(), ..Report::default() };
         report.faults.extend(survey.log_faults().cloned());
@@ -46,22 +51,13 @@ impl Ledger {
         }
         self.report_deliberate_gaps(survey, &mut report).await?;
         let mut never_came_here = 0;
-        for (digest, error) in self.unreadable_blobs(survey).await {
-            let kind = if matches!(error, Error::MissingBlob { .. }) {
-                FaultKind::MissingBlob
-            } else {
-                FaultKind::CorruptBlob
-            };
-            let is_only_in_foreign_history = survey.uses.get(&digest).is_some_and(|used| !used.is_own);
-            if kind == FaultKind::MissingBlob && (survey.elsewhere.contains(&digest) || is_only_in_foreign_history) {
+        self.read_blobs_without_a_verdict(survey, verdicts).await;
+        for (digest, used) in &survey.uses {
+            let Some(fault) = verdicts.faulty.get(digest) else { continue };
+            if fault.kind == FaultKind::MissingBlob && (survey.elsewhere.contains(digest) || !used.is_own) {
                 never_came_here += 1;
             } else {
-                report.faults.push(Fault {
-                    kind,
-                    place: format!("blob {}", digest.short()),
-                    problem: error.to_string(),
-                    blob: Some(digest),
-                });
+                report.faults.push(fault.clone());
             }
         }
         report.blobs = survey.uses.len() - never_came_here;
@@ -92,7 +88,7 @@ impl Ledger {
             let time = mark.value["ts"].as_str().unwrap_or("?");
             report.notes.push(format!("blob {name}{held} was redacted at {time}"));
             if let Ok(digest) = name.parse::<Digest>()
-                && self.blobs.get(&digest).await?.is_some()
+                && self.blobs.missing(&[digest]).await?.is_empty()
             {
                 let place = format!("blob {}", digest.short());
                 let problem = "it was redacted but is still there; gc erases it".into();
@@ -102,16 +98,34 @@ impl Ledger {
         Ok(())
     }
 
+    async fn read_blobs_without_a_verdict(&self, survey: &Survey, verdicts: &mut Verdicts) {
+        verdicts.whole.extend(&survey.lists_read);
+        let mut unread: Vec<_> = survey.uses.keys().copied().collect();
+        unread.retain(|digest| !verdicts.whole.contains(digest) && !verdicts.faulty.contains_key(digest));
+        verdicts.whole.extend(&unread);
+        for (digest, error) in self.unreadable_among(unread, survey).await {
+            let is_missing = matches!(error, Error::MissingBlob { .. });
+            let kind = if is_missing { FaultKind::MissingBlob } else { FaultKind::CorruptBlob };
+            let place = format!("blob {}", digest.short());
+            verdicts.whole.remove(&digest);
+            verdicts.faulty.insert(digest, Fault { kind, place, problem: error.to_string(), blob: Some(digest) });
+        }
+    }
+
     pub(super) async fn unreadable_blobs(&self, survey: &Survey) -> Vec<(Digest, Error)> {
+        self.unreadable_among(survey.uses.keys().copied().collect(), survey).await
+    }
+
+    async fn unreadable_among(&self, digests: Vec<Digest>, survey: &Survey) -> Vec<(Digest, Error)> {
         let check = |digest: Digest| async move {
             let holds = survey.uses.get(&digest).map_or("", |used| &used.holds);
             self.blobs.read_into(&digest, holds, &mut |_| Ok(())).await.err().map(|error| (digest, error))
         };
-        let digests: Vec<_> = survey.uses.keys().copied().collect();
+        let total = digests.len();
         let mut results = futures::stream::iter(digests).map(check).buffered(CONCURRENCY).enumerate();
         let mut unreadable = Vec::new();
         while let Some((index, result)) = results.next().await {
-            self.notify(Event::Progress { task: "verifying", done: index + 1, total: survey.uses.len() });
+            self.notify(Event::Progress { task: "verifying", done: index + 1, total });
             if let Some(failure) = result {
                 unreadable.push(failure);
             }
