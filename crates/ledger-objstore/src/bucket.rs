@@ -6,15 +6,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use ledger_core::backend::Environment;
-use ledger_core::{Error, Result, Timestamp};
+use ledger_core::backend::{Cache, Environment};
+use ledger_core::{Digest, Error, Ledger, Result, Timestamp};
+use object_store::path::Path;
 use object_store::{GetOptions, ObjectStore};
 use serde::{Deserialize, Serialize};
 
 use crate::client::Client;
 use crate::connect::Connection;
-use crate::failure::{BucketFailure, BucketFailureKind};
+use crate::failure::{BucketFailure, BucketFailureKind, is_denied};
 use crate::keys::{self, FORMAT_FILE};
+use crate::remembered::MemoryCache;
+use crate::spool::Spool;
 use crate::transport::Answered;
 
 const FORMAT: u64 = 1;
@@ -30,6 +33,13 @@ pub struct Bucket {
     pub(crate) client: Arc<Client>,
     pub(crate) env: Arc<dyn Environment>,
     contact: Arc<futures::lock::Mutex<Contact>>,
+    /// What this machine has seen of the streams. Forgetting it lets a rewriting go unnoticed.
+    pub(crate) memory: Arc<dyn Cache>,
+    /// Copies that only save requests.
+    pub(crate) cache: Arc<dyn Cache>,
+    pub(crate) spool: Option<Arc<Spool>>,
+    /// Its rules say which files a host would not have uploaded.
+    secrets_of: Option<Ledger>,
 }
 
 /// The client is left out, since its own `Debug` may show credentials.
@@ -44,7 +54,8 @@ impl fmt::Debug for Bucket {
 enum Contact {
     #[default]
     NotTried,
-    Made,
+    /// With the bucket's id, which is empty if it is not set up.
+    Made(String),
     Failed {
         failure: BucketFailure,
         ended: Timestamp,
@@ -86,22 +97,106 @@ impl Bucket {
         open: impl Fn() -> Result<Arc<dyn ObjectStore>> + Send + Sync + 'static,
         env: Arc<dyn Environment>,
     ) -> Self {
-        Self { client: Arc::new(Client::new(Box::new(open))), env, contact: Arc::default() }
+        Self {
+            client: Arc::new(Client::new(Box::new(open))),
+            env,
+            contact: Arc::default(),
+            memory: Arc::new(MemoryCache::default()),
+            cache: Arc::new(MemoryCache::default()),
+            spool: None,
+            secrets_of: None,
+        }
+    }
+
+    /// Keeps what it sees of the streams in `memory`, which should lose nothing, and copies in `cache`. Both belong to
+    /// this bucket alone. Without them, it remembers for as long as it lives.
+    #[doc(hidden)]
+    pub fn with_memory(self, memory: Arc<dyn Cache>, cache: Arc<dyn Cache>) -> Self {
+        Self { memory, cache, ..self }
+    }
+
+    /// The same bucket for one task. It and its clones fetch each blob once, and so do not see later changes to it.
+    #[doc(hidden)]
+    pub fn with_spool_unless_set(&self) -> Self {
+        Self { spool: Some(self.spool.clone().unwrap_or_default()), ..self.clone() }
+    }
+
+    /// The same bucket, for finding out what it holds now.
+    #[doc(hidden)]
+    pub fn without_spool(&self) -> Self {
+        Self { spool: None, ..self.clone() }
+    }
+
+    pub(crate) fn forget_fetched(&self, digest: &Digest) {
+        if let Some(spool) = &self.spool {
+            spool.forget(digest);
+        }
+    }
+
+    /// Files that `local` takes for secrets are not expected to be in the bucket.
+    #[doc(hidden)]
+    pub fn with_secrets_of(self, local: &Ledger) -> Self {
+        Self { secrets_of: Some(local.clone()), ..self }
+    }
+
+    pub(crate) fn with_secrets(&self, ledger: Ledger) -> Ledger {
+        match &self.secrets_of {
+            Some(local) => ledger.with_secrets_of(local),
+            None => ledger,
+        }
     }
 
     /// Checks that the bucket can be written and honours put-if-absent, and sets it up if it is new.
     pub async fn probe(&self) -> Result<()> {
         self.set_up().await?;
         let key = keys::probe(&self.random_id());
-        let first_was_stored = self.client.put_if_absent(&key, "1".into()).await?;
-        let second_was_stored = self.client.put_if_absent(&key, "2".into()).await?;
+        let honours_the_condition = self.refuses_a_second_write(&key).await?;
         self.client.delete(vec![key]).await?;
-        if !first_was_stored || second_was_stored {
-            return Err(Error::Invalid(
-                "this store ignores put-if-absent (If-None-Match), so two writers could overwrite each other".into(),
-            ));
+        if honours_the_condition { Ok(()) } else { Err(ignores_the_condition()) }
+    }
+
+    /// Like [`probe`](Self::probe), with no more rights than `host` has. Returns false if these credentials can only read.
+    #[doc(hidden)]
+    pub async fn probe_as(&self, host: &str) -> Result<bool> {
+        self.set_up_if_allowed().await?;
+        let key = keys::probe(host);
+        let honours_the_condition = match self.refuses_a_second_write(&key).await {
+            Err(error) if is_denied(&error) => return Ok(false),
+            outcome => outcome?,
+        };
+        match self.client.delete(vec![key]).await {
+            Err(error) if !is_denied(&error) => Err(error),
+            _ if honours_the_condition => Ok(true),
+            _ => Err(ignores_the_condition()),
         }
-        Ok(())
+    }
+
+    /// The first write may find the object there, from an earlier probe or its own retry.
+    async fn refuses_a_second_write(&self, key: &Path) -> Result<bool> {
+        self.client.put_if_absent(key, "1".into()).await?;
+        Ok(!self.client.put_if_absent(key, "2".into()).await?)
+    }
+
+    /// What tells this bucket from any other. It is empty until someone who may has set the bucket up.
+    #[doc(hidden)]
+    pub async fn id(&self) -> Result<String> {
+        self.reach().await?;
+        match &*self.contact.lock().await {
+            Contact::Made(id) => Ok(id.clone()),
+            Contact::NotTried | Contact::Failed { .. } => Err(Error::Changed(FORMAT_FILE.into())),
+        }
+    }
+
+    /// A host's policy does not let it set the bucket up, and it works without that.
+    #[doc(hidden)]
+    pub async fn set_up_if_allowed(&self) -> Result<String> {
+        if let Some(file) = self.read_format_file().await? {
+            return Ok(file.id);
+        }
+        match self.write_format_file().await {
+            Err(error) if is_denied(&error) => Ok(String::new()),
+            id => id,
+        }
     }
 
     /// Makes the first contact, unless that is done. A failure is remembered for 30 seconds, so that an
@@ -109,7 +204,7 @@ impl Bucket {
     pub async fn reach(&self) -> Result<()> {
         let contact = self.contact.lock().await.clone();
         match contact {
-            Contact::Made => return Ok(()),
+            Contact::Made(_) => return Ok(()),
             Contact::Failed { failure, ended } if self.is_pausing_since(ended) => {
                 return Err(Error::backend("use the bucket", failure));
             }
@@ -135,6 +230,10 @@ impl Bucket {
         if let Some(file) = self.read_format_file().await? {
             return Ok(file.id);
         }
+        self.write_format_file().await
+    }
+
+    async fn write_format_file(&self) -> Result<String> {
         let new = FormatFile { format: FORMAT, id: self.random_id() };
         self.client.put_if_absent(&FORMAT_FILE.into(), serde_json::to_vec(&new).unwrap_or_default().into()).await?;
         // Another host may have been quicker, and then its id counts.
@@ -148,7 +247,7 @@ impl Bucket {
             Some(bytes) => Some(FormatFile::parse(&bytes)?),
             None => None,
         };
-        *self.contact.lock().await = Contact::Made;
+        *self.contact.lock().await = Contact::Made(file.as_ref().map(|file| file.id.clone()).unwrap_or_default());
         Ok(file)
     }
 
@@ -177,4 +276,8 @@ impl Bucket {
     pub(crate) fn random_id(&self) -> String {
         format!("{:016x}", self.env.random())
     }
+}
+
+fn ignores_the_condition() -> Error {
+    Error::Invalid("this store ignores put-if-absent (If-None-Match), so two writers could overwrite each other".into())
 }

@@ -5,12 +5,15 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use ledger_core::{Result, Timestamp};
+use ledger_core::{Error, Result, Timestamp};
 use object_store::path::Path;
 use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 
 use crate::failure::{is_absent, request_error};
+use crate::listing::Stamp;
 
+/// The most objects that S3 lists for one request.
+pub(crate) const PAGE: usize = 1000;
 /// Requests under way at once.
 pub(crate) const CONCURRENT_REQUESTS: usize = 32;
 
@@ -61,13 +64,28 @@ impl Client {
         if_present("read", key, object.bytes().await)
     }
 
+    /// For an object that anyone may have written. A larger one is damage, and is not downloaded.
+    pub(crate) async fn get_at_most(&self, key: &Path, bytes: u64) -> Result<Option<Bytes>> {
+        let Some(object) = self.open(key).await? else { return Ok(None) };
+        if object.meta.size > bytes {
+            return Err(Error::Damaged(format!("{key} is over the limit of {} MiB", bytes >> 20)));
+        }
+        if_present("read", key, object.bytes().await)
+    }
+
     pub(crate) async fn head(&self, key: &Path) -> Result<Option<ObjectMeta>> {
         if_present("look for", key, self.store_for("look for", key)?.head(key).await)
     }
 
     pub(crate) async fn put(&self, key: &Path, content: Bytes) -> Result<()> {
+        self.put_stamped(key, content).await.map(drop)
+    }
+
+    /// Returns what a listing will say of the object.
+    pub(crate) async fn put_stamped(&self, key: &Path, content: Bytes) -> Result<Stamp> {
+        let size = content.len() as u64;
         match self.store_for("write", key)?.put(key, content.into()).await {
-            Ok(_) => Ok(()),
+            Ok(written) => Ok(Stamp::new(size, written.e_tag.as_deref())),
             Err(error) => Err(request_error("write", key, &error)),
         }
     }
@@ -109,6 +127,27 @@ impl Client {
         };
         let prefix = prefix.clone();
         objects.map_err(move |error| request_error("list", &prefix, &error)).boxed()
+    }
+
+    /// Like [`list`](Self::list), and stops after `most` objects. Also returns whether there may be more.
+    ///
+    /// Only a sorted listing can be taken up again at its last key, so any other is read to its end.
+    pub(crate) async fn list_up_to(
+        &self,
+        prefix: &Path,
+        after: Option<&Path>,
+        most: usize,
+    ) -> Result<(Vec<ObjectMeta>, bool)> {
+        let mut listing = self.list(prefix, after);
+        let mut objects: Vec<_> = listing.by_ref().take(most).try_collect().await?;
+        if objects.len() < most {
+            return Ok((objects, false));
+        }
+        if objects.is_sorted_by_key(|object| object.location.to_string()) {
+            return Ok((objects, true));
+        }
+        objects.extend(listing.try_collect::<Vec<_>>().await?);
+        Ok((objects, false))
     }
 
     /// The names of the folders just below `prefix`, sorted.

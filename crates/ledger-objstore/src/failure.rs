@@ -25,6 +25,8 @@ use object_store::path::Path;
 pub struct BucketFailure {
     kind: BucketFailureKind,
     message: String,
+    /// Whether the server is in order, and will not hand out this one object.
+    is_about_the_object: bool,
 }
 
 /// The kinds of [`BucketFailure`] that call for different remedies.
@@ -41,7 +43,7 @@ pub enum BucketFailureKind {
 
 impl BucketFailure {
     pub(crate) fn new(kind: BucketFailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), is_about_the_object: false }
     }
 
     /// Which kind of failure this is.
@@ -84,9 +86,37 @@ impl BucketFailure {
 
 /// The error for a request that failed. `verb` continues "cannot …".
 pub(crate) fn request_error(verb: &str, key: &Path, error: &object_store::Error) -> Error {
-    let failure = BucketFailure::from_client(error);
+    let failure =
+        BucketFailure { is_about_the_object: is_about_the_object(error), ..BucketFailure::from_client(error) };
     tracing::warn!(verb, object = %key, kind = ?failure.kind, %failure, "a bucket request failed");
     Error::backend(format!("{verb} {key} in the bucket"), failure)
+}
+
+/// Whoever writes an object can encrypt or archive it, or give it a name that the client cannot list.
+fn is_about_the_object(error: &object_store::Error) -> bool {
+    if matches!(error, object_store::Error::InvalidPath { .. }) {
+        return true;
+    }
+    match Reply::quoted_in(error) {
+        Reply::Code(code) => {
+            matches!(&*code, "AccessDenied" | "InvalidArgument" | "InvalidObjectState" | "InvalidRequest")
+                || code.starts_with("KMS.")
+        }
+        Reply::NoCode { .. } => {
+            find_cause::<io::Error>(error).is_some_and(|cause| cause.kind() == io::ErrorKind::PermissionDenied)
+        }
+    }
+}
+
+/// Whether `error` is the doing of whoever wrote what was being read, and so says nothing of the rest of the bucket.
+pub(crate) fn is_the_writers_fault(error: &Error) -> bool {
+    match error {
+        Error::Backend { cause, .. } => {
+            cause.downcast_ref().is_some_and(|failure: &BucketFailure| failure.is_about_the_object)
+        }
+        Error::Damaged(_) | Error::NewerFormat { .. } => true,
+        _ => false,
+    }
 }
 
 /// Whether a request failed because of its credentials.

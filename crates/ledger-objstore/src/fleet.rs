@@ -1,10 +1,11 @@
-//! Which skills differ between hosts.
+//! How each host is doing, and which skills differ between hosts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ledger_core::{Digest, State};
+use ledger_core::{Digest, State, Timestamp};
 use serde::Serialize;
 
+use crate::head::HostStatus;
 use crate::hosts::Host;
 
 /// One host beside the others.
@@ -21,6 +22,24 @@ pub struct HostReport {
     pub skills: usize,
     /// Every skill that is not the same on all hosts, in the same order for each host.
     pub differs: Vec<Difference>,
+    /// Whether it has a head with a sound signature. A host on release 0.1.0 has none.
+    pub signed: bool,
+    /// What is wrong with its stream or its head.
+    pub problem: Option<String>,
+    /// The version of each bundle that it has installed.
+    pub releases: BTreeMap<String, u64>,
+    /// Why its last pull of each of these bundles was refused.
+    pub refused: BTreeMap<String, String>,
+    /// Its live skills that nobody has approved as they are. A host that does not sign does not say.
+    pub unreviewed: BTreeSet<String>,
+    /// Its redactions that wait for an operator.
+    pub waiting_redactions: BTreeSet<Digest>,
+    /// The release of skledger that it runs, if it signs.
+    pub version: Option<String>,
+    /// The public key that it signs with.
+    pub key: Option<String>,
+    /// Whether it was retired, and has recorded nothing since.
+    pub retired: bool,
 }
 
 /// A host's version of a skill that differs.
@@ -36,25 +55,54 @@ pub struct Difference {
 impl HostReport {
     /// Compares the states that these hosts have synced.
     pub fn compare(hosts: &[(Host, State)]) -> Vec<Self> {
-        let versions_by_host: Vec<_> = hosts.iter().map(|(_, state)| state.skill_versions()).collect();
-        let all_skills: BTreeSet<_> = versions_by_host.iter().flat_map(BTreeMap::keys).collect();
-        let differs =
-            |skill: &&String| versions_by_host.windows(2).any(|pair| pair[0].get(*skill) != pair[1].get(*skill));
-        let differing_skills: Vec<_> = all_skills.into_iter().filter(differs).collect();
+        let statuses: Vec<_> = hosts.iter().map(|(_, state)| HostStatus::with_skills_of(state)).collect();
+        let differing = Self::skills_that_differ(&statuses);
+        let report = |((host, state), status): (&(Host, State), HostStatus)| {
+            Self::new(&host.name, host.last_sync, state.seq(), status, &differing)
+        };
+        hosts.iter().zip(statuses).map(report).collect()
+    }
 
-        let mut reports = Vec::new();
-        for ((host, state), versions) in hosts.iter().zip(&versions_by_host) {
-            let difference =
-                |&skill: &&String| Difference { skill: skill.clone(), version: versions.get(skill).copied() };
-            reports.push(Self {
-                host: host.name.clone(),
-                last_sync: host.last_sync.map(|time| time.to_string()),
-                entries: state.seq(),
-                skills: versions.len(),
-                differs: differing_skills.iter().map(difference).collect(),
-            });
+    /// The skills that are not the same on all these hosts.
+    #[doc(hidden)]
+    pub fn skills_that_differ<'a>(hosts: impl IntoIterator<Item = &'a HostStatus>) -> BTreeSet<String> {
+        let mut hosts = hosts.into_iter();
+        let Some(first) = hosts.next() else { return BTreeSet::new() };
+        let mut differing = BTreeSet::new();
+        for other in hosts {
+            let of_either = first.skills.keys().chain(other.skills.keys());
+            differing.extend(of_either.filter(|skill| first.skills.get(*skill) != other.skills.get(*skill)));
         }
-        reports
+        differing.into_iter().cloned().collect()
+    }
+
+    /// For a host that does not sign and has no problem. `differs` gets its version of each of `skills`.
+    #[doc(hidden)]
+    pub fn new(
+        host: &str,
+        last_sync: Option<Timestamp>,
+        entries: u64,
+        status: HostStatus,
+        skills: &BTreeSet<String>,
+    ) -> Self {
+        let difference =
+            |skill: &String| Difference { skill: skill.clone(), version: status.skills.get(skill).copied() };
+        Self {
+            host: host.into(),
+            last_sync: last_sync.map(|time| time.to_string()),
+            entries,
+            skills: status.skills.len(),
+            differs: skills.iter().map(difference).collect(),
+            signed: false,
+            problem: None,
+            releases: status.releases,
+            refused: status.refused,
+            unreviewed: status.unreviewed,
+            waiting_redactions: BTreeSet::new(),
+            version: None,
+            key: None,
+            retired: false,
+        }
     }
 
     /// For each skill that differs, the hosts by the version that they have.

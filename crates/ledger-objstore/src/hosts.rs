@@ -1,8 +1,10 @@
 //! The hosts in a bucket, and their histories as ledgers.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use ledger_core::backend::EntryLog;
 use ledger_core::memory::MemoryTree;
 use ledger_core::{Ledger, Result, Timestamp};
 
@@ -25,17 +27,23 @@ impl Bucket {
     /// Every host, by name.
     pub async fn hosts(&self) -> Result<Vec<Host>> {
         self.reach().await?;
+        let heads = &self.list_heads().await?;
         let describe = |name: String| async move {
             let seen = self.client.head(&keys::host_seen(&name)).await?;
-            Ok(Host { name, last_sync: seen.as_ref().map(written_at) })
+            Ok(Host { last_sync: seen.iter().chain(heads.get(&name)).map(written_at).max(), name })
         };
-        let names = self.client.folders(keys::HOSTS).await?;
+        let mut names = BTreeSet::from_iter(self.client.folders(keys::HOSTS).await?);
+        names.extend(heads.keys().cloned());
         stream::iter(names).map(describe).buffered(CONCURRENT_REQUESTS).try_collect().await
     }
 
     /// A ledger on `log` and this bucket's blobs, with no roots.
     pub fn ledger(&self, log: BucketLog) -> Ledger {
-        Ledger::new(Arc::new(self.blobs()), Arc::new(log), Arc::new(MemoryTree::default()), self.env.clone())
-            .with_host("")
+        self.ledger_on(Arc::new(log))
+    }
+
+    pub(crate) fn ledger_on(&self, log: Arc<dyn EntryLog>) -> Ledger {
+        let ledger = Ledger::new(Arc::new(self.blobs()), log, Arc::new(MemoryTree::default()), self.env.clone());
+        self.with_secrets(ledger.with_host(""))
     }
 }

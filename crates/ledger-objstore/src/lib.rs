@@ -49,22 +49,36 @@
 mod aws_settings;
 mod blobs;
 mod bucket;
+mod census;
 mod client;
 mod connect;
 mod credential_process;
 mod failure;
 mod fleet;
 mod gc;
+mod head;
 mod hosts;
 mod keys;
+mod listing;
 mod log;
 mod losses;
+mod news;
+mod own_stream;
+mod policy;
 mod profiles;
+mod reader;
+mod reading;
+mod recover;
 mod redactions;
+mod remembered;
+mod repair;
+mod shared;
+mod spool;
 mod sync;
 mod sync_state;
 mod transport;
 mod verify;
+mod view;
 
 pub use blobs::BucketBlobs;
 pub use bucket::Bucket;
@@ -75,5 +89,17 @@ pub use gc::BucketGc;
 pub use hosts::Host;
 pub use log::BucketLog;
 pub use object_store;
+pub use policy::Role;
 pub use sync::Synced;
 pub use sync_state::SyncState;
+#[doc(hidden)]
+pub use {
+    census::Sighting,
+    head::{Head, HostStatus},
+    news::{Bookmark, News},
+    reader::Reader,
+    recover::FetchedStream,
+    redactions::Erasure,
+    shared::Shared,
+    sync::SignedSync,
+};

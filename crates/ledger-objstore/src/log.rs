@@ -7,31 +7,33 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Sender;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use ledger_core::backend::{Appended, EntryLog, Line, LineStream, Lookup, Position};
-use ledger_core::{Error, Result};
+use ledger_core::{Digest, Error, Result};
 use object_store::path::Path;
 use object_store::{Attribute, Attributes, PutMode, PutOptions};
 
 use crate::bucket::Bucket;
 use crate::failure::request_error;
 use crate::keys;
+use crate::listing::Stamp;
 
 /// The high bits of a [`Position`] are an object's number, and these low bits a line's index in that object.
 const INDEX_BITS: u32 = 24;
 /// An object with a higher number is none of ours. The limit leaves room in a position for the next object.
 const OBJECT_NUMBER_LIMIT: u64 = 1 << (63 - INDEX_BITS);
-const OBJECTS_AT_ONCE: usize = 16;
+pub(crate) const OBJECTS_AT_ONCE: usize = 16;
 const APPEND_ATTEMPTS: usize = 8;
 /// A random id in an object's metadata, by which its writer knows it again.
 const WRITE_ID: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("write-id"));
 /// Stands for the size of an object that a listing missed. It is not 0, so the object is not taken for emptied.
 const UNKNOWN_SIZE: u64 = 1;
 
-fn object_number(position: Position) -> u64 {
+pub(crate) fn object_number(position: Position) -> u64 {
     position.0 >> INDEX_BITS
 }
 
@@ -39,7 +41,7 @@ fn line_index(position: Position) -> u64 {
     position.0 & ((1 << INDEX_BITS) - 1)
 }
 
-fn position_of(object_number: u64, line_index: u64) -> Position {
+pub(crate) fn position_of(object_number: u64, line_index: u64) -> Position {
     Position((object_number << INDEX_BITS) + line_index)
 }
 
@@ -48,13 +50,60 @@ pub(crate) fn start_of_next_object(position: Position) -> Position {
     position_of(object_number(position) + 1, 0)
 }
 
+pub(crate) fn object_key(folder: &Path, number: u64) -> Path {
+    folder.clone().join(format!("{number:020}.jsonl"))
+}
+
+/// A checkpoint's key sorts after every object's, so a listing shows it wherever that listing starts.
+pub(crate) fn checkpoint_key(folder: &Path, start: Position) -> Path {
+    folder.clone().join(format!("checkpoint-{:020}.json", start.0))
+}
+
+/// Where a line is, for a person who wants to look.
+pub(crate) fn place_of_line(folder: &Path, position: Position) -> String {
+    format!("{}:{}", object_key(folder, object_number(position)), line_index(position) + 1)
+}
+
+pub(crate) fn lines_of_object(number: u64, content: &Bytes) -> impl Iterator<Item = Line> {
+    let lines = content.split_inclusive(|&byte| byte == b'\n').zip(0..);
+    lines.map(move |(line, index)| Line {
+        position: position_of(number, index),
+        bytes: content.slice_ref(line.strip_suffix(b"\n").unwrap_or(line)),
+    })
+}
+
+/// What the name of an object in a stream's folder stands for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Name {
+    Object(u64),
+    /// With the position at which the lines start.
+    Checkpoint(Position),
+}
+
+impl Name {
+    pub(crate) fn parse(name: &str) -> Option<Self> {
+        match number_in_name(name, "", ".jsonl") {
+            Some(number) if number < OBJECT_NUMBER_LIMIT => Some(Self::Object(number)),
+            _ => number_in_name(name, "checkpoint-", ".json").map(|start| Self::Checkpoint(Position(start))),
+        }
+    }
+}
+
+/// An object that a [`BucketLog`] has added.
+#[derive(Debug)]
+pub(crate) struct Written {
+    pub(crate) name: Name,
+    pub(crate) stamp: Stamp,
+    pub(crate) digest: Digest,
+}
+
 /// The number in a name that is `prefix`, 20 digits and `suffix`.
 fn number_in_name(name: &str, prefix: &str, suffix: &str) -> Option<u64> {
     let digits = name.strip_prefix(prefix)?.strip_suffix(suffix)?;
     if digits.len() == 20 { digits.parse().ok() } else { None }
 }
 
-fn join_lines(lines: &[Bytes]) -> Bytes {
+pub(crate) fn join_lines(lines: &[Bytes]) -> Bytes {
     lines.iter().flat_map(|line| [&line[..], b"\n"]).collect::<Vec<_>>().concat().into()
 }
 
@@ -65,6 +114,8 @@ pub struct BucketLog {
     folder: Path,
     /// Objects below this number are known to exist, so a listing can start there.
     known_objects: AtomicU64,
+    /// Hears of each append, and of the first checkpoint.
+    on_written: Option<Sender<Written>>,
 }
 
 impl Bucket {
@@ -80,7 +131,7 @@ impl Bucket {
 }
 
 #[derive(Default)]
-struct Listing {
+struct Sizes {
     /// The size of each object, by number. One that a trim has emptied has 0.
     sizes: BTreeMap<u64, u64>,
     /// Where the newest checkpoint says that the lines start.
@@ -88,21 +139,32 @@ struct Listing {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Order {
+pub(crate) enum Order {
     OldestFirst,
     NewestFirst,
 }
 
 /// Who has written the object that an append tried to write.
 enum Author {
-    ThisAppend,
+    ThisAppend(Stamp),
     AnotherWriter,
     Nobody,
 }
 
 impl BucketLog {
     fn new(bucket: Bucket, folder: Path) -> Self {
-        Self { bucket, folder, known_objects: AtomicU64::new(0) }
+        Self { bucket, folder, known_objects: AtomicU64::new(0), on_written: None }
+    }
+
+    pub(crate) fn telling(self, on_written: Sender<Written>) -> Self {
+        Self { on_written: Some(on_written), ..self }
+    }
+
+    fn tell_of(&self, name: Name, stamp: Stamp, content: &[u8]) {
+        if let Some(on_written) = &self.on_written {
+            // Nobody may be listening any more.
+            let _ = on_written.send(Written { name, stamp, digest: Digest::of(content) });
+        }
     }
 
     /// Where the lines start. It changes with each trim.
@@ -111,33 +173,32 @@ impl BucketLog {
     }
 
     fn object_key(&self, number: u64) -> Path {
-        self.folder.clone().join(format!("{number:020}.jsonl"))
+        object_key(&self.folder, number)
     }
 
-    /// A checkpoint's key sorts after every object's, so a listing shows it wherever that listing starts.
     fn checkpoint_key(&self, start: Position) -> Path {
-        self.folder.clone().join(format!("checkpoint-{:020}.json", start.0))
+        checkpoint_key(&self.folder, start)
     }
 
     /// Lists the checkpoints, and the objects that were not known yet.
-    async fn list_new(&self) -> Result<Listing> {
+    async fn list_new(&self) -> Result<Sizes> {
         self.list_from(self.known_objects.load(Relaxed)).await
     }
 
     /// Lists the checkpoints, and the objects from the number `first` on.
-    async fn list_from(&self, first: u64) -> Result<Listing> {
+    async fn list_from(&self, first: u64) -> Result<Sizes> {
         self.bucket.reach().await?;
         let after = first.checked_sub(1).map(|number| self.object_key(number));
         let mut objects = self.bucket.client.list(&self.folder, after.as_ref());
-        let mut listing = Listing::default();
+        let mut listing = Sizes::default();
         while let Some(object) = objects.try_next().await? {
-            let name = object.location.filename().unwrap_or_default();
-            if let Some(number) = number_in_name(name, "", ".jsonl")
-                && number < OBJECT_NUMBER_LIMIT
-            {
-                listing.sizes.insert(number, object.size);
-            } else if let Some(start) = number_in_name(name, "checkpoint-", ".json") {
-                listing.start = listing.start.max(Some(Position(start)));
+            match Name::parse(object.location.filename().unwrap_or_default()) {
+                Some(Name::Object(number)) => {
+                    listing.sizes.insert(number, object.size);
+                }
+                // A repair empties a checkpoint that it may not delete.
+                Some(Name::Checkpoint(start)) if object.size > 0 => listing.start = listing.start.max(Some(start)),
+                _ => {}
             }
         }
         let Some((&last, _)) = listing.sizes.last_key_value() else { return Ok(listing) };
@@ -158,12 +219,7 @@ impl BucketLog {
         let Some(content) = self.bucket.client.get(&key).await? else {
             return Err(Error::Damaged(format!("{key} is missing from the bucket")));
         };
-        let mut lines = Vec::new();
-        for (index, line) in content.split_inclusive(|&byte| byte == b'\n').enumerate() {
-            let bytes = content.slice_ref(line.strip_suffix(b"\n").unwrap_or(line));
-            lines.push(Line { position: position_of(number, index as u64), bytes });
-        }
-        Ok(lines)
+        Ok(lines_of_object(number, &content).collect())
     }
 
     /// The lines of an object. It fails unless the `expected` ones stand where they say.
@@ -200,12 +256,12 @@ impl BucketLog {
         stream::once(list_and_read).try_flatten().boxed()
     }
 
-    /// Writes the object at `key` unless another writer has, and returns whether it is ours.
+    /// Writes the object at `key` unless another writer has, and returns its stamp if it is ours.
     ///
     /// "It exists" does not prove that another writer won: it may be a 409, or our own retry. And a
     /// failure does not prove that nothing was written. Only reading the object back tells.
-    async fn create_object(&self, key: &Path, content: Bytes) -> Result<bool> {
-        use object_store::Error::{AlreadyExists, NotImplemented};
+    async fn create_object(&self, key: &Path, content: Bytes) -> Result<Option<Stamp>> {
+        use object_store::Error::{AlreadyExists, NotImplemented, PermissionDenied};
         let write_id = self.bucket.random_id();
         let mut store_keeps_metadata = true;
         let mut attempts = 0;
@@ -217,19 +273,20 @@ impl BucketLog {
             }
             let store = self.bucket.client.store_for("create", key)?;
             let error = match store.put_opts(key, content.clone().into(), options).await {
-                Ok(_) => return Ok(true),
+                Ok(written) => return Ok(Some(Stamp::new(content.len() as u64, written.e_tag.as_deref()))),
                 // A folder keeps no metadata, and needs none: nothing retries there.
                 Err(NotImplemented { .. }) if store_keeps_metadata => {
                     store_keeps_metadata = false;
                     continue;
                 }
-                Err(AlreadyExists { .. }) if !store_keeps_metadata => return Ok(false),
+                Err(AlreadyExists { .. }) if !store_keeps_metadata => return Ok(None),
+                Err(error @ PermissionDenied { .. }) => return Err(request_error("write", key, &error)),
                 Err(error) => error,
             };
             let may_retry = attempts < APPEND_ATTEMPTS && matches!(error, AlreadyExists { .. });
             match self.author_of(key, &write_id, &content).await? {
-                Author::ThisAppend => return Ok(true),
-                Author::AnotherWriter => return Ok(false),
+                Author::ThisAppend(stamp) => return Ok(Some(stamp)),
+                Author::AnotherWriter => return Ok(None),
                 Author::Nobody if may_retry => {}
                 Author::Nobody => return Err(request_error("write", key, &error)),
             }
@@ -239,11 +296,12 @@ impl BucketLog {
     /// Goes by the write id, or by the content of an object that has none.
     async fn author_of(&self, key: &Path, our_write_id: &str, our_content: &Bytes) -> Result<Author> {
         let Some(object) = self.bucket.client.open(key).await? else { return Ok(Author::Nobody) };
+        let stamp = Stamp::of(&object.meta);
         let is_ours = match object.attributes.get(&WRITE_ID) {
             Some(write_id) => write_id.as_ref() == our_write_id,
             None => object.bytes().await.map_err(|error| request_error("read", key, &error))? == our_content,
         };
-        Ok(if is_ours { Author::ThisAppend } else { Author::AnotherWriter })
+        Ok(if is_ours { Author::ThisAppend(stamp) } else { Author::AnotherWriter })
     }
 }
 
@@ -263,10 +321,12 @@ impl EntryLog for BucketLog {
         }
         self.bucket.reach().await?;
         let key = self.object_key(object_number(expected));
-        if !self.create_object(&key, join_lines(lines)).await? {
+        let content = join_lines(lines);
+        let Some(stamp) = self.create_object(&key, content.clone()).await? else {
             tracing::debug!(object = %key, "another writer appended first");
             return Ok(Appended::LostRace);
-        }
+        };
+        self.tell_of(Name::Object(object_number(expected)), stamp, &content);
         Ok(Appended::Done(start_of_next_object(expected)))
     }
 
@@ -302,7 +362,10 @@ impl EntryLog for BucketLog {
     }
 
     async fn seed(&self, checkpoint: Bytes) -> Result<()> {
-        self.bucket.client.put(&self.checkpoint_key(Position::default()), checkpoint).await
+        let start = Position::default();
+        let stamp = self.bucket.client.put_stamped(&self.checkpoint_key(start), checkpoint.clone()).await?;
+        self.tell_of(Name::Checkpoint(start), stamp, &checkpoint);
+        Ok(())
     }
 
     async fn trim(&self, last: &Line, checkpoint: Bytes) -> Result<()> {
@@ -343,6 +406,6 @@ impl EntryLog for BucketLog {
     }
 
     fn locate(&self, position: Position) -> String {
-        format!("{}:{}", self.object_key(object_number(position)), line_index(position) + 1)
+        place_of_line(&self.folder, position)
     }
 }

@@ -1,46 +1,48 @@
-//! Carries redactions between hosts, as entries in the shared stream.
+//! Carries redactions between hosts, as entries in the shared stream, and erases their blobs.
 
 use std::collections::BTreeSet;
 
-use futures::TryStreamExt;
-use ledger_core::backend::{EntryLog, Position};
-use ledger_core::{Digest, Entry, Error, Ledger, Origin, Result};
+use ledger_core::backend::BlobStore;
+use ledger_core::{Digest, Entry, Origin, Result};
 
 use crate::bucket::Bucket;
-use crate::log::start_of_next_object;
-use crate::sync_state::SyncState;
+use crate::failure::is_denied;
+use crate::shared::Shared;
+
+/// What came of an attempt to erase redacted blobs.
+#[derive(Debug, Default)]
+pub struct Erasure {
+    /// Those that the other hosts were told of just now.
+    pub announced: BTreeSet<Digest>,
+    /// Those that these credentials could not erase, whether or not the bucket has them.
+    pub denied: BTreeSet<Digest>,
+}
 
 impl Bucket {
     /// What any host has redacted.
     pub async fn redactions(&self) -> Result<BTreeSet<Digest>> {
-        Ok(self.ledger(self.shared_log()).state().await?.redacted())
+        Ok(self.shared().await?.state().redacted())
     }
 
-    /// Adds the other hosts' redactions to `state`, and announces those of `ledger` that the bucket does
-    /// not have yet. Returns how many it announced.
-    pub(crate) async fn exchange_redactions(&self, ledger: &Ledger, state: &mut SyncState) -> Result<usize> {
-        self.read_new_redactions(state).await?;
-        let unannounced: Vec<_> = ledger.state().await?.redacted().difference(&state.redacted).copied().collect();
-        if unannounced.is_empty() {
-            return Ok(0);
+    /// Tells every host that `digests` are redacted, in the name of `host`, and erases them, as far as these credentials may.
+    #[doc(hidden)]
+    pub async fn erase(&self, digests: &BTreeSet<Digest>, shared: &Shared, host: &str) -> Result<Erasure> {
+        let mut erasure = Erasure::default();
+        let unannounced = digests - &shared.state().redacted();
+        if !unannounced.is_empty() {
+            let without_paths = unannounced.iter().map(|digest| (*digest, BTreeSet::new()));
+            let entry = Entry::redacting(without_paths, &Origin::default(), self.env.now());
+            match shared.ledger().with_host(host).append(vec![entry], Vec::new()).await {
+                Ok(_) => erasure.announced = unannounced,
+                // Unless the others hear of it, they would take the blob for lost and upload it again.
+                Err(error) if is_denied(&error) => erasure.denied = unannounced,
+                Err(error) => return Err(error),
+            }
         }
-        let without_paths = unannounced.iter().map(|digest| (*digest, BTreeSet::new()));
-        let entry = Entry::redacting(without_paths, &Origin::default(), ledger.now());
-        self.ledger(self.shared_log()).with_host(&state.host).append(vec![entry], Vec::new()).await?;
-        self.read_new_redactions(state).await?;
-        Ok(unannounced.len())
-    }
-
-    async fn read_new_redactions(&self, state: &mut SyncState) -> Result<()> {
-        let log = self.shared_log();
-        let mut lines = log.oldest_first(Position(state.shared_position));
-        while let Some(line) = lines.try_next().await? {
-            let entry = Entry::parse(&line.bytes)
-                .map_err(|cause| Error::Damaged(format!("{}: {cause}", log.locate(line.position))))?;
-            state.redacted.extend(entry.redacted());
-            // Objects are written whole, so a line that comes later will be in a later one.
-            state.shared_position = start_of_next_object(line.position).0;
+        match self.blobs().delete(&Vec::from_iter(digests - &erasure.denied)).await {
+            Err(error) if is_denied(&error) => erasure.denied.clone_from(digests),
+            deleted => deleted?,
         }
-        Ok(())
+        Ok(erasure)
     }
 }

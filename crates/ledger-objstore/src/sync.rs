@@ -1,14 +1,25 @@
-//! Keeps one host's copy in the bucket up to date, and rebuilds a host from its copy.
+//! Keeps one host's copy in the bucket up to date.
 
 use std::collections::BTreeSet;
+use std::sync::mpsc;
 
-use ledger_core::backend::{BlobStore, EntryLog, Position};
-use ledger_core::{GcPlan, Ledger, Mark, Origin, Pushed, Record, Redaction, RelPath, Result};
+use ledger_core::backend::{EntryLog, Position};
+use ledger_core::{Digest, Error, GcPlan, Ledger, Mark, Pushed, Result};
+use ledger_sign::SigningKey;
 use serde::Serialize;
 
 use crate::bucket::Bucket;
+use crate::head::{Head, HostStatus};
 use crate::keys;
+use crate::log::{Name, object_number};
+use crate::own_stream::{OwnStream, Owner};
+use crate::shared::Shared;
 use crate::sync_state::{SyncState, Upkeep};
+
+/// How often a sync reads its stream again because something stood where it wanted to write.
+const PUSH_ATTEMPTS: usize = 8;
+
+type Save<'a> = &'a (dyn Fn(&SyncState) -> Result<()> + Sync);
 
 /// What a sync did.
 #[derive(Clone, Debug, Serialize)]
@@ -19,11 +30,35 @@ pub struct Synced {
     pub pushed: Pushed,
     /// Redactions of this host that reached the bucket just now.
     pub redactions: usize,
+    /// Its redactions that wait for an operator, since its own credentials cannot carry them out.
+    pub waiting_redactions: BTreeSet<Digest>,
+    /// What is wrong with this host's stream. New entries were added to it all the same.
+    pub problem: Option<String>,
+    /// What else the user should hear of.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub warnings: Vec<String>,
+    /// What a repair did.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub repaired: Vec<String>,
+}
+
+/// A sync of a host that signs its head.
+#[derive(Clone, Copy, Debug)]
+pub struct SignedSync<'a> {
+    /// The host's own.
+    pub key: &'a SigningKey,
+    /// What its head says of it.
+    pub status: &'a HostStatus,
+    /// Whether to offer every blob again, and to write the stream anew if it is damaged.
+    pub repair: bool,
 }
 
 impl Bucket {
     /// Uploads what is new in `ledger` to the stream of `host`, calling `save` as it gets further.
     /// If `host` is not the one in `state`, the new stream starts from a checkpoint that names the old.
+    /// No head is written, so other hosts show this one as unsigned.
     pub async fn sync(
         &self,
         ledger: &Ledger,
@@ -31,71 +66,156 @@ impl Bucket {
         state: &mut SyncState,
         save: &(dyn Fn(&SyncState) -> Result<()> + Sync),
     ) -> Result<Synced> {
-        tracing::debug!(host, after_seq = state.mark.seq, "syncing");
-        self.fit_state_to_bucket(ledger, host, state).await?;
+        self.sync_as(ledger, host, state, save, None).await
+    }
 
+    /// Like [`sync`](Self::sync), and with `signed` it ends by writing the host's head.
+    #[doc(hidden)]
+    pub async fn sync_as(
+        &self,
+        ledger: &Ledger,
+        host: &str,
+        state: &mut SyncState,
+        save: Save<'_>,
+        signed: Option<SignedSync<'_>>,
+    ) -> Result<Synced> {
+        tracing::debug!(host, after_seq = state.mark.seq, "syncing");
+        let mut warnings = Vec::from_iter(self.fit_state_to_bucket(host, state).await?);
+        let shared = self.shared().await?;
+        warnings
+            .extend(shared.problem().map(|problem| format!("the stream that all hosts share is damaged: {problem}")));
+
+        let local = ledger.state().await?;
+        let own_redactions = local.redacted();
         let known_redactions = state.redacted.len();
-        let redactions = self.exchange_redactions(ledger, state).await?;
-        if state.redacted.len() > known_redactions {
-            // This is saved with the push's progress, so the trash is swept even after a crash.
+        state.redacted.extend(&own_redactions | &shared.state().redacted());
+        let repairs = signed.is_some_and(|signed| signed.repair);
+        let is_due_by_the_clock = state.upkeep.is_due(ledger.now());
+        if state.redacted.len() > known_redactions || repairs {
+            // This is saved with the push's progress, so the blobs are erased even after a crash.
             state.upkeep = Upkeep::Requested;
         }
+        // A leak must not wait for a long upload, or for one that keeps failing.
+        let is_upkeep_due = state.upkeep.is_due(ledger.now());
+        let redactions = self.carry_out_redactions(&own_redactions, &shared, state, is_upkeep_due).await?;
 
-        let pushed = self.push(ledger, state, save).await?;
-
-        // A host that had not heard of a redaction may have uploaded the blob again.
-        let now = ledger.now();
-        let is_upkeep_due = state.upkeep.is_due(now);
-        if is_upkeep_due {
-            // Unlike the plain delete below, this reaches into the trash.
-            self.blobs().delete(&Vec::from_iter(state.redacted.iter().copied())).await?;
-            state.upkeep = Upkeep::DoneAt(now);
-        } else {
-            self.client.delete(state.redacted.iter().map(keys::blob).collect()).await?;
+        let key = signed.map(|signed| signed.key.public().to_string());
+        let mut stream = OwnStream { bucket: self, ledger, key, state, pushed: Pushed::default() };
+        let is_idle = local.seq() <= stream.state.mark.seq;
+        let must_be_read = repairs || (is_due_by_the_clock && !stream.state.faults.is_empty());
+        let mut owner = Owner::ThisHost;
+        if must_be_read || !stream.looks_untouched(is_idle).await? {
+            let reading;
+            (owner, reading) = stream.read().await?;
+            let is_gone = reading.is_readable() && reading.view.listing.is_empty() && !stream.state.faults.is_empty();
+            if owner == Owner::ThisHost && is_gone && is_due_by_the_clock {
+                warnings.push("the bucket has lost this host's whole stream, so all history is uploaded again".into());
+                stream.state.start_over(Mark::default());
+            }
         }
+        let mut repaired = Vec::new();
+        if owner == Owner::ThisHost && repairs {
+            if stream.state.faults.is_empty() {
+                stream.offer_blobs(Mark::default()).await?;
+            } else {
+                repaired = stream.rewrite().await?;
+                save(stream.state)?;
+                (owner, _) = stream.read().await?;
+            }
+        }
+        if owner == Owner::ThisHost {
+            owner = stream.push(save).await?;
+        }
+        let mut pushed = stream.pushed;
+        pushed.diverged = owner == Owner::Another;
 
+        for fault in &mut state.faults {
+            fault.is_accepted = shared.has_accepted(&fault.name);
+        }
         if !pushed.diverged {
-            // An idle sync makes one write at most, which is the delete above if anything is redacted.
-            if is_upkeep_due || pushed.entries > 0 || state.redacted.is_empty() {
+            let now = ledger.now();
+            if let Some(signed) = signed {
+                self.write_head(state, signed, &now.to_string()).await?;
+            }
+            if signed.is_none() || is_upkeep_due || pushed.entries > 0 {
                 self.client.put(&keys::host_seen(host), now.to_string().into()).await?;
+            }
+            if is_upkeep_due {
+                state.upkeep = Upkeep::DoneAt(now);
             }
             state.synced_at = Some(now.to_string());
         }
         save(state)?;
         tracing::info!(host, pushed.entries, pushed.blobs, pushed.diverged, redactions, "synced");
-        Ok(Synced { pushed, redactions })
+        let problem = if pushed.diverged { None } else { state.problem().map(String::from) };
+        Ok(Synced {
+            pushed,
+            redactions,
+            waiting_redactions: state.waiting_redactions.clone(),
+            problem,
+            warnings,
+            repaired,
+        })
     }
 
-    /// Makes `state` start over if the bucket is another one or has lost the stream, and fork if `host` is new.
-    async fn fit_state_to_bucket(&self, ledger: &Ledger, host: &str, state: &mut SyncState) -> Result<()> {
-        let bucket_id = self.set_up().await?;
-        if state.bucket_id != bucket_id {
-            *state = SyncState { bucket_id, host: host.into(), ..SyncState::default() };
+    /// Makes `state` start over if the bucket is another one, and fork if `host` is new. Returns a warning for the first.
+    async fn fit_state_to_bucket(&self, host: &str, state: &mut SyncState) -> Result<Option<String>> {
+        let bucket_id = self.set_up_if_allowed().await?;
+        let mut warning = None;
+        if state.host.is_empty() || (state.bucket_id != bucket_id && !state.bucket_id.is_empty()) {
+            if state.mark.seq > 0 {
+                warning = Some(
+                    "this bucket is not the one that was synced to, or it was emptied, so all history is offered again"
+                        .into(),
+                );
+            }
+            state.start_over(Mark::default());
+            state.shared_position = 0;
+            state.upkeep = Upkeep::NeverDone;
         } else if state.host != host {
-            state.mark = Mark::fork(&state.host);
-            state.host = host.into();
+            state.start_over(Mark::fork(&state.host));
         }
-        if state.upkeep.is_due(ledger.now()) && !self.holds_synced(state).await? {
-            tracing::warn!(host, "the bucket has lost entries that were synced, so all history is offered again");
-            state.mark = Mark::default();
-        }
-        Ok(())
+        state.bucket_id = bucket_id;
+        state.host = host.into();
+        Ok(warning)
     }
 
-    /// Uploads entries and their blobs. After a failure too, `state` says how far that got.
-    async fn push(
+    /// Returns how many of this host's `own` redactions have reached the bucket just now.
+    async fn carry_out_redactions(
         &self,
-        ledger: &Ledger,
+        own: &BTreeSet<Digest>,
+        shared: &Shared,
         state: &mut SyncState,
-        save: &(dyn Fn(&SyncState) -> Result<()> + Sync),
-    ) -> Result<Pushed> {
-        let copy = self.ledger(self.host_log(&state.host));
-        let state_before = state.clone();
-        let mut save_progress = |mark: &Mark| save(&SyncState { mark: mark.clone(), ..state_before.clone() });
-        let mut mark = state.mark.clone();
-        let pushed = ledger.push(&copy, &mut mark, &state.redacted, &mut save_progress).await;
-        state.mark = mark;
-        pushed
+        is_upkeep_due: bool,
+    ) -> Result<usize> {
+        // A host that had not heard of a redaction may have uploaded the blob again, so all are erased daily.
+        let to_erase = if is_upkeep_due { &state.redacted } else { &state.waiting_redactions };
+        if to_erase.is_empty() {
+            return Ok(0);
+        }
+        let erasure = self.erase(to_erase, shared, &state.host).await?;
+        let done_now = &(&erasure.announced | &state.waiting_redactions) - &erasure.denied;
+        state.waiting_redactions = self.blobs().still_stored(&erasure.denied & own).await?;
+        Ok(done_now.intersection(own).count())
+    }
+
+    async fn write_head(&self, state: &SyncState, signed: SignedSync<'_>, now: &str) -> Result<()> {
+        let head = Head {
+            host: state.host.clone(),
+            bucket: state.bucket_id.clone(),
+            seq: state.mark.seq,
+            hash: state.mark.line(),
+            checkpoint: state.checkpoint,
+            objects: object_number(state.mark.head()),
+            listing: state.listing.clone().unwrap_or_default(),
+            ts: now.into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            key: signed.key.public().to_string(),
+            status: signed.status.clone(),
+            waiting_redactions: state.waiting_redactions.clone(),
+            problem: state.problem().map(String::from),
+        };
+        self.client.put(&keys::head(&state.host), head.to_signed_file(signed.key)?.into()).await
     }
 
     /// Whether the host's stream still reaches as far as `state` says. A lifecycle rule may have taken it.
@@ -104,7 +224,10 @@ impl Bucket {
         if synced_head == Position::default() {
             return Ok(true);
         }
-        Ok(self.host_log(&state.host).head().await? >= synced_head)
+        match self.host_log(&state.host).head().await {
+            Err(Error::Damaged(_)) => Ok(false),
+            head => Ok(head? >= synced_head),
+        }
     }
 
     /// Trims the stream of `host` to what its own `ledger` still has. It goes no further, since an
@@ -116,31 +239,56 @@ impl Bucket {
         let copy = self.ledger(self.host_log(host)).with_retention(retention);
         copy.with_trim_limit(ledger.trimmed_through().await?).trim().await
     }
+}
 
-    /// Rebuilds the history and the roots of the host `lost` in `ledger`, whose store is new. Returns the
-    /// state with which to go on syncing as `host`, and the files that the bucket does not have.
-    pub async fn recover(
-        &self,
-        lost: &str,
-        ledger: &Ledger,
-        host: &str,
-    ) -> Result<(SyncState, Vec<(String, RelPath)>)> {
-        tracing::info!(lost, host, "recovering a host from the bucket");
-        let absent_files = ledger.recover_from(&self.ledger(self.host_log(lost))).await?;
+impl OwnStream<'_> {
+    /// Uploads entries and their blobs. Something that stands in the way is passed over, unless it is a clone's.
+    async fn push(&mut self, save: Save<'_>) -> Result<Owner> {
+        let mut stuck_at = None;
+        for _ in 0..PUSH_ATTEMPTS {
+            match self.push_once(save).await {
+                Ok(Owner::ThisHost) => return Ok(Owner::ThisHost),
+                // The stream is in order there, so it is this host's log that has lost what it had synced.
+                Ok(Owner::Another) if stuck_at == Some(self.state.mark.head()) => return Ok(Owner::Another),
+                Ok(Owner::Another) => stuck_at = Some(self.state.mark.head()),
+                Err(Error::Damaged(problem)) if stuck_at == Some(self.state.mark.head()) => {
+                    return Err(Error::Damaged(problem));
+                }
+                Err(Error::Damaged(_)) => stuck_at = Some(self.state.mark.head()),
+                Err(error) => return Err(error),
+            }
+            if self.read().await?.0 == Owner::Another {
+                return Ok(Owner::Another);
+            }
+        }
+        Err(Error::Changed("this host's stream".into()))
+    }
 
-        // What other hosts have redacted is gone from this history too.
-        let redacted = self.redactions().await?;
-        let named = ledger.named_blobs().await?.blobs;
-        let mut redaction = Redaction::default();
-        redaction.blobs = redacted.intersection(&named).map(|digest| (*digest, BTreeSet::new())).collect();
-        ledger.redact(&redaction, &Origin::default()).await?;
+    /// After a failure too, the state says how far it got.
+    async fn push_once(&mut self, save: Save<'_>) -> Result<Owner> {
+        let state = &mut *self.state;
+        let (on_written, written) = mpsc::channel();
+        let copy = self.bucket.ledger(self.bucket.host_log(&state.host).telling(on_written));
+        let state_before = state.clone();
+        let mut save_progress = |mark: &Mark| save(&SyncState { mark: mark.clone(), ..state_before.clone() });
+        let mut mark = state.mark.clone();
+        let pushed = self.ledger.push(&copy, &mut mark, &state.redacted, &mut save_progress).await;
+        state.mark = mark;
+        let pushed = pushed?;
 
-        // This records the absent files as removed.
-        let origin = Origin::default().with("message", format!("not recoverable from the stream of {lost}"));
-        ledger.record(&Record::new(origin)).await?;
-
-        let bucket_id = self.set_up().await?;
-        let state = SyncState { host: host.into(), mark: Mark::fork(lost), bucket_id, ..SyncState::default() };
-        Ok((state, absent_files))
+        if state.mark.has_begun() {
+            let listing = state.listing.get_or_insert_default();
+            for object in written.try_iter() {
+                listing.add(object.name, &object.stamp);
+                if let Name::Checkpoint(_) = object.name {
+                    state.checkpoint = Some(object.digest);
+                }
+            }
+        }
+        self.pushed.entries += pushed.entries;
+        self.pushed.blobs += pushed.blobs;
+        self.pushed.kept_local.extend(pushed.kept_local);
+        self.pushed.lost.extend(pushed.lost);
+        Ok(if pushed.diverged { Owner::Another } else { Owner::ThisHost })
     }
 }

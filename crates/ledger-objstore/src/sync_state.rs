@@ -6,6 +6,9 @@ use std::time::Duration;
 use ledger_core::{Digest, Mark, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::listing::Fingerprint;
+use crate::reading::Finding;
+
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(24 * 3600);
 
 /// What a host remembers between syncs. Losing it costs requests, and no history.
@@ -22,17 +25,75 @@ pub struct SyncState {
     pub synced_at: Option<String>,
     /// What any host has redacted.
     pub redacted: BTreeSet<Digest>,
+    /// This host's redactions whose blobs are still in the bucket, since its credentials cannot erase them.
+    #[doc(hidden)]
+    pub waiting_redactions: BTreeSet<Digest>,
+    /// The digest of the checkpoint that this host has put at the start of its stream.
+    pub(crate) checkpoint: Option<Digest>,
+    /// The stream as this host left it. Without it, the next sync reads the stream and takes its checkpoint as it is.
+    pub(crate) listing: Option<Fingerprint>,
+    /// Where the next check of an older part of the stream starts.
+    pub(crate) next_block: u64,
+    /// What was wrong with the stream when it was last read.
+    pub(crate) faults: Vec<OwnFault>,
     #[serde(rename = "bucket")]
     pub(crate) bucket_id: String,
-    /// Where to go on reading the shared stream.
+    /// Where release 0.1.0 goes on reading the shared stream.
     #[serde(rename = "shared")]
     pub(crate) shared_position: u64,
     #[serde(rename = "routine_at")]
     pub(crate) upkeep: Upkeep,
 }
 
-/// What a sync does daily even if nothing is new: it checks that its stream is still there, erases redacted
-/// blobs from the trash, and says that the host is alive.
+impl SyncState {
+    /// The id of the bucket that it is about, which may be empty.
+    #[doc(hidden)]
+    pub fn bucket_id(&self) -> &str {
+        &self.bucket_id
+    }
+
+    /// What the last sync found wrong with this host's stream.
+    #[doc(hidden)]
+    pub fn problem(&self) -> Option<&str> {
+        self.faults.iter().find(|fault| !fault.is_accepted).map(|fault| fault.text.as_str())
+    }
+
+    /// Forgets all about the stream. The redactions that this host has seen stay.
+    pub(crate) fn start_over(&mut self, mark: Mark) {
+        self.mark = mark;
+        self.checkpoint = None;
+        self.listing = None;
+        self.next_block = 0;
+        self.faults.clear();
+    }
+
+    /// To be saved before this host trims its stream, so that it takes the new checkpoint for its own.
+    #[doc(hidden)]
+    pub fn expect_a_trim(&mut self) {
+        self.listing = None;
+    }
+}
+
+/// Something wrong with a host's own stream.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OwnFault {
+    /// What it is accepted by.
+    pub(crate) name: String,
+    pub(crate) text: String,
+    pub(crate) is_accepted: bool,
+}
+
+impl OwnFault {
+    /// Every command reads the saved state, so that has to stay small.
+    pub(crate) const MOST_KEPT: usize = 20;
+
+    pub(crate) fn of(finding: &Finding) -> Self {
+        Self { name: finding.name.clone(), text: finding.fault.to_string(), is_accepted: false }
+    }
+}
+
+/// What a sync does daily even if nothing is new: it fills its stream again if that is wholly gone, erases redacted
+/// blobs that have come back, and tells hosts on release 0.1.0 that it is alive.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "i64", into = "i64")]
 pub(crate) enum Upkeep {

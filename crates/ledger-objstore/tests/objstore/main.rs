@@ -5,4 +5,5 @@ mod backends;
 mod connecting;
 mod failures;
 mod faulty;
+mod hostile;
 mod simulation;

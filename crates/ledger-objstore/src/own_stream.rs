@@ -1,0 +1,215 @@
+//! A host's check of its own stream, before it adds to it.
+//!
+//! One page of a listing is compared with what the host has written. Only if they differ is the stream read.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ledger_core::backend::{EntryLog, Position};
+use ledger_core::memory::{MemoryBlobs, MemoryLog};
+use ledger_core::{Digest, FaultKind, Ledger, Link, Mark, Pushed, Result};
+
+use crate::bucket::Bucket;
+use crate::failure::is_the_writers_fault;
+use crate::head::{Anchor, Head, HeadFile};
+use crate::keys;
+use crate::listing::{EVERY_BLOCK, Listing, block_of};
+use crate::log::{object_number, position_of, start_of_next_object};
+use crate::reading::{Finding, Reading, Source};
+use crate::sync_state::{OwnFault, SyncState};
+use crate::view::Contents;
+
+/// Whose a stream turns out to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    ThisHost,
+    /// A clone has added to it, or this host has lost what it once synced.
+    Another,
+}
+
+/// The digest of each line that a host's own log has.
+struct OwnLines {
+    by_seq: BTreeMap<u64, Option<Digest>>,
+    trimmed_through: u64,
+}
+
+impl OwnLines {
+    async fn of(ledger: &Ledger) -> Result<Self> {
+        let audit = ledger.audit().await?;
+        let mut by_seq = BTreeMap::from([audit.start(), (0, None)]);
+        by_seq.extend(audit.links().iter().map(|link| (link.seq, Some(link.hash))));
+        Ok(Self { by_seq, trimmed_through: audit.start().0 })
+    }
+
+    fn has(&self, anchor: Anchor) -> bool {
+        self.by_seq.get(&anchor.seq) == Some(&anchor.hash)
+    }
+
+    /// Release 0.1.0 saved no digest with its mark.
+    fn anchor_of(&self, mark: &Mark) -> Option<Anchor> {
+        let hash = if mark.line().is_some() { mark.line() } else { *self.by_seq.get(&mark.seq)? };
+        Some(Anchor { seq: mark.seq, hash })
+    }
+
+    /// How `reading` falls short of these lines, which were synced up to `mark`.
+    fn check(&self, reading: &Reading, mark: &Mark) -> Vec<Finding> {
+        let mut findings =
+            Vec::from_iter(self.anchor_of(mark).and_then(|tip| reading.check_anchor(tip, Source::Owner)));
+        // With its tip and an unbroken chain the stream is right, and any line that differs was changed in this log.
+        if findings.is_empty() && reading.audit.faults().is_empty() {
+            return findings;
+        }
+        let differs =
+            |link: &&Link| link.seq < mark.seq && self.by_seq.get(&link.seq).is_some_and(|own| *own != Some(link.hash));
+        if let Some(link) = reading.audit.links().iter().find(differs) {
+            let problem =
+                format!("history was rewritten: seq {} is the first line that differs from this host's own", link.seq);
+            let place = reading.view.locate(link.position);
+            findings
+                .insert(0, reading.finding(&format!("differs {}", link.hash), FaultKind::BrokenChain, place, problem));
+        }
+        findings
+    }
+}
+
+/// How `reading` falls short of what `ledger` has synced up to `mark`.
+pub(crate) async fn check_against_own_lines(reading: &Reading, ledger: &Ledger, mark: &Mark) -> Result<Vec<Finding>> {
+    Ok(OwnLines::of(ledger).await?.check(reading, mark))
+}
+
+pub(crate) struct OwnStream<'a> {
+    pub(crate) bucket: &'a Bucket,
+    pub(crate) ledger: &'a Ledger,
+    /// This host's public key, if it signs.
+    pub(crate) key: Option<String>,
+    pub(crate) state: &'a mut SyncState,
+    /// What was found in the bucket already, or uploaded on the way.
+    pub(crate) pushed: Pushed,
+}
+
+impl OwnStream<'_> {
+    /// Whether one page of a listing shows the stream as this host left it.
+    ///
+    /// An idle sync looks at the end, where a clone would write. Any other finds a clone by appending, and takes the
+    /// pages of a long stream in turn.
+    pub(crate) async fn looks_untouched(&mut self, is_idle: bool) -> Result<bool> {
+        let state = &mut *self.state;
+        let Some(expected) = &state.listing else { return Ok(false) };
+        let last_page = block_of(object_number(state.mark.head())).saturating_sub(1);
+        let first = if is_idle { last_page } else { state.next_block.min(last_page) };
+        let (listing, covered) =
+            match Listing::of_one_page(&self.bucket.client, &keys::host_log(&state.host), first).await {
+                Err(error) if is_the_writers_fault(&error) => return Ok(false),
+                listed => listed?,
+            };
+        if !is_idle {
+            state.next_block = if covered.end == EVERY_BLOCK.end { 0 } else { covered.end };
+        }
+        Ok(expected.is_borne_out_by(&listing.fingerprint(), &covered))
+    }
+
+    /// Reads the whole stream. If it is this host's, the state then says what is wrong with it and where to go on.
+    pub(crate) async fn read(&mut self) -> Result<(Owner, Reading)> {
+        let head = self.bucket.read_head(&self.state.host, &self.state.bucket_id).await?;
+        let no_blobs = Arc::new(MemoryBlobs::new(self.bucket.env.clone()));
+        let reading = self.bucket.read_stream(keys::host_log(&self.state.host), no_blobs, Contents::Drop).await?;
+        let is_untouched = reading.is_readable() && reading.view.listing.is_empty();
+        if is_untouched && !self.state.mark.has_begun() && head.signed().is_none_or(|head| head.seq == 0) {
+            return Ok((Owner::ThisHost, reading));
+        }
+        let own = OwnLines::of(self.ledger).await?;
+        let Some(mark) = self.find_mark(&own, &head, &reading).await? else { return Ok((Owner::Another, reading)) };
+
+        let state = &mut *self.state;
+        let free = reading.view.listing.first_free(object_number(mark.head()));
+        state.mark = Mark::at(mark.seq, own.anchor_of(&mark).and_then(|tip| tip.hash), position_of(free, 0));
+        let mut findings = own.check(&reading, &state.mark);
+        findings.extend(reading.check_checkpoint(state.checkpoint));
+        findings.extend(reading.own_findings());
+        state.faults = findings.iter().take(OwnFault::MOST_KEPT).map(OwnFault::of).collect();
+        state.listing = Some(reading.view.listing.fingerprint());
+        Ok((Owner::ThisHost, reading))
+    }
+
+    /// How far this host has come in the stream, by its saved state, its signed head and its lines. `None` if the
+    /// stream is another's. It also settles which checkpoint is this host's.
+    async fn find_mark(&mut self, own: &OwnLines, head: &HeadFile, reading: &Reading) -> Result<Option<Mark>> {
+        let mut mark = self.state.mark.clone();
+        // Such a host has just trimmed, or ran release 0.1.0 so far.
+        let mut is_checkpoint_unknown = self.state.listing.is_none();
+        if let Some(head) = head.signed().filter(|head| Some(&head.key) == self.key.as_ref()) {
+            if own.has(head.anchor()) && is_ahead(head, &mark) {
+                // The saved state was lost, or is a clone's or a backup's.
+                is_checkpoint_unknown = false;
+                self.state.checkpoint = head.checkpoint;
+                mark = Mark::at(head.seq, head.hash, position_of(head.objects, 0));
+            } else if !own.has(head.anchor()) && head.seq > mark.seq && head.seq >= own.trimmed_through {
+                return Ok(None);
+            }
+        }
+        let own_checkpoint = self.ledger.log().checkpoint().await?.map(Digest::of);
+        if is_checkpoint_unknown || (own_checkpoint.is_some() && reading.checkpoint == own_checkpoint) {
+            self.state.checkpoint = reading.checkpoint;
+        }
+
+        let found =
+            if mark.has_begun() { follow_own_lines(own, &mark, head, reading) } else { join(own, head, reading) };
+        if let Some(found) = found.as_ref().filter(|found| found.seq > mark.seq || !mark.has_begun()) {
+            // These lines were appended by a sync that did not live to check their blobs again.
+            let from =
+                if mark.has_begun() { Mark::at(mark.seq, mark.line(), Position::default()) } else { Mark::default() };
+            self.offer_blobs(from).await?;
+            self.pushed.entries += own.by_seq.keys().filter(|seq| mark.seq < **seq && **seq <= found.seq).count();
+        }
+        Ok(found)
+    }
+
+    /// Uploads the blobs that the entries after `from` need. Returns a log with those entries, as a push would send them.
+    pub(crate) async fn offer_blobs(&mut self, mut from: Mark) -> Result<Arc<MemoryLog>> {
+        let lines = Arc::new(MemoryLog::default());
+        let pushed = self
+            .ledger
+            .push(&self.bucket.ledger_on(lines.clone()), &mut from, &self.state.redacted, &mut |_| Ok(()))
+            .await?;
+        self.pushed.blobs += pushed.blobs;
+        self.pushed.kept_local.extend(pushed.kept_local);
+        self.pushed.lost.extend(pushed.lost);
+        Ok(lines)
+    }
+}
+
+fn is_ahead(head: &Head, mark: &Mark) -> bool {
+    !mark.has_begun() || (head.seq >= mark.seq && head.objects > object_number(mark.head()))
+}
+
+/// For a host that remembers nothing of the stream: it is its own if it ends with a line that the host has.
+fn join(own: &OwnLines, head: &HeadFile, reading: &Reading) -> Option<Mark> {
+    let tip = reading.tip();
+    let has_anything = !reading.audit.links().is_empty() || reading.checkpoint.is_some();
+    let is_promised_to_another = head.signed().is_some_and(|head| head.seq > tip.seq && !own.has(head.anchor()));
+    if !has_anything || is_promised_to_another || !own.has(tip) {
+        return None;
+    }
+    Some(Mark::at(tip.seq, tip.hash, position_of(reading.view.end(), 0)))
+}
+
+/// Moves `mark` past this host's lines that stand beyond it. `None` if another's line follows on from them.
+fn follow_own_lines(own: &OwnLines, mark: &Mark, head: &HeadFile, reading: &Reading) -> Option<Mark> {
+    let mut tip = own.anchor_of(mark).unwrap_or(Anchor { seq: mark.seq, hash: None });
+    let mut next = mark.head();
+    for link in reading.audit.links().iter().filter(|link| link.position >= mark.head()) {
+        let line = Anchor { seq: link.seq, hash: Some(link.hash) };
+        if line.seq > tip.seq && own.has(line) {
+            tip = line;
+            next = start_of_next_object(link.position);
+        } else if line.seq == tip.seq + 1 && link.prev == tip.hash {
+            return None;
+        }
+    }
+    // A clone that does not sign may have trimmed the place where the two parted.
+    let is_sound_and_unsigned = matches!(head, HeadFile::Absent) && reading.own_findings().is_empty();
+    if is_sound_and_unsigned && reading.audit.start().0 > tip.seq && !own.has(reading.tip()) {
+        return None;
+    }
+    Some(Mark::at(tip.seq, tip.hash, next))
+}
