@@ -4,7 +4,8 @@ use std::fmt;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use ledger_core::{Digest, Error, Node, RelPath, Result, Tree};
+use ledger_core::backend::{BlobStore, BlobStoreExt};
+use ledger_core::{Digest, Error, Node, RelPath, Result, Tree, find_tokens};
 use ledger_fs::{Archive, ArchiveLimits};
 
 use crate::hashing::HashingWriter;
@@ -60,6 +61,30 @@ impl Bundle {
             digests.push((skill.name.clone(), self.tree().skill_digest(&folder)));
         }
         Ok(digests)
+    }
+
+    /// Each file that seems to hold a credential of a well-known shape, with its kind. It looks at a file's first 16 MiB.
+    #[doc(hidden)]
+    pub async fn files_with_tokens(&self) -> Result<Vec<(RelPath, &'static str)>> {
+        const LARGEST: usize = 16 << 20;
+        let mut found = Vec::new();
+        for (path, node) in self.tree().iter() {
+            let Some(digest) = node.digest() else { continue };
+            let mut content = Vec::new();
+            let mut keep_the_start = |piece: &[u8]| {
+                content.extend_from_slice(&piece[..piece.len().min(LARGEST - content.len())]);
+                Ok(())
+            };
+            self.archive.read_into(&digest, &path.to_string(), &mut keep_the_start).await?;
+            found.extend(find_tokens(&content).next().map(|(_, kind)| (path.clone(), kind)));
+        }
+        Ok(found)
+    }
+
+    /// Has the contents of its files.
+    #[doc(hidden)]
+    pub fn contents(&self) -> &dyn BlobStore {
+        &self.archive
     }
 
     /// Leaves out the files for which `is_unwanted` holds, and names them.

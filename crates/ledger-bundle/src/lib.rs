@@ -52,6 +52,8 @@ mod tarball;
 
 pub use bundle::Bundle;
 pub use cache::{BundleCache, LoadOptions, Loaded, Location};
-pub use release::{Release, Releases};
+#[doc(hidden)]
+pub use release::{Incoming, SeenReleases, Subscription, Vetting, Wanted};
+pub use release::{Release, Releases, Signer};
 pub use snapshot::{Snapshot, SnapshotInfo};
 pub use spec::{BundleKind, McpServer, SkillSpec, Spec};

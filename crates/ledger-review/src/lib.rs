@@ -62,6 +62,8 @@ pub use learn::endpoint::Endpoint;
 pub use learn::model::{CommandModel, Embedder, Model};
 pub use learn::transcript::Transcript;
 pub use learn::{Learned, Learner};
+#[doc(hidden)]
+pub use scan::incoming::new_findings;
 pub use scan::{Finding, scan_text};
 pub use trust::Trust;
 pub use trust::approve::{Approval, ApprovalError};

@@ -3,12 +3,13 @@
 //! The ref `installed/<root>/<name>` keeps the trees that the last pulls brought, newest first. A pull is
 //! a change from what the root had from the bundle to the new release, and the ledger merges it like any undo.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use ledger_core::backend::BlobStoreExt;
+use ledger_core::backend::{BlobStore, BlobStoreExt};
 use ledger_core::{Amendment, Digest, Error, Ledger, Node, Ref, RelPath, Result, State, Tree, Undo, action};
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Release, Releases};
@@ -19,6 +20,58 @@ use crate::spec::{BundleKind, InvalidSubAgents};
 
 const INSTALLED_PREFIX: &str = "installed/";
 const PULLS_REMEMBERED: usize = 10;
+
+/// How a host takes a bundle when a pull does not say. It is the ref `subscription/<name>`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Subscription {
+    /// Without one, the default channel.
+    pub channel: Option<String>,
+    /// Without one, the root that has it, or the only root.
+    pub root: Option<String>,
+}
+
+impl Subscription {
+    /// As `state` has it for the bundle `name`.
+    pub fn of(state: &State, name: &str) -> Self {
+        state.get_ref(&Self::ref_name(name)).and_then(|saved| Self::deserialize(&saved.value).ok()).unwrap_or_default()
+    }
+
+    /// Without a `channel`, it stays as it is.
+    pub fn choose_channel(&mut self, channel: Option<String>) {
+        if let Some(channel) = channel {
+            self.channel = if channel == Release::DEFAULT_CHANNEL { None } else { Some(channel) };
+        }
+    }
+
+    /// The name of its ref.
+    pub fn ref_name(bundle: &str) -> String {
+        format!("subscription/{bundle}")
+    }
+
+    /// The default needs no ref.
+    pub fn to_ref(&self) -> Option<Ref> {
+        if *self == Self::default() { None } else { Some(Ref::new(json!(self))) }
+    }
+}
+
+/// A release that has been fetched, and the change that installs it.
+pub struct Incoming {
+    /// It merges local edits, or they refuse it.
+    pub change: Amendment,
+    /// The release's files, where they go in the root.
+    pub files: Tree,
+    /// Has their contents.
+    pub contents: Arc<dyn BlobStore>,
+    /// The root as it is.
+    pub present: Tree,
+}
+
+impl std::fmt::Debug for Incoming {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Incoming").finish_non_exhaustive()
+    }
+}
 
 impl Release {
     fn installed_ref(&self, root: &str) -> String {
@@ -57,6 +110,41 @@ impl Release {
         roots
     }
 
+    /// The roots into which some release of the bundle `name` was pulled.
+    #[doc(hidden)]
+    pub fn roots_with_bundle(state: &State, name: &str) -> Vec<String> {
+        let installed = state.refs(INSTALLED_PREFIX).filter_map(|(root_and_name, _)| root_and_name.split_once('/'));
+        installed.filter(|(_, own)| *own == name).map(|(root, _)| root.into()).collect()
+    }
+
+    /// The newest version of each bundle that some root has from its last pull.
+    #[doc(hidden)]
+    pub fn versions_installed(state: &State) -> BTreeMap<String, u64> {
+        let mut versions = BTreeMap::new();
+        for (root_and_name, installed) in state.refs(INSTALLED_PREFIX) {
+            if let (Some((_, name)), Some(version)) =
+                (root_and_name.split_once('/'), installed.value["version"].as_u64())
+            {
+                let newest: &mut u64 = versions.entry(name.into()).or_default();
+                *newest = version.max(*newest);
+            }
+        }
+        versions
+    }
+
+    /// The digest that this version had, if release 0.1.0 has installed it. A later release pins the digest
+    /// elsewhere, for that bucket alone, and marks the ref as `pinned`.
+    #[doc(hidden)]
+    pub fn digest_installed_without_a_pin(&self, state: &State) -> Option<Digest> {
+        let suffix = format!("/{}", self.name);
+        let mut installed =
+            state.refs(INSTALLED_PREFIX).filter(|(name, _)| name.ends_with(&suffix)).map(|(_, saved)| &saved.value);
+        installed.find(|value| value["version"] == self.version && value.get("pinned").is_none())?["sha256"]
+            .as_str()?
+            .parse()
+            .ok()
+    }
+
     /// The digests of the trees that other bundles last brought into `root`.
     fn last_pulls_of_others(&self, state: &State, root: &str) -> Vec<Digest> {
         let mut digests = Vec::new();
@@ -78,6 +166,12 @@ impl Releases {
     /// skills as it is, one skill under its own name, an agent under the bundle's. Local edits are
     /// merged, or they refuse it.
     pub async fn pull(&self, release: &Release, ledger: &Ledger, root: &str) -> Result<Undo> {
+        Ok(Undo::amend(self.incoming(release, ledger, root).await?.change))
+    }
+
+    /// What [`pull`](Self::pull) is made from.
+    #[doc(hidden)]
+    pub async fn incoming(&self, release: &Release, ledger: &Ledger, root: &str) -> Result<Incoming> {
         check_name("a bundle", &release.name)?;
         let bundle = self.fetch(release).await?;
         let folder = match (bundle.spec.kind, &bundle.spec.name) {
@@ -100,20 +194,26 @@ impl Releases {
         pull_digests.retain(|earlier| *earlier != new_digest);
         pull_digests.insert(0, new_digest);
         pull_digests.truncate(PULLS_REMEMBERED);
-        let installed =
-            Ref::new(json!({"version": release.version, "sha256": release.sha256})).keeping_trees(pull_digests);
+        let value = match state.get_ref(&ref_name) {
+            Some(installed) if release.installed_in(&state).iter().any(|own| own == root) => installed.value.clone(),
+            _ => json!({"version": release.version, "sha256": release.sha256, "pinned": true}),
+        };
+        let contents = Arc::new(bundle.archive);
         let change = Amendment::new(action::PULL, root)
-            .files(old, new)
+            .files(old, new.clone())
             .summary(release.to_string())
-            .set_ref(&state, &ref_name, Some(installed))
+            .set_ref(&state, &ref_name, Some(Ref::new(value).keeping_trees(pull_digests)))
             .with_blob(new_as_blob)
-            .with_contents(Arc::new(bundle.archive));
-        Ok(Undo::amend(change))
+            .with_contents(contents.clone());
+        Ok(Incoming { change, files: new, contents, present: now })
     }
 
     async fn fetch(&self, release: &Release) -> Result<Bundle> {
         tracing::debug!(%release, digest = %release.sha256, "fetching a bundle");
         let name = release.to_string();
+        if self.ledger.state().await?.is_redacted(&release.sha256) {
+            return Err(Error::Redacted { digest: release.sha256, path: name });
+        }
         let Some(content) = self.ledger.blobs().get(&release.sha256).await? else {
             return Err(Error::MissingBlob { digest: release.sha256, path: name });
         };

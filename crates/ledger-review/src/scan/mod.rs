@@ -1,5 +1,6 @@
 //! Looks for injection, exfiltration and hidden text. It is a prompt to look, never a proof of safety.
 
+pub(crate) mod incoming;
 mod letters;
 mod patterns;
 

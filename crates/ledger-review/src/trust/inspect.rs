@@ -10,7 +10,7 @@ use super::standing::Standing;
 use crate::check::record::CheckRecord;
 use crate::scan::{Finding, scan_file};
 
-const MOST_SCANNED_BYTES: usize = 16 << 20;
+pub(crate) const MOST_SCANNED_BYTES: usize = 16 << 20;
 
 impl Trust<'_> {
     /// What differs from the version that was last approved, as entries for [`Ledger::diffs`](ledger_core::Ledger::diffs).
@@ -136,7 +136,7 @@ fn was_run_on(check: &CheckRecord, standing: &Standing) -> bool {
 }
 
 /// Whether a link inside a skill is absolute, or has enough `..` to climb out. A skill that is itself a link is not judged.
-fn may_leave_skill(link: &RelPath, target: &[u8], skill_folder: &RelPath) -> bool {
+pub(crate) fn may_leave_skill(link: &RelPath, target: &[u8], skill_folder: &RelPath) -> bool {
     if link == skill_folder {
         return false;
     }

@@ -2,7 +2,7 @@
 
 pub(crate) mod approve;
 mod hold;
-mod inspect;
+pub(crate) mod inspect;
 pub(crate) mod labels;
 pub(crate) mod record;
 pub(crate) mod standing;
@@ -39,11 +39,21 @@ impl fmt::Debug for Trust<'_> {
 impl<'a> Trust<'a> {
     /// Hashes every root afresh. Nothing is written.
     pub async fn load(ledger: &'a Ledger) -> Result<Self> {
+        Self::load_after(ledger, &Scope::Fresh(vec![RelPath::root()])).await
+    }
+
+    /// For a report, and not for a decision: it hashes only the files whose times or sizes have changed.
+    #[doc(hidden)]
+    pub async fn load_quickly(ledger: &'a Ledger) -> Result<Self> {
+        Self::load_after(ledger, &Scope::Quick).await
+    }
+
+    async fn load_after(ledger: &'a Ledger, scan: &Scope) -> Result<Self> {
         let mut trust =
             Self { ledger, state: ledger.state().await?, roots: Roots::new(), all: Vec::new(), inner: Vec::new() };
         let mut unread = Vec::new();
         for root in ledger.work_tree().roots() {
-            match ledger.work_tree().scan(&root, &Scope::Fresh(vec![RelPath::root()])).await {
+            match ledger.work_tree().scan(&root, scan).await {
                 Ok(scan) => {
                     unread.extend(
                         scan.skipped
