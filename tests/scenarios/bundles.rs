@@ -82,7 +82,7 @@ fn a_pull_merges_with_local_edits_or_refuses_and_can_be_undone_and_done_again() 
     assert_eq!(world.read("web/SKILL.md"), text("web", "two", "local"));
 
     world.write("web/SKILL.md", text("web", "mine", "local"));
-    world.refuses("bundle pull team@1 -y", 3, "never overwrites local edits");
+    world.refuses("bundle pull team@1 -y", 3, "--force overwrites them");
     publish(&world, &["own"], "takes the place of a local skill");
     world.refuses("bundle pull team -y", 3, "own/SKILL.md");
     world.refuses("bundle pull team@9 -y", 1, "team@3");

@@ -1,18 +1,17 @@
 //! A real MinIO for one test, behind a loopback proxy that counts what passes.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 
 use rustix::process::{Pid, Signal, kill_process};
 use testcontainers::core::IntoContainerPort;
 use testcontainers::runners::SyncRunner;
 use testcontainers::{Container, GenericImage, ImageExt};
 
-use crate::world::World;
+use crate::world::{Ran, World, put};
 
 pub(crate) const SECRET: &str = "test-secret-key";
 const SETTINGS: [(&str, &str); 4] = [
@@ -29,14 +28,34 @@ enum Server {
 
 #[derive(Default)]
 pub(crate) struct Traffic {
-    pub(crate) requests: AtomicUsize,
-    pub(crate) blob_uploads: AtomicUsize,
+    pub(crate) requests: usize,
+    /// Requests that make a blob, and those among them that could replace one.
+    pub(crate) blob_uploads: usize,
+    pub(crate) blobs_made_unconditionally: usize,
+    /// How often each blob was fetched.
+    pub(crate) blob_downloads: BTreeMap<String, usize>,
+}
+
+impl Traffic {
+    fn count(&mut self, head: &str) {
+        self.requests += 1;
+        let mut words = head.split(' ');
+        let (method, target) = (words.next().unwrap(), words.next().unwrap());
+        let Some(blob) = target.strip_prefix("/bucket/team/blobs/") else { return };
+        if method == "GET" {
+            *self.blob_downloads.entry(blob.into()).or_default() += 1;
+        } else if (method == "PUT" && !blob.contains('?')) || (method == "POST" && blob.contains("uploadId=")) {
+            self.blob_uploads += 1;
+            self.blobs_made_unconditionally += usize::from(!head.to_lowercase().contains("\nif-none-match: *"));
+        }
+    }
 }
 
 pub(crate) struct Minio {
     server: Server,
+    port: u16,
     proxy: u16,
-    pub(crate) traffic: Arc<Traffic>,
+    pub(crate) traffic: Arc<Mutex<Traffic>>,
 }
 
 pub(crate) fn free_port() -> u16 {
@@ -49,7 +68,7 @@ fn answers(port: u16) -> std::io::Result<bool> {
     stream.read_to_string(&mut reply).map(|_| reply.contains(" 200 "))
 }
 
-fn forward(client: TcpStream, port: u16, traffic: &Traffic) -> std::io::Result<()> {
+fn forward(client: TcpStream, port: u16, traffic: &Mutex<Traffic>) -> std::io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", port))?;
     server.set_nodelay(true).and(client.set_nodelay(true))?;
     let (mut replies, mut back) = (server.try_clone()?, client.try_clone()?);
@@ -62,8 +81,7 @@ fn forward(client: TcpStream, port: u16, traffic: &Traffic) -> std::io::Result<(
                 return server.shutdown(Shutdown::Both);
             }
         }
-        traffic.requests.fetch_add(1, SeqCst);
-        traffic.blob_uploads.fetch_add(usize::from(head.starts_with("PUT /bucket/team/blobs/")), SeqCst);
+        traffic.lock().unwrap().count(&head);
         let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         server.write_all(head.as_bytes())?;
         std::io::copy(&mut (&mut client).take(length.unwrap_or(0)), &mut server)?;
@@ -71,8 +89,12 @@ fn forward(client: TcpStream, port: u16, traffic: &Traffic) -> std::io::Result<(
 }
 
 impl Minio {
-    /// A folder in its data folder is a bucket.
     pub(crate) fn start() -> Self {
+        Self::start_in("")
+    }
+
+    /// Without a `region`, it takes requests for any. A folder in its data folder is a bucket.
+    pub(crate) fn start_in(region: &str) -> Self {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let (server, port) = if let Some(image) = variable("SKLEDGER_MINIO_IMAGE") {
             let (name, tag) = image.rsplit_once(':').unwrap();
@@ -83,6 +105,7 @@ impl Minio {
             let container = SETTINGS
                 .iter()
                 .fold(request, |request, (name, value)| request.with_env_var(*name, *value))
+                .with_env_var("MINIO_SITE_REGION", region)
                 .start()
                 .unwrap();
             let port = container.get_host_port_ipv4(9000).unwrap();
@@ -95,11 +118,12 @@ impl Minio {
                 .args(["server", "--address", &format!("127.0.0.1:{port}")])
                 .arg(data.path())
                 .envs(SETTINGS)
+                .env("MINIO_SITE_REGION", region)
                 .env("HOME", data.path().join(".home"));
             (Server::Process(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), data), port)
         };
-        let (listener, traffic) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Traffic>::default());
-        let minio = Self { server, proxy: listener.local_addr().unwrap().port(), traffic: traffic.clone() };
+        let (listener, traffic) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Traffic>>::default());
+        let minio = Self { server, port, proxy: listener.local_addr().unwrap().port(), traffic: traffic.clone() };
         assert!(
             (0..600)
                 .inspect(|_| std::thread::sleep(std::time::Duration::from_millis(50)))
@@ -113,12 +137,67 @@ impl Minio {
         minio
     }
 
+    pub(crate) fn endpoint(&self) -> String {
+        format!("http://127.0.0.1:{}", self.proxy)
+    }
+
+    pub(crate) fn direct_endpoint(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// Those of a user who may do anything.
     pub(crate) fn variables(&self) -> Vec<(&'static str, String)> {
+        self.variables_of("test-user")
+    }
+
+    fn variables_of(&self, user: &str) -> Vec<(&'static str, String)> {
         vec![
-            ("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", self.proxy)),
-            ("AWS_ACCESS_KEY_ID", "test-user".into()),
+            ("AWS_ENDPOINT_URL", self.endpoint()),
+            ("AWS_ACCESS_KEY_ID", user.into()),
             ("AWS_SECRET_ACCESS_KEY", SECRET.into()),
         ]
+    }
+
+    /// Runs MinIO's own client, in which the server is called `s`, in a folder with the file `input`.
+    fn client(&self, user: &str, line: &str, input: &str) -> Ran {
+        let scratch = World::empty();
+        put(&scratch.home.join("input"), input);
+        let mut client =
+            scratch.program(std::env::var("SKLEDGER_MINIO_CLIENT").expect("scripts/test provides MinIO's client"));
+        client.env("MC_HOST_s", format!("http://{user}:{SECRET}@127.0.0.1:{}", self.port)).args(line.split(' '));
+        client.output().unwrap().into()
+    }
+
+    /// Returns the variables of a new user who has just this `policy`.
+    pub(crate) fn add_user(&self, name: &str, policy: &str) -> Vec<(&'static str, String)> {
+        let user = format!("user-{name}");
+        for line in [
+            format!("user add s {user} {SECRET}"),
+            format!("policy create s {user} input"),
+            format!("policy attach s {user} --user {user}"),
+        ] {
+            self.client("test-user", &format!("admin {line}"), policy).exits(0);
+        }
+        self.variables_of(&user)
+    }
+
+    /// Whether the credentials of `world` may do this. Any other failure fails the test.
+    fn is_allowed(&self, world: &World, line: &str, input: &str) -> bool {
+        let (_, user) = world.variables.iter().find(|(name, _)| *name == "AWS_ACCESS_KEY_ID").unwrap();
+        let ran = self.client(user, line, input);
+        assert!(
+            ran.code == 0 || ran.err.contains("Insufficient permissions") || ran.err.contains("Access Denied"),
+            "{ran:?}"
+        );
+        ran.code == 0
+    }
+
+    pub(crate) fn write_as(&self, world: &World, key: &str, content: &str) -> bool {
+        self.is_allowed(world, &format!("cp input s/bucket/team/{key}"), content)
+    }
+
+    pub(crate) fn delete_as(&self, world: &World, key: &str) -> bool {
+        self.is_allowed(world, &format!("rm s/bucket/team/{key}"), "")
     }
 
     pub(crate) fn pause(&self, paused: bool) {
@@ -139,12 +218,16 @@ impl Minio {
         }
     }
 
-    /// The requests that `line` makes, and how many of them upload a blob.
-    pub(crate) fn count(&self, world: &World, line: &str) -> (usize, usize) {
-        let take = || (self.traffic.requests.swap(0, SeqCst), self.traffic.blob_uploads.swap(0, SeqCst));
-        take();
+    pub(crate) fn take_traffic(&self) -> Traffic {
+        std::mem::take(&mut self.traffic.lock().unwrap())
+    }
+
+    /// The requests that `line` makes.
+    #[track_caller]
+    pub(crate) fn count(&self, world: &World, line: &str) -> Traffic {
+        self.take_traffic();
         world.ok(line);
-        take()
+        self.take_traffic()
     }
 }
 

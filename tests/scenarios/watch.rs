@@ -36,6 +36,12 @@ impl Watching {
         (0..20).any(|_| switches_and_time() == switches_and_time())
     }
 
+    /// Asks it to end, and returns whether it did so in order.
+    pub(crate) fn stop(mut self) -> bool {
+        self.signal(Signal::TERM);
+        self.0.wait().unwrap().success()
+    }
+
     fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.0), signal).unwrap();
     }

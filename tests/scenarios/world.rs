@@ -371,6 +371,13 @@ impl Terminal {
         }
     }
 
+    pub(crate) fn wait_until_echo_is_off(&self) {
+        use rustix::termios::{LocalModes, tcgetattr};
+        while tcgetattr(&self.screen).unwrap().local_modes.contains(LocalModes::ECHO) {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
     pub(crate) fn type_line(&mut self, text: &str) {
         writeln!(self.screen, "{text}").unwrap();
     }

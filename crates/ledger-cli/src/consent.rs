@@ -18,6 +18,8 @@ pub(crate) async fn ask_and_apply(
     nothing_to_do_text: &str,
 ) -> Outcome {
     let request = request.into();
+    // The plan and the change need the same blobs.
+    context.skledger = context.skledger.for_one_task();
     if !args.dry_run && (args.diff || !context.yes) {
         context.skledger.read_new_rows().await?;
     }
@@ -149,6 +151,9 @@ async fn show_plan(context: &mut Context, history: &History, report: &ChangeRepo
     }
     if let Some(review) = &report.review {
         review::print_review(out, history, review).await?;
+    }
+    if let Some(pulled) = &report.pulled {
+        review::print_pulled(out, pulled);
     }
     let plan = &report.plan;
     if plan.steps.is_empty() && plan.refs.is_empty() {

@@ -8,6 +8,7 @@ mod help;
 mod hook_run;
 mod logging;
 mod options;
+mod signing;
 mod ui;
 mod web;
 

@@ -153,10 +153,22 @@ impl FileArgs {
 pub(crate) struct AddressArgs {
     /// s3://BUCKET/PREFIX or file:///FOLDER
     url: String,
+    #[command(flatten)]
+    access: AccessArgs,
+}
+
+impl AddressArgs {
+    pub(crate) fn into_address(self) -> RemoteAddress {
+        self.access.into_address(&self.url)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct AccessArgs {
     /// The S3 endpoint to remember, for MinIO or R2; AWS_ENDPOINT_URL overrides it
     #[arg(long, value_name = "URL")]
     endpoint: Option<String>,
-    /// The AWS profile to remember; AWS_PROFILE overrides it
+    /// The AWS profile to remember; it wins over AWS_PROFILE and over keys in the environment
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
     /// Allow plain HTTP to another machine
@@ -167,9 +179,9 @@ pub(crate) struct AddressArgs {
     instance_role: bool,
 }
 
-impl AddressArgs {
-    pub(crate) fn into_address(self) -> RemoteAddress {
-        let mut address = RemoteAddress::new(&self.url);
+impl AccessArgs {
+    pub(crate) fn into_address(self, url: &str) -> RemoteAddress {
+        let mut address = RemoteAddress::new(url);
         address.endpoint = self.endpoint;
         address.profile = self.profile;
         address.allow_http = self.allow_http;

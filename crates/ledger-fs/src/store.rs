@@ -22,6 +22,9 @@ use crate::sys::{self, Handle, if_present, shown};
 use crate::tree::FsTree;
 
 const SYNC_FILE: &str = "sync.json";
+const HOST_KEY_FILE: &str = "host_key";
+/// Holds what this machine has seen of its buckets.
+const FLEET_FOLDER: &str = "fleet";
 
 /// The folder that holds a ledger's config, log and blobs.
 #[derive(Clone)]
@@ -310,6 +313,18 @@ impl Store {
         Ok(Handle::folder(self.path())?.write_atomically(SYNC_FILE, saved.to_string().as_bytes())?)
     }
 
+    /// Where the key is with which this machine signs its head in a bucket.
+    #[doc(hidden)]
+    pub fn host_key_file(&self) -> PathBuf {
+        self.path().join(HOST_KEY_FILE)
+    }
+
+    /// Where this machine keeps what it has seen of its buckets. Unlike `cache/`, it is not to be deleted.
+    #[doc(hidden)]
+    pub fn fleet_folder(&self) -> PathBuf {
+        self.path().join(FLEET_FOLDER)
+    }
+
     /// An id for this machine that no other is likely to have.
     pub fn new_host_id() -> String {
         let name = sys::host_name().to_lowercase();
@@ -321,12 +336,15 @@ impl Store {
         format!("{name}-{:04x}", sys::random() as u16)
     }
 
-    /// The last entry that may be trimmed. With a remote, that is the last one synced.
+    /// The last entry that may be trimmed. With a remote, that is the last one that is safe there.
     fn trim_limit(&self) -> u64 {
         if self.config.text("remote.url").is_none() {
             return u64::MAX;
         }
-        self.sync_state().and_then(|state| state["seq"].as_u64()).unwrap_or(0)
+        let state = self.sync_state().unwrap_or_default();
+        // The repair of a damaged stream needs the lines that are here.
+        let is_damaged = state["faults"].as_array().into_iter().flatten().any(|fault| fault["is_accepted"] == false);
+        if is_damaged { 0 } else { state["seq"].as_u64().unwrap_or(0) }
     }
 
     fn patience(&self) -> Patience {
@@ -361,8 +379,10 @@ fn refuse_other_kind_of_store(storage: &Storage) -> Result<()> {
 
 /// A new store needs a folder that is empty, but for what an earlier attempt may have left.
 fn refuse_foreign_files(storage: &Storage) -> Result<()> {
-    const LEFTOVERS: [&str; 11] = [
+    const LEFTOVERS: [&str; 13] = [
         SYNC_FILE,
+        HOST_KEY_FILE,
+        FLEET_FOLDER,
         found::FILE,
         "calls.json",
         "hook-warning.txt",

@@ -5,6 +5,7 @@ use std::fmt;
 use ledger_fs::{Config, Store};
 use ledger_objstore::Connection;
 
+use crate::bucket::enter_a_runtime;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 
@@ -15,12 +16,14 @@ pub struct RemoteAddress {
     pub(crate) url: String,
     /// The S3 endpoint, for MinIO or R2. `AWS_ENDPOINT_URL` overrides it.
     pub endpoint: Option<String>,
-    /// The AWS profile. `AWS_PROFILE` overrides it.
+    /// The AWS profile. It wins over `AWS_PROFILE`, and over keys in the variables.
     pub profile: Option<String>,
     /// Allow plain HTTP to another machine.
     pub allow_http: bool,
     /// With no other credentials, use the cloud instance's role.
     pub instance_role: bool,
+    /// Where the server has said that the bucket is.
+    region: Option<String>,
 }
 
 /// The URL and the endpoint are left out. They are not checked yet, and may hold credentials.
@@ -33,7 +36,7 @@ impl fmt::Debug for RemoteAddress {
 impl RemoteAddress {
     /// `url` is `s3://BUCKET/PREFIX` or `file:///FOLDER`.
     pub fn new(url: &str) -> Self {
-        Self { url: url.into(), endpoint: None, profile: None, allow_http: false, instance_role: false }
+        Self { url: url.into(), endpoint: None, profile: None, allow_http: false, instance_role: false, region: None }
     }
 
     /// What is not given here stays as the config has it.
@@ -45,6 +48,7 @@ impl RemoteAddress {
         if let Some(profile) = &self.profile {
             config.set("remote.profile", &[profile])?;
         }
+        config.set("remote.region", &Vec::from_iter(self.region.as_deref()))?;
         if self.allow_http {
             config.set("remote.allow_http", &["true"])?;
         }
@@ -52,6 +56,22 @@ impl RemoteAddress {
             config.set("remote.instance_role", &["true"])?;
         }
         Ok(())
+    }
+
+    /// Checks the profile, and asks the server for the bucket's region.
+    pub(crate) async fn with_region(mut self, this: &Skledger, store: &Store) -> Result<Self> {
+        let connection = self.connection(this, store)?;
+        if connection.folder().is_some() {
+            return Ok(self);
+        }
+        if self.profile.is_some() {
+            connection.require_profile()?;
+        }
+        enter_a_runtime()?;
+        let is_as_before = store.config().text("remote.url").as_ref() == Some(&self.url) && self.endpoint.is_none();
+        let as_before = if is_as_before { store.config().text("remote.region") } else { None };
+        self.region = connection.discover_region().await?.or(as_before);
+        Ok(self)
     }
 
     /// How the bucket would be reached if this address were saved.

@@ -3,10 +3,11 @@
 use ledger_core::{Decision, Entry, Item, Omission, Plan, Step};
 use serde::{Serialize, Serializer};
 
+use crate::changes::PulledRelease;
 use crate::review::Review;
 
 /// A plan, and what carrying it out appended. In JSON it is `{"entries", "plan", "left"}`, and where they apply
-/// `session`, `uncertain` and `unclaimed`.
+/// `session`, `uncertain` and `unclaimed`, or for a pull `release`, `signer` and `findings`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ChangeReport {
@@ -18,6 +19,8 @@ pub struct ChangeReport {
     pub heading: Option<String>,
     /// For an approval, what there is to know of the version that it approves.
     pub review: Option<Review>,
+    /// For a pull, the release, who has signed for it, and what the scan finds new in it.
+    pub pulled: Option<PulledRelease>,
     /// Sentences on what is left other than one would expect.
     pub warnings: Vec<String>,
 }
@@ -57,6 +60,8 @@ struct ReportJson<'a> {
     uncertain: Vec<EntryJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unclaimed: Vec<EntryJson<'a>>,
+    #[serde(flatten)]
+    pulled: Option<&'a PulledRelease>,
 }
 
 #[derive(Serialize)]
@@ -128,6 +133,7 @@ impl Serialize for ChangeReport {
             session: self.plan.session.as_deref(),
             uncertain: self.plan.targets.iter().filter(|entry| entry.is_uncertain()).map(EntryJson::of).collect(),
             unclaimed: self.plan.unclaimed.iter().map(EntryJson::of).collect(),
+            pulled: self.pulled.as_ref(),
         };
         json.serialize(serializer)
     }

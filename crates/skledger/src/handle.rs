@@ -14,6 +14,7 @@ use ledger_core::{Event, Observer, StateMemo};
 use ledger_fs::Storage;
 use tracing::Instrument;
 
+use crate::bucket::BucketOfTask;
 use crate::error::{Error, ErrorKind, Result};
 use crate::shell::CommandPrefix;
 use crate::unheard::UnheardWarnings;
@@ -37,6 +38,8 @@ pub struct Skledger {
     unheard: Option<UnheardWarnings>,
     pub(crate) reports_mass_deletions: bool,
     pub(crate) memo: StateMemo,
+    /// Set for one call and the plan that it gives, so that these fetch no blob twice.
+    pub(crate) bucket_of_task: Option<BucketOfTask>,
     pub(crate) worker: Worker,
     pub(crate) process: Process,
 }
@@ -117,6 +120,7 @@ impl Builder {
             unheard: None,
             reports_mass_deletions: true,
             memo: StateMemo::default(),
+            bucket_of_task: None,
             worker,
             process: self.process,
         }
@@ -154,6 +158,18 @@ impl Skledger {
     #[must_use]
     pub fn with_observer(&self, observer: impl Fn(Event) + Send + Sync + 'static) -> Self {
         Self { observer: Some(Arc::new(observer)), ..self.clone() }
+    }
+
+    /// A handle whose calls share what they fetch from the bucket. It is not to be kept.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_one_task(&self) -> Self {
+        Self { bucket_of_task: Some(self.bucket_of_task.clone().unwrap_or_default()), ..self.clone() }
+    }
+
+    /// For a call that goes on and on, and must see the bucket afresh each time.
+    pub(crate) fn outside_any_task(&self) -> Self {
+        Self { bucket_of_task: None, ..self.clone() }
     }
 
     /// For a watcher, whose every scan finds the same paths unreadable.
@@ -194,7 +210,7 @@ impl Skledger {
     {
         let span = tracing::info_span!("call", method = name);
         // A plan keeps the handle of the call that made it. That call is over, so this one must not add to its warnings.
-        let for_this_call = Self { unheard: None, ..self.clone() };
+        let for_this_call = Self { unheard: None, ..self.for_one_task() };
         let outcome = self.worker.run(work(for_this_call)).instrument(span).await;
         tracing::info!(method = name, failure = outcome.as_ref().err().map(|error| error.kind().code()), "call ended");
         outcome.map_err(|error| error.naming_store(&self.command_prefix))
@@ -235,7 +251,7 @@ impl Skledger {
     {
         let span = tracing::info_span!("call", method = name);
         let command_prefix = self.command_prefix.clone();
-        let items = self.worker.stream(|items| produce(self.clone(), items).instrument(span));
+        let items = self.worker.stream(|items| produce(self.for_one_task(), items).instrument(span));
         items.map_err(move |error| error.naming_store(&command_prefix)).boxed()
     }
 

@@ -5,18 +5,23 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use futures::stream::BoxStream;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use ledger_core::{Content, Digest, Entry, FileDiff, Ledger, Timestamp};
 use ledger_fs::Store;
+use ledger_objstore::{Bucket, Reader, Sighting};
 
-use crate::bucket::{has_remote, mirror_of, mirrored_hosts};
+use crate::bucket::{Mirror, has_remote, mirrored_hosts};
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::wording::{short_name, shown_path};
 
 /// Stands for every host where a request takes one.
-const ALL_HOSTS: &str = "all";
+pub(crate) const ALL_HOSTS: &str = "all";
+/// Stands in a host's place for the stream that all hosts share. No host's id can have these brackets.
+const SHARED_STREAM: &str = "(shared)";
+pub(crate) const MIRRORS_AT_ONCE: usize = 8;
 
 /// Reads the contents of one host's history. [`Skledger::log`] gives its entries.
 ///
@@ -29,6 +34,8 @@ struct Opened {
     ledger: Ledger,
     host: String,
     is_own: bool,
+    /// What is wrong with the stream that it is read from.
+    problem: Option<String>,
     roots: Vec<String>,
     /// The folder of each partial root, by its name.
     folders_of_files: BTreeMap<String, PathBuf>,
@@ -86,6 +93,10 @@ impl History {
         self.0.skledger.run("file", |_| async move { Ok(this.ledger().file_content(sha256).await?) }).await
     }
 
+    pub(crate) fn is_damaged(&self) -> bool {
+        self.0.problem.is_some()
+    }
+
     pub(crate) fn ledger(&self) -> &Ledger {
         &self.0.ledger
     }
@@ -121,50 +132,91 @@ impl Skledger {
             ledger,
             host: store.config().host(),
             is_own: true,
+            problem: None,
             roots,
             folders_of_files,
             skledger: self.clone(),
         }))
     }
 
-    /// The history of the host `wanted`, or of `all`. This host's comes last, and from its own store.
+    /// The history of the host `wanted`, or of `all` with the shared stream. This host's comes last, and from its own store.
     pub(crate) async fn histories(&self, store: &Store, wanted: &str) -> Result<Vec<History>> {
         let own = self.own_history(store, self.ledger(store, Offloaded::FetchBack)?);
         if wanted == own.host() || (wanted == ALL_HOSTS && !has_remote(store)) {
             return Ok(vec![own]);
         }
-        let bucket = self.bucket(store)?;
-        let mut hosts: Vec<String> = match bucket.hosts().await {
-            Ok(hosts) => hosts.into_iter().map(|host| host.name).collect(),
-            Err(cause) => {
-                let Some(mirrored) = mirrored_hosts(store) else { return Err(cause.into()) };
-                self.warn(format!("other hosts' history is as it was last fetched: {cause}"));
-                mirrored
-            }
-        };
-        if wanted == ALL_HOSTS {
-            hosts.retain(|host| host != own.host());
-        } else if hosts.iter().any(|host| host == wanted) {
-            hosts = vec![wanted.into()];
-        } else {
-            return Err(Error::not_found("host", wanted, hosts));
-        }
-        let mut histories = Vec::new();
-        for host in hosts {
-            let ledger = mirror_of(store, &bucket, &host).await?;
-            let opened = Opened {
-                ledger,
-                host,
-                is_own: false,
-                roots: Vec::new(),
-                folders_of_files: BTreeMap::new(),
-                skledger: self.clone(),
-            };
-            histories.push(History(Arc::new(opened)));
-        }
+        let mut histories = self.histories_in_bucket(store, wanted).await?;
         if wanted == ALL_HOSTS {
             histories.push(own);
         }
         Ok(histories)
     }
+
+    /// With `all`, this host's own stream is left out. If the bucket cannot be reached, they are as last fetched.
+    pub(crate) async fn histories_in_bucket(&self, store: &Store, wanted: &str) -> Result<Vec<History>> {
+        let bucket = self.bucket(store)?;
+        let own_host = store.config().host();
+        let (mirrors, shared) = match bucket.reader().await {
+            Ok(reader) => {
+                let shared = self.of_another(SHARED_STREAM, reader.shared.ledger(), reader.shared.problem());
+                (fetch_mirrors(store, &bucket, &reader, wanted).await?, shared)
+            }
+            Err(cause) => {
+                let Some(mut hosts) = mirrored_hosts(store) else { return Err(cause.into()) };
+                self.warn(format!("other hosts' history is as it was last fetched: {cause}"));
+                if wanted != ALL_HOSTS && !hosts.iter().any(|host| host == wanted) {
+                    return Err(Error::not_found("host", wanted, hosts));
+                }
+                hosts.retain(|host| host == wanted || (wanted == ALL_HOSTS && *host != own_host));
+                let mirrors = hosts.iter().map(|host| Mirror::as_last_fetched(store, &bucket, host)).collect();
+                (mirrors, self.of_another(SHARED_STREAM, bucket.shared_as_last_read(), None))
+            }
+        };
+        let mut histories: Vec<_> = mirrors
+            .into_iter()
+            .map(|mirror: Mirror| self.of_another(&mirror.host, mirror.ledger, mirror.problem))
+            .collect();
+        if wanted == ALL_HOSTS {
+            histories.push(shared);
+        }
+        for history in &histories {
+            if let Some(problem) = &history.0.problem {
+                self.warn(format!(
+                    "the history of {} is damaged, and is shown as far as it is known: {problem}",
+                    history.host()
+                ));
+            }
+        }
+        Ok(histories)
+    }
+
+    fn of_another(&self, host: &str, ledger: Ledger, problem: Option<String>) -> History {
+        History(Arc::new(Opened {
+            ledger,
+            host: host.into(),
+            is_own: false,
+            problem,
+            roots: Vec::new(),
+            folders_of_files: BTreeMap::new(),
+            skledger: self.clone(),
+        }))
+    }
+}
+
+async fn fetch_mirrors(store: &Store, bucket: &Bucket, reader: &Reader, wanted: &str) -> Result<Vec<Mirror>> {
+    let _lock = store.lock("hosts")?;
+    if wanted != ALL_HOSTS {
+        let hosts = reader.host_names().await?;
+        if !hosts.contains(wanted) {
+            return Err(Error::not_found("host", wanted, hosts.into_iter().collect()));
+        }
+        return Ok(vec![Mirror::as_last_fetched(store, bucket, wanted).update(reader, None).await?]);
+    }
+    let own_host = store.config().host();
+    let mut others = reader.census().await?;
+    others.retain(|sighting| sighting.host != own_host);
+    let fetch = |sighting: Sighting| async move {
+        Mirror::as_last_fetched(store, bucket, &sighting.host).update(reader, Some(&sighting)).await
+    };
+    Ok(stream::iter(others).map(fetch).buffered(MIRRORS_AT_ONCE).try_collect().await?)
 }

@@ -51,6 +51,7 @@
 //! | ask who wrote what, and what broke it | [`sessions`](Skledger::sessions), [`cat`](Skledger::cat), [`blame`](Skledger::blame), [`bisect`](Skledger::bisect) |
 //! | take it back | [`undo`](Skledger::undo), [`restore`](Skledger::restore), or [`plan`](Skledger::plan) first |
 //! | keep a copy in a bucket | [`set_remote`](Skledger::set_remote), [`sync`](Skledger::sync), [`recover`](Skledger::recover) |
+//! | run a fleet | [`fleet_with`](Skledger::fleet_with), [`remote_policy`](Skledger::remote_policy), [`promote`](Skledger::promote), [`log_since_cursor`](Skledger::log_since_cursor) |
 //! | name a state, or ship skills | [`create_snapshot`](Skledger::create_snapshot), [`publish`](Skledger::publish), [`pull`](Skledger::pull) |
 //! | review skills | [`review`](Skledger::review), [`approve`](Skledger::approve), [`run_check`](Skledger::run_check) |
 //! | keep the store sound and small | [`verify`](Skledger::verify), [`gc`](Skledger::gc), [`plan_redact`](Skledger::plan_redact) |
@@ -89,6 +90,7 @@ mod wording;
 mod worker;
 
 pub use address::RemoteAddress;
+pub use bucket::ReleaseKey;
 pub use change_report::ChangeReport;
 pub use changes::*;
 pub use commands::*;
@@ -98,7 +100,7 @@ pub use handle::{Builder, Skledger};
 pub use history::History;
 pub use input::Input;
 pub use ledger_agents::{Agent, HookEvent};
-pub use ledger_bundle::{BundleKind, McpServer, Release, SkillSpec, SnapshotInfo, Spec};
+pub use ledger_bundle::{BundleKind, McpServer, Release, Signer, SkillSpec, SnapshotInfo, Spec};
 /// What a backend fails with, and the [source](std::error::Error::source) of most [`Error`]s.
 pub use ledger_core::Error as CoreError;
 #[cfg(feature = "conformance")]
@@ -109,7 +111,7 @@ pub use ledger_core::{
     Report, Session, Skill, Step, Timestamp, Token, Tree, action, backend, printable,
 };
 pub use ledger_fs::parse_duration;
-pub use ledger_objstore::{BucketGc, Difference, HostReport, Synced};
+pub use ledger_objstore::{BucketGc, Difference, HostReport, Role, Synced};
 pub use ledger_review::{
     Candidate, Check, CheckRecord, Finding, Learned, Level, Place, Source, Standing, Status, Verdict, manifest_template,
 };

@@ -1,54 +1,16 @@
-//! Several machines and one bucket: a folder always, and MinIO where `scripts/test` provides one.
+//! Syncing, recovering and collecting, when nobody tampers with the bucket.
 
 use std::fs;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 
 use futures::TryStreamExt;
 use ledger_core::conformance::{check_blob_store, check_entry_log};
 use ledger_core::{Digest, Entry, Filter, Origin};
 use ledger_objstore::{Bucket, Connection};
 
+use super::{Remote, edit};
 use crate::minio::{Minio, SECRET, free_port};
 use crate::world::{Ran, World, column, manifest, snapshot};
-
-pub(crate) struct Remote {
-    url: String,
-    variables: Vec<(&'static str, String)>,
-    folder: tempfile::TempDir,
-}
-
-impl Remote {
-    pub(crate) fn folder() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        Self { url: format!("file://{}", folder.path().display()), variables: Vec::new(), folder }
-    }
-
-    pub(crate) fn on(minio: &Minio) -> Self {
-        Self { url: "s3://bucket/team".into(), variables: minio.variables(), ..Self::folder() }
-    }
-
-    pub(crate) fn host(&self, name: &str) -> World {
-        let mut world = World::with(&["foo", "bar"]);
-        world.variables.clone_from(&self.variables);
-        world.ok(&format!("config set host {name}"));
-        world.ok(&format!("remote set {}", self.url));
-        world
-    }
-
-    fn recover(&self, host: &str) -> (World, Ran) {
-        let mut world = World::empty();
-        world.variables.clone_from(&self.variables);
-        let ran = world.ok(&format!("recover {} --host {host} --into skills", self.url));
-        world.assert_settled();
-        (world, ran)
-    }
-}
-
-fn edit(world: &World, text: &str) -> String {
-    world.write("foo/SKILL.md", text);
-    world.record()
-}
 
 fn two_machines_diverge_and_a_third_recovers(remote: &Remote) {
     let (a, b) = (remote.host("a"), remote.host("b"));
@@ -245,26 +207,6 @@ fn on_minio_the_backends_conform_and_sixteen_writers_lose_and_double_nothing() {
 
 #[test]
 #[ignore = "needs MinIO"]
-fn on_minio_requests_stay_few_however_long_the_history() {
-    let minio = Minio::start();
-    let (a, b) = (Remote::on(&minio).host("a"), Remote::on(&minio).host("b"));
-    assert_eq!([minio.count(&a, "sync").1, minio.count(&b, "sync").1], [6, 0]);
-    for round in 0..12 {
-        if round == 6 {
-            a.ok(&format!("redact {} -y", Digest::of("0")));
-            a.ok("sync");
-        }
-        edit(&a, &round.to_string());
-        assert_eq!([minio.count(&a, "sync"), minio.count(&a, "sync")], [(7 + usize::from(round >= 6), 1), (3, 0)]);
-    }
-    let [first, again] = [(); 2].map(|()| minio.count(&b, "log --host a --json").0);
-    assert!(first > again + 10, "{first} then {again}");
-    a.write("foo/SKILL.md", "offline");
-    assert_eq!(["record", "status", "log", "hook run claude"].map(|line| minio.count(&a, line).0), [0; 4]);
-}
-
-#[test]
-#[ignore = "needs MinIO"]
 fn on_minio_a_sync_outlasts_a_pause_and_resumes_after_a_kill_while_recording_goes_on() {
     let minio = Minio::start();
     let remote = Remote::on(&minio);
@@ -272,9 +214,9 @@ fn on_minio_a_sync_outlasts_a_pause_and_resumes_after_a_kill_while_recording_goe
     for kill in [false, true] {
         (0..300).for_each(|number| a.write(&format!("bar/{number}"), format!("{kill} {number}")));
         a.record();
-        minio.traffic.blob_uploads.store(0, SeqCst);
+        minio.take_traffic();
         let mut sync = a.command("sync").spawn().unwrap();
-        while minio.traffic.blob_uploads.load(SeqCst) < 40 {
+        while minio.traffic.lock().unwrap().blob_uploads < 40 {
             assert!(sync.try_wait().unwrap().is_none());
             std::thread::yield_now();
         }
@@ -285,7 +227,7 @@ fn on_minio_a_sync_outlasts_a_pause_and_resumes_after_a_kill_while_recording_goe
         edit(&a, &format!("while it is down {kill}"));
         minio.pause(false);
         assert_eq!(sync.wait().unwrap().success(), !kill);
-        assert!(minio.count(&a, "sync").1 < 300);
+        assert!(minio.count(&a, "sync").blob_uploads < 300);
     }
     assert_eq!(remote.recover("a").0.files(), a.files());
 }

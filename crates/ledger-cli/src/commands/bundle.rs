@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 
-use clap::Subcommand;
+use clap::{Args, Subcommand};
 use skledger::front_end::{count, last_word, shown_path};
-use skledger::{BundleKind, ListedRelease, PublishRequest, PullRequest, Spec};
+use skledger::{BundleKind, FollowRequest, ListedRelease, PublishRequest, PullRequest, Release, RolloutRequest, Spec};
 
 use crate::consent;
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::options::{ChangeArgs, WhoArgs};
+use crate::signing::SignArgs;
 use crate::ui::style::{BOLD, CYAN, GREEN, MAGENTA, PLAIN};
 use crate::ui::{Out, Table, time};
 
@@ -36,6 +37,11 @@ pub(crate) enum Bundle {
         /// Refuse unless each skill in it has passed `check run --skill`, exactly as it is
         #[arg(long)]
         require_check: bool,
+        /// Only for hosts that pull from this channel; the default channel stays as it is
+        #[arg(long)]
+        channel: Option<String>,
+        #[command(flatten)]
+        sign: SignArgs,
         #[command(flatten)]
         who: WhoArgs,
     },
@@ -54,18 +60,41 @@ pub(crate) enum Bundle {
         /// Where it goes [default: where it went before, or the only root]
         #[arg(long)]
         root: Option<String>,
+        /// Take it from this channel, now and in later pulls; `default` goes back to the default one
+        #[arg(long)]
+        channel: Option<String>,
+        /// Overwrite local edits that are in conflict with it; they stay in the log
+        #[arg(long)]
+        force: bool,
         #[command(flatten)]
         change: ChangeArgs,
     },
-    /// Point the fleet back at the release before the current one
-    #[command(after_help = "Example:\n  skledger bundle revert team")]
-    Revert {
-        /// The bundle's name; without a version, its current release
-        #[arg(value_name = "NAME[@VERSION]")]
-        release: String,
+    /// Have the watcher pull a bundle whenever its channel moves
+    #[command(after_help = "Examples:\n  skledger bundle follow team\n  skledger bundle follow team --channel beta")]
+    Follow {
+        /// The bundle's name
+        name: String,
+        /// The channel [default: the one that it was last pulled from]
+        #[arg(long)]
+        channel: Option<String>,
+        /// Where it goes [default: where it went before, or the only root]
+        #[arg(long)]
+        root: Option<String>,
+        /// Stop following it; its files stay
+        #[arg(long, conflicts_with_all = ["channel", "root"])]
+        stop: bool,
         #[command(flatten)]
         who: WhoArgs,
     },
+    /// Point a channel at a release
+    #[command(after_help = "Example:\n  skledger bundle promote team@4 --sign ~/.ssh/id_ed25519")]
+    Promote(RolloutArgs),
+    /// Point a channel back at the release that it had before
+    #[command(after_help = "Example:\n  skledger bundle revert team")]
+    Revert(RolloutArgs),
+    /// Have hosts refuse a release for good, and move every channel off it
+    #[command(after_help = "Example:\n  skledger bundle withdraw team@4")]
+    Withdraw(RolloutArgs),
     /// Unpack a release into the cache, for serving, and print its folder
     #[command(after_help = "Example:\n  cd \"$(skledger bundle load scribe)\"")]
     Load {
@@ -81,6 +110,30 @@ pub(crate) enum Bundle {
     },
 }
 
+#[derive(Args)]
+pub(crate) struct RolloutArgs {
+    /// The bundle's name; without a version, the release that the channel points at
+    #[arg(value_name = "NAME[@VERSION]")]
+    release: String,
+    /// The channel [default: the default one]
+    #[arg(long)]
+    channel: Option<String>,
+    #[command(flatten)]
+    sign: SignArgs,
+    #[command(flatten)]
+    who: WhoArgs,
+}
+
+impl RolloutArgs {
+    fn request(&self, context: &mut Context) -> Outcome<RolloutRequest> {
+        let mut request = RolloutRequest::new(&self.release);
+        request.channel.clone_from(&self.channel);
+        request.key = self.sign.key(context)?;
+        request.who = self.who.who();
+        Ok(request)
+    }
+}
+
 impl Bundle {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         match self {
@@ -93,9 +146,11 @@ impl Bundle {
                 context.out.line(format!("Packed {} into {file} (sha256 {digest}).", describe(&packed.spec)));
                 context.out.json(&packed);
             }
-            Self::Publish { source, name, require_check, who } => {
+            Self::Publish { source, name, require_check, channel, sign, who } => {
                 let mut request = PublishRequest::new(source, &name);
                 request.require_check = require_check;
+                request.channel = channel;
+                request.key = sign.key(context)?;
                 request.who = who.who();
                 publish(context, request).await?;
             }
@@ -104,20 +159,42 @@ impl Bundle {
                 print_releases(&mut context.out, &releases);
                 context.out.json_array(&releases);
             }
-            Self::Pull { release, root, change } => {
+            Self::Pull { release, root, channel, force, change } => {
                 let mut request = PullRequest::new(&release);
                 request.root = root;
+                request.channel = channel;
+                request.force = force;
+                request.is_meant_to_be_carried_out = !change.dry_run;
                 request.who = change.who.who();
                 consent::ask_and_apply(context, request, &change, "Nothing to do: it is installed already.").await?;
             }
-            Self::Revert { release, who } => {
-                let report = context.skledger.revert_release(&release, who.who()).await?;
+            Self::Follow { name, channel, root, stop, who } => {
+                let mut request = FollowRequest::new(&name);
+                request.channel = channel;
+                request.root = root;
+                request.stop = stop;
+                request.who = who.who();
+                follow(context, request).await?;
+            }
+            Self::Promote(args) => {
+                let request = args.request(context)?;
+                let release = context.skledger.promote(request).await?;
+                let channel = in_channel(args.channel.as_deref());
+                context.out.line(format!("{release} is current{channel}. Each host gets it with its next pull."));
+                context.out.json(&release);
+            }
+            Self::Revert(args) => {
+                let request = args.request(context)?;
+                let report = context.skledger.revert(request).await?;
                 context.out.line(format!(
-                    "{} is current again, in place of {}. Each host gets it with its next pull.",
-                    report.current, report.reverted
+                    "{} is current again{}, in place of {}. Each host gets it with its next pull.",
+                    report.current,
+                    in_channel(args.channel.as_deref()),
+                    report.reverted
                 ));
                 context.out.json(&report);
             }
+            Self::Withdraw(args) => withdraw(context, &args).await?,
             Self::Load { release } => {
                 let loaded = context.skledger.load_release(&release).await?;
                 context.out.line(loaded.folder.to_string_lossy());
@@ -132,17 +209,64 @@ impl Bundle {
     }
 }
 
+/// Words that follow "current". The default channel needs none.
+fn in_channel(channel: Option<&str>) -> String {
+    channel
+        .filter(|name| *name != Release::DEFAULT_CHANNEL)
+        .map(|name| format!(" in the channel {name}"))
+        .unwrap_or_default()
+}
+
 async fn publish(context: &mut Context, request: PublishRequest) -> Outcome {
+    let channel = request.channel.clone();
+    let is_signed = request.key.is_some();
     let report = context.skledger.publish(request).await?;
     context.warn_of(&report.warnings);
     let release = &report.release;
     if report.is_new {
-        let pull = context.notices.command(&format!("bundle pull {}", last_word(&release.name)));
-        context.out.line(format!("Published {release}: {}. `{pull}` installs it.", describe(&report.spec)));
+        let flag = channel.as_ref().map(|name| format!("--channel={name} ")).unwrap_or_default();
+        let pull = context.notices.command(&format!("bundle pull {flag}{}", last_word(&release.name)));
+        let verb = if is_signed { "Signed and published" } else { "Published" };
+        let place = in_channel(channel.as_deref());
+        context.out.line(format!("{verb} {release}{place}: {}. `{pull}` installs it.", describe(&report.spec)));
     } else {
-        context.out.line(format!("Nothing new: {release} has these very files."));
+        let signed = if is_signed { " It is signed anew." } else { "" };
+        context.out.line(format!("Nothing new: {release} has these very files.{signed}"));
     }
     context.out.json(&report);
+    Ok(())
+}
+
+async fn withdraw(context: &mut Context, args: &RolloutArgs) -> Outcome {
+    let request = args.request(context)?;
+    let report = context.skledger.withdraw(request).await?;
+    let out = &mut context.out;
+    let release = &report.release;
+    out.line(format!("{release} is withdrawn. A host that has it keeps it until its next pull."));
+    for (channel, now) in &report.moved {
+        match now {
+            Some(now) => out.line(format!("{now} is current again{}.", in_channel(Some(channel)))),
+            None => out.line(format!("No release is current{} now.", in_channel(Some(channel)))),
+        }
+    }
+    out.suggest(&format!("If it holds a secret, `skledger redact {}` erases it.", release.sha256.short()));
+    out.json(&report);
+    Ok(())
+}
+
+async fn follow(context: &mut Context, request: FollowRequest) -> Outcome {
+    let report = context.skledger.follow(request).await?;
+    let name = &report.name;
+    if report.following {
+        context.out.line(format!(
+            "The watcher pulls each release of {name} that becomes current{}.",
+            in_channel(Some(&report.channel))
+        ));
+    } else {
+        context.out.line(format!("The watcher no longer pulls {name}."));
+    }
+    context.out.json(&report);
+    context.warn_of(&report.warnings);
     Ok(())
 }
 
@@ -165,6 +289,10 @@ fn print_releases(out: &mut Out, releases: &[ListedRelease]) {
         let mut state = Vec::new();
         if release.current {
             state.push("current".into());
+        }
+        state.extend(release.channels.iter().map(|channel| format!("channel {channel}")));
+        if release.withdrawn {
+            state.push("withdrawn".into());
         }
         state.extend(installed_in.iter().map(|root| format!("installed in {root}")));
         table.row([

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use futures::TryStreamExt;
-use skledger::{Actor, LogRequest};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+use skledger::{Actor, Error, ErrorKind, FoundEntry, LogRequest};
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -13,7 +14,7 @@ use crate::ui::log::LogTable;
 /// List changes, newest first
 #[derive(Args)]
 #[command(
-    after_help = "Examples:\n  skledger log --since yesterday -p\n  skledger log --skill deploy --agent claude\n  skledger log --grep 'rollout window'"
+    after_help = "Examples:\n  skledger log --since yesterday -p\n  skledger log --skill deploy --agent claude\n  skledger log --grep 'rollout window'\n  skledger log --host all --cursor siem.cursor --json"
 )]
 pub(crate) struct Log {
     /// Only this skill
@@ -58,6 +59,9 @@ pub(crate) struct Log {
     /// How many entries; 0 for all
     #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
     limit: usize,
+    /// Give every entry that this cursor has not given yet, oldest first, and then move it on
+    #[arg(long, value_name = "FILE", conflicts_with = "limit")]
+    cursor: Option<PathBuf>,
     /// Show each entry in full, with its diff
     #[arg(short, long)]
     patch: bool,
@@ -101,7 +105,26 @@ impl Log {
     }
 
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let mut entries = context.skledger.log(self.request());
+        let Some(file) = &self.cursor else {
+            let entries = context.skledger.log(self.request());
+            return self.print(context, entries).await;
+        };
+        let mut new = context.skledger.log_since_cursor(self.request(), file).await?;
+        // Whoever quits a pager has not seen the rest.
+        context.out.end_paging();
+        self.print(context, stream::iter(std::mem::take(&mut new.entries)).map(Ok).boxed()).await?;
+        context.warn_of(&new.warnings);
+        if context.out.is_closed() {
+            return Err(Error::new(
+                ErrorKind::Incomplete,
+                "not all entries could be written, so the cursor stays where it was",
+            )
+            .into());
+        }
+        Ok(new.confirm().await?)
+    }
+
+    async fn print(&self, context: &mut Context, mut entries: BoxStream<'_, skledger::Result<FoundEntry>>) -> Outcome {
         let out = &mut context.out;
         let mut table = LogTable::new(out, self.host.is_some());
         let mut block = Vec::new();
@@ -128,7 +151,7 @@ impl Log {
         } else if !block.is_empty() {
             table.print_block(out, &block).await?;
         }
-        if listed > 0 && listed == self.limit && out.is_terminal && !out.json {
+        if listed > 0 && listed == self.limit && self.cursor.is_none() && out.is_terminal && !out.json {
             context.notices.note(&format!("these are the newest {listed}; --limit 0 shows all"));
         }
         Ok(())
@@ -136,6 +159,9 @@ impl Log {
 
     fn no_match(&self) -> String {
         let filters = self.filters_given();
+        if self.cursor.is_some() {
+            return "No new entries.".into();
+        }
         if filters.is_empty() {
             return "No entries match.".into();
         }

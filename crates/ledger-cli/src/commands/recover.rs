@@ -5,7 +5,7 @@ use skledger::RecoverRequest;
 use skledger::front_end::count;
 
 use crate::context::Context;
-use crate::failure::Outcome;
+use crate::failure::{Outcome, fail_with};
 use crate::options::AddressArgs;
 use crate::ui::roots;
 
@@ -25,12 +25,16 @@ pub(crate) struct Recover {
     /// Where its skills go; each root's folder must be new or empty
     #[arg(long, value_name = "DIR")]
     into: PathBuf,
+    /// Take what the bucket has, even if that is less than or other than what the host has signed
+    #[arg(long)]
+    force: bool,
 }
 
 impl Recover {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let mut request = RecoverRequest::new(self.address.into_address(), self.into);
         request.host = self.host;
+        request.force = self.force;
         let report = context.skledger.recover(request).await?;
 
         let out = &mut context.out;
@@ -40,6 +44,6 @@ impl Recover {
         out.line(format!("This machine goes on as {}.", report.new_host));
         out.json(&report);
         context.warn_of(&report.warnings);
-        Ok(())
+        fail_with(report.failure)
     }
 }

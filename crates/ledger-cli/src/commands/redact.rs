@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use skledger::front_end::count;
-use skledger::{REDACTION_LIMITS, RedactPlan, RedactRequest};
+use skledger::{ErrorKind, REDACTION_LIMITS, RedactPlan, RedactRequest};
 
 use crate::context::Context;
 use crate::failure::{Outcome, fail_with};
@@ -19,7 +19,7 @@ use crate::ui::{Out, Table};
     after_help = "Examples:\n  skledger redact --path deploy/.env\n  skledger redact --containing token.txt\n  skledger redact 9f86d081884c"
 )]
 pub(crate) struct Redact {
-    /// One blob's SHA-256, or enough of it; `show --json` gives it
+    /// One blob's SHA-256, or enough of it; `show --json` gives it. It may be any blob in the bucket
     #[arg(value_name = "SHA256", group = "what")]
     digest: Option<String>,
     /// Every recorded version of this file or folder, wherever its skill was: a path in a root, root:path, or a path on disk
@@ -60,9 +60,15 @@ impl Redact {
         context.confirm("This cannot be undone. Go ahead?")?;
         let report = plan.carry_out(self.who.who()).await?;
         context.warn_of(&report.warnings);
-        context.out.line("Erased. If it was a secret, change it as well.");
-        if report.has_remote {
-            context.out.suggest("The next `skledger sync` erases it from the bucket.");
+        let is_denied = report.failure.as_ref().is_some_and(|failure| failure.kind() == ErrorKind::Denied);
+        if !is_denied {
+            let erased = if report.is_erased_from_remote { "Erased from the bucket." } else { "Erased." };
+            context.out.line(format!("{erased} If it was a secret, change it as well."));
+        }
+        if report.has_remote && !is_denied {
+            if !report.is_erased_from_remote {
+                context.out.suggest("The next `skledger sync` erases it from the bucket, or asks an operator to.");
+            }
             context.out.line(REDACTION_LIMITS);
         }
         context.out.json(&report);

@@ -1,9 +1,10 @@
 use clap::Args;
-use skledger::REDACTION_LIMITS;
 use skledger::front_end::count;
+use skledger::{REDACTION_LIMITS, Synced};
 
 use crate::context::Context;
 use crate::failure::{Outcome, fail_with};
+use crate::ui::Out;
 
 /// Copy what is new to the remote
 ///
@@ -15,22 +16,26 @@ pub(crate) struct Sync {}
 impl Sync {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let report = context.skledger.sync().await?;
-        let out = &mut context.out;
-        let pushed = &report.synced.pushed;
-        if pushed.entries == 0 {
-            out.line(format!("{} is up to date.", report.host));
-        } else {
-            let entries = count(pushed.entries, "entry");
-            out.line(format!("Synced {entries} and uploaded {} as {}.", count(pushed.blobs, "blob"), report.host));
-        }
-        for path in &pushed.kept_local {
-            out.line(format!("Kept local, since it is named like a secret: {path}"));
-        }
-        if report.synced.redactions > 0 {
-            out.line(format!("Erased {} from the bucket.", count(report.synced.redactions, "redacted blob")));
-            out.line(REDACTION_LIMITS);
-        }
-        out.json(&report);
+        print(&mut context.out, &report.synced, &report.host);
+        context.out.json(&report);
+        context.warn_of(&report.warnings);
         fail_with(report.failure)
+    }
+}
+
+pub(super) fn print(out: &mut Out, synced: &Synced, host: &str) {
+    let pushed = &synced.pushed;
+    if pushed.entries > 0 {
+        let entries = count(pushed.entries, "entry");
+        out.line(format!("Synced {entries} and uploaded {} as {host}.", count(pushed.blobs, "blob")));
+    } else if synced.problem.is_none() {
+        out.line(format!("{host} is up to date."));
+    }
+    for path in &pushed.kept_local {
+        out.line(format!("Kept local, since it is named like a secret: {path}"));
+    }
+    if synced.redactions > 0 {
+        out.line(format!("Erased {} from the bucket.", count(synced.redactions, "redacted blob")));
+        out.line(REDACTION_LIMITS);
     }
 }

@@ -10,7 +10,7 @@ use crate::ui::style::{DIM, GREEN, PLAIN, RED};
 #[derive(Args)]
 #[command(after_help = "Examples:\n  skledger verify\n  skledger verify --repair")]
 pub(crate) struct Verify {
-    /// Set bad lines aside and refill lost blobs from the roots, or with --remote upload again; nothing is deleted
+    /// Set bad lines aside and refill lost blobs from the roots, or with --remote mend this host's stream; nothing is lost
     #[arg(long)]
     repair: bool,
     /// Instead, check every host's stream in the bucket, and the blobs that they name

@@ -1,7 +1,7 @@
 //! Trust levels, findings and checks, as tables.
 
 use skledger::front_end::{count, how_to_erase, shell_word};
-use skledger::{CheckRecord, Finding, History, Level, Place, Result, Review, Standing, Status};
+use skledger::{CheckRecord, Finding, History, Level, Place, PulledRelease, Result, Review, Signer, Standing, Status};
 
 use super::out::Out;
 use super::style::{BOLD, CYAN, DIM, GREEN, MAGENTA, PLAIN, RED, YELLOW};
@@ -58,6 +58,21 @@ pub(crate) fn print_standings<'a>(out: &mut Out, history: &History, all: impl In
         ]);
     }
     table.print(out);
+}
+
+/// Who has signed for a release, and what the scan finds new in it.
+pub(crate) fn print_pulled(out: &mut Out, pulled: &PulledRelease) {
+    match &pulled.signer {
+        Some(Signer { name: Some(name), key, .. }) => out.line(format!("Signed by {name}, with the key {key}.")),
+        Some(Signer { key, .. }) => {
+            out.line(format!("Signed with the key {key}, which may be anyone's: remote.publishers is not set."))
+        }
+        None => out.line("It is not signed."),
+    }
+    if !pulled.findings.is_empty() {
+        out.line(format!("The scan has {}:", count(pulled.findings.len(), "new finding")));
+        print_findings(out, &pulled.findings);
+    }
 }
 
 pub(crate) fn print_findings<'a>(out: &mut Out, findings: impl IntoIterator<Item = &'a Finding>) {

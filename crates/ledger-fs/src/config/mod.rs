@@ -262,7 +262,9 @@ impl Config {
         units::parse_duration(&self.text(key)?).ok()
     }
 
-    pub(crate) fn list(&self, key: &str) -> Vec<String> {
+    /// A setting that is a list.
+    #[doc(hidden)]
+    pub fn list(&self, key: &str) -> Vec<String> {
         self.get(key).ok().and_then(|value| serde_json::from_value(value).ok()).unwrap_or_default()
     }
 

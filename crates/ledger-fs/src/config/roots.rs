@@ -1,5 +1,6 @@
 //! Adds, moves and removes the roots of a config.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use ledger_core::{Error, RelPath, Result, State};
@@ -164,6 +165,24 @@ impl Config {
     /// Stops tracking a root. Its history stays in the log.
     pub fn remove_root(&mut self, name: &str) -> Result<Root> {
         self.retire(name, Terms::default())
+    }
+
+    /// The roots that have history in `state`, and that were removed or gave way to another.
+    #[doc(hidden)]
+    pub fn removed_roots(&self, state: &State) -> BTreeSet<String> {
+        let retired = self.retired().unwrap_or_default().into_iter().map(|root| root.name);
+        retired.filter(|name| state.has_root(name) && self.roots.iter().all(|root| root.name != *name)).collect()
+    }
+
+    /// For history from another machine, whose user had removed the root `name`. Adding `path` takes it up again.
+    #[doc(hidden)]
+    pub fn keep_as_removed(&mut self, name: &str, path: &Path) -> Result<()> {
+        if self.roots.iter().any(|root| root.name == name) {
+            return Ok(());
+        }
+        check_name(name)?;
+        let root = Root { name: name.into(), path: resolve(path), mode: None, home: None, terms: Terms::default() };
+        self.write_to_section(&root, RETIRED)
     }
 
     /// Stops tracking a root because another takes its place.

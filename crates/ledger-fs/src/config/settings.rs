@@ -23,6 +23,8 @@ enum Type {
     Command,
     /// A list in the syntax of `.gitignore`.
     Patterns,
+    /// A list of any texts.
+    List,
 }
 
 pub(super) struct Setting {
@@ -51,6 +53,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("gc_grace", Type::Span, "1h"),
     setting("lock_timeout", Type::Span, "60s"),
     setting("local_only", Type::Patterns, SECRET_NAMES),
+    setting("follow", Type::List, "[]"),
     setting("import.max_members", Type::Size, "500000"),
     setting("import.max_bytes", Type::Size, "8GiB"),
     setting("learn.url", Type::Text, ""),
@@ -65,6 +68,8 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("remote.url", Type::Text, ""),
     setting("remote.endpoint", Type::Text, ""),
     setting("remote.profile", Type::Text, ""),
+    setting("remote.region", Type::Text, ""),
+    setting("remote.publishers", Type::Text, ""),
     setting("remote.allow_http", Type::Switch, "false"),
     setting("remote.instance_role", Type::Switch, "false"),
 ];
@@ -106,8 +111,8 @@ impl Setting {
         match (self.kind, text.parse::<toml_edit::Value>()) {
             (Type::Switch, Ok(value)) if value.is_bool() => value,
             (Type::Size, Ok(value)) if value.is_integer() => value,
-            (Type::Patterns, Ok(value)) if value.is_array() => value,
-            (Type::Patterns, _) => words.iter().copied().filter(|word| !word.is_empty()).collect(),
+            (Type::Patterns | Type::List, Ok(value)) if value.is_array() => value,
+            (Type::Patterns | Type::List, _) => words.iter().copied().filter(|word| !word.is_empty()).collect(),
             _ => text.into(),
         }
     }
@@ -148,6 +153,7 @@ impl Setting {
                 check_name(&text)?;
                 Ok(text.into())
             }
+            Type::List => Ok(list_of_texts(value)?.into()),
             Type::Patterns => {
                 let patterns = list_of_texts(value)?;
                 Patterns::new(&patterns)?;

@@ -31,6 +31,12 @@ pub fn overwrite(path: &Path, content: &[u8]) -> Result<()> {
     Ok(file.truncate(content.len() as u64)?)
 }
 
+/// Writes a private file of our own, wholly or not at all, and durably.
+pub fn replace_private_file(path: &Path, content: &[u8]) -> Result<()> {
+    let folder = Handle::ensure_folder(&path.with_file_name(""), 0o700)?;
+    Ok(folder.fill_atomically(path.file_name().unwrap_or_default().as_bytes(), None, |file| file.write(content))?)
+}
+
 /// Replaces someone else's file, wholly or not at all. A link to it stays a link, and its mode and
 /// owner stay.
 pub fn replace_file(path: &Path, content: &[u8]) -> Result<()> {

@@ -21,7 +21,7 @@ pub(crate) use error::{SysError, SysResult, if_present};
 pub(crate) use files::mode_of;
 pub use files::{
     create_folders, examine, exchange, is_executable, make_writable, open_or_create, overwrite, replace_file,
-    set_owner_of_new_file, set_owner_of_new_folder,
+    replace_private_file, set_owner_of_new_file, set_owner_of_new_folder,
 };
 pub(crate) use handle::Handle;
 pub use host::platform;

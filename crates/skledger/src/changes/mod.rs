@@ -16,13 +16,15 @@ use futures::stream::{self, BoxStream};
 use ledger_core::{Digest, Error as CoreError, FileDiff, Ledger};
 use ledger_fs::Store;
 pub use options::UndoOptions;
-pub use pull::PullRequest;
+pub(crate) use pull::usual_root;
+pub use pull::{PullRequest, PulledRelease};
 use resolved::Resolved;
 pub use restore::{RestoreRequest, SnapshotRestoreRequest};
 use serde::{Serialize, Serializer};
 pub use trust::{ApproveRequest, DecideRequest, TrustAction};
 pub use undo::UndoRequest;
 
+use crate::bucket::Remember;
 use crate::change_report::ChangeReport;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
@@ -107,8 +109,14 @@ impl ChangePlan {
     pub async fn carry_out(self) -> Result<ChangeReport> {
         let Self { resolved, skledger, .. } = self;
         let work = |this: Skledger| async move {
-            let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
-            undo_and_report(&ledger, &resolved).await
+            let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+            let Some(pulled) = &resolved.pulled else { return undo_and_report(&ledger, &resolved).await };
+            let outcome = match pulled.vet_again(&this, &store, &ledger).await {
+                Ok(()) => undo_and_report(&ledger, &resolved).await,
+                Err(refusal) => Err(refusal),
+            };
+            pull::note_outcome(&this, &store, &pulled.release.name, outcome.as_ref().err());
+            outcome
         };
         skledger.run_with_warnings("carry_out", work, |report| &mut report.warnings).await
     }
@@ -197,8 +205,22 @@ impl Skledger {
 
 async fn plan(this: Skledger, request: ChangeRequest) -> Result<ChangePlan> {
     let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
+    let bundle = match &request {
+        ChangeRequest::Pull(pull) if pull.is_meant_to_be_carried_out => pull.bundle().to_owned(),
+        _ => return plan_in(this, &store, ledger, request).await,
+    };
+    let planned = plan_in(this.clone(), &store, ledger, request).await;
+    match &planned {
+        Ok(plan) if plan.failure.is_none() && !plan.report.plan.is_empty() => {}
+        Ok(plan) => pull::note_outcome(&this, &store, &bundle, plan.failure()),
+        Err(error) => pull::note_outcome(&this, &store, &bundle, Some(error)),
+    }
+    planned
+}
+
+async fn plan_in(this: Skledger, store: &Store, ledger: Ledger, request: ChangeRequest) -> Result<ChangePlan> {
     let expected_plan = request.expected_plan();
-    let mut resolved = request.resolve(&this, &store, &ledger).await?;
+    let mut resolved = request.resolve(&this, store, &ledger).await?;
     let plan = ledger.plan(&resolved.undo).await?;
     if expected_plan.is_some_and(|expected| expected != plan.fingerprint()) {
         return Err(CoreError::StalePlan.into());
@@ -212,7 +234,7 @@ async fn plan(this: Skledger, request: ChangeRequest) -> Result<ChangePlan> {
     resolved.undo = resolved.undo.expecting(report.plan.fingerprint());
     Ok(ChangePlan {
         report,
-        history: this.own_history(&store, ledger),
+        history: this.own_history(store, ledger),
         failure: failure.map(|error| error.naming_store(&this.command_prefix)),
         resolved,
         skledger: this,
@@ -221,12 +243,21 @@ async fn plan(this: Skledger, request: ChangeRequest) -> Result<ChangePlan> {
 
 async fn change(this: Skledger, request: ChangeRequest) -> Result<ChangeReport> {
     let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+    let ChangeRequest::Pull(mut pull) = request else { return change_in(&this, &store, &ledger, request).await };
+    pull.remember = Remember::Yes;
+    let bundle = pull.bundle().to_owned();
+    let outcome = change_in(&this, &store, &ledger, pull.into()).await;
+    pull::note_outcome(&this, &store, &bundle, outcome.as_ref().err());
+    outcome
+}
+
+async fn change_in(this: &Skledger, store: &Store, ledger: &Ledger, request: ChangeRequest) -> Result<ChangeReport> {
     let was_plan_shown = request.expected_plan().is_some();
-    let mut resolved = request.resolve(&this, &store, &ledger).await?;
+    let mut resolved = request.resolve(this, store, ledger).await?;
     if !was_plan_shown {
         resolved.undo = resolved.undo.shortest_session_id(SHORTEST_UNSEEN_SESSION_ID);
     }
-    undo_and_report(&ledger, &resolved).await
+    undo_and_report(ledger, &resolved).await
 }
 
 async fn undo_and_report(ledger: &Ledger, resolved: &Resolved) -> Result<ChangeReport> {

@@ -42,7 +42,14 @@ pub(super) async fn report(
         warnings.push("the log has been trimmed up to about the time of that session, so any earlier changes of it stay; `skledger list --deleted` still has its deletions".into());
     }
     warnings.extend(links_repointed_to_nothing(ledger, &plan, &roots));
-    Ok(ChangeReport { entries, plan, heading: resolved.heading.clone(), review: resolved.review.clone(), warnings })
+    Ok(ChangeReport {
+        entries,
+        plan,
+        heading: resolved.heading.clone(),
+        review: resolved.review.clone(),
+        pulled: resolved.pulled.clone(),
+        warnings,
+    })
 }
 
 /// A command that a session left running in the background is reported by no hook.

@@ -1,11 +1,14 @@
 //! `bundle pull`.
 
-use ledger_bundle::Releases;
-use ledger_core::Ledger;
+use ledger_bundle::{Release, Signer, Subscription, Wanted};
+use ledger_core::{Error as CoreError, Ledger, State, Undo};
 use ledger_fs::Store;
+use ledger_review::{Finding, new_findings};
+use serde::Serialize;
 
 use super::resolved::Resolved;
-use crate::error::{Error, Result};
+use crate::bucket::{Catalogue, PullNotes, Remember, bundle_name};
+use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::roots;
 use crate::who::Who;
@@ -17,42 +20,136 @@ pub struct PullRequest {
     release: String,
     /// The name or path of the root that it goes into. Without it, where it went before, or the only root.
     pub root: Option<String>,
+    /// The channel to take it from, now and in later pulls. Without one, the channel that it came from before.
+    pub channel: Option<String>,
+    /// Take the release's version where a local edit is in conflict with it. The edit stays in the log.
+    pub force: bool,
+    /// Whether the fleet hears that this is refused even if only a plan is asked for.
+    #[doc(hidden)]
+    pub is_meant_to_be_carried_out: bool,
     /// Who is pulling.
     pub who: Who,
+    pub(super) remember: Remember,
+}
+
+/// What a pull brings, and on whose word.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PulledRelease {
+    /// The release.
+    pub release: Release,
+    /// Who has signed for it.
+    pub signer: Option<Signer>,
+    /// What the scan finds in it, and did not find in the files that it replaces.
+    pub findings: Vec<Finding>,
+    #[serde(skip)]
+    wanted: Wanted,
+}
+
+impl PulledRelease {
+    /// The release may have been withdrawn while a person was reading the plan.
+    pub(super) async fn vet_again(&self, this: &Skledger, store: &Store, ledger: &Ledger) -> Result<()> {
+        // The plan has told of any damage.
+        let catalogue = Catalogue::open(&this.with_observer(drop), store.clone(), ledger.clone()).await?;
+        let now = catalogue.releases(None)?.get(&self.release.to_string()).await?;
+        if now.sha256 != self.release.sha256 {
+            return Err(CoreError::StalePlan.into());
+        }
+        catalogue.vet(&now, &self.wanted, Remember::Yes).await.map(drop)
+    }
 }
 
 impl PullRequest {
     /// `release` is `NAME` for the current one, or `NAME@VERSION`.
     pub fn new(release: &str) -> Self {
-        Self { release: release.into(), root: None, who: Who::default() }
+        Self {
+            release: release.into(),
+            root: None,
+            channel: None,
+            force: false,
+            is_meant_to_be_carried_out: false,
+            who: Who::default(),
+            remember: Remember::No,
+        }
+    }
+
+    pub(super) fn bundle(&self) -> &str {
+        bundle_name(&self.release)
     }
 
     pub(super) async fn resolve(self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
-        let releases = Releases::new(skledger.ledger_of_releases(store, ledger));
-        let release = releases.get(&self.release).await?;
+        let catalogue = Catalogue::open(skledger, store.clone(), ledger.clone()).await?;
+        let releases = catalogue.releases_for_this_host(&self.release, self.channel.as_deref()).await?;
+        let (release, wanted) = releases.find(&self.release).await?;
+        let signer = catalogue.vet(&release, &wanted, self.remember).await?;
+
+        let state = ledger.state().await?;
+        let mut subscription = Subscription::of(&state, &release.name);
+        subscription.choose_channel(self.channel);
         let root = match &self.root {
             Some(given) => roots::name_of(store, given)?,
-            None => usual_root(store, ledger, &releases, &release.name).await?,
+            None => usual_root(store, ledger, &state, &release.name, &subscription)?,
         };
-        let undo = releases.pull(&release, ledger, &root).await?;
+        let incoming =
+            releases.incoming(&release, ledger, &root).await.map_err(|cause| Error::from(cause).without_hint())?;
+        let findings =
+            new_findings((&incoming.files, &*incoming.contents), (&incoming.present, &**ledger.blobs())).await?;
+        let change = incoming.change.set_ref(&state, &Subscription::ref_name(&release.name), subscription.to_ref());
+
+        let mut origin = skledger.origin_of_change(&self.who)?;
+        if let Some(signer) = &signer {
+            origin = origin.with("signed_by", signer.name.as_deref().unwrap_or(&signer.key));
+        }
+        let from = subscription
+            .channel
+            .map(|channel| format!(" from the channel {channel}"))
+            .filter(|_| !self.release.contains('@'));
         Ok(Resolved {
-            undo: undo.by(skledger.origin_of_change(&self.who)?),
-            heading: Some(format!("Pulling {release} into {root}.")),
-            conflict_hint: Some("a pull never overwrites local edits: undo them or move them away, and pull again"),
+            undo: Undo::amend(change).force(self.force).by(origin),
+            heading: Some(format!("Pulling {release}{} into {root}.", from.unwrap_or_default())),
+            conflict_hint: if self.force {
+                None
+            } else {
+                Some("local edits are in the way: --force overwrites them, and keeps them in the log")
+            },
             review: None,
+            pulled: Some(PulledRelease { release, signer, findings, wanted }),
         })
     }
 }
 
-/// The one root in which some release of `bundle` is installed, or else the only root.
-async fn usual_root(store: &Store, ledger: &Ledger, releases: &Releases, bundle: &str) -> Result<String> {
-    let state = ledger.state().await?;
-    let versions = releases.list().await?.into_iter().filter(|release| release.name == bundle);
-    let installed_in: Vec<String> = versions.flat_map(|release| release.installed_in(&state)).collect();
+/// Notes for the fleet that a pull of `bundle` was refused, or that one has worked.
+pub(super) fn note_outcome(this: &Skledger, store: &Store, bundle: &str, failure: Option<&Error>) {
+    let is_a_refusal = |error: &Error| {
+        matches!(
+            error.kind(),
+            ErrorKind::Untrusted | ErrorKind::Conflict | ErrorKind::Redacted | ErrorKind::Damaged | ErrorKind::Invalid
+        )
+    };
+    PullNotes::edit(this, store, |notes| match failure {
+        Some(error) if is_a_refusal(error) => {
+            notes.refused.insert(bundle.into(), error.to_string().trim_start_matches("refused: ").into());
+        }
+        Some(_) => {}
+        None => {
+            notes.refused.remove(bundle);
+        }
+    });
+}
+
+/// The root that was chosen for `bundle`, or the one root that has it, or else the only root.
+pub(crate) fn usual_root(
+    store: &Store,
+    ledger: &Ledger,
+    state: &State,
+    bundle: &str,
+    chosen: &Subscription,
+) -> Result<String> {
+    let installed_in = Release::roots_with_bundle(state, bundle);
     let usual = ledger.usual_roots();
-    match (&installed_in[..], &usual[..]) {
-        ([root], _) => roots::name_of(store, root),
-        (_, [only]) => Ok(only.clone()),
+    match (&chosen.root, &installed_in[..], &usual[..]) {
+        (Some(root), _, _) | (None, [root], _) => roots::name_of(store, root),
+        (None, _, [only]) => Ok(only.clone()),
         _ => Err(Error::which_root(usual)),
     }
 }

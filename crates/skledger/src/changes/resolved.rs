@@ -2,6 +2,7 @@
 
 use ledger_core::Undo;
 
+use super::pull::PulledRelease;
 use crate::review::Review;
 
 /// A request whose names, paths and times have been looked up.
@@ -11,12 +12,13 @@ pub(super) struct Resolved {
     pub(super) undo: Undo,
     pub(super) heading: Option<String>,
     pub(super) review: Option<Review>,
-    /// For a change that cannot be forced, what to suggest in a conflict instead.
+    pub(super) pulled: Option<PulledRelease>,
+    /// What to suggest in a conflict, if not what an undo would.
     pub(super) conflict_hint: Option<&'static str>,
 }
 
 impl From<Undo> for Resolved {
     fn from(undo: Undo) -> Self {
-        Self { undo, heading: None, review: None, conflict_hint: None }
+        Self { undo, heading: None, review: None, pulled: None, conflict_hint: None }
     }
 }

@@ -71,6 +71,7 @@ impl ApproveRequest {
                 .with_hint("`skledger restore SKILL --skip-missing` returns the rest of a skill, for approval"));
         }
         Ok(Resolved {
+            pulled: None,
             undo: undo.by(skledger.origin_of_change(&self.who)?),
             heading: None,
             review: Some(Review::of(&trust, standing).await?),
@@ -138,6 +139,7 @@ impl DecideRequest {
             TrustAction::Discard => ("Discard", trust.discard(standing)?),
         };
         Ok(Resolved {
+            pulled: None,
             undo: undo.by(skledger.origin_of_change(&self.who)?),
             heading: Some(format!("{verb} {}.", standing.name())),
             review: None,

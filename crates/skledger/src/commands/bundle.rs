@@ -1,13 +1,14 @@
-//! `bundle`, other than its pull.
+//! `bundle pack`, `publish`, `list`, `load` and `evict`.
 
 use std::path::{Path, PathBuf};
 
-use ledger_bundle::{Bundle, BundleCache, BundleKind, Location, Release, Releases, Spec};
+use ledger_bundle::{Bundle, BundleCache, BundleKind, Location, Release, Spec};
 use ledger_core::{Digest, Ledger, RelPath, State};
 use ledger_fs::sys::path_in;
 use ledger_fs::{Root, Store};
 use serde::Serialize;
 
+use crate::bucket::{Catalogue, ReleaseKey, Remember, for_operators};
 use crate::copies;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
@@ -34,7 +35,7 @@ pub struct PackReport {
     /// What it holds.
     #[serde(skip)]
     pub spec: Spec,
-    /// The files that were left out as secrets.
+    /// The files that were left out, and those that seem to hold a credential.
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -47,6 +48,10 @@ pub struct PublishRequest {
     name: String,
     /// Refuse unless each skill in it has passed a check, exactly as it is.
     pub require_check: bool,
+    /// The channel that gets it. Without one, the default channel.
+    pub channel: Option<String>,
+    /// Signs it.
+    pub key: Option<ReleaseKey>,
     /// Who publishes it.
     pub who: Who,
 }
@@ -54,7 +59,14 @@ pub struct PublishRequest {
 impl PublishRequest {
     /// `source` is a skill, a folder of skills, an agent, or an archive of one. Hosts pull it by `name`.
     pub fn new(source: impl Into<PathBuf>, name: &str) -> Self {
-        Self { source: source.into(), name: name.into(), require_check: false, who: Who::default() }
+        Self {
+            source: source.into(),
+            name: name.into(),
+            require_check: false,
+            channel: None,
+            key: None,
+            who: Who::default(),
+        }
     }
 }
 
@@ -71,7 +83,7 @@ pub struct PublishReport {
     /// What it holds.
     #[serde(skip)]
     pub spec: Spec,
-    /// The files that were left out as secrets.
+    /// The files that were left out, and those that seem to hold a credential.
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -85,18 +97,6 @@ pub struct ListedRelease {
     pub release: Release,
     /// The roots that it was pulled into.
     pub installed_in: Vec<String>,
-}
-
-/// A release that was taken back. Its JSON is that of the one that is `current` again.
-#[derive(Clone, Debug, Serialize)]
-#[serde(transparent)]
-#[non_exhaustive]
-pub struct RevertReport {
-    /// What hosts get with their next pull.
-    pub current: Release,
-    /// What it replaces.
-    #[serde(skip)]
-    pub reverted: Release,
 }
 
 /// A release that is unpacked in the store's cache.
@@ -142,8 +142,8 @@ impl Skledger {
     pub async fn releases(&self, name: Option<&str>) -> Result<Vec<ListedRelease>> {
         let name = name.map(String::from);
         self.run("releases", |this| async move {
-            let catalogue = Catalogue::open(&this).await?;
-            let mut releases = catalogue.releases().list().await?;
+            let catalogue = open_catalogue(&this).await?;
+            let mut releases = catalogue.releases(None)?.list().await?;
             if let Some(name) = name {
                 releases.retain(|release| release.name == name);
             }
@@ -154,25 +154,14 @@ impl Skledger {
         .await
     }
 
-    /// Points the fleet back at the release before this one.
-    pub async fn revert_release(&self, release: &str, who: Who) -> Result<RevertReport> {
-        let release = release.to_owned();
-        self.run("revert_release", |this| async move {
-            let releases = Catalogue::open(&this).await?.releases();
-            let reverted = releases.get(&release).await?;
-            let current = releases.revert(&reverted, &this.origin_of_change(&who)?).await?;
-            Ok(RevertReport { current, reverted })
-        })
-        .await
-    }
-
     /// Unpacks a release into the store's cache, for serving.
     pub async fn load_release(&self, release: &str) -> Result<LoadedRelease> {
         let release = release.to_owned();
         self.run("load_release", |this| async move {
-            let catalogue = Catalogue::open(&this).await?;
-            let release = catalogue.releases().get(&release).await?;
-            let loaded = catalogue.cache().load(&release.name, &Location::Digest(release.sha256)).await?;
+            let catalogue = open_catalogue(&this).await?;
+            let (release, wanted) = catalogue.releases_for_this_host(&release, None).await?.find(&release).await?;
+            catalogue.vet(&release, &wanted, Remember::Yes).await?;
+            let loaded = cache_of(&catalogue).load(&release.name, &Location::Digest(release.sha256)).await?;
             Ok(LoadedRelease { release, folder: loaded.folder.clone(), spec: loaded.spec.clone() })
         })
         .await
@@ -182,33 +171,27 @@ impl Skledger {
     pub async fn evict_bundle(&self, name: &str) -> Result<EvictReport> {
         let name = name.to_owned();
         self.run("evict_bundle", |this| async move {
-            Catalogue::open(&this).await?.cache().evict(&name).await?;
+            let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+            BundleCache::on_blobs(&copies::loaded_bundles(&store), ledger.blobs().clone()).evict(&name).await?;
             Ok(EvictReport { name })
         })
         .await
     }
 }
 
-/// This host's ledger, and the one that keeps the releases.
-struct Catalogue {
-    store: Store,
-    local: Ledger,
-    shared: Ledger,
+pub(super) async fn open_catalogue(this: &Skledger) -> Result<Catalogue> {
+    let (store, local) = this.open_ledger(Offloaded::FetchBack).await?;
+    Catalogue::open(this, store, local).await
 }
 
-impl Catalogue {
-    async fn open(this: &Skledger) -> Result<Self> {
-        let (store, local) = this.open_ledger(Offloaded::FetchBack).await?;
-        Ok(Self { shared: this.ledger_of_releases(&store, &local), store, local })
-    }
+fn cache_of(catalogue: &Catalogue) -> BundleCache {
+    BundleCache::on_blobs(&copies::loaded_bundles(&catalogue.store), catalogue.shared.blobs().clone())
+}
 
-    fn releases(&self) -> Releases {
-        Releases::new(self.shared.clone())
-    }
-
-    fn cache(&self) -> BundleCache {
-        BundleCache::on_blobs(&copies::loaded_bundles(&self.store), self.shared.blobs().clone())
-    }
+/// A sentence for each file that seems to hold a credential. `remedy` says what to do about it.
+async fn token_warnings(bundle: &Bundle, remedy: &str) -> Result<Vec<String>> {
+    let found = bundle.files_with_tokens().await?;
+    Ok(found.iter().map(|(path, kind)| format!("{path} seems to hold {kind}; {remedy}")).collect())
 }
 
 /// Also returns a warning for each file that is left out.
@@ -226,13 +209,14 @@ fn without_secrets(bundle: Bundle, source: &Path, store: &Store, ledger: &Ledger
 async fn pack(this: Skledger, source: PathBuf, file: PathBuf) -> Result<FilePlan<PackReport>> {
     let store = this.store_or_new()?;
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
-    let (mut bundle, warnings) = without_secrets(Bundle::open(&source)?, &source, &store, &ledger)?;
+    let (mut bundle, mut warnings) = without_secrets(Bundle::open(&source)?, &source, &store, &ledger)?;
     // An earlier bundle in the folder that is packed must not end up in the next.
     if let Ok(folder) = Root::new("source", &source)
         && let Some(earlier) = folder.locate(&file)
     {
         (bundle, _) = bundle.without_files(|path| *path == earlier)?;
     }
+    warnings.extend(token_warnings(&bundle, "if so, take it out and pack again").await?);
     let output = this.output_file(&file, FileKind::Bundle)?;
     let sha256 = bundle.pack(output.file()).await?;
     let spec = bundle.spec().clone();
@@ -240,14 +224,21 @@ async fn pack(this: Skledger, source: PathBuf, file: PathBuf) -> Result<FilePlan
 }
 
 async fn publish(this: Skledger, request: PublishRequest) -> Result<PublishReport> {
-    let catalogue = Catalogue::open(&this).await?;
+    let catalogue = open_catalogue(&this).await?;
     let bundle = Bundle::open(&request.source)?;
     if request.require_check {
         require_checks(&bundle, &catalogue.local.state().await?)?;
     }
-    let (bundle, warnings) = without_secrets(bundle, &request.source, &catalogue.store, &catalogue.local)?;
+    let (bundle, mut warnings) = without_secrets(bundle, &request.source, &catalogue.store, &catalogue.local)?;
     let origin = this.origin_of_change(&request.who)?;
-    let (release, is_new) = catalogue.releases().publish(&request.name, &bundle, &origin).await?;
+    let releases =
+        catalogue.releases_to_change(&request.name, request.channel.as_deref(), request.key.as_ref()).await?;
+    let (release, is_new) = releases.publish(&request.name, &bundle, &origin).await.map_err(for_operators)?;
+    let remedy = format!(
+        "if so, change it, then run `skledger bundle withdraw {release}` and `skledger redact {}`",
+        release.sha256.short()
+    );
+    warnings.extend(token_warnings(&bundle, &this.command_prefix.add_store_flag(&remedy)).await?);
     Ok(PublishReport { release, is_new, spec: bundle.spec().clone(), warnings })
 }
 

@@ -26,6 +26,7 @@ impl Skledger {
         let words: Vec<String> = words.iter().map(|word| word.to_string()).collect();
         self.run("set_setting", |this| async move {
             let mut store = open(&this).await?;
+            let words = if key == "remote.publishers" { words.into_iter().map(made_absolute).collect() } else { words };
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
             store.edit(|config| config.set(&key, &words))?;
             values_of(&store, [key.as_str()])
@@ -46,4 +47,12 @@ fn values_of<'a>(store: &Store, keys: impl IntoIterator<Item = &'a str>) -> Resu
         values.insert(key.into(), store.config().get(key)?);
     }
     Ok(values)
+}
+
+/// A path that is typed starts at the working folder, and one in the config at the store.
+fn made_absolute(path: String) -> String {
+    match std::path::absolute(&path) {
+        Ok(absolute) if !path.starts_with("~/") => absolute.to_str().map_or(path, String::from),
+        _ => path,
+    }
 }

@@ -9,7 +9,6 @@ use serde::Serialize;
 
 use super::WATCHER_LOCK;
 use super::watch::service::Service;
-use crate::bucket::has_remote;
 use crate::coverage::adder::RootAdder;
 use crate::coverage::examine::{Effort, Findings, Mend};
 use crate::coverage::{Gap, GapCode};
@@ -264,12 +263,7 @@ impl Fixer<'_> {
 
     fn start_watcher(&mut self, service: &Service) -> Result<()> {
         self.notes.extend(self.adder.skledger.start_service(service)?);
-        if has_remote(&self.adder.store) {
-            self.notes.push(
-                "A service gets none of your shell's variables, so the bucket's keys have to be in an AWS profile."
-                    .into(),
-            );
-        }
+        self.notes.extend(self.adder.skledger.note_on_keys_for_a_service());
         let start = Instant::now();
         while !self.adder.store.is_locked(WATCHER_LOCK) {
             if start.elapsed() > LONGEST_START {

@@ -1,9 +1,12 @@
 //! `gc`, of the store and of the bucket.
 
 use ledger_core::{Entry, Error as CoreError, Fault, GcPlan, Loss};
+use ledger_fs::Store;
 use ledger_objstore::BucketGc;
 use serde::Serialize;
 
+use super::sync::Repair;
+use crate::bucket::{for_operators, save_sync_state, sync_state};
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -122,13 +125,9 @@ fn gc_report(this: &Skledger, plan: GcPlan) -> GcReport {
 }
 
 async fn gc_bucket(this: Skledger, request: BucketGcRequest) -> Result<BucketGcReport> {
-    let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+    let (mut store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
     let bucket = this.bucket(&store)?;
-    let mut trimmed_entries = None;
-    if request.trim {
-        let _lock = store.lock("sync")?;
-        trimmed_entries = Some(bucket.trim(&ledger, &store.config().host()).await?.dropped_entries);
-    }
+    let trimmed_entries = if request.trim { Some(trim_own_stream(&this, &mut store).await?) } else { None };
     let collected = bucket.gc(ledger.retention().gc_grace).await.map_err(explain_for_bucket);
     match (collected, trimmed_entries) {
         (Ok(blobs), _) => Ok(BucketGcReport { blobs, trimmed_entries }),
@@ -140,11 +139,30 @@ async fn gc_bucket(this: Skledger, request: BucketGcRequest) -> Result<BucketGcR
     }
 }
 
+/// Returns how many entries went. The head has to name the new checkpoint, so a sync follows.
+async fn trim_own_stream(this: &Skledger, store: &mut Store) -> Result<usize> {
+    // A stream that is damaged, or has become a clone's, must not be signed as it is.
+    if let Some(problem) = this.sync_store(store, Repair::No).await?.problem {
+        return Err(explain_for_bucket(CoreError::Damaged(format!(
+            "this host's stream is not trimmed, since it is damaged: {problem}"
+        ))));
+    }
+    let dropped = {
+        let _lock = store.lock("sync")?;
+        let mut state = sync_state(store);
+        state.expect_a_trim();
+        save_sync_state(store, &state)?;
+        this.bucket(store)?.trim(&this.ledger(store, Offloaded::Ignore)?, &store.config().host()).await?.dropped_entries
+    };
+    this.sync_store(store, Repair::No).await?;
+    Ok(dropped)
+}
+
 /// The usual hint for damage is about the store.
 fn explain_for_bucket(cause: CoreError) -> Error {
     match cause {
         CoreError::Damaged(_) => Error::from(cause)
             .with_hint("`skledger verify --remote` shows each fault, and with `--accept LOSS` accepts a loss"),
-        other => other.into(),
+        other => for_operators(other),
     }
 }

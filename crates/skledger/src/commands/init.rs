@@ -5,8 +5,12 @@ use std::path::PathBuf;
 use ledger_agents::{Depth, Discovery, Project, Search, SkillFolder, holds_skills};
 use ledger_core::{Entry, Origin, Recorded};
 use ledger_fs::Root;
+use ledger_objstore::Synced;
 use serde::Serialize;
 
+use super::enrol::continue_own_stream;
+use crate::address::RemoteAddress;
+use crate::bucket::{host_key, read_host_key};
 use crate::coverage::adder::RootAdder;
 use crate::coverage::candidates::{Consent, named_by_a_person, untracked};
 use crate::error::{Error, ErrorKind, Result};
@@ -27,6 +31,12 @@ pub struct InitRequest {
     pub project: Option<PathBuf>,
     /// Also track what else steers the agents, such as `CLAUDE.md`, commands and rules, now and as they appear.
     pub instructions: bool,
+    /// This machine's id in entries and in a bucket. Without it, a new store makes one up.
+    pub host: Option<String>,
+    /// A bucket to set and to sync to. If it has a stream of this `host`, signed with this `key`, a new store goes on with that.
+    pub remote: Option<RemoteAddress>,
+    /// A file with the host's SSH private key, which has no passphrase. It is copied into the store.
+    pub key: Option<PathBuf>,
     /// Who starts the tracking.
     pub who: Who,
 }
@@ -42,13 +52,20 @@ pub struct InitReport {
     pub roots: Vec<RootSummary>,
     /// The first records of the new roots.
     pub entries: Vec<Entry>,
+    /// This machine's id.
+    pub host: String,
+    /// How many entries of its earlier history came from the bucket.
+    pub continued: u64,
+    /// The first sync, if a remote was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub synced: Option<Synced>,
     /// How many rows came from Hermes' own ledger.
     #[serde(skip)]
     pub imported: usize,
     /// What the user should hear of.
     #[serde(skip)]
     pub warnings: Vec<String>,
-    /// The roots that are not wholly recorded.
+    /// The roots that are not wholly recorded, and what went wrong with the first sync.
     #[serde(skip)]
     pub failures: Vec<Error>,
 }
@@ -62,6 +79,8 @@ impl Skledger {
 
 async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
     let origin = this.origin_of_change(&request.who)?;
+    request.host.as_deref().map(Root::check_name).transpose()?;
+    let key = request.key.as_deref().map(read_host_key).transpose()?;
     let mut adder = RootAdder::new(&this, this.store_or_new()?);
     let format_before = format_if_made(&adder.store);
     adder.save_what_has_changed()?;
@@ -91,28 +110,58 @@ async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
         if request.instructions {
             config.set("instructions", &["true"])?;
         }
+        if let Some(host) = &request.host {
+            config.set("host", &[host])?;
+        }
         Ok(())
     })?;
-    let earlier_entries = recorded.entries;
+    if key.is_some() {
+        host_key(&adder.store, key.as_ref())?;
+    }
+    let mut earlier_entries = recorded.entries;
+    let mut warnings = Vec::new();
+    let mut continued = 0;
+    if let Some(address) = &request.remote {
+        warnings = this.choose_remote(address.clone()).await?.warnings;
+        adder.store = this.store()?;
+        let enrolled = continue_own_stream(&this, &mut adder.store).await?;
+        continued = enrolled.continued;
+        earlier_entries.extend(enrolled.entries);
+    }
     recorded = this.record_new_roots(&adder.store, &origin).await?;
     recorded.entries = [earlier_entries, recorded.entries, adder.add_targets_of_links(&origin).await?].concat();
 
-    let RootAdder { store, mut owners, .. } = adder;
+    let RootAdder { mut store, mut owners, .. } = adder;
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
     let mut roots = roots::summarize(&store, &ledger.skills().await?);
     for root in &mut roots {
         root.owner = owners.remove(&root.name);
     }
-    let mut warnings = this.lost_root_warnings(&store, &ledger.state().await?);
+    warnings.extend(this.lost_root_warnings(&store, &ledger.state().await?));
     warnings.extend(import_warnings(&recorded));
     warnings.extend(this.format_warning(format_before, &store));
+    let mut failures = this.scan_failures(recorded.failures);
+    let mut synced = None;
+    if request.remote.is_some() {
+        match this.sync_and_report(&mut store).await {
+            Ok(report) => {
+                warnings.extend(report.warnings);
+                failures.extend(report.failure);
+                synced = Some(report.synced);
+            }
+            Err(error) => failures.push(error.prefixed_with("the roots are tracked, and not synced")),
+        }
+    }
     Ok(InitReport {
+        host: store.config().host(),
+        continued,
+        synced,
         store: store.path().into(),
         roots,
         entries: recorded.entries,
         imported: recorded.imported,
         warnings,
-        failures: this.scan_failures(recorded.failures),
+        failures,
     })
 }
 

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use ledger_core::{Actor, Entry, Error as CoreError, Filter};
+use ledger_core::{Actor, Digest, Entry, Error as CoreError, Filter};
+use ledger_fs::Store;
 use serde::Serialize;
 
 use crate::error::Result;
@@ -79,38 +80,46 @@ impl Skledger {
     }
 }
 
-async fn log(this: Skledger, request: LogRequest, mut items: Items<FoundEntry>) -> Result<()> {
-    let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
-    let own = this.own_history(&store, ledger);
-    let mut filter = Filter::default();
-    filter.skill = request.skill;
-    // A root that was removed, or is another host's, is known to history alone.
-    filter.root = request.root.map(|given| roots::name_of(&store, &given).unwrap_or(given));
-    if let Some(given) = &request.path {
-        let meant = roots::path_meant(&store, given)?;
-        let is_in_the_named_root = |(root, _): &(String, _)| filter.root.as_ref().is_none_or(|named| named == root);
-        filter.linked_file = roots::locate_linked_file(&store, given).filter(is_in_the_named_root);
-        filter.root = filter.root.or(meant.root);
-        filter.path = Some(meant.path);
-    }
-    filter.actor = request.actor;
-    filter.action = request.action;
-    filter.agent = request.agent;
-    filter.batch = request.batch;
-    filter.since = request.since.map(|text| parse_time(&text, own.now())).transpose()?;
-    filter.until = request.until.map(|text| parse_time(&text, own.now())).transpose()?;
-    filter.before = request.before;
-    filter.grep = request.grep;
-    filter.ignore_case = request.ignore_case;
+impl LogRequest {
+    /// The histories to read, and what an entry has to pass.
+    pub(super) async fn resolve(self, this: &Skledger) -> Result<(Store, Vec<History>, Filter)> {
+        let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+        let own = this.own_history(&store, ledger);
+        let mut filter = Filter::default();
+        filter.skill = self.skill;
+        // A root that was removed, or is another host's, is known to history alone.
+        filter.root = self.root.map(|given| roots::name_of(&store, &given).unwrap_or(given));
+        if let Some(given) = &self.path {
+            let meant = roots::path_meant(&store, given)?;
+            let is_in_the_named_root = |(root, _): &(String, _)| filter.root.as_ref().is_none_or(|named| named == root);
+            filter.linked_file = roots::locate_linked_file(&store, given).filter(is_in_the_named_root);
+            filter.root = filter.root.or(meant.root);
+            filter.path = Some(meant.path);
+        }
+        filter.actor = self.actor;
+        filter.action = self.action;
+        filter.agent = self.agent;
+        filter.batch = self.batch;
+        filter.since = self.since.map(|text| parse_time(&text, own.now())).transpose()?;
+        filter.until = self.until.map(|text| parse_time(&text, own.now())).transpose()?;
+        filter.before = self.before;
+        filter.grep = self.grep;
+        filter.ignore_case = self.ignore_case;
 
-    let limit = request.limit.unwrap_or(usize::MAX);
-    let histories = match &request.host {
-        Some(host) => this.histories(&store, host).await?,
-        None => vec![own],
-    };
-    if let Some(given) = request.session {
-        filter.session = Some(whole_session_id(&histories, given).await?);
+        let histories = match &self.host {
+            Some(host) => this.histories(&store, host).await?,
+            None => vec![own],
+        };
+        if let Some(given) = self.session {
+            filter.session = Some(whole_session_id(&histories, given).await?);
+        }
+        Ok((store, histories, filter))
     }
+}
+
+async fn log(this: Skledger, request: LogRequest, mut items: Items<FoundEntry>) -> Result<()> {
+    let limit = request.limit.unwrap_or(usize::MAX);
+    let (_, histories, filter) = request.resolve(&this).await?;
     if let [history] = &histories[..] {
         let entries = history.ledger().history(filter).await?.take(limit);
         return items.send_all(entries.map_ok(|entry| FoundEntry { entry, history: history.clone() })).await;
@@ -156,11 +165,12 @@ async fn merge(histories: &[History], filter: &Filter, limit: usize) -> Result<V
     }
     timed.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
 
-    // A clone of a machine also has the entries from before it was cloned.
+    // A clone of a machine also has the entries from before it was cloned. Only an entry that is the same in
+    // every respect counts as such a copy, or one host could hide another's entry by taking its id.
     let mut seen = BTreeSet::new();
     let mut merged = Vec::new();
     for (_, found) in timed {
-        let is_new = seen.insert((found.entry.id.clone(), found.entry.host.clone()));
+        let is_new = seen.insert(Digest::of(serde_json::to_vec(&found.entry).unwrap_or_default()));
         if is_new && merged.len() < limit {
             merged.push(found);
         }

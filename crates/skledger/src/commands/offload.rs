@@ -1,9 +1,9 @@
 //! `gc --offload`.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use ledger_core::Ledger;
 use ledger_core::backend::BlobInfo;
+use ledger_core::{Digest, Ledger};
 use ledger_fs::Store;
 use serde::Serialize;
 
@@ -33,25 +33,28 @@ pub struct OffloadPlan {
     pub report: OffloadReport,
     #[serde(skip)]
     blobs: Vec<BlobInfo>,
+    /// What the bucket said of each blob just after it was read.
+    #[serde(skip)]
+    versions: BTreeMap<Digest, Option<String>>,
     #[serde(skip)]
     skledger: Skledger,
 }
 
 impl OffloadPlan {
-    /// Drops the blobs, which are fetched back when they are needed. The bucket may have changed since the
-    /// plan was made, so each is read from it again first. If one is no longer whole there, none is dropped.
+    /// Drops the blobs, which are fetched back when they are needed. If one has been written again or deleted in the
+    /// bucket since it was read for the plan, none is dropped.
     pub async fn carry_out(self) -> Result<OffloadReport> {
-        let Self { blobs, skledger, .. } = self;
+        let Self { blobs, versions, skledger, .. } = self;
         let work = |this: Skledger| async move {
             let _lock = this.lock_remote()?;
             let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
-            let now = find_offloadable(&this, &store, &ledger).await?;
-            let still_safe: BTreeSet<_> = now.blobs.iter().map(|blob| blob.digest).collect();
-            if !blobs.iter().all(|blob| still_safe.contains(&blob.digest)) {
+            let synced = last_entry_in_bucket(&this, &store).await?;
+            let now = this.bucket(&store)?.blobs().versions_of(digests_of(&blobs)).await?;
+            if now != versions || now.values().any(Option::is_none) {
                 let problem = "the store or the bucket changed after the plan was made, so nothing was offloaded";
                 return Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"));
             }
-            Ok(offload_report(&ledger.offload(blobs, now.synced).await?, false))
+            Ok(offload_report(&ledger.offload(blobs, synced).await?, false))
         };
         skledger.run("offload", work).await
     }
@@ -63,12 +66,13 @@ impl Skledger {
         self.run("plan_offload", |this| async move {
             let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
             let Offloadable { blobs, .. } = find_offloadable(&this, &store, &ledger).await?;
-            Ok(OffloadPlan { report: offload_report(&blobs, true), blobs, skledger: this })
+            let versions = this.bucket(&store)?.blobs().versions_of(digests_of(&blobs)).await?;
+            Ok(OffloadPlan { report: offload_report(&blobs, true), blobs, versions, skledger: this })
         })
         .await
     }
 
-    /// Offloads without showing a plan first, and so reads each blob from the bucket only once.
+    /// Offloads without showing a plan first.
     pub async fn offload(&self) -> Result<OffloadReport> {
         self.run("offload", |this| async move {
             let _lock = this.lock_remote()?;
@@ -87,18 +91,25 @@ struct Offloadable {
     synced: u64,
 }
 
-async fn find_offloadable(this: &Skledger, store: &Store, ledger: &Ledger) -> Result<Offloadable> {
-    let bucket = this.bucket(store)?;
+fn digests_of(blobs: &[BlobInfo]) -> Vec<Digest> {
+    blobs.iter().map(|blob| blob.digest).collect()
+}
+
+async fn last_entry_in_bucket(this: &Skledger, store: &Store) -> Result<u64> {
     let state = sync_state(store);
-    if !bucket.holds_synced(&state).await? {
+    if state.problem().is_some() || !this.bucket(store)?.holds_synced(&state).await? {
         return Err(Error::new(
             ErrorKind::Damaged,
             "the bucket has lost entries of this host, so nothing was offloaded",
         )
         .with_hint("`skledger verify --remote --repair` uploads them again"));
     }
-    let synced = state.mark.seq;
-    let blobs = ledger.plan_offload(&bucket.blobs(), synced).await?;
+    Ok(state.mark.seq)
+}
+
+async fn find_offloadable(this: &Skledger, store: &Store, ledger: &Ledger) -> Result<Offloadable> {
+    let synced = last_entry_in_bucket(this, store).await?;
+    let blobs = ledger.plan_offload(&this.bucket(store)?.without_spool().blobs(), synced).await?;
     // That reading may take long, and `config set` changes the remote without its lock.
     if this.store()?.config().text("remote.url") != store.config().text("remote.url") {
         let problem = "the remote changed while it was being read, so nothing was offloaded";

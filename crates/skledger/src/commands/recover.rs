@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use ledger_core::State;
+use ledger_core::{Node, State};
 use ledger_fs::{Config, Root, Store, sys};
 use serde::Serialize;
 
 use crate::address::RemoteAddress;
-use crate::bucket::{connect, save_sync_state};
-use crate::error::{Error, Result};
+use crate::bucket::{connect, host_key, need_of_a_policy, save_sync_state};
+use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::roots::{self, RootSummary};
-use crate::wording::shown_path;
+use crate::wording::{count, shown_path};
 
 /// A lost machine to rebuild from the bucket alone.
 #[derive(Clone, Debug)]
@@ -22,12 +22,14 @@ pub struct RecoverRequest {
     into: PathBuf,
     /// The lost machine's id. Without it the call fails, with the hosts as candidates.
     pub host: Option<String>,
+    /// Take what the bucket has even if that is less than, or other than, what the host has signed.
+    pub force: bool,
 }
 
 impl RecoverRequest {
     /// A host's only root goes to `into`, and several go to `into/<root>`. Each folder must be new or empty.
     pub fn new(address: RemoteAddress, into: impl Into<PathBuf>) -> Self {
-        Self { address, into: into.into(), host: None }
+        Self { address, into: into.into(), host: None, force: false }
     }
 }
 
@@ -49,10 +51,14 @@ pub struct RecoverReport {
     /// Why each of those files is missing.
     #[serde(skip)]
     pub warnings: Vec<String>,
+    /// Set if the bucket should have had some of those files. The rest is recovered.
+    #[serde(skip)]
+    pub failure: Option<Error>,
 }
 
 impl Skledger {
-    /// Rebuilds a lost machine's skills and history. The store must be new.
+    /// Rebuilds a lost machine's skills and history. The store must be new. If the host's stream is not what its signed
+    /// head promises, it fails before anything is written.
     pub async fn recover(&self, request: RecoverRequest) -> Result<RecoverReport> {
         self.run_with_warnings("recover", |this| recover(this, request), |report| &mut report.warnings).await
     }
@@ -60,16 +66,31 @@ impl Skledger {
 
 async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverReport> {
     let mut store = this.store_or_new()?;
-    let bucket = connect(request.address.connection(&this, &store)?);
-    let hosts: Vec<_> = bucket.hosts().await?.into_iter().map(|host| host.name).collect();
+    let address = request.address.with_region(&this, &store).await?;
+    let secrets = this.ledger(&store, Offloaded::Ignore)?;
+    let reader =
+        connect(address.connection(&this, &store)?).with_spool_unless_set().with_secrets_of(&secrets).reader().await?;
+    let hosts = Vec::from_iter(reader.host_names().await?);
     let host = match request.host {
         Some(host) if hosts.contains(&host) => host,
         Some(unknown) => return Err(Error::not_found("host", &unknown, hosts)),
         None => return Err(Error::not_found("host", "(give --host)", hosts)),
     };
-    let state = bucket.ledger(bucket.host_log(&host)).state().await?;
-    let (local_roots, uploaded): (Vec<_>, Vec<_>) =
-        state.trees().map(|(name, _)| name).partition(|name| state.is_local_root(name));
+    let stream = reader.fetch(&host).await?;
+    let mut warnings = Vec::from_iter(stream.unsigned_end.clone());
+    if let Some(damage) = &stream.damage {
+        let problem = format!("the stream of {host} is damaged: {damage}");
+        if !request.force {
+            return Err(Error::new(ErrorKind::Damaged, format!("nothing was recovered, since {problem}")).with_hint(
+                "put back older versions of those objects if the bucket keeps any; --force takes what is there, which may be forged",
+            ));
+        }
+        warnings.push(format!("{problem}; what was recovered may be incomplete or forged"));
+    }
+    let state = stream.state();
+    let removed_roots = stream.head().map(|head| head.status.removed_roots.clone()).unwrap_or_default();
+    let tracked = state.trees().map(|(name, _)| name).filter(|name| !removed_roots.contains(*name));
+    let (local_roots, uploaded): (Vec<_>, Vec<_>) = tracked.partition(|name| state.is_local_root(name));
 
     let own_state = this.recorded_state(&store).await?;
     let mut lost_roots = store.config().lost_roots(&own_state);
@@ -89,26 +110,56 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
     // A history is either that of an interrupted recovery, whose config is ready, or the store's own. The ledger
     // refuses the second, and that store's config must stay as it is.
     if own_state.seq() == 0 {
-        track_for_recovery(&mut store, &places, &state, &request.address)?;
+        track_for_recovery(&mut store, &places, state, &address)?;
     } else if !places.iter().all(|(name, folder)| is_tracked(&store, name, folder)) {
         return Err(store_in_use(&store, ""));
     }
 
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
     let new_host = store.config().host();
-    let (synced, absent) = bucket.recover(&host, &ledger, &new_host).await?;
-    // An interrupted recovery may have reached the bucket by another address.
-    store.edit(|config| request.address.write_to(config))?;
+    let (synced, absent) = stream.recover(&ledger, &new_host).await?;
+    store.edit(|config| {
+        for name in removed_roots.iter().filter(|name| state.has_root(name) && Root::check_name(name).is_ok()) {
+            config.keep_as_removed(name, &request.into.join(name))?;
+        }
+        // An interrupted recovery may have reached the bucket by another address.
+        address.write_to(config)
+    })?;
     save_sync_state(&store, &synced)?;
+    host_key(&store, None)?;
 
     let mut not_recovered = Vec::new();
-    let mut warnings = Vec::new();
+    let mut lost = 0;
+    let kept_local = stream.blobs_kept_local().await;
     for (root, path) in absent {
-        let is_secret = ledger.is_local_only(&path);
-        let why = if is_secret { "it was kept local as a secret" } else { "its content was redacted or is lost" };
+        let digest = state.tree(&root).get(&path).and_then(Node::digest);
+        let why = if ledger.is_local_only(&path) {
+            "it was kept local as a secret"
+        } else if digest.is_some_and(|digest| stream.is_redacted(&digest)) {
+            "its content was redacted"
+        } else if digest.is_some_and(|digest| kept_local.contains(&digest)) {
+            "it was kept local, as a secret or by its skill's .gitignore"
+        } else {
+            lost += 1;
+            "its content is lost"
+        };
         warnings.push(format!("{root}:{path} is not in the bucket: {why}"));
         not_recovered.push(format!("{root}:{path}"));
     }
+    let mut failure = None;
+    if lost > 0 && stream.head().is_some() && !request.force {
+        let problem = format!("the bucket has lost the contents of {} that {host} had", count(lost, "file"));
+        failure = Some(this.partial_failure(
+            ErrorKind::Damaged,
+            problem,
+            "the rest is recovered; the bucket's versioning may still have them",
+        ));
+    }
+    if !removed_roots.is_empty() {
+        let names = Vec::from_iter(removed_roots.iter().map(String::as_str)).join(", ");
+        this.note(format!("{host} had stopped tracking the roots {names}, so only their history is here"));
+    }
+    warnings.extend(need_of_a_policy(&store, &new_host));
     if !local_roots.is_empty() {
         warnings.push(format!(
             "not in the bucket, since they were never to be uploaded: the roots {}",
@@ -116,7 +167,7 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
         ));
     }
     let roots = roots::summarize(&store, &ledger.skills().await?);
-    Ok(RecoverReport { host, roots, entries: state.seq(), not_recovered, new_host, warnings })
+    Ok(RecoverReport { host, roots, entries: state.seq(), not_recovered, new_host, warnings, failure })
 }
 
 /// Makes a root of each name at its place. A store that has just these roots is one whose recovery was interrupted.

@@ -1,5 +1,6 @@
 //! `redact`.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -19,6 +20,8 @@ use crate::who::Who;
 use crate::wording::count;
 
 const LONGEST_TEXT: u64 = 1 << 20;
+/// Nobody can see what a blob of another host holds, so a slip of the finger must not name one.
+const SHORTEST_DIGEST_IN_BUCKET: usize = 8;
 
 /// What whoever redacts with a remote set should be told.
 pub const REDACTION_LIMITS: &str =
@@ -28,7 +31,7 @@ pub const REDACTION_LIMITS: &str =
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum RedactRequest {
-    /// The blob whose SHA-256 starts like this.
+    /// The blob whose SHA-256 starts like this. One that only the bucket has is erased there at once.
     Blob(String),
     /// Every recorded version of a file or folder, wherever its skill was. It is a path in a root,
     /// `root:path`, or a path on disk.
@@ -48,6 +51,9 @@ pub struct RedactReport {
     /// Whether a remote is set, from which the next sync erases them too. See [`REDACTION_LIMITS`].
     #[serde(skip)]
     pub has_remote: bool,
+    /// Whether they have been erased from the bucket already, as a blob is that only the bucket had.
+    #[serde(skip)]
+    pub is_erased_from_remote: bool,
     /// Where the content stays or may stay, and what else goes with it.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -67,6 +73,9 @@ pub struct RedactPlan {
     redaction: Redaction,
     #[serde(skip)]
     secret: Secret,
+    /// Whether the blob is in the bucket, and no part of this host's history.
+    #[serde(skip)]
+    is_only_in_bucket: bool,
     /// The last entry when the search began.
     #[serde(skip)]
     searched_through: u64,
@@ -91,7 +100,7 @@ impl RedactPlan {
     /// Entries stay, and files in the roots are not touched. It fails with [`StalePlan`](ErrorKind::StalePlan)
     /// if more such content has been recorded since the plan was made.
     pub async fn carry_out(self, who: Who) -> Result<RedactReport> {
-        let Self { mut report, redaction, secret, searched_through, skledger } = self;
+        let Self { mut report, redaction, secret, is_only_in_bucket, searched_through, skledger } = self;
         let work = |this: Skledger| async move {
             let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
             if ledger.state().await?.seq() != searched_through {
@@ -100,6 +109,9 @@ impl RedactPlan {
             if !redaction.blobs.is_empty() {
                 report.entries = ledger.redact(&redaction, &this.origin_of_change(&who)?).await?;
                 report.warnings.extend(copies::remove_all(&store));
+            }
+            if is_only_in_bucket {
+                erase_from_bucket(&this, &store, &mut report).await?;
             }
             Ok(report)
         };
@@ -130,8 +142,16 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
         RedactRequest::Containing(text) => Secret::Containing(read_secret(&this, &text)?),
     };
     let searched_through = ledger.state().await?.seq();
-    let redaction = search_everywhere(&this, &store, &ledger, &secret).await?;
-    let mut warnings = what_stays(&ledger, &secret, &redaction).await?;
+    let mut warnings = Vec::new();
+    let mut is_only_in_bucket = false;
+    let redaction = match (search_everywhere(&this, &store, &ledger, &secret).await, &secret) {
+        (Err(error), Secret::Blob(start)) if error.kind() == ErrorKind::NotFound && has_remote(&store) => {
+            is_only_in_bucket = true;
+            find_in_bucket(&this, &store, start, &mut warnings).await?.ok_or(error)?
+        }
+        (found, _) => found?,
+    };
+    warnings.extend(what_stays(&ledger, &secret, &redaction).await?);
     warnings.extend(last_versions_that_go(&ledger.state().await?, &redaction));
     let mut failure = None;
     if redaction.unsearched > 0 {
@@ -142,8 +162,72 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
         ));
     }
     let blobs = redaction.blobs.keys().copied().collect();
-    let report = RedactReport { entries: Vec::new(), blobs, has_remote: has_remote(&store), warnings, failure };
-    Ok(RedactPlan { report, redaction, secret, searched_through, skledger: this })
+    let report = RedactReport {
+        entries: Vec::new(),
+        blobs,
+        has_remote: has_remote(&store),
+        is_erased_from_remote: false,
+        warnings,
+        failure,
+    };
+    Ok(RedactPlan { report, redaction, secret, is_only_in_bucket, searched_through, skledger: this })
+}
+
+/// The blob of a release or of another host whose digest starts with `start`.
+async fn find_in_bucket(
+    this: &Skledger,
+    store: &Store,
+    start: &str,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Redaction>> {
+    if start.len() < SHORTEST_DIGEST_IN_BUCKET || !start.chars().all(|c| c.is_ascii_hexdigit()) {
+        return Ok(None);
+    }
+    let bucket = this.bucket(store)?;
+    let releases = Releases::new(bucket.shared().await?.ledger()).list().await?;
+    let found = bucket.blobs().starting_with(&start.to_lowercase()).await?;
+    if found.len() > 1 {
+        let candidates = found.iter().map(Digest::to_string).collect();
+        return Err(CoreError::Ambiguous { kind: "blob", name: start.into(), candidates }.into());
+    }
+    let Some(&digest) = found.first() else { return Ok(None) };
+    let mut holds = BTreeSet::new();
+    for release in releases.iter().filter(|release| release.sha256 == digest) {
+        holds.insert(format!("the release {release}"));
+        if !release.withdrawn {
+            warnings.push(format!("{release} is not withdrawn, so pulls of it will fail; `skledger bundle withdraw {release}` moves hosts off it"));
+        }
+        warnings.push(format!(
+            "a host that has pulled {release} has its files in its own history; `skledger redact --containing FILE` there erases those"
+        ));
+    }
+    if holds.is_empty() {
+        holds.insert("a blob in the bucket".into());
+        warnings.push(
+            "this blob is no part of this host's history; every host that has such a file loses its copy in the bucket"
+                .into(),
+        );
+    }
+    let mut redaction = Redaction::default();
+    redaction.blobs.insert(digest, holds);
+    Ok(Some(redaction))
+}
+
+/// If this fails, the redaction is recorded all the same, and the next sync tries again.
+async fn erase_from_bucket(this: &Skledger, store: &Store, report: &mut RedactReport) -> Result<()> {
+    let bucket = this.bucket(store)?;
+    let digests = report.blobs.iter().copied().collect();
+    if bucket.erase(&digests, &bucket.shared().await?, &store.config().host()).await?.denied.is_empty() {
+        report.is_erased_from_remote = true;
+    } else {
+        let problem = "these credentials may not erase it from the bucket, so it is still there".into();
+        report.failure = Some(this.partial_failure(
+            ErrorKind::Denied,
+            problem,
+            "after the next sync, `fleet` shows it to an operator",
+        ));
+    }
+    Ok(())
 }
 
 async fn refuse_if_there_is_more(ledger: &Ledger, secret: &Secret, planned: &Redaction) -> Result<()> {

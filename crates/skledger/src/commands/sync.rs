@@ -1,10 +1,13 @@
-//! `sync` and `fleet`.
+//! `sync`.
 
+use ledger_bundle::Release;
+use ledger_core::Ledger;
 use ledger_fs::Store;
-use ledger_objstore::{Bucket, HostReport, Synced};
+use ledger_objstore::{HostStatus, SignedSync, SyncState, Synced};
+use ledger_review::{Place, Trust};
 use serde::Serialize;
 
-use crate::bucket::{mirror_of, note_outcome_of_sync, save_sync_state, sync_state};
+use crate::bucket::{PullNotes, host_key, need_of_a_policy, note_outcome_of_sync, save_sync_state};
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -21,88 +24,135 @@ pub struct SyncReport {
     pub synced: Synced,
     /// This machine's id in the bucket.
     pub host: String,
-    /// Set if some contents are neither here nor in the bucket. The rest was synced.
+    /// What the user should hear of.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+    /// Set if this host's stream is damaged, or some contents are neither here nor in the bucket. The rest was synced.
     #[serde(skip)]
     pub failure: Option<Error>,
 }
 
-/// The hosts that share the bucket. Its JSON is the list of `hosts`.
-#[derive(Clone, Debug, Serialize)]
-#[serde(transparent)]
-#[non_exhaustive]
-pub struct FleetReport {
-    /// Each host, compared with the others.
-    pub hosts: Vec<HostReport>,
-    /// This machine's id.
-    #[serde(skip)]
-    pub own_host: String,
+/// Whether a sync also mends this host's part of the bucket.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Repair {
+    No,
+    Yes,
 }
 
 impl Skledger {
-    /// Copies what is recorded and new to the remote. It can be called again after any interruption.
+    /// Copies what is recorded and new to the remote, and signs this host's head there. It can be called again after any
+    /// interruption.
     pub async fn sync(&self) -> Result<SyncReport> {
-        self.run("sync", sync).await
+        let work = |this: Skledger| async move {
+            let (mut store, _) = this.open_ledger(Offloaded::Ignore).await?;
+            this.sync_and_report(&mut store).await
+        };
+        self.run_with_warnings("sync", work, |report| &mut report.warnings).await
     }
 
-    /// Each host's last sync, and the skills that differ between hosts.
-    pub async fn fleet(&self) -> Result<FleetReport> {
-        self.run("fleet", fleet).await
+    pub(crate) async fn sync_and_report(&self, store: &mut Store) -> Result<SyncReport> {
+        let synced = self.sync_store(store, Repair::No).await?;
+        let mut warnings = synced.warnings.clone();
+        warnings.extend(waiting_warning(&synced));
+        Ok(SyncReport { failure: self.failure_of(&synced), synced, host: store.config().host(), warnings })
     }
 
-    pub(crate) async fn sync_store(&self, store: &mut Store) -> Result<Synced> {
-        let bucket = self.bucket(store)?;
-        let outcome = self.sync_under_a_free_id(store, bucket).await;
+    fn failure_of(&self, synced: &Synced) -> Option<Error> {
+        if let Some(problem) = &synced.problem {
+            let problem = format!("this host's stream in the bucket is damaged: {problem}");
+            return Some(self.partial_failure(
+                ErrorKind::Damaged,
+                problem,
+                "`skledger verify --remote --repair` writes it anew from this store",
+            ));
+        }
+        let lost = &synced.pushed.lost;
+        if lost.is_empty() {
+            return None;
+        }
+        let examples = Vec::from_iter(lost.iter().take(NAMED_LOSSES).map(String::as_str)).join(", ");
+        Some(self.partial_failure(
+            ErrorKind::Damaged,
+            format!("the contents of {} are neither here nor in the bucket: {examples}", count(lost.len(), "path")),
+            "run `skledger verify --repair`, then `skledger verify --remote --repair`",
+        ))
+    }
+
+    pub(crate) async fn sync_store(&self, store: &mut Store, repair: Repair) -> Result<Synced> {
+        self.bucket(store)?;
+        let outcome = self.sync_under_a_free_id(store, repair).await.map_err(|error| match error.kind() {
+            ErrorKind::Denied if error.hint().is_none() => error.with_hint(format!(
+                "`skledger remote policy host` prints what the credentials of {} need",
+                store.config().host()
+            )),
+            _ => error,
+        });
         note_outcome_of_sync(store, outcome.as_ref().err());
         outcome
     }
 
     /// Syncs, and goes on under a new host id if a clone of this machine has taken ours.
-    async fn sync_under_a_free_id(&self, store: &mut Store, bucket: Bucket) -> Result<Synced> {
+    async fn sync_under_a_free_id(&self, store: &mut Store, repair: Repair) -> Result<Synced> {
         let _lock = store.lock("sync")?;
-        let ledger = self.ledger(store, Offloaded::Ignore)?;
-        let mut state = sync_state(store);
-        let old_host = store.config().host();
-        let first = bucket.sync(&ledger, &old_host, &mut state, &|state| save_sync_state(store, state)).await?;
+        let mut state = self.sync_state_with_all_redactions(store);
+        let first = self.sync_once(store, &mut state, repair).await?;
         if !first.pushed.diverged {
             return Ok(first);
         }
+        let old_host = store.config().host();
         let new_host = Store::new_host_id();
         store.edit(|config| config.set("host", &[&new_host]))?;
         self.warn(format!(
             "another machine, probably a clone of this one, also syncs as {old_host}, or this store has lost \
              entries that it had synced; this one goes on as {new_host}, and both histories are kept"
         ));
-        let mut second = bucket.sync(&ledger, &new_host, &mut state, &|state| save_sync_state(store, state)).await?;
+        if let Some(need) = need_of_a_policy(store, &new_host) {
+            self.warn(need);
+        }
+        let mut second = self.sync_once(store, &mut state, repair).await?;
         second.pushed.blobs += first.pushed.blobs;
         second.redactions += first.redactions;
         Ok(second)
     }
+
+    async fn sync_once(&self, store: &Store, state: &mut SyncState, repair: Repair) -> Result<Synced> {
+        let ledger = self.ledger(store, Offloaded::Ignore)?;
+        let key = host_key(store, None)?;
+        let status = self.status_for_the_head(store, &ledger).await?;
+        let signed = SignedSync { key: &key, status: &status, repair: repair == Repair::Yes };
+        let save = |state: &SyncState| save_sync_state(store, state);
+        let synced = self.bucket(store)?.sync_as(&ledger, &store.config().host(), state, &save, Some(signed)).await;
+        self.remember_redactions(store, &state.redacted);
+        Ok(synced?)
+    }
+
+    async fn status_for_the_head(&self, store: &Store, ledger: &Ledger) -> Result<HostStatus> {
+        let state = ledger.state().await?;
+        let removed_roots = store.config().removed_roots(&state);
+        let mut status = HostStatus {
+            skills: state.skill_versions_outside(&removed_roots),
+            releases: Release::versions_installed(&state),
+            refused: PullNotes::load(self, store).refused,
+            removed_roots,
+            ..HostStatus::default()
+        };
+        match Trust::load_quickly(ledger).await {
+            Ok(trust) => {
+                let live =
+                    trust.all().iter().filter(|skill| skill.place == Place::Live && !state.is_local_root(&skill.root));
+                status.unreviewed = live.filter(|skill| !skill.is_approved()).map(|skill| skill.name()).collect();
+            }
+            // A root that cannot be read must not keep its history from the bucket.
+            Err(cause) => self.warn(format!("the fleet is not told which skills are unreviewed: {cause}")),
+        }
+        Ok(status)
+    }
 }
 
-async fn sync(this: Skledger) -> Result<SyncReport> {
-    let (mut store, _) = this.open_ledger(Offloaded::Ignore).await?;
-    let synced = this.sync_store(&mut store).await?;
-    let lost = &synced.pushed.lost;
-    let mut failure = None;
-    if !lost.is_empty() {
-        let examples = Vec::from_iter(lost.iter().take(NAMED_LOSSES).map(String::as_str)).join(", ");
-        let paths = count(lost.len(), "path");
-        failure = Some(this.partial_failure(
-            ErrorKind::Damaged,
-            format!("the contents of {paths} are neither here nor in the bucket: {examples}"),
-            "run `skledger verify --repair`, then `skledger verify --remote --repair`",
-        ));
-    }
-    Ok(SyncReport { synced, host: store.config().host(), failure })
-}
-
-async fn fleet(this: Skledger) -> Result<FleetReport> {
-    let (store, _) = this.open_ledger(Offloaded::Ignore).await?;
-    let bucket = this.bucket(&store)?;
-    let mut states = Vec::new();
-    for host in bucket.hosts().await? {
-        let state = mirror_of(&store, &bucket, &host.name).await?.state().await?;
-        states.push((host, state));
-    }
-    Ok(FleetReport { hosts: HostReport::compare(&states), own_host: store.config().host() })
+pub(crate) fn waiting_warning(synced: &Synced) -> Option<String> {
+    let first = synced.waiting_redactions.first()?;
+    Some(format!(
+        "the bucket still has {}, which these credentials may not erase; `fleet` shows each to an operator, who runs: redact {first}",
+        count(synced.waiting_redactions.len(), "redacted blob")
+    ))
 }

@@ -1,10 +1,11 @@
 //! `verify`.
 
-use ledger_core::{Entry, Loss, Mark, Report};
+use ledger_core::{Entry, Loss, Report, Verdicts};
 use ledger_fs::Store;
 use serde::Serialize;
 
-use crate::bucket::{save_sync_state, sync_state};
+use super::sync::Repair;
+use crate::bucket::{for_operators, sync_state};
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -15,7 +16,7 @@ use crate::wording::count;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct VerifyRequest {
-    /// Set bad lines aside and refill lost blobs from the roots, or upload them again. Nothing is deleted.
+    /// Set bad lines aside and refill lost blobs from the roots, or mend this host's stream and upload its blobs again. Nothing is lost.
     pub repair: bool,
     /// Check every host's stream in the bucket instead, and the blobs that they name.
     pub remote: bool,
@@ -134,7 +135,8 @@ fn failure_for_faults(this: &Skledger, request: &VerifyRequest, found: &Report) 
         return None;
     }
     let next_step = if request.remote {
-        "`skledger verify --remote --repair`, on the host named, uploads again what that still has"
+        "`skledger verify --remote --repair`, on the host named, mends its stream and uploads what it still has; \
+         an operator accepts the rest with `skledger verify --remote --accept LOSS`"
     } else if request.repair {
         "put a copy of each lost file in a root and repair again, or accept the loss with `skledger redact SHA256`"
     } else {
@@ -157,24 +159,24 @@ async fn fail_if_bucket_is_to_blame(this: &Skledger, store: &Store, found: &Repo
     bucket.reach().await.map_err(|cause| Error::from(cause).prefixed_with("offloaded blobs cannot be checked"))
 }
 
-/// To repair the bucket, everything here is offered to it again.
+/// A repair mends this host's own stream and head, and offers the bucket every blob that is here.
 async fn verify_bucket(this: &Skledger, store: &mut Store, repair: bool) -> Result<Report> {
     let bucket = this.bucket(store)?;
     let ledger = this.ledger(store, Offloaded::Ignore)?;
-    let mut state = sync_state(store);
-    let found = bucket.verify(&ledger, &state).await?;
-    if !repair || found.faults.is_empty() {
+    let mut verdicts = Verdicts::default();
+    let found = bucket.verify_with(&ledger, &this.sync_state_with_all_redactions(store), &mut verdicts).await?;
+    let has_damage_on_record = sync_state(store).problem().is_some();
+    if !repair || (found.faults.is_empty() && !has_damage_on_record) {
         return Ok(found);
     }
     let replaced = bucket.replace_corrupt(&found, &ledger).await?;
-    state.mark = Mark::default();
-    {
-        let _lock = store.lock("sync")?;
-        save_sync_state(store, &state)?;
-    }
-    let uploaded = replaced + this.sync_store(store).await?.pushed.blobs;
-    let mut found = bucket.verify(&ledger, &sync_state(store)).await?;
-    found.repaired.push(format!("offered all history again, and uploaded {}", count(uploaded, "blob")));
+    let synced = this.sync_store(store, Repair::Yes).await?;
+    verdicts.forget_faults();
+    let mut found = bucket.verify_with(&ledger, &this.sync_state_with_all_redactions(store), &mut verdicts).await?;
+    found.repaired = synced.repaired;
+    found
+        .repaired
+        .push(format!("offered all history again, and uploaded {}", count(replaced + synced.pushed.blobs, "blob")));
     Ok(found)
 }
 
@@ -182,7 +184,8 @@ async fn accept(this: Skledger, loss: Loss, is_in_bucket: bool) -> Result<LossRe
     let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
     let origin = this.origin_of_change(&Who::default())?;
     if is_in_bucket {
-        let entries = this.bucket(&store)?.accept_loss(&loss, &store.config().host(), &origin).await?;
+        let entries =
+            this.bucket(&store)?.accept_loss(&loss, &store.config().host(), &origin).await.map_err(for_operators)?;
         return Ok(LossReport { entries, warnings: Vec::new() });
     }
     let entry = ledger.accept_loss(&loss.name, &origin).await?;

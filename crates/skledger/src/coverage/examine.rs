@@ -13,7 +13,7 @@ use super::gap::{Gap, GapCode};
 use super::hook_health::HookHealth;
 use super::large_projects::{self, LargeProjectMark};
 use super::links::targets_outside_the_roots;
-use crate::bucket::sync_failures;
+use crate::bucket::{sync_failures, sync_state};
 use crate::commands::WATCHER_LOCK;
 use crate::error::Result;
 use crate::handle::Skledger;
@@ -136,6 +136,21 @@ impl Examiner<'_> {
                 self.store.path(),
                 problem,
                 format!("mend that, then: {}", self.command("sync")),
+            );
+        }
+        let synced = sync_state(self.store);
+        if let Some(problem) = synced.problem() {
+            let problem = format!("this host's stream in the bucket is damaged: {problem}");
+            self.add(GapCode::StreamDamaged, self.store.path(), problem, self.command("verify --remote --repair"));
+        }
+        for digest in &synced.waiting_redactions {
+            let problem =
+                format!("the redacted blob {} is still in the bucket, and this host may not erase it", digest.short());
+            self.add(
+                GapCode::RedactionWaiting,
+                self.store.path(),
+                problem,
+                format!("ask an operator to run: skledger redact {digest}"),
             );
         }
     }

@@ -58,4 +58,8 @@ pub enum GapCode {
     NoWatcher,
     /// Two or more syncs in a row have failed.
     SyncFailing,
+    /// The last sync found this host's stream in the bucket damaged.
+    StreamDamaged,
+    /// The bucket still has content that was redacted here, since this host's credentials may not erase it.
+    RedactionWaiting,
 }

@@ -54,6 +54,8 @@ pub enum ErrorKind {
     Unapproved,
     /// This version of the skill has not passed a check.
     CheckNeeded,
+    /// A release is withdrawn, has changed since it was seen, or lacks a signature that this host demands.
+    Untrusted,
     /// The request is malformed or lacks something.
     Usage,
     /// An input or a setting cannot be right.
@@ -86,6 +88,7 @@ impl ErrorKind {
             Self::Blocked => "blocked",
             Self::Unapproved => "unapproved",
             Self::CheckNeeded => "check_needed",
+            Self::Untrusted => "untrusted",
             Self::Usage => "usage",
             Self::Invalid => "invalid",
         }

@@ -75,8 +75,8 @@ pub struct WatchUnit {
 }
 
 impl Skledger {
-    /// Records changes as they happen, and syncs them if a remote is set, until `stop` is ready or the
-    /// future is dropped. It then scans once more. `on_recorded` gets each batch, on the watcher's thread.
+    /// Records changes as they happen, and with a remote syncs them and pulls the bundles that are followed, until `stop` is ready or the
+    /// future is dropped. It then scans and syncs once more. `on_recorded` gets each batch, on the watcher's thread.
     pub async fn watch(
         &self,
         request: WatchRequest,
@@ -99,6 +99,9 @@ impl Skledger {
 
     /// A unit that runs `program`, the `skledger` command, as the watcher of this store.
     pub fn watch_unit(&self, program: &Path) -> Result<WatchUnit> {
+        if let Some(note) = self.note_on_keys_for_a_service() {
+            self.note(note);
+        }
         Ok(WatchUnit { unit: self.unit_text(None, program)? })
     }
 }
@@ -111,7 +114,7 @@ async fn watch(
 ) -> Result<WatchReport> {
     let origin = this.origin_of_scan(&request.who)?;
     let (store, _) = this.open_ledger(Offloaded::Ignore).await?;
-    let sync = BackgroundSync::start(&this)?;
+    let sync = BackgroundSync::start(&this, request.who.clone())?;
     let skledger = this.telling_of_each_skipped_path_once();
     let mut watcher = Watcher { skledger, store, signals, origin, waiting_for_call_since: None, presence: None };
     watcher.show_presence();
@@ -132,6 +135,11 @@ async fn watch(
             sync.request();
         }
         if watcher.signals.is_stopped() {
+            if !sync.finish() {
+                watcher
+                    .skledger
+                    .warn("the last sync did not end in time, so the newest entries may be only on this machine");
+            }
             return Ok(WatchReport { recorded });
         }
         watcher.wait_for_next_scan(&request);

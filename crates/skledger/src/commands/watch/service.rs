@@ -8,6 +8,7 @@ use ledger_core::Digest;
 use ledger_fs::sys::{self, input};
 
 use super::unit;
+use crate::bucket::has_remote;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::wording::shown_path;
@@ -16,6 +17,26 @@ const IS_LAUNCHD: bool = cfg!(target_os = "macos");
 const USUAL_NAME: &str = "skledger";
 /// In the store, for launchd. systemd has its journal.
 const LOG_FILE: &str = "watch.log";
+/// What a service needs to find the bucket and its credentials. None is a secret. A `credential_process` needs `PATH`.
+const VARIABLES_FOR_THE_BUCKET: [&str; 17] = [
+    "AWS_ALLOW_HTTP",
+    "AWS_CA_BUNDLE",
+    "AWS_CONFIG_FILE",
+    "AWS_DEFAULT_PROFILE",
+    "AWS_DEFAULT_REGION",
+    "AWS_ENDPOINT",
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_PROFILE",
+    "AWS_REGION",
+    "AWS_ROLE_ARN",
+    "AWS_ROLE_SESSION_NAME",
+    "AWS_SERVER_SIDE_ENCRYPTION",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "AWS_SSE_KMS_KEY_ID",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "PATH",
+];
 
 /// A service that can be installed on this machine.
 #[derive(Clone, Debug)]
@@ -35,10 +56,30 @@ impl Skledger {
         for name in variables_of_agents() {
             variables.extend(self.machine.variable(name).map(|value| (name, value)));
         }
+        if self.store().is_ok_and(|store| has_remote(&store)) {
+            let values = VARIABLES_FOR_THE_BUCKET.iter().filter_map(|name| Some((*name, self.machine.variable(name)?)));
+            // An endpoint with a login in it is refused anyway.
+            variables.extend(values.filter(|(name, value)| !(name.starts_with("AWS_ENDPOINT") && value.contains('@'))));
+        }
         if IS_LAUNCHD {
             return Ok(unit::launchd(name.unwrap_or(USUAL_NAME), &words, &variables, &format!("{store}/{LOG_FILE}")));
         }
         Ok(unit::systemd(&words, &variables))
+    }
+
+    /// Set if this machine has keys for the bucket in its variables, which a service does not get.
+    pub(crate) fn note_on_keys_for_a_service(&self) -> Option<String> {
+        let store = self
+            .store()
+            .ok()
+            .filter(|store| store.config().text("remote.url").is_some_and(|url| url.starts_with("s3:")))?;
+        if self.machine.variable("AWS_ACCESS_KEY_ID").is_none() || store.config().text("remote.profile").is_some() {
+            return None;
+        }
+        let in_a_file = if IS_LAUNCHD { "" } else { ", or as NAME=VALUE lines in ~/.config/skledger/watch.env" };
+        Some(format!(
+            "The service does not get the AWS keys in your shell's variables. Put them in an AWS profile{in_a_file}."
+        ))
     }
 
     /// `None` where the user has no service manager.

@@ -3,6 +3,7 @@
 use ledger_core::printable;
 
 /// A service gets none of the shell's variables, so those that it needs are given as `variables`.
+/// Secrets do not belong in a unit, so it also reads a file that the user may make.
 pub(super) fn systemd(words: &[&str], variables: &[(&str, &str)]) -> String {
     let mut environment = String::new();
     for (name, value) in variables {
@@ -14,7 +15,7 @@ pub(super) fn systemd(words: &[&str], variables: &[(&str, &str)]) -> String {
         "# Save as ~/.config/systemd/user/skledger.service, then: systemctl --user enable --now skledger\n\
          [Unit]\nDescription=Record changes to agent skills\n\n\
          [Service]\nExecStart={}\n{environment}StandardOutput=journal\nStandardError=journal\n\
-         Restart=on-failure\nRestartSec=10\n\n[Install]\nWantedBy=default.target\n",
+         Restart=on-failure\nRestartSec=10\nEnvironmentFile=-%E/skledger/watch.env\n\n[Install]\nWantedBy=default.target\n",
         words.join(" ")
     )
 }

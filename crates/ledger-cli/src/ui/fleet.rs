@@ -1,0 +1,35 @@
+//! Words on a host, for the terminal and the page alike.
+
+use skledger::HostReport;
+
+/// Such as `team@3, tools@1`.
+pub(crate) fn releases_of(host: &HostReport) -> String {
+    Vec::from_iter(host.releases.iter().map(|(name, version)| format!("{name}@{version}"))).join(", ")
+}
+
+/// What sets a host apart, in a word or two each.
+pub(crate) fn tags_of(host: &HostReport, own_host: &str) -> Vec<&'static str> {
+    let tags = [("this machine", host.host == own_host), ("unsigned", !host.signed), ("retired", host.retired)];
+    tags.into_iter().filter(|(_, applies)| *applies).map(|(tag, _)| tag).collect()
+}
+
+/// What needs a person: each with a word for its kind, and the rest of a sentence.
+pub(crate) fn concerns_of(host: &HostReport) -> Vec<(&'static str, String)> {
+    const NAMED_SKILLS: usize = 5;
+    let mut concerns = Vec::from_iter(host.problem.clone().map(|problem| ("damaged", problem)));
+    concerns.extend(host.refused.iter().map(|(bundle, why)| ("refused", format!("a pull of {bundle}: {why}"))));
+    for digest in &host.waiting_redactions {
+        concerns.push((
+            "waiting",
+            format!("for an operator to erase a blob that it has redacted: skledger redact {}", digest.short()),
+        ));
+    }
+    if !host.unreviewed.is_empty() {
+        let mut skills = Vec::from_iter(host.unreviewed.iter().take(NAMED_SKILLS).map(String::as_str)).join(", ");
+        if host.unreviewed.len() > NAMED_SKILLS {
+            skills += &format!(" and {} more", host.unreviewed.len() - NAMED_SKILLS);
+        }
+        concerns.push(("unreviewed", skills));
+    }
+    concerns
+}

@@ -1,0 +1,72 @@
+//! A container that is rebuilt every day enrols in one command.
+
+use super::{Remote, edit, row};
+use crate::world::{Ran, World, column};
+
+/// A new machine with the skills `foo` and `bar`, which `change` may change before it enrols as `build`.
+fn rebuild(remote: &Remote, flags: &str, change: impl Fn(&World)) -> (World, Ran) {
+    let world = World::empty();
+    world.add_skill("foo");
+    world.add_skill("bar");
+    world.write("bar/.env", "TOKEN=1");
+    change(&world);
+    let ran = world.ok(&format!("init skills --host build --remote {} {flags}", remote.url));
+    (world, ran)
+}
+
+#[test]
+fn with_its_key_it_continues_its_own_stream() {
+    let remote = Remote::folder();
+    let operator = remote.host("operator");
+    operator.shell("ssh-keygen -q -N '' -t ed25519 -f key").exits(0);
+    let key = format!("--key {}/key", operator.home.display());
+    let (monday, _) = rebuild(&remote, &key, |_| {});
+    let on_monday = edit(&monday, "Monday");
+    monday.ok("sync");
+    assert_eq!(column(&monday.json("log"), "host"), ["build"; 3]);
+    assert_eq!(row(&operator, "build")["entries"], 3);
+    drop(monday);
+
+    let (tuesday, ran) = rebuild(&remote, &key, |world| world.add_skill("new"));
+    assert_eq!(ran.prints("Went on from 3 entries").err, "");
+    assert_eq!(column(&tuesday.json("log -n 2"), "action"), ["create", "edit"]);
+    tuesday.assert_settled();
+    tuesday.ok(&format!("show {on_monday}")).prints("+Monday");
+    tuesday.remove("bar");
+    tuesday.ok("restore bar -y");
+    assert_eq!(tuesday.read("bar/.env"), "TOKEN=1");
+    tuesday.ok(&format!("init skills --host build --remote {} {key}", remote.url));
+
+    let fleet = operator.json("fleet");
+    assert_eq!([column(&fleet, "host"), column(&fleet, "problem")], [["build"], ["null"]]);
+    operator.ok("verify --remote");
+    assert_eq!(operator.json("log --host build"), tuesday.json("log"));
+}
+
+#[test]
+fn the_key_that_it_made_itself_serves_too_and_without_one_it_goes_on_under_a_new_id() {
+    let remote = Remote::folder();
+    let (monday, _) = rebuild(&remote, "", |_| {});
+    let keep_the_key = |world: &World| {
+        world.shell(&format!("mkdir store; cp {}/host_key store", monday.store.display())).exits(0);
+    };
+    assert_eq!(rebuild(&remote, "--json", keep_the_key).1.json()["continued"], 2);
+
+    let (stranger, ran) = rebuild(&remote, "--json", |_| {});
+    assert_ne!(ran.warns("--key FILE continues it").json()["host"], "build");
+    stranger.ok("verify --remote");
+    assert_eq!(row(&stranger, "build")["entries"], 2);
+}
+
+#[test]
+fn a_bad_name_or_key_leaves_no_store() {
+    let world = World::empty();
+    world.shell("ssh-keygen -q -a 1 -N secret -t ed25519 -f key").exits(0);
+    for (flags, cause) in
+        [("--host a/b", "not a name"), ("--key key", "no passphrase"), ("--key key.pub", "public key")]
+    {
+        world.run(&format!("init skills {flags}")).exits(1).warns(cause);
+    }
+    world.run("init skills --endpoint http://127.0.0.1:1").exits(2);
+    assert!(!world.store.exists());
+}
