@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use ledger_core::{Error, RelPath, Result};
+use ledger_core::{Error, IgnoreRules, RelPath, Result};
 
 use crate::sys::path_from_bytes;
 
@@ -96,6 +96,23 @@ impl Patterns {
     fn covers_file(&self, path: &str) -> bool {
         self.matcher.as_ref().is_some_and(|matcher| matcher.matched_path_or_any_parents(path, false).is_ignore())
     }
+}
+
+/// Reads a `.gitignore` as git does: a line that is no pattern is passed over, and nothing comes back out of an excluded folder.
+pub(crate) fn parse_gitignore(bytes: &[u8]) -> IgnoreRules {
+    let (text, _encoding, _is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let mut builder = GitignoreBuilder::new("");
+    for line in text.lines() {
+        let _ = builder.add_line(None, line);
+    }
+    let Ok(matcher) = builder.build() else {
+        // Any file may have been meant, and an upload cannot be taken back.
+        return Box::new(|_| true);
+    };
+    Box::new(move |path| {
+        let is_ignored = |path: &RelPath, is_dir| matcher.matched(path_from_bytes(path.as_bytes()), is_dir).is_ignore();
+        is_ignored(path, false) || path.ancestors().any(|folder| !folder.is_root() && is_ignored(&folder, true))
+    })
 }
 
 /// The setting `local_only`: the files whose contents never leave this machine. Case is ignored.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ledger_core::backend::{Environment, Guard};
-use ledger_core::{Error, Ledger, Observer, RelPath, Result};
+use ledger_core::{Error, Gitignore, Ledger, Observer, RelPath, Result};
 
 use crate::cache::FsCache;
 use crate::config::{Config, found};
@@ -14,7 +14,7 @@ use crate::env::SystemEnv;
 use crate::hermes::Hermes;
 use crate::lock::{Patience, Sharing};
 use crate::log::FsLog;
-use crate::patterns::LocalOnly;
+use crate::patterns::{LocalOnly, parse_gitignore};
 use crate::root::{Root, check_name, resolve};
 use crate::storage::{Backends, CONFIG_FILE, CONFIG_FILE_WITH_OWN_BACKENDS, Storage};
 use crate::sys::input::{self, SETTINGS_BYTES};
@@ -289,6 +289,7 @@ impl Store {
             .with_retention(config.retention())
             .with_trim_limit(self.trim_limit())
             .with_local_only(move |path| local_only.contains(path))
+            .with_gitignore(Gitignore { parse: parse_gitignore, keeps_local: config.is_on("gitignore") })
             .with_recording(enabled)
             .with_cache(Arc::new(cache));
         if let Some(observer) = &self.observer {

@@ -254,7 +254,7 @@ impl BlobStore for BucketBlobs {
         if let Some(spool) = &self.bucket.spool {
             let slot = spool.slot(digest);
             let mut kept = slot.lock().await;
-            if kept.is_none() {
+            if kept.is_none() && self.bucket.fills_spool {
                 let Some(object) = self.open(digest).await? else { return Ok(None) };
                 let Some(room) = spool.reserve(object.meta.size) else { return Ok(Some(content_of(object))) };
                 if spool.fill(&room, content_of(object)).await? {

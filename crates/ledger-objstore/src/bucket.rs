@@ -38,6 +38,8 @@ pub struct Bucket {
     /// Copies that only save requests.
     pub(crate) cache: Arc<dyn Cache>,
     pub(crate) spool: Option<Arc<Spool>>,
+    /// Whether what is fetched goes into the spool.
+    pub(crate) fills_spool: bool,
     /// Its rules say which files a host would not have uploaded.
     secrets_of: Option<Ledger>,
 }
@@ -104,6 +106,7 @@ impl Bucket {
             memory: Arc::new(MemoryCache::default()),
             cache: Arc::new(MemoryCache::default()),
             spool: None,
+            fills_spool: true,
             secrets_of: None,
         }
     }
@@ -125,6 +128,11 @@ impl Bucket {
     #[doc(hidden)]
     pub fn without_spool(&self) -> Self {
         Self { spool: None, ..self.clone() }
+    }
+
+    /// For reading all blobs in turn, where keeping them would only fill the disk.
+    pub(crate) fn adding_nothing_to_spool(&self) -> Self {
+        Self { fills_spool: false, ..self.clone() }
     }
 
     pub(crate) fn forget_fetched(&self, digest: &Digest) {

@@ -167,13 +167,13 @@ impl OwnStream<'_> {
     /// Uploads the blobs that the entries after `from` need. Returns a log with those entries, as a push would send them.
     pub(crate) async fn offer_blobs(&mut self, mut from: Mark) -> Result<Arc<MemoryLog>> {
         let lines = Arc::new(MemoryLog::default());
-        let pushed = self
+        let mut pushed = self
             .ledger
             .push(&self.bucket.ledger_on(lines.clone()), &mut from, &self.state.redacted, &mut |_| Ok(()))
             .await?;
-        self.pushed.blobs += pushed.blobs;
-        self.pushed.kept_local.extend(pushed.kept_local);
-        self.pushed.lost.extend(pushed.lost);
+        // The entries have gone nowhere.
+        pushed.entries = 0;
+        self.pushed.add(pushed);
         Ok(lines)
     }
 }

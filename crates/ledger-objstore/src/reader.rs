@@ -140,6 +140,7 @@ impl Reader {
         known.problem = self.problem_in(&examined);
         let view = &examined.reading.view;
         if known.problem.is_none() {
+            known.breaks = examined.reading.breaks().into_iter().map(|(name, _)| name).collect();
             known.note_stream(
                 &examined.head,
                 examined.reading.tip(),

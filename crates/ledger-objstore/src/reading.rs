@@ -214,16 +214,20 @@ impl Reading {
         Some(self.finding(&identity, FaultKind::DamagedCheckpoint, place, problem.into()))
     }
 
-    /// The first line through `seq` that does not name the one before it, whatever a repair says of that.
-    pub(crate) fn first_break_through(&self, seq: u64) -> Option<&Link> {
+    /// Each line that does not name the one before it, whatever a repair says of that, with a digest of the two.
+    pub(crate) fn breaks(&self) -> Vec<(Digest, &Link)> {
+        let mut breaks = Vec::new();
         let mut last = self.audit.start().1;
-        for link in self.audit.links().iter().take_while(|link| link.seq <= seq) {
+        for link in self.audit.links() {
             if link.prev != last {
-                return Some(link);
+                breaks.push((
+                    Digest::of(format!("{}{}", last.map(|hash| hash.to_string()).unwrap_or_default(), link.hash)),
+                    link,
+                ));
             }
             last = Some(link.hash);
         }
-        None
+        breaks
     }
 }
 

@@ -1,10 +1,10 @@
 //! What a reader remembers of each stream, and what it holds a stream against.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
 use ledger_core::backend::{Cache, EntryLog};
-use ledger_core::{FaultKind, State};
+use ledger_core::{Digest, FaultKind, State};
 use object_store::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,8 @@ pub(crate) struct Remembered {
     pub(crate) objects: u64,
     /// Their fingerprint.
     pub(crate) listing: Option<Fingerprint>,
+    /// The gaps that its chain had when it was last read whole.
+    pub(crate) breaks: BTreeSet<Digest>,
     /// What has been wrong with it since.
     pub(crate) problem: Option<String>,
     /// The accepted loss from which on all this counts.
@@ -134,7 +136,10 @@ impl Remembered {
         let seen_through = self.anchors.last().map_or(0, |anchor| anchor.seq);
         if has_changed
             && reading.audit.faults().is_empty()
-            && let Some(link) = reading.first_break_through(seen_through)
+            && let Some((_, link)) = reading
+                .breaks()
+                .into_iter()
+                .find(|(name, link)| link.seq <= seen_through && !self.breaks.contains(name))
         {
             let problem =
                 format!("history before seq {} has a gap, and has changed since this machine saw it", link.seq);

@@ -285,10 +285,7 @@ impl OwnStream<'_> {
                 }
             }
         }
-        self.pushed.entries += pushed.entries;
-        self.pushed.blobs += pushed.blobs;
-        self.pushed.kept_local.extend(pushed.kept_local);
-        self.pushed.lost.extend(pushed.lost);
-        Ok(if pushed.diverged { Owner::Another } else { Owner::ThisHost })
+        self.pushed.add(pushed);
+        Ok(if self.pushed.diverged { Owner::Another } else { Owner::ThisHost })
     }
 }

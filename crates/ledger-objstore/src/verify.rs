@@ -16,7 +16,6 @@ use crate::sync_state::SyncState;
 use crate::view::Contents;
 
 struct Verification<'a> {
-    /// Its blobs are read from the bucket itself, and are not kept.
     bucket: Bucket,
     shared: &'a Shared,
     redacted: BTreeSet<Digest>,
@@ -37,8 +36,13 @@ impl Bucket {
         let reader = self.with_spool_unless_set().with_secrets_of(local).reader_with(Copies::Check).await?;
         let shared = &reader.shared;
         let redacted = &shared.state().redacted() | &synced.redacted;
-        let mut all =
-            Verification { bucket: self.without_spool(), shared, redacted, verdicts, report: Report::default() };
+        let mut all = Verification {
+            bucket: reader.bucket.adding_nothing_to_spool(),
+            shared,
+            redacted,
+            verdicts,
+            report: Report::default(),
+        };
 
         let mut hosts = reader.host_names().await?;
         if synced.mark.seq > 0 {
@@ -120,6 +124,8 @@ impl Verification<'_> {
             self.note(stream, &format!("its history through seq {trimmed} is trimmed"));
         }
 
+        // This reads each `.gitignore` into the spool, since those are needed twice.
+        reading.ledger.blobs_kept_local(&reading.audit).await;
         let report = self.bucket.ledger_on(reading.view.clone()).verify_blobs_of(&reading.audit, self.verdicts).await?;
         self.report.entries += report.entries;
         self.report.blobs += report.blobs;

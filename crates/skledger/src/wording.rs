@@ -60,3 +60,11 @@ pub(crate) fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, 
 pub(crate) fn all_lossy<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(paths.iter().map(|path| path.to_string_lossy()))
 }
+
+/// The first dozen of `names`, and how many more there are.
+pub fn first_few(mut names: Vec<String>) -> String {
+    const NAMED: usize = 12;
+    let unnamed = names.len().saturating_sub(NAMED);
+    names.truncate(NAMED);
+    if unnamed == 0 { names.join(", ") } else { format!("{} and {unnamed} more", names.join(", ")) }
+}

@@ -3,6 +3,7 @@
 mod cost;
 mod cursor;
 mod enrolling;
+mod gitignore;
 mod operating;
 mod policies;
 mod releases;

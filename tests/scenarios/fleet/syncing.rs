@@ -293,6 +293,21 @@ fn a_log_that_has_lost_synced_entries_goes_on_in_a_new_stream() {
 }
 
 #[test]
+fn a_secret_that_a_damaged_line_names_stays_local() {
+    let remote = Remote::folder();
+    let world = remote.host("one");
+    world.write("foo/.env", "old secret");
+    edit(&world, "only that line has this");
+    world.write("foo/.env", "new secret");
+    edit(&world, "later");
+    edit(&world, "last");
+    world.shell("sed -i '3,4s/^{/x/' store/log/00000001.jsonl; skledger verify --repair; skledger sync").exits(0);
+    let is_uploaded = |text| remote.folder.path().join(format!("blobs/{}", Digest::of(text))).exists();
+    assert_eq!(["old secret", "new secret", "only that line has this"].map(is_uploaded), [false, false, true]);
+    world.ok("verify --remote");
+}
+
+#[test]
 fn a_secret_stays_local_through_a_gap_and_a_repair_even_once_its_pattern_is_gone() {
     for leave in ["true", "rm -r skills/bar; skledger record"] {
         let remote = Remote::folder();

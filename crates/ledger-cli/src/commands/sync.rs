@@ -1,5 +1,5 @@
 use clap::Args;
-use skledger::front_end::count;
+use skledger::front_end::{count, first_few};
 use skledger::{REDACTION_LIMITS, Synced};
 
 use crate::context::Context;
@@ -33,6 +33,10 @@ pub(super) fn print(out: &mut Out, synced: &Synced, host: &str) {
     }
     for path in &pushed.kept_local {
         out.line(format!("Kept local, since it is named like a secret: {path}"));
+    }
+    if !pushed.gitignored.is_empty() {
+        let paths = first_few(pushed.gitignored.iter().cloned().collect());
+        out.line(format!("Kept local, since a skill's .gitignore excludes it: {paths}"));
     }
     if synced.redactions > 0 {
         out.line(format!("Erased {} from the bucket.", count(synced.redactions, "redacted blob")));

@@ -1,6 +1,7 @@
 //! Words on a host, for the terminal and the page alike.
 
 use skledger::HostReport;
+use skledger::front_end::first_few;
 
 /// Such as `team@3, tools@1`.
 pub(crate) fn releases_of(host: &HostReport) -> String {
@@ -15,7 +16,6 @@ pub(crate) fn tags_of(host: &HostReport, own_host: &str) -> Vec<&'static str> {
 
 /// What needs a person: each with a word for its kind, and the rest of a sentence.
 pub(crate) fn concerns_of(host: &HostReport) -> Vec<(&'static str, String)> {
-    const NAMED_SKILLS: usize = 5;
     let mut concerns = Vec::from_iter(host.problem.clone().map(|problem| ("damaged", problem)));
     concerns.extend(host.refused.iter().map(|(bundle, why)| ("refused", format!("a pull of {bundle}: {why}"))));
     for digest in &host.waiting_redactions {
@@ -25,11 +25,7 @@ pub(crate) fn concerns_of(host: &HostReport) -> Vec<(&'static str, String)> {
         ));
     }
     if !host.unreviewed.is_empty() {
-        let mut skills = Vec::from_iter(host.unreviewed.iter().take(NAMED_SKILLS).map(String::as_str)).join(", ");
-        if host.unreviewed.len() > NAMED_SKILLS {
-            skills += &format!(" and {} more", host.unreviewed.len() - NAMED_SKILLS);
-        }
-        concerns.push(("unreviewed", skills));
+        concerns.push(("unreviewed", first_few(host.unreviewed.iter().cloned().collect())));
     }
     concerns
 }

@@ -88,7 +88,7 @@ impl Ledger {
     /// The blobs that were never meant to leave the machine that recorded them.
     #[doc(hidden)]
     pub async fn blobs_kept_local(&self, audit: &Audit) -> BTreeSet<Digest> {
-        audit.0.elsewhere.clone()
+        self.blobs_left_elsewhere(&audit.0).await
     }
 
     /// What [`verify`](Self::verify) would report after this `audit`, without the faults of the log itself.

@@ -13,6 +13,7 @@ mod fetch_through;
 mod fill;
 mod gc;
 mod git;
+mod gitignore;
 mod history;
 mod import;
 mod journal;
@@ -49,6 +50,8 @@ pub use audit::{Audit, Link, Verdicts};
 pub use blame::{Blame, LineSource};
 pub use edit::Edited;
 pub use gc::GcPlan;
+#[doc(hidden)]
+pub use gitignore::{Exclusions, Gitignore, IgnoreRules, gitignores_in};
 pub use history::Filter;
 pub use memo::StateMemo;
 pub use point::{Point, Roots};
@@ -85,6 +88,7 @@ pub struct Ledger {
     attribution: Option<Arc<dyn Attribution>>,
     host: String,
     local_only: Option<IsSecret>,
+    gitignore: Option<Gitignore>,
     retention: Retention,
     /// No entry after this `seq` is trimmed.
     trim_limit: u64,
@@ -120,6 +124,7 @@ impl Ledger {
             observer: None,
             attribution: None,
             local_only: None,
+            gitignore: None,
             host: "local".into(),
             retention: Retention::default(),
             trim_limit: u64::MAX,
@@ -188,7 +193,7 @@ impl Ledger {
 
     /// Takes over the rule of `other` for which files are secrets.
     pub fn with_secrets_of(self, other: &Self) -> Self {
-        Self { local_only: other.local_only.clone(), ..self }
+        Self { local_only: other.local_only.clone(), gitignore: other.gitignore, ..self }
     }
 
     /// Whether a file at `path` is named like a secret, so that its content must not leave this machine.

@@ -11,8 +11,10 @@ use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use super::Ledger;
+use super::gitignore::Exclusions;
 use super::replay::ReplayStep;
 use crate::backend::{Appended, BlobStoreExt, Lookup, Position};
+use crate::loss::DAMAGE;
 use crate::{Content, Digest, Entry, Error, Event, Item, Ref, Result, State, printable, secrets};
 
 const TRANSFERS: usize = 32;
@@ -90,11 +92,26 @@ pub struct Pushed {
     pub blobs: usize,
     /// Paths that are named like secrets, whose contents stayed here.
     pub kept_local: BTreeSet<String>,
+    /// Paths that their skill's `.gitignore` excludes, whose contents stayed here.
+    pub gitignored: BTreeSet<String>,
     /// Paths whose contents are neither here nor in the copy. Their entries were sent all the same.
     pub lost: BTreeSet<String>,
     /// The copy has entries that this log does not, so the push stopped. Someone else has written to it, or this log
     /// has lost its end.
     pub diverged: bool,
+}
+
+impl Pushed {
+    /// Adds what a later push did.
+    #[doc(hidden)]
+    pub fn add(&mut self, later: Self) {
+        self.entries += later.entries;
+        self.blobs += later.blobs;
+        self.kept_local.extend(later.kept_local);
+        self.gitignored.extend(later.gitignored);
+        self.lost.extend(later.lost);
+        self.diverged = later.diverged;
+    }
 }
 
 /// Blobs to have in the copy, each with a path that it holds.
@@ -113,6 +130,10 @@ struct Push<'a> {
     has_lost_entries: bool,
     /// In a log with a gap, the contents that any entry marks as local. Items that repeat them may lack the mark.
     once_local: BTreeSet<Digest>,
+    /// By root, the rules that its skills have now. They hold for older entries too.
+    exclusions: BTreeMap<String, Exclusions>,
+    /// Paths that a `.gitignore` excludes, and that are sent all the same.
+    sent_though_gitignored: BTreeSet<String>,
     /// What could not be sent, since it is not here.
     absent: Wanted,
     pushed: Pushed,
@@ -137,12 +158,19 @@ impl Ledger {
             expected_gaps: BTreeSet::new(),
             has_lost_entries: state.last_repaired_gap_after().is_some(),
             once_local: BTreeSet::new(),
+            exclusions: BTreeMap::new(),
+            sent_though_gitignored: BTreeSet::new(),
             absent: Wanted::new(),
             pushed: Pushed::default(),
         };
         let had_begun = mark.begun;
         if push.has_lost_entries && (!had_begun || state.seq > mark.seq) {
             push.once_local = self.contents_marked_local(&state).await?;
+        }
+        if !had_begun || state.seq > mark.seq {
+            for (root, tree) in Vec::from_iter(state.trees()) {
+                push.exclusions.insert(root.into(), self.exclusions_in(tree).await);
+            }
         }
         if !had_begun {
             push.begin(mark).await?;
@@ -157,6 +185,12 @@ impl Ledger {
             debug!(entries = sent, through_seq = mark.seq, diverged = push.pushed.diverged, "pushed");
             save(mark)?;
             pending.drain(..sent);
+        }
+        if let Some(first) = push.sent_though_gitignored.first() {
+            self.notify(Event::Warning(format!(
+                "{} file(s) that a skill's .gitignore excludes are uploaded, such as {first}; the setting `gitignore` keeps them here",
+                push.sent_though_gitignored.len()
+            )));
         }
         if !push.absent.is_empty() {
             // What only a ref named that is gone again, such as a deleted snapshot, was rightly collected.
@@ -301,9 +335,12 @@ impl Push<'_> {
             // The contents in `before` were sent with an earlier entry of ours, unless that one is lost.
             let wants_all = entry.imported || self.has_lost_entries;
             let earlier = entry.before.iter().filter(|item| item.filled || wants_all);
-            self.want_of_entry(&mut wanted, &entry, earlier.chain(&entry.after));
+            // The skill may have gone or moved since, and the entry be older than the setting.
+            let rules = self.from.exclusions_among(&entry.after).await;
+            self.want_of_entry(&mut wanted, &entry, earlier.chain(&entry.after), &rules);
             for deletion in entry.carried().unwrap_or_default().deleted {
-                self.want_of_entry(&mut wanted, &deletion, deletion.items());
+                let rules = self.from.exclusions_among(&deletion.before).await;
+                self.want_of_entry(&mut wanted, &deletion, deletion.items(), &rules);
             }
             for (name, value) in &entry.refs {
                 if let Some(value) = value {
@@ -317,11 +354,13 @@ impl Push<'_> {
     async fn wanted_by_state(&mut self, state: &State) -> Result<Wanted> {
         let mut wanted = Wanted::new();
         // `state` may be a checkpoint from when a root was local. Its trees bear no marks that would say so.
-        for (root, tree) in state.trees().filter(|(root, _)| !state.is_local_root(root)) {
-            self.want_of_root(&mut wanted, root, &tree.to_items());
+        for (root, tree) in Vec::from_iter(state.trees().filter(|(root, _)| !state.is_local_root(root))) {
+            let rules = self.from.exclusions_in(tree).await;
+            self.want_of_root(&mut wanted, root, &tree.to_items(), &rules);
         }
-        for deletion in state.deletions() {
-            self.want_of_entry(&mut wanted, deletion, deletion.items());
+        for deletion in Vec::from_iter(state.deletions()) {
+            let rules = self.from.exclusions_among(&deletion.before).await;
+            self.want_of_entry(&mut wanted, deletion, deletion.items(), &rules);
         }
         for (name, value) in Vec::from_iter(state.refs("")) {
             self.want_blobs_of_ref(&mut wanted, name, value).await;
@@ -330,38 +369,86 @@ impl Push<'_> {
     }
 
     async fn want_blobs_of_ref(&mut self, wanted: &mut Wanted, name: &str, value: &Ref) {
-        wanted.extend(value.named_blobs().map(|digest| (*digest, "data of a ref".into())));
+        let as_data = |digest: &Digest| (*digest, "data of a ref".into());
+        match name.strip_prefix(DAMAGE).and_then(|key| key.parse().ok()) {
+            Some(line) => self.want_blobs_of_damaged_line(wanted, line, value).await,
+            None => wanted.extend(value.blobs.iter().map(as_data)),
+        }
+        wanted.extend(value.trees.iter().map(as_data));
         for list in &value.trees {
             if self.state.local_root_of_list(name, value, list).is_none() {
                 let list = self.from.blobs.get_bytes(list, "").await.unwrap_or_default();
                 let items = serde_json::from_slice::<Vec<Item>>(&list).unwrap_or_default();
+                let rules = self.from.exclusions_among(&items).await;
                 // A list marks only the files of a root that was local then.
-                self.want(wanted, items.iter().filter(|item| !item.local));
+                self.want(wanted, None, items.iter().filter(|item| !item.local), &rules);
             }
         }
     }
 
-    fn want_of_entry<'i>(&mut self, wanted: &mut Wanted, entry: &Entry, items: impl IntoIterator<Item = &'i Item>) {
+    /// The ref keeps every blob that the line names, secrets too. Only those go whose items are whole enough to tell.
+    async fn want_blobs_of_damaged_line(&mut self, wanted: &mut Wanted, line: Digest, value: &Ref) {
+        if !value.blobs.contains(&line) {
+            return;
+        }
+        wanted.insert(line, "a damaged line".into());
+        let bytes = self.from.blobs.get_bytes(&line, "").await.unwrap_or_default();
+        let item_at =
+            |start: usize| serde_json::Deserializer::from_slice(&bytes[start..]).into_iter::<Item>().next()?.ok();
+        let mut items: Vec<_> = memchr::memmem::find_iter(&bytes, r#"{"path""#).filter_map(item_at).collect();
+        items.retain(|item| !item.local && item.digest().is_some_and(|digest| value.blobs.contains(&digest)));
+        let rules = self.from.exclusions_among(&items).await;
+        self.want(wanted, None, &items, &rules);
+    }
+
+    fn want_of_entry<'i>(
+        &mut self,
+        wanted: &mut Wanted,
+        entry: &Entry,
+        items: impl IntoIterator<Item = &'i Item>,
+        rules: &Exclusions,
+    ) {
         if !entry.is_of_a_local_root() {
-            self.want_of_root(wanted, &entry.root, items);
+            self.want_of_root(wanted, &entry.root, items, rules);
         }
     }
 
     /// Nothing of a local root is wanted. Its files are no secrets, so they are not named as kept local either.
-    fn want_of_root<'i>(&mut self, wanted: &mut Wanted, root: &str, items: impl IntoIterator<Item = &'i Item>) {
+    fn want_of_root<'i>(
+        &mut self,
+        wanted: &mut Wanted,
+        root: &str,
+        items: impl IntoIterator<Item = &'i Item>,
+        rules: &Exclusions,
+    ) {
         if !self.state.is_local_root(root) {
-            self.want(wanted, items);
+            self.want(wanted, Some(root), items, rules);
         }
     }
 
-    /// Adds the contents of `items` to `wanted`, but for those of secrets.
-    fn want<'i>(&mut self, wanted: &mut Wanted, items: impl IntoIterator<Item = &'i Item>) {
+    /// Adds the contents of `items` to `wanted`, but for those of secrets, and those that `rules` or the present rules of
+    /// `root` exclude. Without a `root`, they may be of any.
+    fn want<'i>(
+        &mut self,
+        wanted: &mut Wanted,
+        root: Option<&str>,
+        items: impl IntoIterator<Item = &'i Item>,
+        rules: &Exclusions,
+    ) {
+        let of_root = self.exclusions.iter().filter(|(name, _)| root.is_none_or(|root| root == *name));
+        let all_rules: Vec<_> = of_root.map(|(_, rules)| rules).chain([rules]).collect();
         for item in items {
             let Some(digest) = item.digest() else { continue };
             let path = printable(&item.path).into_owned();
-            if self.from.stays_local(item) || self.once_local.contains(&digest) {
+            let is_gitignored = all_rules.iter().any(|rules| rules.excludes_item(item));
+            if is_gitignored && (item.local || self.from.keeps_gitignored_local()) {
+                self.pushed.gitignored.insert(path);
+            } else if self.from.stays_local(item) || self.once_local.contains(&digest) {
                 self.pushed.kept_local.insert(path);
             } else {
+                if is_gitignored {
+                    self.sent_though_gitignored.insert(path.clone());
+                }
                 wanted.insert(digest, path);
             }
         }

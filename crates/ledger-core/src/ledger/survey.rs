@@ -6,12 +6,12 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 
 use super::audit::Link;
-use super::{Ledger, NamedBlobs};
+use super::{Ledger, NamedBlobs, gitignore};
 use crate::backend::{BlobStoreExt, Line, Position};
-use crate::loss::loss_name;
+use crate::loss::{DAMAGE, loss_name};
 use crate::plan::chain::{Break, Chain};
 use crate::plan::retention::LineInfo;
-use crate::{Digest, Entry, Error, Fault, FaultKind, Item, Loss, Ref, Result, State, printable};
+use crate::{Digest, Entry, Error, Fault, FaultKind, Item, Loss, Ref, RelPath, Result, State, printable};
 
 /// A fault of the log itself.
 pub(super) struct Damage {
@@ -77,6 +77,10 @@ pub(super) struct Survey {
     pub(super) lists_read: BTreeSet<Digest>,
     /// Secrets that stayed on another machine.
     pub(super) elsewhere: BTreeSet<Digest>,
+    /// Whether some of it was recorded by another machine, or may have been.
+    pub(super) has_history_from_elsewhere: bool,
+    /// Every version of every `.gitignore`, with its folder.
+    pub(super) gitignores: BTreeSet<(RelPath, Digest)>,
 }
 
 impl Survey {
@@ -109,6 +113,12 @@ impl Survey {
     }
 
     fn note_blob(&mut self, digest: Digest, holds: &[u8], mention: Mention) {
+        if holds.ends_with(gitignore::FILE_NAME)
+            && let Ok(path) = RelPath::new(holds)
+            && path.name() == gitignore::FILE_NAME
+        {
+            self.gitignores.insert((path.parent(), digest));
+        }
         let Mention { mut is_own, mut seq } = mention;
         if let Some(earlier) = self.uses.get(&digest) {
             is_own |= earlier.is_own;
@@ -175,6 +185,7 @@ impl Ledger {
         let mut state = self.survey_checkpoint(&mut survey, checkpoint)?;
         let trimmed_through = state.seq;
         survey.start = (state.seq, state.hash);
+        survey.has_history_from_elsewhere = trimmed_through > 0;
         let last_appended = self.last_appended();
         let mut chain = Chain::after(&state);
         // Whether something unreadable has come since the last chained entry. It would explain a break.
@@ -259,6 +270,7 @@ impl Ledger {
                 let _unreadable = self.survey_ref(survey, name, earlier, Mention { is_own: true, seq }, |_| true).await;
             }
         }
+        survey.has_history_from_elsewhere |= entry.host != self.host;
         let foreign_secrets = entry.items().filter(|item| item.local && entry.host != self.host);
         survey.elsewhere.extend(foreign_secrets.filter_map(Item::digest));
     }
@@ -271,6 +283,14 @@ impl Ledger {
         }
         survey.note_items(state.deletions().flat_map(Entry::items), by_the_state);
         self.survey_local_roots_of_another_machine(survey, state).await;
+
+        if survey.has_history_from_elsewhere {
+            // What only a damaged line names may have been a secret.
+            for (line, damage) in state.refs(DAMAGE) {
+                let only_named_there = |blob: &&Digest| blob.to_string() != line && !survey.uses.contains_key(blob);
+                survey.elsewhere.extend(Vec::from_iter(damage.blobs.iter().filter(only_named_there)));
+            }
+        }
 
         let by_a_ref = Mention { is_own: true, seq: NEVER_SYNCED };
         for (name, value) in state.refs.iter() {

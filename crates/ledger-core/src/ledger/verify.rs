@@ -1,5 +1,7 @@
 //! Checks the log's chain and every blob that history names.
 
+use std::collections::BTreeSet;
+
 use futures::StreamExt;
 
 use super::Ledger;
@@ -52,9 +54,11 @@ impl Ledger {
         self.report_deliberate_gaps(survey, &mut report).await?;
         let mut never_came_here = 0;
         self.read_blobs_without_a_verdict(survey, verdicts).await;
+        let has_faulty_blobs = survey.uses.keys().any(|digest| verdicts.faulty.contains_key(digest));
+        let elsewhere = if has_faulty_blobs { self.blobs_left_elsewhere(survey).await } else { BTreeSet::new() };
         for (digest, used) in &survey.uses {
             let Some(fault) = verdicts.faulty.get(digest) else { continue };
-            if fault.kind == FaultKind::MissingBlob && (survey.elsewhere.contains(digest) || !used.is_own) {
+            if fault.kind == FaultKind::MissingBlob && (elsewhere.contains(digest) || !used.is_own) {
                 never_came_here += 1;
             } else {
                 report.faults.push(fault.clone());
@@ -63,7 +67,7 @@ impl Ledger {
         report.blobs = survey.uses.len() - never_came_here;
         if never_came_here > 0 {
             report.notes.push(format!(
-                "{never_came_here} blob(s) never came here: secrets and local roots kept on their machine, or gaps in imported history"
+                "{never_came_here} blob(s) never came here: secrets, gitignored files and local roots kept on their machine, or gaps in imported history"
             ));
         }
         Ok(report)

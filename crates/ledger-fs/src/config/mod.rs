@@ -56,8 +56,9 @@ impl fmt::Debug for Config {
 
 impl Config {
     pub(crate) fn new(storage: &Storage, host: &str) -> Result<Self> {
-        let text =
-            format!("# `skledger config get` lists every setting.\nformat = {FIRST_FORMAT}\nhost = \"{host}\"\n");
+        let text = format!(
+            "# `skledger config get` lists every setting.\nformat = {FIRST_FORMAT}\nhost = \"{host}\"\ngitignore = true\n"
+        );
         Self::parse(storage, text.as_bytes())
     }
 

@@ -53,6 +53,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("gc_grace", Type::Span, "1h"),
     setting("lock_timeout", Type::Span, "60s"),
     setting("local_only", Type::Patterns, SECRET_NAMES),
+    setting("gitignore", Type::Switch, "false"),
     setting("follow", Type::List, "[]"),
     setting("import.max_members", Type::Size, "500000"),
     setting("import.max_bytes", Type::Size, "8GiB"),

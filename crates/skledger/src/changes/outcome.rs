@@ -8,10 +8,9 @@ use ledger_review::Level;
 use super::resolved::Resolved;
 use crate::change_report::ChangeReport;
 use crate::error::{Error, ErrorKind, Result};
-use crate::wording::{count, short_name};
+use crate::wording::{count, first_few, short_name};
 
 /// Beyond this, the paths that share a reason are counted rather than named.
-const NAMED_OMISSIONS: usize = 12;
 const NAMED_CONFLICTS: usize = 3;
 
 pub(super) async fn report(
@@ -86,12 +85,6 @@ fn describe_edits_after_git(roots: &[String], plan: &Plan) -> Option<String> {
         "git changed files of {} just before they were edited, so they come back as they were before git did; check them with `git diff`",
         first_few(names)
     ))
-}
-
-fn first_few(mut names: Vec<String>) -> String {
-    let unnamed = names.len().saturating_sub(NAMED_OMISSIONS);
-    names.truncate(NAMED_OMISSIONS);
-    if unnamed == 0 { names.join(", ") } else { format!("{} and {unnamed} more", names.join(", ")) }
 }
 
 /// A skill's link may go back to a folder that is no longer there, such as an old generation of a package store.

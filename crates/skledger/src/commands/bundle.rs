@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ledger_bundle::{Bundle, BundleCache, BundleKind, Location, Release, Spec};
-use ledger_core::{Digest, Ledger, RelPath, State};
+use ledger_core::{Digest, Ledger, RelPath, State, gitignores_in};
 use ledger_fs::sys::path_in;
 use ledger_fs::{Root, Store};
 use serde::Serialize;
@@ -17,7 +17,7 @@ use crate::output_file::{FileKind, FilePlan};
 use crate::review::HOW_TO_CHECK;
 use crate::roots::locate;
 use crate::who::Who;
-use crate::wording::lossy;
+use crate::wording::{first_few, lossy};
 
 /// A bundle that was written as a tar.gz.
 #[derive(Clone, Debug, Serialize)]
@@ -122,7 +122,8 @@ pub struct EvictReport {
 
 /// # Bundles
 ///
-/// A file that is named like a secret, such as `.env`, never goes into a bundle. A release is given as
+/// A file that is named like a secret, such as `.env`, never goes into a bundle, and with the setting `gitignore`
+/// nor does one that its skill's `.gitignore` excludes. A release is given as
 /// `NAME` for the current one, or as `NAME@VERSION`.
 impl Skledger {
     /// Checks a skill, a folder of skills or an agent, and prepares it as the tar.gz `output`. It needs
@@ -195,21 +196,48 @@ async fn token_warnings(bundle: &Bundle, remedy: &str) -> Result<Vec<String>> {
 }
 
 /// Also returns a warning for each file that is left out.
-fn without_secrets(bundle: Bundle, source: &Path, store: &Store, ledger: &Ledger) -> Result<(Bundle, Vec<String>)> {
+async fn without_secrets(
+    bundle: Bundle,
+    source: &Path,
+    store: &Store,
+    ledger: &Ledger,
+) -> Result<(Bundle, Vec<String>)> {
+    let (bundle, mut warnings) = without_gitignored(bundle, store, ledger).await?;
     let is_secret = |path: &RelPath| {
         // A pattern such as `deploy/prod.json` starts at a root, and a bundle may start above or below that.
         let in_root = locate(store, &path_in(source, path));
         ledger.is_local_only(path) || in_root.is_some_and(|(_, path)| ledger.is_local_only(&path))
     };
     let (bundle, secrets) = bundle.without_files(is_secret)?;
-    let warnings = secrets.iter().map(|path| format!("{path} is left out: it is named like a secret")).collect();
+    warnings.extend(secrets.iter().map(|path| format!("{path} is left out: it is named like a secret")));
     Ok((bundle, warnings))
+}
+
+/// Where the setting `gitignore` is off, the files stay in and are only warned of.
+async fn without_gitignored(bundle: Bundle, store: &Store, ledger: &Ledger) -> Result<(Bundle, Vec<String>)> {
+    let rules = ledger.exclusions(gitignores_in(bundle.tree()), bundle.contents()).await;
+    let files = bundle.tree().iter().filter(|(path, node)| node.digest().is_some() && rules.excludes(path));
+    let excluded: Vec<_> = files.map(|(path, _)| path.to_string()).collect();
+    if excluded.is_empty() {
+        return Ok((bundle, Vec::new()));
+    }
+    let named = first_few(excluded);
+    if !store.config().is_on("gitignore") {
+        return Ok((
+            bundle,
+            vec![format!(
+                "a skill's .gitignore excludes {named}, which the bundle has; the setting `gitignore` leaves that out"
+            )],
+        ));
+    }
+    let (bundle, _) = bundle.without_files(|path| rules.excludes(path))?;
+    Ok((bundle, vec![format!("left out, since a skill's .gitignore excludes it: {named}")]))
 }
 
 async fn pack(this: Skledger, source: PathBuf, file: PathBuf) -> Result<FilePlan<PackReport>> {
     let store = this.store_or_new()?;
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
-    let (mut bundle, mut warnings) = without_secrets(Bundle::open(&source)?, &source, &store, &ledger)?;
+    let (mut bundle, mut warnings) = without_secrets(Bundle::open(&source)?, &source, &store, &ledger).await?;
     // An earlier bundle in the folder that is packed must not end up in the next.
     if let Ok(folder) = Root::new("source", &source)
         && let Some(earlier) = folder.locate(&file)
@@ -229,7 +257,7 @@ async fn publish(this: Skledger, request: PublishRequest) -> Result<PublishRepor
     if request.require_check {
         require_checks(&bundle, &catalogue.local.state().await?)?;
     }
-    let (bundle, mut warnings) = without_secrets(bundle, &request.source, &catalogue.store, &catalogue.local)?;
+    let (bundle, mut warnings) = without_secrets(bundle, &request.source, &catalogue.store, &catalogue.local).await?;
     let origin = this.origin_of_change(&request.who)?;
     let releases =
         catalogue.releases_to_change(&request.name, request.channel.as_deref(), request.key.as_ref()).await?;

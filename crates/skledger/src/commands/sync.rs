@@ -11,9 +11,7 @@ use crate::bucket::{PullNotes, host_key, need_of_a_policy, note_outcome_of_sync,
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
-use crate::wording::count;
-
-const NAMED_LOSSES: usize = 5;
+use crate::wording::{count, first_few};
 
 /// What a sync did.
 #[derive(Clone, Debug, Serialize)]
@@ -70,7 +68,7 @@ impl Skledger {
         if lost.is_empty() {
             return None;
         }
-        let examples = Vec::from_iter(lost.iter().take(NAMED_LOSSES).map(String::as_str)).join(", ");
+        let examples = first_few(lost.iter().cloned().collect());
         Some(self.partial_failure(
             ErrorKind::Damaged,
             format!("the contents of {} are neither here nor in the bucket: {examples}", count(lost.len(), "path")),

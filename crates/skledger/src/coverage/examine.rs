@@ -13,7 +13,7 @@ use super::gap::{Gap, GapCode};
 use super::hook_health::HookHealth;
 use super::large_projects::{self, LargeProjectMark};
 use super::links::targets_outside_the_roots;
-use crate::bucket::{sync_failures, sync_state};
+use crate::bucket::{has_remote, sync_failures, sync_state};
 use crate::commands::WATCHER_LOCK;
 use crate::error::Result;
 use crate::handle::Skledger;
@@ -386,6 +386,12 @@ impl Examiner<'_> {
             self.found.notes.push(format!(
                 "New agents, projects, plugins and links are not tracked by themselves. To turn that on: {command}"
             ));
+        }
+        if has_remote(self.store) && !config.is_set("gitignore") {
+            let command = self.command("config set gitignore true");
+            self.found
+                .notes
+                .push(format!("Files that a skill's .gitignore excludes are uploaded. To keep them here: {command}"));
         }
         let unadopted = config.roots().iter().filter(|root| root.terms.is_unadopted).count();
         if unadopted > 0 {

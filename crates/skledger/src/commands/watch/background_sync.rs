@@ -12,7 +12,7 @@ use crate::error::{ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::who::Who;
-use crate::wording::count;
+use crate::wording::{count, first_few};
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 /// Also how often an idle host hears of redactions and releases.
@@ -132,6 +132,10 @@ impl Syncer {
                 .iter()
                 .map(|path| format!("kept local, since it is named like a secret: {path}")),
         );
+        if !report.synced.pushed.gitignored.is_empty() {
+            let paths = first_few(report.synced.pushed.gitignored.into_iter().collect());
+            warnings.insert(format!("kept local, since a skill's .gitignore excludes it: {paths}"));
+        }
         warnings.extend(report.warnings);
         warnings.extend(report.failure.map(|failure| format!("{failure}; {}", failure.hint().unwrap_or_default())));
         for warning in warnings.difference(&self.warned_of) {

@@ -1,0 +1,100 @@
+//! What a skill's own `.gitignore` excludes is recorded here, and goes into no bucket and no bundle.
+
+use ledger_core::Digest;
+
+use super::Remote;
+use crate::world::World;
+
+const COOKIES: &str = "session=abc";
+
+fn is_in_bucket(remote: &Remote, content: &str) -> bool {
+    remote.folder.path().join("blobs").join(Digest::of(content).to_string()).exists()
+}
+
+fn add_cookies(world: &World) {
+    world.write("foo/.gitignore", "\u{feff}data/\r\n!data/cookies.json\r\n*.md\r\n.gitignore\r\n[unclosed\r\n");
+    world.write("foo/data/cookies.json", COOKIES);
+}
+
+#[test]
+fn it_is_recorded_named_and_left_out_of_syncs_and_bundles() {
+    let remote = Remote::folder();
+    let a = remote.host("a");
+    add_cookies(&a);
+    a.write("foo/SKILL.md", a.read("foo/SKILL.md") + "More.");
+    a.write(".gitignore", "bar/");
+    a.write("bar/scripts/.gitignore", "*");
+    a.write("bar/scripts/data/kept", "no skill's own rules exclude this");
+    a.ok("record");
+    a.ok("sync").prints(".gitignore excludes it: foo/data/cookies.json");
+    assert!(!is_in_bucket(&remote, COOKIES));
+    assert!(
+        [&a.read("foo/SKILL.md"), &a.read("foo/.gitignore"), &a.read("bar/scripts/data/kept")]
+            .iter()
+            .all(|text| is_in_bucket(&remote, text))
+    );
+
+    a.ok("bundle pack skills/foo -o foo.tgz")
+        .warns("left out, since a skill's .gitignore excludes it: data/cookies.json");
+    a.shell("tar tf foo.tgz > list; grep -q SKILL.md list; ! grep cookies list").exits(0);
+    a.ok("bundle publish skills --name team").warns("foo/data/cookies.json");
+    a.ok("verify --remote");
+    remote.recover("a").1.warns("foo/data/cookies.json is not in the bucket: it was kept local");
+
+    a.remove("foo");
+    a.ok("restore foo -y");
+    assert_eq!(a.read("foo/data/cookies.json"), COOKIES);
+}
+
+#[test]
+fn it_stays_out_through_snapshots_moves_deletions_trims_and_offloads() {
+    let before_the_first_sync = [
+        "skledger snapshot create s; mv skills/foo skills/moved",
+        "rm -r skills/foo",
+        "echo 1 > skills/bar/x; skledger record; skledger config set max_log_bytes 1; skledger gc -y",
+        "rm -r skills/foo; skledger record; echo 1 > skills/bar/x; skledger record; skledger config set max_log_bytes 1; skledger gc -y",
+    ];
+    for script in before_the_first_sync {
+        let remote = Remote::folder();
+        let a = World::with(&["foo", "bar"]);
+        add_cookies(&a);
+        a.shell(&format!(
+            "skledger config set host a; skledger record; {script}; skledger record; skledger remote set {}",
+            remote.url
+        ))
+        .exits(0);
+        a.shell("skledger sync; skledger verify --remote --repair; skledger gc --offload -y").exits(0);
+        a.shell(
+            "for d in skills/*/data; do test ! -d $d || echo later > $d/more; done; skledger record; skledger sync",
+        )
+        .exits(0);
+        assert!(!is_in_bucket(&remote, COOKIES) && !is_in_bucket(&remote, "later\n"), "{script}");
+        remote.recover("a");
+    }
+}
+
+#[test]
+fn rules_that_come_before_the_sync_hold_for_what_was_recorded_earlier() {
+    let remote = Remote::folder();
+    let a = remote.host("a");
+    a.write("foo/data/cookies.json", COOKIES);
+    a.record();
+    add_cookies(&a);
+    a.record();
+    a.ok("sync");
+    assert!(!is_in_bucket(&remote, COOKIES));
+    remote.host("b").ok("verify --remote");
+}
+
+#[test]
+fn a_store_without_the_setting_keeps_uploading_and_is_told() {
+    let remote = Remote::folder();
+    let a = remote.host("a");
+    a.ok("config unset gitignore");
+    add_cookies(&a);
+    a.record();
+    a.ok("sync").warns("such as foo/data/cookies.json");
+    assert!(is_in_bucket(&remote, COOKIES));
+    a.ok("status").prints("config set gitignore true");
+    a.ok("bundle pack skills/foo -o foo.tgz").warns("which the bundle has");
+}
