@@ -45,8 +45,11 @@ static RELEASES: LazyLock<(Releases, Vec<(Release, Picture)>)> = LazyLock::new(|
 pub(super) fn pull(run: &mut Run) {
     let (releases, published) = &*RELEASES;
     let (release, wanted) = run.rng.choice(published).unwrap();
-    let pull = |ledger: &Ledger| block_on(releases.pull(release, ledger, ROOTS[0]));
-    let Ok(done) = run.command(("pull", release.to_string()), &Leave::default(), pull) else { return };
+    let leave = Leave { is_forced: run.one_in(3), ..Leave::default() };
+    let pull = |ledger: &Ledger| Ok(block_on(releases.pull(release, ledger, ROOTS[0]))?.force(leave.is_forced));
+    let Ok(done) = run.command(("pull", format!("{release}, force: {}", leave.is_forced)), &leave, pull) else {
+        return;
+    };
     done.assert_untouched_but(is_pulled);
     for (id, skill) in wanted.iter().filter(|(_, skill)| !done.names_as_left([&skill.place])) {
         for (name, text) in &skill.files {

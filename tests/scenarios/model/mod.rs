@@ -20,6 +20,7 @@ mod picture;
 mod questions;
 mod run;
 mod since_release;
+mod syncing;
 mod undoing;
 mod upkeep;
 
@@ -34,7 +35,7 @@ const STEPS: usize = 40;
 type Operation = fn(&mut Run);
 
 /// Each with how often it is chosen.
-const OPERATIONS: [(usize, Operation); 33] = [
+const OPERATIONS: [(usize, Operation); 35] = [
     (4, by_hand::create),
     (5, by_hand::write_file),
     (3, by_hand::remove_file),
@@ -63,6 +64,8 @@ const OPERATIONS: [(usize, Operation); 33] = [
     (3, decisions::hold),
     (1, decisions::unblock),
     (1, decisions::adopt),
+    (2, syncing::sync),
+    (1, syncing::vandalize_and_repair),
     (1, upkeep::redact_path),
     (1, upkeep::redact_text),
     (1, upkeep::trim_and_collect),

@@ -17,6 +17,7 @@ use serde_json::Value;
 
 use super::picture::{self, Picture, Place, Skill, SkillId};
 use super::since_release;
+use super::syncing::Remote;
 
 pub(super) const ROOTS: [&str; 2] = ["one", "two"];
 pub(super) const SESSIONS: [&str; 3] = ["s1", "s2", "s3"];
@@ -43,6 +44,8 @@ pub(super) struct Run {
     /// Whether the log has lost entries, to a trim or to damage, so that it no longer tells every move.
     pub(super) is_trimmed: bool,
     pub(super) is_damaged: bool,
+    /// From the first sync on.
+    pub(super) remote: Option<Remote>,
 }
 
 /// All that a command may or may not change.
@@ -94,6 +97,7 @@ impl Run {
             snapshots: Vec::new(),
             is_trimmed: false,
             is_damaged: false,
+            remote: None,
         }
     }
 
@@ -114,7 +118,8 @@ impl Run {
     /// A new one each time, as each command opens its own.
     pub(super) fn ledger(&self) -> Ledger {
         self.clock.advance(Duration::from_secs(20));
-        let ledger = self.store.ledger().unwrap();
+        let ledger =
+            self.store.ledger().unwrap().with_trim_limit(self.remote.as_ref().map_or(u64::MAX, Remote::synced_through));
         match &self.long_lived {
             Some(process) => process.adopt(ledger),
             None => ledger,
