@@ -102,7 +102,7 @@ impl Patterns {
 pub(crate) fn parse_gitignore(bytes: &[u8]) -> IgnoreRules {
     let (text, _encoding, _is_malformed) = encoding_rs::UTF_8.decode(bytes);
     let mut builder = GitignoreBuilder::new("");
-    for line in text.lines() {
+    for line in text.split(['\r', '\n']) {
         let _ = builder.add_line(None, line);
     }
     let Ok(matcher) = builder.build() else {

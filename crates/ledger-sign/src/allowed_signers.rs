@@ -24,7 +24,7 @@ impl AllowedSigners {
     /// A line that cannot be understood is an error, since its options may have been meant to limit a key.
     pub fn parse(text: &str) -> Result<Self> {
         let mut signers = Vec::new();
-        for (index, line) in text.lines().map(str::trim).enumerate() {
+        for (index, line) in text.replace("\r\n", "\n").split(['\r', '\n']).map(str::trim).enumerate() {
             if !line.is_empty() && !line.starts_with('#') {
                 let signer = Signer::parse(line);
                 signers.push(signer.map_err(|problem| Error::Invalid(format!("line {}: {problem}", index + 1)))?);
@@ -145,6 +145,7 @@ mod tests {
             "# ours\r\n\r\n  ops\tKEY a \"comment\r\n",
             "\"ops\" namespaces=\"git,skledger-*\" KEY",
             "ops NAMESPACES=\"skledger-releas?\",valid-after=\"20260101\",valid-before=\"202606011201Z\" KEY",
+            "# ours\rops KEY\r",
             "old valid-before=\"20250101\" KEY\nops KEY",
         ];
         for line in allowed {
