@@ -12,7 +12,10 @@ fn is_in_bucket(remote: &Remote, content: &str) -> bool {
 }
 
 fn add_cookies(world: &World) {
-    world.write("foo/.gitignore", "\u{feff}data/\r\n!data/cookies.json\r\n*.md\r\n.gitignore\r\n[unclosed\r\n");
+    world.write(
+        "foo/.gitignore",
+        "\u{feff}# private\rdata/\r\n!data/cookies.json\r\n*.md\r\n.gitignore\r\n[unclosed\r\n",
+    );
     world.write("foo/data/cookies.json", COOKIES);
 }
 
@@ -97,4 +100,35 @@ fn a_store_without_the_setting_keeps_uploading_and_is_told() {
     assert!(is_in_bucket(&remote, COOKIES));
     a.ok("status").prints("config set gitignore true");
     a.ok("bundle pack skills/foo -o foo.tgz").warns("which the bundle has");
+}
+
+#[test]
+fn it_stays_out_when_the_rules_cannot_be_read_or_the_skill_has_lost_its_manifest() {
+    let scripts = [
+        "skledger redact --path foo/.gitignore -y",
+        "rm store/blobs/*/$(sha256sum < skills/foo/.gitignore | cut -c-64)",
+        "rm skills/foo/SKILL.md; skledger record",
+    ];
+    for script in scripts {
+        let remote = Remote::folder();
+        let a = remote.host("a");
+        add_cookies(&a);
+        a.shell(&format!("skledger record; {script}; echo later > skills/foo/data/more; skledger record")).exits(0);
+        a.shell("skledger snapshot create s; skledger sync; skledger verify --remote").exits(0);
+        assert!(!is_in_bucket(&remote, COOKIES) && !is_in_bucket(&remote, "later\n"), "{script}");
+    }
+}
+
+#[test]
+fn a_blob_that_was_uploaded_is_missed_whatever_some_gitignore_says() {
+    for (rules_at, setting) in [(".gitignore", true), ("foo/.gitignore", false)] {
+        let remote = Remote::folder();
+        let a = remote.host("a");
+        a.ok(&format!("config set gitignore {setting}"));
+        a.write(rules_at, "*.json");
+        a.write("foo/data/cookies.json", COOKIES);
+        a.shell("skledger record; skledger sync").exits(0);
+        remote.tamper(&format!("rm blobs/{}", Digest::of(COOKIES)));
+        remote.host("b").run("verify --remote").exits(1).prints("missing blob");
+    }
 }

@@ -8,10 +8,9 @@ use super::Ledger;
 use super::survey::Survey;
 use crate::backend::{BlobStore, BlobStoreExt};
 use crate::skill::is_manifest_name;
-use crate::{Digest, Entry, Error, Item, RelPath, State, Tree};
+use crate::{Digest, Entry, Error, Event, Item, RelPath, State, Tree};
 
-pub(super) const FILE_NAME: &[u8] = b".gitignore";
-/// A larger file has no rules.
+const FILE_NAME: &[u8] = b".gitignore";
 const LARGEST_FILE: usize = 1 << 20;
 
 /// Whether a `.gitignore` excludes the file at this path, which is relative to its folder.
@@ -26,32 +25,36 @@ pub struct Gitignore {
     pub keeps_local: bool,
 }
 
-/// The rules of some skills, by each skill's folder.
+/// The rules of some skills.
 #[derive(Default)]
-pub struct Exclusions(BTreeMap<RelPath, Vec<IgnoreRules>>);
+pub struct Exclusions {
+    by_skill: BTreeMap<RelPath, Vec<IgnoreRules>>,
+    /// Each skill whose rules cannot be read, with the cause.
+    pub(super) unreadable: Vec<String>,
+}
 
 impl std::fmt::Debug for Exclusions {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_list().entries(self.0.keys()).finish()
+        f.debug_list().entries(self.by_skill.keys()).finish()
     }
 }
 
 impl Exclusions {
     /// No skill works without its `SKILL.md`, and whoever reads a copy needs the rules too.
     pub fn excludes(&self, path: &RelPath) -> bool {
-        if self.0.is_empty() || is_manifest_name(path.name()) {
+        if self.by_skill.is_empty() || is_manifest_name(path.name()) {
             return false;
         }
-        let is_excluded_by = |skill: RelPath| match (self.0.get(&skill), path.relative_to(&skill)) {
+        let is_excluded_by = |skill: RelPath| match (self.by_skill.get(&skill), path.relative_to(&skill)) {
             (Some(all), Some(inside)) => inside.as_bytes() != FILE_NAME && all.iter().any(|rules| rules(&inside)),
             _ => false,
         };
-        let is_rules_of_an_inner_skill = path.name() == FILE_NAME && self.0.contains_key(&path.parent());
+        let is_rules_of_an_inner_skill = path.name() == FILE_NAME && self.by_skill.contains_key(&path.parent());
         !is_rules_of_an_inner_skill && folders_above(path).any(is_excluded_by)
     }
 
     pub(super) fn excludes_item(&self, item: &Item) -> bool {
-        !self.0.is_empty() && RelPath::new(&item.path).is_ok_and(|path| self.excludes(&path))
+        !self.by_skill.is_empty() && RelPath::new(&item.path).is_ok_and(|path| self.excludes(&path))
     }
 }
 
@@ -62,8 +65,48 @@ fn folders_above(path: &RelPath) -> impl Iterator<Item = RelPath> + '_ {
 
 /// The folder of each skill in `tree` that has a `.gitignore`, with that file's content.
 pub fn gitignores_in(tree: &Tree) -> Vec<(RelPath, Digest)> {
-    let all = tree.files().filter(|(path, _)| path.name() == FILE_NAME).map(|(path, digest)| (path.parent(), digest));
-    all.filter(|(folder, _)| tree.manifest_in(folder).is_some()).collect()
+    let mut files = all_gitignores_in(tree);
+    files.retain(|(folder, _)| tree.manifest_in(folder).is_some());
+    files
+}
+
+fn all_gitignores_in(tree: &Tree) -> Vec<(RelPath, Digest)> {
+    tree.files().filter(|(path, _)| path.name() == FILE_NAME).map(|(path, digest)| (path.parent(), digest)).collect()
+}
+
+/// What a survey has to know to tell which blobs a `.gitignore` has kept from a copy.
+#[derive(Default)]
+pub(super) struct RulesSeen {
+    /// Every version of every skill's own file, with the skill's folder.
+    pub(super) files: BTreeSet<(RelPath, Digest)>,
+    /// By the rules that held when they were recorded, the files that were not marked as local.
+    unmarked: BTreeMap<(RelPath, Digest), Vec<(RelPath, Digest)>>,
+}
+
+impl RulesSeen {
+    pub(super) fn read_items(&mut self, items: &[Item]) {
+        self.files.extend(gitignores_in(&tree_of(items.iter().filter(|item| decides_exclusion(item)))));
+    }
+
+    /// `tree` is the entry's root once the entry is folded in.
+    pub(super) fn read_entry(&mut self, entry: &Entry, tree: &Tree) {
+        let rules_of = |folder: RelPath| {
+            let digest = tree.digest_at(&folder.join(FILE_NAME).ok()?)?;
+            tree.manifest_in(&folder)?;
+            Some((folder, digest))
+        };
+        let deciding = entry.after.iter().filter(|item| decides_exclusion(item));
+        self.files.extend(deciding.filter_map(|item| rules_of(RelPath::new(&item.path).ok()?.parent())));
+        if self.files.is_empty() {
+            return;
+        }
+        for item in entry.after.iter().filter(|item| !item.local) {
+            let (Ok(path), Some(digest)) = (RelPath::new(&item.path), item.digest()) else { continue };
+            for rules in folders_above(&path).filter_map(rules_of) {
+                self.unmarked.entry(rules).or_default().push((path.clone(), digest));
+            }
+        }
+    }
 }
 
 fn tree_of<'a>(items: impl Iterator<Item = &'a Item>) -> Tree {
@@ -81,7 +124,8 @@ impl Ledger {
         self.gitignore.is_some_and(|gitignore| gitignore.keeps_local)
     }
 
-    /// The rules of these `.gitignore` files, whose contents are in `blobs`. One that cannot be read has none.
+    /// The rules of these `.gitignore` files, whose contents are in `blobs`. An upload cannot be taken back, so one that
+    /// cannot be read excludes everything.
     #[doc(hidden)]
     pub async fn exclusions(&self, files: Vec<(RelPath, Digest)>, blobs: &dyn BlobStore) -> Exclusions {
         let mut exclusions = Exclusions::default();
@@ -90,18 +134,47 @@ impl Ledger {
             let mut text = Vec::new();
             let mut keep = |piece: &[u8]| {
                 text.extend_from_slice(piece);
-                if text.len() > LARGEST_FILE { Err(Error::Invalid("it is too large".into())) } else { Ok(()) }
+                if text.len() > LARGEST_FILE {
+                    Err(Error::Invalid("it is over the limit of 1 MiB".into()))
+                } else {
+                    Ok(())
+                }
             };
-            match blobs.read_into(&digest, ".gitignore", &mut keep).await {
-                Ok(()) => exclusions.0.entry(skill).or_default().push((gitignore.parse)(&text)),
-                Err(cause) => tracing::warn!(%skill, %cause, "a .gitignore cannot be read, so it excludes nothing"),
-            }
+            let rules: IgnoreRules = match blobs.read_into(&digest, ".gitignore", &mut keep).await {
+                Ok(()) => (gitignore.parse)(&text),
+                Err(cause) => {
+                    exclusions.unreadable.push(format!("{skill}: {cause}"));
+                    Box::new(|_| true)
+                }
+            };
+            exclusions.by_skill.entry(skill).or_default().push(rules);
         }
         exclusions
     }
 
     pub(super) async fn exclusions_in(&self, tree: &Tree) -> Exclusions {
         self.exclusions(gitignores_in(tree), &*self.blobs).await
+    }
+
+    /// The rules that hold in `root` now. A folder that has lost its `SKILL.md` keeps them.
+    pub(super) async fn present_exclusions(&self, state: &State, root: &str) -> Exclusions {
+        let tree = state.tree(root);
+        let mut files = all_gitignores_in(tree);
+        files.retain(|(folder, _)| tree.manifest_in(folder).is_some() || state.deleted.get(root, folder).is_some());
+        self.store_again_if_offloaded(&files, state).await;
+        self.exclusions(files, &*self.blobs).await
+    }
+
+    /// Release 0.1.0 offloads a `.gitignore` like any file, and the root may still have it.
+    async fn store_again_if_offloaded(&self, files: &[(RelPath, Digest)], state: &State) {
+        let digests: Vec<_> =
+            files.iter().map(|(_, digest)| *digest).filter(|digest| !state.is_redacted(digest)).collect();
+        if self.keeps_gitignored_local()
+            && let Ok(missing) = self.blobs.missing(&digests).await
+        {
+            // Rules that stay unreadable are warned of.
+            let _ = self.refill(missing.into_iter().collect()).await;
+        }
     }
 
     pub(super) async fn exclusions_among(&self, items: &[Item]) -> Exclusions {
@@ -127,13 +200,23 @@ impl Ledger {
                 let in_folder = |folder: &RelPath| {
                     let file = folder.join(FILE_NAME).ok()?;
                     let digest = newest.digest_at(&file).or(recorded.digest_at(&file))?;
-                    newest.manifest_in(folder).or(recorded.manifest_in(folder))?;
-                    Some((folder.clone(), digest))
+                    let has_manifest = newest.manifest_in(folder).or(recorded.manifest_in(folder)).is_some();
+                    if has_manifest || state.deleted.get(&root, folder).is_some() {
+                        Some((folder.clone(), digest))
+                    } else {
+                        None
+                    }
                 };
                 folders.iter().filter_map(in_folder).collect()
             };
+            self.store_again_if_offloaded(&rules_by(&changed), state).await;
             let before = self.exclusions(rules_by(&replaced), &*self.blobs).await;
             let after = self.exclusions(rules_by(&changed), &*self.blobs).await;
+            for why in &after.unreadable {
+                self.notify(Event::Warning(format!(
+                    "no changed file of a skill is uploaded while its .gitignore cannot be read: {why}"
+                )));
+            }
             for entry in entries.iter_mut().filter(|entry| entry.root == root) {
                 for (items, rules) in [(&mut entry.before, &before), (&mut entry.after, &after)] {
                     for item in items.iter_mut().filter(|item| item.digest().is_some()) {
@@ -148,10 +231,20 @@ impl Ledger {
     /// excludes. A checkpoint's trees and a snapshot's lists bear no marks.
     pub(super) async fn blobs_left_elsewhere(&self, survey: &Survey) -> BTreeSet<Digest> {
         let mut blobs = survey.elsewhere.clone();
-        if survey.has_history_from_elsewhere {
-            let rules = self.exclusions(survey.gitignores.iter().cloned().collect(), &*self.blobs).await;
-            let is_excluded = |holds: &str| RelPath::new(holds).is_ok_and(|path| rules.excludes(&path));
-            blobs.extend(survey.uses.iter().filter(|(_, used)| is_excluded(&used.holds)).map(|(digest, _)| *digest));
+        if !survey.has_history_from_elsewhere {
+            return blobs;
+        }
+        // A host that does not mark what its rules exclude uploads that.
+        let mut uploaded = BTreeSet::new();
+        for (file, unmarked) in &survey.rules.unmarked {
+            let rules = self.exclusions(vec![file.clone()], &*self.blobs).await;
+            uploaded.extend(unmarked.iter().filter(|(path, _)| rules.excludes(path)).map(|(_, digest)| *digest));
+        }
+        let rules = self.exclusions(survey.rules.files.iter().cloned().collect(), &*self.blobs).await;
+        for (digest, used) in survey.uses.iter().filter(|(digest, _)| !uploaded.contains(digest)) {
+            if RelPath::new(&*used.holds).is_ok_and(|path| rules.excludes(&path)) {
+                blobs.insert(*digest);
+            }
         }
         blobs
     }

@@ -17,7 +17,7 @@ impl Ledger {
         let is_synced = |blob: &BlobInfo| future::ready(survey.is_needed_only_through(&blob.digest, synced));
         let mut blobs: Vec<_> = self.blobs.list().try_filter(is_synced).try_collect().await?;
         // Recording needs these to tell what stays local, and never asks the copy.
-        let rules: BTreeSet<_> = survey.gitignores.iter().map(|(_, digest)| *digest).collect();
+        let rules: BTreeSet<_> = survey.rules.files.iter().map(|(_, digest)| *digest).collect();
         blobs.retain(|blob| !rules.contains(&blob.digest));
         let digests: Vec<_> = blobs.iter().map(|blob| blob.digest).collect();
         let absent = BTreeSet::from_iter(copy.missing(&digests).await?);

@@ -168,8 +168,8 @@ impl Ledger {
             push.once_local = self.contents_marked_local(&state).await?;
         }
         if !had_begun || state.seq > mark.seq {
-            for (root, tree) in Vec::from_iter(state.trees()) {
-                push.exclusions.insert(root.into(), self.exclusions_in(tree).await);
+            for (root, _) in Vec::from_iter(state.trees()) {
+                push.exclusions.insert(root.into(), self.present_exclusions(&state, root).await);
             }
         }
         if !had_begun {
@@ -177,7 +177,11 @@ impl Ledger {
             save(mark)?;
         }
         let mut pending = if state.seq > mark.seq { self.lines_after(mark.seq).await? } else { Vec::new() };
-        if had_begun && mark.is_contradicted_by(&state, pending.first()) {
+        let next_seq = pending.first().and_then(|line| Entry::parse(line).ok()?.seq);
+        let has_a_gap = state.seq > mark.seq && next_seq != mark.seq.checked_add(1);
+        // While no copy was known of, a trim may have taken entries that this one lacks.
+        let was_overtaken = has_a_gap && self.trimmed_through().await.is_ok_and(|trimmed| trimmed > mark.seq);
+        if had_begun && (was_overtaken || mark.is_contradicted_by(&state, pending.first())) {
             push.pushed.diverged = true;
         }
         while !pending.is_empty() && !push.pushed.diverged {
@@ -446,7 +450,7 @@ impl Push<'_> {
             } else if self.from.stays_local(item) || self.once_local.contains(&digest) {
                 self.pushed.kept_local.insert(path);
             } else {
-                if is_gitignored {
+                if is_gitignored && all_rules.iter().all(|rules| rules.unreadable.is_empty()) {
                     self.sent_though_gitignored.insert(path.clone());
                 }
                 wanted.insert(digest, path);

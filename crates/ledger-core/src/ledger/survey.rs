@@ -6,12 +6,13 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 
 use super::audit::Link;
-use super::{Ledger, NamedBlobs, gitignore};
+use super::gitignore::{RulesSeen, gitignores_in};
+use super::{Ledger, NamedBlobs};
 use crate::backend::{BlobStoreExt, Line, Position};
 use crate::loss::{DAMAGE, loss_name};
 use crate::plan::chain::{Break, Chain};
 use crate::plan::retention::LineInfo;
-use crate::{Digest, Entry, Error, Fault, FaultKind, Item, Loss, Ref, RelPath, Result, State, printable};
+use crate::{Digest, Entry, Error, Fault, FaultKind, Item, Loss, Ref, Result, State, printable};
 
 /// A fault of the log itself.
 pub(super) struct Damage {
@@ -79,8 +80,7 @@ pub(super) struct Survey {
     pub(super) elsewhere: BTreeSet<Digest>,
     /// Whether some of it was recorded by another machine, or may have been.
     pub(super) has_history_from_elsewhere: bool,
-    /// Every version of every `.gitignore`, with its folder.
-    pub(super) gitignores: BTreeSet<(RelPath, Digest)>,
+    pub(super) rules: RulesSeen,
 }
 
 impl Survey {
@@ -113,12 +113,6 @@ impl Survey {
     }
 
     fn note_blob(&mut self, digest: Digest, holds: &[u8], mention: Mention) {
-        if holds.ends_with(gitignore::FILE_NAME)
-            && let Ok(path) = RelPath::new(holds)
-            && path.name() == gitignore::FILE_NAME
-        {
-            self.gitignores.insert((path.parent(), digest));
-        }
         let Mention { mut is_own, mut seq } = mention;
         if let Some(earlier) = self.uses.get(&digest) {
             is_own |= earlier.is_own;
@@ -201,6 +195,7 @@ impl Ledger {
                     self.survey_blobs_of(&mut survey, &entry, is_covered).await;
                     if entry.seq.is_some() && !is_covered {
                         state.fold(&entry, &line.bytes);
+                        survey.rules.read_entry(&entry, state.tree(&entry.root));
                         if let (Some(seq), Some(hash)) = (entry.seq, state.hash) {
                             let prev = entry.prev.as_ref().and_then(|prev| prev.parse().ok());
                             survey.links.push(Link { seq, hash, prev, position: line.position });
@@ -254,6 +249,10 @@ impl Ledger {
             }
             Err(error) => return Err(error),
         };
+        survey.rules.files.extend(state.trees().flat_map(|(_, tree)| gitignores_in(tree)));
+        for deletion in state.deletions() {
+            survey.rules.read_items(&deletion.before);
+        }
         // A checkpoint's trees do not mark secrets, and in a copy or a fork their contents were never there.
         let live_items = state.trees().flat_map(|(_, tree)| tree.to_items());
         let items = live_items.chain(state.deletions().flat_map(Entry::items).cloned());
@@ -341,6 +340,7 @@ impl Ledger {
             match self.read_list(list, &holds).await {
                 Ok(items) => {
                     survey.lists_read.insert(*list);
+                    survey.rules.read_items(&items);
                     survey.note_items(&items, mention);
                 }
                 Err(problem) => unreadable.push(Fault {
