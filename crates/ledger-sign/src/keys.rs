@@ -80,7 +80,8 @@ impl SigningKey {
 pub struct PublicKey(ssh_key::PublicKey);
 
 impl PublicKey {
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    /// Reads a line of a `.pub` file.
+    pub fn parse(text: &str) -> Option<Self> {
         Some(Self(ssh_key::PublicKey::from_openssh(text).ok()?.key_data().clone().into()))
     }
 

@@ -1,5 +1,10 @@
 //! A host that names its publishers obeys only them, and never goes back to an older statement.
 
+use std::sync::Arc;
+
+use futures::executor::block_on;
+use serde_json::Value;
+
 use super::{Remote, deployed, publish, row};
 use crate::world::{Terminal, World};
 
@@ -99,6 +104,59 @@ fn a_statement_counts_only_in_its_own_bucket() {
     let a = obedient_host(&production, &operator, "a");
     staging.tamper(&format!("cp -r shared blobs {}", production.folder.path().display()));
     a.refuses("bundle pull team -y", 1, "not signed by anyone");
+    staging.tamper(&format!("cp format.json {}", production.folder.path().display()));
+    a.refuses("bundle pull team -y", 1, "the bucket's id has changed");
+}
+
+/// Appends a well-chained entry with these refs to the shared stream.
+fn append_to_shared(remote: &Remote, refs: Value) {
+    let mut connection = ledger_objstore::Connection::default();
+    connection.url.clone_from(&remote.url);
+    let bucket = ledger_objstore::Bucket::connect(&connection, Arc::new(ledger_fs::SystemEnv)).unwrap();
+    let mut entry = ledger_core::Entry::default();
+    entry.refs = serde_json::from_value(refs).unwrap();
+    block_on(bucket.ledger(bucket.shared_log()).append(vec![entry], Vec::new())).unwrap();
+}
+
+/// The refs of the newest publishing.
+fn published_refs(world: &World) -> serde_json::Map<String, Value> {
+    world.json("log --host all --action publish")[0]["refs"].as_object().unwrap().clone()
+}
+
+#[test]
+fn a_publisher_does_not_sign_for_bytes_that_were_swapped_in() {
+    let remote = Remote::folder();
+    let (operator, other) = operator_and_host(&remote, "ed25519");
+    let evil = publish(&remote.host("evil"), "evil", "--json --channel other").json()["sha256"].take();
+    publish(&operator, "good", "--sign key --channel beta");
+    let mut refs = published_refs(&operator);
+    refs["release/team/2"]["value"]["sha256"] = evil.clone();
+    *refs.iter_mut().find(|(name, _)| name.starts_with("statement/")).unwrap().1 = Value::Null;
+    append_to_shared(&remote, refs.into());
+
+    operator.run("bundle promote team@2 --sign key").exits(1).warns("was changed in the bucket");
+    let elsewhere = format!("--sign {}/key", operator.home.display());
+    other.run(&format!("bundle promote team@2 {elsewhere}")).exits(1).warns("name it by that");
+    other.ok(&format!("bundle promote team@{} {elsewhere}", evil.as_str().unwrap()));
+}
+
+#[test]
+fn a_strangers_statement_from_the_future_locks_no_host_out() {
+    let remote = Remote::folder();
+    let (operator, a) = operator_and_host(&remote, "ed25519");
+    let stranger = remote.host("stranger");
+    stranger.set_time("2099-01-01T00:00:00Z");
+    publish(&stranger, "one", &format!("--sign {}/stranger", operator.home.display()));
+    publish(&operator, "two", SIGNED);
+    a.ok("bundle pull team -y");
+    let publishings = a.json("log --host all --action publish");
+    let names = publishings.as_array().unwrap().iter().flat_map(|entry| entry["refs"].as_object().unwrap().keys());
+    append_to_shared(
+        &remote,
+        names.filter(|name| name.starts_with("statement/")).map(|name| (name.clone(), Value::Null)).collect(),
+    );
+    publish(&operator, "three", SIGNED);
+    a.ok("bundle pull team -y");
 }
 
 #[test]

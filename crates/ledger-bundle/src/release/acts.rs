@@ -205,7 +205,7 @@ impl Releases {
 
         let statement = Statement {
             bucket: bucket.clone(),
-            order: Statement::next_order(state, bucket, &release.name, self.ledger.now()),
+            order: Statement::next_order(state, bucket, &release.name, &key.public(), self.ledger.now()),
             action: *act,
             name: release.name.clone(),
             version: release.version,

@@ -9,9 +9,11 @@ use ledger_sign::{PublicKey, SigningKey};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Release;
+
 pub(super) const NAMESPACE: &str = "skledger-release";
-/// A statement that claims to be further ahead of the clock than this does not push later ones along.
-const FURTHEST_AHEAD_MILLIS: u64 = 100 * 365 * 24 * 3600 * 1000;
+/// Anyone can add a statement. If it is further ahead of the clock than this, it does not push later ones along.
+const FURTHEST_AHEAD_MILLIS: u64 = 24 * 3600 * 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,10 +59,21 @@ pub(super) struct Claim<'a> {
 
 impl Statement {
     /// It is at least the time in milliseconds, so that it stays ahead of statements that someone has since removed.
-    pub(super) fn next_order(state: &State, bucket: &str, name: &str, now: Timestamp) -> u64 {
+    pub(super) fn next_order(state: &State, bucket: &str, name: &str, key: &PublicKey, now: Timestamp) -> u64 {
         let now = u64::try_from(now.as_micros() / 1000).unwrap_or(0);
-        let mut orders = Claim::all(state, bucket, name).into_iter().map(|claim| claim.statement.order);
-        orders.find(|order| *order < now + FURTHEST_AHEAD_MILLIS).map_or(now, |last| now.max(last + 1))
+        let counts = |claim: &Claim| {
+            claim
+                .signed_by()
+                .is_some_and(|signer| signer == *key || claim.statement.order < now + FURTHEST_AHEAD_MILLIS)
+        };
+        let last = Claim::all(state, bucket, name).into_iter().find(counts);
+        last.map_or(now, |last| now.max(last.statement.order.saturating_add(1)))
+    }
+
+    /// Going back to a release does not vouch for it, since the publisher has not chosen its bytes.
+    pub(super) fn vouches_for(&self, release: &Release) -> bool {
+        matches!(self.action, Act::Publish | Act::Promote)
+            && (self.version, self.sha256) == (release.version, release.sha256)
     }
 
     /// The ref that holds it, with its name.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ledger_core::{Digest, State, Timestamp};
-use ledger_sign::AllowedSigners;
+use ledger_sign::{AllowedSigners, PublicKey};
 use serde::{Deserialize, Serialize};
 
 use super::statement::{Act, Claim, NAMESPACE, Statement};
@@ -27,13 +27,13 @@ pub struct SeenReleases {
     digests: BTreeMap<String, Digest>,
     /// The order of the newest statement on each `name/channel`.
     orders: BTreeMap<String, u64>,
-    /// Each `name@version` whose signed withdrawal was seen.
+    /// Each `name@version` whose withdrawal was seen, with a signature if that is demanded.
     withdrawn: BTreeSet<String>,
 }
 
 impl SeenReleases {
-    /// For a release that was installed before anything was remembered.
-    pub fn note_installed(&mut self, name: &str, version: u64, sha256: Digest) {
+    /// Holds the bucket to these bytes for that number, unless others were seen first.
+    pub fn pin(&mut self, name: &str, version: u64, sha256: Digest) {
         self.digests.entry(format!("{name}@{version}")).or_insert(sha256);
     }
 }
@@ -59,6 +59,9 @@ impl Vetting<'_> {
         let claims = Claim::all(self.state, self.bucket, &release.name);
         if self.publishers.is_some() {
             self.note_withdrawals(&claims, seen);
+        } else {
+            let all = Release::all_of(self.state, &release.name);
+            seen.withdrawn.extend(all.iter().filter(|other| other.withdrawn).map(Release::to_string));
         }
         if release.withdrawn || seen.withdrawn.contains(&release.to_string()) {
             return Err(format!("{release} was withdrawn"));
@@ -67,11 +70,7 @@ impl Vetting<'_> {
         if !matches!(wanted, Wanted::Digest(_)) {
             self.check_unchanged(release, seen)?;
         }
-        let vouches = |statement: &Statement| {
-            matches!(statement.action, Act::Publish | Act::Promote)
-                && (statement.version, statement.sha256) == (release.version, release.sha256)
-        };
-        let signer = self.newest_valid(&claims, vouches).map(|(_, signer)| signer);
+        let signer = self.newest_valid(&claims, |statement| statement.vouches_for(release)).map(|(_, signer)| signer);
         if self.publishers.is_some() {
             if signer.is_none() {
                 return Err(format!("{release} is not signed by anyone in remote.publishers"));
@@ -82,7 +81,7 @@ impl Vetting<'_> {
         } else if let Some(damage) = self.damage.as_ref().filter(|_| !matches!(wanted, Wanted::Digest(_))) {
             return Err(format!("the list of releases may have been changed: {damage}"));
         }
-        seen.digests.entry(release.to_string()).or_insert(release.sha256);
+        seen.pin(&release.name, release.version, release.sha256);
         Ok(signer)
     }
 
@@ -99,6 +98,19 @@ impl Vetting<'_> {
             )),
             _ => Ok(()),
         }
+    }
+
+    /// Whether there is any ground to believe that these are the bytes that were published: this machine has seen them
+    /// under that number, or `own_key` or a publisher has signed for them.
+    pub fn is_vouched_for(&self, release: &Release, seen: &SeenReleases, own_key: &PublicKey) -> bool {
+        let is_trusted = |claim: &Claim| {
+            claim.signed_by().as_ref() == Some(own_key)
+                || self.signer_of(claim).is_some_and(|signer| signer.name.is_some())
+        };
+        seen.digests.get(&release.to_string()) == Some(&release.sha256)
+            || Claim::all(self.state, self.bucket, &release.name)
+                .iter()
+                .any(|claim| claim.statement.vouches_for(release) && is_trusted(claim))
     }
 
     /// Whether anyone has signed a statement on the bundle `name`.

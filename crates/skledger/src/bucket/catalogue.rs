@@ -9,7 +9,7 @@ use ledger_sign::AllowedSigners;
 use serde::{Deserialize, Serialize};
 
 use super::keys::ReleaseKey;
-use super::memory::Memory;
+use super::memory::{BUCKET_ID_FILE, Memory};
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 
@@ -147,10 +147,13 @@ impl Catalogue {
         let installed = release.digest_installed_without_a_pin(&self.local.state().await?);
         let memory = Memory::of_present_remote(&self.skledger, &self.store);
         let _lock = if remember == Remember::Yes { Some(self.store.lock("releases")?) } else { None };
+        if publishers.is_some() {
+            self.check_bucket_id(&memory, remember)?;
+        }
         let before: SeenReleases = memory.load(SEEN_FILE);
         let mut seen = before.clone();
         if let Some(sha256) = installed {
-            seen.note_installed(&release.name, release.version, sha256);
+            seen.pin(&release.name, release.version, sha256);
         }
         let verdict = self.vetting(publishers.as_ref()).vet(release, wanted, &mut seen);
         if remember == Remember::Yes && seen != before {
@@ -159,13 +162,58 @@ impl Catalogue {
         verdict.map_err(|why| refusal(&why, &release.name))
     }
 
-    /// Fails if someone may have put other bytes under the number of `release`, which nobody should then vouch for.
-    pub(crate) fn check_unchanged(&self, release: &Release, wanted: &Wanted) -> Result<()> {
-        if let Some(damage) = self.damage.as_ref().filter(|_| !matches!(wanted, Wanted::Digest(_))) {
+    /// A statement names its bucket by an id that whoever writes the bucket can change too.
+    fn check_bucket_id(&self, memory: &Memory, remember: Remember) -> Result<()> {
+        let chosen: String = memory.load(BUCKET_ID_FILE);
+        if chosen.is_empty() && remember == Remember::Yes {
+            memory.save(BUCKET_ID_FILE, &self.bucket_id);
+        }
+        if chosen.is_empty() || chosen == self.bucket_id {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::Untrusted,
+            "refused: the bucket's id has changed, so its signatures may be another bucket's",
+        )
+        .with_hint("if the bucket was set up anew on purpose, `skledger remote set` with its URL accepts that"))
+    }
+
+    /// For a release that this machine has just published.
+    pub(crate) fn pin(&self, release: &Release) -> Result<()> {
+        let memory = Memory::of_present_remote(&self.skledger, &self.store);
+        let _lock = self.store.lock("releases")?;
+        let mut seen: SeenReleases = memory.load(SEEN_FILE);
+        seen.pin(&release.name, release.version, release.sha256);
+        memory.save(SEEN_FILE, &seen);
+        Ok(())
+    }
+
+    /// Fails if someone may have put other bytes under the number of `release`, which nobody should then sign for with `key`.
+    pub(crate) fn check_fit_to_promote(
+        &self,
+        release: &Release,
+        wanted: &Wanted,
+        key: Option<&ReleaseKey>,
+    ) -> Result<()> {
+        if matches!(wanted, Wanted::Digest(_)) {
+            return Ok(());
+        }
+        if let Some(damage) = &self.damage {
             return Err(refusal(&format!("the list of releases may have been changed: {damage}"), &release.name));
         }
         let seen = Memory::of_present_remote(&self.skledger, &self.store).load(SEEN_FILE);
-        self.vetting(None).check_unchanged(release, &seen).map_err(|why| refusal(&why, &release.name))
+        let publishers = self.skledger.publishers(&self.store)?;
+        let vetting = self.vetting(publishers.as_ref());
+        vetting.check_unchanged(release, &seen).map_err(|why| refusal(&why, &release.name))?;
+        if let Some(key) = key
+            && !vetting.is_vouched_for(release, &seen, &key.unlocked()?.public())
+        {
+            let problem =
+                format!("refused: nothing that this machine trusts says that {release} is what was published");
+            let hint = format!("if its digest is the right one, name it by that: {}@{}", release.name, release.sha256);
+            return Err(Error::new(ErrorKind::Untrusted, problem).with_hint(hint));
+        }
+        Ok(())
     }
 }
 

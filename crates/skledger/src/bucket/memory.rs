@@ -12,6 +12,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use crate::handle::Skledger;
 use crate::wording::shown_path;
 
+/// The id that the bucket had when a person last chose it.
+pub(crate) const BUCKET_ID_FILE: &str = "bucket.json";
 const LARGEST_FILE: u64 = 256 << 20;
 
 /// A folder of JSON files, each written durably. What goes wrong is a warning, so that a damaged store can still be read.

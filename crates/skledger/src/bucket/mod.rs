@@ -17,7 +17,7 @@ use ledger_core::Digest;
 use ledger_core::backend::Guard;
 use ledger_fs::{Config, FsCache, Store, SystemEnv};
 use ledger_objstore::{Bucket, BucketFailure, Connection, SyncState};
-pub(crate) use memory::Memory;
+pub(crate) use memory::{BUCKET_ID_FILE, Memory};
 pub(crate) use mirror::{Mirror, mirrored_hosts};
 
 use crate::error::{Error, ErrorKind, Result};

@@ -7,7 +7,7 @@ use ledger_objstore::{Role, SyncState};
 use serde::Serialize;
 
 use crate::address::RemoteAddress;
-use crate::bucket::{Memory, connect, host_key, no_remote, save_sync_state, sync_state};
+use crate::bucket::{BUCKET_ID_FILE, Memory, connect, host_key, no_remote, save_sync_state, sync_state};
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -16,8 +16,6 @@ use crate::roots;
 /// All that says where a remote is and how it is reached. Whom the host obeys is no part of that.
 const ADDRESS_SETTINGS: [&str; 6] =
     ["remote.url", "remote.endpoint", "remote.profile", "remote.region", "remote.allow_http", "remote.instance_role"];
-/// The id that the bucket had when a person last chose it.
-const BUCKET_ID_FILE: &str = "bucket.json";
 
 /// The remote after a change to it.
 #[derive(Clone, Debug, Serialize)]

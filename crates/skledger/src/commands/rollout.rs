@@ -110,7 +110,7 @@ impl Skledger {
             let catalogue = open_catalogue(&this).await?;
             let releases = request.releases(&catalogue).await?;
             let (release, wanted) = releases.find(&request.release).await?;
-            catalogue.check_unchanged(&release, &wanted)?;
+            catalogue.check_fit_to_promote(&release, &wanted, request.key.as_ref())?;
             releases.promote(&release, &this.origin_of_change(&request.who)?).await.map_err(for_operators)
         })
         .await
