@@ -153,6 +153,7 @@ impl Reader {
             let is_stuck =
                 streams.from.as_ref().is_some_and(|from| from.host == until.host && from.block >= until.block);
             // A folder that is full of other objects must not keep the hosts after it from their turn.
+            // `NAME0/` is the first folder that can sort after `NAME/`.
             resume_at =
                 Some(if is_stuck { Place { host: format!("{}0", until.host), block: 0 } } else { until.clone() });
             streams.until = Some(until);

@@ -20,6 +20,7 @@ use object_store::path::Path;
 use crate::bucket::Bucket;
 use crate::client::{CONCURRENT_REQUESTS, written_at};
 use crate::keys;
+use crate::shared::Copies;
 
 /// How long a finished run stays in the trash. No delete is assumed to land later than this after it was sent.
 const TIME_IN_TRASH: Duration = Duration::from_secs(24 * 3600);
@@ -85,7 +86,7 @@ impl Bucket {
         };
         let runs = self.list_trash().await?;
         let mut garbage: Vec<BlobInfo> = self.blobs().list().try_collect().await?;
-        let redacted = self.redactions().await?;
+        let redacted = self.read_shared(Copies::Check).await?.state().redacted();
         let needed: BTreeSet<_> = self.needed_blobs().await?.difference(&redacted).copied().collect();
         // Redacted blobs skip the trash, and are erased at the end.
         garbage.retain(|blob| {

@@ -79,6 +79,12 @@ pub struct Head {
     /// Its redactions that its own credentials could not carry out.
     #[serde(default)]
     pub waiting_redactions: BTreeSet<Digest>,
+    /// Blobs that it never uploads, since it has heard of their redaction in another bucket.
+    #[serde(default)]
+    pub(crate) withheld: BTreeSet<Digest>,
+    /// Set if its stream starts after this `seq` because a repair could not find all earlier entries again.
+    #[serde(default)]
+    pub(crate) lost_through: Option<u64>,
     /// Damage to its stream that the host itself has found.
     #[serde(default)]
     pub(crate) problem: Option<String>,
@@ -94,6 +100,11 @@ pub(crate) enum HeadFile {
 }
 
 impl Head {
+    /// That of its key, as `ssh-keygen -l` shows it.
+    pub fn fingerprint(&self) -> String {
+        PublicKey::parse(&self.key).map(|key| key.fingerprint()).unwrap_or_default()
+    }
+
     pub(crate) fn anchor(&self) -> Anchor {
         Anchor { seq: self.seq, hash: self.hash }
     }

@@ -125,7 +125,8 @@ impl Bucket {
             };
             let mut streams = stream::iter(reader.host_names().await?).map(read).buffered(STREAMS_AT_ONCE);
             while let Some(examined) = streams.try_next().await? {
-                let findings = [examined.findings, examined.reading.doubts()].concat();
+                let mut findings = [examined.findings, examined.reading.doubts()].concat();
+                findings.extend(examined.reading.loss_before_the_start(examined.head.signed()));
                 let key = examined.head.signed().map(|head| head.key.as_str());
                 losses.extend(acceptable_in(&examined.reading, shared.unaccepted(&findings), key));
                 blobs.extend(examined.reading.audit.named_blobs().blobs);

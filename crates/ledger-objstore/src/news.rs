@@ -25,7 +25,7 @@ const LONGEST_COPY: u64 = 2 << 30;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bookmark {
     /// A digest of all that a reading depends on.
-    signs: Digest,
+    inputs: Digest,
     tip: Anchor,
     checkpoint: Option<Digest>,
     /// The stream had the objects below this number.
@@ -48,6 +48,9 @@ pub enum News {
         checkpoint: Option<Bytes>,
         /// Its entries.
         lines: Vec<Bytes>,
+        /// If the stream starts where it does because of a loss, the digest of the line just before. A copy that has
+        /// that line should keep what it has up to there.
+        lost_through: Option<Digest>,
     },
 }
 
@@ -72,7 +75,7 @@ impl Reader {
         };
         let bytes: u64 = listing.objects.range(listing.first_object()..).map(|(_, stamp)| stamp.size).sum();
         if let Some(since) = since {
-            if since.signs == self.signs(host, &head, &listing) {
+            if since.inputs == self.inputs_of_a_reading(host, &head, &listing) {
                 return Ok((News::None, since.clone()));
             }
             if bytes <= LONGEST_COPY
@@ -84,7 +87,7 @@ impl Reader {
         self.whole_stream(host, if bytes <= LONGEST_COPY { Contents::Keep } else { Contents::Drop }).await
     }
 
-    fn signs(&self, host: &str, head: &HeadFile, listing: &Listing) -> Digest {
+    fn inputs_of_a_reading(&self, host: &str, head: &HeadFile, listing: &Listing) -> Digest {
         let known = self.remembered(host);
         let head = match head {
             HeadFile::Signed(head) => serde_json::json!([head.anchor(), head.checkpoint, head.key]),
@@ -134,8 +137,8 @@ impl Reader {
         let fingerprint = view.listing.fingerprint();
         known.note_stream(head, tip, objects, fingerprint.clone());
         self.remember(host, known);
-        let signs = self.signs(host, head, &view.listing);
-        Ok(Some((News::More(lines), Bookmark { signs, tip, objects, listing: fingerprint, ..since.clone() })))
+        let inputs = self.inputs_of_a_reading(host, head, &view.listing);
+        Ok(Some((News::More(lines), Bookmark { inputs, tip, objects, listing: fingerprint, ..since.clone() })))
     }
 
     /// With [`Contents::Drop`] the stream is checked, and gives no lines.
@@ -143,7 +146,7 @@ impl Reader {
         let examined = self.examine(host, Arc::new(MemoryBlobs::new(self.bucket.env.clone())), contents).await?;
         let view = &examined.reading.view;
         let mut bookmark = Bookmark {
-            signs: self.signs(host, &examined.head, &view.listing),
+            inputs: self.inputs_of_a_reading(host, &examined.head, &view.listing),
             tip: examined.reading.tip(),
             checkpoint: examined.reading.checkpoint,
             objects: view.end(),
@@ -160,7 +163,10 @@ impl Reader {
             return Ok((News::None, bookmark));
         }
         let lines = view.oldest_first(Default::default()).map_ok(|line| line.bytes).try_collect().await?;
-        Ok((News::Whole { checkpoint: view.checkpoint().await?, lines }, bookmark))
+        let (start, line_before) = examined.reading.audit.start();
+        let starts_after_a_loss = examined.head.signed().is_some_and(|head| head.lost_through == Some(start));
+        let lost_through = if starts_after_a_loss { line_before } else { None };
+        Ok((News::Whole { checkpoint: view.checkpoint().await?, lines, lost_through }, bookmark))
     }
 }
 

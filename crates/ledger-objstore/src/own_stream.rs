@@ -118,7 +118,29 @@ impl OwnStream<'_> {
             return Ok((Owner::ThisHost, reading));
         }
         let own = OwnLines::of(self.ledger).await?;
-        let Some(mark) = self.find_mark(&own, &head, &reading).await? else { return Ok((Owner::Another, reading)) };
+        let own_head = head.signed().filter(|head| Some(&head.key) == self.key.as_ref());
+        if own_head.is_some_and(|head| is_a_clones(head, &own, &self.state.mark, &reading)) {
+            return Ok((Owner::Another, reading));
+        }
+        let known = self.catch_up_with(own_head.filter(|head| own.has(head.anchor())), &reading).await?;
+        // Anyone who can write the bucket can continue a chain. A clone of a host that signs shows itself by its head.
+        let signs = self.state.has_signed || own_head.is_some();
+        let mark = if known.has_begun() {
+            follow_own_lines(&own, &known, signs, &reading)
+        } else {
+            join(&own, &head, &reading)
+        };
+        let Some(mark) = mark else { return Ok((Owner::Another, reading)) };
+        if mark.seq > known.seq || !known.has_begun() {
+            // These lines were appended by a sync that did not live to check their blobs again.
+            let from = if known.has_begun() {
+                Mark::at(known.seq, known.line(), Position::default())
+            } else {
+                Mark::default()
+            };
+            self.push_into_memory(from).await?;
+            self.pushed.entries += own.by_seq.keys().filter(|seq| known.seq < **seq && **seq <= mark.seq).count();
+        }
 
         let state = &mut *self.state;
         let free = reading.view.listing.first_free(object_number(mark.head()));
@@ -126,46 +148,37 @@ impl OwnStream<'_> {
         let mut findings = own.check(&reading, &state.mark);
         findings.extend(reading.check_checkpoint(state.checkpoint));
         findings.extend(reading.own_findings());
+        if let Some(link) = reading.audit.links().iter().find(|link| link.seq > mark.seq) {
+            let problem = format!("this host has not written the entry with seq {} there", link.seq);
+            findings.push(reading.unsigned_end(link, problem));
+        }
         state.faults = findings.iter().take(OwnFault::MOST_KEPT).map(OwnFault::of).collect();
         state.listing = Some(reading.view.listing.fingerprint());
         Ok((Owner::ThisHost, reading))
     }
 
-    /// How far this host has come in the stream, by its saved state, its signed head and its lines. `None` if the
-    /// stream is another's. It also settles which checkpoint is this host's.
-    async fn find_mark(&mut self, own: &OwnLines, head: &HeadFile, reading: &Reading) -> Result<Option<Mark>> {
-        let mut mark = self.state.mark.clone();
-        // Such a host has just trimmed, or ran release 0.1.0 so far.
-        let mut is_checkpoint_unknown = self.state.listing.is_none();
-        if let Some(head) = head.signed().filter(|head| Some(&head.key) == self.key.as_ref()) {
-            if own.has(head.anchor()) && is_ahead(head, &mark) {
-                // The saved state was lost, or is a clone's or a backup's.
-                is_checkpoint_unknown = false;
-                self.state.checkpoint = head.checkpoint;
-                mark = Mark::at(head.seq, head.hash, position_of(head.objects, 0));
-            } else if !own.has(head.anchor()) && head.seq > mark.seq && head.seq >= own.trimmed_through {
-                return Ok(None);
-            }
+    /// How far this host is known to have come: by its saved state, or by its own `head` if that is ahead, as after the state
+    /// was lost. It also settles which checkpoint is this host's.
+    async fn catch_up_with(&mut self, head: Option<&Head>, reading: &Reading) -> Result<Mark> {
+        let state = &mut *self.state;
+        let mut mark = state.mark.clone();
+        if let Some(head) = head.filter(|head| is_ahead(head, &mark)) {
+            mark = Mark::at(head.seq, head.hash, position_of(head.objects, 0));
+            state.checkpoint = head.checkpoint;
+            state.lost_through = head.lost_through;
+        } else if state.listing.is_none() {
+            // This host has just trimmed, or ran release 0.1.0 so far.
+            state.checkpoint = reading.checkpoint;
         }
-        let own_checkpoint = self.ledger.log().checkpoint().await?.map(Digest::of);
-        if is_checkpoint_unknown || (own_checkpoint.is_some() && reading.checkpoint == own_checkpoint) {
-            self.state.checkpoint = reading.checkpoint;
+        let of_own_log = self.ledger.log().checkpoint().await?.map(Digest::of);
+        if of_own_log.is_some() && reading.checkpoint == of_own_log {
+            state.checkpoint = of_own_log;
         }
-
-        let found =
-            if mark.has_begun() { follow_own_lines(own, &mark, head, reading) } else { join(own, head, reading) };
-        if let Some(found) = found.as_ref().filter(|found| found.seq > mark.seq || !mark.has_begun()) {
-            // These lines were appended by a sync that did not live to check their blobs again.
-            let from =
-                if mark.has_begun() { Mark::at(mark.seq, mark.line(), Position::default()) } else { Mark::default() };
-            self.offer_blobs(from).await?;
-            self.pushed.entries += own.by_seq.keys().filter(|seq| mark.seq < **seq && **seq <= found.seq).count();
-        }
-        Ok(found)
+        Ok(mark)
     }
 
-    /// Uploads the blobs that the entries after `from` need. Returns a log with those entries, as a push would send them.
-    pub(crate) async fn offer_blobs(&mut self, mut from: Mark) -> Result<Arc<MemoryLog>> {
+    /// A push whose blobs go to the bucket, and whose lines go to the log that it returns.
+    pub(crate) async fn push_into_memory(&mut self, mut from: Mark) -> Result<Arc<MemoryLog>> {
         let lines = Arc::new(MemoryLog::default());
         let mut pushed = self
             .ledger
@@ -176,6 +189,13 @@ impl OwnStream<'_> {
         self.pushed.add(pushed);
         Ok(lines)
     }
+}
+
+/// Whether `head`, which has this host's key, ends a history that the stream has and this host has not.
+fn is_a_clones(head: &Head, own: &OwnLines, mark: &Mark, reading: &Reading) -> bool {
+    let has_another_line_there = own.by_seq.contains_key(&head.seq) && head.seq <= mark.seq;
+    let is_beyond = head.seq > mark.seq && head.seq >= own.trimmed_through;
+    !own.has(head.anchor()) && (is_beyond || has_another_line_there) && reading.has(head.anchor())
 }
 
 fn is_ahead(head: &Head, mark: &Mark) -> bool {
@@ -193,8 +213,9 @@ fn join(own: &OwnLines, head: &HeadFile, reading: &Reading) -> Option<Mark> {
     Some(Mark::at(tip.seq, tip.hash, position_of(reading.view.end(), 0)))
 }
 
-/// Moves `mark` past this host's lines that stand beyond it. `None` if another's line follows on from them.
-fn follow_own_lines(own: &OwnLines, mark: &Mark, head: &HeadFile, reading: &Reading) -> Option<Mark> {
+/// Moves `mark` past this host's lines that stand beyond it. Unless the host `signs`, it is `None` if another's line
+/// follows on from them.
+fn follow_own_lines(own: &OwnLines, mark: &Mark, signs: bool, reading: &Reading) -> Option<Mark> {
     let mut tip = own.anchor_of(mark).unwrap_or(Anchor { seq: mark.seq, hash: None });
     let mut next = mark.head();
     for link in reading.audit.links().iter().filter(|link| link.position >= mark.head()) {
@@ -202,12 +223,12 @@ fn follow_own_lines(own: &OwnLines, mark: &Mark, head: &HeadFile, reading: &Read
         if line.seq > tip.seq && own.has(line) {
             tip = line;
             next = start_of_next_object(link.position);
-        } else if line.seq == tip.seq + 1 && link.prev == tip.hash {
+        } else if !signs && line.seq == tip.seq + 1 && link.prev == tip.hash {
             return None;
         }
     }
     // A clone that does not sign may have trimmed the place where the two parted.
-    let is_sound_and_unsigned = matches!(head, HeadFile::Absent) && reading.own_findings().is_empty();
+    let is_sound_and_unsigned = !signs && reading.own_findings().is_empty();
     if is_sound_and_unsigned && reading.audit.start().0 > tip.seq && !own.has(reading.tip()) {
         return None;
     }

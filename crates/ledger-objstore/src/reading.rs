@@ -9,7 +9,7 @@ use object_store::path::Path;
 
 use crate::bucket::Bucket;
 use crate::failure::is_the_writers_fault;
-use crate::head::Anchor;
+use crate::head::{Anchor, Head};
 use crate::listing::Listing;
 use crate::log::{checkpoint_key, object_key};
 use crate::view::{Contents, StreamView};
@@ -96,6 +96,25 @@ impl Reading {
     pub(crate) fn finding(&self, identity: &str, kind: FaultKind, place: impl ToString, problem: String) -> Finding {
         let name = Digest::of(format!("{} {identity}", self.view.folder)).short();
         Finding { name, fault: Fault::new(kind, &place.to_string(), problem), weight: Weight::Damage }
+    }
+
+    /// For entries from `link` on that no head covers.
+    pub(crate) fn unsigned_end(&self, link: &Link, problem: String) -> Finding {
+        let finding = self.finding(
+            &format!("unsigned {:?}", self.tip().hash),
+            FaultKind::BadHead,
+            self.view.locate(link.position),
+            problem,
+        );
+        Finding { weight: Weight::Unsigned, ..finding }
+    }
+
+    /// For the entries that a repair could not find again. Their blobs may be all that is left of them.
+    pub(crate) fn loss_before_the_start(&self, head: Option<&Head>) -> Option<Finding> {
+        let seq = head?.lost_through?;
+        let problem = format!("entries through seq {seq} were lost, and a repair has started the stream after them");
+        let finding = self.finding(&format!("lost through {seq}"), FaultKind::BrokenChain, &self.view.folder, problem);
+        Some(Finding { weight: Weight::Doubt, ..finding })
     }
 
     /// What the stream shows by itself.

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt};
+use ledger_core::backend::{Appended, EntryLog, Position};
 use ledger_core::{Digest, Error, Ledger, Mark, Origin, Record, Redaction, RelPath, Result, State};
 
 use crate::bucket::Bucket;
 use crate::head::Head;
 use crate::reader::{Examined, Reader};
-use crate::reading::{Weight, summary_of};
+use crate::reading::{Reading, Weight, summary_of};
 use crate::sync_state::SyncState;
 use crate::view::Contents;
 
@@ -67,7 +69,9 @@ impl FetchedStream {
 
     /// Whether this host or any other has redacted the blob.
     pub fn is_redacted(&self, digest: &Digest) -> bool {
-        self.redacted.contains(digest) || self.state().is_redacted(digest)
+        self.redacted.contains(digest)
+            || self.head().is_some_and(|head| head.withheld.contains(digest))
+            || self.state().is_redacted(digest)
     }
 
     /// Rebuilds the history and the roots in `ledger`, whose store is new. Returns the state with which to go on
@@ -89,10 +93,21 @@ impl FetchedStream {
         Ok((self.sync_state(host, Mark::fork(lost)), absent_files))
     }
 
-    /// Gives `ledger`, whose store is new, this history without its blobs and without touching a root. Returns the state
-    /// with which to go on in the same stream.
+    /// Gives `ledger`, whose store is new, the signed part of this history, without its blobs and without touching a root.
+    /// Returns the state with which to go on in the same stream.
     pub async fn continue_in(&self, ledger: &Ledger) -> Result<SyncState> {
-        ledger.pull_log(&self.examined.reading.ledger, Default::default()).await?;
+        let Reading { view, audit, .. } = &self.examined.reading;
+        let signed_through = self.head().map_or(0, |head| head.seq);
+        let count = audit.links().iter().take_while(|link| link.seq <= signed_through).count();
+        let lines: Vec<_> =
+            view.oldest_first(Position::default()).take(count).map_ok(|line| line.bytes).try_collect().await?;
+        let log = ledger.log();
+        if let Some(checkpoint) = view.checkpoint().await? {
+            log.seed(checkpoint).await?;
+        }
+        if log.append(Position::default(), &lines).await? == Appended::LostRace {
+            return Err(Error::Changed("the log".into()));
+        }
         // The first sync finds its place by the head. Until then nothing may be trimmed.
         Ok(self.sync_state(&self.host, Mark::default()))
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::head::{Anchor, Head, HeadFile};
 use crate::keys;
 use crate::listing::Fingerprint;
-use crate::reading::{Finding, Reading, Source, Weight};
+use crate::reading::{Finding, Reading, Source};
 
 /// Between two readings, a reader keeps the oldest head that it saw and the newest few.
 const MOST_ANCHORS: usize = 8;
@@ -186,10 +186,7 @@ impl Remembered {
                 "the entries from seq {} on are not signed: a sync is under way or broke off, or someone else added them",
                 link.seq
             );
-            let place = reading.view.locate(link.position);
-            let finding =
-                reading.finding(&format!("unsigned {:?}", reading.tip().hash), FaultKind::BadHead, place, problem);
-            findings.push(Finding { weight: Weight::Unsigned, ..finding });
+            findings.push(reading.unsigned_end(link, problem));
         }
         findings
     }

@@ -19,6 +19,7 @@ use crate::listing::Listing;
 use crate::log::{OBJECTS_AT_ONCE, checkpoint_key, join_lines, object_key, object_number, position_of};
 use crate::own_stream::OwnStream;
 use crate::reading::Reading;
+use crate::sync::Save;
 use crate::view::{Contents, StreamView};
 
 const BATCH_BYTES: usize = 4 << 20;
@@ -55,7 +56,7 @@ impl Base {
 
 impl OwnStream<'_> {
     /// Returns sentences on what was done. The stream must be this host's.
-    pub(crate) async fn rewrite(&mut self) -> Result<Vec<String>> {
+    pub(crate) async fn rewrite(&mut self, save: Save<'_>) -> Result<Vec<String>> {
         if let Some((_, fault)) = self.ledger.audit().await?.faults().first() {
             return Err(Error::Damaged(format!("this store's own log has to be repaired first: {fault}")));
         }
@@ -63,7 +64,7 @@ impl OwnStream<'_> {
         let folder = keys::host_log(&self.state.host);
         let listing = Listing::of(client, &folder).await?;
         let in_bucket = self.entries_by_object(&folder, &listing).await?;
-        let local_log = self.offer_blobs(Mark::default()).await?;
+        let local_log = self.push_into_memory(Mark::default()).await?;
         let local_lines: Vec<Bytes> =
             local_log.oldest_first(Position::default()).map_ok(|line| line.bytes).try_collect().await?;
 
@@ -73,6 +74,13 @@ impl OwnStream<'_> {
         bases.extend(self.own_checkpoint_in_bucket(&folder, &listing).await?);
         let bucket_lines = in_bucket.values().flat_map(|object| &object.lines).cloned();
         let (base, lines) = longest_history(local_lines, local_base, bucket_lines.collect(), bases);
+
+        let has_lost_history = base.seq > 0 && self.state.checkpoint != Some(Digest::of(&base.checkpoint));
+        if has_lost_history {
+            // The new checkpoint will look like a trim, so this must not be forgotten in a crash.
+            self.state.lost_through = Some(base.seq);
+            save(self.state)?;
+        }
 
         let kept: BTreeSet<_> = lines.iter().map(Digest::of).collect();
         let own_end = object_number(self.state.mark.head());
@@ -89,7 +97,7 @@ impl OwnStream<'_> {
         let foreign = in_bucket.range(..first).filter(|(_, object)| is_foreign(object));
         let to_set_aside: Vec<_> =
             foreign.map(|(number, _)| object_key(&folder, *number)).chain(to_remove.clone()).collect();
-        let place_set_aside = self.bucket.set_aside(&folder, &to_set_aside).await?;
+        let set_aside = self.bucket.set_aside(&folder, &to_set_aside).await?;
         self.bucket.remove(to_remove).await?;
 
         let mut next = first;
@@ -101,21 +109,25 @@ impl OwnStream<'_> {
         self.bucket.client.put(&checkpoint_key(&folder, start), base.checkpoint.clone()).await?;
         // Release 0.1.0 takes a stream with many missing objects for damaged, even if they are trimmed.
         let to_empty = (0..first).filter(|number| listing.objects.get(number).is_none_or(|stamp| stamp.size > 0));
-        self.bucket.empty(to_empty.map(|number| object_key(&folder, number)).collect()).await?;
+        let to_empty = to_empty.map(|number| object_key(&folder, number));
+        self.bucket.empty(to_empty.filter(|key| !set_aside.not_copied.contains(key)).collect()).await?;
 
         let tip = lines.last().cloned().and_then(ChainedLine::parse);
         let (seq, hash) = tip.map_or((base.seq, base.hash), |line| (line.seq, Some(Digest::of(line.bytes))));
         self.state.mark = Mark::at(seq, hash, position_of(next, 0));
-        let had_older_history = base.seq > 0 && self.state.checkpoint != Some(Digest::of(&base.checkpoint));
         self.state.checkpoint = Some(Digest::of(&base.checkpoint));
-        // The next sync reads the stream back.
-        self.state.listing = Some(Default::default());
+        save(self.state)?;
 
         let mut done = vec![format!("wrote the stream of {} anew, through seq {seq}", self.state.host)];
-        done.extend(place_set_aside.map(|place| format!("kept what was not this host's in {place}")));
-        if had_older_history {
+        if to_set_aside.len() > set_aside.not_copied.len() {
+            done.push(format!("kept the objects that it could not use in {}", set_aside.place));
+        }
+        if let Some(first) = set_aside.not_copied.first() {
+            done.push(format!("left the old objects that it could not read as they are, such as {first}"));
+        }
+        if has_lost_history {
             done.push(format!(
-                "its entries through seq {} could not all be found again, so it now starts after them",
+                "its entries through seq {} could not all be found again, so it now starts after them; their blobs are kept until that loss is accepted",
                 base.seq
             ));
         }
@@ -147,6 +159,12 @@ impl OwnStream<'_> {
     }
 }
 
+struct SetAside {
+    place: Path,
+    /// These may be archived or encrypted, and whole. Unless they are in the way, they stay as they are.
+    not_copied: BTreeSet<Path>,
+}
+
 struct ObjectLines {
     lines: Vec<Bytes>,
     has_junk: bool,
@@ -154,6 +172,8 @@ struct ObjectLines {
 
 /// Follows the chain back from the last of the owner's lines, through the bucket's lines as well, since the owner may have
 /// trimmed or lost some. Where that reaches none of `bases`, history starts where the owner's log does.
+///
+/// If the owner has 1, 2 and 4, then 3 is taken from the bucket if that has it, and else the gap stays as the owner has it.
 fn longest_history(local: Vec<Bytes>, local_base: Base, in_bucket: Vec<Bytes>, bases: Vec<Base>) -> (Base, Vec<Bytes>) {
     let mut local_by_seq = BTreeMap::new();
     let mut by_digest = BTreeMap::new();
@@ -212,10 +232,10 @@ impl Bucket {
             to_remove.push(checkpoint_key(&view.folder, start));
         }
         let to_set_aside: Vec<_> = junk.iter().copied().map(key_of).chain(to_remove.clone()).collect();
-        self.set_aside(&view.folder, &to_set_aside).await?;
+        let not_copied = self.set_aside(&view.folder, &to_set_aside).await?.not_copied;
 
         let first_free = view.listing.first_free(view.end());
-        for number in junk.into_iter().filter(|number| *number < first_free) {
+        for number in junk.into_iter().filter(|number| *number < first_free && !not_copied.contains(&key_of(*number))) {
             let entries: Vec<_> = view.entries_of(number).await?.into_iter().map(|(_, line)| line.bytes).collect();
             self.client.put(&key_of(number), join_lines(&entries)).await?;
         }
@@ -227,17 +247,20 @@ impl Bucket {
         self.empty(holes.take(NEARBY_OBJECTS as usize).map(key_of).collect()).await
     }
 
-    /// Copies `objects` of the stream in `folder`, and returns where to, unless there are none.
-    async fn set_aside(&self, folder: &Path, objects: &[Path]) -> Result<Option<Path>> {
+    /// Copies `objects` of the stream in `folder`.
+    async fn set_aside(&self, folder: &Path, objects: &[Path]) -> Result<SetAside> {
         let run = self.random_id();
+        let mut not_copied = BTreeSet::new();
         for object in objects {
             match self.client.copy(object, &keys::set_aside(folder, &run, object)).await {
-                // What nobody can read must not keep the stream from being mended.
-                Err(error) if !is_the_writers_fault(&error) => return Err(error),
-                _ => {}
+                Ok(_) => {}
+                Err(error) if is_the_writers_fault(&error) => {
+                    not_copied.insert(object.clone());
+                }
+                Err(error) => return Err(error),
             }
         }
-        Ok(if objects.is_empty() { None } else { Some(keys::set_aside(folder, &run, folder)) })
+        Ok(SetAside { place: keys::set_aside(folder, &run, folder), not_copied })
     }
 
     /// Deletes `objects`, or empties them if these credentials may not delete.

@@ -20,7 +20,7 @@ use crate::client::PAGE;
 use crate::failure::is_the_writers_fault;
 use crate::keys;
 use crate::listing::{Listing, Stamp};
-use crate::log::{join_lines, object_key, object_number, place_of_line, position_of};
+use crate::log::{checkpoint_key, join_lines, object_key, object_number, place_of_line, position_of};
 use crate::reading::{Finding, Reading, Source, summary_of};
 use crate::remembered::{self, Remembered};
 use crate::view::{Contents, StreamView, read_only};
@@ -110,14 +110,18 @@ impl Bucket {
         let remembered: Remembered = remembered::load(&*self.memory, MEMORY_KEY);
         let kept: StreamCopy = remembered::load(&*self.cache, COPY_KEY);
         let no_blobs = Arc::new(MemoryBlobs::new(self.env.clone()));
-        let reading = match copies {
-            Copies::Check => self.read_stream(folder.clone(), no_blobs, Contents::Keep).await?,
-            Copies::Use => match self.view_of_shared(&kept).await {
-                Err(error) if is_the_writers_fault(&error) => {
-                    self.read_stream(folder.clone(), no_blobs, Contents::Keep).await?
-                }
-                view => self.read_view(view?, no_blobs).await?,
-            },
+        let view = match copies {
+            Copies::Check => {
+                Listing::of(&self.client, &folder).await.map(|listing| self.view_of(listing, BTreeMap::new()))
+            }
+            Copies::Use => self.view_through_copies(&kept).await,
+        };
+        let reading = match view {
+            // This finds the same, and makes a finding of it.
+            Err(error) if is_the_writers_fault(&error) => {
+                self.read_stream(folder.clone(), no_blobs, Contents::Keep).await?
+            }
+            view => self.read_view(view?, no_blobs).await?,
         };
         let copy = StreamCopy::of(&reading.view);
         if copy != kept {
@@ -128,6 +132,11 @@ impl Bucket {
         let mut findings = reading.own_findings();
         findings
             .extend(known.anchors.iter().filter_map(|anchor| reading.check_anchor(*anchor, Source::EarlierReading)));
+        if let Some(start) = reading.view.listing.checkpoint() {
+            let problem = "the stream's first entries are gone, and no command trims it".into();
+            let identity = format!("trimmed {:?}", reading.checkpoint);
+            findings.push(reading.finding(&identity, FaultKind::BrokenChain, checkpoint_key(&folder, start), problem));
+        }
         if copies == Copies::Check {
             findings.extend(self.check_buckets_copy(&copy, &reading).await?);
         }
@@ -141,7 +150,19 @@ impl Bucket {
         Ok(shared)
     }
 
-    async fn view_of_shared(&self, kept: &StreamCopy) -> Result<StreamView> {
+    /// While the first entries are there, a checkpoint could only hide them, and so counts as junk.
+    fn view_of(&self, mut listing: Listing, contents: BTreeMap<u64, Bytes>) -> StreamView {
+        let folder = keys::shared_log();
+        if listing.objects.get(&0).is_some_and(|first| first.size > 0) {
+            let checkpoints = std::mem::take(&mut listing.checkpoints);
+            listing.strays.extend(checkpoints.into_keys().map(|start| checkpoint_key(&folder, Position(start))));
+        }
+        let view = StreamView::new(self.client.clone(), folder, listing, Contents::Keep);
+        view.noted().contents = contents;
+        view
+    }
+
+    async fn view_through_copies(&self, kept: &StreamCopy) -> Result<StreamView> {
         let (mut listing, has_more) = self.list_shared_after(kept, Some(PAGE)).await?;
         let is_unknown = |(number, stamp): &(&u64, &Stamp)| stamp.size > 0 && kept.text_of(**number, stamp).is_none();
         let mut buckets_copy = StreamCopy::default();
@@ -160,9 +181,7 @@ impl Bucket {
                 contents.insert(*number, Bytes::from(text.clone()));
             }
         }
-        let view = StreamView::new(self.client.clone(), keys::shared_log(), listing, Contents::Keep);
-        view.noted().contents = contents;
-        Ok(view)
+        Ok(self.view_of(listing, contents))
     }
 
     /// Lists up to `most` objects, and takes the older ones from `copy`. Also returns whether there may be more.
@@ -213,9 +232,7 @@ impl Bucket {
             listing.objects.insert(number, stamp);
             contents.insert(number, Bytes::from(text.unwrap_or_default()));
         }
-        let view = StreamView::new(self.client.clone(), keys::shared_log(), listing, Contents::Keep);
-        view.noted().contents = contents;
-        self.ledger_on(Arc::new(view))
+        self.ledger_on(Arc::new(self.view_of(listing, contents)))
     }
 }
 

@@ -19,7 +19,7 @@ use crate::sync_state::{SyncState, Upkeep};
 /// How often a sync reads its stream again because something stood where it wanted to write.
 const PUSH_ATTEMPTS: usize = 8;
 
-type Save<'a> = &'a (dyn Fn(&SyncState) -> Result<()> + Sync);
+pub(crate) type Save<'a> = &'a (dyn Fn(&SyncState) -> Result<()> + Sync);
 
 /// What a sync did.
 #[derive(Clone, Debug, Serialize)]
@@ -86,43 +86,28 @@ impl Bucket {
             .extend(shared.problem().map(|problem| format!("the stream that all hosts share is damaged: {problem}")));
 
         let local = ledger.state().await?;
-        let own_redactions = local.redacted();
-        let known_redactions = state.redacted.len();
-        state.redacted.extend(&own_redactions | &shared.state().redacted());
+        let has_a_day_passed = state.upkeep.is_due(ledger.now());
         let repairs = signed.is_some_and(|signed| signed.repair);
-        let is_due_by_the_clock = state.upkeep.is_due(ledger.now());
-        if state.redacted.len() > known_redactions || repairs {
+        // Only these may be erased. A redaction that was heard of in another bucket only keeps this host from uploading.
+        let redacted_here = &local.redacted() | &shared.state().redacted();
+        if !state.redacted.is_superset(&redacted_here) || repairs {
             // This is saved with the push's progress, so the blobs are erased even after a crash.
             state.upkeep = Upkeep::Requested;
         }
+        state.redacted.extend(&redacted_here);
+        let does_upkeep = state.upkeep.is_due(ledger.now());
         // A leak must not wait for a long upload, or for one that keeps failing.
-        let is_upkeep_due = state.upkeep.is_due(ledger.now());
-        let redactions = self.carry_out_redactions(&own_redactions, &shared, state, is_upkeep_due).await?;
+        let to_erase = if does_upkeep { redacted_here.clone() } else { state.waiting_redactions.clone() };
+        let redactions = self.carry_out_redactions(&to_erase, &local.redacted(), &shared, state).await?;
 
         let key = signed.map(|signed| signed.key.public().to_string());
         let mut stream = OwnStream { bucket: self, ledger, key, state, pushed: Pushed::default() };
-        let is_idle = local.seq() <= stream.state.mark.seq;
-        let must_be_read = repairs || (is_due_by_the_clock && !stream.state.faults.is_empty());
-        let mut owner = Owner::ThisHost;
-        if must_be_read || !stream.looks_untouched(is_idle).await? {
-            let reading;
-            (owner, reading) = stream.read().await?;
-            let is_gone = reading.is_readable() && reading.view.listing.is_empty() && !stream.state.faults.is_empty();
-            if owner == Owner::ThisHost && is_gone && is_due_by_the_clock {
-                warnings.push("the bucket has lost this host's whole stream, so all history is uploaded again".into());
-                stream.state.start_over(Mark::default());
-            }
-        }
         let mut repaired = Vec::new();
-        if owner == Owner::ThisHost && repairs {
-            if stream.state.faults.is_empty() {
-                stream.offer_blobs(Mark::default()).await?;
-            } else {
-                repaired = stream.rewrite().await?;
-                save(stream.state)?;
-                (owner, _) = stream.read().await?;
-            }
-        }
+        let mut owner = if repairs {
+            stream.repair(save, &mut repaired).await?
+        } else {
+            stream.check(local.seq(), has_a_day_passed, &mut warnings).await?
+        };
         if owner == Owner::ThisHost {
             owner = stream.push(save).await?;
         }
@@ -135,12 +120,13 @@ impl Bucket {
         if !pushed.diverged {
             let now = ledger.now();
             if let Some(signed) = signed {
-                self.write_head(state, signed, &now.to_string()).await?;
+                self.write_head(state, signed, &now.to_string(), &state.redacted - &redacted_here).await?;
+                state.has_signed = true;
             }
-            if signed.is_none() || is_upkeep_due || pushed.entries > 0 {
+            if signed.is_none() || does_upkeep || pushed.entries > 0 {
                 self.client.put(&keys::host_seen(host), now.to_string().into()).await?;
             }
-            if is_upkeep_due {
+            if does_upkeep {
                 state.upkeep = Upkeep::DoneAt(now);
             }
             state.synced_at = Some(now.to_string());
@@ -148,14 +134,8 @@ impl Bucket {
         save(state)?;
         tracing::info!(host, pushed.entries, pushed.blobs, pushed.diverged, redactions, "synced");
         let problem = if pushed.diverged { None } else { state.problem().map(String::from) };
-        Ok(Synced {
-            pushed,
-            redactions,
-            waiting_redactions: state.waiting_redactions.clone(),
-            problem,
-            warnings,
-            repaired,
-        })
+        let waiting_redactions = state.waiting_redactions.clone();
+        Ok(Synced { pushed, redactions, waiting_redactions, problem, warnings, repaired })
     }
 
     /// Makes `state` start over if the bucket is another one, and fork if `host` is new. Returns a warning for the first.
@@ -183,23 +163,29 @@ impl Bucket {
     /// Returns how many of this host's `own` redactions have reached the bucket just now.
     async fn carry_out_redactions(
         &self,
+        to_erase: &BTreeSet<Digest>,
         own: &BTreeSet<Digest>,
         shared: &Shared,
         state: &mut SyncState,
-        is_upkeep_due: bool,
     ) -> Result<usize> {
-        // A host that had not heard of a redaction may have uploaded the blob again, so all are erased daily.
-        let to_erase = if is_upkeep_due { &state.redacted } else { &state.waiting_redactions };
         if to_erase.is_empty() {
             return Ok(0);
         }
         let erasure = self.erase(to_erase, shared, &state.host).await?;
-        let done_now = &(&erasure.announced | &state.waiting_redactions) - &erasure.denied;
+        let was_outstanding =
+            |digest: &&Digest| erasure.announced.contains(digest) || state.waiting_redactions.contains(digest);
+        let erased_now = own.iter().filter(was_outstanding).filter(|digest| !erasure.denied.contains(digest)).count();
         state.waiting_redactions = self.blobs().still_stored(&erasure.denied & own).await?;
-        Ok(done_now.intersection(own).count())
+        Ok(erased_now)
     }
 
-    async fn write_head(&self, state: &SyncState, signed: SignedSync<'_>, now: &str) -> Result<()> {
+    async fn write_head(
+        &self,
+        state: &SyncState,
+        signed: SignedSync<'_>,
+        now: &str,
+        withheld: BTreeSet<Digest>,
+    ) -> Result<()> {
         let head = Head {
             host: state.host.clone(),
             bucket: state.bucket_id.clone(),
@@ -213,6 +199,8 @@ impl Bucket {
             key: signed.key.public().to_string(),
             status: signed.status.clone(),
             waiting_redactions: state.waiting_redactions.clone(),
+            withheld,
+            lost_through: state.lost_through,
             problem: state.problem().map(String::from),
         };
         self.client.put(&keys::head(&state.host), head.to_signed_file(signed.key)?.into()).await
@@ -242,6 +230,36 @@ impl Bucket {
 }
 
 impl OwnStream<'_> {
+    /// Reads the stream if a listing gives cause. Once a day it also reads a damaged one, and starts one anew that is wholly gone.
+    async fn check(&mut self, local_seq: u64, has_a_day_passed: bool, warnings: &mut Vec<String>) -> Result<Owner> {
+        let is_idle = local_seq <= self.state.mark.seq;
+        let is_due_again = has_a_day_passed && !self.state.faults.is_empty();
+        if !is_due_again && self.looks_untouched(is_idle).await? {
+            return Ok(Owner::ThisHost);
+        }
+        let (owner, reading) = self.read().await?;
+        let is_gone = reading.is_readable() && reading.view.listing.is_empty() && !self.state.faults.is_empty();
+        // What the store has trimmed would be lost unnoticed, so that is left to a repair.
+        if owner == Owner::ThisHost && is_gone && has_a_day_passed && self.ledger.trimmed_through().await? == 0 {
+            warnings.push("the bucket has lost this host's whole stream, so all history is uploaded again".into());
+            self.state.start_over(Mark::default());
+        }
+        Ok(owner)
+    }
+
+    /// Offers every blob again, and writes the stream anew if it is damaged. `done` gets sentences on that.
+    async fn repair(&mut self, save: Save<'_>, done: &mut Vec<String>) -> Result<Owner> {
+        if self.read().await?.0 == Owner::Another {
+            return Ok(Owner::Another);
+        }
+        if self.state.faults.is_empty() {
+            self.push_into_memory(Mark::default()).await?;
+            return Ok(Owner::ThisHost);
+        }
+        *done = self.rewrite(save).await?;
+        Ok(self.read().await?.0)
+    }
+
     /// Uploads entries and their blobs. Something that stands in the way is passed over, unless it is a clone's.
     async fn push(&mut self, save: Save<'_>) -> Result<Owner> {
         let mut stuck_at = None;

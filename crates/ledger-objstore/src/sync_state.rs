@@ -32,6 +32,10 @@ pub struct SyncState {
     pub(crate) checkpoint: Option<Digest>,
     /// The stream as this host left it. Without it, the next sync reads the stream and takes its checkpoint as it is.
     pub(crate) listing: Option<Fingerprint>,
+    /// Whether this host has written a head for the stream.
+    pub(crate) has_signed: bool,
+    /// Set if a repair could not find all entries through this `seq` again.
+    pub(crate) lost_through: Option<u64>,
     /// Where the next check of an older part of the stream starts.
     pub(crate) next_block: u64,
     /// What was wrong with the stream when it was last read.
@@ -63,6 +67,8 @@ impl SyncState {
         self.mark = mark;
         self.checkpoint = None;
         self.listing = None;
+        self.has_signed = false;
+        self.lost_through = None;
         self.next_block = 0;
         self.faults.clear();
     }
@@ -80,6 +86,7 @@ pub(crate) struct OwnFault {
     /// What it is accepted by.
     pub(crate) name: String,
     pub(crate) text: String,
+    /// `Store::trim_limit` reads this key, as it does the mark's `seq`.
     pub(crate) is_accepted: bool,
 }
 

@@ -19,6 +19,8 @@ struct Verification<'a> {
     bucket: Bucket,
     shared: &'a Shared,
     redacted: BTreeSet<Digest>,
+    /// What the host whose stream is being added never uploads.
+    withheld: BTreeSet<Digest>,
     verdicts: &'a mut Verdicts,
     report: Report,
 }
@@ -40,6 +42,7 @@ impl Bucket {
             bucket: reader.bucket.adding_nothing_to_spool(),
             shared,
             redacted,
+            withheld: BTreeSet::new(),
             verdicts,
             report: Report::default(),
         };
@@ -56,6 +59,15 @@ impl Bucket {
         let mut streams = stream::iter(hosts).map(read).buffered(STREAMS_AT_ONCE);
         while let Some((examined, host)) = streams.try_next().await? {
             let head = examined.head.signed();
+            all.withheld = head.map(|head| head.withheld.clone()).unwrap_or_default();
+            if let Some(Finding { name, fault, .. }) = examined.reading.loss_before_the_start(head) {
+                let standing = if shared.has_accepted(&name) {
+                    "accepted earlier".into()
+                } else {
+                    format!("loss {name} is not accepted, so no blob is collected")
+                };
+                all.note(&host, &format!("{standing}: {}", fault.problem));
+            }
             all.add_stream(&host, &examined.reading, &examined.findings, head.map(|head| head.key.as_str())).await?;
             if host == synced.host {
                 let mut of_the_owner = check_against_own_lines(&examined.reading, local, &synced.mark).await?;
@@ -69,6 +81,7 @@ impl Bucket {
                 );
             }
         }
+        all.withheld.clear();
         all.add_stream("shared", &shared.reading, &shared.findings, None).await?;
         Ok(all.report)
     }
@@ -131,7 +144,8 @@ impl Verification<'_> {
         self.report.blobs += report.blobs;
         for mut fault in report.faults {
             // One host's redaction takes the blob from every host that had the same content.
-            let is_redacted = fault.blob.is_some_and(|blob| self.redacted.contains(&blob));
+            let is_redacted =
+                fault.blob.is_some_and(|blob| self.redacted.contains(&blob) || self.withheld.contains(&blob));
             if fault.kind != FaultKind::MissingBlob || !is_redacted {
                 if let (FaultKind::UnfinishedRedaction, Some(blob)) = (fault.kind, fault.blob) {
                     fault.problem = format!(

@@ -21,6 +21,7 @@ use crate::log::{
 
 /// No sync writes a larger object or checkpoint, and one is not read.
 const LARGEST_OBJECT: u64 = 256 << 20;
+const BYTES_AT_ONCE: u64 = 64 << 20;
 /// A listing made while others write may miss an object and show a later one. Up to this many are asked for anyway.
 const MOST_MISSED: u64 = 32;
 /// A higher number is no count of entries, and would leave the next writer none.
@@ -142,6 +143,12 @@ impl StreamView {
         Ok(entries)
     }
 
+    /// Large objects are read one at a time.
+    fn objects_at_once(&self) -> usize {
+        let largest = self.listing.objects.values().map(|stamp| stamp.size).max().unwrap_or(0);
+        (BYTES_AT_ONCE / largest.max(1)).clamp(1, OBJECTS_AT_ONCE as u64) as usize
+    }
+
     fn lines(&self, from: Position, order: Order) -> LineStream<'_> {
         let start = self.listing.checkpoint().unwrap_or_default().max(from);
         let mut numbers = self.numbers_to_read(object_number(start));
@@ -165,7 +172,7 @@ impl StreamView {
             let too_many = || Error::Damaged(format!("its entries are out of order in more than {MOST_JUMPS} places"));
             future::ready(if jumps > MOST_JUMPS { Err(too_many()) } else { Ok(line) })
         };
-        stream::iter(numbers).map(read).buffered(OBJECTS_AT_ONCE).try_flatten().and_then(count_jumps).boxed()
+        stream::iter(numbers).map(read).buffered(self.objects_at_once()).try_flatten().and_then(count_jumps).boxed()
     }
 }
 

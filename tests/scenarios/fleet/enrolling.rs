@@ -70,3 +70,17 @@ fn a_bad_name_or_key_leaves_no_store() {
     world.run("init skills --endpoint http://127.0.0.1:1").exits(2);
     assert!(!world.store.exists());
 }
+
+#[test]
+fn entries_that_no_head_covers_are_set_aside_and_never_signed() {
+    let remote = Remote::folder();
+    let (monday, _) = rebuild(&remote, "", |_| {});
+    remote.tamper("cp heads/build.json old-head");
+    let unsigned = edit(&monday, "perhaps forged");
+    monday.ok("sync");
+    remote.tamper("cp old-head heads/build.json");
+    let (tuesday, ran) = rebuild(&remote, &format!("--key {}/host_key", monday.store.display()), |_| {});
+    ran.prints("Went on from 2 entries").warns("they are set aside");
+    tuesday.ok("verify --remote");
+    remote.tamper(&format!("! grep -rq {unsigned} hosts/build/log; grep -rq {unsigned} hosts/build/set-aside"));
+}

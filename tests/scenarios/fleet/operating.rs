@@ -174,3 +174,39 @@ fn in_duckdb_the_manuals_query_counts_each_deletion_once() {
     python.args(["-c", "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall())", &query]);
     crate::world::Ran::from(python.output().unwrap()).exits(0).prints("[('a', 'agent', 2), ('b', 'agent', 1)]");
 }
+
+#[test]
+fn a_redaction_that_was_heard_in_one_bucket_erases_nothing_in_another() {
+    let (first, second) = (Remote::folder(), Remote::folder());
+    let (redactor, mover, bystander) = (first.host("redactor"), first.host("mover"), second.host("bystander"));
+    for host in [&redactor, &bystander] {
+        edit(host, "common");
+    }
+    redactor.shell(&format!("skledger redact {} -y; skledger sync", Digest::of("common"))).exits(0);
+    bystander.ok("sync");
+    mover.shell(&format!("skledger sync; skledger remote set {}; skledger sync", second.url)).exits(0);
+    assert_eq!(second.recover("bystander").0.read("foo/SKILL.md"), "common");
+}
+
+#[test]
+fn a_trim_while_no_remote_was_set_leaves_no_gap_in_a_stream() {
+    let remote = Remote::folder();
+    let a = remote.host_with_history("a");
+    a.ok("remote unset");
+    for text in ["four", "five", "six"] {
+        edit(&a, text);
+    }
+    a.shell(&format!("skledger config set max_log_bytes 1; skledger gc -y; skledger remote set {}", remote.url))
+        .exits(0);
+    a.ok("sync").warns("trimmed some");
+    a.ok("verify --remote");
+}
+
+#[test]
+fn damage_to_a_retired_hosts_stream_is_still_told() {
+    let remote = Remote::folder();
+    let (_gone, operator) = (remote.host_with_history("gone"), remote.host("operator"));
+    operator.ok("fleet retire gone");
+    remote.tamper("rm hosts/gone/log/${O}1.jsonl");
+    operator.ok("fleet").warns("the retired host gone is damaged");
+}

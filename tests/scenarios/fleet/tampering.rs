@@ -8,7 +8,11 @@ use super::{Remote, edit, loss_in, publish, row};
 use crate::world::{World, column, snapshot};
 
 /// What someone without the host's key can do to the stream of `a`, and a part of the place that is then named.
-const ACTS: [(&str, &str); 12] = [
+const ACTS: [(&str, &str); 13] = [
+    (
+        r#"printf '{"seq":6,"prev":"%s"}\n' $(tr -d '\n' < hosts/a/log/${O}3.jsonl | sha256sum | cut -c-64) > hosts/a/log/${O}4.jsonl"#,
+        "04.jsonl:1",
+    ),
     ("truncate -s 0 hosts/a/log/*", "hosts/a/log/00000000000000000000.jsonl"),
     ("truncate -s 0 hosts/a/log/${O}3.jsonl", "03.jsonl"),
     ("rm hosts/a/log/${O}3.jsonl", "03.jsonl"),
@@ -47,10 +51,13 @@ fn the_owner_and_every_reader_report_an_act_and_a_repair_mends_it() {
             assert!(faults.iter().any(|fault| fault.contains(place)), "{act}: {faults:?}");
         }
         newcomer.ok("log --host all").warns("the history of a is damaged");
-        b.run("gc --remote -y").exits(1).warns("until the loss");
-        let (lost, ran) = remote.try_to_recover("a");
-        ran.exits(1).warns("nothing was recovered");
-        assert!(!lost.store.exists() && lost.files().is_empty(), "{act}");
+        // Entries that are only not signed are what an interrupted sync leaves, too.
+        if act != ACTS[0].0 {
+            b.run("gc --remote -y").exits(1).warns("until the loss");
+            let (lost, ran) = remote.try_to_recover("a");
+            ran.exits(1).warns("nothing was recovered");
+            assert!(!lost.store.exists() && lost.files().is_empty(), "{act}");
+        }
         remote.recover("b");
 
         edit(&a, "while damaged");
@@ -82,11 +89,42 @@ fn a_repair_keeps_what_was_not_the_hosts_and_what_only_the_bucket_still_had() {
     remote.tamper("echo evidence > hosts/a/log/${O}4.jsonl");
     a.ok("verify --remote --repair").prints("hosts/a/set-aside/");
     remote.tamper("grep -rq evidence hosts/a/set-aside");
-    assert_eq!(remote.host("b").json("log --host a").as_array().unwrap().len(), 6);
+    let b = remote.host("b");
+    assert_eq!(b.json("log --host a").as_array().unwrap().len(), 6);
 
     remote.tamper("truncate -s 0 hosts/a/log/*.jsonl");
     a.ok("verify --remote --repair").prints("through seq 4 could not all be found again");
     assert_eq!(remote.recover("a").0.files(), a.files());
+    assert_eq!(b.json("log --host a").as_array().unwrap().len(), 6);
+    fs::remove_file(a.store.join("sync.json")).unwrap();
+    a.ok("sync");
+    b.ok("verify --remote").prints("is not accepted");
+    let refusal = b.run("gc --remote -y").exits(1).err;
+    b.ok(&format!("verify --remote --accept {} -y", &refusal.split("the loss ").nth(1).unwrap()[..12]));
+    b.ok("gc --remote -y");
+}
+
+#[test]
+fn a_repair_leaves_an_object_that_it_cannot_read() {
+    let remote = Remote::folder();
+    let a = remote.host_with_history("a").unprivileged();
+    remote.tamper("chmod -R a+rwX .; chmod 0 hosts/a/log/${O}1.jsonl; touch hosts/a/log/*");
+    a.ok("verify --remote --repair").prints("could not read as they are");
+    remote.tamper("test -s hosts/a/log/${O}1.jsonl");
+}
+
+#[test]
+fn a_checkpoint_cannot_hide_the_shared_stream() {
+    let remote = Remote::folder();
+    let operator = remote.host("operator");
+    publish(&operator, "one", "");
+    let checkpoint = r#"{"format":1,"seq":9,"hash":null,"ts":"","roots":{},"deleted":[],"refs":{}}"#;
+    remote.tamper(&format!("echo '{checkpoint}' > shared/log/checkpoint-00000000000016777216.json"));
+    operator.ok("bundle list").prints("team@1").warns("damaged");
+    operator.run("gc --remote -y").exits(1);
+    remote.tamper(": > shared/log/${O}0.jsonl");
+    operator.run("verify --remote").exits(1).prints("no command trims it");
+    remote.host("newcomer").run("gc --remote -y").exits(1);
 }
 
 #[test]
@@ -212,7 +250,9 @@ fn recover_says_what_it_could_not_get() {
     ran.exits(1).warns("foo/SKILL.md is not in the bucket: its content is lost");
     assert!(partly.has("bar/SKILL.md"));
 
-    remote.tamper("rm hosts/a/log/${O}4.jsonl");
+    remote.tamper("rm hosts/a/log/${O}4.jsonl; mv heads/a.json old-head");
+    remote.recover("a").1.warns("no signed head");
+    remote.tamper("mv old-head heads/a.json");
     remote.try_to_recover("a").1.exits(1).warns("its signed head promises seq 6").warns("--force");
     let (forced, ran) = remote.recover("a --force");
     ran.warns("may be incomplete or forged");

@@ -122,7 +122,7 @@ impl Ledger {
     }
 
     /// Stores again those of the `lost` blobs that some file in a root still holds. Says what it did.
-    async fn refill(&self, mut lost: BTreeSet<Digest>) -> Result<Vec<String>> {
+    pub(super) async fn refill(&self, mut lost: BTreeSet<Digest>) -> Result<Vec<String>> {
         let mut repaired = Vec::new();
         for root in self.tree.roots() {
             if lost.is_empty() {

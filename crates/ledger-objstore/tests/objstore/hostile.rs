@@ -167,7 +167,7 @@ impl World {
         let next = number_in(&last_key)? + 1;
         let head = format!("heads/{victim}.json");
         self.objects("heads").iter().find(|(key, _)| key.as_ref() == head)?;
-        let act: (&str, &mut dyn FnMut()) = match rng.usize(..13) {
+        let act: (&str, &mut dyn FnMut()) = match rng.usize(..14) {
             0 => ("empty an object", &mut || self.put(key.clone(), "")),
             1 => ("delete an object", &mut || self.delete(key.clone())),
             2 => ("delete the stream", &mut || self.wipe(victim)),
@@ -198,6 +198,14 @@ impl World {
             9 => ("add a stray", &mut || self.put(format!("{folder}/more.jsonl"), content.clone())),
             10 => ("add a checkpoint", &mut || {
                 self.put(format!("{folder}/checkpoint-{:020}.json", (next + rng.u64(..2000)) << 24), "{}")
+            }),
+            12 => ("continue the chain", &mut || {
+                let last = last_content.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap();
+                let seq = ledger_core::Entry::parse(last).unwrap().seq.unwrap() + 1;
+                self.put(
+                    format!("{folder}/{next:020}.jsonl"),
+                    format!("{{\"seq\":{seq},\"prev\":\"{}\"}}\n", Digest::of(last)),
+                );
             }),
             11 => ("scribble on the head", &mut || self.put(head.clone(), "junk")),
             _ => ("delete the head", &mut || self.delete(head.clone())),

@@ -93,7 +93,16 @@ impl Mirror {
                 lines.retain(|line| !known.contains(&Digest::of(line)));
                 append(&*log, &lines).await?;
             }
-            News::Whole { checkpoint, lines } => {
+            News::Whole { mut checkpoint, mut lines, lost_through } => {
+                if has_lines && let Some(last_lost) = lost_through {
+                    let mut own: Vec<_> =
+                        log.oldest_first(Position::default()).map_ok(|line| line.bytes).try_collect().await?;
+                    if let Some(index) = own.iter().position(|line| Digest::of(line) == last_lost) {
+                        own.truncate(index + 1);
+                        lines = [own, lines].concat();
+                        checkpoint = log.checkpoint().await?;
+                    }
+                }
                 let _ = std::fs::remove_dir_all(&self.folder);
                 if let Some(checkpoint) = checkpoint {
                     log.seed(checkpoint).await?;

@@ -15,6 +15,8 @@ pub(super) struct Enrolled {
     pub(super) continued: u64,
     /// How the roots differ from what the last machine had.
     pub(super) entries: Vec<Entry>,
+    /// Whether the stream has entries that were not taken, so that the first sync has to repair it.
+    pub(super) needs_repair: bool,
 }
 
 /// Does nothing unless the store is new and the stream is this host's. The first sync then finds any other stream of
@@ -40,7 +42,7 @@ pub(super) async fn continue_own_stream(this: &Skledger, store: &mut Store) -> R
         return Ok(Enrolled::default());
     }
     if let Some(unsigned_end) = &stream.unsigned_end {
-        this.warn(format!("{unsigned_end}; they are taken for this host's"));
+        this.warn(format!("{unsigned_end}; they are set aside"));
     }
 
     {
@@ -55,8 +57,9 @@ pub(super) async fn continue_own_stream(this: &Skledger, store: &mut Store) -> R
     // A file that has not changed gets no entry, so nothing else would store it here. Older versions stay in the bucket.
     ledger.store_present_files().await?;
     let origin = Origin::default().with("message", "found when this machine was rebuilt");
-    let known_roots = store.config().roots().iter().filter(|root| stream.state().has_root(&root.name));
+    let state = ledger.state().await?;
+    let known_roots = store.config().roots().iter().filter(|root| state.has_root(&root.name));
     let names: Vec<_> = known_roots.map(|root| root.name.clone()).collect();
     let recorded = record_roots(&ledger, &names, &origin).await?;
-    Ok(Enrolled { continued: stream.state().seq(), entries: recorded.entries })
+    Ok(Enrolled { continued: head.seq, entries: recorded.entries, needs_repair: stream.unsigned_end.is_some() })
 }

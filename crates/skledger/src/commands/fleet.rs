@@ -176,9 +176,14 @@ async fn fleet(this: Skledger, request: FleetRequest) -> Result<FleetReport> {
     for host in &mut hosts {
         host.waiting_redactions.retain(|digest| !shared.is_redacted(digest) || still_stored.contains(digest));
     }
-    let warnings = Vec::from_iter(
+    let mut warnings = Vec::from_iter(
         reader.shared.problem().map(|problem| format!("the stream that all hosts share is damaged: {problem}")),
     );
+    for host in &retired {
+        if let Some(problem) = &host.problem {
+            warnings.push(format!("the stream of the retired host {} is damaged: {problem}", host.sighting.host));
+        }
+    }
     Ok(FleetReport { hosts, own_host: store.config().host(), retired: retired.len(), warnings, failure })
 }
 

@@ -9,6 +9,7 @@ use ledger_objstore::Synced;
 use serde::Serialize;
 
 use super::enrol::continue_own_stream;
+use super::sync::Repair;
 use crate::address::RemoteAddress;
 use crate::bucket::{host_key, read_host_key};
 use crate::coverage::adder::RootAdder;
@@ -121,11 +122,15 @@ async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
     let mut earlier_entries = recorded.entries;
     let mut warnings = Vec::new();
     let mut continued = 0;
+    let mut repair = Repair::No;
     if let Some(address) = &request.remote {
         warnings = this.choose_remote(address.clone()).await?.warnings;
         adder.store = this.store()?;
         let enrolled = continue_own_stream(&this, &mut adder.store).await?;
         continued = enrolled.continued;
+        if enrolled.needs_repair {
+            repair = Repair::Yes;
+        }
         earlier_entries.extend(enrolled.entries);
     }
     recorded = this.record_new_roots(&adder.store, &origin).await?;
@@ -143,7 +148,7 @@ async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
     let mut failures = this.scan_failures(recorded.failures);
     let mut synced = None;
     if request.remote.is_some() {
-        match this.sync_and_report(&mut store).await {
+        match this.sync_and_report(&mut store, repair).await {
             Ok(report) => {
                 warnings.extend(report.warnings);
                 failures.extend(report.failure);

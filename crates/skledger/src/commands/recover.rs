@@ -78,6 +78,11 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
     };
     let stream = reader.fetch(&host).await?;
     let mut warnings = Vec::from_iter(stream.unsigned_end.clone());
+    match stream.head() {
+        Some(head) => this.note(format!("the head of {host} is signed with the key {}", head.fingerprint())),
+        None => warnings
+            .push(format!("{host} has no signed head, so nothing shows that this is all of its history, or unchanged")),
+    }
     if let Some(damage) = &stream.damage {
         let problem = format!("the stream of {host} is damaged: {damage}");
         if !request.force {

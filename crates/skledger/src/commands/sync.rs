@@ -43,13 +43,13 @@ impl Skledger {
     pub async fn sync(&self) -> Result<SyncReport> {
         let work = |this: Skledger| async move {
             let (mut store, _) = this.open_ledger(Offloaded::Ignore).await?;
-            this.sync_and_report(&mut store).await
+            this.sync_and_report(&mut store, Repair::No).await
         };
         self.run_with_warnings("sync", work, |report| &mut report.warnings).await
     }
 
-    pub(crate) async fn sync_and_report(&self, store: &mut Store) -> Result<SyncReport> {
-        let synced = self.sync_store(store, Repair::No).await?;
+    pub(crate) async fn sync_and_report(&self, store: &mut Store, repair: Repair) -> Result<SyncReport> {
+        let synced = self.sync_store(store, repair).await?;
         let mut warnings = synced.warnings.clone();
         warnings.extend(waiting_warning(&synced));
         Ok(SyncReport { failure: self.failure_of(&synced), synced, host: store.config().host(), warnings })
@@ -102,7 +102,7 @@ impl Skledger {
         store.edit(|config| config.set("host", &[&new_host]))?;
         self.warn(format!(
             "another machine, probably a clone of this one, also syncs as {old_host}, or this store has lost \
-             entries that it had synced; this one goes on as {new_host}, and both histories are kept"
+             entries that it had synced, or trimmed some that it had not; this one goes on as {new_host}, and both histories are kept"
         ));
         if let Some(need) = need_of_a_policy(store, &new_host) {
             self.warn(need);

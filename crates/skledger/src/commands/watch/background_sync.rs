@@ -8,6 +8,7 @@ use ledger_fs::Store;
 
 use crate::bucket::{Catalogue, PullNotes, has_remote};
 use crate::changes::PullRequest;
+use crate::commands::sync::Repair;
 use crate::error::{ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -123,7 +124,7 @@ impl Syncer {
                 }
             }
         }
-        let report = this.sync_and_report(&mut store).await?;
+        let report = this.sync_and_report(&mut store, Repair::No).await?;
         warnings.extend(
             report
                 .synced
