@@ -230,9 +230,8 @@ impl World {
             _ => {}
         }
         block_on(new.ledger.log().append(Position::default(), &lines)).map(drop).unwrap();
-        if act == "cut out the middle" {
-            block_on(new.ledger.repair(&Origin::default())).unwrap();
-        }
+        // The lines may have a gap, also from an earlier act. A host passes that off as one that it has repaired.
+        block_on(new.ledger.repair(&Origin::default())).unwrap();
         if act == "rewrite" {
             (0..hostile.lines().len()).for_each(|_| new.edit(rng.u32(..)));
         }
