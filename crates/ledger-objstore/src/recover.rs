@@ -25,6 +25,8 @@ pub struct FetchedStream {
     pub damage: Option<String>,
     /// Set if its last entries are not signed, as after a sync that broke off.
     pub unsigned_end: Option<String>,
+    /// Damage that an operator has accepted.
+    pub accepted_damage: Option<String>,
 }
 
 impl fmt::Debug for FetchedStream {
@@ -40,6 +42,8 @@ impl Reader {
         let findings = self.shared.unaccepted(&examined.findings);
         let (unsigned, damage): (Vec<_>, Vec<_>) =
             findings.into_iter().partition(|finding| finding.weight == Weight::Unsigned);
+        let mut accepted = examined.findings.clone();
+        accepted.retain(|finding| self.shared.has_accepted(&finding.name));
         Ok(FetchedStream {
             host: host.into(),
             examined,
@@ -47,6 +51,7 @@ impl Reader {
             redacted: self.shared.state().redacted(),
             damage: summary_of(&damage),
             unsigned_end: summary_of(&unsigned),
+            accepted_damage: summary_of(&accepted),
         })
     }
 }

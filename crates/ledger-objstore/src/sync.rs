@@ -118,6 +118,11 @@ impl Bucket {
             fault.is_accepted = shared.has_accepted(&fault.name);
         }
         if !pushed.diverged {
+            if let Some(accepted) = state.accepted_problem().filter(|_| state.problem().is_none()) {
+                warnings.push(format!(
+                    "an operator has accepted damage to this host's stream, which `verify --remote --repair` can still mend: {accepted}"
+                ));
+            }
             let now = ledger.now();
             if let Some(signed) = signed {
                 self.write_head(state, signed, &now.to_string(), &state.redacted - &redacted_here).await?;

@@ -62,6 +62,12 @@ impl SyncState {
         self.faults.iter().find(|fault| !fault.is_accepted).map(|fault| fault.text.as_str())
     }
 
+    /// What is wrong with this host's stream and was accepted. The store may still have what the bucket lacks.
+    #[doc(hidden)]
+    pub fn accepted_problem(&self) -> Option<&str> {
+        self.faults.iter().find(|fault| fault.is_accepted).map(|fault| fault.text.as_str())
+    }
+
     /// Forgets all about the stream. The redactions that this host has seen stay.
     pub(crate) fn start_over(&mut self, mark: Mark) {
         self.mark = mark;

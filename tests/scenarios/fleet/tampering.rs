@@ -318,3 +318,22 @@ fn a_bucket_that_was_copied_or_trimmed_is_no_damage() {
     a.run("sync").exits(1);
     a.ok("verify --remote --repair");
 }
+
+#[test]
+fn a_host_that_still_has_what_was_accepted_as_lost_is_told_and_puts_it_back() {
+    for syncs_first in [true, false] {
+        let remote = Remote::folder();
+        let (a, operator) = (remote.host_with_history("a"), remote.host("operator"));
+        remote.tamper("truncate -s 0 hosts/a/log/${O}3.jsonl");
+        operator.ok(&format!("verify --remote --accept {} -y", loss_in(&operator, "a")));
+        remote.recover("a").1.warns("may be incomplete").warns("promises seq 5");
+        if syncs_first {
+            a.ok("sync").warns("can still mend");
+            assert!(column(&a.json("status")["gaps"], "code").contains(&"stream_damaged".into()));
+        }
+        a.ok("verify --remote --repair").prints("anew");
+        assert_eq!(remote.recover("a").0.files(), a.files());
+        assert!(!a.ok("sync").err.contains("mend"));
+        operator.ok("verify --remote");
+    }
+}

@@ -61,5 +61,5 @@ pub(super) async fn continue_own_stream(this: &Skledger, store: &mut Store) -> R
     let known_roots = store.config().roots().iter().filter(|root| state.has_root(&root.name));
     let names: Vec<_> = known_roots.map(|root| root.name.clone()).collect();
     let recorded = record_roots(&ledger, &names, &origin).await?;
-    Ok(Enrolled { continued: head.seq, entries: recorded.entries, needs_repair: stream.unsigned_end.is_some() })
+    Ok(Enrolled { continued: state.seq(), entries: recorded.entries, needs_repair: stream.unsigned_end.is_some() })
 }

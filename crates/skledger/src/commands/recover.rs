@@ -92,6 +92,11 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
         }
         warnings.push(format!("{problem}; what was recovered may be incomplete or forged"));
     }
+    if let Some(damage) = &stream.accepted_damage {
+        warnings.push(format!(
+            "what was recovered may be incomplete, since an operator has accepted damage to the stream of {host}: {damage}"
+        ));
+    }
     let state = stream.state();
     let removed_roots = stream.head().map(|head| head.status.removed_roots.clone()).unwrap_or_default();
     let tracked = state.trees().map(|(name, _)| name).filter(|name| !removed_roots.contains(*name));

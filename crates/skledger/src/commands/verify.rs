@@ -165,12 +165,15 @@ async fn verify_bucket(this: &Skledger, store: &mut Store, repair: bool) -> Resu
     let ledger = this.ledger(store, Offloaded::Ignore)?;
     let mut verdicts = Verdicts::default();
     let found = bucket.verify_with(&ledger, &this.sync_state_with_all_redactions(store), &mut verdicts).await?;
-    let has_damage_on_record = sync_state(store).problem().is_some();
-    if !repair || (found.faults.is_empty() && !has_damage_on_record) {
+    // A host may have what the bucket has lost even where that was accepted, and so is no fault.
+    if !repair || (found.faults.is_empty() && sync_state(store).mark.seq == 0) {
         return Ok(found);
     }
     let replaced = bucket.replace_corrupt(&found, &ledger).await?;
     let synced = this.sync_store(store, Repair::Yes).await?;
+    if found.faults.is_empty() && synced.repaired.is_empty() && synced.pushed.blobs == 0 {
+        return Ok(found);
+    }
     verdicts.forget_faults();
     let mut found = bucket.verify_with(&ledger, &this.sync_state_with_all_redactions(store), &mut verdicts).await?;
     found.repaired = synced.repaired;

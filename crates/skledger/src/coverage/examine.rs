@@ -139,7 +139,7 @@ impl Examiner<'_> {
             );
         }
         let synced = sync_state(self.store);
-        if let Some(problem) = synced.problem() {
+        if let Some(problem) = synced.problem().or(synced.accepted_problem()) {
             let problem = format!("this host's stream in the bucket is damaged: {problem}");
             self.add(GapCode::StreamDamaged, self.store.path(), problem, self.command("verify --remote --repair"));
         }
