@@ -210,3 +210,21 @@ fn damage_to_a_retired_hosts_stream_is_still_told() {
     remote.tamper("rm hosts/gone/log/${O}1.jsonl");
     operator.ok("fleet").warns("the retired host gone is damaged");
 }
+
+#[test]
+fn another_machines_redaction_leaves_no_present_file_without_a_copy() {
+    let remote = Remote::folder();
+    let (a, operator) = (remote.host_with_history("a"), remote.host("operator"));
+    a.ok("gc --offload -y");
+    for content in ["a 2", "a 3"] {
+        operator.ok(&format!("redact {} -y", Digest::of(content)));
+    }
+    a.ok("sync");
+    a.run("verify").exits(1).prints("another machine has redacted it").prints("1 fault");
+    a.remove("foo");
+    a.record();
+    a.ok("restore foo -y");
+    assert_eq!(a.read("foo/SKILL.md"), "a 3");
+    a.ok("sync");
+    remote.tamper("! grep -rqx 'a 3' blobs");
+}

@@ -48,6 +48,26 @@ impl Ledger {
         self.blobs.flush().await
     }
 
+    /// Stores again the present files that have one of these contents, where they were left to a copy that has lost them.
+    #[doc(hidden)]
+    pub async fn store_present_files_with(&self, contents: &BTreeSet<Digest>) -> Result<()> {
+        if contents.is_empty() {
+            return Ok(());
+        }
+        let state = self.state().await?;
+        let present = state.trees().flat_map(|(_, tree)| tree.files().map(|(_, digest)| digest));
+        let wanted: Vec<_> = present.filter(|digest| contents.contains(digest)).collect();
+        let mut missing = BTreeSet::from_iter(self.blobs.missing(&wanted).await?);
+        missing.retain(|digest| !state.is_redacted(digest));
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let (loaded, _locks) = self.lock_and_load(Access::Capture).await?;
+        missing.retain(|digest| !loaded.state.is_redacted(digest));
+        self.refill(missing).await?;
+        self.blobs.flush().await
+    }
+
     /// Appends what the log no longer gives of the state, and then a ref for each fault. Says what it did.
     async fn record_damage(&self, loaded: &mut LoadedState, survey: Survey, origin: &Origin) -> Result<Vec<String>> {
         if survey.damage.is_empty() {

@@ -121,7 +121,10 @@ impl Skledger {
         let save = |state: &SyncState| save_sync_state(store, state);
         let synced = self.bucket(store)?.sync_as(&ledger, &store.config().host(), state, &save, Some(signed)).await;
         self.remember_redactions(store, &state.redacted);
-        Ok(synced?)
+        let synced = synced?;
+        // Another host's redaction may have taken the only stored copy of a file that was offloaded here.
+        ledger.store_present_files_with(&state.redacted).await?;
+        Ok(synced)
     }
 
     async fn status_for_the_head(&self, store: &Store, ledger: &Ledger) -> Result<HostStatus> {

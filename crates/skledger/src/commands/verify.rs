@@ -1,6 +1,6 @@
 //! `verify`.
 
-use ledger_core::{Entry, Loss, Report, Verdicts};
+use ledger_core::{Entry, FaultKind, Loss, Report, Verdicts};
 use ledger_fs::Store;
 use serde::Serialize;
 
@@ -119,12 +119,13 @@ async fn verify(this: Skledger, request: VerifyRequest) -> Result<VerifyReport> 
         let failure = failure_for_faults(&this, &request, &found);
         return Ok(VerifyReport { found, warnings: Vec::new(), failure });
     }
-    let found = if request.repair {
+    let mut found = if request.repair {
         ledger.repair(&this.origin_of_change(&Who::default())?).await?
     } else {
         ledger.verify().await?
     };
     fail_if_bucket_is_to_blame(&this, &store, &found).await?;
+    name_redactions_in_the_bucket(&this, &store, &mut found);
     let warnings = this.loss_warnings(&ledger.state().await?.unaccepted_losses());
     let failure = failure_for_faults(&this, &request, &found);
     Ok(VerifyReport { found, warnings, failure })
@@ -143,6 +144,19 @@ fn failure_for_faults(this: &Skledger, request: &VerifyRequest, found: &Report) 
         "`skledger verify --repair` mends what can be mended, and deletes nothing"
     };
     Some(this.partial_failure(ErrorKind::Damaged, format!("found {}", count(found.faults.len(), "fault")), next_step))
+}
+
+/// An offloaded blob is gone once any host has redacted it.
+fn name_redactions_in_the_bucket(this: &Skledger, store: &Store, found: &mut Report) {
+    let redacted = this.sync_state_with_all_redactions(store).redacted;
+    for fault in found.faults.iter_mut().filter(|fault| fault.kind == FaultKind::MissingBlob) {
+        if let Some(blob) = fault.blob.filter(|blob| redacted.contains(blob)) {
+            fault.problem = format!(
+                "its blob is not here, and another machine has redacted it in the bucket; `skledger redact {}` records that here",
+                blob.short()
+            );
+        }
+    }
 }
 
 /// Offloaded blobs are not faulty just because the bucket cannot be reached.
