@@ -3,7 +3,7 @@
 use ledger_core::Digest;
 use serde_json::json;
 
-use super::{Remote, edit, row};
+use super::{Remote, edit, publish, row};
 use crate::minio::Minio;
 use crate::watch::Watching;
 use crate::world::{World, column};
@@ -227,4 +227,20 @@ fn another_machines_redaction_leaves_no_present_file_without_a_copy() {
     assert_eq!(a.read("foo/SKILL.md"), "a 3");
     a.ok("sync");
     remote.tamper("! grep -rqx 'a 3' blobs");
+}
+
+#[test]
+fn the_watcher_does_not_bring_back_a_blocked_skill() {
+    let remote = Remote::folder();
+    let (a, operator) = (remote.host("a"), remote.host("operator"));
+    publish(&operator, "one", "");
+    a.ok("bundle pull team -y");
+    a.ok("bundle follow team");
+    a.ok("trust block deploy -y");
+    publish(&operator, "two", "");
+    let watching = Watching::start(&a, "");
+    operator.eventually("fleet", |fleet| fleet[0]["refused"]["team"].is_string());
+    assert!(watching.stop());
+    assert!(a.files().keys().all(|path| !path.starts_with("deploy")));
+    a.ok("status").warns("the last pull of team was refused: team@2 would bring back what is blocked");
 }

@@ -3,7 +3,7 @@
 use ledger_bundle::{Release, Signer, Subscription, Wanted};
 use ledger_core::{Error as CoreError, Ledger, State, Undo};
 use ledger_fs::Store;
-use ledger_review::{Finding, new_findings};
+use ledger_review::{Finding, Level, new_findings};
 use serde::Serialize;
 
 use super::resolved::Resolved;
@@ -12,6 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::roots;
 use crate::who::Who;
+use crate::wording::first_few;
 
 /// A release to install, keeping local edits or refusing.
 #[derive(Clone, Debug)]
@@ -30,6 +31,8 @@ pub struct PullRequest {
     /// Who is pulling.
     pub who: Who,
     pub(super) remember: Remember,
+    /// Nobody is there to read a warning, as in the watcher.
+    pub(crate) is_unattended: bool,
 }
 
 /// What a pull brings, and on whose word.
@@ -70,6 +73,7 @@ impl PullRequest {
             is_meant_to_be_carried_out: false,
             who: Who::default(),
             remember: Remember::No,
+            is_unattended: false,
         }
     }
 
@@ -104,8 +108,12 @@ impl PullRequest {
             .channel
             .map(|channel| format!(" from the channel {channel}"))
             .filter(|_| !self.release.contains('@'));
+        let undo = Undo::amend(change).force(self.force).by(origin);
+        if self.is_unattended {
+            refuse_to_bring_back_held_skills(ledger, &undo, &release).await?;
+        }
         Ok(Resolved {
-            undo: Undo::amend(change).force(self.force).by(origin),
+            undo,
             heading: Some(format!("Pulling {release}{} into {root}.", from.unwrap_or_default())),
             conflict_hint: if self.force {
                 None
@@ -116,6 +124,16 @@ impl PullRequest {
             pulled: Some(PulledRelease { release, signer, findings, wanted }),
         })
     }
+}
+
+async fn refuse_to_bring_back_held_skills(ledger: &Ledger, undo: &Undo, release: &Release) -> Result<()> {
+    let held = Level::kept_by(ledger, &ledger.plan(undo).await?).await?;
+    if held.is_empty() {
+        return Ok(());
+    }
+    let names = first_few(held.iter().map(|(skill, _)| skill.path.to_string()).collect());
+    let problem = format!("refused: {release} would bring back what is blocked or in quarantine here: {names}");
+    Err(Error::new(ErrorKind::Untrusted, problem))
 }
 
 /// Notes for the fleet that a pull of `bundle` was refused, or that one has worked.

@@ -8,7 +8,7 @@ use ledger_core::{Entry, MassDeletion, State, Timestamp};
 use ledger_fs::Store;
 use serde::Serialize;
 
-use crate::bucket::sync_state;
+use crate::bucket::{PullNotes, sync_state};
 use crate::coverage::Gap;
 use crate::coverage::examine::Effort;
 use crate::error::{Error, Result};
@@ -98,6 +98,9 @@ async fn status(this: Skledger) -> Result<StatusReport> {
     warnings.extend(this.loss_warnings(&state.unaccepted_losses()));
     warnings.extend(this.missing_root_warnings(&store, &ledger, &pending.entries).await);
     warnings.extend(this.lost_root_warnings(&store, &state));
+    for (bundle, why) in PullNotes::load(&this, &store).refused {
+        warnings.push(format!("the last pull of {bundle} was refused: {why}"));
+    }
 
     Ok(StatusReport {
         store: store.path().into(),

@@ -157,6 +157,7 @@ impl Syncer {
         }
         let mut request = PullRequest::new(bundle);
         request.who = self.who.clone();
+        request.is_unattended = true;
         let report = this.pull(request).await?;
         let mut warnings = report.warnings;
         if let Some(pulled) = report.pulled {
