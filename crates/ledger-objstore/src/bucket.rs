@@ -75,7 +75,7 @@ struct FormatFile {
 impl FormatFile {
     fn parse(bytes: &[u8]) -> Result<Self> {
         let file: Self = serde_json::from_slice(bytes)
-            .map_err(|cause| Error::Damaged(format!("the bucket's {FORMAT_FILE}: {cause}")))?;
+            .map_err(|cause| Error::Damaged(format!("the bucket's {FORMAT_FILE} is damaged: {cause}")))?;
         if file.format > FORMAT {
             return Err(Error::NewerFormat { what: "the bucket".into(), found: file.format, known: FORMAT });
         }

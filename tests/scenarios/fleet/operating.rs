@@ -244,3 +244,19 @@ fn the_watcher_does_not_bring_back_a_blocked_skill() {
     assert!(a.files().keys().all(|path| !path.starts_with("deploy")));
     a.ok("status").warns("the last pull of team was refused: team@2 would bring back what is blocked");
 }
+
+#[test]
+fn a_damaged_format_file_is_named_with_its_mend_and_a_first_sync_that_fails_is_a_gap() {
+    let remote = Remote::folder();
+    let (a, b) = (remote.host_with_history("a"), remote.host("b"));
+    remote.tamper("echo junk > format.json");
+    b.run("sync").exits(1).warns("format.json is damaged").warns("or remove it");
+    b.ok("status").prints("no sync has worked yet");
+    remote.tamper("rm format.json");
+    for host in [&a, &b] {
+        host.ok(&format!("remote set {}", remote.url));
+        host.ok("sync");
+    }
+    b.ok("verify --remote");
+    assert_eq!(remote.recover("a").0.files(), a.files());
+}

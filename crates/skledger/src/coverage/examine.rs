@@ -126,11 +126,17 @@ impl Examiner<'_> {
                 );
             }
         }
-        if let Some(failures) = sync_failures(self.store).filter(|failures| failures.count > 1) {
-            let problem = format!(
-                "the last {} syncs failed, so newer history is only on this machine: {}",
-                failures.count, failures.why
-            );
+        let synced = sync_state(self.store);
+        let has_never_synced = synced.synced_at.is_none();
+        if let Some(failures) = sync_failures(self.store).filter(|failures| failures.count > 1 || has_never_synced) {
+            let problem = if has_never_synced {
+                format!("no sync has worked yet, so history is only on this machine: {}", failures.why)
+            } else {
+                format!(
+                    "the last {} syncs failed, so newer history is only on this machine: {}",
+                    failures.count, failures.why
+                )
+            };
             self.add(
                 GapCode::SyncFailing,
                 self.store.path(),
@@ -138,7 +144,6 @@ impl Examiner<'_> {
                 format!("mend that, then: {}", self.command("sync")),
             );
         }
-        let synced = sync_state(self.store);
         if let Some(problem) = synced.problem().or(synced.accepted_problem()) {
             let problem = format!("this host's stream in the bucket is damaged: {problem}");
             self.add(GapCode::StreamDamaged, self.store.path(), problem, self.command("verify --remote --repair"));

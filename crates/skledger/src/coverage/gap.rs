@@ -56,7 +56,7 @@ pub enum GapCode {
     HookUnreadable,
     /// An agent takes no hook, and the watcher does not run.
     NoWatcher,
-    /// Two or more syncs in a row have failed.
+    /// Two or more syncs in a row have failed, or the very first.
     SyncFailing,
     /// The last sync found this host's stream in the bucket damaged.
     StreamDamaged,

@@ -34,6 +34,9 @@ pub(super) fn hint_for(error: &CoreError) -> Option<&'static str> {
         CoreError::Ambiguous { .. } => "give one of these in full",
         CoreError::Busy { .. } => "wait for that process, or raise the `lock_timeout` setting",
         CoreError::NewerFormat { .. } => "upgrade skledger; nothing was touched",
+        CoreError::Damaged(problem) if problem.starts_with("the bucket's format.json") => {
+            "put back its earlier version; or remove it and run `skledger remote set` on each host, an operator's first, and sign the releases again"
+        }
         CoreError::Damaged(_) => "`skledger verify` shows each fault",
         _ => return None,
     };
