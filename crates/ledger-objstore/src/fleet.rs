@@ -28,6 +28,8 @@ pub struct HostReport {
     pub problem: Option<String>,
     /// The version of each bundle that it has installed.
     pub releases: BTreeMap<String, u64>,
+    /// Those of its `releases` that have been withdrawn, as `NAME@VERSION`.
+    pub withdrawn: BTreeSet<String>,
     /// Why its last pull of each of these bundles was refused.
     pub refused: BTreeMap<String, String>,
     /// Its live skills that nobody has approved as they are. A host that does not sign does not say.
@@ -96,6 +98,7 @@ impl HostReport {
             signed: false,
             problem: None,
             releases: status.releases,
+            withdrawn: BTreeSet::new(),
             refused: status.refused,
             unreviewed: status.unreviewed,
             waiting_redactions: BTreeSet::new(),

@@ -260,3 +260,16 @@ fn a_damaged_format_file_is_named_with_its_mend_and_a_first_sync_that_fails_is_a
     b.ok("verify --remote");
     assert_eq!(remote.recover("a").0.files(), a.files());
 }
+
+#[test]
+fn fleet_flags_a_host_until_it_has_left_a_withdrawn_release() {
+    let remote = Remote::folder();
+    let (a, operator) = (remote.host("a"), remote.host("operator"));
+    publish(&operator, "one", "");
+    publish(&operator, "two", "");
+    a.shell("skledger bundle pull team -y && skledger sync").exits(0);
+    operator.ok("bundle withdraw team@2");
+    operator.ok("fleet").prints("a: withdrawn: it still runs team@2");
+    a.shell("skledger bundle pull team -y && skledger sync").exits(0);
+    assert_eq!(row(&operator, "a")["withdrawn"], json!([]));
+}

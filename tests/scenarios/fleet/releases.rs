@@ -128,7 +128,7 @@ fn a_forced_pull_keeps_what_it_overwrites_and_the_fleet_sees_a_refusal_until_the
     assert_eq!(row(&operator, "a")["refused"], json!({}));
     a.refuses("bundle pull team", 3, "--force");
     a.ok("sync");
-    operator.ok("fleet").prints("team@1").prints("a: refused: a pull of team: 1 path is in conflict");
+    operator.ok("fleet").prints("team@1").prints("a: pull refused: team: 1 path is in conflict");
 
     let entries = a.json("bundle pull team --force -y")["entries"].take();
     assert_eq!([deployed(&a), a.read("deploy/notes.md")], ["two", "mine"]);

@@ -97,6 +97,12 @@ impl Release {
         all
     }
 
+    /// Every release in `state` that is withdrawn.
+    #[doc(hidden)]
+    pub fn all_withdrawn(state: &State) -> Vec<Self> {
+        Self::all(state).into_iter().filter(|release| release.withdrawn).collect()
+    }
+
     /// The releases of the bundle `name`, oldest first.
     fn all_of(state: &State, name: &str) -> Vec<Self> {
         let mut all = Self::all(state);

@@ -14,15 +14,14 @@ pub(crate) fn tags_of(host: &HostReport, own_host: &str) -> Vec<&'static str> {
     tags.into_iter().filter(|(_, applies)| *applies).map(|(tag, _)| tag).collect()
 }
 
-/// What needs a person: each with a word for its kind, and the rest of a sentence.
+/// What needs a person: each with a word or two for its kind, and the rest of a sentence.
 pub(crate) fn concerns_of(host: &HostReport) -> Vec<(&'static str, String)> {
     let mut concerns = Vec::from_iter(host.problem.clone().map(|problem| ("damaged", problem)));
-    concerns.extend(host.refused.iter().map(|(bundle, why)| ("refused", format!("a pull of {bundle}: {why}"))));
+    concerns.extend(host.withdrawn.iter().map(|release| ("withdrawn", format!("it still runs {release}"))));
+    concerns.extend(host.refused.iter().map(|(bundle, why)| ("pull refused", format!("{bundle}: {why}"))));
     for digest in &host.waiting_redactions {
-        concerns.push((
-            "waiting",
-            format!("for an operator to erase a blob that it has redacted: skledger redact {}", digest.short()),
-        ));
+        let next_step = format!("an operator erases the blob with `skledger redact {}`", digest.short());
+        concerns.push(("redaction waits", next_step));
     }
     if !host.unreviewed.is_empty() {
         concerns.push(("unreviewed", first_few(host.unreviewed.iter().cloned().collect())));

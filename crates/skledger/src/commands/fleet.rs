@@ -170,21 +170,40 @@ async fn fleet(this: Skledger, request: FleetRequest) -> Result<FleetReport> {
     }
 
     let mut hosts: Vec<_> = found.into_iter().map(|host| host.into_report(&skills, shared)).collect();
-    // A host hears that an operator has acted only at its next sync.
-    let announced = hosts.iter().flat_map(|host| &host.waiting_redactions).filter(|digest| shared.is_redacted(digest));
-    let still_stored = bucket.blobs().still_stored(announced.copied().collect()).await?;
-    for host in &mut hosts {
-        host.waiting_redactions.retain(|digest| !shared.is_redacted(digest) || still_stored.contains(digest));
-    }
+    let mut retired: Vec<_> = retired.into_iter().map(|host| host.into_report(&BTreeSet::new(), shared)).collect();
+    note_withdrawn_releases(&mut hosts, shared);
+    drop_finished_redactions(&mut hosts, &bucket, shared).await?;
+    drop_finished_redactions(&mut retired, &bucket, shared).await?;
     let mut warnings = Vec::from_iter(
         reader.shared.problem().map(|problem| format!("the stream that all hosts share is damaged: {problem}")),
     );
-    for host in &retired {
-        if let Some(problem) = &host.problem {
-            warnings.push(format!("the stream of the retired host {} is damaged: {problem}", host.sighting.host));
+    for HostReport { host, problem, waiting_redactions, .. } in &retired {
+        if let Some(problem) = problem {
+            warnings.push(format!("the stream of the retired host {host} is damaged: {problem}"));
+        }
+        for digest in waiting_redactions {
+            warnings.push(format!("the retired host {host} waits for an operator to run: redact {}", digest.short()));
         }
     }
     Ok(FleetReport { hosts, own_host: store.config().host(), retired: retired.len(), warnings, failure })
+}
+
+fn note_withdrawn_releases(hosts: &mut [HostReport], shared: &State) {
+    for release in Release::all_withdrawn(shared) {
+        for host in hosts.iter_mut().filter(|host| host.releases.get(&release.name) == Some(&release.version)) {
+            host.withdrawn.insert(release.to_string());
+        }
+    }
+}
+
+/// A host hears that an operator has acted only at its next sync.
+async fn drop_finished_redactions(hosts: &mut [HostReport], bucket: &Bucket, shared: &State) -> Result<()> {
+    let announced = hosts.iter().flat_map(|host| &host.waiting_redactions).filter(|digest| shared.is_redacted(digest));
+    let still_stored = bucket.blobs().still_stored(announced.copied().collect()).await?;
+    for host in hosts {
+        host.waiting_redactions.retain(|digest| !shared.is_redacted(digest) || still_stored.contains(digest));
+    }
+    Ok(())
 }
 
 /// A skill goes by its path, its last segment, or `root:path`.
