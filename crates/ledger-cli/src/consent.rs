@@ -177,6 +177,7 @@ async fn say_what_was_recorded(context: &mut Context, report: &ChangeReport) -> 
     let undo =
         if of_the_change.len() == 1 { format!("undo {}", last.id) } else { format!("undo --batch {}", last.batch) };
     let verdict = if report.is_complete() { "Done." } else { "Done in part; what is left is named." };
-    context.out.line(format!("{verdict} To take this back in turn: {}", context.notices.command(&undo)));
+    let in_turn = if report.pulled.is_some() { "" } else { " in turn" };
+    context.out.line(format!("{verdict} To take this back{in_turn}: {}", context.notices.command(&undo)));
     Ok(())
 }

@@ -203,3 +203,21 @@ fn a_passphrase_is_asked_for_and_a_file_that_is_no_key_is_named() {
     assert!(!terminal.finish().exits(0).out.contains("sesame"));
     a.ok("bundle pull team -y");
 }
+
+#[test]
+fn acts_that_would_not_do_what_they_seem_to_say_so() {
+    let remote = Remote::folder();
+    let (operator, a) = operator_and_host(&remote, "ed25519");
+    publish(&operator, "one", SIGNED);
+    publish(&operator, "two", SIGNED);
+    a.ok("bundle follow team --channel typo").warns("team has no release in the channel typo yet");
+    assert!(!a.ok("bundle follow team --channel default").err.contains("no release"));
+    operator.refuses("bundle withdraw team@2 --channel beta", 2, "from every channel");
+    operator.ok("bundle withdraw team@2");
+    operator.ok(&format!("bundle withdraw team@2 {SIGNED}")).warns("signs for no channel");
+    a.refuses("bundle pull team@2 -y", 1, "shows the other releases");
+    a.refuses("bundle pull team -y", 1, "`bundle promote`, and --sign KEY");
+    operator.ok(&format!("bundle promote team@1 {SIGNED}"));
+    a.ok("bundle pull team -y");
+    operator.ok("bundle promote --help").prints("<NAME@VERSION>");
+}

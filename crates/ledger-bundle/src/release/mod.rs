@@ -139,8 +139,8 @@ impl Release {
         if version.is_none() {
             let candidates = Pointer::all(state, name).into_keys().collect();
             return Err(Error::NotFound {
-                kind: "channel",
-                name: format!("{channel} that points at a release of {name}"),
+                kind: "release",
+                name: format!("{name} in the channel {channel}"),
                 candidates,
             });
         }

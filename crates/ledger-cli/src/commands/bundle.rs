@@ -88,12 +88,14 @@ pub(crate) enum Bundle {
     },
     /// Point a channel at a release
     #[command(after_help = "Example:\n  skledger bundle promote team@4 --sign ~/.ssh/id_ed25519")]
+    #[command(mut_arg("release", |arg| arg.value_name("NAME@VERSION").help("The release")))]
     Promote(RolloutArgs),
     /// Point a channel back at the release that it had before
     #[command(after_help = "Example:\n  skledger bundle revert team")]
     Revert(RolloutArgs),
     /// Have hosts refuse a release for good, and move every channel off it
     #[command(after_help = "Example:\n  skledger bundle withdraw team@4")]
+    #[command(mut_arg("channel", |arg| arg.help("Without a version, the channel whose release is meant")))]
     Withdraw(RolloutArgs),
     /// Unpack a release into the cache, for serving, and print its folder
     #[command(after_help = "Example:\n  cd \"$(skledger bundle load scribe)\"")]

@@ -159,7 +159,7 @@ impl Catalogue {
         if remember == Remember::Yes && seen != before {
             memory.save(SEEN_FILE, &seen);
         }
-        verdict.map_err(|why| refusal(&why, &release.name))
+        verdict.map_err(|why| refusal(&why, release))
     }
 
     /// A statement names its bucket by an id that whoever writes the bucket can change too.
@@ -199,12 +199,12 @@ impl Catalogue {
             return Ok(());
         }
         if let Some(damage) = &self.damage {
-            return Err(refusal(&format!("the list of releases may have been changed: {damage}"), &release.name));
+            return Err(refusal(&format!("the list of releases may have been changed: {damage}"), release));
         }
         let seen = Memory::of_present_remote(&self.skledger, &self.store).load(SEEN_FILE);
         let publishers = self.skledger.publishers(&self.store)?;
         let vetting = self.vetting(publishers.as_ref());
-        vetting.check_unchanged(release, &seen).map_err(|why| refusal(&why, &release.name))?;
+        vetting.check_unchanged(release, &seen).map_err(|why| refusal(&why, release))?;
         if let Some(key) = key
             && !vetting.is_vouched_for(release, &seen, &key.unlocked()?.public())
         {
@@ -222,8 +222,13 @@ pub(crate) fn bundle_name(given: &str) -> &str {
     given.split_once('@').map_or(given, |(name, _)| name)
 }
 
-fn refusal(why: &str, bundle: &str) -> Error {
-    Error::new(ErrorKind::Untrusted, format!("refused: {why}")).with_hint(format!(
-        "`skledger log --host all` shows who changed the releases; a publisher mends this by publishing {bundle} again"
-    ))
+fn refusal(why: &str, release: &Release) -> Error {
+    let hint = if release.withdrawn {
+        format!("`skledger bundle list {}` shows the other releases", release.name)
+    } else {
+        "`skledger log --host all -p` shows who changed the releases; a publisher mends this with \
+         `bundle publish` or `bundle promote`, and --sign KEY"
+            .into()
+    };
+    Error::new(ErrorKind::Untrusted, format!("refused: {why}")).with_hint(hint)
 }

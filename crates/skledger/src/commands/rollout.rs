@@ -145,9 +145,19 @@ impl Skledger {
 }
 
 async fn withdraw(this: Skledger, request: RolloutRequest) -> Result<WithdrawReport> {
+    if request.channel.is_some() && request.release.contains('@') {
+        return Err(Error::usage("a release is withdrawn from every channel, so give either a version or a channel")
+            .with_hint("`skledger bundle revert NAME --channel CHANNEL` moves one channel back"));
+    }
     let catalogue = open_catalogue(&this).await?;
     let releases = request.releases(&catalogue).await?;
     let before = releases.get(&request.release).await?;
+    if before.withdrawn && request.key.is_some() {
+        this.warn(format!(
+            "{before} was withdrawn already, so this signs for no channel; if that was not signed, \
+             promote with --sign the release that each channel has gone back to"
+        ));
+    }
     let release = releases.withdraw(&before, &this.origin_of_change(&request.who)?).await.map_err(for_operators)?;
     let mut channels = before.channels;
     if before.current {
@@ -189,6 +199,10 @@ async fn follow(this: Skledger, request: FollowRequest) -> Result<FollowReport> 
                 "remote.publishers is not set, so whoever may publish to the bucket can install skills here".into(),
             );
         }
+        if is_not_published_yet(&this, &name).await {
+            let channel = subscription.channel.as_deref().unwrap_or(Release::DEFAULT_CHANNEL);
+            warnings.push(format!("{name} has no release in the channel {channel} yet"));
+        }
         if !store.is_locked(WATCHER_LOCK) {
             warnings.push(
                 this.command_prefix.add_store_flag("no watcher runs, so nothing is pulled until `skledger watch` does"),
@@ -209,4 +223,11 @@ async fn follow(this: Skledger, request: FollowRequest) -> Result<FollowReport> 
     })?;
     let channel = subscription.channel.unwrap_or(Release::DEFAULT_CHANNEL.into());
     Ok(FollowReport { name, following: !stop, channel, warnings })
+}
+
+/// A bucket that cannot be reached is no reason not to follow a bundle.
+async fn is_not_published_yet(this: &Skledger, name: &str) -> bool {
+    let Ok(catalogue) = open_catalogue(this).await else { return false };
+    let Ok(releases) = catalogue.releases_for_this_host(name, None).await else { return false };
+    matches!(releases.get(name).await, Err(ledger_core::Error::NotFound { .. }))
 }
