@@ -48,6 +48,14 @@ impl History {
         &self.0.host
     }
 
+    /// Where `entry` was found, for a table: the host, with a mark if its stream is damaged, or who wrote to the shared stream.
+    #[doc(hidden)]
+    pub fn source_of(&self, entry: &Entry) -> String {
+        let source =
+            if self.host() == SHARED_STREAM { format!("{} {SHARED_STREAM}", entry.host) } else { self.host().into() };
+        if self.is_damaged() { format!("{source} (damaged)") } else { source }
+    }
+
     /// Whether that host is this machine.
     pub fn is_own(&self) -> bool {
         self.0.is_own
@@ -91,6 +99,10 @@ impl History {
     pub async fn file(&self, sha256: Digest) -> Result<Content> {
         let this = self.clone();
         self.0.skledger.run("file", |_| async move { Ok(this.ledger().file_content(sha256).await?) }).await
+    }
+
+    pub(crate) fn problem(&self) -> Option<&str> {
+        self.0.problem.as_deref()
     }
 
     pub(crate) fn is_damaged(&self) -> bool {

@@ -337,3 +337,20 @@ fn a_host_that_still_has_what_was_accepted_as_lost_is_told_and_puts_it_back() {
         operator.ok("verify --remote");
     }
 }
+
+#[test]
+fn entries_from_a_damaged_stream_are_marked_where_they_are_shown() {
+    let remote = Remote::folder();
+    let (_a, b) = (remote.host_with_history("a"), remote.host("b"));
+    publish(&b, "one", "");
+    let first = b.json("log --host all --cursor cursor");
+    assert!(first.as_array().unwrap().iter().all(|entry| entry.get("stream_problem").is_none()));
+    remote.tamper(
+        r#"prev=$(tr -d '\n' < hosts/a/log/${O}3.jsonl | sha256sum | cut -c-64)
+        sed -E "s/\"seq\":5/\"seq\":6/; s/\"prev\":\"[0-9a-f]+/\"prev\":\"$prev/" hosts/a/log/${O}3.jsonl > hosts/a/log/${O}4.jsonl"#,
+    );
+    let forged = b.json("log --host all --cursor cursor");
+    assert_eq!(column(&forged, "seq"), ["6"]);
+    assert!(forged[0]["stream_problem"].is_string());
+    b.ok("log --host all").prints("a (damaged)").prints("b (shared)");
+}

@@ -46,7 +46,7 @@ impl LogTable {
         for FoundEntry { entry, history, .. } in block {
             let mut row = Vec::new();
             if self.shows_host {
-                row.push((PLAIN, history.host().into()));
+                row.push((PLAIN, history.source_of(entry)));
             }
             row.extend(self.when_and_who(entry, history.now()));
             if self.shows_sessions {

@@ -52,6 +52,7 @@ type Line = (Digest, Entry);
 #[must_use]
 pub struct NewEntries {
     /// Oldest first. Each has the key `stream`, which says where it was found; its `host` is only what it claims.
+    /// One from a stream that is damaged, or not signed to its end, has `stream_problem` too.
     pub entries: Vec<FoundEntry>,
     /// What the user should hear of, such as a damaged stream.
     pub warnings: Vec<String>,
@@ -297,6 +298,9 @@ fn merge(streams: Vec<(&History, Vec<Line>)>) -> Vec<FoundEntry> {
             let is_a_copy = entry.host != history.host() && originals.contains(&digest);
             if !is_a_copy && seen.insert(digest) {
                 entry.extra.insert("stream".into(), history.host().into());
+                if let Some(problem) = history.problem() {
+                    entry.extra.insert("stream_problem".into(), problem.into());
+                }
                 timed.push((latest, FoundEntry { entry, history: history.clone() }));
             }
         }
