@@ -124,7 +124,7 @@ impl OwnStream<'_> {
         }
         let known = self.catch_up_with(own_head.filter(|head| own.has(head.anchor())), &reading).await?;
         // Anyone who can write the bucket can continue a chain. A clone of a host that signs shows itself by its head.
-        let signs = self.state.has_signed || own_head.is_some();
+        let signs = self.state.signed_with.is_some() || own_head.is_some();
         let mark = if known.has_begun() {
             follow_own_lines(&own, &known, signs, &reading)
         } else {

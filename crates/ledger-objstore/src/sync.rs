@@ -126,7 +126,13 @@ impl Bucket {
             let now = ledger.now();
             if let Some(signed) = signed {
                 self.write_head(state, signed, &now.to_string(), &state.redacted - &redacted_here).await?;
-                state.has_signed = true;
+                let key = signed.key.public().fingerprint();
+                if let Some(earlier) = state.signed_with.replace(key.clone()).filter(|earlier| *earlier != key) {
+                    warnings.push(format!(
+                        "this host's key is no longer {earlier}; readers that knew that one report the change \
+                         until the store has its host_key back, or an operator accepts the new one"
+                    ));
+                }
             }
             if signed.is_none() || does_upkeep || pushed.entries > 0 {
                 self.client.put(&keys::host_seen(host), now.to_string().into()).await?;

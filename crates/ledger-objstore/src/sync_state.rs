@@ -32,8 +32,8 @@ pub struct SyncState {
     pub(crate) checkpoint: Option<Digest>,
     /// The stream as this host left it. Without it, the next sync reads the stream and takes its checkpoint as it is.
     pub(crate) listing: Option<Fingerprint>,
-    /// Whether this host has written a head for the stream.
-    pub(crate) has_signed: bool,
+    /// The fingerprint of the key with which this host last signed a head for the stream.
+    pub(crate) signed_with: Option<String>,
     /// Set if a repair could not find all entries through this `seq` again.
     pub(crate) lost_through: Option<u64>,
     /// Where the next check of an older part of the stream starts.
@@ -73,7 +73,7 @@ impl SyncState {
         self.mark = mark;
         self.checkpoint = None;
         self.listing = None;
-        self.has_signed = false;
+        self.signed_with = None;
         self.lost_through = None;
         self.next_block = 0;
         self.faults.clear();

@@ -62,9 +62,12 @@ fn the_key_that_it_made_itself_serves_too_and_without_one_it_goes_on_under_a_new
 fn a_bad_name_or_key_leaves_no_store() {
     let world = World::empty();
     world.shell("ssh-keygen -q -a 1 -N secret -t ed25519 -f key").exits(0);
-    for (flags, cause) in
-        [("--host a/b", "not a name"), ("--key key", "no passphrase"), ("--key key.pub", "public key")]
-    {
+    for (flags, cause) in [
+        ("--host a/b", "not a name"),
+        ("--host all", "whole fleet"),
+        ("--key key", "no passphrase"),
+        ("--key key.pub", "public key"),
+    ] {
         world.run(&format!("init skills {flags}")).exits(1).warns(cause);
     }
     world.run("init skills --endpoint http://127.0.0.1:1").exits(2);
@@ -83,4 +86,15 @@ fn entries_that_no_head_covers_are_set_aside_and_never_signed() {
     ran.prints("Went on from 2 entries").warns("they are set aside");
     tuesday.ok("verify --remote");
     remote.tamper(&format!("! grep -rq {unsigned} hosts/build/log; grep -rq {unsigned} hosts/build/set-aside"));
+}
+
+#[test]
+fn a_store_that_has_synced_keeps_its_id_and_hears_that_its_key_is_gone() {
+    let remote = Remote::folder();
+    let a = remote.host_with_history("a");
+    assert_eq!(a.ok("init skills --host b --json").warns("keeps that id").json()["host"], "a");
+    a.shell("ssh-keygen -q -N '' -t ed25519 -f key").exits(0);
+    a.run("init skills --key key").exits(1).warns("only a new store can take a key");
+    std::fs::remove_file(a.store.join("host_key")).unwrap();
+    a.ok("sync").warns("this host's key is no longer SHA256:");
 }

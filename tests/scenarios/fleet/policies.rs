@@ -160,7 +160,7 @@ fn on_minio_a_clone_and_a_recovered_machine_are_told_to_get_a_policy() {
     edit(&a, "original");
     a.ok("sync");
     edit(&clone, "clone");
-    clone.run("sync").exits(1).warns("probably a clone").warns("needs a new one: `skledger remote policy host --host ");
+    clone.run("sync").exits(1).warns("perhaps a clone").warns("needs a new one: `skledger remote policy host --host ");
     recovered.ok(&format!("recover {URL} --host a --into skills")).warns("needs a new one");
 
     for (name, machine) in [("clone", &mut clone), ("recovered", &mut recovered)] {

@@ -76,7 +76,7 @@ fn a_clone_goes_on_under_a_new_id_and_a_lost_mark_is_no_clone() {
     edit(&a, "original");
     edit(&clone, "clone");
     a.ok("sync");
-    let name = clone.ok("sync --json").warns("probably a clone").json()["host"].take();
+    let name = clone.ok("sync --json").warns("perhaps a clone").json()["host"].take();
     fs::remove_file(a.store.join("sync.json")).unwrap();
     assert_eq!(a.json("sync")["host"], "a");
     assert_eq!(a.json("log --host all").as_array().unwrap().len(), 4);

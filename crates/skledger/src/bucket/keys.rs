@@ -72,7 +72,8 @@ pub(crate) fn host_key(store: &Store, given: Option<&SigningKey>) -> Result<Sign
     let hint = "put back a copy of it; if you remove it, a new key is made, which other hosts report until an operator accepts that";
     let key = read_host_key(&file).map_err(|error| error.with_hint(hint))?;
     if given.is_some_and(|given| given.public() != key.public()) {
-        return Err(Error::invalid(format!("this store has another key already, in {}", shown_path(&file))));
+        return Err(Error::invalid(format!("this store has another key already, in {}", shown_path(&file)))
+            .with_hint("only a new store can take a key and go on with its stream; name one with --store DIR"));
     }
     Ok(key)
 }

@@ -3,10 +3,11 @@
 use ledger_core::{Entry, Origin};
 use ledger_fs::{Root, Store};
 
-use crate::bucket::{host_key, save_sync_state};
+use crate::bucket::{host_key, save_sync_state, sync_state};
 use crate::coverage::keep_up::record_roots;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::handle::Skledger;
+use crate::history::ALL_HOSTS;
 use crate::open::Offloaded;
 
 #[derive(Default)]
@@ -17,6 +18,26 @@ pub(super) struct Enrolled {
     pub(super) entries: Vec<Entry>,
     /// Whether the stream has entries that were not taken, so that the first sync has to repair it.
     pub(super) needs_repair: bool,
+}
+
+/// Commands and their output use two names for more than one host.
+pub(super) fn check_host_name(name: &str) -> Result<()> {
+    if [ALL_HOSTS, "shared"].contains(&name) {
+        return Err(Error::invalid(format!("{name:?} is not a name for a host, since it stands for the whole fleet")));
+    }
+    Ok(Root::check_name(name)?)
+}
+
+/// A store that has synced keeps its id, or running `init` again would abandon its stream.
+pub(super) fn may_take_id(this: &Skledger, store: &Store, wanted: &str) -> bool {
+    let present = store.config().host();
+    if present == wanted || sync_state(store).mark.seq == 0 {
+        return true;
+    }
+    this.warn(format!(
+        "this store has synced as {present}, and keeps that id; `skledger config set host {wanted}` changes it"
+    ));
+    false
 }
 
 /// Does nothing unless the store is new and the stream is this host's. The first sync then finds any other stream of
@@ -32,7 +53,8 @@ pub(super) async fn continue_own_stream(this: &Skledger, store: &mut Store) -> R
     let Some(head) = stream.head().filter(|head| head.key == own_key) else {
         if stream.state().seq() > 0 {
             this.warn(format!(
-                "the bucket has a stream of {host} that this machine has no key to; --key FILE continues it"
+                "the bucket has a stream of {host} that is not signed with this machine's key; \
+                 in a new store, --key FILE continues it if that file has its key"
             ));
         }
         return Ok(Enrolled::default());

@@ -8,7 +8,7 @@ use ledger_fs::Root;
 use ledger_objstore::Synced;
 use serde::Serialize;
 
-use super::enrol::continue_own_stream;
+use super::enrol::{check_host_name, continue_own_stream, may_take_id};
 use super::sync::Repair;
 use crate::address::RemoteAddress;
 use crate::bucket::{host_key, read_host_key};
@@ -80,7 +80,7 @@ impl Skledger {
 
 async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
     let origin = this.origin_of_change(&request.who)?;
-    request.host.as_deref().map(Root::check_name).transpose()?;
+    request.host.as_deref().map(check_host_name).transpose()?;
     let key = request.key.as_deref().map(read_host_key).transpose()?;
     let mut adder = RootAdder::new(&this, this.store_or_new()?);
     let format_before = format_if_made(&adder.store);
@@ -104,6 +104,7 @@ async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
     }
     adder.add_discovered(discovery).await?;
     adder.fail_if_nothing_is_tracked().await?;
+    let new_id = request.host.as_deref().filter(|host| may_take_id(&this, &adder.store, host));
     adder.store.edit(|config| {
         if request.folders.is_empty() {
             config.set("auto_track", &["true"])?;
@@ -111,7 +112,7 @@ async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
         if request.instructions {
             config.set("instructions", &["true"])?;
         }
-        if let Some(host) = &request.host {
+        if let Some(host) = new_id {
             config.set("host", &[host])?;
         }
         Ok(())

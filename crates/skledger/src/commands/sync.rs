@@ -101,7 +101,7 @@ impl Skledger {
         let new_host = Store::new_host_id();
         store.edit(|config| config.set("host", &[&new_host]))?;
         self.warn(format!(
-            "another machine, probably a clone of this one, also syncs as {old_host}, or this store has lost \
+            "another machine, perhaps a clone of this one, also syncs as {old_host}, or this store has lost \
              entries that it had synced, or trimmed some that it had not; this one goes on as {new_host}, and both histories are kept"
         ));
         if let Some(need) = need_of_a_policy(store, &new_host) {
