@@ -131,7 +131,7 @@ impl Verification<'_> {
     ) -> Result<()> {
         self.add_findings(stream, findings);
         for found in acceptable_in(reading, self.shared.unaccepted(findings), key) {
-            self.note(stream, &format!("if that cannot be repaired, it is the loss {}", found.loss.name));
+            self.note(stream, &format!("if its stream cannot be repaired, that is the loss {}", found.loss.name));
         }
         if let trimmed @ 1.. = reading.audit.start().0 {
             self.note(stream, &format!("its history through seq {trimmed} is trimmed"));

@@ -99,6 +99,6 @@ fn deployed(world: &World) -> String {
 #[track_caller]
 fn loss_in(reader: &World, stream: &str) -> String {
     let out = reader.run("verify --remote").exits(1).out;
-    let note = out.lines().find(|line| line.starts_with(&format!("note: {stream}: if that cannot be repaired")));
+    let note = out.lines().find(|line| line.starts_with(&format!("note: {stream}: if its stream cannot be repaired")));
     note.unwrap_or_else(|| panic!("{out}")).rsplit(' ').next().unwrap().into()
 }

@@ -95,7 +95,7 @@ fn a_snapshot_that_was_collected_is_no_loss_and_a_removed_root_stays_removed() {
     let (recovered, ran) = remote.recover("a");
     assert_eq!(column(&recovered.json("root list"), "name"), ["skills"]);
     assert_eq!(recovered.files(), a.files());
-    ran.warns("had stopped tracking the roots other");
+    ran.warns("had stopped tracking other");
     assert_eq!(recovered.ok("status").err, "");
 }
 

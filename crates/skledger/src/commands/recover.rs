@@ -167,7 +167,7 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
     }
     if !removed_roots.is_empty() {
         let names = Vec::from_iter(removed_roots.iter().map(String::as_str)).join(", ");
-        this.note(format!("{host} had stopped tracking the roots {names}, so only their history is here"));
+        this.note(format!("{host} had stopped tracking {names}, of which only the history is here"));
     }
     warnings.extend(need_of_a_policy(&store, &new_host));
     if !local_roots.is_empty() {

@@ -202,7 +202,14 @@ async fn find_in_bucket(
         ));
     }
     if holds.is_empty() {
-        holds.insert("a blob in the bucket".into());
+        for sighting in bucket.reader().await?.census().await? {
+            if sighting.head().is_some_and(|head| head.waiting_redactions.contains(&digest)) {
+                holds.insert(format!("a blob that the host {} has redacted", sighting.host));
+            }
+        }
+        if holds.is_empty() {
+            holds.insert("a blob in the bucket".into());
+        }
         warnings.push(
             "this blob is no part of this host's history; every host that has such a file loses its copy in the bucket"
                 .into(),

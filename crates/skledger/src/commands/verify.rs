@@ -135,15 +135,38 @@ fn failure_for_faults(this: &Skledger, request: &VerifyRequest, found: &Report) 
     if found.faults.is_empty() {
         return None;
     }
+    let in_bucket = next_steps_in_bucket(request, found).join("; ");
     let next_step = if request.remote {
-        "`skledger verify --remote --repair`, on the host named, mends its stream and uploads what it still has; \
-         an operator accepts the rest with `skledger verify --remote --accept LOSS`"
+        &in_bucket
     } else if request.repair {
         "put a copy of each lost file in a root and repair again, or accept the loss with `skledger redact SHA256`"
     } else {
         "`skledger verify --repair` mends what can be mended, and deletes nothing"
     };
     Some(this.partial_failure(ErrorKind::Damaged, format!("found {}", count(found.faults.len(), "fault")), next_step))
+}
+
+/// A step for each kind of fault that was found.
+fn next_steps_in_bucket(request: &VerifyRequest, found: &Report) -> Vec<&'static str> {
+    let mut steps = Vec::new();
+    if found.faults.iter().any(|fault| fault.blob.is_none()) {
+        steps.push(if request.repair {
+            "a stream is mended only by its own host, with the key that it had"
+        } else {
+            "`skledger verify --remote --repair`, on the host named, mends its stream"
+        });
+        steps.push("an operator accepts what cannot be mended with `skledger verify --remote --accept LOSS`");
+    }
+    if found.faults.iter().any(|fault| matches!(fault.kind, FaultKind::MissingBlob | FaultKind::CorruptBlob)) {
+        steps.push(
+            "on a host that has the file, `skledger verify --repair` and then `skledger verify --remote --repair` \
+             upload a blob again, and `skledger redact SHA256` gives up one that nobody has",
+        );
+    }
+    if steps.is_empty() {
+        steps.push("each fault says what to do");
+    }
+    steps
 }
 
 /// An offloaded blob is gone once any host has redacted it.
