@@ -140,7 +140,10 @@ fn on_minio_a_hosts_redaction_waits_for_an_operator_and_no_sync_fails() {
     operator.ok("fleet").prints(&format!("skledger redact {}", leak.short()));
     operator.run("verify --remote").exits(1).prints("still there");
 
-    operator.ok(&format!("redact {} -y", leak.short())).prints("Erased from the bucket");
+    operator
+        .ok(&format!("redact {} -y", leak.short()))
+        .prints("the host a has redacted")
+        .prints("Erased from the bucket");
     assert_eq!(row(&operator, "a")["waiting_redactions"], json!([]));
     assert_eq!(a.ok("sync").err, "");
     assert_eq!(minio.count(&a, "sync").requests, 4);

@@ -60,7 +60,7 @@ fn a_withdrawn_release_is_refused_moves_its_channels_and_keeps_its_number() {
     operator.run("bundle promote team@2").exits(1).warns("withdrawn");
 
     operator.ok("bundle withdraw team").prints("No release is current now");
-    a.refuses("bundle pull team -y", 1, "no channel");
+    a.refuses("bundle pull team -y", 1, "no release named team in the channel");
     publish(&operator, "three", "").prints("team@4");
 }
 
