@@ -119,6 +119,11 @@ impl OwnStream<'_> {
         }
         let own = OwnLines::of(self.ledger).await?;
         let own_head = head.signed().filter(|head| Some(&head.key) == self.key.as_ref());
+        // A clone that was made before the host had a key makes one of its own. The first to sign keeps the stream.
+        let is_signed_by_another = self.key.is_some() && head.signed().is_some() && own_head.is_none();
+        if is_signed_by_another && self.state.signed_with.is_none() {
+            return Ok((Owner::Another, reading));
+        }
         if own_head.is_some_and(|head| is_a_clones(head, &own, &self.state.mark, &reading)) {
             return Ok((Owner::Another, reading));
         }

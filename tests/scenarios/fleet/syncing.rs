@@ -328,3 +328,20 @@ fn a_secret_stays_local_through_a_gap_and_a_repair_even_once_its_pattern_is_gone
         assert!(snapshot(remote.folder.path()).keys().all(|path| !path.ends_with(&secret)), "{leave}");
     }
 }
+
+#[test]
+fn of_two_clones_with_keys_of_their_own_the_first_to_sign_keeps_the_stream() {
+    let remote = Remote::folder();
+    let (a, clone) = (World::with(&["foo"]), World::empty());
+    a.ok("config set host a");
+    clone.shell(&format!("cp -a {}/. .; skledger root move skills skills", a.home.display())).exits(0);
+    for host in [&a, &clone] {
+        host.ok(&format!("remote set {}", remote.url));
+        host.ok("sync");
+    }
+    edit(&a, "original");
+    edit(&clone, "clone");
+    assert_eq!(a.json("sync")["host"], "a");
+    assert_ne!(clone.json("sync")["host"], "a");
+    a.ok("verify --remote");
+}
