@@ -21,6 +21,8 @@ pub struct FetchedStream {
     examined: Examined,
     bucket_id: String,
     redacted: BTreeSet<Digest>,
+    /// What the host has heard of as redacted in another bucket.
+    withheld: BTreeSet<Digest>,
     /// Why it is less than, or other than, what its head promises or this machine saw before.
     pub damage: Option<String>,
     /// Set if its last entries are not signed, as after a sync that broke off.
@@ -44,11 +46,13 @@ impl Reader {
             findings.into_iter().partition(|finding| finding.weight == Weight::Unsigned);
         let mut accepted = examined.findings.clone();
         accepted.retain(|finding| self.shared.has_accepted(&finding.name));
+        let withheld = examined.head.signed().map(|head| head.withheld.clone()).unwrap_or_default();
         Ok(FetchedStream {
             host: host.into(),
             examined,
             bucket_id: self.bucket_id.clone(),
             redacted: self.shared.state().redacted(),
+            withheld,
             damage: summary_of(&damage),
             unsigned_end: summary_of(&unsigned),
             accepted_damage: summary_of(&accepted),
@@ -74,9 +78,7 @@ impl FetchedStream {
 
     /// Whether this host or any other has redacted the blob.
     pub fn is_redacted(&self, digest: &Digest) -> bool {
-        self.redacted.contains(digest)
-            || self.head().is_some_and(|head| head.withheld.contains(digest))
-            || self.state().is_redacted(digest)
+        self.redacted.contains(digest) || self.withheld.contains(digest) || self.state().is_redacted(digest)
     }
 
     /// Rebuilds the history and the roots in `ledger`, whose store is new. Returns the state with which to go on
@@ -102,8 +104,9 @@ impl FetchedStream {
     /// Returns the state with which to go on in the same stream.
     pub async fn continue_in(&self, ledger: &Ledger) -> Result<SyncState> {
         let Reading { view, audit, .. } = &self.examined.reading;
-        let signed_through = self.head().map_or(0, |head| head.seq);
-        let count = audit.links().iter().take_while(|link| link.seq <= signed_through).count();
+        // An unsigned end that an operator has accepted is part of what every reader expects.
+        let last = if self.unsigned_end.is_some() { self.head().map_or(0, |head| head.seq) } else { u64::MAX };
+        let count = audit.links().iter().take_while(|link| link.seq <= last).count();
         let lines: Vec<_> =
             view.oldest_first(Position::default()).take(count).map_ok(|line| line.bytes).try_collect().await?;
         let log = ledger.log();
@@ -118,7 +121,7 @@ impl FetchedStream {
     }
 
     fn sync_state(&self, host: &str, mark: Mark) -> SyncState {
-        let (bucket_id, redacted) = (self.bucket_id.clone(), self.redacted.clone());
+        let (bucket_id, redacted) = (self.bucket_id.clone(), &self.redacted | &self.withheld);
         SyncState { host: host.into(), mark, bucket_id, redacted, ..SyncState::default() }
     }
 }

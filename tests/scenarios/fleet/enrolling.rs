@@ -1,6 +1,8 @@
 //! A container that is rebuilt every day enrols in one command.
 
-use super::{Remote, edit, row};
+use ledger_core::Digest;
+
+use super::{Remote, edit, loss_in, row};
 use crate::world::{Ran, World, column};
 
 /// A new machine with the skills `foo` and `bar`, which `change` may change before it enrols as `build`.
@@ -97,4 +99,30 @@ fn a_store_that_has_synced_keeps_its_id_and_hears_that_its_key_is_gone() {
     a.run("init skills --key key").exits(1).warns("only a new store can take a key");
     std::fs::remove_file(a.store.join("host_key")).unwrap();
     a.ok("sync").warns("this host's key is no longer SHA256:");
+}
+
+#[test]
+fn entries_that_no_head_covers_stay_once_an_operator_has_accepted_them() {
+    let remote = Remote::folder();
+    let (operator, (monday, _)) = (remote.host("operator"), rebuild(&remote, "", |_| {}));
+    remote.tamper("cp heads/build.json old-head");
+    edit(&monday, "synced, and not signed");
+    monday.ok("sync");
+    remote.tamper("cp old-head heads/build.json");
+    operator.ok(&format!("verify --remote --accept {} -y", loss_in(&operator, "build")));
+    let (_tuesday, ran) = rebuild(&remote, &format!("--key {}/host_key", monday.store.display()), |_| {});
+    ran.prints("Went on from 3 entries");
+    operator.ok("verify --remote");
+}
+
+#[test]
+fn it_still_withholds_what_it_heard_of_as_redacted_in_another_bucket() {
+    let (first, second) = (Remote::folder(), Remote::folder());
+    let leak = |world: &World| world.write("foo/notes", "leak");
+    let (monday, _) = rebuild(&first, "", leak);
+    first.host("operator").ok(&format!("redact {} -y", Digest::of("leak")));
+    monday.shell(&format!("skledger sync && skledger remote set {} && skledger sync", second.url)).exits(0);
+    let (tuesday, _) = rebuild(&second, &format!("--key {}/host_key", monday.store.display()), leak);
+    tuesday.ok("verify --remote --repair");
+    second.tamper(&format!("test ! -e blobs/{}", Digest::of("leak")));
 }
