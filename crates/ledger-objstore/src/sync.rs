@@ -90,11 +90,13 @@ impl Bucket {
         let repairs = signed.is_some_and(|signed| signed.repair);
         // Only these may be erased. A redaction that was heard of in another bucket only keeps this host from uploading.
         let redacted_here = &local.redacted() | &shared.state().redacted();
-        if !state.redacted.is_superset(&redacted_here) || repairs {
+        let has_redacted_anew = !state.own_redactions.is_superset(&local.redacted());
+        if has_redacted_anew || !state.redacted.is_superset(&redacted_here) || repairs {
             // This is saved with the push's progress, so the blobs are erased even after a crash.
             state.upkeep = Upkeep::Requested;
         }
         state.redacted.extend(&redacted_here);
+        state.own_redactions = local.redacted();
         let does_upkeep = state.upkeep.is_due(ledger.now());
         // A leak must not wait for a long upload, or for one that keeps failing.
         let to_erase = if does_upkeep { redacted_here.clone() } else { state.waiting_redactions.clone() };

@@ -25,6 +25,8 @@ pub struct SyncState {
     pub synced_at: Option<String>,
     /// What any host has redacted.
     pub redacted: BTreeSet<Digest>,
+    /// Those of them that were in this host's own log at the last sync. It may have heard of one before it made it.
+    pub(crate) own_redactions: BTreeSet<Digest>,
     /// This host's redactions whose blobs are still in the bucket, since its credentials cannot erase them.
     #[doc(hidden)]
     pub waiting_redactions: BTreeSet<Digest>,

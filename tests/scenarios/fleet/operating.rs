@@ -186,6 +186,10 @@ fn a_redaction_that_was_heard_in_one_bucket_erases_nothing_in_another() {
     bystander.ok("sync");
     mover.shell(&format!("skledger sync; skledger remote set {}; skledger sync", second.url)).exits(0);
     assert_eq!(second.recover("bystander").0.read("foo/SKILL.md"), "common");
+
+    edit(&mover, "common");
+    mover.shell(&format!("skledger redact {} -y && skledger sync", Digest::of("common"))).exits(0);
+    second.tamper(&format!("test ! -e blobs/{}", Digest::of("common")));
 }
 
 #[test]

@@ -174,10 +174,7 @@ fn name_redactions_in_the_bucket(this: &Skledger, store: &Store, found: &mut Rep
     let redacted = this.sync_state_with_all_redactions(store).redacted;
     for fault in found.faults.iter_mut().filter(|fault| fault.kind == FaultKind::MissingBlob) {
         if let Some(blob) = fault.blob.filter(|blob| redacted.contains(blob)) {
-            fault.problem = format!(
-                "its blob is not here, and another machine has redacted it in the bucket; `skledger redact {}` records that here",
-                blob.short()
-            );
+            fault.problem = format!("its blob {} is not here, and another machine has redacted it", blob.short());
         }
     }
 }
