@@ -31,6 +31,8 @@ pub struct HostStatus {
     pub unreviewed: BTreeSet<String>,
     /// Roots that have history, and that its user has stopped tracking.
     pub removed_roots: BTreeSet<String>,
+    /// Whether it keeps local what a skill's `.gitignore` excludes, also where an older entry does not mark that.
+    pub gitignore: bool,
 }
 
 impl HostStatus {

@@ -118,7 +118,10 @@ impl Reader {
         let mut readings = 0;
         let examined = loop {
             readings += 1;
-            let reading = self.bucket.read_stream(keys::host_log(host), blobs.clone(), contents).await?;
+            let mut reading = self.bucket.read_stream(keys::host_log(host), blobs.clone(), contents).await?;
+            if head.signed().is_some_and(|head| head.status.gitignore) {
+                reading.audit.expect_no_gitignored_files();
+            }
             let mut findings = known.check_head(host, &head, &reading);
             findings.extend(reading.own_findings());
             for finding in known.check_stream(&reading) {

@@ -132,3 +132,15 @@ fn a_blob_that_was_uploaded_is_missed_whatever_some_gitignore_says() {
         remote.host("b").run("verify --remote").exits(1).prints("missing blob");
     }
 }
+
+#[test]
+fn a_file_that_was_recorded_before_the_setting_was_turned_on_is_not_missed() {
+    let remote = Remote::folder();
+    let a = remote.host("a");
+    a.ok("config set gitignore false");
+    add_cookies(&a);
+    a.shell("skledger record && skledger config set gitignore true && skledger sync").exits(0);
+    assert!(!is_in_bucket(&remote, COOKIES));
+    remote.host("b").ok("verify --remote");
+    remote.try_to_recover("a").1.exits(0).warns("by its skill's .gitignore");
+}

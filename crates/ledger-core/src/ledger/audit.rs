@@ -32,6 +32,12 @@ impl fmt::Debug for Audit {
 }
 
 impl Audit {
+    /// For the history of a host that uploads nothing which a `.gitignore` excludes, marked or not.
+    #[doc(hidden)]
+    pub fn expect_no_gitignored_files(&mut self) {
+        self.0.rules.unmarked.clear();
+    }
+
     /// With every line folded in.
     pub fn state(&self) -> &State {
         &self.0.state

@@ -80,7 +80,7 @@ pub(super) struct RulesSeen {
     /// Every version of every skill's own file, with the skill's folder.
     pub(super) files: BTreeSet<(RelPath, Digest)>,
     /// By the rules that held when they were recorded, the files that were not marked as local.
-    unmarked: BTreeMap<(RelPath, Digest), Vec<(RelPath, Digest)>>,
+    pub(super) unmarked: BTreeMap<(RelPath, Digest), Vec<(RelPath, Digest)>>,
 }
 
 impl RulesSeen {

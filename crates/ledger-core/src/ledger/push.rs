@@ -141,7 +141,8 @@ struct Push<'a> {
 
 impl Ledger {
     /// Brings `copy` up to date from `mark` on, and calls `save` whenever the mark has moved. Blobs in
-    /// `withheld` are not sent. It takes no lock, and can be run again after any failure.
+    /// `withheld` are not sent. It takes no lock, and can be run again after any failure. Here it writes nothing
+    /// but a `.gitignore` that release 0.1.0 has offloaded.
     pub async fn push(
         &self,
         copy: &Ledger,

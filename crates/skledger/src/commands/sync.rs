@@ -135,6 +135,7 @@ impl Skledger {
             releases: Release::versions_installed(&state),
             refused: PullNotes::load(self, store).refused,
             removed_roots,
+            gitignore: store.config().is_on("gitignore"),
             ..HostStatus::default()
         };
         match Trust::load_quickly(ledger).await {
