@@ -221,3 +221,15 @@ fn acts_that_would_not_do_what_they_seem_to_say_so() {
     a.ok("bundle pull team -y");
     operator.ok("bundle promote --help").prints("<NAME@VERSION>");
 }
+
+#[test]
+fn a_publisher_comes_after_another_whose_clock_is_ahead() {
+    let remote = Remote::folder();
+    let (operator, a) = operator_and_host(&remote, "ed25519");
+    operator.set_time("2040-01-01T00:00:00Z");
+    publish(&operator, "one", SIGNED);
+    a.shell("ssh-keygen -q -N '' -t ed25519 -f key; echo second@example.com $(cat key.pub) >> allowed").exits(0);
+    publish(&a, "two", SIGNED);
+    a.ok("bundle pull team -y");
+    assert_eq!(deployed(&a), "two");
+}

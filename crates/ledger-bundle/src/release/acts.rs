@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use ledger_core::{Entry, Error, Origin, Ref, Result, State};
+use ledger_sign::PublicKey;
 use serde_json::json;
 
 use super::channel::{self, Pointer};
-use super::statement::{Act, Statement};
+use super::statement::{Act, NAMESPACE, Statement};
 use super::{RELEASE_PREFIX, Release, Releases};
 use crate::bundle::Bundle;
 use crate::name::check_name;
@@ -203,9 +204,17 @@ impl Releases {
         let changes_a_ref = entry.refs.iter().any(|(name, new)| state.get_ref(name) != new.as_ref());
         let Some((key, bucket)) = &self.signing else { return Ok(if changes_a_ref { Some(entry) } else { None }) };
 
+        let now = self.ledger.now();
+        let is_trusted = |signer: &PublicKey| {
+            *signer == key.public()
+                || self
+                    .publishers
+                    .as_ref()
+                    .is_some_and(|publishers| publishers.holder_of(signer, NAMESPACE, now).is_some())
+        };
         let statement = Statement {
             bucket: bucket.clone(),
-            order: Statement::next_order(state, bucket, &release.name, &key.public(), self.ledger.now()),
+            order: Statement::next_order(state, bucket, &release.name, is_trusted, now),
             action: *act,
             name: release.name.clone(),
             version: release.version,

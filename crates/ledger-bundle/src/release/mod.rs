@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use channel::Pointer;
 use ledger_core::{Digest, Error, Ledger, Result, State};
-use ledger_sign::SigningKey;
+use ledger_sign::{AllowedSigners, SigningKey};
 pub use pull::{Incoming, Subscription};
 use serde::{Deserialize, Serialize};
 pub use vetting::{SeenReleases, Signer, Vetting};
@@ -163,6 +163,8 @@ pub struct Releases {
     channel: String,
     /// The key that signs each act, and the id of the bucket that the act is for.
     signing: Option<(SigningKey, String)>,
+    /// A new statement comes after all of theirs, whatever their clocks said.
+    publishers: Option<AllowedSigners>,
 }
 
 impl std::fmt::Debug for Releases {
@@ -174,7 +176,7 @@ impl std::fmt::Debug for Releases {
 impl Releases {
     /// The releases that `ledger` keeps.
     pub fn new(ledger: Ledger) -> Self {
-        Self { ledger, channel: channel::DEFAULT.into(), signing: None }
+        Self { ledger, channel: channel::DEFAULT.into(), signing: None, publishers: None }
     }
 
     /// Has "current" mean this channel in all that follows.
@@ -186,8 +188,8 @@ impl Releases {
 
     /// Signs every act with `key`, for the bucket with this id.
     #[doc(hidden)]
-    pub fn signing(self, key: SigningKey, bucket: &str) -> Self {
-        Self { signing: Some((key, bucket.into())), ..self }
+    pub fn signing(self, key: SigningKey, bucket: &str, publishers: Option<AllowedSigners>) -> Self {
+        Self { signing: Some((key, bucket.into())), publishers, ..self }
     }
 
     /// Every release, by name and version.

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::Release;
 
 pub(super) const NAMESPACE: &str = "skledger-release";
-/// Anyone can add a statement. If it is further ahead of the clock than this, it does not push later ones along.
+/// Anyone can add a statement. If a stranger's is further ahead of the clock than this, it does not push later ones along.
 const FURTHEST_AHEAD_MILLIS: u64 = 24 * 3600 * 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -59,12 +59,18 @@ pub(super) struct Claim<'a> {
 
 impl Statement {
     /// It is at least the time in milliseconds, so that it stays ahead of statements that someone has since removed.
-    pub(super) fn next_order(state: &State, bucket: &str, name: &str, key: &PublicKey, now: Timestamp) -> u64 {
+    pub(super) fn next_order(
+        state: &State,
+        bucket: &str,
+        name: &str,
+        is_trusted: impl Fn(&PublicKey) -> bool,
+        now: Timestamp,
+    ) -> u64 {
         let now = u64::try_from(now.as_micros() / 1000).unwrap_or(0);
         let counts = |claim: &Claim| {
             claim
                 .signed_by()
-                .is_some_and(|signer| signer == *key || claim.statement.order < now + FURTHEST_AHEAD_MILLIS)
+                .is_some_and(|signer| is_trusted(&signer) || claim.statement.order < now + FURTHEST_AHEAD_MILLIS)
         };
         let last = Claim::all(state, bucket, name).into_iter().find(counts);
         last.map_or(now, |last| now.max(last.statement.order.saturating_add(1)))

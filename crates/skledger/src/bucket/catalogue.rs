@@ -128,7 +128,7 @@ impl Catalogue {
             }
             return Ok(releases);
         };
-        Ok(releases.signing(key.unlocked()?, &bucket_id))
+        Ok(releases.signing(key.unlocked()?, &bucket_id, self.skledger.publishers(&self.store)?))
     }
 
     fn vetting<'a>(&'a self, publishers: Option<&'a AllowedSigners>) -> Vetting<'a> {

@@ -262,7 +262,9 @@ async fn publish(this: Skledger, request: PublishRequest) -> Result<PublishRepor
     let releases =
         catalogue.releases_to_change(&request.name, request.channel.as_deref(), request.key.as_ref()).await?;
     let (release, is_new) = releases.publish(&request.name, &bundle, &origin).await.map_err(for_operators)?;
-    catalogue.pin(&release)?;
+    if let Err(cause) = catalogue.pin(&release) {
+        warnings.push(format!("this machine could not note the digest of {release}: {cause}"));
+    }
     let remedy = format!(
         "if so, change it, then run `skledger bundle withdraw {release}` and `skledger redact {}`",
         release.sha256.short()
