@@ -345,3 +345,18 @@ fn of_two_clones_with_keys_of_their_own_the_first_to_sign_keeps_the_stream() {
     assert_ne!(clone.json("sync")["host"], "a");
     a.ok("verify --remote");
 }
+
+#[test]
+fn a_store_that_has_lost_synced_and_unsynced_entries_at_once_leaves_two_sound_streams() {
+    let remote = Remote::folder();
+    let a = remote.host_with_history("a");
+    edit(&a, "unsynced, and lost");
+    edit(&a, "unsynced");
+    a.shell("sed -i 5,6d store/log/00000001.jsonl; skledger verify --repair").exits(0);
+    let name = a.ok("sync --json").warns("has lost entries").json()["host"].take();
+    remote.host("b").ok("verify --remote");
+    assert_eq!(
+        [name.as_str().unwrap(), "a"].map(|host| remote.recover(host).0.read("foo/SKILL.md")),
+        ["unsynced", "a 3"]
+    );
+}

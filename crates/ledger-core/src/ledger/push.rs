@@ -180,16 +180,25 @@ impl Ledger {
         let mut pending = if state.seq > mark.seq { self.lines_after(mark.seq).await? } else { Vec::new() };
         let next_seq = pending.first().and_then(|line| Entry::parse(line).ok()?.seq);
         let has_a_gap = state.seq > mark.seq && next_seq != mark.seq.checked_add(1);
-        // While no copy was known of, a trim may have taken entries that this one lacks.
-        let was_overtaken = has_a_gap && self.trimmed_through().await.is_ok_and(|trimmed| trimmed > mark.seq);
-        if had_begun && (was_overtaken || mark.is_contradicted_by(&state, pending.first())) {
+        let has_lost_the_mark = has_a_gap && !self.still_reaches(mark.seq).await?;
+        if had_begun && (has_lost_the_mark || mark.is_contradicted_by(&state, pending.first())) {
             push.pushed.diverged = true;
+        }
+        // The lost entries may be the ones that would have brought some present files, as an adoption does.
+        let mut present = Wanted::new();
+        if state.has_repaired_gap_since(mark.seq) && !push.pushed.diverged {
+            present = push.wanted_by_state(&state).await?;
+            push.upload(&present).await?;
         }
         while !pending.is_empty() && !push.pushed.diverged {
             let sent = push.send(mark, &pending, lines_that_fit_a_batch(&pending)).await?;
             debug!(entries = sent, through_seq = mark.seq, diverged = push.pushed.diverged, "pushed");
             save(mark)?;
             pending.drain(..sent);
+        }
+        if !present.is_empty() && !push.pushed.diverged {
+            // A collector there may have taken blobs before the lines named them.
+            push.upload(&present).await?;
         }
         if let Some(first) = push.sent_though_gitignored.first() {
             self.notify(Event::Warning(format!(
@@ -204,6 +213,17 @@ impl Ledger {
             push.pushed.lost.extend(push.absent.into_values());
         }
         Ok(push.pushed)
+    }
+
+    /// Whether the log has the entry `seq`, or starts just after it. If a trim or a loss has taken that entry along with
+    /// later ones, a copy that ends there would get a gap which no repair has recorded.
+    async fn still_reaches(&self, seq: u64) -> Result<bool> {
+        let trimmed = self.trimmed_through().await.unwrap_or(0);
+        if trimmed >= seq {
+            return Ok(trimmed == seq);
+        }
+        let from_there = self.lines_after(seq - 1).await?;
+        Ok(from_there.first().and_then(|line| Entry::parse(line).ok()?.seq) == Some(seq))
     }
 
     /// The chained lines after `seq`, oldest first. Malformed and unchained lines are not this ledger's history.
