@@ -121,6 +121,7 @@ fn a_skipped_file_a_failing_sync_and_recording_that_is_off_are_gaps() {
     world.remove(".claude/skills/mine/pipe");
 
     world.ok(&format!("remote set file://{}/bucket", world.home.display()));
+    world.ok("sync");
     world.shell("mv bucket away; touch bucket; skledger sync || true").exits(0);
     assert_no_gaps(&world);
     world.run("sync").exits(1);
