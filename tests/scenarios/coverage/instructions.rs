@@ -387,23 +387,3 @@ fn a_partial_root_is_recovered_with_a_file_whose_name_it_has_given_up() {
     world.remove("store/config.toml");
     assert_eq!(world.json("root add app --name settings --upload")["files"], json!(["new.json"]));
 }
-
-#[test]
-fn a_file_is_uploaded_even_if_the_entry_that_allowed_it_is_lost() {
-    let world = hooked_claude();
-    world.write(".bashrc", "ALLOWED");
-    world.ok("root add .bashrc");
-    world.ok(&format!("remote set file://{}/bucket", world.home.display()));
-    world.ok("sync");
-    let lines = || world.log_bytes().iter().filter(|byte| **byte == b'\n').count();
-    let synced = lines();
-    world.ok("root add .bashrc --upload");
-    let allowed = lines();
-    world.ok("snapshot create later");
-    world.ok("snapshot delete later -y");
-    let log = world.store.join("log/00000001.jsonl");
-    world.shell(&format!("sed -i {},{}d {}", synced + 1, allowed + 1, log.display())).exits(0);
-    world.ok("verify --repair");
-    world.ok("sync");
-    assert!(is_in_the_bucket(&world, "ALLOWED"));
-}

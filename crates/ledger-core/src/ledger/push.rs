@@ -184,21 +184,11 @@ impl Ledger {
         if had_begun && (has_lost_the_mark || mark.is_contradicted_by(&state, pending.first())) {
             push.pushed.diverged = true;
         }
-        // The lost entries may be the ones that would have brought some present files, as an adoption does.
-        let mut present = Wanted::new();
-        if state.has_repaired_gap_since(mark.seq) && !push.pushed.diverged {
-            present = push.wanted_by_state(&state).await?;
-            push.upload(&present).await?;
-        }
         while !pending.is_empty() && !push.pushed.diverged {
             let sent = push.send(mark, &pending, lines_that_fit_a_batch(&pending)).await?;
             debug!(entries = sent, through_seq = mark.seq, diverged = push.pushed.diverged, "pushed");
             save(mark)?;
             pending.drain(..sent);
-        }
-        if !present.is_empty() && !push.pushed.diverged {
-            // A collector there may have taken blobs before the lines named them.
-            push.upload(&present).await?;
         }
         if let Some(first) = push.sent_though_gitignored.first() {
             self.notify(Event::Warning(format!(
