@@ -3,6 +3,8 @@
 //! A collector may be at work there. So blobs are checked just before their entries are committed
 //! and again afterwards, and only then do the entries count as synced.
 
+mod wanted;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
@@ -10,12 +12,12 @@ use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
+use self::wanted::Wanted;
 use super::Ledger;
 use super::gitignore::Exclusions;
 use super::replay::ReplayStep;
-use crate::backend::{Appended, BlobStoreExt, Lookup, Position};
-use crate::loss::DAMAGE;
-use crate::{Content, Digest, Entry, Error, Event, Item, Ref, Result, State, printable, secrets};
+use crate::backend::{Appended, Lookup, Position};
+use crate::{Content, Digest, Entry, Error, Event, Item, Result, State, secrets};
 
 const TRANSFERS: usize = 32;
 /// Lines are sent in objects of about this size, so that an interrupted first sync keeps its progress.
@@ -114,9 +116,6 @@ impl Pushed {
     }
 }
 
-/// Blobs to have in the copy, each with a path that it holds.
-type Wanted = BTreeMap<Digest, String>;
-
 struct Push<'a> {
     from: &'a Ledger,
     to: &'a Ledger,
@@ -165,23 +164,15 @@ impl Ledger {
             pushed: Pushed::default(),
         };
         let had_begun = mark.begun;
-        if push.has_lost_entries && (!had_begun || state.seq > mark.seq) {
-            push.once_local = self.contents_marked_local(&state).await?;
-        }
         if !had_begun || state.seq > mark.seq {
-            for (root, _) in Vec::from_iter(state.trees()) {
-                push.exclusions.insert(root.into(), self.present_exclusions(&state, root).await);
-            }
+            push.learn_what_stays_local().await?;
         }
         if !had_begun {
             push.begin(mark).await?;
             save(mark)?;
         }
         let mut pending = if state.seq > mark.seq { self.lines_after(mark.seq).await? } else { Vec::new() };
-        let next_seq = pending.first().and_then(|line| Entry::parse(line).ok()?.seq);
-        let has_a_gap = state.seq > mark.seq && next_seq != mark.seq.checked_add(1);
-        let has_lost_the_mark = has_a_gap && !self.still_reaches(mark.seq).await?;
-        if had_begun && (has_lost_the_mark || mark.is_contradicted_by(&state, pending.first())) {
+        if had_begun && self.has_parted_from(mark, &state, pending.first()).await? {
             push.pushed.diverged = true;
         }
         while !pending.is_empty() && !push.pushed.diverged {
@@ -190,19 +181,17 @@ impl Ledger {
             save(mark)?;
             pending.drain(..sent);
         }
-        if let Some(first) = push.sent_though_gitignored.first() {
-            self.notify(Event::Warning(format!(
-                "{} file(s) that a skill's .gitignore excludes are uploaded, such as {first}; the setting `gitignore` keeps them here",
-                push.sent_though_gitignored.len()
-            )));
+        push.finish().await
+    }
+
+    /// Whether this log no longer leads on from where the copy ends. `next` is its first line after that.
+    async fn has_parted_from(&self, mark: &Mark, state: &State, next: Option<&Bytes>) -> Result<bool> {
+        let next_seq = next.and_then(|line| Entry::parse(line).ok()?.seq);
+        let has_a_gap = state.seq > mark.seq && next_seq != mark.seq.checked_add(1);
+        if has_a_gap && !self.still_reaches(mark.seq).await? {
+            return Ok(true);
         }
-        if !push.absent.is_empty() {
-            // What only a ref named that is gone again, such as a deleted snapshot, was rightly collected.
-            let needed = self.survey().await?.uses;
-            push.absent.retain(|digest, _| needed.contains_key(digest));
-            push.pushed.lost.extend(push.absent.into_values());
-        }
-        Ok(push.pushed)
+        Ok(mark.is_contradicted_by(state, next))
     }
 
     /// Whether the log has the entry `seq`, or starts just after it. If a trim or a loss has taken that entry along with
@@ -231,21 +220,6 @@ impl Ledger {
         Ok(found)
     }
 
-    async fn contents_marked_local(&self, state: &State) -> Result<BTreeSet<Digest>> {
-        let marked = |entry: &Entry| -> Vec<Digest> {
-            if entry.is_of_a_local_root() {
-                return Vec::new();
-            }
-            entry.items().filter(|item| item.local).filter_map(Item::digest).collect()
-        };
-        let mut contents: BTreeSet<_> = state.deletions().flat_map(marked).collect();
-        let mut entries = self.entries(Lookup::All);
-        while let Some((_, entry)) = entries.try_next().await? {
-            contents.extend(marked(&entry));
-        }
-        Ok(contents)
-    }
-
     pub(super) fn stays_local(&self, item: &Item) -> bool {
         item.local || item.checked().is_ok_and(|(path, _)| self.is_local_only(&path))
     }
@@ -264,6 +238,23 @@ fn lines_that_fit_a_batch(lines: &[Bytes]) -> usize {
 }
 
 impl Push<'_> {
+    /// Warns of what should perhaps have stayed here, and names what is lost.
+    async fn finish(mut self) -> Result<Pushed> {
+        if let Some(first) = self.sent_though_gitignored.first() {
+            self.from.notify(Event::Warning(format!(
+                "{} file(s) that a skill's .gitignore excludes are uploaded, such as {first}; the setting `gitignore` keeps them here",
+                self.sent_though_gitignored.len()
+            )));
+        }
+        if !self.absent.is_empty() {
+            // What only a ref named that is gone again, such as a deleted snapshot, was rightly collected.
+            let needed = self.from.survey().await?.uses;
+            self.absent.retain(|digest, _| needed.contains_key(digest));
+            self.pushed.lost.extend(self.absent.into_values());
+        }
+        Ok(self.pushed)
+    }
+
     /// A copy that cannot have the log's first entries starts from a checkpoint.
     async fn begin(&mut self, mark: &mut Mark) -> Result<()> {
         let start = self.from.replay(|_, _| ReplayStep::Stop).await?.state;
@@ -336,137 +327,6 @@ impl Push<'_> {
         let Some(first) = theirs.first() else { return Ok(None) };
         let Some(offset) = pending.iter().position(|line| line == first) else { return Ok(None) };
         Ok(if pending[offset..].starts_with(&theirs) { Some(offset + theirs.len()) } else { None })
-    }
-
-    async fn wanted_by_lines(&mut self, lines: &[Bytes]) -> Result<Wanted> {
-        let mut wanted = Wanted::new();
-        for line in lines {
-            let entry = Entry::parse(line)?;
-            // Another writer's history may have come with gaps.
-            if entry.imported {
-                let named: Vec<_> = entry.items().filter_map(Item::digest).collect();
-                self.expected_gaps.extend(self.from.blobs.missing(&named).await?);
-            }
-            // The contents in `before` were sent with an earlier entry of ours, unless that one is lost.
-            let wants_all = entry.imported || self.has_lost_entries;
-            let earlier = entry.before.iter().filter(|item| item.filled || wants_all);
-            // The skill may have gone or moved since, and the entry be older than the setting.
-            let rules = self.from.exclusions_among(&entry.after).await;
-            self.want_of_entry(&mut wanted, &entry, earlier.chain(&entry.after), &rules);
-            for deletion in entry.carried().unwrap_or_default().deleted {
-                let rules = self.from.exclusions_among(&deletion.before).await;
-                self.want_of_entry(&mut wanted, &deletion, deletion.items(), &rules);
-            }
-            for (name, value) in &entry.refs {
-                if let Some(value) = value {
-                    self.want_blobs_of_ref(&mut wanted, name, value).await;
-                }
-            }
-        }
-        Ok(wanted)
-    }
-
-    async fn wanted_by_state(&mut self, state: &State) -> Result<Wanted> {
-        let mut wanted = Wanted::new();
-        // `state` may be a checkpoint from when a root was local. Its trees bear no marks that would say so.
-        for (root, tree) in Vec::from_iter(state.trees().filter(|(root, _)| !state.is_local_root(root))) {
-            let rules = self.from.exclusions_in(tree).await;
-            self.want_of_root(&mut wanted, root, &tree.to_items(), &rules);
-        }
-        for deletion in Vec::from_iter(state.deletions()) {
-            let rules = self.from.exclusions_among(&deletion.before).await;
-            self.want_of_entry(&mut wanted, deletion, deletion.items(), &rules);
-        }
-        for (name, value) in Vec::from_iter(state.refs("")) {
-            self.want_blobs_of_ref(&mut wanted, name, value).await;
-        }
-        Ok(wanted)
-    }
-
-    async fn want_blobs_of_ref(&mut self, wanted: &mut Wanted, name: &str, value: &Ref) {
-        let as_data = |digest: &Digest| (*digest, "data of a ref".into());
-        match name.strip_prefix(DAMAGE).and_then(|key| key.parse().ok()) {
-            Some(line) => self.want_blobs_of_damaged_line(wanted, line, value).await,
-            None => wanted.extend(value.blobs.iter().map(as_data)),
-        }
-        wanted.extend(value.trees.iter().map(as_data));
-        for list in &value.trees {
-            if self.state.local_root_of_list(name, value, list).is_none() {
-                let list = self.from.blobs.get_bytes(list, "").await.unwrap_or_default();
-                let items = serde_json::from_slice::<Vec<Item>>(&list).unwrap_or_default();
-                let rules = self.from.exclusions_among(&items).await;
-                // A list marks only the files of a root that was local then.
-                self.want(wanted, None, items.iter().filter(|item| !item.local), &rules);
-            }
-        }
-    }
-
-    /// The ref keeps every blob that the line names, secrets too. Only those go whose items are whole enough to tell.
-    async fn want_blobs_of_damaged_line(&mut self, wanted: &mut Wanted, line: Digest, value: &Ref) {
-        if !value.blobs.contains(&line) {
-            return;
-        }
-        wanted.insert(line, "a damaged line".into());
-        let bytes = self.from.blobs.get_bytes(&line, "").await.unwrap_or_default();
-        let item_at =
-            |start: usize| serde_json::Deserializer::from_slice(&bytes[start..]).into_iter::<Item>().next()?.ok();
-        let mut items: Vec<_> = memchr::memmem::find_iter(&bytes, r#"{"path""#).filter_map(item_at).collect();
-        items.retain(|item| !item.local && item.digest().is_some_and(|digest| value.blobs.contains(&digest)));
-        let rules = self.from.exclusions_among(&items).await;
-        self.want(wanted, None, &items, &rules);
-    }
-
-    fn want_of_entry<'i>(
-        &mut self,
-        wanted: &mut Wanted,
-        entry: &Entry,
-        items: impl IntoIterator<Item = &'i Item>,
-        rules: &Exclusions,
-    ) {
-        if !entry.is_of_a_local_root() {
-            self.want_of_root(wanted, &entry.root, items, rules);
-        }
-    }
-
-    /// Nothing of a local root is wanted. Its files are no secrets, so they are not named as kept local either.
-    fn want_of_root<'i>(
-        &mut self,
-        wanted: &mut Wanted,
-        root: &str,
-        items: impl IntoIterator<Item = &'i Item>,
-        rules: &Exclusions,
-    ) {
-        if !self.state.is_local_root(root) {
-            self.want(wanted, Some(root), items, rules);
-        }
-    }
-
-    /// Adds the contents of `items` to `wanted`, but for those of secrets, and those that `rules` or the present rules of
-    /// `root` exclude. Without a `root`, they may be of any.
-    fn want<'i>(
-        &mut self,
-        wanted: &mut Wanted,
-        root: Option<&str>,
-        items: impl IntoIterator<Item = &'i Item>,
-        rules: &Exclusions,
-    ) {
-        let of_root = self.exclusions.iter().filter(|(name, _)| root.is_none_or(|root| root == *name));
-        let all_rules: Vec<_> = of_root.map(|(_, rules)| rules).chain([rules]).collect();
-        for item in items {
-            let Some(digest) = item.digest() else { continue };
-            let path = printable(&item.path).into_owned();
-            let is_gitignored = all_rules.iter().any(|rules| rules.excludes_item(item));
-            if is_gitignored && (item.local || self.from.keeps_gitignored_local()) {
-                self.pushed.gitignored.insert(path);
-            } else if self.from.stays_local(item) || self.once_local.contains(&digest) {
-                self.pushed.kept_local.insert(path);
-            } else {
-                if is_gitignored && all_rules.iter().all(|rules| rules.unreadable.is_empty()) {
-                    self.sent_though_gitignored.insert(path.clone());
-                }
-                wanted.insert(digest, path);
-            }
-        }
     }
 
     /// Uploads those of `wanted` that the copy lacks.
