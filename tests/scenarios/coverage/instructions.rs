@@ -387,3 +387,30 @@ fn a_partial_root_is_recovered_with_a_file_whose_name_it_has_given_up() {
     world.remove("store/config.toml");
     assert_eq!(world.json("root add app --name settings --upload")["files"], json!(["new.json"]));
 }
+
+#[test]
+fn a_file_is_uploaded_even_if_the_entry_that_allowed_it_is_lost_and_no_other_is() {
+    let world = hooked_claude();
+    world.write(".bashrc", "ALLOWED");
+    world.write("app/settings.json", "NEVER ALLOWED");
+    world.ok("root add .bashrc");
+    world.ok("root add app/settings.json");
+    world.ok("config set local_only notes.txt");
+    world.write(".claude/skills/kept/SKILL.md", "A skill.");
+    world.write(".claude/skills/kept/notes.txt", "ONCE A SECRET");
+    world.ok("record");
+    world.ok(&format!("remote set file://{}/bucket", world.home.display()));
+    world.shell("skledger sync; skledger config set max_log_bytes 1; skledger gc -y").exits(0);
+    world.shell("skledger config unset max_log_bytes; skledger config unset local_only").exits(0);
+
+    world.ok("root add .bashrc --upload");
+    let allowed = world.json("log -n 1")[0]["seq"].clone();
+    world.ok("snapshot create later");
+    world.ok("snapshot delete later -y");
+    let log = world.store.join("log");
+    world.shell(&format!(r#"sed -i '/"seq":{allowed},/d; /"action":"snapshot"/d' {}/*.jsonl"#, log.display())).exits(0);
+    world.ok("verify --repair").prints("recorded the gap");
+    world.ok("sync");
+    assert!(is_in_the_bucket(&world, "ALLOWED"));
+    assert!(!is_in_the_bucket(&world, "NEVER ALLOWED") && !is_in_the_bucket(&world, "ONCE A SECRET"));
+}

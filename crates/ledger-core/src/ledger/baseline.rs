@@ -31,6 +31,11 @@ impl Entry {
         self.extra.insert(LOCAL_ROOT.into(), true.into());
     }
 
+    /// The roots whose contents may leave the machine from this entry on.
+    pub(super) fn roots_made_fit_for_upload(&self) -> impl Iterator<Item = &str> {
+        self.refs.iter().filter(|(_, value)| value.is_none()).filter_map(|(name, _)| name.strip_prefix(LOCAL))
+    }
+
     pub(crate) fn is_unapproved_baseline(&self) -> bool {
         self.extra.contains_key(UNAPPROVED)
     }

@@ -9,7 +9,7 @@ use super::Push;
 use crate::backend::{BlobStoreExt, Lookup};
 use crate::ledger::gitignore::Exclusions;
 use crate::loss::DAMAGE;
-use crate::{Digest, Entry, Item, Ledger, Ref, Result, State, printable};
+use crate::{Digest, Entry, Item, Ledger, Ref, Result, State, Tree, printable};
 
 /// Blobs to have in the copy, each with a path that it holds.
 pub(super) type Wanted = BTreeMap<Digest, String>;
@@ -62,6 +62,12 @@ impl Push<'_> {
                 let rules = self.from.exclusions_among(&deletion.before).await;
                 self.want_of_entry(&mut wanted, &deletion, deletion.items(), &rules);
             }
+            if self.has_lost_entries {
+                // The baseline that listed the root's files again may be among the lost entries.
+                for root in Vec::from_iter(entry.roots_made_fit_for_upload()) {
+                    self.want_of_tree(&mut wanted, root, self.state.tree(root)).await;
+                }
+            }
             for (name, value) in &entry.refs {
                 if let Some(value) = value {
                     self.want_blobs_of_ref(&mut wanted, name, value).await;
@@ -75,8 +81,7 @@ impl Push<'_> {
         let mut wanted = Wanted::new();
         // `state` may be a checkpoint from when a root was local. Its trees bear no marks that would say so.
         for (root, tree) in Vec::from_iter(state.trees().filter(|(root, _)| !state.is_local_root(root))) {
-            let rules = self.from.exclusions_in(tree).await;
-            self.want_of_root(&mut wanted, root, &tree.to_items(), &rules);
+            self.want_of_tree(&mut wanted, root, tree).await;
         }
         for deletion in Vec::from_iter(state.deletions()) {
             let rules = self.from.exclusions_among(&deletion.before).await;
@@ -86,6 +91,11 @@ impl Push<'_> {
             self.want_blobs_of_ref(&mut wanted, name, value).await;
         }
         Ok(wanted)
+    }
+
+    async fn want_of_tree(&mut self, wanted: &mut Wanted, root: &str, tree: &Tree) {
+        let rules = self.from.exclusions_in(tree).await;
+        self.want_of_root(wanted, root, &tree.to_items(), &rules);
     }
 
     async fn want_blobs_of_ref(&mut self, wanted: &mut Wanted, name: &str, value: &Ref) {
