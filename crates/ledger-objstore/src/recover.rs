@@ -117,7 +117,8 @@ impl FetchedStream {
             return Err(Error::Changed("the log".into()));
         }
         // The first sync finds its place by the head. Until then nothing may be trimmed.
-        Ok(self.sync_state(&self.host, Mark::default()))
+        let signed_with = self.head().map(Head::fingerprint);
+        Ok(SyncState { signed_with, ..self.sync_state(&self.host, Mark::default()) })
     }
 
     fn sync_state(&self, host: &str, mark: Mark) -> SyncState {

@@ -255,7 +255,7 @@ impl OwnStream<'_> {
         // What the store has trimmed would be lost unnoticed, so that is left to a repair.
         if owner == Owner::ThisHost && is_gone && has_a_day_passed && self.ledger.trimmed_through().await? == 0 {
             warnings.push("the bucket has lost this host's whole stream, so all history is uploaded again".into());
-            self.state.start_over(Mark::default());
+            self.state.forget_what_the_stream_holds();
         }
         Ok(owner)
     }

@@ -72,10 +72,16 @@ impl SyncState {
 
     /// Forgets all about the stream. The redactions that this host has seen stay.
     pub(crate) fn start_over(&mut self, mark: Mark) {
+        self.forget_what_the_stream_holds();
         self.mark = mark;
+        self.signed_with = None;
+    }
+
+    /// For a stream that is to be filled again, and stays this host's.
+    pub(crate) fn forget_what_the_stream_holds(&mut self) {
+        self.mark = Mark::default();
         self.checkpoint = None;
         self.listing = None;
-        self.signed_with = None;
         self.lost_through = None;
         self.next_block = 0;
         self.faults.clear();

@@ -126,3 +126,24 @@ fn it_still_withholds_what_it_heard_of_as_redacted_in_another_bucket() {
     tuesday.ok("verify --remote --repair");
     second.tamper(&format!("test ! -e blobs/{}", Digest::of("leak")));
 }
+
+#[test]
+fn a_head_with_another_key_does_not_take_a_stream_that_was_just_continued() {
+    let remote = Remote::folder();
+    let (monday, _) = rebuild(&remote, "", |_| {});
+    let tuesday = World::empty();
+    tuesday.add_skill("foo");
+    tuesday.write("foo/new", "new");
+    // A folder in the way of a new blob stops the first sync before it signs.
+    remote.tamper(&format!("mkdir -p blobs/{}/in-the-way", Digest::of("new")));
+    let key = monday.store.join("host_key");
+    tuesday.run(&format!("init skills --host build --remote {} --key {}", remote.url, key.display()));
+    remote.tamper(&format!("rm -r blobs/{}", Digest::of("new")));
+    assert_eq!(row(&monday, "build")["entries"], 2);
+
+    let elsewhere = Remote::folder();
+    elsewhere.tamper(&format!("cp {}/format.json .", remote.folder.path().display()));
+    rebuild(&elsewhere, "", |_| {});
+    remote.tamper(&format!("cp {}/heads/build.json heads", elsewhere.folder.path().display()));
+    assert_eq!(tuesday.json("sync")["host"], "build");
+}

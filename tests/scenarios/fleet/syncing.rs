@@ -360,3 +360,13 @@ fn a_store_that_has_lost_synced_and_unsynced_entries_at_once_leaves_two_sound_st
         ["unsynced", "a 3"]
     );
 }
+
+#[test]
+fn a_host_that_fills_its_lost_stream_again_still_knows_which_key_it_had() {
+    let remote = Remote::folder();
+    let a = remote.host_with_history("a");
+    remote.tamper("rm -r hosts/a");
+    fs::remove_file(a.store.join("host_key")).unwrap();
+    a.wait("25h");
+    a.ok("sync").warns("uploaded again").warns("this host's key is no longer");
+}
