@@ -233,3 +233,15 @@ fn a_publisher_comes_after_another_whose_clock_is_ahead() {
     a.ok("bundle pull team -y");
     assert_eq!(deployed(&a), "two");
 }
+
+#[test]
+fn a_publisher_whose_list_of_publishers_is_gone_can_still_withdraw() {
+    let remote = Remote::folder();
+    let (operator, a) = operator_and_host(&remote, "ed25519");
+    publish(&operator, "one", SIGNED);
+    operator.ok("config set remote.publishers gone");
+    publish(&operator, "two", SIGNED).warns("remote.publishers cannot be used");
+    operator.ok("bundle withdraw team@2 --sign key").warns("remote.publishers cannot be used");
+    a.ok("bundle pull team -y");
+    assert_eq!(deployed(&a), "one");
+}

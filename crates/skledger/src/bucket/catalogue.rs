@@ -128,7 +128,13 @@ impl Catalogue {
             }
             return Ok(releases);
         };
-        Ok(releases.signing(key.unlocked()?, &bucket_id, self.skledger.publishers(&self.store)?))
+        // They only help to put this statement after theirs, and a withdrawal must not wait for a broken file.
+        let publishers = self.skledger.publishers(&self.store).unwrap_or_else(|error| {
+            self.skledger
+                .warn(format!("{error}; a statement of a publisher whose clock is far ahead may win over this one"));
+            None
+        });
+        Ok(releases.signing(key.unlocked()?, &bucket_id, publishers))
     }
 
     fn vetting<'a>(&'a self, publishers: Option<&'a AllowedSigners>) -> Vetting<'a> {
