@@ -52,22 +52,22 @@ impl Ledger {
             report.notes.push(torn_tail);
         }
         self.report_deliberate_gaps(survey, &mut report).await?;
-        let mut never_came_here = 0;
+        let mut rightly_absent = 0;
         self.read_blobs_without_a_verdict(survey, verdicts).await;
         let has_faulty_blobs = survey.uses.keys().any(|digest| verdicts.faulty.contains_key(digest));
         let elsewhere = if has_faulty_blobs { self.blobs_left_elsewhere(survey).await } else { BTreeSet::new() };
         for (digest, used) in &survey.uses {
             let Some(fault) = verdicts.faulty.get(digest) else { continue };
             if fault.kind == FaultKind::MissingBlob && (elsewhere.contains(digest) || !used.is_own) {
-                never_came_here += 1;
+                rightly_absent += 1;
             } else {
                 report.faults.push(fault.clone());
             }
         }
-        report.blobs = survey.uses.len() - never_came_here;
-        if never_came_here > 0 {
+        report.blobs = survey.uses.len() - rightly_absent;
+        if rightly_absent > 0 {
             report.notes.push(format!(
-                "{never_came_here} blob(s) never came here: secrets, gitignored files and local roots kept on their machine, or gaps in imported history"
+                "{rightly_absent} blob(s) are not here, and need not be: secrets, gitignored files and local roots kept on their machine, or gaps in imported history"
             ));
         }
         Ok(report)
