@@ -39,26 +39,14 @@ impl Ledger {
         Ok(Report { repaired, ..self.report(&self.survey().await?).await? })
     }
 
-    /// For a log that has come from elsewhere without its blobs: stores those that some file in a root has.
+    /// Stores again the present files whose contents are picked and are not in the store. They may have been left to a
+    /// copy that has lost them, or the log may have come from elsewhere without its blobs.
     #[doc(hidden)]
-    pub async fn store_present_files(&self) -> Result<()> {
-        let _locked = self.lock_and_load(Access::Capture).await?;
-        let needed: Vec<_> = self.survey().await?.uses.into_keys().collect();
-        self.refill(self.blobs.missing(&needed).await?.into_iter().collect()).await?;
-        self.blobs.flush().await
-    }
-
-    /// Stores again the present files that have one of these contents, where they were left to a copy that has lost them.
-    #[doc(hidden)]
-    pub async fn store_present_files_with(&self, contents: &BTreeSet<Digest>) -> Result<()> {
-        if contents.is_empty() {
-            return Ok(());
-        }
+    pub async fn store_present_files(&self, is_picked: impl Fn(&Digest) -> bool) -> Result<()> {
         let state = self.state().await?;
         let present = state.trees().flat_map(|(_, tree)| tree.files().map(|(_, digest)| digest));
-        let wanted: Vec<_> = present.filter(|digest| contents.contains(digest)).collect();
+        let wanted: Vec<_> = present.filter(|digest| is_picked(digest) && !state.is_redacted(digest)).collect();
         let mut missing = BTreeSet::from_iter(self.blobs.missing(&wanted).await?);
-        missing.retain(|digest| !state.is_redacted(digest));
         if missing.is_empty() {
             return Ok(());
         }

@@ -77,7 +77,7 @@ pub(super) async fn continue_own_stream(this: &Skledger, store: &mut Store) -> R
         removed.try_for_each(|name| config.keep_as_removed(name, &nowhere.join(name)))
     })?;
     // A file that has not changed gets no entry, so nothing else would store it here. Older versions stay in the bucket.
-    ledger.store_present_files().await?;
+    ledger.store_present_files(|_| true).await?;
     let origin = Origin::default().with("message", "found when this machine was rebuilt");
     let state = ledger.state().await?;
     let known_roots = store.config().roots().iter().filter(|root| state.has_root(&root.name));

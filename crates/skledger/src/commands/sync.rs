@@ -108,6 +108,7 @@ impl Skledger {
             self.warn(need);
         }
         let mut second = self.sync_once(store, &mut state, repair).await?;
+        // The new stream gets every entry again, and finds these blobs and redactions in the bucket already.
         second.pushed.blobs += first.pushed.blobs;
         second.redactions += first.redactions;
         Ok(second)
@@ -123,7 +124,9 @@ impl Skledger {
         self.remember_redactions(store, &state.redacted);
         let synced = synced?;
         // Another host's redaction may have taken the only stored copy of a file that was offloaded here.
-        ledger.store_present_files_with(&state.redacted).await?;
+        if !state.redacted.is_empty() {
+            ledger.store_present_files(|digest| state.redacted.contains(digest)).await?;
+        }
         Ok(synced)
     }
 

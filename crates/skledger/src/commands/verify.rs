@@ -135,15 +135,15 @@ fn failure_for_faults(this: &Skledger, request: &VerifyRequest, found: &Report) 
     if found.faults.is_empty() {
         return None;
     }
-    let in_bucket = next_steps_in_bucket(request, found).join("; ");
     let next_step = if request.remote {
-        &in_bucket
+        next_steps_in_bucket(request, found).join("; ")
     } else if request.repair {
         "put a copy of each lost file in a root and repair again, or accept the loss with `skledger redact SHA256`"
+            .into()
     } else {
-        "`skledger verify --repair` mends what can be mended, and deletes nothing"
+        "`skledger verify --repair` mends what can be mended, and deletes nothing".into()
     };
-    Some(this.partial_failure(ErrorKind::Damaged, format!("found {}", count(found.faults.len(), "fault")), next_step))
+    Some(this.partial_failure(ErrorKind::Damaged, format!("found {}", count(found.faults.len(), "fault")), &next_step))
 }
 
 /// A step for each kind of fault that was found.
