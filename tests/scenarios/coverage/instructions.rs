@@ -414,3 +414,21 @@ fn a_file_is_uploaded_even_if_the_entry_that_allowed_it_is_lost_and_no_other_is(
     assert!(is_in_the_bucket(&world, "ALLOWED"));
     assert!(!is_in_the_bucket(&world, "NEVER ALLOWED") && !is_in_the_bucket(&world, "ONCE A SECRET"));
 }
+
+#[test]
+fn a_root_is_uploaded_whole_if_part_of_its_adoption_is_lost_and_a_sync_comes_before_the_repair() {
+    let world = hooked_claude();
+    world.shell("mkdir -p app/.git").exits(0);
+    world.write("app/.claude/skills/first/SKILL.md", "FIRST");
+    world.write("app/.claude/skills/second/SKILL.md", "SECOND");
+    tool_call(&world, "app", "true");
+    world.ok(&format!("remote set file://{}/bucket", world.home.display()));
+    world.ok("sync");
+    world.ok("root add app/.claude/skills");
+    let seq = world.json("log -n 2")[1]["seq"].clone();
+    world.shell(&format!(r#"sed -i '/"seq":{seq},/d' {}/log/*.jsonl"#, world.store.display())).exits(0);
+    world.run("sync");
+    world.ok("verify --repair").prints("recorded the gap");
+    world.ok("sync");
+    assert!(is_in_the_bucket(&world, "FIRST") && is_in_the_bucket(&world, "SECOND"));
+}

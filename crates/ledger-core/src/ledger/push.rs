@@ -125,7 +125,7 @@ struct Push<'a> {
     withheld: BTreeSet<Digest>,
     /// Blobs that another writer's history named and never brought. Their absence is not reported.
     expected_gaps: BTreeSet<Digest>,
-    /// Whether a repair has recorded a gap in our log.
+    /// Whether our log has a gap, repaired or not.
     has_lost_entries: bool,
     /// In a log with a gap, the contents that any entry marks as local. Items that repeat them may lack the mark.
     once_local: BTreeSet<Digest>,
@@ -156,7 +156,7 @@ impl Ledger {
             state: &state,
             withheld: &state.redacted() | withheld,
             expected_gaps: BTreeSet::new(),
-            has_lost_entries: state.last_repaired_gap_after().is_some(),
+            has_lost_entries: self.last_gap_after(&state).is_some(),
             once_local: BTreeSet::new(),
             exclusions: BTreeMap::new(),
             sent_though_gitignored: BTreeSet::new(),
