@@ -147,12 +147,15 @@ fn a_file_that_was_recorded_before_the_setting_was_turned_on_is_not_missed() {
 
 #[test]
 fn a_version_that_was_offloaded_before_the_setting_was_turned_on_is_missed_by_its_host() {
-    let remote = Remote::folder();
-    let a = remote.host("a");
-    a.ok("config set gitignore false");
-    add_cookies(&a);
-    a.shell("skledger record; echo later > skills/foo/data/cookies.json; skledger record; skledger sync").exits(0);
-    a.shell("skledger gc --offload -y; skledger config set gitignore true; skledger sync").exits(0);
-    remote.tamper(&format!("rm blobs/{}", Digest::of(COOKIES)));
-    a.run("verify").exits(1).prints("foo/data/cookies.json");
+    for trim in ["true", "skledger config set max_log_bytes 1; skledger gc -y"] {
+        let remote = Remote::folder();
+        let a = remote.host("a");
+        a.ok("config set gitignore false");
+        add_cookies(&a);
+        a.shell("skledger record; echo later > skills/foo/data/cookies.json; skledger record; skledger sync").exits(0);
+        a.shell(&format!("skledger gc --offload -y; {trim}; skledger config set gitignore true; skledger sync"))
+            .exits(0);
+        remote.tamper(&format!("rm blobs/{}", Digest::of(COOKIES)));
+        a.run("verify").exits(1).prints("foo/data/cookies.json");
+    }
 }

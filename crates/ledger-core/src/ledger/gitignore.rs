@@ -100,7 +100,10 @@ impl RulesSeen {
         if self.files.is_empty() {
             return;
         }
-        for item in entry.after.iter().filter(|item| !item.local) {
+        // A trim may have taken the entry that brought the earlier version. Its rules are known if they have stayed.
+        let changes_rules = entry.items().any(|item| item.path.ends_with(FILE_NAME));
+        let earlier: &[Item] = if changes_rules { &[] } else { &entry.before };
+        for item in earlier.iter().chain(&entry.after).filter(|item| !item.local) {
             let (Ok(path), Some(digest)) = (RelPath::new(&item.path), item.digest()) else { continue };
             for rules in folders_above(&path).filter_map(rules_of) {
                 self.unmarked.entry(rules).or_default().push((path.clone(), digest));
