@@ -132,6 +132,8 @@ impl OwnStream<'_> {
         let signs = self.state.signed_with.is_some() || own_head.is_some();
         let mark = if known.has_begun() {
             follow_own_lines(&own, &known, signs, &reading)
+        } else if self.state.signed_with.is_some() {
+            follow_own_lines(&own, &start_of_stream(&own, &reading), signs, &reading)
         } else {
             join(&own, &head, &reading)
         };
@@ -205,6 +207,12 @@ fn is_a_clones(head: &Head, own: &OwnLines, mark: &Mark, reading: &Reading) -> b
 
 fn is_ahead(head: &Head, mark: &Mark) -> bool {
     !mark.has_begun() || (head.seq >= mark.seq && head.objects > object_number(mark.head()))
+}
+
+/// Where the lines begin, if the stream has a checkpoint that stands for lines of this host.
+fn start_of_stream(own: &OwnLines, reading: &Reading) -> Mark {
+    let (seq, hash) = reading.audit.start();
+    if own.has(Anchor { seq, hash }) { Mark::at(seq, hash, Position::default()) } else { Mark::default() }
 }
 
 /// For a host that remembers nothing of the stream: it is its own if it ends with a line that the host has.

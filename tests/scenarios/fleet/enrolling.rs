@@ -143,7 +143,8 @@ fn a_head_with_another_key_does_not_take_a_stream_that_was_just_continued() {
 
     let elsewhere = Remote::folder();
     elsewhere.tamper(&format!("cp {}/format.json .", remote.folder.path().display()));
-    rebuild(&elsewhere, "", |_| {});
+    rebuild(&elsewhere, "", |world| ["one", "two", "three", "four"].iter().for_each(|skill| world.add_skill(skill)));
     remote.tamper(&format!("cp {}/heads/build.json heads", elsewhere.folder.path().display()));
     assert_eq!(tuesday.json("sync")["host"], "build");
+    tuesday.ok("verify --remote");
 }
