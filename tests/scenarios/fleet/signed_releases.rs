@@ -241,6 +241,7 @@ fn a_publisher_whose_list_of_publishers_is_gone_can_still_withdraw() {
     publish(&operator, "one", SIGNED);
     operator.ok("config set remote.publishers gone");
     publish(&operator, "two", SIGNED).warns("remote.publishers cannot be used");
+    assert!(!operator.refuses("bundle promote team@1 --sign key", 1, "cannot be used").err.contains("warning"));
     operator.ok("bundle withdraw team@2 --sign key").warns("remote.publishers cannot be used");
     a.ok("bundle pull team -y");
     assert_eq!(deployed(&a), "one");

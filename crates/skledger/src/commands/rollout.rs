@@ -108,9 +108,9 @@ impl Skledger {
                 return Err(Error::usage(format!("name the release to promote, as in {}@3", request.release)));
             }
             let catalogue = open_catalogue(&this).await?;
-            let releases = request.releases(&catalogue).await?;
-            let (release, wanted) = releases.find(&request.release).await?;
+            let (release, wanted) = catalogue.releases(request.channel.as_deref())?.find(&request.release).await?;
             catalogue.check_fit_to_promote(&release, &wanted, request.key.as_ref())?;
+            let releases = request.releases(&catalogue).await?;
             releases.promote(&release, &this.origin_of_change(&request.who)?).await.map_err(for_operators)
         })
         .await
