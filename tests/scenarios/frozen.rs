@@ -1,4 +1,4 @@
-//! What a release wrote opens, whole, in every later one. Nothing in `tests/frozen/v1` may ever change.
+//! What a release wrote opens, whole, in every later one. Nothing in `tests/frozen/v1` or `v2` may ever change.
 
 use std::collections::BTreeSet;
 
@@ -11,23 +11,24 @@ use crate::world::{World, column, project, snapshot};
 const ACTIONS: &str = "approve archive baseline block check create delete discard edit import learn move patch pull purge \
     quarantine redact remove_file repair restore rollback snapshot snapshot_delete unblock write_file";
 
-/// The store and the bucket, with the roots written by nothing but `jq` and `cp`.
-fn thawed() -> World {
+/// Copies a frozen folder to the home, and writes each root to its place with nothing but `jq` and `cp`.
+fn thaw(folder: &str, roots: &[(&str, &str)]) -> World {
     let mut world = World::empty();
     world.root = world.home.join("main");
+    let copy = format!(r#"cp -R {}/. .; sed -i "s|/HOME|$HOME|" store/*.toml store/*.json"#, project(folder).display());
+    world.shell(&copy).exits(0);
     let script = shell_blocks("docs/format.md").pop().unwrap();
-    let roots = [("main", "main"), ("skills", "hermes/skills")].map(|(root, place)| {
-        format!(
-            "(cd store; {})",
-            script.replace("root=claude", &format!("root={root}")).replace("/tmp/recovered", &format!("$HOME/{place}"))
-        )
-    });
-    let copy = format!(
-        r#"cp -R {}/. .; sed -i "s|/HOME|$HOME|" store/config.toml store/sync.json"#,
-        project("tests/frozen/v1").display()
-    );
-    world.shell(&format!("{copy}; {}", roots.join("; "))).exits(0);
+    for (root, place) in roots {
+        let script =
+            script.replace("root=claude", &format!("root={root}")).replace("/tmp/recovered", &format!("$HOME/{place}"));
+        world.shell(&format!("cd store; {script}")).exits(0);
+    }
     world
+}
+
+/// The store and the bucket of format 1.
+fn thawed() -> World {
+    thaw("tests/frozen/v1", &[("main", "main"), ("skills", "hermes/skills")])
 }
 
 #[test]
@@ -83,4 +84,50 @@ fn a_version_1_bucket_verifies_and_gives_back_its_hosts_and_releases() {
     }
     world.ok("bundle pull team@2 -y");
     assert!(world.read("shared/SKILL.md").ends_with("Bad.\n"));
+}
+
+#[test]
+fn a_version_1_store_is_packed_only_once_its_user_asks_and_goes_back_to_format_1() {
+    let world = thawed();
+    let config = || std::fs::read_to_string(world.store.join("config.toml")).unwrap();
+    let original = config();
+    world.ok("status").prints("config set pack true");
+    assert_eq!(world.json("gc -y")["packed_blobs"], 0);
+    let blobs =
+        snapshot(&world.store.join("blobs")).into_keys().filter(|path| path.as_os_str().len() > 2).collect::<Vec<_>>();
+    let history = world.ok("log -n 0 -p").out;
+
+    world.ok("config set pack true").warns("will take the store to format 2");
+    assert!(config().contains("format = 1"));
+    world.ok("gc").prints("Packed").warns("now of format 2");
+    assert!(config().contains("format = 2"));
+    world.assert_settled();
+    assert_eq!(world.ok("log -n 0 -p").out, history);
+
+    world.ok("gc --unpack").prints("is of format 1");
+    assert_eq!(config(), original);
+    assert!(blobs.iter().all(|blob| snapshot(&world.store.join("blobs")).contains_key(blob)));
+    world.assert_settled();
+}
+
+#[test]
+fn a_version_2_store_opens_verifies_and_gives_back_its_packed_versions() {
+    let world = thaw("tests/frozen/v2", &[("main", "main"), ("AGENTS.md", "."), ("app-claude", "app/.claude/skills")]);
+    world.assert_settled();
+    assert_eq!(column(&world.json("root list"), "name").len(), 3);
+    let numbers = |first: usize| (first..=999).map(|number| format!("{number}\n")).collect::<String>();
+    for version in (1..=20).filter(|version| *version != 3) {
+        let id = &column(&world.json(&format!("log --session v{version}")), "id")[0];
+        assert!(world.ok(&format!("cat edited numbers --at {id}")).out == numbers(version), "version {version}");
+    }
+    let digest = ledger_core::Digest::of(numbers(16)).to_string();
+    assert!(crate::packs::by_the_recipe(&world, &digest) == numbers(16).as_bytes());
+
+    for line in ["undo --session large", "undo --session wordy", "undo --session v20", "restore deleted", "gc"] {
+        world.ok(&format!("{line} -y"));
+    }
+    assert_eq!(world.read("edited/large").len(), 17 << 20);
+    assert_eq!(world.read("../AGENTS.md"), "Be brief.\n");
+    assert!(world.read("edited/numbers") == numbers(19) && world.has("deleted/SKILL.md"));
+    world.assert_settled();
 }

@@ -35,6 +35,7 @@ mod ordinary_files;
 mod outcomes;
 mod output;
 mod owners;
+mod packs;
 mod questions;
 mod random_changes;
 mod real_agents;

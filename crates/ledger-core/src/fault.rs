@@ -23,6 +23,8 @@ pub enum FaultKind {
     UnfinishedRedaction,
     /// In a bucket, a host's signed head is missing or wrong, or does not cover all of its stream.
     BadHead,
+    /// Some bytes of a pack are not as they were written. The versions that this costs have faults of their own.
+    DamagedPack,
 }
 
 /// Something wrong in a store.

@@ -142,7 +142,8 @@ impl Tree {
     }
 
     /// Every regular file, with its content.
-    pub(crate) fn files(&self) -> impl Iterator<Item = (&RelPath, Digest)> {
+    #[doc(hidden)]
+    pub fn files(&self) -> impl Iterator<Item = (&RelPath, Digest)> {
         self.iter().filter_map(|(path, node)| Some((path, node.digest()?)))
     }
 

@@ -56,6 +56,8 @@ mod git;
 mod hermes;
 mod lock;
 mod log;
+mod packer;
+mod packs;
 mod patterns;
 mod root;
 mod storage;
@@ -78,6 +80,10 @@ pub use env::SystemEnv;
 pub use hermes::{Hermes, export_hermes};
 pub use lock::Patience;
 pub use log::FsLog;
+#[doc(hidden)]
+pub use packer::{Packed, Packer, Unpacked};
+#[doc(hidden)]
+pub use patterns::literal_pattern;
 pub use root::Root;
 #[doc(hidden)]
 pub use root::places_of;

@@ -98,6 +98,18 @@ impl Patterns {
     }
 }
 
+/// The pattern that matches `path` alone, which is relative to a root.
+pub fn literal_pattern(path: &str) -> String {
+    let mut pattern = String::from("/");
+    for c in path.chars() {
+        if r"\*?[]{} ".contains(c) {
+            pattern.push('\\');
+        }
+        pattern.push(c);
+    }
+    pattern
+}
+
 /// Reads a `.gitignore` as git does: a line that is no pattern is passed over, and nothing comes back out of an excluded folder.
 pub(crate) fn parse_gitignore(bytes: &[u8]) -> IgnoreRules {
     let (text, _encoding, _is_malformed) = encoding_rs::UTF_8.decode(bytes);

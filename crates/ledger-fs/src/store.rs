@@ -14,6 +14,7 @@ use crate::env::SystemEnv;
 use crate::hermes::Hermes;
 use crate::lock::{Patience, Sharing};
 use crate::log::FsLog;
+use crate::packer::Packer;
 use crate::patterns::{LocalOnly, parse_gitignore};
 use crate::root::{Root, check_name, resolve};
 use crate::storage::{Backends, CONFIG_FILE, CONFIG_FILE_WITH_OWN_BACKENDS, Storage};
@@ -175,6 +176,11 @@ impl Store {
             Handle::ensure_folder(self.path(), 0o700)?.set_mode(0o700)?;
         }
         let _lock = self.patience().lock_blocking(self.path(), "roots", Sharing::Exclusive)?;
+        self.edit_while_locked(change)
+    }
+
+    /// Like [`edit`](Self::edit), for a caller that holds the roots' lock.
+    pub(crate) fn edit_while_locked<T>(&mut self, change: impl Fn(&mut Config) -> Result<T>) -> Result<T> {
         let saved = read_config(&self.storage)?;
         let mut config = saved.clone().unwrap_or_else(|| self.config.clone());
         let returned = change(&mut config)?;
@@ -270,7 +276,7 @@ impl Store {
     pub fn ledger(&self) -> Result<Ledger> {
         let config = &self.config;
         let enabled = config.is_on("enabled");
-        let cache = if enabled { FsCache::new(self.path()) } else { FsCache::new(self.path()).read_only() };
+        let cache = self.cache();
         let max_file_bytes = match config.size("max_file_bytes") {
             0 => u64::MAX,
             limit => limit,
@@ -292,10 +298,27 @@ impl Store {
             .with_gitignore(Gitignore { parse: parse_gitignore, keeps_local: config.is_on("gitignore") })
             .with_recording(enabled)
             .with_cache(Arc::new(cache));
+        if let Some(packer) = self.packer() {
+            ledger = ledger.with_packing(Arc::new(packer));
+        }
         if let Some(observer) = &self.observer {
             ledger = ledger.with_observer(observer.clone());
         }
         Ok(ledger)
+    }
+
+    /// `None` if the blobs are in a program's own backend.
+    #[doc(hidden)]
+    pub fn packer(&self) -> Option<Packer> {
+        if !self.storage.is_on_disk() {
+            return None;
+        }
+        Some(Packer::new(self.path(), self.patience(), self.cache(), self.config.is_on("pack")))
+    }
+
+    fn cache(&self) -> FsCache {
+        let cache = FsCache::new(self.path());
+        if self.config.is_on("enabled") { cache } else { cache.read_only() }
     }
 
     /// What the last sync to the present remote saved, if anything.
@@ -380,7 +403,7 @@ fn refuse_other_kind_of_store(storage: &Storage) -> Result<()> {
 
 /// A new store needs a folder that is empty, but for what an earlier attempt may have left.
 fn refuse_foreign_files(storage: &Storage) -> Result<()> {
-    const LEFTOVERS: [&str; 13] = [
+    const LEFTOVERS: [&str; 14] = [
         SYNC_FILE,
         HOST_KEY_FILE,
         FLEET_FOLDER,
@@ -391,6 +414,7 @@ fn refuse_foreign_files(storage: &Storage) -> Result<()> {
         "cache",
         "locks",
         "log",
+        "packs",
         "set-aside",
         "tmp",
         "lost+found",

@@ -15,7 +15,7 @@ use crate::moved_store::store_for_hook;
 pub use crate::patch::{BinaryFiles, LineKind, nature_of_change, only_folders, patch_lines};
 pub use crate::shell::{CommandPrefix, last_word, shell_word};
 pub use crate::when::in_local_zone;
-pub use crate::wording::{count, first_few, how_to_erase, shown_path, token_warning};
+pub use crate::wording::{bytes, count, first_few, how_to_erase, shown_path, token_warning};
 
 /// The library as the command uses it. Calls block the calling thread, and stdin tells who the caller is.
 pub fn for_command(store_flag: Option<&Path>) -> Skledger {

@@ -1,5 +1,6 @@
 //! The process that an agent starts for its hook. It must end quickly, however long the scan takes.
 
+use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -7,6 +8,7 @@ use std::time::Duration;
 use ledger_agents::HookEvent;
 use ledger_fs::sys::process::start_detached;
 
+use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::wording::shown_path;
 
@@ -17,9 +19,14 @@ const BUDGET: Duration = Duration::from_millis(700);
 const GRACE_FOR_A_NEW_PROJECT: Duration = Duration::from_secs(6);
 /// The variable that carries the event to that process.
 const HANDOVER: &str = "SKLEDGER_HOOK_HANDOVER";
+/// In that variable, in place of an event: the process is to pack old versions.
+const PACKING: &str = "pack";
 
 /// Handles the event of `agent` on stdin, or the one that was handed over. The process must exit afterwards.
 pub fn run_hook_process(skledger: &Skledger, agent: &str) {
+    if std::env::var(HANDOVER).is_ok_and(|work| work == PACKING) {
+        return pollster::block_on(skledger.pack_while_due());
+    }
     match event_handed_over() {
         Some(event) => pollster::block_on(skledger.run_hook(event)),
         None => handle_within_budget(skledger, agent),
@@ -77,11 +84,17 @@ fn has_unrecorded_project(skledger: &Skledger, event: &HookEvent) -> bool {
 
 fn hand_over(skledger: &Skledger, event: &HookEvent) {
     let Ok(store) = skledger.store_path() else { return };
-    let arguments = ["hook".as_ref(), "run".as_ref(), "--store".as_ref(), store.as_os_str()];
-    let event = serde_json::to_string(event).unwrap_or_default();
-    if let Err(cause) = start_detached(&arguments, (HANDOVER, &event))
+    if let Err(cause) = start_with_work(store, &serde_json::to_string(event).unwrap_or_default())
         && let Ok(warnings) = skledger.hook_warnings()
     {
         warnings.leave_fault(&format!("a hook ran out of time and could not go on: {cause}"));
     }
+}
+
+pub(crate) fn hand_over_packing(skledger: &Skledger) -> Result<()> {
+    start_with_work(skledger.store_path()?, PACKING).map_err(|cause| Error::io("start a process", cause))
+}
+
+fn start_with_work(store: &Path, work: &str) -> std::io::Result<()> {
+    start_detached(&["hook".as_ref(), "run".as_ref(), "--store".as_ref(), store.as_os_str()], (HANDOVER, work))
 }

@@ -58,6 +58,7 @@
 //! | bring your own storage | [`Builder::backends`], the traits in [`backend`], and the feature `conformance` |
 
 mod address;
+mod background_packing;
 mod bucket;
 mod change_report;
 mod changes;
@@ -81,6 +82,7 @@ mod patch;
 mod review;
 mod roots;
 mod shell;
+mod size;
 mod snapshot_roots;
 mod unheard;
 mod warnings;
@@ -118,4 +120,5 @@ pub use ledger_review::{
 pub use output_file::FilePlan;
 pub use review::Review;
 pub use roots::RootSummary;
+pub use size::{LargeFile, StoreSize};
 pub use who::Who;

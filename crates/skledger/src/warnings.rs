@@ -11,8 +11,7 @@ use crate::shell::folder_word;
 use crate::wording::shown_path;
 
 pub(crate) const RECORDING_IS_OFF: &str = "recording is turned off (enabled = false)";
-pub(crate) const FORMAT_2_MEANS: &str =
-    "Release 0.1.0 refuses such a store, so a hook or a watcher that still runs that release stops recording";
+pub(crate) const FORMAT_2_MEANS: &str = ledger_fs::Config::FORMAT_2_MEANS;
 
 /// The format of a store that exists already.
 pub(crate) fn format_if_made(store: &Store) -> Option<u64> {

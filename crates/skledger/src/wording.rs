@@ -16,6 +16,11 @@ pub fn count(number: usize, noun: &str) -> String {
     }
 }
 
+/// `512 bytes`, `1.50 MiB`.
+pub fn bytes(size: u64) -> String {
+    if size < 1024 { count(size as usize, "byte") } else { indicatif::HumanBytes(size).to_string() }
+}
+
 /// A path for reading, with `~` for the home folder.
 pub fn shown_path(path: &Path) -> String {
     // Where the home is `/`, every path would start with `~`.

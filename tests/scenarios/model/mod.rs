@@ -16,6 +16,7 @@ mod by_hand;
 mod changes;
 mod decisions;
 mod git;
+mod packing;
 mod picture;
 mod questions;
 mod run;
@@ -35,7 +36,7 @@ const STEPS: usize = 40;
 type Operation = fn(&mut Run);
 
 /// Each with how often it is chosen.
-const OPERATIONS: [(usize, Operation); 35] = [
+const OPERATIONS: [(usize, Operation); 37] = [
     (4, by_hand::create),
     (5, by_hand::write_file),
     (3, by_hand::remove_file),
@@ -69,6 +70,8 @@ const OPERATIONS: [(usize, Operation); 35] = [
     (1, upkeep::redact_path),
     (1, upkeep::redact_text),
     (1, upkeep::trim_and_collect),
+    (6, packing::pack),
+    (1, packing::unpack),
     (1, upkeep::damage_and_repair),
     (1, upkeep::accept_losses),
 ];
@@ -89,6 +92,7 @@ fn run_steps(run: &mut Run, steps: &[u64]) {
         run.rng = Rng::with_seed(step);
         run.rng.choice(&choices).unwrap()(run);
         run.assert_state_is_current();
+        packing::assert_cp_recovers_the_state(run);
     }
     upkeep::check_the_end(run);
 }

@@ -60,6 +60,8 @@ impl Transcript {
         let text = text.replace(binary().to_str().unwrap(), "/bin/skledger");
         let text = Regex::new("[0-9a-f]{40,64}").unwrap().replace_all(&text, "(hash)");
         let text = Regex::new("SHA256:[A-Za-z0-9+/]{43}").unwrap().replace_all(&text, "(key)");
+        let text =
+            Regex::new("The store takes [0-9.]+ [A-Za-z]+").unwrap().replace_all(&text, "The store takes (size)");
         let mut ids = Vec::new();
         let text = Regex::new("[0-9a-f]{12}").unwrap().replace_all(&text, |found: &Captures| {
             let id = found[0].to_owned();

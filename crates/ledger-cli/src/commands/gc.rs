@@ -1,12 +1,12 @@
 use clap::Args;
-use skledger::front_end::count;
+use skledger::front_end::{bytes, count};
 use skledger::{BucketGc, BucketGcRequest, GcReport};
 
 use crate::context::Context;
 use crate::failure::{Outcome, fail_with};
 use crate::ui::{Out, time};
 
-/// Trim history to its limits, and delete what nothing needs
+/// Trim history, delete what nothing needs, and pack old versions
 ///
 /// The last whole version of every deleted skill is kept, until another skill of its name is deleted.
 #[derive(Args)]
@@ -21,6 +21,9 @@ pub(crate) struct Gc {
     /// With --remote, first trim this host's stream to the entries that are still in its store
     #[arg(long, requires = "remote")]
     trim: bool,
+    /// Instead, make every blob a plain file again, and turn packing off
+    #[arg(long, conflicts_with_all = ["remote", "offload"])]
+    unpack: bool,
     /// Show what would go, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -30,6 +33,8 @@ impl Gc {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         if self.offload {
             self.offload(context).await
+        } else if self.unpack {
+            self.unpack(context).await
         } else if self.remote {
             self.collect_bucket(context).await
         } else {
@@ -40,8 +45,13 @@ impl Gc {
     async fn collect_store(&self, context: &mut Context) -> Outcome {
         if self.dry_run || !context.yes {
             let plan = context.skledger.plan_gc().await?;
-            if self.dry_run || plan.is_empty {
+            if self.dry_run {
                 return conclude(context, plan).await;
+            }
+            if plan.is_empty {
+                // Packing loses nothing, so it needs no question.
+                let done = context.skledger.pack_after(plan).await?;
+                return conclude(context, done).await;
             }
             context.out.start_question();
             describe(context, &plan).await?;
@@ -70,6 +80,28 @@ impl Gc {
         context.out.line(format!("{verb} {amount}. They are fetched from the bucket when needed."));
         context.out.json(&report);
         Ok(())
+    }
+
+    async fn unpack(&self, context: &mut Context) -> Outcome {
+        let report = if self.dry_run {
+            context.skledger.plan_unpack_blobs().await?
+        } else {
+            context.skledger.unpack_blobs().await?
+        };
+        let amount = blobs(report.blobs, report.bytes);
+        if report.dry_run {
+            context.out.line(format!("This would unpack {amount}, and turn packing off."));
+        } else {
+            context.out.line(format!("Unpacked {amount}. Packing is off."));
+        }
+        context.out.line(match &report.format_needed_for {
+            Some(need) => format!("The store stays of format 2, since it has {need}."),
+            None if report.dry_run => "The store would be of format 1, which release 0.1.0 opens.".into(),
+            None => "The store is of format 1, which release 0.1.0 opens.".into(),
+        });
+        context.out.json(&report);
+        context.warn_of(&report.warnings);
+        fail_with(report.failure)
     }
 
     async fn collect_bucket(&self, context: &mut Context) -> Outcome {
@@ -114,8 +146,15 @@ async fn conclude(context: &mut Context, report: GcReport) -> Outcome {
 
 async fn describe(context: &mut Context, report: &GcReport) -> Outcome {
     let out = &mut context.out;
+    if report.packed_blobs > 0 {
+        let amount = format!("{} ({})", count(report.packed_blobs, "old version"), bytes(report.packed_from_bytes));
+        out.line(match report.packed_to_bytes {
+            Some(size) => format!("Packed {amount} into {}.", bytes(size)),
+            None => format!("This would pack {amount}."),
+        });
+    }
     if report.is_empty {
-        out.line("Nothing to free.");
+        out.line(if report.packed_blobs > 0 { "Nothing to delete." } else { "Nothing to free." });
         return Ok(());
     }
     let verb = if report.dry_run { "This would free" } else { "Freed" };
@@ -143,9 +182,4 @@ fn describe_bucket(out: &mut Out, heading: &str, gc: &BucketGc) {
 /// `3 blobs (1.50 MiB)`.
 fn blobs(number: usize, size: u64) -> String {
     format!("{} ({})", count(number, "blob"), bytes(size))
-}
-
-/// `512 bytes`, `1.50 MiB`.
-fn bytes(size: u64) -> String {
-    if size < 1024 { count(size as usize, "byte") } else { indicatif::HumanBytes(size).to_string() }
 }

@@ -1,5 +1,5 @@
 use clap::Args;
-use skledger::front_end::{count, last_word};
+use skledger::front_end::{bytes, count, last_word};
 use skledger::{RemoteStatus, StatusReport, action};
 
 use crate::context::Context;
@@ -36,6 +36,9 @@ async fn show_status(context: &mut Context) -> Outcome<usize> {
     context.out.line(format!("Tracking {}:", roots::totals(&status.roots)));
     roots::print_briefly(&mut context.out, &status.roots);
     show_pending(context, &status).await?;
+    if let Some(size) = &status.size {
+        context.out.line(format!("The store takes {}.", bytes(size.total)));
+    }
     if let Some(remote) = &status.remote {
         show_remote(&mut context.out, remote);
     }

@@ -26,12 +26,24 @@ pub struct BlobInfo {
     pub size: u64,
     /// When it was stored.
     pub stored: Timestamp,
+    /// What it takes in a store's packs, if it is in any.
+    #[doc(hidden)]
+    pub packed_size: u64,
+    /// Whether there is no plain copy of it beside that.
+    #[doc(hidden)]
+    pub is_only_packed: bool,
 }
 
 impl BlobInfo {
     /// Describes a blob.
     pub fn new(digest: Digest, size: u64, stored: Timestamp) -> Self {
-        Self { digest, size, stored }
+        Self { digest, size, stored, packed_size: 0, is_only_packed: false }
+    }
+
+    /// The bytes that it takes in its store.
+    #[doc(hidden)]
+    pub fn room(&self) -> u64 {
+        if self.is_only_packed { self.packed_size } else { self.size.saturating_add(self.packed_size) }
     }
 }
 
@@ -104,12 +116,15 @@ pub trait BlobStoreExt: BlobStore {
     ) -> Result<()> {
         let missing = || Error::MissingBlob { digest: *digest, path: name.into() };
         let mut pieces = self.get(digest).await?.ok_or_else(missing)?;
+        let corrupt = || Error::CorruptBlob { digest: *digest, path: name.into() };
+        // A store that finds the damage itself does not know what the blob holds.
+        let named = |error| if matches!(error, Error::CorruptBlob { .. }) { corrupt() } else { error };
         let mut hasher = Hasher::default();
-        while let Some(piece) = pieces.try_next().await? {
+        while let Some(piece) = pieces.try_next().await.map_err(named)? {
             hasher.update(&piece);
             sink(&piece)?;
         }
-        if hasher.finish() == *digest { Ok(()) } else { Err(Error::CorruptBlob { digest: *digest, path: name.into() }) }
+        if hasher.finish() == *digest { Ok(()) } else { Err(corrupt()) }
     }
 
     /// A whole blob, checked against its digest.

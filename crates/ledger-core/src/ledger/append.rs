@@ -60,6 +60,7 @@ impl Ledger {
         }
         self.stamp(&loaded.state, &mut entries, batch);
         self.mark_gitignored(&loaded.state, &mut entries).await;
+        self.prepare_packs_for(&entries).await;
         self.note_lost_end_before_appending(loaded, &entries).await?;
         for attempt in 1..=attempts {
             let lines = chain_after(&loaded.state, &mut entries)?;

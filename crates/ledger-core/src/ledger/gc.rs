@@ -50,7 +50,7 @@ pub struct GcPlan {
 impl GcPlan {
     /// Bytes of log and blobs together.
     pub fn bytes_freed(&self) -> u64 {
-        self.log_bytes + self.blobs.iter().map(|blob| blob.size).sum::<u64>()
+        self.log_bytes + self.blobs.iter().map(BlobInfo::room).sum::<u64>()
     }
 
     /// Whether the sweep changes nothing.

@@ -42,12 +42,13 @@ impl Ledger {
         Ok((loaded, locks, outcome))
     }
 
-    /// Releases the locks, and trims the log if the `appended` entries have pushed it past a limit.
+    /// Releases the locks, and trims the log or packs old versions if the `appended` entries have made that due.
     pub(super) async fn unlock_and_sweep(&self, locks: Locks, appended: &[Entry]) {
         drop(locks);
         if let Some(first_seq) = appended.first().and_then(|entry| entry.seq) {
             // A command never trims its own entries: they hold what it overwrote.
             self.clone().with_trim_limit(self.trim_limit.min(first_seq - 1)).sweep_if_due().await;
+            self.pack_if_due().await;
         }
     }
 }

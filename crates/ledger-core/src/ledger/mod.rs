@@ -23,6 +23,7 @@ mod load;
 mod locking;
 mod memo;
 mod offload;
+mod packing;
 mod point;
 mod pull;
 mod push;
@@ -54,6 +55,8 @@ pub use gc::GcPlan;
 pub use gitignore::{Exclusions, Gitignore, IgnoreRules, gitignores_in};
 pub use history::Filter;
 pub use memo::StateMemo;
+#[doc(hidden)]
+pub use packing::{FileVersion, FileVersions, Packing};
 pub use point::{Point, Roots};
 pub use pull::NamedBlobs;
 pub use push::{Mark, Pushed};
@@ -84,6 +87,7 @@ pub struct Ledger {
     cache: Option<Arc<dyn Cache>>,
     memo: StateMemo,
     other_writer: Option<Arc<dyn OtherWriter>>,
+    packing: Option<Arc<dyn Packing>>,
     observer: Option<Observer>,
     attribution: Option<Arc<dyn Attribution>>,
     host: String,
@@ -121,6 +125,7 @@ impl Ledger {
             cache: None,
             memo: StateMemo::default(),
             other_writer: None,
+            packing: None,
             observer: None,
             attribution: None,
             local_only: None,

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, future};
 use super::Ledger;
 use super::record::CONCURRENCY;
 use crate::backend::{Access, BlobInfo, BlobStore, BlobStoreExt};
-use crate::{Error, Result};
+use crate::{Digest, Error, Result};
 
 impl Ledger {
     /// The blobs that only entries up to `synced` need, and that `copy` holds whole. It reads them all.
@@ -44,6 +44,22 @@ impl Ledger {
         planned.retain(|blob| survey.is_needed_only_through(&blob.digest, synced));
         self.blobs.delete(&planned.iter().map(|blob| blob.digest).collect::<Vec<_>>()).await?;
         Ok(planned)
+    }
+
+    /// Replaces a blob that is corrupt here, if `copy` has it whole. Returns whether it did.
+    #[doc(hidden)]
+    pub async fn replace_if_corrupt(&self, digest: &Digest, copy: &dyn BlobStore) -> Result<bool> {
+        // With the guard, no redaction can come between this look and the storing.
+        let _guard = self.blobs.guard(Access::Capture).await?;
+        if !matches!(self.blobs.read_into(digest, "", &mut |_| Ok(())).await, Err(Error::CorruptBlob { .. })) {
+            return Ok(false);
+        }
+        let Some(content) = copy.get(digest).await? else { return Ok(false) };
+        match self.blobs.put(digest, content).await {
+            Err(Error::WrongDigest(_)) => Ok(false),
+            Err(error) => Err(error),
+            Ok(()) => self.blobs.flush().await.map(|()| true),
+        }
     }
 
     /// Fetches every blob that history needs and only `copy` has, and returns how many that was.

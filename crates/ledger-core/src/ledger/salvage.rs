@@ -46,7 +46,7 @@ pub(super) enum Salvage {
 
 /// The note under [`UNREPAIRED_KEY`].
 #[derive(Serialize, Deserialize)]
-struct UnrepairedLoss {
+pub(super) struct UnrepairedLoss {
     /// Names the first of the faults. A repair records all of them at once.
     key: Digest,
     /// If entries are missing, the `seq` before the newest gap.
@@ -106,7 +106,7 @@ impl Ledger {
         serde_json::from_slice(&self.cache.as_ref()?.get(UNREPAIRED_KEY)?).ok()
     }
 
-    fn unrepaired_loss(&self, state: &State) -> Option<UnrepairedLoss> {
+    pub(super) fn unrepaired_loss(&self, state: &State) -> Option<UnrepairedLoss> {
         self.noted_loss().filter(|loss| state.damage_record(&loss.key).is_none())
     }
 

@@ -12,7 +12,8 @@ use super::Config;
 use crate::cache::FsCache;
 use crate::env::SystemEnv;
 use crate::lock::Patience;
-use crate::patterns::LocalOnly;
+use crate::packs::Packs;
+use crate::patterns::{LocalOnly, literal_pattern};
 use crate::root::check_name;
 use crate::storage::{Backends, Storage};
 use crate::sys::shown;
@@ -57,18 +58,6 @@ async fn read_logged_settings(storage: &Storage) -> Result<LoggedSettings> {
     Ok(logged)
 }
 
-/// The pattern that matches `path` alone.
-fn literal_pattern(path: &RelPath) -> String {
-    let mut pattern = String::from("/");
-    for c in path.to_lossy().chars() {
-        if r"\*?[]{} ".contains(c) {
-            pattern.push('\\');
-        }
-        pattern.push(c);
-    }
-    pattern
-}
-
 impl Config {
     /// The config for a store that has history and has lost its own. Under it, nothing is trimmed,
     /// and no file that was kept local becomes fit for upload.
@@ -76,11 +65,21 @@ impl Config {
         let logged = pollster::block_on(read_logged_settings(storage))?;
         let mut config = Self::new(storage, logged.host.as_deref().unwrap_or(new_host))?;
         config.set("max_log_bytes", &["0"])?;
+        // A store without packs may be one that release 0.1.0 still has to open.
+        if Packs::new(&storage.folder, Patience::default()).names()?.is_empty() {
+            config.set("pack", &[])?;
+        } else {
+            config.use_newest_format();
+        }
 
         let defaults = config.list("local_only");
         let local_by_default = LocalOnly::new(defaults.clone());
-        let more: Vec<_> =
-            logged.local_only.iter().filter(|path| !local_by_default.contains(path)).map(literal_pattern).collect();
+        let more: Vec<_> = logged
+            .local_only
+            .iter()
+            .filter(|path| !local_by_default.contains(path))
+            .map(|path| literal_pattern(&path.to_lossy()))
+            .collect();
         if !more.is_empty() {
             let patterns: Vec<_> = defaults.iter().chain(&more).map(String::as_str).collect();
             config.set("local_only", &patterns)?;

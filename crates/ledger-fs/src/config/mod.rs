@@ -55,9 +55,14 @@ impl fmt::Debug for Config {
 }
 
 impl Config {
+    /// What to tell a user whose store is about to leave format 1, or has left it.
+    #[doc(hidden)]
+    pub const FORMAT_2_MEANS: &str =
+        "Release 0.1.0 refuses such a store, so a hook or a watcher that still runs that release stops recording";
+
     pub(crate) fn new(storage: &Storage, host: &str) -> Result<Self> {
         let text = format!(
-            "# `skledger config get` lists every setting.\nformat = {FIRST_FORMAT}\nhost = \"{host}\"\ngitignore = true\n"
+            "# `skledger config get` lists every setting.\nformat = {FIRST_FORMAT}\nhost = \"{host}\"\ngitignore = true\npack = true\n"
         );
         Self::parse(storage, text.as_bytes())
     }
@@ -158,10 +163,14 @@ impl Config {
         self.format
     }
 
-    fn use_newest_format(&mut self) {
-        self.format = NEWEST_FORMAT;
+    pub(crate) fn use_newest_format(&mut self) {
+        self.set_format(NEWEST_FORMAT);
+    }
+
+    fn set_format(&mut self, format: u64) {
+        self.format = format;
         if let Some(written) = self.document["format"].as_value_mut() {
-            replace_keeping_comment(written, (NEWEST_FORMAT as i64).into());
+            replace_keeping_comment(written, (format as i64).into());
         }
     }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use ledger_core::{Error, RelPath, Result, State};
 use toml_edit::Item;
 
+use super::FIRST_FORMAT;
 use super::home::{self, Home, Sign};
 use super::lost::recorded_state;
 use super::root_tables::{self, RETIRED, TRACKED};
@@ -268,13 +269,38 @@ impl Config {
         self.use_newest_format();
         self.document.insert(home::SECTION, Item::Table(home.to_table()));
         self.home = Some(home);
+        self.write_all_roots(&retired)
+    }
+
+    fn write_all_roots(&mut self, retired: &[Root]) -> Result<()> {
         for root in self.roots.clone().iter().filter(|root| root.terms.belong_in_the_config()) {
             self.write_to_section(root, TRACKED)?;
         }
-        for root in &retired {
+        for root in retired {
             self.write_to_section(root, RETIRED)?;
         }
         Ok(())
+    }
+
+    /// What in the config release 0.1.0 would misread, if anything. It continues "the store has".
+    #[doc(hidden)]
+    pub fn need_of_format_2(&self) -> Result<Option<&'static str>> {
+        if self.home.is_some() {
+            return Ok(Some("paths that are relative to the home"));
+        }
+        let mut written = self.retired()?;
+        written.extend(self.roots.iter().filter(|root| root.terms.belong_in_the_config()).cloned());
+        let has_partial_root = written.iter().any(|root| root.terms.is_partial());
+        Ok(if has_partial_root { Some("a root of single files") } else { None })
+    }
+
+    /// For a store that has no pack.
+    pub(crate) fn use_first_format_if_possible(&mut self) -> Result<()> {
+        if self.format == FIRST_FORMAT || self.need_of_format_2()?.is_some() {
+            return Ok(());
+        }
+        self.set_format(FIRST_FORMAT);
+        self.write_all_roots(&self.retired()?)
     }
 
     /// Whether the home is not where the file says, and its new place is sure enough to be saved.

@@ -50,6 +50,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("instructions", Type::Switch, "false"),
     setting("max_log_bytes", Type::Size, "256MiB"),
     setting("keep", Type::Span, ""),
+    setting("pack", Type::Switch, "false"),
     setting("gc_grace", Type::Span, "1h"),
     setting("lock_timeout", Type::Span, "60s"),
     setting("local_only", Type::Patterns, SECRET_NAMES),

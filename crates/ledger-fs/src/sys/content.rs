@@ -17,7 +17,8 @@ use super::input::over_the_limit;
 
 const PIECE_BYTES: u64 = 256 << 10;
 
-fn pieces(file: impl Borrow<Handle>, start: u64, size: u64) -> impl Iterator<Item = SysResult<Vec<u8>>> {
+/// `size` bytes of `file`, from `start` on.
+pub(crate) fn pieces(file: impl Borrow<Handle>, start: u64, size: u64) -> impl Iterator<Item = SysResult<Vec<u8>>> {
     (0..size).step_by(PIECE_BYTES as usize).map(move |offset| {
         let length = PIECE_BYTES.min(size - offset);
         file.borrow().read_at(start + offset, length as usize)

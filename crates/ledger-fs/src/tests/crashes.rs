@@ -27,7 +27,7 @@ fn chmod(path: &Path, mode: u32) {
     fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
 }
 
-struct Scene {
+pub(super) struct Scene {
     scratch: tempfile::TempDir,
     root: PathBuf,
 }
@@ -39,18 +39,25 @@ impl Drop for Scene {
 }
 
 impl Scene {
-    /// A recorded root in which every kind of thing has since changed.
-    fn changed(extra_files: usize) -> (Self, Roots) {
+    /// An empty root, and a store that tracks it.
+    pub(super) fn empty() -> Self {
         // Durability is simulated, so a disk in memory is as good and far quicker.
         let scratch = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
         let scene = Self { root: scratch.path().join("root"), scratch };
+        fs::create_dir(&scene.root).unwrap();
+        Store::open_or_new(&scene.store()).unwrap().edit(|config| config.add_root(&scene.root, "root")).unwrap();
+        scene
+    }
+
+    /// A recorded root in which every kind of thing has since changed.
+    fn changed(extra_files: usize) -> (Self, Roots) {
+        let scene = Self::empty();
         for path in ["a/SKILL.md", "a/to-folder", "a/to-file/x", "a/locked/y", "dev/b/SKILL.md"] {
             scene.write(path, path);
         }
         (0..extra_files).for_each(|number| scene.write(&format!("dev/b/{number}"), &number.to_string()));
         symlink("SKILL.md", scene.root.join("dev/b/link")).unwrap();
         chmod(&scene.root.join("a/locked"), 0o555);
-        Store::open_or_new(&scene.store()).unwrap().edit(|config| config.add_root(&scene.root, "root")).unwrap();
         scene.record();
         let old = scene.roots();
         ["a/to-file", "dev"].iter().for_each(|path| fs::remove_dir_all(scene.root.join(path)).unwrap());
@@ -61,20 +68,20 @@ impl Scene {
         (scene, old)
     }
 
-    fn write(&self, path: &str, text: &str) {
+    pub(super) fn write(&self, path: &str, text: &str) {
         fs::create_dir_all(self.root.join(path).parent().unwrap()).unwrap();
         fs::write(self.root.join(path), text).unwrap();
     }
 
-    fn store(&self) -> PathBuf {
+    pub(super) fn store(&self) -> PathBuf {
         self.scratch.path().join("store")
     }
 
-    fn ledger(&self) -> Ledger {
+    pub(super) fn ledger(&self) -> Ledger {
         Store::open(&self.store()).unwrap().ledger().unwrap()
     }
 
-    fn record(&self) -> Vec<Entry> {
+    pub(super) fn record(&self) -> Vec<Entry> {
         block_on(self.ledger().record(&Record::default())).unwrap().entries
     }
 
@@ -88,7 +95,7 @@ impl Scene {
 
     /// What the next command does, and what must then hold.
     #[track_caller]
-    fn recover_and_verify(&self, trial: &str) {
+    pub(super) fn recover_and_verify(&self, trial: &str) {
         block_on(self.ledger().recover()).unwrap_or_else(|error| panic!("{trial}: {error}"));
         assert_eq!(block_on(self.ledger().verify()).unwrap().faults, [], "{trial}");
     }
@@ -100,17 +107,17 @@ impl Scene {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Way {
+pub(super) enum Way {
     FullDisk,
     Kill,
     PowerLoss,
     PowerLossKeepingNames,
 }
 
-const WAYS: [Way; 4] = [Way::FullDisk, Way::Kill, Way::PowerLoss, Way::PowerLossKeepingNames];
+pub(super) const WAYS: [Way; 4] = [Way::FullDisk, Way::Kill, Way::PowerLoss, Way::PowerLossKeepingNames];
 
 /// Runs `act` on a fresh scene once for each call that can go wrong, and once more to its end.
-fn at_each_step<S, T>(
+pub(super) fn at_each_step<S, T>(
     way: Way,
     prepare: impl Fn() -> (Scene, S),
     act: impl Fn(&Ledger, &S) -> Result<T>,

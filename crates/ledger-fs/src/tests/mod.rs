@@ -4,5 +4,6 @@ mod backends;
 mod crashes;
 pub(crate) mod faults;
 mod locks;
+mod packing;
 mod power_loss;
 mod reading;

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::handle::Skledger;
+use crate::warnings::FORMAT_2_MEANS;
 
 /// # Settings
 impl Skledger {
@@ -29,6 +30,10 @@ impl Skledger {
             let words = if key == "remote.publishers" { words.into_iter().map(made_absolute).collect() } else { words };
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
             store.edit(|config| config.set(&key, &words))?;
+            if key == "pack" && store.config().is_on("pack") && store.config().format() == 1 && store.packer().is_some()
+            {
+                this.warn(format!("its first pack will take the store to format 2. {FORMAT_2_MEANS}"));
+            }
             values_of(&store, [key.as_str()])
         })
         .await

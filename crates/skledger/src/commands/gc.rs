@@ -1,7 +1,7 @@
 //! `gc`, of the store and of the bucket.
 
-use ledger_core::{Entry, Error as CoreError, Fault, GcPlan, Loss};
-use ledger_fs::Store;
+use ledger_core::{Entry, Error as CoreError, Fault, GcPlan, Ledger, Loss};
+use ledger_fs::{Packed, Packer, Store};
 use ledger_objstore::BucketGc;
 use serde::Serialize;
 
@@ -18,10 +18,16 @@ use crate::wording::count;
 pub struct GcReport {
     /// Whether this is only a plan.
     pub dry_run: bool,
-    /// In the log and in blobs together.
+    /// In the log and in blobs together, without what packing saves.
     pub bytes_freed: u64,
     /// How many blobs nothing needs.
     pub blobs: usize,
+    /// How many old versions go from plain files into packs. Nothing is lost by that.
+    pub packed_blobs: usize,
+    /// What those take as plain files.
+    pub packed_from_bytes: u64,
+    /// What they take in packs. A plan does not know.
+    pub packed_to_bytes: Option<u64>,
     /// How many rows of other writers lose their unchanged paths.
     pub compacted_rows: usize,
     /// How many of the oldest entries go.
@@ -35,13 +41,13 @@ pub struct GcReport {
     /// The newest few of the entries that go, oldest first.
     #[serde(skip)]
     pub last_dropped: Vec<Entry>,
-    /// Whether there is nothing to free.
+    /// Whether there is nothing to delete. There may still be something to pack.
     #[serde(skip)]
     pub is_empty: bool,
     /// What the user should hear of.
     #[serde(skip)]
     pub warnings: Vec<String>,
-    /// Set if a fault keeps blobs from being deleted.
+    /// Set if a fault keeps blobs from being deleted, or if packing failed.
     #[serde(skip)]
     pub failure: Option<Error>,
 }
@@ -69,20 +75,25 @@ pub struct BucketGcReport {
 impl Skledger {
     /// What [`gc`](Self::gc) would free now.
     pub async fn plan_gc(&self) -> Result<GcReport> {
-        let work = |this: Skledger| async move {
-            let (_, ledger) = this.open_ledger(Offloaded::Ignore).await?;
-            Ok(GcReport { dry_run: true, ..gc_report(&this, ledger.plan_gc().await?) })
-        };
-        self.run_with_warnings("plan_gc", work, |report| &mut report.warnings).await
+        self.run_with_warnings("plan_gc", plan_gc, |report| &mut report.warnings).await
     }
 
-    /// Trims history to the configured limits, and deletes the blobs that nothing needs.
+    /// Trims history to the configured limits, deletes the blobs that nothing needs, and packs old versions.
     pub async fn gc(&self) -> Result<GcReport> {
+        self.run_with_warnings("gc", gc, |report| &mut report.warnings).await
+    }
+
+    /// Carries out a `plan` that deletes nothing. Unlike [`gc`](Self::gc), it cannot trim what has expired since.
+    #[doc(hidden)]
+    pub async fn pack_after(&self, plan: GcReport) -> Result<GcReport> {
         let work = |this: Skledger| async move {
-            let (_, ledger) = this.open_ledger(Offloaded::Ignore).await?;
-            Ok(gc_report(&this, ledger.gc().await?))
+            let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+            match store.packer().filter(|_| store.config().is_on("enabled")) {
+                Some(packer) => Ok(with_packing(plan, &packer, &ledger).await),
+                None => Ok(GcReport { packed_blobs: 0, packed_from_bytes: 0, ..plan }),
+            }
         };
-        self.run_with_warnings("gc", work, |report| &mut report.warnings).await
+        self.run_with_warnings("pack_after", work, |report| &mut report.warnings).await
     }
 
     /// What [`gc_bucket`](Self::gc_bucket) would do now, without a trim. No blob is touched.
@@ -100,6 +111,57 @@ impl Skledger {
     }
 }
 
+async fn plan_gc(this: Skledger) -> Result<GcReport> {
+    let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+    let plan = ledger.plan_gc().await?;
+    let going = plan.blobs.iter().map(|blob| blob.digest).collect();
+    let packed = match store.packer() {
+        Some(packer) if plan.blocked_by.is_empty() => packer.plan(&ledger, &going).await?,
+        _ => Packed::default(),
+    };
+    Ok(GcReport {
+        dry_run: true,
+        packed_blobs: packed.blobs,
+        packed_from_bytes: packed.plain_bytes,
+        packed_to_bytes: None,
+        ..gc_report(&this, plan)
+    })
+}
+
+async fn gc(this: Skledger) -> Result<GcReport> {
+    let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
+    let Some(packer) = store.packer() else { return Ok(gc_report(&this, ledger.gc().await?)) };
+    let packs_before = packer.size_of_packs()?;
+    let plan = ledger.gc().await?;
+    // The versions that built on a deleted one are encoded anew, so the packs shrink by less than it took.
+    let expected: u64 = plan.blobs.iter().map(|blob| blob.packed_size).sum();
+    let shortfall = (packer.size_of_packs()? + expected).saturating_sub(packs_before);
+    let mut report = gc_report(&this, plan);
+    if expected > 0 {
+        report.bytes_freed = report.bytes_freed.saturating_sub(shortfall);
+    }
+    Ok(with_packing(report, &packer, &ledger).await)
+}
+
+async fn with_packing(mut report: GcReport, packer: &Packer, ledger: &Ledger) -> GcReport {
+    if !report.blocked_by.is_empty() {
+        return report;
+    }
+    let packed = packer.pack(ledger).await.unwrap_or_else(|cause| {
+        report
+            .failure
+            .get_or_insert(Error::from(cause).prefixed_with("not all old versions are packed, and none is lost"));
+        Packed::default()
+    });
+    GcReport {
+        dry_run: report.dry_run && packed.blobs == 0,
+        packed_blobs: packed.blobs,
+        packed_from_bytes: packed.plain_bytes,
+        packed_to_bytes: Some(packed.packed_bytes),
+        ..report
+    }
+}
+
 fn gc_report(this: &Skledger, plan: GcPlan) -> GcReport {
     let failure = plan.blocked_by.first().map(|fault| {
         this.partial_failure(
@@ -112,6 +174,9 @@ fn gc_report(this: &Skledger, plan: GcPlan) -> GcReport {
         dry_run: false,
         bytes_freed: plan.bytes_freed(),
         blobs: plan.blobs.len(),
+        packed_blobs: 0,
+        packed_from_bytes: 0,
+        packed_to_bytes: Some(0),
         compacted_rows: plan.compacted_rows,
         dropped_entries: plan.dropped_entries,
         dropped_through: plan.last_dropped.last().map(|entry| entry.ts.clone()),

@@ -85,13 +85,17 @@ async fn record_for_hook(this: &Skledger, event: HookEvent) -> Result<()> {
     });
     let make_ledger = |store: &Store| {
         let ledger = this.ledger(store, Offloaded::Ignore)?;
-        // A trim takes long, and the agent is waiting.
+        // A trim or a packing takes long, and the agent is waiting.
         let mut retention = ledger.retention().clone();
         retention.automatic = false;
         Ok(ledger.with_retention(retention).with_observer(keep_warnings.clone()))
     };
+    let packer = store.packer();
     match this.record_event(store, event, Caller::Hook, &make_ledger).await {
         Ok(EventScan { mut recorded, tracking_failure }) => {
+            if !recorded.entries.is_empty() && packer.is_some_and(|packer| packer.may_be_due()) {
+                this.start_packing_if_due().await;
+            }
             let failure = recorded.failures.pop().map(|(_, cause)| cause.into());
             failure.or(tracking_failure).map_or(Ok(()), Err)
         }

@@ -36,6 +36,7 @@ mod snapshot_export;
 mod status;
 mod sync;
 mod trust;
+mod unpack;
 mod verify;
 mod watch;
 
@@ -73,6 +74,7 @@ pub use snapshot_export::{ExportReport, SnapshotExportRequest, SnapshotFormat};
 pub use status::{DriftReport, RemoteStatus, StatusReport};
 pub use sync::SyncReport;
 pub use trust::{ScanReport, SkillFinding, TrustReport};
+pub use unpack::UnpackBlobsReport;
 pub use verify::{LossPlan, LossReport, LossRequest, VerifyReport, VerifyRequest};
 pub(crate) use watch::WATCHER_LOCK;
 pub use watch::{WatchReport, WatchRequest, WatchUnit};

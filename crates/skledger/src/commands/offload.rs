@@ -54,7 +54,7 @@ impl OffloadPlan {
                 let problem = "the store or the bucket changed after the plan was made, so nothing was offloaded";
                 return Err(Error::new(ErrorKind::StalePlan, problem).with_hint("run the command again"));
             }
-            Ok(offload_report(&ledger.offload(blobs, synced).await?, false))
+            offload(&this, &store, &ledger, Offloadable { blobs, synced }).await
         };
         skledger.run("offload", work).await
     }
@@ -77,8 +77,8 @@ impl Skledger {
         self.run("offload", |this| async move {
             let _lock = this.lock_remote()?;
             let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
-            let Offloadable { blobs, synced } = find_offloadable(&this, &store, &ledger).await?;
-            Ok(offload_report(&ledger.offload(blobs, synced).await?, false))
+            let offloadable = find_offloadable(&this, &store, &ledger).await?;
+            offload(&this, &store, &ledger, offloadable).await
         })
         .await
     }
@@ -89,6 +89,12 @@ struct Offloadable {
     blobs: Vec<BlobInfo>,
     /// The last entry that the bucket has.
     synced: u64,
+}
+
+async fn offload(this: &Skledger, store: &Store, ledger: &Ledger, offloadable: Offloadable) -> Result<OffloadReport> {
+    let offloaded = ledger.offload(offloadable.blobs, offloadable.synced).await?;
+    this.remember_sizes(store, &offloaded);
+    Ok(offload_report(&offloaded, false))
 }
 
 fn digests_of(blobs: &[BlobInfo]) -> Vec<Digest> {
@@ -119,5 +125,5 @@ async fn find_offloadable(this: &Skledger, store: &Store, ledger: &Ledger) -> Re
 }
 
 fn offload_report(blobs: &[BlobInfo], dry_run: bool) -> OffloadReport {
-    OffloadReport { dry_run, blobs: blobs.len(), bytes_freed: blobs.iter().map(|blob| blob.size).sum() }
+    OffloadReport { dry_run, blobs: blobs.len(), bytes_freed: blobs.iter().map(BlobInfo::room).sum() }
 }

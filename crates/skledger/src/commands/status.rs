@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::roots::{self, RootSummary};
+use crate::size::{LargeFile, SizeFindings, StoreSize};
 use crate::snapshot_roots::make_comparable;
 use crate::warnings::RECORDING_IS_OFF;
 use crate::wording::lossy;
@@ -32,6 +33,10 @@ pub struct StatusReport {
     pub pending: Vec<Entry>,
     /// The remote, if one is set.
     pub remote: Option<RemoteStatus>,
+    /// What the store takes on disk. `None` if history is in a program's own backends, or the store cannot be listed.
+    pub size: Option<StoreSize>,
+    /// The files whose versions take the most room. Each has a note too.
+    pub large_files: Vec<LargeFile>,
     /// What leaves some skill unprotected. [`Skledger::plan_fixes`] mends much of it.
     pub gaps: Vec<Gap>,
     /// Whether a watcher runs on this store.
@@ -98,6 +103,10 @@ async fn status(this: Skledger) -> Result<StatusReport> {
     warnings.extend(this.loss_warnings(&state.unaccepted_losses()));
     warnings.extend(this.missing_root_warnings(&store, &ledger, &pending.entries).await);
     warnings.extend(this.lost_root_warnings(&store, &state));
+    let sizes = this.examine_size(&store, &ledger, &state).await.unwrap_or_else(|error| {
+        warnings.push(format!("the store's size is unknown: {error}"));
+        SizeFindings::default()
+    });
     for (bundle, why) in PullNotes::load(&this, &store).refused {
         warnings.push(format!("the last pull of {bundle} was refused: {why}"));
     }
@@ -108,7 +117,9 @@ async fn status(this: Skledger) -> Result<StatusReport> {
         remote: remote_status(&store, &state),
         gaps: findings.gaps,
         watcher: findings.is_watcher_running,
-        notes: findings.notes,
+        size: sizes.size,
+        large_files: sizes.large_files,
+        notes: [sizes.notes, findings.notes].concat(),
         alarms: alarms(&state, &pending.entries, ledger.now()),
         pending: pending.entries,
         warnings,

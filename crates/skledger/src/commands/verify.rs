@@ -1,6 +1,6 @@
 //! `verify`.
 
-use ledger_core::{Entry, FaultKind, Loss, Report, Verdicts};
+use ledger_core::{Entry, FaultKind, Ledger, Loss, Report, Verdicts};
 use ledger_fs::Store;
 use serde::Serialize;
 
@@ -119,16 +119,48 @@ async fn verify(this: Skledger, request: VerifyRequest) -> Result<VerifyReport> 
         let failure = failure_for_faults(&this, &request, &found);
         return Ok(VerifyReport { found, warnings: Vec::new(), failure });
     }
-    let mut found = if request.repair {
-        ledger.repair(&this.origin_of_change(&Who::default())?).await?
-    } else {
-        ledger.verify().await?
-    };
+    let mut found = if request.repair { repair_store(&this, &store, &ledger).await? } else { ledger.verify().await? };
+    if let Some(packer) = store.packer() {
+        packer.check(&mut found)?;
+    }
     fail_if_bucket_is_to_blame(&this, &store, &found).await?;
     name_redactions_in_the_bucket(&this, &store, &mut found);
     let warnings = this.loss_warnings(&ledger.state().await?.unaccepted_losses());
     let failure = failure_for_faults(&this, &request, &found);
     Ok(VerifyReport { found, warnings, failure })
+}
+
+async fn repair_store(this: &Skledger, store: &Store, ledger: &Ledger) -> Result<Report> {
+    let mut found = ledger.repair(&this.origin_of_change(&Who::default())?).await?;
+    let mut also_repaired = refill_from_bucket(this, store, &found).await?;
+    if let Some(packer) = store.packer() {
+        also_repaired.extend(packer.repair().await?);
+    }
+    if !also_repaired.is_empty() {
+        let repaired = [found.repaired, also_repaired].concat();
+        found = ledger.verify().await?;
+        found.repaired = repaired;
+    }
+    Ok(found)
+}
+
+/// A blob that is missing is read from the bucket anyway. A corrupt one hides the bucket's copy. Says what it did.
+async fn refill_from_bucket(this: &Skledger, store: &Store, found: &Report) -> Result<Vec<String>> {
+    let mut done = Vec::new();
+    let Some(bucket) = this.bucket_if_set(store) else { return Ok(done) };
+    let ledger = this.ledger(store, Offloaded::Ignore)?;
+    for fault in found.faults.iter().filter(|fault| fault.kind == FaultKind::CorruptBlob) {
+        let Some(digest) = fault.blob else { continue };
+        match ledger.replace_if_corrupt(&digest, &bucket.blobs()).await {
+            Ok(true) => done.push(format!("refilled blob {} from the bucket", digest.short())),
+            Ok(false) => {}
+            Err(cause) => {
+                this.warn(format!("corrupt blobs are not refilled from the bucket: {cause}"));
+                break;
+            }
+        }
+    }
+    Ok(done)
 }
 
 fn failure_for_faults(this: &Skledger, request: &VerifyRequest, found: &Report) -> Option<Error> {

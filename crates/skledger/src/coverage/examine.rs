@@ -398,6 +398,11 @@ impl Examiner<'_> {
                 .notes
                 .push(format!("Files that a skill's .gitignore excludes are uploaded. To keep them here: {command}"));
         }
+        if !config.is_set("pack") && self.store.packer().is_some() {
+            let command = self.command("config set pack true");
+            let catch = if config.format() == 1 { ", after which release 0.1.0 cannot open the store" } else { "" };
+            self.found.notes.push(format!("Old versions are kept whole. To pack them{catch}: {command}"));
+        }
         let unadopted = config.roots().iter().filter(|root| root.terms.is_unadopted).count();
         if unadopted > 0 {
             self.found.notes.push(format!(

@@ -1,0 +1,132 @@
+//! Checks the packs' own bytes, and mends what other copies allow. The ledger's check names the versions that are lost.
+
+use std::collections::BTreeSet;
+
+use ledger_core::backend::{Access, BlobStore};
+use ledger_core::{Fault, FaultKind, Report, Result};
+
+use super::Packer;
+use crate::packs::{Changes, Pack, Table};
+
+/// What is wrong with one pack.
+struct Damage {
+    /// Where the labels and frames start that are not as they were written.
+    places: BTreeSet<u64>,
+    unknown_bytes: u64,
+}
+
+impl Damage {
+    fn of(pack: &Pack) -> Result<Self> {
+        let table = pack.table()?;
+        let mut places = BTreeSet::from_iter(table.damaged_labels.iter().copied());
+        for member in &table.members {
+            if !pack.has_intact_frame(member)? {
+                places.insert(member.offset);
+            }
+        }
+        Ok(Self { places, unknown_bytes: table.unknown.iter().map(|bytes| bytes.end - bytes.start).sum() })
+    }
+
+    fn problem(&self) -> Option<String> {
+        if self.unknown_bytes > 0 {
+            return Some(format!(
+                "{} byte(s) of it are damaged beyond telling what they held; gc clears them away",
+                self.unknown_bytes
+            ));
+        }
+        let first = self.places.first()?;
+        Some(format!("it is damaged in {} place(s), the first from byte {first} on", self.places.len()))
+    }
+}
+
+impl Packer {
+    /// Adds to `report` what is wrong with the packs and their indexes. Nothing is written.
+    pub fn check(&self, report: &mut Report) -> Result<()> {
+        let mut faults = Vec::new();
+        for name in self.packs().names()? {
+            let problem = self.check_pack(&name, &mut report.notes).unwrap_or_else(|error| Some(error.to_string()));
+            faults.extend(problem.map(|problem| Fault::new(FaultKind::DamagedPack, &place_of(&name), problem)));
+        }
+        // A cause stands before its effects.
+        report.faults.splice(0..0, faults);
+        Ok(())
+    }
+
+    fn check_pack(&self, name: &str, notes: &mut Vec<String>) -> Result<Option<String>> {
+        let Some(pack) = self.packs().open(name)? else { return Ok(None) };
+        let problem = Damage::of(&pack)?.problem();
+        // A pack that has just been replaced has lost its index too.
+        if problem.is_none() && !self.packs().has_right_index(name, pack.table()?) && self.packs().open(name)?.is_some()
+        {
+            notes.push(format!("the index of {} is missing or wrong; a repair or gc rebuilds it", place_of(name)));
+        }
+        Ok(problem)
+    }
+
+    /// Mends each damaged copy of a blob, plain or packed, from another one, and rebuilds indexes. Says what it did.
+    pub async fn repair(&self) -> Result<Vec<String>> {
+        let mut done = Vec::new();
+        for name in self.packs().names()? {
+            let _guard = self.blobs.guard(Access::Capture).await?;
+            let _lock = self.packs().lock().await?;
+            // The check that follows a repair reports a pack that cannot be opened.
+            let Ok(Some(pack)) = self.packs().open(&name) else { continue };
+            let Ok(damage) = Damage::of(&pack) else { continue };
+            done.extend(self.repair_plain_copies(pack.table()?).await?);
+            // A repair deletes nothing, and a rewriting would leave out the unknown bytes.
+            if damage.unknown_bytes == 0 && !damage.places.is_empty() {
+                done.extend(self.repair_pack(&name, &damage)?);
+            }
+        }
+        done.extend(self.rebuild_indexes().await?);
+        Ok(done)
+    }
+
+    async fn repair_plain_copies(&self, table: &Table) -> Result<Vec<String>> {
+        let mut done = Vec::new();
+        for digest in table.members.iter().map(|member| &member.sha256) {
+            let is_damaged = self.blobs.plain_size(digest)?.is_some() && !self.blobs.has_sound_plain(digest);
+            if is_damaged && self.blobs.make_plain(digest).await? {
+                done.push(format!("refilled blob {} from a pack", digest.short()));
+            }
+        }
+        self.blobs.flush().await?;
+        Ok(done)
+    }
+
+    fn repair_pack(&self, name: &str, damage: &Damage) -> Result<Option<String>> {
+        let mut places_left = 0;
+        for new_name in self.packs().rewrite(&BTreeSet::from([name.into()]), &Changes::default())?.packs {
+            if let Some(pack) = self.packs().open(&new_name)? {
+                places_left += Damage::of(&pack)?.places.len();
+            }
+        }
+        match damage.places.len().saturating_sub(places_left) {
+            0 => Ok(None),
+            mended => Ok(Some(format!("wrote {} anew, with {mended} damaged place(s) mended", place_of(name)))),
+        }
+    }
+
+    /// Says what it did.
+    pub(super) async fn rebuild_indexes(&self) -> Result<Vec<String>> {
+        let mut done = Vec::new();
+        if self.packs().names()?.is_empty() {
+            return Ok(done);
+        }
+        let _guard = self.blobs.guard(Access::Capture).await?;
+        let _lock = self.packs().lock().await?;
+        for name in self.packs().names()? {
+            let Ok(Some(pack)) = self.packs().open(&name) else { continue };
+            let Ok(table) = pack.table() else { continue };
+            if !self.packs().has_right_index(&name, table) {
+                self.packs().rebuild_index(&name, table)?;
+                done.push(format!("rebuilt the index of {}", place_of(&name)));
+            }
+        }
+        Ok(done)
+    }
+}
+
+fn place_of(name: &str) -> String {
+    format!("packs/{name}.pack")
+}

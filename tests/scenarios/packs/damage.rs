@@ -1,0 +1,124 @@
+//! A damaged pack costs as few versions as it can, and `verify` names them.
+
+use std::collections::BTreeSet;
+
+use super::*;
+
+fn flip_byte(world: &World, offset: u64) {
+    let pack = &files_in_packs(world, "pack")[0];
+    let mut bytes = fs::read(pack).unwrap();
+    bytes[offset as usize] ^= 0x10;
+    fs::write(pack, bytes).unwrap();
+}
+
+fn offset_of(world: &World, number: usize) -> u64 {
+    member(world, &version(number)).unwrap()["offset"].as_u64().unwrap()
+}
+
+/// The numbers of the versions that `verify` names. It has to name the pack too.
+#[track_caller]
+fn lost_versions(world: &World) -> Vec<usize> {
+    let report = world.run("verify --json").exits(1).json();
+    let faults = report["faults"].as_array().unwrap();
+    assert_eq!(faults[0]["kind"], "damaged_pack");
+    assert!(faults[1..].iter().all(|fault| fault["problem"].as_str().unwrap().contains("foo/notes.md")), "{report:#}");
+    let blobs: BTreeSet<_> = faults.iter().filter_map(|fault| fault["blob"].as_str()).collect();
+    (0..12).filter(|number| blobs.contains(&*Digest::of(version(*number)).to_string())).collect()
+}
+
+#[test]
+fn a_damaged_frame_costs_its_version_and_those_that_build_on_it() {
+    for (damaged, lost) in [(5, vec![5]), (4, vec![4, 5, 6, 7])] {
+        let (world, ids) = packed_world();
+        flip_byte(&world, offset_of(&world, damaged) + 12);
+        assert_eq!(lost_versions(&world), lost);
+        assert!(cat_at(&world, &ids[3]) == version(3) && cat_at(&world, &ids[9]) == version(9));
+        world.refuses(&format!("restore foo --at {} -y", ids[5]), 1, "corrupt blob");
+
+        // Neither a repair nor a later packing makes it worse, and one version that comes back mends all.
+        world.run("verify --repair").exits(1);
+        record_versions(&world, 12..14);
+        world.ok("gc");
+        assert_eq!(lost_versions(&world), lost);
+        world.write("bar/found", version(damaged));
+        world.ok("verify --repair").prints("damaged place(s) mended");
+        assert_all_readable(&world, &ids);
+    }
+}
+
+#[test]
+fn a_damaged_label_costs_nothing() {
+    let (world, ids) = packed_world();
+    flip_byte(&world, offset_of(&world, 0) - 30);
+    assert_eq!(lost_versions(&world), [0; 0]);
+    assert!(cat_at(&world, &ids[0]) == version(0) && cat_at(&world, &ids[7]) == version(7));
+    world.ok("verify --repair");
+    assert_all_readable(&world, &ids);
+}
+
+#[test]
+fn an_index_that_is_lost_or_spoilt_costs_nothing_and_is_rebuilt() {
+    for (spoil, mend) in [("rm", "verify --repair"), ("truncate -s 500", "gc"), ("sed -i s/1/2/g", "verify --repair")] {
+        let (world, ids) = packed_world();
+        let index = files_in_packs(&world, "jsonl").remove(0);
+        let lines = fs::read(&index).unwrap();
+        world.shell(&format!("{spoil} {}", index.display())).exits(0);
+        assert_all_readable(&world, &ids);
+        world.ok("verify").prints("is missing or wrong");
+        world.ok(mend);
+        assert_eq!(fs::read(&index).unwrap(), lines);
+    }
+}
+
+#[test]
+fn a_pack_that_is_cut_short_costs_only_its_end_and_the_loss_can_be_accepted() {
+    let (world, ids) = packed_world();
+    let pack = fs::File::options().write(true).open(&files_in_packs(&world, "pack")[0]).unwrap();
+    pack.set_len(offset_of(&world, 9) + 5).unwrap();
+    assert_eq!(lost_versions(&world), [9, 10]);
+    world.run("gc --unpack").exits(1).prints("Unpacked 9 blobs").warns("keeps 1 blob from being unpacked");
+    for number in [9, 10] {
+        world.ok(&format!("redact {} -y", Digest::of(version(number))));
+    }
+    assert_all_readable(&world, &ids[..9]);
+}
+
+#[test]
+fn bytes_that_neither_label_nor_index_explains_outlast_a_repair_and_no_redaction() {
+    let (world, _) = packed_world();
+    flip_byte(&world, offset_of(&world, 5) - 30);
+    fs::remove_file(&files_in_packs(&world, "jsonl")[0]).unwrap();
+    world.run("verify --repair").exits(1).prints("gc clears them away");
+    assert_eq!(lost_versions(&world), [5]);
+    world.ok(&format!("redact {} -y", Digest::of(version(5))));
+    world.ok("verify");
+}
+
+#[test]
+fn a_repair_takes_what_a_damaged_pack_hides_from_the_bucket() {
+    let remote = Remote::folder();
+    let world = remote.host("a");
+    let ids = record_versions(&world, 0..12);
+    world.shell("skledger sync; skledger gc").exits(0);
+    flip_byte(&world, offset_of(&world, 0) + 100);
+    assert_eq!(lost_versions(&world).len(), 11);
+    world.ok("verify --repair").prints("from the bucket");
+    world.ok("gc");
+    fs::remove_dir_all(remote.folder.path().join("blobs")).unwrap();
+    assert_all_readable(&world, &ids);
+}
+
+#[test]
+fn a_corrupt_plain_blob_is_not_packed_and_is_mended_from_a_pack_that_has_it() {
+    let (world, ids) = packed_world();
+    world.ok(&format!("restore foo --at {} -y", ids[4]));
+    fs::write(world.blob(version(11)), "spoilt").unwrap();
+    assert_eq!(world.json("gc")["packed_blobs"], 0);
+    assert!(world.blob(version(11)).exists());
+
+    world.write("foo/notes.md", version(11));
+    world.record();
+    fs::write(world.blob(version(4)), "spoilt").unwrap();
+    world.ok("verify --repair").prints("from a pack");
+    assert_all_readable(&world, &ids);
+}
