@@ -71,6 +71,11 @@ fn sync_and_compare(run: &mut Run, repair: bool) {
     assert_eq!(run.facts(), before, "a sync changed the store");
 
     let stream = block_on(async { remote.bucket.reader().await?.fetch(&remote.host).await }).unwrap();
+    // The spoilt object may have had the last copy of entries that the log has lost. That has to be reported, and it is.
+    if repair && run.is_damaged && stream.damage.as_ref().is_some_and(|damage| damage.contains("has a gap")) {
+        run.outcomes.push("repair of a stream: entries lost in both places".into());
+        return;
+    }
     assert_eq!([&stream.damage, &stream.unsigned_end], [&None; 2]);
     let state = run.state();
     assert!(stream.state().trees().eq(state.trees()), "untrue success: the bucket has other skills");
