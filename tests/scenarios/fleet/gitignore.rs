@@ -159,3 +159,14 @@ fn a_version_that_was_offloaded_before_the_setting_was_turned_on_is_missed_by_it
         a.run("verify").exits(1).prints("foo/data/cookies.json");
     }
 }
+
+#[test]
+fn a_version_that_was_kept_local_is_not_missed_once_the_setting_is_off_and_its_entry_is_trimmed() {
+    let remote = Remote::folder();
+    let a = remote.host("a");
+    add_cookies(&a);
+    a.shell("skledger record; skledger sync; skledger config set gitignore false").exits(0);
+    a.shell("echo later > skills/foo/data/cookies.json; skledger record; skledger sync").exits(0);
+    a.shell("skledger config set max_log_bytes 1; skledger gc -y; skledger gc --remote --trim -y").exits(0);
+    a.ok("verify --remote");
+}

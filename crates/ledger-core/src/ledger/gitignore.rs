@@ -88,8 +88,8 @@ impl RulesSeen {
         self.files.extend(gitignores_in(&tree_of(items.iter().filter(|item| decides_exclusion(item)))));
     }
 
-    /// `tree` is the entry's root once the entry is folded in.
-    pub(super) fn read_entry(&mut self, entry: &Entry, tree: &Tree) {
+    /// `tree` is the entry's root once the entry is folded in. It `is_own` if this very store has recorded it.
+    pub(super) fn read_entry(&mut self, entry: &Entry, tree: &Tree, is_own: bool) {
         let rules_of = |folder: RelPath| {
             let digest = tree.digest_at(&folder.join(FILE_NAME).ok()?)?;
             tree.manifest_in(&folder)?;
@@ -100,9 +100,10 @@ impl RulesSeen {
         if self.files.is_empty() {
             return;
         }
-        // A trim may have taken the entry that brought the earlier version. Its rules are known if they have stayed.
+        // A trim may have taken the entry that brought the earlier version. That version was in the store that replaced it,
+        // though perhaps never in a copy. Its rules are known if they have stayed.
         let changes_rules = entry.items().any(|item| item.path.ends_with(FILE_NAME));
-        let earlier: &[Item] = if changes_rules { &[] } else { &entry.before };
+        let earlier: &[Item] = if is_own && !changes_rules { &entry.before } else { &[] };
         for item in earlier.iter().chain(&entry.after).filter(|item| !item.local) {
             let (Ok(path), Some(digest)) = (RelPath::new(&item.path), item.digest()) else { continue };
             for rules in folders_above(&path).filter_map(rules_of) {

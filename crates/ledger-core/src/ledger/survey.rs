@@ -195,7 +195,7 @@ impl Ledger {
                     self.survey_blobs_of(&mut survey, &entry, is_covered).await;
                     if entry.seq.is_some() && !is_covered {
                         state.fold(&entry, &line.bytes);
-                        survey.rules.read_entry(&entry, state.tree(&entry.root));
+                        survey.rules.read_entry(&entry, state.tree(&entry.root), entry.host == self.host);
                         if let (Some(seq), Some(hash)) = (entry.seq, state.hash) {
                             let prev = entry.prev.as_ref().and_then(|prev| prev.parse().ok());
                             survey.links.push(Link { seq, hash, prev, position: line.position });
