@@ -17,17 +17,25 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use skledger::{Error, ErrorKind, printable};
 
-use crate::commands::Command;
+use crate::commands::{Command, QuickCommand};
 use crate::context::Context;
 use crate::hook_run::HookRun;
 
 /// An audit ledger with exact undo for AI agents' skills
 #[derive(Parser)]
 #[command(name = "skledger", version, after_help = EXAMPLES)]
-struct Cli {
+struct Cli<C: Subcommand> {
+    #[command(flatten)]
+    options: GlobalOptions,
+    #[command(subcommand)]
+    command: C,
+}
+
+#[derive(Args)]
+struct GlobalOptions {
     /// Use the history in this folder, as $SKLEDGER_HOME does
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
     store: Option<PathBuf>,
@@ -40,8 +48,6 @@ struct Cli {
     /// Do not send long output to a pager
     #[arg(short = 'P', long, global = true, help_heading = "Global options")]
     no_pager: bool,
-    #[command(subcommand)]
-    command: Command,
 }
 
 const EXAMPLES: &str = "Examples:
@@ -61,26 +67,31 @@ fn main() -> ExitCode {
         hook.run();
         return ExitCode::SUCCESS;
     }
-    let cli = match parse() {
+    let Cli { options, command } = match parse() {
         Ok(cli) => cli,
         Err(usage) => exit_for_usage(usage, &arguments),
     };
-    let mut context = Context::new(cli.store, cli.json);
-    context.yes = cli.yes;
-    context.out.may_page = !cli.no_pager;
-    let outcome = pollster::block_on(cli.command.run(&mut context, whole_command));
+    let mut context = Context::new(options.store, options.json);
+    context.yes = options.yes;
+    context.out.may_page = !options.no_pager;
+    let outcome = pollster::block_on(command.run(&mut context, whole_command));
     context.finish(outcome)
 }
 
 /// `Cli::try_parse` builds only the subcommand that is named. Help and suggestions need them all, so after a
 /// failure the arguments are parsed again.
-fn parse() -> Result<Cli, clap::Error> {
+fn parse() -> Result<Cli<Command>, clap::Error> {
+    match Cli::<QuickCommand>::try_parse() {
+        Ok(Cli { options, command }) => return Ok(Cli { options, command: command.into() }),
+        Err(version) if version.kind() == clap::error::ErrorKind::DisplayVersion => return Err(version),
+        Err(_) => {}
+    }
     Cli::try_parse().or_else(|_| Cli::from_arg_matches(&whole_command().try_get_matches()?))
 }
 
 /// With every subcommand built.
 fn whole_command() -> clap::Command {
-    let mut command = Cli::command();
+    let mut command = Cli::<Command>::command();
     if !std::io::stdout().is_terminal() {
         // No line is wrapped.
         command = command.term_width(0);

@@ -39,6 +39,8 @@ mod watch;
 mod wrap;
 
 use clap::Subcommand;
+use futures::FutureExt;
+use futures::future::{LocalBoxFuture, ready};
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -98,6 +100,34 @@ pub(crate) enum Command {
     Man(man::Man),
 }
 
+/// The commands that have to be quick. They are parsed without even naming the others.
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub(crate) enum QuickCommand {
+    Record(record::Record),
+    Log(log::Log),
+    Show(show::Show),
+    #[command(alias = "undo")]
+    Rollback(rollback::Rollback),
+}
+
+impl From<QuickCommand> for Command {
+    fn from(quick: QuickCommand) -> Self {
+        match quick {
+            QuickCommand::Record(command) => Self::Record(command),
+            QuickCommand::Log(command) => Self::Log(command),
+            QuickCommand::Show(command) => Self::Show(command),
+            QuickCommand::Rollback(command) => Self::Rollback(command),
+        }
+    }
+}
+
+/// In one function and one future, every command would load the code and touch the stack of the largest.
+#[inline(never)]
+fn on_the_heap<'a, F: Future<Output = Outcome> + 'a>(start: impl FnOnce() -> F) -> LocalBoxFuture<'a, Outcome> {
+    start().boxed_local()
+}
+
 impl Command {
     /// Whether it asks nothing, and its output may be long.
     fn only_lists(&self) -> bool {
@@ -116,48 +146,52 @@ impl Command {
     }
 
     /// `whole_command` describes every command, for those that print a manual of some kind.
-    pub(crate) async fn run(self, context: &mut Context, whole_command: fn() -> clap::Command) -> Outcome {
+    pub(crate) fn run(
+        self,
+        context: &mut Context,
+        whole_command: fn() -> clap::Command,
+    ) -> LocalBoxFuture<'_, Outcome> {
         if self.only_lists() {
             context.out.page_when_written();
         }
         match self {
-            Self::Init(command) => command.run(context).await,
-            Self::Status(command) => command.run(context).await,
-            Self::Doctor(command) => command.run(context).await,
-            Self::Record(command) => command.run(context).await,
-            Self::Log(command) => command.run(context).await,
-            Self::Sessions(command) => command.run(context).await,
-            Self::Show(command) => command.run(context).await,
-            Self::Diff(command) => command.run(context).await,
-            Self::List(command) => command.run(context).await,
-            Self::Cat(command) => command.run(context).await,
-            Self::Blame(command) => command.run(context).await,
-            Self::Bisect(command) => command.run(context).await,
-            Self::Rollback(command) => command.run(context).await,
-            Self::Restore(command) => command.run(context).await,
-            Self::Verify(command) => command.run(context).await,
-            Self::Gc(command) => command.run(context).await,
-            Self::Redact(command) => command.run(context).await,
-            Self::Hook(command) => command.run(context).await,
-            Self::Watch(command) => command.run(context).await,
-            Self::Wrap(command) => command.run(context).await,
-            Self::Skill(command) => command.run(context).await,
-            Self::Import(command) => command.run(context).await,
-            Self::Export(command) => command.run(context).await,
-            Self::Remote(command) => command.run(context).await,
-            Self::Sync(command) => command.run(context).await,
-            Self::Fleet(command) => command.run(context).await,
-            Self::Recover(command) => command.run(context).await,
-            Self::Snapshot(command) => command.run(context).await,
-            Self::Bundle(command) => command.run(context).await,
-            Self::Trust(command) => command.run(context).await,
-            Self::Check(command) => command.run(context).await,
-            Self::Learn(command) => command.run(context).await,
-            Self::Serve(command) => command.run(context).await,
-            Self::Completions(command) => command.run(context, whole_command()),
-            Self::Man(command) => command.run(context, &whole_command()),
-            Self::Root(command) => command.run(context).await,
-            Self::Config(command) => command.run(context).await,
+            Self::Init(command) => on_the_heap(|| command.run(context)),
+            Self::Status(command) => on_the_heap(|| command.run(context)),
+            Self::Doctor(command) => on_the_heap(|| command.run(context)),
+            Self::Record(command) => on_the_heap(|| command.run(context)),
+            Self::Log(command) => on_the_heap(|| command.run(context)),
+            Self::Sessions(command) => on_the_heap(|| command.run(context)),
+            Self::Show(command) => on_the_heap(|| command.run(context)),
+            Self::Diff(command) => on_the_heap(|| command.run(context)),
+            Self::List(command) => on_the_heap(|| command.run(context)),
+            Self::Cat(command) => on_the_heap(|| command.run(context)),
+            Self::Blame(command) => on_the_heap(|| command.run(context)),
+            Self::Bisect(command) => on_the_heap(|| command.run(context)),
+            Self::Rollback(command) => on_the_heap(|| command.run(context)),
+            Self::Restore(command) => on_the_heap(|| command.run(context)),
+            Self::Verify(command) => on_the_heap(|| command.run(context)),
+            Self::Gc(command) => on_the_heap(|| command.run(context)),
+            Self::Redact(command) => on_the_heap(|| command.run(context)),
+            Self::Hook(command) => on_the_heap(|| command.run(context)),
+            Self::Watch(command) => on_the_heap(|| command.run(context)),
+            Self::Wrap(command) => on_the_heap(|| command.run(context)),
+            Self::Skill(command) => on_the_heap(|| command.run(context)),
+            Self::Import(command) => on_the_heap(|| command.run(context)),
+            Self::Export(command) => on_the_heap(|| command.run(context)),
+            Self::Remote(command) => on_the_heap(|| command.run(context)),
+            Self::Sync(command) => on_the_heap(|| command.run(context)),
+            Self::Fleet(command) => on_the_heap(|| command.run(context)),
+            Self::Recover(command) => on_the_heap(|| command.run(context)),
+            Self::Snapshot(command) => on_the_heap(|| command.run(context)),
+            Self::Bundle(command) => on_the_heap(|| command.run(context)),
+            Self::Trust(command) => on_the_heap(|| command.run(context)),
+            Self::Check(command) => on_the_heap(|| command.run(context)),
+            Self::Learn(command) => on_the_heap(|| command.run(context)),
+            Self::Serve(command) => on_the_heap(|| command.run(context)),
+            Self::Completions(command) => ready(command.run(context, whole_command())).boxed_local(),
+            Self::Man(command) => ready(command.run(context, &whole_command())).boxed_local(),
+            Self::Root(command) => on_the_heap(|| command.run(context)),
+            Self::Config(command) => on_the_heap(|| command.run(context)),
         }
     }
 }
