@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ledger_core::backend::Cache;
 
-use crate::sys::{self, Handle, SysResult, input};
+use crate::sys::{self, FileKind, Handle, SysResult, input};
 
 /// Seeds the checksum, so that a release with another layout sees damage and rebuilds.
 const LAYOUT_VERSION: u32 = 1;
@@ -39,6 +39,10 @@ impl FsCache {
 
     pub(crate) fn read_only(self) -> Self {
         Self { writable: false, ..self }
+    }
+
+    pub(crate) fn is_writable(&self) -> bool {
+        self.writable
     }
 
     fn path_of(&self, key: &str) -> PathBuf {
@@ -75,6 +79,11 @@ impl FsCache {
         let fill_and_rename = || {
             file.write(value)?;
             file.write(&checksum(value))?;
+            // ext4 writes a file out at once if a rename puts it over another, which takes longer than a scan.
+            let replaces_a_file = folder.stat_child(key.as_bytes()).is_ok_and(|old| old.kind() == FileKind::File);
+            if replaces_a_file && folder.exchange(key.as_bytes(), &temporary_name).is_ok() {
+                return folder.remove_file(&temporary_name);
+            }
             folder.rename(&temporary_name, &folder, key.as_bytes())
         };
         let written = fill_and_rename();

@@ -55,6 +55,7 @@ impl Lookup {
         let mut keys: Vec<String> = Self::skill_keys_of(entry).collect();
         keys.extend(entry.sessions_named().map(Self::session_key));
         keys.push(Self::batch_key(&entry.batch));
+        keys.extend(entry.claims().map(Self::claim_key));
         keys
     }
 
@@ -67,6 +68,11 @@ impl Lookup {
 
     pub(crate) fn skill_key(name: &str) -> String {
         format!("skill:{}", last_segment(name))
+    }
+
+    /// For the rows of another writer that claim the entry with this id.
+    pub(crate) fn claim_key(id: &str) -> String {
+        format!("claims:{id}")
     }
 
     pub(crate) fn session_key(session: &str) -> String {

@@ -21,7 +21,7 @@ const MOST_LOOKED_AT: usize = 8;
 type Positioned = (Position, Entry);
 
 impl Entry {
-    pub(super) fn claims(&self) -> Option<&str> {
+    pub(crate) fn claims(&self) -> Option<&str> {
         if self.imported { self.extra.get(CLAIMS)?.as_str() } else { None }
     }
 
@@ -78,7 +78,7 @@ impl Ledger {
 
     /// `entry`, which is at `position`, with the name that a later row gives it.
     pub(super) async fn with_late_claim(&self, position: Position, entry: Entry) -> Result<Entry> {
-        let mut later = self.entries(Lookup::Keys(Lookup::skill_keys_of(&entry).collect()));
+        let mut later = self.entries(Lookup::Keys(vec![Lookup::claim_key(entry.id.as_str())]));
         while let Some((_, row)) = later.try_next().await?.filter(|(own, _)| *own > position) {
             if row.claims() == Some(entry.id.as_str()) {
                 return Ok(entry.claimed_by(&row));

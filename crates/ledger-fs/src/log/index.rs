@@ -24,7 +24,7 @@ const HEADER_BYTES: usize = 1024;
 const ID_BYTES: usize = 4;
 const FINGERPRINT_BYTES: u64 = 512;
 /// Raise it when [`Lookup::keys_of`] gains a key, since an index that another release wrote would lack that.
-const KEYS_VERSION: u8 = 1;
+pub(super) const KEYS_VERSION: u8 = 2;
 
 /// Says that the line at `offset` has a key with this `hash`.
 #[derive(Clone, Copy)]
@@ -151,10 +151,23 @@ pub(super) fn update(cache: &FsCache, segment: &Segment) -> SysResult<()> {
     Ok(())
 }
 
+/// The hash of every key in `segment`. `None` if a lookup has to read it whatever it looks for.
+pub(super) fn all_hashes(cache: &FsCache, segment: &Segment) -> SysResult<Option<Vec<u32>>> {
+    if u32::try_from(segment.end).is_err() {
+        return Ok(None);
+    }
+    let Buckets { buckets, .. } = update_and_read_all(cache, segment)?;
+    let has_malformed_lines = !buckets[MALFORMED_BUCKET].is_empty();
+    Ok(if has_malformed_lines { None } else { Some(buckets.iter().flatten().map(|key| key.hash).collect()) })
+}
+
 fn update_and_read_all(cache: &FsCache, segment: &Segment) -> SysResult<Buckets> {
     let saved = IndexFile::open(cache, segment).and_then(|index| index.read(0..=MALFORMED_BUCKET));
     let Buckets { indexed_end, mut buckets } =
         saved.unwrap_or_else(|| Buckets { indexed_end: 0, buckets: vec![Vec::new(); MALFORMED_BUCKET + 1] });
+    if indexed_end == segment.end {
+        return Ok(Buckets { indexed_end, buckets });
+    }
     tracing::debug!(segment = segment.number, from = indexed_end, to = segment.end, "indexing the log");
     let mut reader = ForwardReader::new(segment.duplicate()?, indexed_end);
     while let Some(line) = reader.next_line()? {

@@ -6,6 +6,7 @@ mod index;
 mod ranges;
 mod reader;
 mod segment;
+mod summary;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ use ledger_core::backend::{Appended, EntryLog, Line, LineStream, Lookup, Positio
 use self::index::Candidates;
 use self::reader::{BackwardReader, ForwardReader, lines_from};
 use self::segment::{Address, CHECKPOINT, Segment, file_name};
+use self::summary::SegmentFilter;
 use self::writer::{LogWriter, size_remark};
 use crate::cache::FsCache;
 use crate::lock::Patience;
@@ -57,10 +59,11 @@ impl FsLog {
     }
 
     /// `pick` is given the numbers of all segments, oldest first, and returns those to read, in order.
-    /// Each of those is opened once the stream reaches it, and `read` gives its lines.
+    /// Each of those is opened once the stream reaches it, unless the `filter` rules it out, and `read` gives its lines.
     fn stream<'a>(
         &'a self,
         pick: impl FnOnce(Vec<u32>) -> Vec<u32>,
+        mut filter: Option<SegmentFilter<'a>>,
         read: impl Fn(Segment) -> SysResult<Lines> + Send + 'a,
     ) -> LineStream<'a> {
         let numbers = match segment::numbers(&self.folder) {
@@ -75,7 +78,11 @@ impl FsLog {
                 None => Ok(Box::new(std::iter::empty())),
             }
         };
-        let lines = pick(numbers).into_iter().flat_map(move |number| {
+        let may_match = move |number: &u32| match (&mut filter, newest) {
+            (Some(filter), Some(newest)) => filter.may_match(*number, newest),
+            _ => true,
+        };
+        let lines = pick(numbers).into_iter().filter(may_match).flat_map(move |number| {
             open_and_read(number).unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
         });
         stream::iter(lines.map(|line| Ok(line?))).boxed()
@@ -115,7 +122,7 @@ impl EntryLog for FsLog {
     fn oldest_first(&self, from: Position) -> LineStream<'_> {
         let from = Address::of(from);
         let pick = |numbers: Vec<u32>| numbers.into_iter().filter(|&number| number >= from.segment).collect();
-        self.stream(pick, move |segment| {
+        self.stream(pick, None, move |segment| {
             let offset = if segment.number == from.segment { from.offset } else { 0 };
             let mut reader = ForwardReader::new(segment, offset);
             Ok(Box::new(lines_from(move || reader.next_line())))
@@ -129,7 +136,12 @@ impl EntryLog for FsLog {
             _ => Address::of(Position(u64::MAX)),
         };
         let pick = |numbers: Vec<u32>| numbers.into_iter().rev().filter(|&number| number <= end.segment).collect();
-        self.stream(pick, move |mut segment| {
+        let filter = self
+            .cache
+            .as_ref()
+            .zip(hashes.clone())
+            .map(|(cache, hashes)| SegmentFilter::new(cache, &self.folder, hashes));
+        self.stream(pick, filter, move |mut segment| {
             if segment.number == end.segment {
                 segment.end = segment.end.min(end.offset);
             }

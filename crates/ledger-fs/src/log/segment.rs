@@ -39,8 +39,9 @@ pub(super) fn file_name(number: u32) -> String {
 
 /// The number of the segment that has exactly this file name.
 fn number_in(name: &[u8]) -> Option<u32> {
-    let number = str::from_utf8(name.strip_suffix(b".jsonl")?).ok()?.parse().ok()?;
-    if file_name(number).as_bytes() == name && number <= LARGEST_NUMBER { Some(number) } else { None }
+    let digits: &[u8; 8] = name.strip_suffix(b".jsonl")?.try_into().ok()?;
+    let number = str::from_utf8(digits).ok()?.parse().ok()?;
+    if digits.iter().all(u8::is_ascii_digit) && number <= LARGEST_NUMBER { Some(number) } else { None }
 }
 
 /// The numbers of the segments in `folder`, oldest first.

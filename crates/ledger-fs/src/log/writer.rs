@@ -11,8 +11,8 @@ use ledger_core::limits::LINE_BYTES;
 use ledger_core::{Digest, Error, Event, Result};
 
 use super::index::{self, UNINDEXED_BYTES};
-use super::ranges;
 use super::segment::{self, Address, CHECKPOINT, Segment, file_name, is_overlong};
+use super::{ranges, summary};
 use crate::cache::FsCache;
 use crate::lock::{Patience, Sharing};
 use crate::sys::{self, Handle, SysResult, shown};
@@ -193,6 +193,7 @@ impl<'a> LogWriter<'a> {
     fn forget_index(&self, segment_number: u32) {
         if let Some(cache) = self.cache {
             cache.forget(&index::cache_key(segment_number));
+            cache.forget(&summary::cache_key(segment_number));
         }
     }
 

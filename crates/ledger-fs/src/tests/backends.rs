@@ -7,6 +7,7 @@ use futures::executor::block_on;
 use ledger_core::backend::{EntryLog, Line, Lookup};
 use ledger_core::conformance::{check_blob_store, check_entry_log, on_a_thread};
 
+use super::faults::{Fault, quickly, under};
 use crate::{FsBlobs, FsCache, FsLog, Patience};
 
 #[test]
@@ -62,4 +63,29 @@ fn an_indexed_log_finds_what_a_full_read_finds_whatever_happens_to_the_index() {
         }
     }
     assert!(skipped > 10_000, "{skipped}");
+}
+
+#[test]
+fn a_lookup_in_a_long_log_opens_few_segments_and_misses_no_line_that_was_edited() {
+    let store = tempfile::tempdir().unwrap();
+    let log = FsLog::new(store.path(), Patience::default()).with_cache(FsCache::new(store.path()));
+    // Each of these fills a segment.
+    for number in 0..64 {
+        let line = format!(r#"{{"id":"{number:04}","evidence":{{"text":"{}"}}}}"#, "x".repeat(2100));
+        let _ = quickly(|| block_on(async { log.append(log.head().await?, &[line.into()]).await })).unwrap();
+    }
+    let find = |id: &str| {
+        let lines = || block_on(log.newest_first(Lookup::Id(id.into())).try_collect::<Vec<_>>()).unwrap();
+        let (found, trial) = under(usize::MAX, Fault::Fail, None, lines);
+        (found.len(), trial.calls)
+    };
+    assert_eq!(find("0010").0, 1);
+    let (found, calls) = find("0010");
+    assert!(found == 1 && calls < 2 * 64, "{calls}");
+
+    let segment = store.path().join("log/00000020.jsonl");
+    std::fs::write(&segment, "{\"id\":\"0010\"}\n").unwrap();
+    assert_eq!([find("0010").0, find("0010").0], [2, 2]);
+    std::fs::write(&segment, "not an entry\n").unwrap();
+    assert_eq!([find("none").0, find("none").0], [1, 1]);
 }
