@@ -51,6 +51,7 @@ mod snapshots;
 mod terminal;
 mod transcripts;
 mod trust;
+mod unchanged;
 mod watch;
 mod web;
 mod world;

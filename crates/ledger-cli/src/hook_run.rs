@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::sync::Once;
 
 use skledger::Agent;
 use skledger::front_end::{for_hook, run_hook_process};
@@ -44,11 +45,25 @@ impl HookRun {
 
     pub(crate) fn run(self) {
         std::panic::set_hook(Box::new(|_| {}));
+        let agent = Agent::named(&self.agent);
+        let end_early = move || {
+            reply_once(agent);
+            std::process::exit(0);
+        };
         let _ = catch_unwind(AssertUnwindSafe(|| {
-            run_hook_process(&for_hook(self.store.as_deref()), &self.agent);
+            run_hook_process(&for_hook(self.store.as_deref()), &self.agent, end_early);
         }));
-        if let Some(agent) = Agent::named(&self.agent) {
-            let _ = std::io::stdout().write_all(agent.hook_reply().as_bytes());
-        }
+        reply_once(agent);
     }
+}
+
+/// The work may end just as its time does.
+fn reply_once(agent: Option<Agent>) {
+    static REPLY: Once = Once::new();
+    REPLY.call_once(|| {
+        if let Some(agent) = agent {
+            let mut out = std::io::stdout();
+            let _ = out.write_all(agent.hook_reply().as_bytes()).and_then(|()| out.flush());
+        }
+    });
 }

@@ -30,14 +30,40 @@ impl CachedTree {
         Some(postcard::to_allocvec(&nodes).ok()?.into())
     }
 
+    /// Trees with the same fingerprint are equal. One that has changed since it was cached has none.
+    pub(crate) fn fingerprint(&self) -> Option<Digest> {
+        self.encoded.as_ref().map(Digest::of)
+    }
+
+    /// The paths that `is_wanted` picks by their bytes and by whether they are links. The rest is not built for that.
+    pub(crate) fn part(&self, is_wanted: impl Fn(&[u8], bool) -> bool) -> Tree {
+        if let (Some(encoded), None) = (&self.encoded, self.tree.get()) {
+            return decode(encoded, is_wanted).unwrap_or_default();
+        }
+        let wanted = self.iter().filter(|(path, node)| is_wanted(path.as_bytes(), node.is_link()));
+        wanted.map(|(path, node)| (path.clone(), node.clone())).collect()
+    }
+
     pub(crate) fn into_tree(mut self) -> Tree {
         std::mem::take(&mut *self)
     }
 }
 
-fn decode(encoded: &[u8]) -> Option<Tree> {
-    let nodes: Vec<(RawBytes, CachedNode)> = postcard::from_bytes(encoded).ok()?;
-    nodes.into_iter().map(|(path, node)| Some((RelPath::new(path.0).ok()?, node.into_node()?))).collect()
+fn decode(encoded: &[u8], is_wanted: impl Fn(&[u8], bool) -> bool) -> Option<Tree> {
+    let (count, mut rest) = postcard::take_from_bytes::<usize>(encoded).ok()?;
+    let mut nodes = Vec::new();
+    for _ in 0..count {
+        let ((path, node), after) = postcard::take_from_bytes::<(RawBytes, CachedNode)>(rest).ok()?;
+        rest = after;
+        if is_wanted(path.0, matches!(node, CachedNode::Link(_))) {
+            nodes.push((RelPath::new(path.0).ok()?, node.into_node()?));
+        }
+    }
+    Some(nodes.into_iter().collect())
+}
+
+fn decode_whole(encoded: Option<&[u8]>) -> Tree {
+    encoded.and_then(|encoded| decode(encoded, |_, _| true)).unwrap_or_default()
 }
 
 impl From<Tree> for CachedTree {
@@ -56,14 +82,14 @@ impl Deref for CachedTree {
     type Target = Tree;
 
     fn deref(&self) -> &Tree {
-        self.tree.get_or_init(|| self.encoded.as_deref().and_then(decode).unwrap_or_default())
+        self.tree.get_or_init(|| decode_whole(self.encoded.as_deref()))
     }
 }
 
 impl DerefMut for CachedTree {
     fn deref_mut(&mut self) -> &mut Tree {
         let encoded = self.encoded.take();
-        self.tree.get_or_init(|| encoded.as_deref().and_then(decode).unwrap_or_default());
+        self.tree.get_or_init(|| decode_whole(encoded.as_deref()));
         self.tree.get_mut().unwrap_or_else(|| unreachable!("the tree was set just above"))
     }
 }

@@ -68,7 +68,11 @@ impl RelPath {
 
     /// This path followed by `rest`, which is checked.
     pub fn join(&self, rest: impl AsRef<[u8]>) -> Result<Self> {
-        Ok(self.append(&Self::new(rest)?))
+        let rest = rest.as_ref();
+        if self.is_root() || why_it_is_unsafe(rest).is_some() {
+            return Self::new(rest);
+        }
+        Ok(Self([&self.0, &b"/"[..], rest].concat().into()))
     }
 
     /// This path followed by `rest`.
@@ -99,14 +103,15 @@ fn why_it_is_unsafe(path: &[u8]) -> Option<&'static str> {
     if path.starts_with(b"/") {
         return Some("it is absolute");
     }
-    if path.contains(&0) {
+    if memchr::memchr(0, path).is_some() {
         return Some("it holds a NUL byte");
     }
-    for segment in path.split(|&byte| byte == b'/') {
-        match segment {
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'/', path).chain([path.len()]) {
+        match &path[start..end] {
             b".." => return Some("it holds `..`"),
             b"" | b"." => return Some("it has an empty or `.` segment"),
-            _ => {}
+            _ => start = end + 1,
         }
     }
     None

@@ -62,6 +62,27 @@ impl State {
         self.trees.get(root).map_or(&EMPTY, |tree| tree)
     }
 
+    /// The links in the tree of `root`, which is quicker to have than all of it.
+    #[doc(hidden)]
+    pub fn links_in(&self, root: &str) -> Tree {
+        self.trees.get(root).map(|tree| tree.part(|_, is_link| is_link)).unwrap_or_default()
+    }
+
+    /// The trees of the roots that `is_of_interest` picks, and in which some path ends with a name that `is_wanted`.
+    /// The other trees are not built.
+    #[doc(hidden)]
+    pub fn trees_with_a_name(
+        &self,
+        is_of_interest: impl Fn(&str) -> bool,
+        is_wanted: impl Fn(&[u8]) -> bool,
+    ) -> Vec<&Tree> {
+        let has_such_a_name =
+            |path: &[u8], _| is_wanted(&path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..]);
+        let trees =
+            self.trees.iter().filter(|(root, tree)| is_of_interest(root) && !tree.part(has_such_a_name).is_empty());
+        trees.map(|(_, tree)| &**tree).collect()
+    }
+
     /// The ref called `name`.
     pub fn get_ref(&self, name: &str) -> Option<&Ref> {
         self.refs.get(name).map(|value| &**value)

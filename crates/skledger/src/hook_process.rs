@@ -1,7 +1,7 @@
 //! The process that an agent starts for its hook. It must end quickly, however long the scan takes.
 
 use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -22,14 +22,15 @@ const HANDOVER: &str = "SKLEDGER_HOOK_HANDOVER";
 /// In that variable, in place of an event: the process is to pack old versions.
 const PACKING: &str = "pack";
 
-/// Handles the event of `agent` on stdin, or the one that was handed over. The process must exit afterwards.
-pub fn run_hook_process(skledger: &Skledger, agent: &str) {
+/// Handles the event of `agent` on stdin, or the work that was handed over. The process must exit afterwards. If the agent has
+/// waited long enough, another thread calls `end_process`.
+pub fn run_hook_process(skledger: &Skledger, agent: &str, end_process: impl FnOnce() + Send + 'static) {
     if std::env::var(HANDOVER).is_ok_and(|work| work == PACKING) {
         return pollster::block_on(skledger.pack_while_due());
     }
     match event_handed_over() {
         Some(event) => pollster::block_on(skledger.run_hook(event)),
-        None => handle_within_budget(skledger, agent),
+        None => handle_within_budget(skledger, agent, end_process),
     }
 }
 
@@ -37,28 +38,40 @@ fn event_handed_over() -> Option<HookEvent> {
     serde_json::from_str(&std::env::var(HANDOVER).ok()?).ok()
 }
 
-/// Reading the event may hang too, so that is also done on the thread that can be left behind.
-fn handle_within_budget(skledger: &Skledger, agent: &str) {
+/// The work is done on this thread, whose memory is the cheapest. Reading the event may hang too, so the clock starts first.
+fn handle_within_budget(skledger: &Skledger, agent: &str, end_process: impl FnOnce() + Send + 'static) {
     let event_so_far = Arc::new(OnceLock::new());
-    let (done_sender, done) = mpsc::channel();
+    let (is_busy, done) = mpsc::channel();
     std::thread::spawn({
         let skledger = skledger.clone();
         let agent = agent.to_owned();
         let event_so_far = event_so_far.clone();
         move || {
-            let event = event_so_far.get_or_init(|| HookEvent::read(&agent, std::io::stdin().lock()));
-            pollster::block_on(skledger.run_hook(event.clone()));
-            let _ = done_sender.send(());
+            if hand_over_if_late(&skledger, &agent, &event_so_far, &done) {
+                end_process();
+            }
         }
     });
+    let event = event_so_far.get_or_init(|| HookEvent::read(agent, std::io::stdin().lock()));
+    pollster::block_on(skledger.run_hook(event.clone()));
+    drop(is_busy);
+}
+
+/// Waits until the work is `done`, or has taken too long. Returns whether it was handed over.
+fn hand_over_if_late(
+    skledger: &Skledger,
+    agent: &str,
+    event_so_far: &OnceLock<HookEvent>,
+    done: &Receiver<()>,
+) -> bool {
     let is_still_busy_after = |time: Duration| done.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
     if !is_still_busy_after(BUDGET) {
-        return;
+        return false;
     }
     let event = event_so_far.get().cloned().unwrap_or_else(|| HookEvent::unread(agent));
     if event.is_before_a_tool() && event.needs_a_scan() && has_unrecorded_project(skledger, &event) {
         if !is_still_busy_after(GRACE_FOR_A_NEW_PROJECT) {
-            return;
+            return false;
         }
         if let (Ok(warnings), Some(folder)) = (skledger.hook_warnings(), event.working_folder()) {
             warnings.leave_fault(&format!(
@@ -67,10 +80,11 @@ fn handle_within_budget(skledger: &Skledger, agent: &str) {
             ));
         }
     }
-    // Exiting stops the thread as a kill would, which the store is built to survive.
+    // Exiting stops the work as a kill would, which the store is built to survive.
     if let Ok(clock) = skledger.clock() {
         hand_over(skledger, &event.handled_late(clock.now()));
     }
+    true
 }
 
 /// A disk that hangs would hold up this question too, so it gets a thread and a budget of its own.

@@ -118,11 +118,14 @@ impl Named {
     /// for a path that it has removed would pass for a name.
     pub(super) fn keep_names_of_skills_in(&mut self, tree: &Tree) {
         for (path, _) in tree.iter() {
-            let name = String::from_utf8_lossy(path.name());
-            if self.words.contains(&*name) && tree.could_be_skill(path) {
+            if self.has_word(path.name()) && tree.could_be_skill(path) {
                 self.skills.insert(Digest::of(path.name()).short());
             }
         }
+    }
+
+    pub(super) fn has_word(&self, name: &[u8]) -> bool {
+        self.words.contains(&*String::from_utf8_lossy(name))
     }
 
     /// Whether `path` is named, or lies in a folder that is.

@@ -142,7 +142,7 @@ impl CallTracker {
             if call.named.has_words()
                 && let Ok(state) = ledger.state().await
             {
-                for (_, tree) in state.trees().filter(|(root, _)| reach.has(root)) {
+                for tree in state.trees_with_a_name(|root| reach.has(root), |name| call.named.has_word(name)) {
                     call.named.keep_names_of_skills_in(tree);
                 }
             }

@@ -11,7 +11,7 @@ pub use blob_store::{Access, BlobInfo, BlobStore, BlobStoreExt, ByteStream, byte
 pub use entry_log::{Appended, EntryLog, Line, LineStream, Lookup, Position};
 pub use other_writer::{Backup, OtherWriter, Rows};
 #[doc(hidden)]
-pub use work_tree::GitChanges;
+pub use work_tree::{GitChanges, Rescan};
 pub use work_tree::{RootRules, Scan, Scope, SkipReason, Skipped, WorkTree};
 
 use std::fmt;

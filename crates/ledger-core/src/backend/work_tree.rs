@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::{BlobStore, ByteStream, Guard};
-use crate::{Change, RelPath, Result, Tree};
+use crate::{Change, Digest, RelPath, Result, Tree};
 
 /// What a scan looks at. When in doubt, a work tree may answer a `Quick` scan as `Fresh`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,6 +64,16 @@ impl Scan {
     }
 }
 
+/// The outcome of [`WorkTree::scan_unless_seen`].
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub enum Rescan {
+    /// It has found just what the scan with that fingerprint found, and skipped these paths.
+    AsSeen(Vec<Skipped>),
+    /// With its fingerprint, if it has one. Two scans that have the same fingerprint have found the same.
+    New(Scan, Option<Digest>),
+}
+
 /// What sets a root apart. With the default, it is a plain folder of the user's skills.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -115,6 +125,12 @@ pub trait WorkTree: Send + Sync {
 
     /// Looks at a root.
     async fn scan(&self, root: &str, scope: &Scope) -> Result<Scan>;
+
+    /// A [`Quick`](Scope::Quick) scan that need not build its tree if its fingerprint is the one that was `seen` before.
+    #[doc(hidden)]
+    async fn scan_unless_seen(&self, root: &str, _seen: Option<Digest>) -> Result<Rescan> {
+        Ok(Rescan::New(self.scan(root, &Scope::Quick).await?, None))
+    }
 
     /// The content of a file.
     async fn read(&self, root: &str, path: &RelPath) -> Result<ByteStream>;

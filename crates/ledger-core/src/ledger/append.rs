@@ -77,7 +77,7 @@ impl Ledger {
             }
             debug!(batch, entries = entries.len(), last_seq = loaded.state.seq, "appended");
             self.note_last_line(&loaded.state);
-            self.save_cache_if_due(loaded).await;
+            self.remember(loaded).await;
             return Ok(entries);
         }
         Err(Error::Changed("the log".into()))

@@ -6,7 +6,7 @@ use tracing::debug;
 
 use super::Ledger;
 use super::git::{GitsWork, mark_edits_of_gits_files};
-use crate::backend::{Scope, SkipReason};
+use crate::backend::{Scan, Scope, SkipReason, Skipped};
 use crate::difference::Difference;
 use crate::identity::{ManifestAt, Matcher, Moves, Place, PlaceChange, Wording};
 use crate::plan::describe::describe_all;
@@ -21,13 +21,27 @@ impl Ledger {
     pub(super) async fn scan_root(&self, state: &State, root: &str) -> Result<RootOnDisk> {
         let git_position = self.tree.git_position(root);
         let scan = self.tree.scan(root, &Scope::Quick).await?;
+        Ok(self.root_on_disk(state, root, scan, git_position))
+    }
+
+    pub(super) fn root_on_disk(
+        &self,
+        state: &State,
+        root: &str,
+        scan: Scan,
+        git_position: Option<Vec<u8>>,
+    ) -> RootOnDisk {
         debug!(root, paths = scan.tree.len(), skipped = scan.skipped.len(), "scanned a root");
-        for skipped in scan.skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored) {
-            self.notify(Event::Skipped(root.into(), skipped.clone()));
-        }
+        self.report_skipped(root, &scan.skipped);
         let mut disk = RootOnDisk::new(state.tree(root), scan);
         disk.git_position = git_position;
-        Ok(disk)
+        disk
+    }
+
+    pub(super) fn report_skipped(&self, root: &str, skipped: &[Skipped]) {
+        for skipped in skipped.iter().filter(|skipped| skipped.reason != SkipReason::Ignored) {
+            self.notify(Event::Skipped(root.into(), skipped.clone()));
+        }
     }
 
     /// Scans every root. One that cannot be read is left out, with a warning.

@@ -81,11 +81,16 @@ impl Ledger {
 
     /// Notes that git's work is recorded up to `positions`.
     pub(super) fn save_git_positions(&self, positions: GitPositions) {
-        let Some(cache) = &self.cache else { return };
         for (root, position) in positions.0 {
-            if cache.get(&cache_key(&root)).as_ref() != Some(&position) {
-                cache.put(&cache_key(&root), &position);
-            }
+            self.save_git_position(&root, Some(position));
+        }
+    }
+
+    pub(super) fn save_git_position(&self, root: &str, position: Option<Vec<u8>>) {
+        if let (Some(cache), Some(position)) = (&self.cache, position)
+            && cache.get(&cache_key(root)).as_ref() != Some(&position)
+        {
+            cache.put(&cache_key(root), &position);
         }
     }
 }

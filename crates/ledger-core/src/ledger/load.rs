@@ -23,6 +23,8 @@ pub(super) struct LoadedState {
     uncached_bytes: usize,
     /// Set when the cache is to be written at the next chance, however little it lacks.
     must_be_cached: bool,
+    /// Whether the state holds more than the log gives, or may.
+    is_salvaged: bool,
 }
 
 impl LoadedState {
@@ -32,6 +34,7 @@ impl LoadedState {
 
     pub(super) fn replace(&mut self, state: State) {
         self.state = state;
+        self.is_salvaged = true;
         self.must_be_cached = true;
     }
 
@@ -74,22 +77,34 @@ impl Ledger {
             && self.log_holds_last_line_of(&decoded).await?
         {
             debug!(seq = decoded.state.seq, "loaded the state from memory");
-            let Decoded { state, uncached_bytes, .. } = decoded;
-            return Ok(LoadedState { state, head, uncached_bytes, must_be_cached: false });
+            let Decoded { state, uncached_bytes, needs_loss_note, .. } = decoded;
+            return Ok(LoadedState {
+                state,
+                head,
+                uncached_bytes,
+                must_be_cached: false,
+                is_salvaged: needs_loss_note,
+            });
         }
         let cached = self.cache.as_ref().and_then(|cache| State::from_cache(cache.get(STATE_KEY)?));
         let mut found_a_loss = false;
         let (mut loaded, last_line) = match self.catch_up(cached).await? {
             CatchUp::Done { state, last_line, bytes_read } => {
                 debug!(seq = state.seq, bytes_read, "loaded the state from the cache and the end of the log");
-                (LoadedState { state, head, uncached_bytes: bytes_read, must_be_cached: false }, Some(last_line))
+                (
+                    LoadedState { state, head, uncached_bytes: bytes_read, must_be_cached: false, is_salvaged: false },
+                    Some(last_line),
+                )
             }
             CatchUp::Failed(cached) => {
                 let (salvage, last_line) = self.read_whole_log(cached).await?;
                 found_a_loss = matches!(salvage, Salvage::FullestKnown(_));
                 let (Salvage::LogIsWhole(state) | Salvage::FullestKnown(state)) = salvage;
                 debug!(seq = state.seq, "loaded the state from the whole log");
-                (LoadedState { state, head, uncached_bytes: 0, must_be_cached: true }, last_line)
+                (
+                    LoadedState { state, head, uncached_bytes: 0, must_be_cached: true, is_salvaged: found_a_loss },
+                    last_line,
+                )
             }
         };
         // A ledger without a cache reads the whole log each time, and so notices any damage to it.
@@ -160,15 +175,34 @@ impl Ledger {
         }
     }
 
-    /// After an append. Nothing is saved if another writer's line has become the last meanwhile.
-    pub(super) async fn save_cache_if_due(&self, loaded: &mut LoadedState) {
-        if self.cache.is_some()
-            && loaded.is_cache_due()
-            && let Ok(Some(last_line)) = self.log.newest_first(Lookup::All).try_next().await
-            && Some(Digest::of(&last_line.bytes)) == loaded.state.hash
-        {
-            self.save_cache(loaded, last_line.position);
+    /// After an append, which has had to drop the memo.
+    pub(super) async fn remember(&self, loaded: &mut LoadedState) {
+        let Some(last_line) = self.last_line_if_ours(loaded).await else { return };
+        if loaded.is_cache_due() {
+            self.save_cache(loaded, last_line);
         }
+        if !loaded.is_salvaged {
+            let LoadedState { head, uncached_bytes, .. } = *loaded;
+            let needs_loss_note = self.has_loss_note();
+            self.memo.keep(Decoded { state: loaded.state.clone(), head, last_line, uncached_bytes, needs_loss_note });
+        }
+    }
+
+    /// Folding even one entry decodes its root's tree. Most scans find nothing, so the first of those spares the others that.
+    pub(super) async fn save_cache_while_idle(&self, loaded: &mut LoadedState) {
+        if loaded.uncached_bytes > 0
+            && let Some(last_line) = self.last_line_if_ours(loaded).await
+        {
+            self.save_cache(loaded, last_line);
+            self.memo.forget();
+        }
+    }
+
+    /// Where the log's last line stands. `None` if another writer's has become the last meanwhile, or if there is no cache.
+    async fn last_line_if_ours(&self, loaded: &LoadedState) -> Option<Position> {
+        self.cache.as_ref()?;
+        let line = self.log.newest_first(Lookup::All).try_next().await.ok()??;
+        if Some(Digest::of(&line.bytes)) == loaded.state.hash { Some(line.position) } else { None }
     }
 
     fn save_cache(&self, loaded: &mut LoadedState, last_line: Position) {

@@ -38,6 +38,7 @@ mod skills;
 mod survey;
 mod tokens;
 mod transaction;
+mod unchanged;
 mod undo;
 mod verify;
 mod versions;

@@ -9,6 +9,7 @@ use super::Ledger;
 use super::changes::{RootsOnDisk, with_related};
 use super::git::GitPositions;
 use super::load::LoadedState;
+use super::unchanged::Comparison;
 use crate::backend::{Access, Scope, SkipReason, Skipped};
 use crate::plan::describe::describe_difference;
 use crate::plan::disk::RootOnDisk;
@@ -116,8 +117,25 @@ impl Ledger {
         }
         found.entries.extend(self.append_scanned(loaded, empty_baselines).await?);
 
-        let disks = self.scan_roots(&loaded.state, roots, &mut found.failures).await;
-        let scanned: Vec<String> = disks.keys().cloned().collect();
+        let mut disks = RootsOnDisk::new();
+        let mut scanned = Vec::new();
+        for root in roots {
+            match self.compare_root(&loaded.state, &root).await {
+                Ok(Comparison::AsRecorded { git_position }) => self.save_git_position(&root, git_position),
+                Ok(Comparison::Differs(disk)) => {
+                    disks.insert(root.clone(), disk);
+                }
+                Err(error) => {
+                    found.failures.push((root, error));
+                    continue;
+                }
+            }
+            scanned.push(root);
+        }
+        scanned.sort();
+        if disks.is_empty() {
+            self.save_cache_while_idle(loaded).await;
+        }
         let (mut entries, git_positions) = self.capture(&loaded.state, disks, request).await?;
         self.fill_deletions(&mut entries).await?;
         found.entries.extend(self.append_scanned(loaded, entries).await?);
@@ -136,26 +154,20 @@ impl Ledger {
         Ok(found)
     }
 
-    /// Adds each root that cannot be read to `failures`.
-    async fn scan_roots(&self, state: &State, roots: Vec<String>, failures: &mut Vec<(String, Error)>) -> RootsOnDisk {
-        let mut disks = RootsOnDisk::new();
-        for root in roots {
-            match self.scan_root(state, &root).await {
-                Ok(disk) => {
-                    disks.insert(root, disk);
-                }
-                Err(error) => failures.push((root, error)),
-            }
-        }
-        disks
-    }
-
     /// What [`record`](Self::record) would append now. Nothing is written.
     pub async fn status(&self) -> Result<Recorded> {
         let state = self.state().await?;
         self.warn_of_unrepaired_loss(&state);
         let mut found = Recorded::default();
-        let mut disks = self.scan_roots(&state, self.tree.roots(), &mut found.failures).await;
+        let mut disks = RootsOnDisk::new();
+        for root in self.tree.roots() {
+            match self.scan_root(&state, &root).await {
+                Ok(disk) => {
+                    disks.insert(root, disk);
+                }
+                Err(error) => found.failures.push((root, error)),
+            }
+        }
         for (root, disk) in &disks {
             found.skipped.extend(disk.problems.iter().map(|skipped| (root.clone(), skipped.clone())));
         }

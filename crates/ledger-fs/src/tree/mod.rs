@@ -3,21 +3,25 @@
 pub(crate) mod apply;
 mod displace;
 mod folders;
+mod found;
 pub(crate) mod scan;
 mod selection;
 mod stat_cache;
 mod temporary_names;
+mod unchanged_skills;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use ledger_core::backend::{BlobStore, ByteStream, Cache, GitChanges, Guard, RootRules, Scan, Scope, WorkTree};
+use ledger_core::backend::{BlobStore, ByteStream, Cache, GitChanges, Guard, Rescan, RootRules, Scan, Scope, WorkTree};
 use ledger_core::{Change, Digest, Error, RelPath, Result};
 
+use self::found::Found;
 use self::scan::{ScanRules, Scanner};
 use self::selection::Selection;
+use self::stat_cache::Listing;
 use crate::cache::FsCache;
 use crate::git;
 use crate::lock::{Patience, Sharing};
@@ -26,8 +30,6 @@ use crate::root::{self, Root};
 use crate::sys::{FileKind, Handle, content, if_present, path_from_bytes, path_in, shown};
 
 const JOURNAL: &str = "journal.json";
-/// A root with a larger stat cache, which means over about 400 paths, is scanned by several threads.
-const CACHE_BYTES_FOR_THREADS: usize = 24 << 10;
 
 /// A [`WorkTree`] of real folders.
 #[derive(Debug)]
@@ -130,23 +132,26 @@ impl FsTree {
         Ok(folders)
     }
 
-    fn scan_with_cache(&self, root: &Root, folder: &Handle) -> Result<Scan> {
+    /// Walks the root with its stat cache, and hands to `finish` what was found, the cache as it was saved, and its listing.
+    fn walk_with_cache<T>(
+        &self,
+        root: &Root,
+        folder: &Handle,
+        finish: impl FnOnce(Found, &[u8], &Listing) -> T,
+    ) -> Result<T> {
         let mut scanner = self.scanner_for(root);
         let key = cache_key(root);
         let saved = self.cache.as_ref().and_then(|cache| cache.get(&key)).unwrap_or_default();
         let mut listing = postcard::from_bytes(&saved).unwrap_or_default();
-        // With nothing saved, every file has to be read.
-        if (saved.is_empty() && !root.terms.is_partial()) || saved.len() > CACHE_BYTES_FOR_THREADS {
-            scanner.use_threads();
-        }
-        let scan = scanner.scan(folder, Selection::Everything, &mut listing)?;
+        scanner.prepare(folder, &mut listing);
+        let found = scanner.walk(folder, Selection::Everything, &mut listing)?;
         if scanner.has_updated_cache()
             && let Some(cache) = &self.cache
             && let Ok(bytes) = postcard::to_allocvec(&listing)
         {
             cache.put(&key, &bytes);
         }
-        Ok(scan)
+        Ok(finish(found, &saved, &listing))
     }
 }
 
@@ -203,10 +208,24 @@ impl WorkTree for FsTree {
     async fn scan(&self, root: &str, scope: &Scope) -> Result<Scan> {
         let Some(folder) = self.open_root(root)? else { return Ok(Scan::default()) };
         let root = self.find_root(root)?;
-        let Scope::Fresh(paths) = scope else { return self.scan_with_cache(root, &folder) };
+        let Scope::Fresh(paths) = scope else {
+            return self.walk_with_cache(root, &folder, |found, _, listing| found.into_scan(listing));
+        };
         let mut paths = paths.clone();
         paths.sort();
         self.scanner_for(root).scan_without_cache(&folder, Selection::of_sorted(&paths))
+    }
+
+    async fn scan_unless_seen(&self, root: &str, seen: Option<Digest>) -> Result<Rescan> {
+        let Some(folder) = self.open_root(root)? else { return Ok(Rescan::New(Scan::default(), None)) };
+        self.walk_with_cache(self.find_root(root)?, &folder, |found, saved, listing| {
+            let fingerprint = Some(found.fingerprint(saved));
+            if fingerprint == seen {
+                Rescan::AsSeen(found.skipped)
+            } else {
+                Rescan::New(found.into_scan(listing), fingerprint)
+            }
+        })
     }
 
     async fn read(&self, root: &str, path: &RelPath) -> Result<ByteStream> {

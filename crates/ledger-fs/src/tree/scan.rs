@@ -5,19 +5,23 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use ledger_core::backend::{Scan, SkipReason, Skipped};
+use ledger_core::backend::Scan;
 use ledger_core::{Digest, Error, Event, Node, RelPath, Result, is_clutter, limits};
 use rayon::prelude::*;
 
+use super::found::Found;
 use super::selection::Selection;
 use super::stat_cache::{Child, Known, Listing, ScanStart};
 use super::temporary_names::is_staged_name;
+use super::unchanged_skills;
 use crate::lock::Patience;
 use crate::patterns::{PYTHON_ENVIRONMENT_FILE, PatternMatch, Patterns, is_hermes_bookkeeping, is_tool_folder};
-use crate::sys::{FileKind, Handle, Stat, SysError, SysResult, content, shown};
+use crate::sys::{FileKind, Handle, Stat, SysResult, content, shown};
 
 /// How often a file is read before it counts as one that keeps changing.
 const READ_ATTEMPTS: usize = 3;
+/// With fewer paths, starting a thread costs more than it saves.
+const PATHS_FOR_THREADS: usize = 400;
 
 /// What a scan leaves out, besides the defaults.
 #[derive(Debug)]
@@ -51,37 +55,6 @@ pub(crate) fn measure_loose_folder(folder: &Handle) -> Result<FolderSize> {
     let scanner = Scanner { purpose: Purpose::AddUpSizes(&total_bytes), ..Scanner::new(&rules, &patience) };
     let scan = scanner.scan_without_cache(folder, Selection::Everything)?;
     Ok(FolderSize { paths: scan.tree.len() as u64, bytes: total_bytes.into_inner() })
-}
-
-/// What one thread has found so far.
-#[derive(Default)]
-struct Found {
-    nodes: Vec<(RelPath, Node)>,
-    skipped: Vec<Skipped>,
-}
-
-impl Found {
-    fn merged_with(mut self, other: Self) -> Self {
-        self.nodes.extend(other.nodes);
-        self.skipped.extend(other.skipped);
-        self
-    }
-
-    fn add(&mut self, path: &RelPath, node: Node) {
-        self.nodes.push((path.clone(), node));
-    }
-
-    fn skip_for_problem(&mut self, path: &RelPath, problem: String) {
-        self.skipped.push(Skipped { path: path.clone(), reason: SkipReason::Problem(problem) });
-    }
-
-    fn skip_as_unreadable(&mut self, path: &RelPath, error: &SysError) {
-        self.skip_for_problem(path, format!("cannot be read: {}", error.cause));
-    }
-
-    fn skip_as_ignored(&mut self, path: &RelPath) {
-        self.skipped.push(Skipped { path: path.clone(), reason: SkipReason::Ignored });
-    }
 }
 
 /// The open folder whose children are being visited.
@@ -151,9 +124,18 @@ impl<'a> Scanner<'a> {
         Scanner { purpose: Purpose::AddUpSizes(&total_bytes), ..self }.scan_without_cache(root, selection)
     }
 
-    /// Shares the skills out between threads, which only pays for a root of some size.
-    pub(super) fn use_threads(&mut self) {
-        self.threads = thread_pool();
+    /// Finds the skills in `listing` that have not changed, and takes on threads if much is left to do.
+    pub(super) fn prepare(&mut self, root: &Handle, listing: &mut Listing) {
+        let known_paths = listing.count_paths_to_walk();
+        if self.rules.patterns.is_empty() {
+            let threads = if known_paths > PATHS_FOR_THREADS { count_threads() } else { 1 };
+            unchanged_skills::mark(root, listing, self.rules.max_file_bytes, threads);
+        }
+        // With nothing known, every file has to be read.
+        let may_be_large = known_paths == 0 && self.only.is_empty();
+        if may_be_large || listing.count_paths_to_walk() > PATHS_FOR_THREADS {
+            self.threads = thread_pool();
+        }
     }
 
     /// Whether the listing now holds something new that is worth saving.
@@ -162,11 +144,12 @@ impl<'a> Scanner<'a> {
     }
 
     pub(super) fn scan_without_cache(&self, root: &Handle, selection: Selection) -> Result<Scan> {
-        self.scan(root, selection, &mut Listing::default())
+        let mut listing = Listing::default();
+        Ok(self.walk(root, selection, &mut listing)?.into_scan(&listing))
     }
 
-    /// Scans `root`, reading only what differs from `listing`, and brings `listing` up to date.
-    pub(super) fn scan(&self, root: &Handle, selection: Selection, listing: &mut Listing) -> Result<Scan> {
+    /// Walks `root`, reading only what differs from `listing`, and brings `listing` up to date.
+    pub(super) fn walk(&self, root: &Handle, selection: Selection, listing: &mut Listing) -> Result<Found> {
         if self.only.is_empty() {
             self.update_names(root, &root.stat()?, listing)?;
         } else {
@@ -188,11 +171,12 @@ impl<'a> Scanner<'a> {
         tracing::debug!(
             folder = ?root.path(),
             paths = found.nodes.len(),
+            unchanged_skills = found.unchanged_skills.len(),
             skipped = found.skipped.len(),
             files_read = self.files_read.load(Relaxed),
             "scanned a folder"
         );
-        Ok(Scan::new(found.nodes.into_iter().collect(), found.skipped))
+        Ok(found)
     }
 
     /// Lists `folder` again, unless its `stat` shows that the names in `listing` still hold.
@@ -232,6 +216,11 @@ impl<'a> Scanner<'a> {
 
     fn visit(&self, parent: &Parent, child: &mut Child, found: &mut Found) {
         let Ok(path) = parent.path.join(&child.name) else { return };
+        if let Known::Dir(Listing { unchanged_paths: Some(count), .. }) = child.known {
+            self.paths_seen.fetch_add(count, Relaxed);
+            found.unchanged_skills.push(path);
+            return;
+        }
         let Some(selection) = parent.selection.narrowed_to(&path) else { return };
         match self.examine(parent, child, &path, selection, found) {
             Ok(()) => {}
@@ -282,9 +271,7 @@ impl<'a> Scanner<'a> {
             FileKind::Dir => {
                 let is_included_by_pattern = pattern == PatternMatch::Include;
                 let subfolder = Subfolder { path, stat, selection, is_included_by_pattern };
-                if !self.try_add_skill_from_cache(parent, child, &subfolder, found) {
-                    self.add_folder(parent, child, &subfolder, found)?;
-                }
+                self.add_folder(parent, child, &subfolder, found)?;
             }
         }
         Ok(())
@@ -384,67 +371,6 @@ impl<'a> Scanner<'a> {
         child.known = Known::Dir(listing);
         Ok(())
     }
-
-    /// The fast path of most scans: adds a whole skill if everything in it is just as the cache has it.
-    /// That takes one stat a path and opens nothing. With `false`, nothing was added.
-    fn try_add_skill_from_cache(&self, parent: &Parent, child: &Child, folder: &Subfolder, found: &mut Found) -> bool {
-        let Known::Dir(listing) = &child.known else { return false };
-        let is_skill = !parent.in_skill && listing.has_manifest();
-        let needs_ignore_rules = !self.rules.patterns.is_empty() || is_tool_folder(&child.name);
-        if listing.stat != Some(folder.stat) || !is_skill || needs_ignore_rules {
-            return false;
-        }
-        let nodes_before = found.nodes.len();
-        found.add(folder.path, Node::Dir { mode: Some(folder.stat.permissions()) });
-        if !self.try_add_children_from_cache(parent.handle, &mut child.name.to_vec(), folder.path, listing, found) {
-            found.nodes.truncate(nodes_before);
-            return false;
-        }
-        // The skill's own folder was counted with its parent's children.
-        self.paths_seen.fetch_add(found.nodes.len() - nodes_before - 1, Relaxed);
-        true
-    }
-
-    /// Adds what is below the folder at `path`, and stops with `false` at the first thing that is not as
-    /// `listing` has it. `route` leads from `above` to that folder, and is reused for the routes below it.
-    fn try_add_children_from_cache(
-        &self,
-        above: &Handle,
-        route: &mut Vec<u8>,
-        path: &RelPath,
-        listing: &Listing,
-        found: &mut Found,
-    ) -> bool {
-        let route_length = route.len();
-        for child in &listing.children {
-            route.truncate(route_length);
-            route.push(b'/');
-            route.extend_from_slice(&child.name);
-            let Ok(stat) = above.stat_child(route) else { return false };
-            let Ok(child_path) = path.join(&child.name) else { return false };
-            let needs_ignore_rules = *child.name == *PYTHON_ENVIRONMENT_FILE.as_bytes()
-                || is_tool_folder(&child.name)
-                || is_clutter(&child.name);
-            if needs_ignore_rules {
-                return false;
-            }
-            if let Some(node) = cached_file(child, &stat)
-                && stat.size <= self.rules.max_file_bytes
-            {
-                found.nodes.push((child_path, node));
-            } else if let Known::Dir(inner) = &child.known
-                && inner.stat == Some(stat)
-            {
-                found.add(&child_path, Node::Dir { mode: Some(stat.permissions()) });
-                if !self.try_add_children_from_cache(above, route, &child_path, inner, found) {
-                    return false;
-                }
-            } else {
-                return false;
-            }
-        }
-        true
-    }
 }
 
 /// The file as the cache has it, if it still has the same `stat`.
@@ -463,16 +389,18 @@ fn has_manifest(folder: &Handle) -> bool {
     ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"].iter().any(|name| is_no_folder(name.as_bytes()))
 }
 
-/// A few threads of our own: a pool with one for each core takes longer to start than a scan does.
-fn thread_pool() -> Option<&'static rayon::ThreadPool> {
+/// A few: one for each core would take longer to start than a scan does.
+fn count_threads() -> usize {
     const MOST_THREADS: usize = 4;
+    static COUNT: OnceLock<usize> = OnceLock::new();
+    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS))
+}
+
+fn thread_pool() -> Option<&'static rayon::ThreadPool> {
     static POOL: OnceLock<Option<rayon::ThreadPool>> = OnceLock::new();
-    let start = || {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        if cores == 1 {
-            return None;
-        }
-        rayon::ThreadPoolBuilder::new().num_threads(cores.min(MOST_THREADS)).build().ok()
+    let start = || match count_threads() {
+        1 => None,
+        threads => rayon::ThreadPoolBuilder::new().num_threads(threads).build().ok(),
     };
     POOL.get_or_init(start).as_ref()
 }

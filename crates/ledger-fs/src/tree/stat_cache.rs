@@ -17,6 +17,9 @@ pub(super) struct Listing<'a> {
     pub(super) stat: Option<Stat>,
     #[serde(borrow)]
     pub(super) children: Vec<Child<'a>>,
+    /// Set once this scan has found the folder to be a skill in which nothing has changed: how many paths it holds.
+    #[serde(skip)]
+    pub(super) unchanged_paths: Option<usize>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +42,24 @@ pub(super) enum Known<'a> {
 impl Listing<'_> {
     pub(super) fn contains(&self, name: &str) -> bool {
         self.children.binary_search_by(|child| (*child.name).cmp(name.as_bytes())).is_ok()
+    }
+
+    /// That of the child `name`, if it is a folder.
+    pub(super) fn listing_of(&self, name: &[u8]) -> Option<&Self> {
+        match &self.children[self.children.binary_search_by(|child| (*child.name).cmp(name)).ok()?].known {
+            Known::Dir(listing) => Some(listing),
+            Known::File(..) | Known::Nothing => None,
+        }
+    }
+
+    /// How many paths the walk has yet to look at below this folder, going by what it held.
+    pub(super) fn count_paths_to_walk(&self) -> usize {
+        let count = |child: &Child| match &child.known {
+            Known::Dir(inner) if inner.unchanged_paths.is_some() => 0,
+            Known::Dir(inner) => 1 + inner.count_paths_to_walk(),
+            Known::File(..) | Known::Nothing => 1,
+        };
+        self.children.iter().map(count).sum()
     }
 
     pub(super) fn has_manifest(&self) -> bool {

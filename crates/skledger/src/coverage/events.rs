@@ -6,8 +6,8 @@ use ledger_fs::{Root, Store};
 
 use super::candidates::{Candidate, untracked};
 use super::keep_up::{
-    MakeLedger, can_be_tracked_unasked, record_first_sight, save_what_has_changed, seq_if_all_targets_are_tracked,
-    track_found, track_link_targets, tracks_by_itself,
+    MakeLedger, can_be_tracked_unasked, record_first_sight, save_what_has_changed, track_found, track_link_targets,
+    tracks_by_itself,
 };
 use super::large_projects::LargeProjectMark;
 use crate::error::{Error, Result};
@@ -73,28 +73,11 @@ impl Skledger {
         }
         reach.start = CallStart { project: project.clone(), has_found_all: found.is_ok() && tracks_by_itself(&store) };
 
-        // This is asked before the scan, since after an append the whole state would have to be read again.
-        let all_tracked_at_seq = seq_if_all_targets_are_tracked(&store, &ledger).await;
         let recorded = tracker.record(&store, &self.machine, &ledger, event, reach).await?;
-        let linked = match all_tracked_at_seq {
-            Some(seq) if has_gained_no_link_since(seq, &recorded, &ledger).await => Ok(Recorded::default()),
-            _ => track_link_targets(&mut store, &ledger, make_ledger).await,
-        };
+        let linked = track_link_targets(&mut store, &ledger, make_ledger).await;
         let searched = if may_take_long { finder.search_large_project(&mut store).await } else { Ok(()) };
         Ok(EventScan { recorded, tracking_failure: found.err().or(linked.err()).or(searched.err()) })
     }
-}
-
-/// Whether the log has gained only the `recorded` entries since `seq`, and those have no link. Another process may
-/// have recorded a link while this scan waited for the lock.
-async fn has_gained_no_link_since(seq: u64, recorded: &Recorded, ledger: &Ledger) -> bool {
-    let last_seq = match recorded.entries.last() {
-        Some(last) => last.seq,
-        None => ledger.state().await.ok().map(|state| state.seq()),
-    };
-    let mut items = recorded.entries.iter().flat_map(|entry| &entry.after);
-    let has_a_link = items.any(|item| matches!(item.node, Some(Node::Link { .. })));
-    !has_a_link && last_seq == seq.checked_add(recorded.entries.len() as u64)
 }
 
 /// An event that names no folder looks at every root but those that hooks found in projects.
@@ -122,7 +105,7 @@ async fn add_linked_roots(store: &Store, ledger: &Ledger, reach: &mut Reach) {
     // The scan reports a state that cannot be read.
     let Ok(state) = ledger.state().await else { return };
     for holder in store.config().roots().iter().filter(|root| root.terms.project.is_none()) {
-        for (link, node) in state.tree(&holder.name).iter() {
+        for (link, node) in state.links_in(&holder.name).iter() {
             if let Node::Link { target } = node
                 && let Some((root, _)) = ledger.work_tree().link_target(&holder.name, link, target)
                 && !roots.contains(&root)

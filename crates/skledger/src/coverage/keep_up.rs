@@ -155,18 +155,11 @@ pub(crate) async fn track_link_targets(
     }
 }
 
-/// The log's last `seq`. `None` if tracking is on and a link's target has no root, or if the state cannot be read.
-pub(crate) async fn seq_if_all_targets_are_tracked(store: &Store, ledger: &Ledger) -> Option<u64> {
-    // The scan reports a state that cannot be read.
-    let state = ledger.state().await.ok()?;
-    let has_work = tracks_by_itself(store) && !targets_of_the_users_links(store.config(), &state).is_empty();
-    if has_work { None } else { Some(state.seq()) }
-}
-
 fn targets_of_the_users_links(config: &Config, state: &State) -> Vec<Candidate> {
     let is_the_users = |root: &&Root| !root.terms.is_plugin && !root.terms.is_of_an_unadopted_project();
-    let roots = config.roots().iter().filter(is_the_users).map(|root| (root, state.tree(&root.name)));
-    untracked_targets(config, roots)
+    let links: Vec<_> =
+        config.roots().iter().filter(is_the_users).map(|root| (root, state.links_in(&root.name))).collect();
+    untracked_targets(config, links.iter().map(|(root, links)| (*root, links)))
 }
 
 /// What a root holds at first is nobody's work, whatever call is open.
