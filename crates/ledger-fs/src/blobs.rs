@@ -312,7 +312,9 @@ impl BlobStore for FsBlobs {
             return Ok(Some(to_stream(content)));
         }
         if is_damaged {
-            return Ok(Some(stream::iter([Err(Error::CorruptBlob { digest: *digest, path: String::new() })]).boxed()));
+            return Ok(Some(
+                stream::iter([Err(Error::CorruptBlob { digest: *digest, path: "a packed version".into() })]).boxed(),
+            ));
         }
         Ok(None)
     }

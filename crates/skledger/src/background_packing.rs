@@ -1,46 +1,50 @@
-//! Packing on behalf of a hook, whose agent must not wait for it.
+//! Packing on behalf of a hook or the watcher, which must not wait for it.
 
 use std::sync::Arc;
 
-use ledger_core::{Event, Ledger, Packing};
+use ledger_core::{Event, Ledger};
 use ledger_fs::{Packer, Store};
 
-use crate::error::Result;
-use crate::handle::{Process, Skledger};
+use crate::error::{Error, Result};
+use crate::handle::Skledger;
 use crate::hook_process::hand_over_packing;
 use crate::open::Offloaded;
 
+/// What does the packing. Either may be ended at any time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Background {
+    /// For a process that is about to exit.
+    Process,
+    Thread,
+}
+
 impl Skledger {
-    /// The command starts a detached process. A program that embeds the ledger gets a thread, which it may end at any time.
-    pub(crate) async fn start_packing_if_due(&self) {
+    pub(crate) async fn start_packing_if_due(&self, background: Background) {
         let start = async {
-            let Some((packer, ledger)) = self.packer_for_a_hook()? else { return Ok(()) };
+            let Some((packer, ledger)) = self.packer_for_the_background()? else { return Ok(()) };
             if !packer.is_due(&ledger).await? {
                 return Ok(());
             }
-            if self.process == Process::Command {
+            if background == Background::Process {
                 return hand_over_packing(self);
             }
             let skledger = self.outside_any_task();
-            let pack = move || pollster::block_on(skledger.pack_while_due());
-            let thread = std::thread::Builder::new().spawn(pack);
-            thread.map(drop).map_err(|cause| crate::Error::io("start a thread", cause))
+            let thread = std::thread::Builder::new().spawn(move || pollster::block_on(skledger.pack_while_due()));
+            thread.map(drop).map_err(|cause| Error::io("start a thread", cause))
         };
         self.leave_warning_if_failed(start.await);
     }
 
     pub(crate) async fn pack_while_due(&self) {
         let pack = async {
-            let Some((packer, ledger)) = self.packer_for_a_hook()? else { return Ok(()) };
-            while packer.is_due(&ledger).await? {
-                packer.pack_if_due(&ledger).await?;
-            }
-            Ok(())
+            let Some((packer, ledger)) = self.packer_for_the_background()? else { return Ok(()) };
+            Ok(packer.pack_while_due(&ledger).await?)
         };
         self.leave_warning_if_failed(pack.await);
     }
 
-    fn packer_for_a_hook(&self) -> Result<Option<(Packer, Ledger)>> {
+    /// Its warnings wait for the next `status`.
+    fn packer_for_the_background(&self) -> Result<Option<(Packer, Ledger)>> {
         let warnings = self.hook_warnings()?;
         let keep_warnings = move |event| {
             if let Event::Warning(text) = event {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use ledger_core::backend::BlobInfo;
 use ledger_core::{Digest, FileVersions, Ledger, RelPath, State, printable};
-use ledger_fs::Store;
+use ledger_fs::{Packer, Store};
 use serde::Serialize;
 
 use crate::bucket::{Memory, sync_state};
@@ -84,8 +84,10 @@ impl Skledger {
     /// Nothing is known of a program's own backends.
     pub(crate) async fn examine_size(&self, store: &Store, ledger: &Ledger, state: &State) -> Result<SizeFindings> {
         let Some(packer) = store.packer() else { return Ok(SizeFindings::default()) };
-        let sizes =
+        let mut sizes =
             BlobSizes { here: packer.list()?, offloaded: Memory::of_present_remote(self, store).load(OFFLOADED_FILE) };
+        let redacted = self.sync_state_with_all_redactions(store).redacted;
+        sizes.offloaded.retain(|digest, _| !state.is_redacted(digest) && !redacted.contains(digest));
         let mut findings = SizeFindings { size: Some(size_of_store(store.path(), &sizes)), ..SizeFindings::default() };
         if sizes.most_for_one_file(state) > LARGE_BYTES {
             let synced = sync_state(store).mark.seq;
@@ -160,4 +162,26 @@ fn size_of_store(folder: &Path, sizes: &BlobSizes) -> StoreSize {
 fn size_of_files_in(folder: &Path) -> u64 {
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
     files.filter_map(|file| file.metadata().ok()).map(|facts| facts.len()).sum()
+}
+
+/// Deleting a packed blob may free less than it took, since what built on it is encoded anew. This measures by how much.
+pub(crate) struct PackMeter {
+    packer: Option<Packer>,
+    size_before: u64,
+}
+
+impl PackMeter {
+    pub(crate) fn start(store: &Store) -> Result<Self> {
+        let packer = store.packer();
+        Ok(Self { size_before: packer.as_ref().map_or(Ok(0), Packer::size_of_packs)?, packer })
+    }
+
+    /// How much less than their room the `deleted` blobs have freed.
+    pub(crate) fn shortfall(&self, deleted: &[BlobInfo]) -> Result<u64> {
+        let expected: u64 = deleted.iter().map(|blob| blob.packed_size).sum();
+        match &self.packer {
+            Some(packer) if expected > 0 => Ok((packer.size_of_packs()? + expected).saturating_sub(self.size_before)),
+            _ => Ok(0),
+        }
+    }
 }

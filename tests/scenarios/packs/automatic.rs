@@ -1,6 +1,7 @@
 //! Packing happens by itself once 64 MiB of old versions lie loose.
 
 use super::*;
+use crate::browser::Running;
 
 const HOOK_EVENT: &str = r#"{"hook_event_name": "PostToolUse", "session_id": "s", "tool_name": "Bash"}"#;
 
@@ -43,8 +44,36 @@ fn a_hook_leaves_the_packing_to_another_process() {
     world.record();
     assert!(members(&world).is_empty());
     drop(lock);
-    world.eventually("status", |status| status["size"]["plain"].as_u64() < Some(1000));
+    world.eventually("status", |status| status["size"]["plain"].as_u64().unwrap() < 1000);
     world.ok("gc");
     assert_eq!(world.ok("verify").err, "");
     assert_eq!(world.ok("status").err, "");
+}
+
+#[test]
+fn the_watcher_goes_on_recording_while_it_packs() {
+    let world = World::with(&["foo"]);
+    for number in 0..5 {
+        world.write("foo/large", large(number));
+        world.record();
+    }
+    let lock = fs::File::create(world.store.join("locks/packs")).unwrap();
+    lock.lock().unwrap();
+    let _watcher = Running(world.command("watch --debounce 50ms").spawn().unwrap());
+    for (content, entries) in [("small", 7), ("smaller", 8)] {
+        world.write("foo/large", content);
+        world.eventually("log", |log| log.as_array().unwrap().len() == entries);
+    }
+    drop(lock);
+    world.eventually("status", |status| status["size"]["plain"].as_u64().unwrap() < 1000);
+}
+
+#[test]
+fn packing_ends_even_if_what_lies_loose_cannot_be_packed_and_nothing_can_be_noted() {
+    let world = World::with(&["foo"]);
+    let unnamed = vec![0; 65 << 20];
+    crate::world::put(&world.blob(&unnamed), &unnamed);
+    world.shell("rm store/cache/loose; ln -s nowhere store/cache/loose").exits(0);
+    world.shell("SKLEDGER_HOOK_HANDOVER=pack timeout 60 skledger hook run").exits(0);
+    assert!(world.blob(&unnamed).exists());
 }

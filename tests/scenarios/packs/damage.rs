@@ -33,7 +33,11 @@ fn a_damaged_frame_costs_its_version_and_those_that_build_on_it() {
         flip_byte(&world, offset_of(&world, damaged) + 12);
         assert_eq!(lost_versions(&world), lost);
         assert!(cat_at(&world, &ids[3]) == version(3) && cat_at(&world, &ids[9]) == version(9));
-        world.refuses(&format!("restore foo --at {} -y", ids[5]), 1, "corrupt blob");
+        world.refuses(&format!("restore foo --at {} -y", ids[5]), 1, "should hold foo/notes.md");
+        world
+            .run("verify")
+            .prints(&format!("builds on the blob(s) {} comes back", Digest::of(version(damaged)).short()));
+        assert_eq!(world.run(&format!("cat foo notes.md --at {}", ids[5])).exits(1).out, "");
 
         // Neither a repair nor a later packing makes it worse, and one version that comes back mends all.
         world.run("verify --repair").exits(1);
@@ -76,7 +80,7 @@ fn a_pack_that_is_cut_short_costs_only_its_end_and_the_loss_can_be_accepted() {
     let pack = fs::File::options().write(true).open(&files_in_packs(&world, "pack")[0]).unwrap();
     pack.set_len(offset_of(&world, 9) + 5).unwrap();
     assert_eq!(lost_versions(&world), [9, 10]);
-    world.run("gc --unpack").exits(1).prints("Unpacked 9 blobs").warns("keeps 1 blob from being unpacked");
+    world.run("gc --unpack").exits(1).prints("Unpacked 9 blobs").warns("a pack is damaged");
     for number in [9, 10] {
         world.ok(&format!("redact {} -y", Digest::of(version(number))));
     }
@@ -84,14 +88,85 @@ fn a_pack_that_is_cut_short_costs_only_its_end_and_the_loss_can_be_accepted() {
 }
 
 #[test]
-fn bytes_that_neither_label_nor_index_explains_outlast_a_repair_and_no_redaction() {
-    let (world, _) = packed_world();
-    flip_byte(&world, offset_of(&world, 5) - 30);
+fn a_whole_frame_needs_neither_label_nor_index() {
+    let (world, ids) = packed_world();
+    flip_byte(&world, offset_of(&world, 0) - 30);
     fs::remove_file(&files_in_packs(&world, "jsonl")[0]).unwrap();
-    world.run("verify --repair").exits(1).prints("gc clears them away");
-    assert_eq!(lost_versions(&world), [5]);
-    world.ok(&format!("redact {} -y", Digest::of(version(5))));
-    world.ok("verify");
+    assert_eq!(lost_versions(&world), [0; 0]);
+    assert_eq!(world.json("gc")["dry_run"], false);
+    assert_all_readable(&world, &ids);
+}
+
+#[test]
+fn bytes_that_nothing_explains_are_set_aside_until_a_redaction() {
+    for mend in ["verify --repair", "gc", "gc --unpack"] {
+        let (world, _) = packed_world();
+        flip_byte(&world, offset_of(&world, 5) - 30);
+        fs::remove_file(&files_in_packs(&world, "jsonl")[0]).unwrap();
+        assert_eq!(lost_versions(&world), [5]);
+        world.run(mend);
+        assert_eq!(snapshot(&world.store.join("set-aside")).len(), 1, "{mend}");
+        world.ok(&format!("redact {} -y", Digest::of(version(5)))).warns("cannot be searched");
+        assert!(snapshot(&world.store.join("set-aside")).is_empty());
+        world.ok("verify");
+    }
+}
+
+#[test]
+fn a_pack_that_is_cut_between_members_is_named_as_the_cause() {
+    let (world, _) = packed_world();
+    let pack = fs::File::options().write(true).open(&files_in_packs(&world, "pack")[0]).unwrap();
+    pack.set_len(offset_of(&world, 10) - 80).unwrap();
+    assert_eq!(lost_versions(&world), [10]);
+    pack.set_len(0).unwrap();
+    assert_eq!(lost_versions(&world).len(), 11);
+    fs::remove_file(&files_in_packs(&world, "pack")[0]).unwrap();
+    world.run("verify").exits(1).prints(".pack is gone");
+}
+
+#[test]
+fn neither_an_offload_nor_a_trim_takes_the_damaged_base_of_versions_that_stay() {
+    for free_room in ["gc --offload -y", "gc -y"] {
+        let remote = Remote::folder();
+        let world = remote.host("a");
+        let mut ids = record_versions(&world, 0..2);
+        world.ok("sync");
+        ids.extend(record_versions(&world, 2..12));
+        world.shell("skledger gc; skledger config set gc_grace 0; skledger config set max_log_bytes 1").exits(0);
+        flip_byte(&world, offset_of(&world, 0) + 100);
+        world.ok(free_room);
+        assert!(member(&world, &version(0)).is_some());
+        world.ok("config unset max_log_bytes");
+        world.ok("verify --repair");
+        assert!((2..12).all(|number| cat_at(&world, &ids[number]) == version(number)), "{free_room}");
+    }
+}
+
+#[test]
+fn a_search_for_a_secret_is_not_content_with_a_corrupt_copy() {
+    let (world, _) = packed_world();
+    fs::create_dir_all(world.blob(version(4)).parent().unwrap()).unwrap();
+    fs::write(world.blob(version(4)), "spoilt").unwrap();
+    world.feed("redact --containing - -y", "This is version 4.").exits(1).warns("not all of history could be searched");
+    world.ok("verify --repair");
+    world.feed("redact --containing - -y", "This is version 4.").exits(0);
+}
+
+#[test]
+fn a_pack_that_cannot_be_read_holds_up_only_a_redaction() {
+    let (world, _) = packed_world();
+    world.ok(&format!("redact {} -y", Digest::of(version(1))));
+    let pack = files_in_packs(&world, "pack").remove(0);
+    fs::remove_file(&pack).unwrap();
+    std::os::unix::fs::symlink(&pack, &pack).unwrap();
+    assert_eq!(lost_versions(&world).len(), 10);
+    world.run("verify --repair").exits(1).prints("foo/notes.md");
+    world.ok("gc -y");
+    world.run("gc --unpack").exits(1).prints("stays of format 2");
+    world
+        .run(&format!("redact {} -y", Digest::of(version(2))))
+        .exits(1)
+        .warns("is recorded, but the content may still be");
 }
 
 #[test]

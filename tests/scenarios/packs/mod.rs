@@ -113,6 +113,18 @@ fn later_versions_join_the_group_of_the_earlier_ones() {
 }
 
 #[test]
+fn a_file_that_is_rewritten_starts_a_new_group() {
+    let world = World::with(&["foo"]);
+    let mut rng = fastrand::Rng::with_seed(3);
+    world.write("foo/notes.md", (0..8000).map(|_| rng.alphanumeric()).collect::<String>());
+    world.record();
+    record_versions(&world, 0..10);
+    world.ok("gc");
+    let deltas = members(&world).into_iter().filter(|member| !member["base"].is_null());
+    assert_eq!(deltas.filter(|delta| delta["length"].as_u64().unwrap() < 200).count(), 8);
+}
+
+#[test]
 fn jq_and_zstd_recover_every_packed_version() {
     let (world, _) = packed_world();
     // Large versions are encoded in other ways: as deltas with a wide window, and whole.
@@ -122,7 +134,7 @@ fn jq_and_zstd_recover_every_packed_version() {
         world.record();
     }
     world.ok("gc");
-    assert!(member(&world, &large[1]).unwrap()["length"].as_u64() < Some(2000));
+    assert!(member(&world, &large[1]).unwrap()["length"].as_u64().unwrap() < 2000);
     for content in (0..11).map(version).chain(large) {
         assert!(by_the_recipe(&world, &Digest::of(&content).to_string()) == content.as_bytes());
     }

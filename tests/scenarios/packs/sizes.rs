@@ -44,4 +44,22 @@ fn a_file_whose_versions_are_large_here_or_in_the_bucket_is_named_with_its_patte
     world.write("foo/my [1].db", "changed");
     assert_eq!(world.json("record")["entries"], json!([]));
     assert!(!world.ok("status").out.contains("To stop recording it"));
+    world.shell("skledger redact --path 'foo/my [1].db' -y").exits(0);
+    assert_eq!(large_files(), json!([]));
+}
+
+#[test]
+fn an_offload_says_what_it_has_really_freed() {
+    let remote = Remote::folder();
+    let world = remote.host("a");
+    record_versions(&world, 0..2);
+    world.ok("sync");
+    record_versions(&world, 2..6);
+    world.ok("gc");
+    let room = || {
+        let pack = fs::metadata(&files_in_packs(&world, "pack")[0]).unwrap().len();
+        pack + world.json("status")["size"]["plain"].as_u64().unwrap()
+    };
+    let before = room();
+    assert_eq!(world.json("gc --offload -y")["bytes_freed"], before - room());
 }

@@ -1,4 +1,5 @@
 use clap::Args;
+use futures::TryStreamExt;
 use skledger::{Error, ErrorKind};
 
 use crate::context::Context;
@@ -23,12 +24,19 @@ pub(crate) struct Cat {
 
 impl Cat {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
+        if !context.out.json && !context.out.is_terminal {
+            let mut pieces = context.skledger.cat_in_pieces(self.file.into_request(), self.at.as_deref());
+            while !context.out.is_closed()
+                && let Some(piece) = pieces.try_next().await?
+            {
+                context.out.raw(&piece);
+            }
+            return Ok(());
+        }
         let file = context.skledger.cat(self.file.into_request(), self.at.as_deref()).await?;
         let out = &mut context.out;
         if out.json {
             out.json(&file);
-        } else if !out.is_terminal {
-            out.raw(&file.bytes);
         } else if file.bytes.contains(&0) {
             let problem = format!("{} is binary, and is not shown on a terminal", file.path);
             return Err(Error::new(ErrorKind::Invalid, problem).with_hint("send it to a file with >").into());

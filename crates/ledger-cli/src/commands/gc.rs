@@ -149,15 +149,20 @@ async fn describe(context: &mut Context, report: &GcReport) -> Outcome {
     if report.packed_blobs > 0 {
         let amount = format!("{} ({})", count(report.packed_blobs, "old version"), bytes(report.packed_from_bytes));
         out.line(match report.packed_to_bytes {
+            Some(0) => format!("Packed {amount}, by which the packs have not grown."),
             Some(size) => format!("Packed {amount} into {}.", bytes(size)),
             None => format!("This would pack {amount}."),
         });
     }
     if report.is_empty {
-        out.line(if report.packed_blobs > 0 { "Nothing to delete." } else { "Nothing to free." });
+        out.line(if report.packed_blobs > 0 { "Nothing else to free." } else { "Nothing to free." });
         return Ok(());
     }
-    let verb = if report.dry_run { "This would free" } else { "Freed" };
+    let verb = match (report.dry_run, report.deletes_from_packs) {
+        (true, true) => "This would free up to",
+        (true, false) => "This would free",
+        (false, _) => "Freed",
+    };
     out.line(format!("{verb} {}:", bytes(report.bytes_freed)));
     out.line(format!("  {} that nothing needs", count(report.blobs, "blob")));
     if report.compacted_rows > 0 {

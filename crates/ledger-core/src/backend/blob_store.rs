@@ -16,6 +16,18 @@ pub fn byte_stream(content: impl Into<Bytes>) -> ByteStream {
     futures::stream::iter([Ok(content.into())]).boxed()
 }
 
+/// `content`, which ends with an error if it was not that of `digest`. `name` says there what it holds.
+pub(crate) fn checked(content: ByteStream, digest: Digest, name: &str) -> ByteStream {
+    let next = move |(mut content, mut hasher, name): (ByteStream, Hasher, String)| async move {
+        if let Some(piece) = content.try_next().await? {
+            hasher.update(&piece);
+            return Ok(Some((piece, (content, hasher, name))));
+        }
+        if hasher.finish() == digest { Ok(None) } else { Err(Error::CorruptBlob { digest, path: name }) }
+    };
+    futures::stream::try_unfold((content, Hasher::default(), name.to_owned()), next).boxed()
+}
+
 /// What is known of a blob without reading it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

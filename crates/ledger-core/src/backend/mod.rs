@@ -7,6 +7,7 @@ mod entry_log;
 mod other_writer;
 mod work_tree;
 
+pub(crate) use blob_store::checked;
 pub use blob_store::{Access, BlobInfo, BlobStore, BlobStoreExt, ByteStream, byte_stream};
 pub use entry_log::{Appended, EntryLog, Line, LineStream, Lookup, Position};
 pub use other_writer::{Backup, OtherWriter, Rows};

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, future};
 
 use super::Ledger;
-use crate::backend::{BlobStore, BlobStoreExt, ByteStream};
+use crate::backend::{BlobStore, BlobStoreExt, ByteStream, checked};
 use crate::plan::describe::describe;
 use crate::{
     Change, Content, DiffLine, Digest, Entry, Error, Event, FileDiff, Node, Origin, Plan, RelPath, Result, Roots, Step,
@@ -84,6 +84,25 @@ impl Ledger {
         self.blobs.get_bytes(digest, &path.to_string()).await
     }
 
+    /// Like [`file_bytes`](Self::file_bytes), in pieces. It is read twice, so that a corrupt one gives no piece at all.
+    #[doc(hidden)]
+    pub async fn file_pieces(&self, digest: &Digest, root: &str, path: &RelPath) -> Result<ByteStream> {
+        let name = path.to_string();
+        if let Ok(file) = self.tree.read(root, path).await
+            && checked(file, *digest, &name).try_for_each(|_| future::ok(())).await.is_ok()
+        {
+            return Ok(checked(self.tree.read(root, path).await?, *digest, &name));
+        }
+        if self.state().await?.is_redacted(digest) {
+            return Err(Error::Redacted { digest: *digest, path: name });
+        }
+        self.blobs.read_into(digest, &name, &mut |_| Ok(())).await?;
+        match self.blobs.get(digest).await? {
+            Some(content) => Ok(checked(content, *digest, &name)),
+            None => Err(Error::MissingBlob { digest: *digest, path: name }),
+        }
+    }
+
     async fn content_of(&self, node: Option<&Node>, on_disk: Option<(&str, &RelPath)>) -> Result<Content> {
         match node {
             Some(Node::Link { target }) => Ok(Content::Text(target.clone().into())),
@@ -147,7 +166,11 @@ impl Ledger {
 pub(super) async fn stored_content(blobs: &dyn BlobStore, digest: &Digest, name: &str) -> Result<Content> {
     let missing = || Error::MissingBlob { digest: *digest, path: name.into() };
     let blob = blobs.get(digest).await?.ok_or_else(missing)?;
-    read_bounded(blob, digest).await?.ok_or_else(|| Error::CorruptBlob { digest: *digest, path: name.into() })
+    match read_bounded(blob, digest).await {
+        Ok(Some(content)) => Ok(content),
+        Ok(None) | Err(Error::CorruptBlob { .. }) => Err(Error::CorruptBlob { digest: *digest, path: name.into() }),
+        Err(error) => Err(error),
+    }
 }
 
 /// `None` if the content has another digest.

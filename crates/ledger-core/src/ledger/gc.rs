@@ -254,7 +254,9 @@ impl Ledger {
             let is_needed = survey.uses.get(&blob.digest).is_some_and(|used| used.last_line >= cut);
             survey.state.is_redacted(&blob.digest) || (may_collect && !is_needed && blob.stored <= past_grace)
         };
-        self.blobs.list().try_filter(|blob| future::ready(is_garbage(blob))).try_collect().await
+        let mut garbage = self.blobs.list().try_filter(|blob| future::ready(is_garbage(blob))).try_collect().await?;
+        self.spare_for_mending(&mut garbage, &survey.state)?;
+        Ok(garbage)
     }
 
     /// Trims and compacts, and returns the last few entries that went.

@@ -28,12 +28,14 @@ impl Ledger {
                 read => read.map(|()| Some(blob)),
             }
         };
-        futures::stream::iter(blobs)
+        let mut blobs = futures::stream::iter(blobs)
             .map(if_whole_in_the_copy)
             .buffer_unordered(CONCURRENCY)
             .try_filter_map(future::ok)
             .try_collect()
-            .await
+            .await?;
+        self.spare_for_mending(&mut blobs, &survey.state)?;
+        Ok(blobs)
     }
 
     /// Deletes the planned blobs, except those that an entry after `synced` has come to need.
@@ -42,6 +44,7 @@ impl Ledger {
         let _locked = self.lock_and_load(Access::Collect).await?;
         let survey = self.survey().await?;
         planned.retain(|blob| survey.is_needed_only_through(&blob.digest, synced));
+        self.spare_for_mending(&mut planned, &survey.state)?;
         self.blobs.delete(&planned.iter().map(|blob| blob.digest).collect::<Vec<_>>()).await?;
         Ok(planned)
     }
@@ -51,7 +54,9 @@ impl Ledger {
     pub async fn replace_if_corrupt(&self, digest: &Digest, copy: &dyn BlobStore) -> Result<bool> {
         // With the guard, no redaction can come between this look and the storing.
         let _guard = self.blobs.guard(Access::Capture).await?;
-        if !matches!(self.blobs.read_into(digest, "", &mut |_| Ok(())).await, Err(Error::CorruptBlob { .. })) {
+        let is_corrupt =
+            matches!(self.blobs.read_into(digest, "", &mut |_| Ok(())).await, Err(Error::CorruptBlob { .. }));
+        if !is_corrupt || self.state().await?.is_redacted(digest) {
             return Ok(false);
         }
         let Some(content) = copy.get(digest).await? else { return Ok(false) };

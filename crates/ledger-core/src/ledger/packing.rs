@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 
 use super::Ledger;
-use crate::backend::{BlobStoreExt, Position};
+use crate::backend::{BlobInfo, BlobStoreExt, Position};
 use crate::{Digest, Entry, Event, Item, Result, State};
 
 /// The part of a store that packs.
@@ -18,6 +18,12 @@ pub trait Packing: Send + Sync {
 
     /// Takes note that these blobs may have become old versions.
     fn note_replaced(&self, digests: &BTreeSet<Digest>);
+
+    /// Those of the `going` blobs on which a damaged version builds that stays. It could never be mended without them.
+    fn needed_for_mending(&self, going: &BTreeSet<Digest>) -> Result<BTreeSet<Digest>>;
+
+    /// Erases the bytes of damaged packs of which nothing is known, since they may hold what is being redacted.
+    async fn erase_unknown_bytes(&self) -> Result<()>;
 
     /// Packs if enough old versions lie loose. It is called with no lock held.
     async fn pack_if_due(&self, ledger: &Ledger) -> Result<()>;
@@ -85,6 +91,21 @@ impl Ledger {
         Self { packing: Some(packing), ..self }
     }
 
+    /// For a caller that must not be held up, and has packing done elsewhere.
+    #[doc(hidden)]
+    pub fn without_automatic_packing(self) -> Self {
+        Self { packs_automatically: false, ..self }
+    }
+
+    /// Takes out of `going` what the mending of a damaged pack would need, unless it is redacted.
+    pub(super) fn spare_for_mending(&self, going: &mut Vec<BlobInfo>, state: &State) -> Result<()> {
+        let Some(packing) = &self.packing else { return Ok(()) };
+        let packed = going.iter().filter(|blob| blob.packed_size > 0).map(|blob| blob.digest).collect();
+        let needed = packing.needed_for_mending(&packed)?;
+        going.retain(|blob| !needed.contains(&blob.digest) || state.is_redacted(&blob.digest));
+        Ok(())
+    }
+
     /// Every content that history names as a file's, each once. It reads the whole log.
     #[doc(hidden)]
     pub async fn versions_by_file(&self) -> Result<Vec<FileVersions>> {
@@ -146,6 +167,7 @@ impl Ledger {
     /// Runs after an append, with no lock held. The append stands whatever happens here.
     pub(super) async fn pack_if_due(&self) {
         if self.retention.automatic
+            && self.packs_automatically
             && let Some(packing) = &self.packing
             && let Err(error) = packing.pack_if_due(self).await
         {

@@ -192,8 +192,14 @@ impl Ledger {
         let new = redaction.blobs.clone().into_iter().filter(|(digest, _)| !loaded.state.is_redacted(digest));
         let entry = Entry::redacting(new, origin, self.now());
         let entries = if entry.refs.is_empty() { Vec::new() } else { vec![entry] };
+        // These go first, since after a crash nothing would tell that they are still to go. A failure must not hold up the rest.
+        let unknown_bytes_erased = match &self.packing {
+            Some(packing) if !redaction.blobs.is_empty() => packing.erase_unknown_bytes().await,
+            _ => Ok(()),
+        };
         let entries = self.append_chained(&mut loaded, entries, &self.new_id()).await?;
         self.blobs.delete(&redaction.blobs.keys().copied().collect::<Vec<_>>()).await?;
+        unknown_bytes_erased?;
         Ok(entries)
     }
 }

@@ -56,6 +56,24 @@ impl Ledger {
         self.blobs.flush().await
     }
 
+    /// Stores again those of the `lost` blobs that some file in a root holds, whether or not history names them. Says what it did.
+    #[doc(hidden)]
+    pub async fn refill_from_roots(&self, lost: &[Digest]) -> Result<Vec<String>> {
+        if lost.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (loaded, _locks) = self.lock_and_load(Access::Capture).await?;
+        let mut still_lost = BTreeSet::new();
+        for digest in lost.iter().filter(|digest| !loaded.state.is_redacted(digest)) {
+            if self.blobs.read_into(digest, "", &mut |_| Ok(())).await.is_err() {
+                still_lost.insert(*digest);
+            }
+        }
+        let repaired = self.refill(still_lost).await?;
+        self.blobs.flush().await?;
+        Ok(repaired)
+    }
+
     /// Appends what the log no longer gives of the state, and then a ref for each fault. Says what it did.
     async fn record_damage(&self, loaded: &mut LoadedState, survey: Survey, origin: &Origin) -> Result<Vec<String>> {
         if survey.damage.is_empty() {

@@ -112,7 +112,11 @@ impl Ledger {
             let kind = if is_missing { FaultKind::MissingBlob } else { FaultKind::CorruptBlob };
             let place = format!("blob {}", digest.short());
             verdicts.whole.remove(&digest);
-            verdicts.faulty.insert(digest, Fault { kind, place, problem: error.to_string(), blob: Some(digest) });
+            let problem = match (&error, survey.uses.get(&digest)) {
+                (Error::Backend { .. }, Some(used)) => format!("{error}; it should hold {}", used.holds),
+                _ => error.to_string(),
+            };
+            verdicts.faulty.insert(digest, Fault { kind, place, problem, blob: Some(digest) });
         }
     }
 

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use ledger_core::backend::{Cache, Guard};
 use ledger_core::{Digest, Error, Ledger, Packing, Result};
 
-use super::{Occasion, Packer, RUN_LOCK};
+use super::{Occasion, Packed, Packer, RUN_LOCK};
 use crate::lock::{Patience, Sharing};
 
 const DUE_AT_BYTES: u64 = 64 << 20;
@@ -24,6 +24,21 @@ impl Packer {
     /// Whether enough old versions lie loose, and nobody is packing them yet.
     pub async fn is_due(&self, ledger: &Ledger) -> Result<bool> {
         Ok(self.lock_if_due(ledger).await?.is_some())
+    }
+
+    /// Goes on for as long as packing is due and gets anywhere.
+    pub async fn pack_while_due(&self, ledger: &Ledger) -> Result<()> {
+        while self.step_if_due(ledger).await?.blobs > 0 {}
+        Ok(())
+    }
+
+    async fn step_if_due(&self, ledger: &Ledger) -> Result<Packed> {
+        let Some(_run) = self.lock_if_due(ledger).await? else { return Ok(Packed::default()) };
+        let outcome = self.run(ledger, Occasion::Automatic).await;
+        if outcome.is_err() {
+            self.save_loose_bytes(0);
+        }
+        outcome
     }
 
     async fn lock_if_due(&self, ledger: &Ledger) -> Result<Option<Guard>> {
@@ -80,12 +95,16 @@ impl Packing for Packer {
         }
     }
 
+    fn needed_for_mending(&self, going: &BTreeSet<Digest>) -> Result<BTreeSet<Digest>> {
+        self.packs().needed_for_mending(going)
+    }
+
+    async fn erase_unknown_bytes(&self) -> Result<()> {
+        self.packs().erase_unknown_bytes().await
+    }
+
     async fn pack_if_due(&self, ledger: &Ledger) -> Result<()> {
-        let Some(_run) = self.lock_if_due(ledger).await? else { return Ok(()) };
-        let outcome = self.run(ledger, Occasion::Automatic).await;
-        if outcome.is_err() {
-            self.save_loose_bytes(0);
-        }
-        outcome.map(drop)
+        self.step_if_due(ledger).await?;
+        Ok(())
     }
 }

@@ -3,39 +3,47 @@
 use std::collections::BTreeSet;
 
 use ledger_core::backend::{Access, BlobStore};
-use ledger_core::{Fault, FaultKind, Report, Result};
+use ledger_core::{Digest, Fault, FaultKind, Report, Result};
 
 use super::Packer;
-use crate::packs::{Changes, Pack, Table};
+use crate::packs::{Changes, Pack, Packs, Table};
 
 /// What is wrong with one pack.
 struct Damage {
-    /// Where the labels and frames start that are not as they were written.
+    /// Where each stretch of bytes starts that is not as it was written.
     places: BTreeSet<u64>,
-    unknown_bytes: u64,
+    /// The blobs whose own frames are among those.
+    blobs: Vec<Digest>,
 }
 
 impl Damage {
-    fn of(pack: &Pack) -> Result<Self> {
+    fn of(packs: &Packs, name: &str, pack: &Pack) -> Result<Self> {
         let table = pack.table()?;
         let mut places = BTreeSet::from_iter(table.damaged_labels.iter().copied());
+        places.extend(table.unknown.iter().map(|bytes| bytes.start));
+        let mut blobs = Vec::new();
         for member in &table.members {
             if !pack.has_intact_frame(member)? {
+                blobs.push(member.sha256);
                 places.insert(member.offset);
             }
         }
-        Ok(Self { places, unknown_bytes: table.unknown.iter().map(|bytes| bytes.end - bytes.start).sum() })
+        if packs.is_cut_between_members(name, table) {
+            places.insert(table.size);
+        }
+        Ok(Self { places, blobs })
     }
 
     fn problem(&self) -> Option<String> {
-        if self.unknown_bytes > 0 {
-            return Some(format!(
-                "{} byte(s) of it are damaged beyond telling what they held; gc clears them away",
-                self.unknown_bytes
-            ));
-        }
         let first = self.places.first()?;
-        Some(format!("it is damaged in {} place(s), the first from byte {first} on", self.places.len()))
+        let mut problem =
+            format!("it is damaged or cut short in {} place(s), the first from byte {first} on", self.places.len());
+        if !self.blobs.is_empty() {
+            let names: Vec<_> = self.blobs.iter().map(Digest::short).collect();
+            problem +=
+                &format!("; what builds on the blob(s) {} comes back once a repair finds those", names.join(", "));
+        }
+        Some(problem)
     }
 }
 
@@ -47,6 +55,12 @@ impl Packer {
             let problem = self.check_pack(&name, &mut report.notes).unwrap_or_else(|error| Some(error.to_string()));
             faults.extend(problem.map(|problem| Fault::new(FaultKind::DamagedPack, &place_of(&name), problem)));
         }
+        // A crash may leave an index behind too, and then nothing is missing.
+        if report.faults.iter().any(|fault| fault.kind == FaultKind::MissingBlob) {
+            for name in self.packs().names_with_only_an_index()? {
+                report.notes.push(format!("{} is gone, though its index is still there", place_of(&name)));
+            }
+        }
         // A cause stands before its effects.
         report.faults.splice(0..0, faults);
         Ok(())
@@ -54,13 +68,24 @@ impl Packer {
 
     fn check_pack(&self, name: &str, notes: &mut Vec<String>) -> Result<Option<String>> {
         let Some(pack) = self.packs().open(name)? else { return Ok(None) };
-        let problem = Damage::of(&pack)?.problem();
+        let problem = Damage::of(self.packs(), name, &pack)?.problem();
         // A pack that has just been replaced has lost its index too.
         if problem.is_none() && !self.packs().has_right_index(name, pack.table()?) && self.packs().open(name)?.is_some()
         {
             notes.push(format!("the index of {} is missing or wrong; a repair or gc rebuilds it", place_of(name)));
         }
         Ok(problem)
+    }
+
+    /// The blobs whose own frames are damaged. History may no longer name one on which others build.
+    pub fn damaged_blobs(&self) -> Result<Vec<Digest>> {
+        let mut blobs = Vec::new();
+        for name in self.packs().tables()?.keys() {
+            if let Some(pack) = self.packs().open(name)? {
+                blobs.extend(Damage::of(self.packs(), name, &pack).map(|damage| damage.blobs).unwrap_or_default());
+            }
+        }
+        Ok(blobs)
     }
 
     /// Mends each damaged copy of a blob, plain or packed, from another one, and rebuilds indexes. Says what it did.
@@ -71,10 +96,9 @@ impl Packer {
             let _lock = self.packs().lock().await?;
             // The check that follows a repair reports a pack that cannot be opened.
             let Ok(Some(pack)) = self.packs().open(&name) else { continue };
-            let Ok(damage) = Damage::of(&pack) else { continue };
+            let Ok(damage) = Damage::of(self.packs(), &name, &pack) else { continue };
             done.extend(self.repair_plain_copies(pack.table()?).await?);
-            // A repair deletes nothing, and a rewriting would leave out the unknown bytes.
-            if damage.unknown_bytes == 0 && !damage.places.is_empty() {
+            if !damage.places.is_empty() {
                 done.extend(self.repair_pack(&name, &damage)?);
             }
         }
@@ -98,12 +122,14 @@ impl Packer {
         let mut places_left = 0;
         for new_name in self.packs().rewrite(&BTreeSet::from([name.into()]), &Changes::default())?.packs {
             if let Some(pack) = self.packs().open(&new_name)? {
-                places_left += Damage::of(&pack)?.places.len();
+                places_left += Damage::of(self.packs(), &new_name, &pack)?.places.len();
             }
         }
         match damage.places.len().saturating_sub(places_left) {
             0 => Ok(None),
-            mended => Ok(Some(format!("wrote {} anew, with {mended} damaged place(s) mended", place_of(name)))),
+            mended => {
+                Ok(Some(format!("wrote {} anew, with {mended} damaged place(s) mended or set aside", place_of(name))))
+            }
         }
     }
 

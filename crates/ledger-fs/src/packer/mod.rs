@@ -57,7 +57,7 @@ struct OldVersion<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Occasion {
-    /// Everything is packed, and bytes of a pack that nothing can read are cleared away.
+    /// Everything is packed.
     Asked,
     /// One step is made, so that no command is held up for long.
     Automatic,
@@ -82,6 +82,11 @@ impl Packer {
         Ok(self.packs().tables()?.values().map(|table| table.size).sum())
     }
 
+    /// Whether a redaction would also erase bytes of a damaged pack that cannot be searched.
+    pub fn has_unknown_bytes(&self) -> Result<bool> {
+        Ok(self.packs().has_unknown_bytes()?)
+    }
+
     /// What [`pack`](Self::pack) would do once the blobs that are `going` have been deleted. Nothing is written.
     pub async fn plan(&self, ledger: &Ledger, going: &BTreeSet<Digest>) -> Result<Packed> {
         if !self.is_on {
@@ -100,7 +105,9 @@ impl Packer {
         }
         let _run = self.lock_for_a_run().await?;
         let packed = self.run(ledger, Occasion::Asked).await?;
-        self.rebuild_indexes().await?;
+        for done in self.rebuild_indexes().await? {
+            self.patience.tell(Event::Recovered(done));
+        }
         Ok(packed)
     }
 
@@ -135,7 +142,7 @@ impl Packer {
         loop {
             let (step, later) = left.split_at(length_of_first_step(left));
             left = later;
-            let gone = self.pack_step(ledger, step, occasion).await?;
+            let gone = self.pack_step(ledger, step).await?;
             packed.blobs += gone.len();
             packed.plain_bytes += gone.iter().map(|blob| blob.size).sum::<u64>();
             self.patience.tell(Event::Progress { task: "packing", done: old.len() - left.len(), total: old.len() });
@@ -144,7 +151,8 @@ impl Packer {
             }
         }
         packed.packed_bytes = self.size_of_packs()?.saturating_sub(size_before);
-        self.note_run(loose_at_first, size_of(left));
+        // A step that packs nothing would be the first of the next run too.
+        self.note_run(loose_at_first, if packed.blobs == 0 { 0 } else { size_of(left) });
         tracing::info!(packed.blobs, packed.plain_bytes, packed.packed_bytes, "packed old versions");
         Ok(packed)
     }
@@ -177,14 +185,11 @@ impl Packer {
     }
 
     /// Returns the plain blobs that went.
-    async fn pack_step(&self, ledger: &Ledger, step: &[OldVersion<'_>], occasion: Occasion) -> Result<Vec<BlobInfo>> {
+    async fn pack_step(&self, ledger: &Ledger, step: &[OldVersion<'_>]) -> Result<Vec<BlobInfo>> {
         let rewritten = {
             let _guard = self.blobs.guard(Access::Capture).await?;
             let _lock = self.packs().lock().await?;
-            let mut tables = self.packs().tables()?;
-            if occasion == Occasion::Automatic {
-                tables.retain(|_, table| table.unknown.is_empty());
-            }
+            let tables = self.packs().tables()?;
             let changes = changes_for(step, &tables);
             let old_packs = packs_to_replace(&changes, &tables);
             if step.is_empty() && old_packs.is_empty() {

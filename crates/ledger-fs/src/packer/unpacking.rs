@@ -1,7 +1,7 @@
 //! Makes every blob a plain file again.
 
 use ledger_core::backend::{Access, BlobStore};
-use ledger_core::{Digest, Event, Result};
+use ledger_core::{Event, Result};
 
 use super::Packer;
 use crate::store::Store;
@@ -13,8 +13,8 @@ pub struct Unpacked {
     pub blobs: usize,
     /// What those take as plain files.
     pub plain_bytes: u64,
-    /// The blobs that stay in a pack, since damage hides them.
-    pub damaged: Vec<Digest>,
+    /// Whether some pack stays, since it is damaged or cannot be read.
+    pub has_packs_left: bool,
 }
 
 impl Packer {
@@ -25,7 +25,7 @@ impl Packer {
         Ok(Unpacked {
             blobs: blobs.len(),
             plain_bytes: blobs.values().map(|blob| blob.size).sum(),
-            damaged: Vec::new(),
+            has_packs_left: false,
         })
     }
 
@@ -59,9 +59,8 @@ impl Packer {
             self.packs().erase(&plain).await?;
         }
 
-        let left = self.packs().tables()?;
-        unpacked.damaged = left.values().flat_map(|table| &table.members).map(|member| member.sha256).collect();
-        if left.is_empty() {
+        unpacked.has_packs_left = !self.packs().names()?.is_empty();
+        if !unpacked.has_packs_left {
             self.packs().remove_folder();
             store.edit(|config| config.use_first_format_if_possible())?;
         }

@@ -44,6 +44,12 @@ pub(super) fn decode(frame: &[u8], base: &[u8], size: u64) -> Result<Option<Vec<
     Ok(if is_decoded { Some(content) } else { None })
 }
 
+/// The content of `frame`, if that needs no base and fits in memory.
+pub(super) fn decode_if_whole(frame: &[u8]) -> Option<Vec<u8>> {
+    let size = zstd_safe::get_frame_content_size(frame).ok()??;
+    if (1..=LARGEST_DELTA).contains(&size) { decode(frame, &[], size).ok()? } else { None }
+}
+
 fn out_of_memory() -> Error {
     Error::backend("start zstd", io::Error::from(io::ErrorKind::OutOfMemory))
 }

@@ -3,6 +3,7 @@
 //! A *pack* is a file of zstd frames, and never changes. Each of its *members* is a blob: a label, and a frame that is whole
 //! or a delta against an earlier member. A whole frame and the deltas that build on it are a *group*.
 
+mod damage;
 mod frame;
 mod index;
 mod member;
@@ -71,8 +72,16 @@ impl Packs {
 
     /// The name of each pack, without its extension.
     pub(crate) fn names(&self) -> SysResult<BTreeSet<String>> {
+        self.names_with(PACK_EXTENSION)
+    }
+
+    pub(crate) fn names_with_only_an_index(&self) -> SysResult<BTreeSet<String>> {
+        Ok(&self.names_with(INDEX_EXTENSION)? - &self.names()?)
+    }
+
+    fn names_with(&self, extension: &str) -> SysResult<BTreeSet<String>> {
         let Some(folder) = if_present(Handle::folder(&self.store.join(FOLDER)))? else { return Ok(BTreeSet::new()) };
-        Ok(folder.list()?.iter().filter_map(|file_name| stem(file_name, PACK_EXTENSION)).collect())
+        Ok(folder.list()?.iter().filter_map(|file_name| stem(file_name, extension)).collect())
     }
 
     /// `None` if it has been removed.
@@ -80,13 +89,13 @@ impl Packs {
         Pack::open(&self.path_of(name), &self.store)
     }
 
-    /// What every pack holds, at one moment.
+    /// What every pack holds, at one moment. One that cannot be read is left out, so that it holds up nothing else.
     pub(crate) fn tables(&self) -> SysResult<Tables> {
         loop {
             let names = self.names()?;
             let mut tables = Tables::new();
             for name in &names {
-                tables.extend(self.table(name)?.map(|table| (name.clone(), table)));
+                tables.extend(self.table(name).ok().flatten().map(|table| (name.clone(), table)));
             }
             if self.names()? == names {
                 self.known_tables().retain(|name, _| names.contains(name));
@@ -175,17 +184,20 @@ impl Packs {
         Ok(pack.read(&member)?.map_or(Found::Damaged, Found::Content))
     }
 
-    /// Erases `digests` from every pack. Bytes of which nothing is known go too, since they may be one of those.
+    /// Erases `digests` from every pack.
     pub(crate) async fn erase(&self, digests: &[Digest]) -> Result<()> {
         let _lock = self.lock().await?;
         let changes = Changes { dropped: digests.iter().copied().collect(), ..Changes::default() };
         let is_dropped = |member: &member::Member| changes.dropped.contains(&member.sha256);
         let mut to_rewrite = Vec::new();
         for (name, table) in self.tables()? {
-            if table.members.iter().all(is_dropped) {
+            if !table.members.iter().any(is_dropped) {
+                continue;
+            }
+            if table.members.iter().all(is_dropped) && table.unknown.is_empty() {
                 // These go first, and need no room on a full disk.
                 self.remove(&BTreeSet::from([name]))?;
-            } else if table.members.iter().any(is_dropped) || !table.unknown.is_empty() {
+            } else {
                 to_rewrite.push(name);
             }
         }
@@ -202,11 +214,8 @@ impl Packs {
             if_present(folder.remove_file(format!("{name}.{PACK_EXTENSION}").as_bytes()))?;
         }
         folder.sync()?;
-        let left = self.names()?;
-        for file_name in folder.list()? {
-            if stem(&file_name, INDEX_EXTENSION).is_some_and(|name| !left.contains(&name)) {
-                folder.remove_file(&file_name)?;
-            }
+        for name in self.names_with_only_an_index()? {
+            folder.remove_file(format!("{name}.{INDEX_EXTENSION}").as_bytes())?;
         }
         Ok(())
     }
@@ -219,6 +228,12 @@ impl Packs {
     /// Whether the index of the pack `name` says what its `table` does.
     pub(crate) fn has_right_index(&self, name: &str, table: &Table) -> bool {
         index::read(&self.index_path_of(name)) == index::to_lines(&table.members)
+    }
+
+    /// Whether the index has a member that would start just where the pack ends.
+    pub(crate) fn is_cut_between_members(&self, name: &str, table: &Table) -> bool {
+        let lines = index::read(&self.index_path_of(name));
+        index::parse(&lines).any(|member| member.offset == table.size + member::LABEL_BYTES)
     }
 
     /// The caller holds the lock.

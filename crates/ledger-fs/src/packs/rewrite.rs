@@ -77,6 +77,7 @@ impl Packs {
         }
         for name in old {
             let Some(pack) = self.open(name)? else { continue };
+            self.set_aside_unknown_bytes(name, &pack)?;
             for group in pack.table()?.groups() {
                 rewrite.start_group()?;
                 rewrite.carry_over(&pack, &group)?;

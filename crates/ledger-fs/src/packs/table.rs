@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use ledger_core::Digest;
 
+use super::frame::{self, LARGEST_DELTA};
 use super::index;
 use super::member::{LABEL_BYTES, LABEL_START, Member};
 use super::pack::Pack;
@@ -20,7 +21,7 @@ pub(crate) struct Table {
     /// In the order of the pack.
     pub(crate) members: Vec<Member>,
     by_digest: BTreeMap<Digest, usize>,
-    /// Where labels stand that are damaged, and whose members the index has told.
+    /// Where labels stand that are damaged, and whose members are known all the same.
     pub(crate) damaged_labels: Vec<u64>,
     /// The bytes of which neither a label nor the index tells.
     pub(crate) unknown: Vec<Range<u64>>,
@@ -49,12 +50,29 @@ impl Table {
                     place = table.add(*member);
                 }
                 _ => {
-                    table.unknown.push(place..next);
+                    table.add_unlabelled(pack, place..next)?;
                     place = next;
                 }
             }
         }
         Ok(table)
+    }
+
+    /// A whole frame can tell of itself what its label did.
+    fn add_unlabelled(&mut self, pack: &Pack, bytes: Range<u64>) -> SysResult<()> {
+        let offset = bytes.start + LABEL_BYTES;
+        let length = bytes.end.saturating_sub(offset);
+        let frame =
+            if length <= 2 * LARGEST_DELTA { pack.file().read_at(offset, length as usize)? } else { Vec::new() };
+        let Some(content) = frame::decode_if_whole(&frame) else {
+            self.unknown.push(bytes);
+            return Ok(());
+        };
+        self.damaged_labels.push(bytes.start);
+        let size = content.len() as u64;
+        let crc32 = crc32fast::hash(&frame);
+        self.add(Member { sha256: Digest::of(content), size, offset, length, base: None, crc32, stored: 0 });
+        Ok(())
     }
 
     /// Returns where the next label starts.

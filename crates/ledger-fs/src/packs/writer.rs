@@ -102,35 +102,46 @@ impl PackWriter {
         if content.len() as u64 != member.size || Digest::of(&content) != member.sha256 {
             return Ok(None);
         }
-        let frame = match self.delta_for(&content)? {
-            Some((base, delta)) => {
-                member.base = Some(base);
-                delta
-            }
-            None => frame::encode(&content, &[])?,
-        };
+        let (base, frame) = self.encode(&content)?;
+        member.base = base;
         member.crc32 = crc32fast::hash(&frame);
         self.extend_frame(&mut member, &frame)?;
         Ok(Some(member))
     }
 
-    /// The offset of a base in the present group, and `content` as a delta against it. `None` if the group has to end.
-    fn delta_for(&self, content: &[u8]) -> Result<Option<(u64, Vec<u8>)>> {
-        let Some((whole, deltas)) = self.group.split_first() else { return Ok(None) };
-        let number = self.group.len();
-        let base = &self.group[number & (number - 1)];
-        if number >= LARGEST_GROUP || base.chain >= LONGEST_CHAIN {
-            return Ok(None);
-        }
-        let Some(base_content) = Pack::on_its_own(self.file.duplicate()?)?.decode(&base.member)? else {
-            return Ok(None);
-        };
+    /// The frame for `content`, and the offset of its base if it is a delta.
+    fn encode(&self, content: &[u8]) -> Result<(Option<u64>, Vec<u8>)> {
+        let whole_frame = || frame::encode(content, &[]);
+        let Some((base, base_content)) = self.next_base()? else { return Ok((None, whole_frame()?)) };
         let delta = frame::encode(content, &base_content)?;
-        let all_deltas = delta.len() as u64 + deltas.iter().map(|other| other.member.length).sum::<u64>();
-        if all_deltas > DELTAS_PER_WHOLE * whole.member.length {
+        drop(base_content);
+        let first_length = self.group[0].member.length;
+        let all_deltas = delta.len() as u64 + self.group[1..].iter().map(|other| other.member.length).sum::<u64>();
+        if all_deltas > DELTAS_PER_WHOLE * first_length {
+            return Ok((None, whole_frame()?));
+        }
+        // After a rewriting of the file, each later version that builds on an early one would repeat all that is new.
+        if delta.len() as u64 > first_length / 16 {
+            let whole = whole_frame()?;
+            if delta.len() > whole.len() / 2 {
+                return Ok((None, whole));
+            }
+        }
+        Ok((Some(base), delta))
+    }
+
+    /// The offset and the content of the base for the next member. `None` if the group has to end.
+    fn next_base(&self) -> Result<Option<(u64, Vec<u8>)>> {
+        let number = self.group.len();
+        if number == 0 || number >= LARGEST_GROUP {
             return Ok(None);
         }
-        Ok(Some((base.member.offset, delta)))
+        let base = &self.group[number & (number - 1)];
+        if base.chain >= LONGEST_CHAIN {
+            return Ok(None);
+        }
+        let content = Pack::on_its_own(self.file.duplicate()?)?.decode(&base.member)?;
+        Ok(content.map(|content| (base.member.offset, content)))
     }
 
     fn write_large(&self, mut member: Member, pieces: Pieces) -> Result<Option<Member>> {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use futures::stream::BoxStream;
 use ledger_core::{Digest, Error as CoreError, Ledger, Node, RelPath, Tree, Versions, is_manifest_name, printable};
 use ledger_fs::Store;
 use serde::Serialize;
@@ -139,22 +140,40 @@ impl Skledger {
     /// or its last version if it is gone.
     pub async fn cat(&self, request: FileRequest, at: Option<&str>) -> Result<FileVersion> {
         let at = at.map(String::from);
-        self.run("cat", |this| cat(this, request, at)).await
+        self.run("cat", |this| async move {
+            let (ledger, (root, path, sha256)) = find_version(&this, request, at).await?;
+            let bytes = ledger.file_bytes(&sha256, &root, &path).await.map_err(unreadable)?;
+            Ok(FileVersion { root, path, sha256, bytes })
+        })
+        .await
+    }
+
+    /// The bytes of [`cat`](Self::cat) in pieces, so that they need not fit in memory. A corrupt version gives none.
+    pub fn cat_in_pieces(&self, request: FileRequest, at: Option<&str>) -> BoxStream<'static, Result<Bytes>> {
+        let at = at.map(String::from);
+        self.stream("cat_in_pieces", |this, mut items| async move {
+            let (ledger, (root, path, sha256)) = find_version(&this, request, at).await?;
+            items.send_all(ledger.file_pieces(&sha256, &root, &path).await.map_err(unreadable)?).await
+        })
     }
 }
 
-async fn cat(this: Skledger, request: FileRequest, at: Option<String>) -> Result<FileVersion> {
+/// The ledger, and the root, the path and the digest of the version that is meant.
+async fn find_version(
+    this: &Skledger,
+    request: FileRequest,
+    at: Option<String>,
+) -> Result<(Ledger, (String, RelPath, Digest))> {
     let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
-    let (root, path, sha256) = match at {
+    let version = match at {
         Some(at) => file_at(&request, &at, &store, &ledger).await?,
         None => {
             let (versions, path, digest) = request.versions(&store, &ledger).await?;
-            note_if_gone(&this, &versions, &path);
+            note_if_gone(this, &versions, &path);
             (versions.root, versions.folder.append(&path), digest)
         }
     };
-    let bytes = ledger.file_bytes(&sha256, &root, &path).await.map_err(unreadable)?;
-    Ok(FileVersion { root, path, sha256, bytes })
+    Ok((ledger, version))
 }
 
 pub(super) fn note_if_gone(this: &Skledger, versions: &Versions, path: &RelPath) {
@@ -170,9 +189,8 @@ pub(super) fn unreadable(cause: CoreError) -> Error {
             let message = format!("that version of {path} was redacted");
             Error::from(cause).with_message(message).without_hint()
         }
-        CoreError::MissingBlob { .. } | CoreError::CorruptBlob { .. } => {
-            Error::from(cause).with_hint("`skledger verify --repair` refills it if any root still has that content")
-        }
+        CoreError::MissingBlob { .. } | CoreError::CorruptBlob { .. } => Error::from(cause)
+            .with_hint("`skledger verify --repair` refills it if a root or the bucket still has that content"),
         other => other.into(),
     }
 }

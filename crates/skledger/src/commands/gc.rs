@@ -10,6 +10,7 @@ use crate::bucket::{for_operators, save_sync_state, sync_state};
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
+use crate::size::PackMeter;
 use crate::wording::count;
 
 /// What a collection of the store frees, or would free.
@@ -18,7 +19,7 @@ use crate::wording::count;
 pub struct GcReport {
     /// Whether this is only a plan.
     pub dry_run: bool,
-    /// In the log and in blobs together, without what packing saves.
+    /// In the log and in blobs together, without what packing saves. Where packed blobs go, a plan may give too much.
     pub bytes_freed: u64,
     /// How many blobs nothing needs.
     pub blobs: usize,
@@ -44,6 +45,9 @@ pub struct GcReport {
     /// Whether there is nothing to delete. There may still be something to pack.
     #[serde(skip)]
     pub is_empty: bool,
+    /// Whether some of the blobs that go are packed.
+    #[serde(skip)]
+    pub deletes_from_packs: bool,
     /// What the user should hear of.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -130,17 +134,15 @@ async fn plan_gc(this: Skledger) -> Result<GcReport> {
 
 async fn gc(this: Skledger) -> Result<GcReport> {
     let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
-    let Some(packer) = store.packer() else { return Ok(gc_report(&this, ledger.gc().await?)) };
-    let packs_before = packer.size_of_packs()?;
+    let meter = PackMeter::start(&store)?;
     let plan = ledger.gc().await?;
-    // The versions that built on a deleted one are encoded anew, so the packs shrink by less than it took.
-    let expected: u64 = plan.blobs.iter().map(|blob| blob.packed_size).sum();
-    let shortfall = (packer.size_of_packs()? + expected).saturating_sub(packs_before);
+    let shortfall = meter.shortfall(&plan.blobs)?;
     let mut report = gc_report(&this, plan);
-    if expected > 0 {
-        report.bytes_freed = report.bytes_freed.saturating_sub(shortfall);
+    report.bytes_freed = report.bytes_freed.saturating_sub(shortfall);
+    match store.packer() {
+        Some(packer) => Ok(with_packing(report, &packer, &ledger).await),
+        None => Ok(report),
     }
-    Ok(with_packing(report, &packer, &ledger).await)
 }
 
 async fn with_packing(mut report: GcReport, packer: &Packer, ledger: &Ledger) -> GcReport {
@@ -154,7 +156,8 @@ async fn with_packing(mut report: GcReport, packer: &Packer, ledger: &Ledger) ->
         Packed::default()
     });
     GcReport {
-        dry_run: report.dry_run && packed.blobs == 0,
+        // Release 0.1.0 calls it a dry run if there is nothing to do. Packs may have been tidied, though.
+        dry_run: report.dry_run && packer.size_of_packs().is_ok_and(|size| size == 0),
         packed_blobs: packed.blobs,
         packed_from_bytes: packed.plain_bytes,
         packed_to_bytes: Some(packed.packed_bytes),
@@ -181,6 +184,7 @@ fn gc_report(this: &Skledger, plan: GcPlan) -> GcReport {
         dropped_entries: plan.dropped_entries,
         dropped_through: plan.last_dropped.last().map(|entry| entry.ts.clone()),
         is_empty: plan.is_empty(),
+        deletes_from_packs: plan.blobs.iter().any(|blob| blob.packed_size > 0),
         warnings: this.loss_warnings(&plan.unaccepted),
         blocked_by: plan.blocked_by,
         unaccepted: plan.unaccepted,

@@ -9,6 +9,7 @@ use ledger_agents::{CallTracker, HookEvent};
 use ledger_core::{Error as CoreError, Event, Observer, Timestamp};
 use ledger_fs::Store;
 
+use crate::background_packing::Background;
 use crate::coverage::events::{Caller, EventScan};
 use crate::coverage::moving::follow_moving_roots;
 use crate::error::{ErrorKind, Result};
@@ -94,7 +95,9 @@ async fn record_for_hook(this: &Skledger, event: HookEvent) -> Result<()> {
     match this.record_event(store, event, Caller::Hook, &make_ledger).await {
         Ok(EventScan { mut recorded, tracking_failure }) => {
             if !recorded.entries.is_empty() && packer.is_some_and(|packer| packer.may_be_due()) {
-                this.start_packing_if_due().await;
+                let is_about_to_exit = this.process == Process::Command;
+                this.start_packing_if_due(if is_about_to_exit { Background::Process } else { Background::Thread })
+                    .await;
             }
             let failure = recorded.failures.pop().map(|(_, cause)| cause.into());
             failure.or(tracking_failure).map_or(Ok(()), Err)

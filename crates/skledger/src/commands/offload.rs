@@ -11,6 +11,7 @@ use crate::bucket::sync_state;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
+use crate::size::PackMeter;
 
 /// Local blobs that the bucket holds too.
 #[derive(Clone, Debug, Serialize)]
@@ -20,7 +21,7 @@ pub struct OffloadReport {
     pub dry_run: bool,
     /// How many.
     pub blobs: usize,
-    /// Their size together.
+    /// The room that they free. Where some are packed, a plan may give too much.
     pub bytes_freed: u64,
 }
 
@@ -92,9 +93,12 @@ struct Offloadable {
 }
 
 async fn offload(this: &Skledger, store: &Store, ledger: &Ledger, offloadable: Offloadable) -> Result<OffloadReport> {
+    let meter = PackMeter::start(store)?;
     let offloaded = ledger.offload(offloadable.blobs, offloadable.synced).await?;
     this.remember_sizes(store, &offloaded);
-    Ok(offload_report(&offloaded, false))
+    let mut report = offload_report(&offloaded, false);
+    report.bytes_freed = report.bytes_freed.saturating_sub(meter.shortfall(&offloaded)?);
+    Ok(report)
 }
 
 fn digests_of(blobs: &[BlobInfo]) -> Vec<Digest> {

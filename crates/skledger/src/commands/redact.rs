@@ -107,8 +107,12 @@ impl RedactPlan {
                 refuse_if_there_is_more(&ledger, &secret, &redaction).await?;
             }
             if !redaction.blobs.is_empty() {
-                report.entries = ledger.redact(&redaction, &this.origin_of_change(&who)?).await?;
+                let redacted = ledger.redact(&redaction, &this.origin_of_change(&who)?).await;
                 report.warnings.extend(copies::remove_all(&store));
+                report.entries = match redacted {
+                    Ok(entries) => entries,
+                    Err(cause) => return Err(explain_failure(cause, &ledger, &redaction).await),
+                };
             }
             if is_only_in_bucket {
                 erase_from_bucket(&this, &store, &mut report).await?;
@@ -153,6 +157,13 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
     };
     warnings.extend(what_stays(&ledger, &secret, &redaction).await?);
     warnings.extend(last_versions_that_go(&ledger.state().await?, &redaction));
+    if let Some(packer) = store.packer()
+        && packer.has_unknown_bytes()?
+    {
+        warnings.push(
+            "a damaged pack has left bytes that cannot be searched, and erasing any blob erases those too".into(),
+        );
+    }
     let mut failure = None;
     if redaction.unsearched > 0 {
         failure = Some(this.partial_failure(
@@ -310,6 +321,18 @@ async fn search_everywhere(this: &Skledger, store: &Store, ledger: &Ledger, secr
         }
     }
     Ok(redaction)
+}
+
+/// The entry comes before the erasing, which in a pack needs room.
+async fn explain_failure(cause: CoreError, ledger: &Ledger, redaction: &Redaction) -> Error {
+    let is_recorded =
+        ledger.state().await.is_ok_and(|state| redaction.blobs.keys().all(|digest| state.is_redacted(digest)));
+    if !is_recorded {
+        return cause.into();
+    }
+    Error::from(cause)
+        .prefixed_with("the redaction is recorded, but the content may still be in the store")
+        .with_hint("once the cause is mended, `skledger gc` finishes it, and `skledger verify` confirms that")
 }
 
 async fn is_trimmed(ledger: &Ledger) -> bool {

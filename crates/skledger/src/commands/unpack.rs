@@ -7,7 +7,6 @@ use serde::Serialize;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
-use crate::wording::count;
 
 /// What an unpacking did, or would do.
 #[derive(Clone, Debug, Serialize)]
@@ -64,12 +63,12 @@ fn packer_of(store: &Store) -> Result<Packer> {
 fn report(this: &Skledger, store: &Store, unpacked: &Unpacked) -> Result<UnpackBlobsReport> {
     let mut need = store.config().need_of_format_2()?;
     let mut failure = None;
-    if !unpacked.damaged.is_empty() {
+    if unpacked.has_packs_left {
         need = Some("a damaged pack");
         failure = Some(this.partial_failure(
             ErrorKind::Damaged,
-            format!("a damaged pack keeps {} from being unpacked", count(unpacked.damaged.len(), "blob")),
-            "`skledger verify --repair` names them, and mends what can be mended",
+            "not every blob could be unpacked, since a pack is damaged".into(),
+            "`skledger verify --repair` names the damage, and mends what can be mended",
         ));
     }
     Ok(UnpackBlobsReport {

@@ -1,6 +1,6 @@
 //! `verify`.
 
-use ledger_core::{Entry, FaultKind, Ledger, Loss, Report, Verdicts};
+use ledger_core::{Digest, Entry, FaultKind, Ledger, Loss, Report, Verdicts};
 use ledger_fs::Store;
 use serde::Serialize;
 
@@ -132,7 +132,13 @@ async fn verify(this: Skledger, request: VerifyRequest) -> Result<VerifyReport> 
 
 async fn repair_store(this: &Skledger, store: &Store, ledger: &Ledger) -> Result<Report> {
     let mut found = ledger.repair(&this.origin_of_change(&Who::default())?).await?;
-    let mut also_repaired = refill_from_bucket(this, store, &found).await?;
+    // The damaged frames come first, since each may bring back many other versions.
+    let mut corrupt = store.packer().map(|packer| packer.damaged_blobs()).transpose()?.unwrap_or_default();
+    let mut also_repaired = ledger.refill_from_roots(&corrupt).await?;
+    corrupt.extend(
+        found.faults.iter().filter(|fault| fault.kind == FaultKind::CorruptBlob).filter_map(|fault| fault.blob),
+    );
+    also_repaired.extend(refill_from_bucket(this, store, &corrupt).await?);
     if let Some(packer) = store.packer() {
         also_repaired.extend(packer.repair().await?);
     }
@@ -145,13 +151,12 @@ async fn repair_store(this: &Skledger, store: &Store, ledger: &Ledger) -> Result
 }
 
 /// A blob that is missing is read from the bucket anyway. A corrupt one hides the bucket's copy. Says what it did.
-async fn refill_from_bucket(this: &Skledger, store: &Store, found: &Report) -> Result<Vec<String>> {
+async fn refill_from_bucket(this: &Skledger, store: &Store, corrupt: &[Digest]) -> Result<Vec<String>> {
     let mut done = Vec::new();
     let Some(bucket) = this.bucket_if_set(store) else { return Ok(done) };
     let ledger = this.ledger(store, Offloaded::Ignore)?;
-    for fault in found.faults.iter().filter(|fault| fault.kind == FaultKind::CorruptBlob) {
-        let Some(digest) = fault.blob else { continue };
-        match ledger.replace_if_corrupt(&digest, &bucket.blobs()).await {
+    for digest in corrupt {
+        match ledger.replace_if_corrupt(digest, &bucket.blobs()).await {
             Ok(true) => done.push(format!("refilled blob {} from the bucket", digest.short())),
             Ok(false) => {}
             Err(cause) => {
@@ -169,6 +174,8 @@ fn failure_for_faults(this: &Skledger, request: &VerifyRequest, found: &Report) 
     }
     let next_step = if request.remote {
         next_steps_in_bucket(request, found).join("; ")
+    } else if found.faults.iter().all(|fault| fault.kind == FaultKind::UnfinishedRedaction) {
+        "`skledger gc` finishes the redaction".into()
     } else if request.repair {
         "put a copy of each lost file in a root and repair again, or accept the loss with `skledger redact SHA256`"
             .into()

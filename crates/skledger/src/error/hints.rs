@@ -20,7 +20,7 @@ pub(super) fn hint_for(error: &CoreError) -> Option<&'static str> {
             "nothing is ever written outside a root or through a link; `skledger log` shows when a link appeared"
         }
         CoreError::MissingBlob { .. } | CoreError::CorruptBlob { .. } => {
-            "`skledger verify --repair` refills it if any root still has that content; --skip-missing undoes the rest"
+            "`skledger verify --repair` refills it if a root or the bucket has that content; --skip-missing undoes the rest"
         }
         CoreError::Redacted { .. } => {
             "--skip-missing undoes the rest; if a root still has that file, move it away first"

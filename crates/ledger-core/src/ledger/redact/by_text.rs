@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt};
 use memchr::memmem::Finder;
 
 use super::Redaction;
-use crate::backend::{ByteStream, Lookup};
+use crate::backend::{ByteStream, Lookup, checked};
 use crate::ledger::changes::RootsOnDisk;
 use crate::ledger::record::CONCURRENCY;
 use crate::{Digest, Entry, Event, Ledger, Result};
@@ -24,7 +24,8 @@ impl Ledger {
         let total = digests.len();
         let search = |digest: Digest| async move {
             let found = match self.blobs.get(&digest).await {
-                Ok(Some(content)) => finder.is_in(content).await,
+                // A sound copy elsewhere may hold what a corrupt one has lost.
+                Ok(Some(content)) => finder.is_in(checked(content, digest, "a version to search")).await,
                 Ok(None) => Ok(false),
                 Err(error) => Err(error),
             };

@@ -20,6 +20,7 @@ use serde::Serialize;
 use signals::Signals;
 use watches::Places;
 
+use crate::background_packing::Background;
 use crate::bucket::has_remote;
 use crate::coverage::keep_up::track_link_targets;
 use crate::error::{Error, ErrorKind, Result};
@@ -210,12 +211,21 @@ impl Watcher {
             self.waiting_for_call_since = Some(waiting_since);
             return Ok(first_records.entries);
         }
-        let recorded = match ledger.clone().with_attribution(suspects).record(&Record::default()).await {
+        let recorded = match ledger
+            .clone()
+            .with_attribution(suspects)
+            .without_automatic_packing()
+            .record(&Record::default())
+            .await
+        {
             Err(CoreError::Disabled) => return Err(Error::new(ErrorKind::Disabled, RECORDING_IS_OFF)),
             other => other?,
         };
         for failure in self.skledger.scan_failures(recorded.failures) {
             self.skledger.warn(failure.to_string());
+        }
+        if !recorded.entries.is_empty() && self.store.packer().is_some_and(|packer| packer.may_be_due()) {
+            self.skledger.start_packing_if_due(Background::Thread).await;
         }
         // Saving a new root wakes the watcher, which then watches that root too.
         let make_ledger = |store: &Store| self.skledger.ledger(store, Offloaded::Ignore);
