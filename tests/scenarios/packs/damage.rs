@@ -98,6 +98,25 @@ fn a_whole_frame_needs_neither_label_nor_index() {
 }
 
 #[test]
+fn a_damaged_frame_without_its_label_is_not_taken_for_another_blob() {
+    let world = World::with(&["foo"]);
+    let mut rng = fastrand::Rng::with_seed(4);
+    let secret: Vec<u8> = (0..3000).map(|_| rng.u8(..)).collect();
+    for content in [&secret[..], b"gone"] {
+        world.write("foo/data", content);
+        world.record();
+    }
+    world.ok("gc");
+    flip_byte(&world, 40);
+    flip_byte(&world, 500);
+    fs::remove_file(&files_in_packs(&world, "jsonl")[0]).unwrap();
+    let search = world.feed("redact --containing - -y", &secret[1000..1040]);
+    search.exits(1).warns("cannot be searched").warns("not all of history could be searched");
+    world.ok(&format!("redact {} -y", Digest::of(&secret)));
+    assert!(files_in_packs(&world, "pack").is_empty() && !world.store.join("set-aside").exists());
+}
+
+#[test]
 fn bytes_that_nothing_explains_are_set_aside_until_a_redaction() {
     for mend in ["verify --repair", "gc", "gc --unpack"] {
         let (world, _) = packed_world();

@@ -22,7 +22,10 @@ pub trait Packing: Send + Sync {
     /// Those of the `going` blobs on which a damaged version builds that stays. It could never be mended without them.
     fn needed_for_mending(&self, going: &BTreeSet<Digest>) -> Result<BTreeSet<Digest>>;
 
-    /// Erases the bytes of damaged packs of which nothing is known, since they may hold what is being redacted.
+    /// Whether a damaged pack has left bytes of which nothing is known.
+    fn has_unknown_bytes(&self) -> Result<bool>;
+
+    /// Erases those bytes, since they may hold what is being redacted.
     async fn erase_unknown_bytes(&self) -> Result<()>;
 
     /// Packs if enough old versions lie loose. It is called with no lock held.

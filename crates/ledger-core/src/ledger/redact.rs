@@ -14,7 +14,7 @@ use super::Ledger;
 use super::changes::RootsOnDisk;
 use crate::backend::{Access, BlobStoreExt, Lookup};
 use crate::state::REDACTED;
-use crate::{Digest, Entry, EntryId, Error, Item, Origin, Ref, RelPath, Result, State, Timestamp, Tree, action};
+use crate::{Digest, Entry, EntryId, Error, Event, Item, Origin, Ref, RelPath, Result, State, Timestamp, Tree, action};
 
 /// What to erase.
 #[derive(Clone, PartialEq, Eq)]
@@ -95,6 +95,16 @@ impl Ledger {
         };
         // The empty blob holds no secret, and many skills have an empty file.
         chosen.remove(&Digest::of(""));
+        if let Some(packing) = &self.packing
+            && packing.has_unknown_bytes()?
+        {
+            let warning =
+                "a damaged pack has left bytes that cannot be searched, and the redaction of any blob erases those too";
+            self.notify(Event::Warning(warning.into()));
+            if chosen.is_empty() && matches!(secret, Secret::Containing(_)) {
+                redaction.unsearched += 1;
+            }
+        }
         for (root, disk) in &disks {
             let holding = disk.tree.files().filter(|(_, digest)| chosen.contains(digest));
             redaction.still_in_roots.extend(holding.map(|(path, _)| (root.clone(), path.clone())));

@@ -99,6 +99,10 @@ impl Packing for Packer {
         self.packs().needed_for_mending(going)
     }
 
+    fn has_unknown_bytes(&self) -> Result<bool> {
+        Ok(self.packs().has_unknown_bytes()?)
+    }
+
     async fn erase_unknown_bytes(&self) -> Result<()> {
         self.packs().erase_unknown_bytes().await
     }

@@ -82,11 +82,6 @@ impl Packer {
         Ok(self.packs().tables()?.values().map(|table| table.size).sum())
     }
 
-    /// Whether a redaction would also erase bytes of a damaged pack that cannot be searched.
-    pub fn has_unknown_bytes(&self) -> Result<bool> {
-        Ok(self.packs().has_unknown_bytes()?)
-    }
-
     /// What [`pack`](Self::pack) would do once the blobs that are `going` have been deleted. Nothing is written.
     pub async fn plan(&self, ledger: &Ledger, going: &BTreeSet<Digest>) -> Result<Packed> {
         if !self.is_on {

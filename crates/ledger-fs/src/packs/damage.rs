@@ -58,7 +58,10 @@ impl Packs {
             let _lock = self.lock().await?;
             for name in self.names()? {
                 if self.table(&name)?.is_some_and(|table| !table.unknown.is_empty()) {
-                    self.rewrite(&BTreeSet::from([name]), &Changes::default())?;
+                    self.rewrite(
+                        &BTreeSet::from([name]),
+                        &Changes { drops_unknown_bytes: true, ..Changes::default() },
+                    )?;
                 }
             }
         }

@@ -23,7 +23,10 @@ pub(super) fn encode(content: &[u8], base: &[u8]) -> Result<Vec<u8>> {
     if base.len() > LARGE_BASE {
         parameters = vec![CParameter::CompressionLevel(QUICK_LEVEL), CParameter::EnableLongDistanceMatching(true)];
     }
-    if !base.is_empty() {
+    if base.is_empty() {
+        // By this a whole frame can vouch for itself when its label is lost.
+        parameters.push(CParameter::ChecksumFlag(true));
+    } else {
         parameters.push(CParameter::WindowLog(WINDOW_LOG_FOR_DELTAS));
     }
     let mut context = CCtx::try_create().ok_or_else(out_of_memory)?;
@@ -44,8 +47,13 @@ pub(super) fn decode(frame: &[u8], base: &[u8], size: u64) -> Result<Option<Vec<
     Ok(if is_decoded { Some(content) } else { None })
 }
 
-/// The content of `frame`, if that needs no base and fits in memory.
+/// The content of `frame`, if that needs no base, fits in memory, and has a checksum that bears it out.
 pub(super) fn decode_if_whole(frame: &[u8]) -> Option<Vec<u8>> {
+    // This bit follows the magic number, in the frame's first byte of flags.
+    const HAS_CHECKSUM: u8 = 0b100;
+    if frame.get(4)? & HAS_CHECKSUM == 0 {
+        return None;
+    }
     let size = zstd_safe::get_frame_content_size(frame).ok()??;
     if (1..=LARGEST_DELTA).contains(&size) { decode(frame, &[], size).ok()? } else { None }
 }

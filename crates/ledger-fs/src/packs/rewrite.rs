@@ -23,6 +23,8 @@ const LOST_BASE: u64 = 1;
 pub(crate) struct Changes {
     /// The members to leave out.
     pub(crate) dropped: BTreeSet<Digest>,
+    /// Whether the bytes of which nothing is known are left out too, and not set aside.
+    pub(crate) drops_unknown_bytes: bool,
     /// Plain blobs to add.
     pub(crate) added: Vec<NewVersions>,
     /// Plain blobs that some pack has already, with the time at which each was stored again.
@@ -77,7 +79,9 @@ impl Packs {
         }
         for name in old {
             let Some(pack) = self.open(name)? else { continue };
-            self.set_aside_unknown_bytes(name, &pack)?;
+            if !changes.drops_unknown_bytes {
+                self.set_aside_unknown_bytes(name, &pack)?;
+            }
             for group in pack.table()?.groups() {
                 rewrite.start_group()?;
                 rewrite.carry_over(&pack, &group)?;

@@ -157,13 +157,6 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
     };
     warnings.extend(what_stays(&ledger, &secret, &redaction).await?);
     warnings.extend(last_versions_that_go(&ledger.state().await?, &redaction));
-    if let Some(packer) = store.packer()
-        && packer.has_unknown_bytes()?
-    {
-        warnings.push(
-            "a damaged pack has left bytes that cannot be searched, and erasing any blob erases those too".into(),
-        );
-    }
     let mut failure = None;
     if redaction.unsearched > 0 {
         failure = Some(this.partial_failure(
@@ -327,12 +320,13 @@ async fn search_everywhere(this: &Skledger, store: &Store, ledger: &Ledger, secr
 async fn explain_failure(cause: CoreError, ledger: &Ledger, redaction: &Redaction) -> Error {
     let is_recorded =
         ledger.state().await.is_ok_and(|state| redaction.blobs.keys().all(|digest| state.is_redacted(digest)));
-    if !is_recorded {
-        return cause.into();
+    match redaction.blobs.keys().next() {
+        // Only a redaction erases what is left of a damaged pack.
+        Some(first) if is_recorded => Error::from(cause)
+            .prefixed_with("the redaction is recorded, but the content may still be in the store")
+            .with_hint(format!("once the cause is mended, `skledger redact {first}` and then `skledger gc` finish it")),
+        _ => cause.into(),
     }
-    Error::from(cause)
-        .prefixed_with("the redaction is recorded, but the content may still be in the store")
-        .with_hint("once the cause is mended, `skledger gc` finishes it, and `skledger verify` confirms that")
 }
 
 async fn is_trimmed(ledger: &Ledger) -> bool {
