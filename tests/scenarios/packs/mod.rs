@@ -247,6 +247,17 @@ fn unpacking_makes_every_blob_plain_and_says_what_still_needs_format_2() {
 }
 
 #[test]
+fn a_large_file_that_changes_while_cat_is_being_read_comes_out_as_it_was() {
+    let world = World::with(&["foo"]);
+    let content = "A line.\n".repeat(1 << 20);
+    world.write("foo/large", &content);
+    world.record();
+    let edit = "printf X | dd of=skills/foo/large bs=1 seek=8000000 conv=notrunc status=none";
+    world.shell(&format!("skledger cat foo large | {{ dd bs=1 count=1 status=none; {edit}; cat; }} > out")).exits(0);
+    assert!(world.read("../out") == content);
+}
+
+#[test]
 fn a_config_that_is_made_anew_beside_packs_is_of_format_2() {
     let (world, ids) = packed_world();
     fs::remove_file(world.store.join("config.toml")).unwrap();

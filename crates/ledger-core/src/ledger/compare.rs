@@ -7,7 +7,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, future};
 
 use super::Ledger;
-use crate::backend::{BlobStore, BlobStoreExt, ByteStream, checked};
+use crate::backend::{BlobStore, BlobStoreExt, ByteStream, byte_stream, checked};
 use crate::plan::describe::describe;
 use crate::{
     Change, Content, DiffLine, Digest, Entry, Error, Event, FileDiff, Node, Origin, Plan, RelPath, Result, Roots, Step,
@@ -88,18 +88,31 @@ impl Ledger {
     #[doc(hidden)]
     pub async fn file_pieces(&self, digest: &Digest, root: &str, path: &RelPath) -> Result<ByteStream> {
         let name = path.to_string();
-        if let Ok(file) = self.tree.read(root, path).await
-            && checked(file, *digest, &name).try_for_each(|_| future::ok(())).await.is_ok()
-        {
-            return Ok(checked(self.tree.read(root, path).await?, *digest, &name));
+        let mut size_in_root = None;
+        if let Ok(file) = self.tree.read(root, path).await {
+            size_in_root =
+                checked(file, *digest, &name).try_fold(0, |size, piece| future::ok(size + piece.len())).await.ok();
         }
+        if size_in_root.is_some_and(|size| size <= limits::TEXT_BYTES) {
+            return Ok(byte_stream(self.file_bytes(digest, root, path).await?));
+        }
+        // The file in the root may change while a slow reader takes its pieces, so it is the last resort.
+        let stored = self.stored_pieces(digest, &name).await;
+        if stored.is_ok() || size_in_root.is_none() {
+            return stored;
+        }
+        let pieces = checked(self.tree.read(root, path).await?, *digest, &name);
+        Ok(pieces.map_err(move |_| Error::Changed(name.clone())).boxed())
+    }
+
+    async fn stored_pieces(&self, digest: &Digest, name: &str) -> Result<ByteStream> {
         if self.state().await?.is_redacted(digest) {
-            return Err(Error::Redacted { digest: *digest, path: name });
+            return Err(Error::Redacted { digest: *digest, path: name.into() });
         }
-        self.blobs.read_into(digest, &name, &mut |_| Ok(())).await?;
+        self.blobs.read_into(digest, name, &mut |_| Ok(())).await?;
         match self.blobs.get(digest).await? {
-            Some(content) => Ok(checked(content, *digest, &name)),
-            None => Err(Error::MissingBlob { digest: *digest, path: name }),
+            Some(content) => Ok(checked(content, *digest, name)),
+            None => Err(Error::MissingBlob { digest: *digest, path: name.into() }),
         }
     }
 
