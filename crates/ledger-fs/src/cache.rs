@@ -31,6 +31,11 @@ pub(crate) fn checksum(bytes: &[u8]) -> Checksum {
     hasher.finalize().to_le_bytes()
 }
 
+/// Whether the value under `key` is a scan or an index.
+fn only_saves_time(key: &[u8]) -> bool {
+    key.starts_with(b"scan-") || key.starts_with(b"index-")
+}
+
 impl FsCache {
     /// The cache of the store at `store`. Nothing is touched until it is used.
     pub fn new(store: &Path) -> Self {
@@ -61,7 +66,7 @@ impl FsCache {
     /// Frees the space of the scans and the indexes, which only save time.
     pub(crate) fn make_room(&self) {
         let names = Handle::folder(&self.folder).and_then(|folder| folder.list()).unwrap_or_default();
-        for name in names.iter().filter(|name| name.starts_with(b"scan-") || name.starts_with(b"index-")) {
+        for name in names.iter().filter(|name| only_saves_time(name)) {
             self.forget(&String::from_utf8_lossy(name));
         }
     }
@@ -80,8 +85,12 @@ impl FsCache {
             file.write(value)?;
             file.write(&checksum(value))?;
             // ext4 writes a file out at once if a rename puts it over another, which takes longer than a scan.
+            // The state may be all that is left of lost entries, so it is worth that.
             let replaces_a_file = folder.stat_child(key.as_bytes()).is_ok_and(|old| old.kind() == FileKind::File);
-            if replaces_a_file && folder.exchange(key.as_bytes(), &temporary_name).is_ok() {
+            if only_saves_time(key.as_bytes())
+                && replaces_a_file
+                && folder.exchange(key.as_bytes(), &temporary_name).is_ok()
+            {
                 return folder.remove_file(&temporary_name);
             }
             folder.rename(&temporary_name, &folder, key.as_bytes())

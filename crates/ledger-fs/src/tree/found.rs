@@ -44,6 +44,7 @@ impl Found {
     /// Stands for all that decides the tree. `stat_cache` is what the walk started from, as it was saved.
     pub(super) fn fingerprint(&self, stat_cache: &[u8]) -> Digest {
         let mut hasher = Hasher::default();
+        // Hashing all of it would cost more than the walk. One change of it in four billion keeps its checksum.
         hasher.update(&checksum(stat_cache));
         // No path and no link's text holds a NUL.
         let mut add = |kind: u8, path: &RelPath, mode: Option<u32>, content: &[u8]| {
