@@ -1,5 +1,6 @@
 //! The process that an agent starts for its hook. It must end quickly, however long the scan takes.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
@@ -47,7 +48,9 @@ fn handle_within_budget(skledger: &Skledger, agent: &str, end_process: impl FnOn
         let agent = agent.to_owned();
         let event_so_far = event_so_far.clone();
         move || {
-            if hand_over_if_late(&skledger, &agent, &event_so_far, &done) {
+            // The agent has to get its reply even after a panic here.
+            let watch = AssertUnwindSafe(|| hand_over_if_late(&skledger, &agent, &event_so_far, &done));
+            if catch_unwind(watch).unwrap_or(true) {
                 end_process();
             }
         }
