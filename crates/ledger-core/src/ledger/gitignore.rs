@@ -100,8 +100,8 @@ impl RulesSeen {
         if self.files.is_empty() {
             return;
         }
-        // A trim may have taken the entry that brought the earlier version. That version was in the store that replaced it,
-        // though perhaps never in a copy. Its rules are known if they have stayed.
+        // An unmarked `before` shows that the recording store had that version, and not that it was uploaded. After a
+        // trim, nothing else may show it. Its rules are known only if this entry leaves them as they were.
         let changes_rules = entry.items().any(|item| item.path.ends_with(FILE_NAME));
         let earlier: &[Item] = if is_own && !changes_rules { &entry.before } else { &[] };
         for item in earlier.iter().chain(&entry.after).filter(|item| !item.local) {
