@@ -276,6 +276,21 @@ fn going_back_past_a_trim_does_not_take_a_newcomer_for_the_skill_that_had_its_na
 }
 
 #[test]
+fn an_approved_skill_is_the_one_that_was_held_although_it_has_been_elsewhere_since() {
+    let world = World::with(&["foo", "busy"]);
+    let hold = world.entry("trust quarantine foo -y")["id"].as_str().unwrap().to_owned();
+    world.ok("restore foo -y");
+    world.rename("foo", "bar");
+    world.write("bar/notes.md", "Written as bar.\n");
+    let edit = world.record();
+    world.ok(&format!("restore --all --at {hold} -y"));
+    world.ok("trust approve foo -y");
+    assert!(column(&world.json("log --skill foo"), "id").contains(&edit));
+    world.ok("restore --all -y");
+    assert!(!world.has("bar"));
+}
+
+#[test]
 fn going_back_past_a_trim_does_not_take_a_newcomer_for_the_link_that_had_its_name() {
     let world = World::with(&["busy"]);
     world.shell("mkdir out; echo Linked. > out/SKILL.md; ln -s $PWD/out skills/foo; skledger record").exits(0);

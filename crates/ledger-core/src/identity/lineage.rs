@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Place, PlaceChange, Resemblance};
 use crate::action::Meaning;
-use crate::{Entry, EntryId, RelPath};
+use crate::{Entry, EntryId, RelPath, action};
 
 /// A `seq` that stands for the present.
 pub(super) const AFTER_EVERY_ENTRY: u64 = u64::MAX;
+
+/// An arrival is compared with this many of the skills that came to its place last.
+const MAX_CANDIDATES: usize = 8;
 
 /// Tells skills apart within one [`Lineage`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -245,7 +248,9 @@ impl Lineage {
         let named = match (arrival.returns(), arrival.came_from()) {
             (Some(departure), _) => self.left_by_entry.get(departure).copied(),
             (None, Some(name)) => self.last_to_leave.get(name).copied(),
-            (None, None) => return self.guess_who_returns(arrival, place),
+            (None, None) => {
+                return self.who_is_released(arrival, place).or_else(|| self.guess_who_returns(arrival, place));
+            }
         };
         if let Some(skill) = named.filter(|skill| !self.now(*skill).is_present) {
             return Some(Returning { skill, is_a_guess: false });
@@ -263,9 +268,26 @@ impl Lineage {
         Some(Returning { skill, is_a_guess: false })
     }
 
+    /// An approval brings back the skill that was held at `place`, even if that has been elsewhere in between.
+    fn who_is_released(&self, arrival: &Entry, place: &Place) -> Option<Returning> {
+        if arrival.action != action::APPROVE {
+            return None;
+        }
+        for (_, skill) in self.skills_by_place.get(place)?.iter().rev().take(MAX_CANDIDATES) {
+            let stages_here = self.stages(*skill).iter().filter(|stage| stage.place == *place);
+            let mut departures = stages_here.filter_map(|stage| stage.departure.as_ref());
+            let was_held_like_this = departures.any(|left| {
+                left.meaning() == Meaning::Hold && Resemblance::of(left, arrival, place) == Resemblance::Same
+            });
+            if was_held_like_this && !self.now(*skill).is_present {
+                return Some(Returning { skill: *skill, is_a_guess: false });
+            }
+        }
+        None
+    }
+
     /// For a skill that someone else put back, or an undo that did not say whom it brought.
     fn guess_who_returns(&self, arrival: &Entry, place: &Place) -> Option<Returning> {
-        const MAX_CANDIDATES: usize = 8;
         let mut gone = Vec::new();
         for (_, skill) in self.skills_by_place.get(place)?.iter().rev().take(MAX_CANDIDATES) {
             let stage = self.now(*skill);
