@@ -276,6 +276,20 @@ fn going_back_past_a_trim_does_not_take_a_newcomer_for_the_skill_that_had_its_na
 }
 
 #[test]
+fn going_back_with_a_newcomer_does_not_copy_the_skill_whose_move_was_trimmed() {
+    let world = World::with(&["foo", "busy"]);
+    world.ok("snapshot create start");
+    world.rename("foo", "moved");
+    world.record();
+    world.write("busy/SKILL.md", "edited");
+    world.record();
+    world.shell("skledger config set max_log_bytes 1; skledger gc -y; skledger config unset max_log_bytes").exits(0);
+    another_skill_named(&world, "foo");
+    world.record();
+    world.changes_nothing("restore foo --at start -y").exits(3).prints("another skill");
+}
+
+#[test]
 fn an_approved_skill_is_the_one_that_was_held_although_it_has_been_elsewhere_since() {
     let world = World::with(&["foo", "busy"]);
     let hold = world.entry("trust quarantine foo -y")["id"].as_str().unwrap().to_owned();

@@ -123,7 +123,9 @@ impl Ledger {
             *places = ThenAndNow::of(Some(&pair.from), Some(&pair.to));
             return;
         }
-        let Some(pair) = pairs.iter().find(|pair| Some(&pair.from) == places.then.as_ref()) else { return };
+        // If the skill did not exist yet, what matters is the one that had its place.
+        let place_then = places.then.as_ref().or(places.now.as_ref());
+        let Some(pair) = pairs.iter().find(|pair| Some(&pair.from) == place_then) else { return };
         match &places.now {
             // The skill was deleted or held at its place, so the one that looks like it is a copy.
             None if was_deleted_at(&pair.from, scanned) || is_held_at(scanned.state, &pair.from) => {}
