@@ -23,7 +23,8 @@ pub(super) struct Change {
     first_move: Option<EntryId>,
     /// Where they last left the skill deleted, if they did.
     deleted_at: Option<Place>,
-    /// Whether one of them deleted the skill, and a later one found it at another place.
+    /// Whether one of them deleted the skill, and a later one found it again, at any place or at another one.
+    has_come_back: bool,
     has_come_back_elsewhere: bool,
 }
 
@@ -48,6 +49,7 @@ pub(super) fn of(entries: &[Entry], texts: &BTreeMap<Digest, String>) -> BTreeMa
         );
         for ((skill, _), [before, _]) in &sides {
             if let (Some(change), Some((place, _))) = (changes.get_mut(skill), before) {
+                change.has_come_back |= change.deleted_at.is_some();
                 change.has_come_back_elsewhere |= change.deleted_at.as_ref().is_some_and(|earlier| earlier != place);
             }
         }
@@ -109,6 +111,7 @@ pub(super) fn assert_taken_back(changes: &BTreeMap<SkillId, Change>, done: &Done
             Some(before) if !change.is_more_than_an_edit => {
                 assert_eq!(after.place, before.place, "skill {id} moved unasked")
             }
+            Some(before) if change.has_come_back && after.place == before.place => {}
             _ if change.is_more_than_an_edit && !was_deleted => {
                 assert_eq!(Some(&after.place), change.first_place.as_ref(), "untrue success: the place of skill {id}");
             }
