@@ -290,6 +290,18 @@ fn going_back_with_a_newcomer_does_not_copy_the_skill_whose_move_was_trimmed() {
 }
 
 #[test]
+fn an_approval_does_not_take_the_history_of_a_skill_that_is_held_elsewhere() {
+    let world = World::with(&["foo"]);
+    world.shell("skledger trust quarantine foo -y; skledger restore foo -y; mv skills/foo skills/bar").exits(0);
+    world.write("bar/notes.md", "Written as bar.\n");
+    let edit = world.record();
+    for decision in ["quarantine bar", "approve foo", "approve bar"] {
+        world.ok(&format!("trust {decision} -y"));
+    }
+    assert!(column(&world.json("log --skill bar"), "id").contains(&edit));
+}
+
+#[test]
 fn an_approved_skill_is_the_one_that_was_held_although_it_has_been_elsewhere_since() {
     let world = World::with(&["foo", "busy"]);
     let hold = world.entry("trust quarantine foo -y")["id"].as_str().unwrap().to_owned();

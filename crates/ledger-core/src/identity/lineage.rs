@@ -279,7 +279,11 @@ impl Lineage {
             let was_held_like_this = departures.any(|left| {
                 left.meaning() == Meaning::Hold && Resemblance::of(left, arrival, place) == Resemblance::Same
             });
-            if was_held_like_this && !self.now(*skill).is_present {
+            let now = self.now(*skill);
+            let is_held_now = now.departure.as_ref().is_some_and(|left| left.meaning() == Meaning::Hold);
+            // A later hold at another place has the better claim, so what this approval brings is a copy.
+            let is_held_elsewhere = is_held_now && now.place != *place;
+            if was_held_like_this && !now.is_present && !is_held_elsewhere {
                 return Some(Returning { skill: *skill, is_a_guess: false });
             }
         }
