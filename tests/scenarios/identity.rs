@@ -290,6 +290,21 @@ fn going_back_with_a_newcomer_does_not_copy_the_skill_whose_move_was_trimmed() {
 }
 
 #[test]
+fn going_back_with_a_newcomer_past_a_trim_brings_back_a_deleted_skill_although_a_copy_of_it_lives() {
+    let world = World::with(&["foo", "busy"]);
+    world.shell("skledger snapshot create start; cp -r skills/foo skills/copy; skledger record").exits(0);
+    world.write("busy/SKILL.md", "edited");
+    world.record();
+    world.shell("skledger config set max_log_bytes 1; skledger gc -y; skledger config unset max_log_bytes").exits(0);
+    world.remove("foo");
+    world.record();
+    another_skill_named(&world, "foo");
+    world.record();
+    world.ok("restore foo --at start -y");
+    assert_eq!(world.read("foo/SKILL.md"), manifest("foo"));
+}
+
+#[test]
 fn an_approval_does_not_take_the_history_of_a_skill_that_is_held_elsewhere() {
     let world = World::with(&["foo"]);
     world.shell("skledger trust quarantine foo -y; skledger restore foo -y; mv skills/foo skills/bar").exits(0);

@@ -117,14 +117,23 @@ impl Ledger {
         places: &mut ThenAndNow,
         scanned: &ScannedRoots<'_>,
         goal: &Rewind,
+        lineage: &Lineage,
     ) {
         let pairs = self.moves_since(goal, scanned).await;
         if let Some(pair) = pairs.iter().find(|pair| Some(&pair.to) == places.now.as_ref()) {
             *places = ThenAndNow::of(Some(&pair.from), Some(&pair.to));
             return;
         }
-        // If the skill did not exist yet, what matters is the one that had its place.
-        let place_then = places.then.as_ref().or(places.now.as_ref());
+        // If the skill did not exist yet, what matters is the one that had its place, unless history tells of its end.
+        let has_known_end = |place: &Place| {
+            let earlier = goal.seq.and_then(|seq| lineage.occupant(place, seq));
+            earlier.is_some_and(|skill| lineage.now(skill).departure.is_some())
+        };
+        let place_then = match (&places.then, &places.now) {
+            (Some(then), _) => Some(then),
+            (None, Some(now)) if !has_known_end(now) => Some(now),
+            (None, _) => None,
+        };
         let Some(pair) = pairs.iter().find(|pair| Some(&pair.from) == place_then) else { return };
         match &places.now {
             // The skill was deleted or held at its place, so the one that looks like it is a copy.

@@ -22,7 +22,7 @@ impl Rewinder<'_> {
             return Err(Error::Invalid(format!("{name} was {root}:{path} then, and that state leaves out its root")));
         }
         if !self.knows_every_move {
-            ledger.match_then_and_now_by_content(&mut places, scanned, goal).await;
+            ledger.match_then_and_now_by_content(&mut places, scanned, goal, self.lineage).await;
             let is_from_history = places.skill.is_some();
             if let (Some(then), Some(now)) = (&places.then, &places.now)
                 && then != now
