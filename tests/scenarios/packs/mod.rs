@@ -258,6 +258,19 @@ fn a_large_file_that_changes_while_cat_is_being_read_comes_out_as_it_was() {
 }
 
 #[test]
+fn cat_does_not_ask_the_bucket_for_a_large_file_that_is_not_recorded_yet() {
+    let remote = Remote::folder();
+    let content = "A line.\n".repeat(1 << 20);
+    let other = remote.host("other");
+    other.write("foo/large", &content);
+    other.shell("skledger record; skledger sync").exits(0);
+    let world = remote.host("a");
+    world.write("foo/large", &content);
+    assert!(world.ok("cat foo large").out == content);
+    assert!(!world.blob(&content).exists());
+}
+
+#[test]
 fn a_config_that_is_made_anew_beside_packs_is_of_format_2() {
     let (world, ids) = packed_world();
     fs::remove_file(world.store.join("config.toml")).unwrap();

@@ -96,10 +96,14 @@ impl Ledger {
         if size_in_root.is_some_and(|size| size <= limits::TEXT_BYTES) {
             return Ok(byte_stream(self.file_bytes(digest, root, path).await?));
         }
-        // The file in the root may change while a slow reader takes its pieces, so it is the last resort.
-        let stored = self.stored_pieces(digest, &name).await;
-        if stored.is_ok() || size_in_root.is_none() {
-            return stored;
+        if size_in_root.is_none() {
+            return self.stored_pieces(digest, &name).await;
+        }
+        // The file in the root may change while a slow reader takes its pieces, so its blob comes first. A file that
+        // is not recorded has none, and asking for it would wait for the bucket.
+        let is_recorded = self.state().await.is_ok_and(|state| state.tree(root).digest_at(path) == Some(*digest));
+        if is_recorded && let Ok(pieces) = self.stored_pieces(digest, &name).await {
+            return Ok(pieces);
         }
         let pieces = checked(self.tree.read(root, path).await?, *digest, &name);
         Ok(pieces.map_err(move |_| Error::Changed(name.clone())).boxed())
