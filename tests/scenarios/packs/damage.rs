@@ -125,7 +125,7 @@ fn bytes_that_nothing_explains_are_set_aside_until_a_redaction() {
         assert_eq!(lost_versions(&world), [5]);
         world.run(mend);
         assert_eq!(snapshot(&world.store.join("set-aside")).len(), 1, "{mend}");
-        world.ok(&format!("redact {} -y", Digest::of(version(5)))).warns("cannot be searched");
+        world.ok(&format!("redact {} -y", Digest::of(version(5)))).warns("set-aside/pack-*");
         assert!(snapshot(&world.store.join("set-aside")).is_empty());
         world.ok("verify");
     }
@@ -141,6 +141,16 @@ fn a_pack_that_is_cut_between_members_is_named_as_the_cause() {
     assert_eq!(lost_versions(&world).len(), 11);
     fs::remove_file(&files_in_packs(&world, "pack")[0]).unwrap();
     world.run("verify").exits(1).prints(".pack is gone");
+}
+
+#[test]
+fn a_redaction_warns_if_it_takes_what_a_repair_would_need() {
+    let (world, _) = packed_world();
+    let plan_for = |number| world.ok(&format!("redact {} --dry-run", Digest::of(version(number))));
+    assert_eq!(plan_for(4).err, "");
+    flip_byte(&world, offset_of(&world, 0) + 100);
+    plan_for(4).warns("try `skledger verify --repair` first");
+    assert_eq!(plan_for(5).err, "");
 }
 
 #[test]

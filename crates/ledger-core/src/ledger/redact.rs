@@ -95,15 +95,9 @@ impl Ledger {
         };
         // The empty blob holds no secret, and many skills have an empty file.
         chosen.remove(&Digest::of(""));
-        if let Some(packing) = &self.packing
-            && packing.has_unknown_bytes()?
-        {
-            let warning =
-                "a damaged pack has left bytes that cannot be searched, and the redaction of any blob erases those too";
-            self.notify(Event::Warning(warning.into()));
-            if chosen.is_empty() && matches!(secret, Secret::Containing(_)) {
-                redaction.unsearched += 1;
-            }
+        let has_unknown_bytes = self.warn_of_damaged_packs(&chosen)?;
+        if has_unknown_bytes && chosen.is_empty() && matches!(secret, Secret::Containing(_)) {
+            redaction.unsearched += 1;
         }
         for (root, disk) in &disks {
             let holding = disk.tree.files().filter(|(_, digest)| chosen.contains(digest));
@@ -117,6 +111,26 @@ impl Ledger {
         redaction.blobs =
             chosen.into_iter().map(|digest| (digest, paths.remove(&digest).unwrap_or_default())).collect();
         Ok(redaction)
+    }
+
+    /// Says what else goes if the `chosen` blobs are erased. Returns whether there are bytes that cannot be searched.
+    fn warn_of_damaged_packs(&self, chosen: &BTreeSet<Digest>) -> Result<bool> {
+        let Some(packing) = &self.packing else { return Ok(false) };
+        let needed: Vec<_> = packing.needed_for_mending(chosen)?.intersection(chosen).map(Digest::short).collect();
+        if !needed.is_empty() {
+            self.notify(Event::Warning(format!(
+                "other versions in a damaged pack build on the blob(s) {}, and no repair can mend them after this \
+                 redaction; try `skledger verify --repair` first",
+                needed.join(", ")
+            )));
+        }
+        let has_unknown_bytes = packing.has_unknown_bytes()?;
+        if has_unknown_bytes {
+            let warning = "a damaged pack has left bytes that cannot be searched, which `skledger verify --repair` moves \
+                to set-aside/pack-* in the store; deleting those files erases them, and so does the redaction of any blob";
+            self.notify(Event::Warning(warning.into()));
+        }
+        Ok(has_unknown_bytes)
     }
 
     async fn versions_of_path(

@@ -1,6 +1,6 @@
 //! Keeps what a damaged pack may still give back.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use ledger_core::{Digest, Event, Result};
 
@@ -87,19 +87,21 @@ impl Packs {
 
 /// The members of `group` that an unreadable one needs, unless that one is `going` too.
 fn bases_of_unreadable_members(pack: &Pack, group: &[Member], going: &BTreeSet<Digest>) -> SysResult<Vec<Digest>> {
-    // This and `needed` go by offsets.
-    let mut is_readable = BTreeMap::new();
+    let mut readable_offsets = BTreeSet::new();
     for member in group {
-        let has_base = member.base.is_none_or(|base| is_readable.get(&base) == Some(&true));
-        is_readable.insert(member.offset, has_base && pack.has_intact_frame(member)?);
-    }
-    let mut needed = BTreeSet::new();
-    for member in group.iter().rev() {
-        let stays = needed.contains(&member.offset) || !going.contains(&member.sha256);
-        // A readable base can go, since a damaged frame is mended only by a copy from elsewhere.
-        if stays && let Some(base) = member.base.filter(|base| is_readable.get(base) == Some(&false)) {
-            needed.insert(base);
+        let has_base = member.base.is_none_or(|base| readable_offsets.contains(&base));
+        if has_base && pack.has_intact_frame(member)? {
+            readable_offsets.insert(member.offset);
         }
     }
-    Ok(group.iter().filter(|member| needed.contains(&member.offset)).map(|member| member.sha256).collect())
+    let mut needed_offsets = BTreeSet::new();
+    for member in group.iter().rev() {
+        let stays = needed_offsets.contains(&member.offset) || !going.contains(&member.sha256);
+        let Some(base) = member.base else { continue };
+        // What builds on a readable base is encoded again when that goes. On an unreadable one it cannot be.
+        if stays && !readable_offsets.contains(&base) {
+            needed_offsets.insert(base);
+        }
+    }
+    Ok(group.iter().filter(|member| needed_offsets.contains(&member.offset)).map(|member| member.sha256).collect())
 }
