@@ -144,6 +144,24 @@ fn a_pack_that_is_cut_between_members_is_named_as_the_cause() {
 }
 
 #[test]
+fn a_pack_that_is_cut_to_nothing_is_not_called_mended_and_goes_once_its_loss_is_accepted() {
+    for tidy in ["gc", "verify --repair"] {
+        let (world, _) = packed_world();
+        fs::write(&files_in_packs(&world, "pack")[0], "").unwrap();
+        assert!(!world.run(tidy).out.contains("mended"));
+        if tidy == "gc" {
+            assert_eq!(lost_versions(&world).len(), 11);
+        }
+        for number in 0..11 {
+            world.ok(&format!("redact {} -y", Digest::of(version(number))));
+        }
+        world.ok("verify");
+        world.ok("gc --unpack");
+        assert!(files_in_packs(&world, "pack").is_empty());
+    }
+}
+
+#[test]
 fn a_redaction_warns_if_it_takes_what_a_repair_would_need() {
     let (world, _) = packed_world();
     let plan_for = |number| world.ok(&format!("redact {} --dry-run", Digest::of(version(number))));

@@ -14,6 +14,8 @@ struct Damage {
     places: BTreeSet<u64>,
     /// The blobs whose own frames are among those.
     blobs: Vec<Digest>,
+    /// Whether one of the places is the pack's end, after which whole members are gone.
+    is_cut: bool,
 }
 
 impl Damage {
@@ -28,10 +30,11 @@ impl Damage {
                 places.insert(member.offset);
             }
         }
-        if packs.is_cut_between_members(name, table) {
+        let is_cut = packs.is_cut_between_members(name, table);
+        if is_cut {
             places.insert(table.size);
         }
-        Ok(Self { places, blobs })
+        Ok(Self { places, blobs, is_cut })
     }
 
     fn problem(&self) -> Option<String> {
@@ -119,7 +122,8 @@ impl Packer {
     }
 
     fn repair_pack(&self, name: &str, damage: &Damage) -> Result<Option<String>> {
-        let mut places_left = 0;
+        // The new pack does not show the cut, but has not mended it.
+        let mut places_left = usize::from(damage.is_cut);
         for new_name in self.packs().rewrite(&BTreeSet::from([name.into()]), &Changes::default())?.packs {
             if let Some(pack) = self.packs().open(&new_name)? {
                 places_left += Damage::of(self.packs(), &new_name, &pack)?.places.len();
@@ -144,7 +148,8 @@ impl Packer {
         for name in self.packs().names()? {
             let Ok(Some(pack)) = self.packs().open(&name) else { continue };
             let Ok(table) = pack.table() else { continue };
-            if !self.packs().has_right_index(&name, table) {
+            // Only its index shows that a pack was cut between members.
+            if !self.packs().has_right_index(&name, table) && !self.packs().is_cut_between_members(&name, table) {
                 self.packs().rebuild_index(&name, table)?;
                 done.push(format!("rebuilt the index of {}", place_of(&name)));
             }

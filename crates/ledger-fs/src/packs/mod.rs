@@ -191,13 +191,10 @@ impl Packs {
         let is_dropped = |member: &member::Member| changes.dropped.contains(&member.sha256);
         let mut to_rewrite = Vec::new();
         for (name, table) in self.tables()? {
-            if !table.members.iter().any(is_dropped) {
-                continue;
-            }
             if table.members.iter().all(is_dropped) && table.unknown.is_empty() {
                 // These go first, and need no room on a full disk.
                 self.remove(&BTreeSet::from([name]))?;
-            } else {
+            } else if table.members.iter().any(is_dropped) {
                 to_rewrite.push(name);
             }
         }

@@ -155,9 +155,10 @@ async fn with_packing(mut report: GcReport, packer: &Packer, ledger: &Ledger) ->
             .get_or_insert(Error::from(cause).prefixed_with("not all old versions are packed, and none is lost"));
         Packed::default()
     });
+    // `dry_run` also means that there was nothing to do. A store with packs cannot say so, since those may have been tidied.
+    let has_no_packs = packer.size_of_packs().is_ok_and(|size| size == 0);
     GcReport {
-        // Release 0.1.0 calls it a dry run if there is nothing to do. Packs may have been tidied, though.
-        dry_run: report.dry_run && packer.size_of_packs().is_ok_and(|size| size == 0),
+        dry_run: report.dry_run && has_no_packs,
         packed_blobs: packed.blobs,
         packed_from_bytes: packed.plain_bytes,
         packed_to_bytes: Some(packed.packed_bytes),
