@@ -50,8 +50,15 @@ fn handle_within_budget(skledger: &Skledger, agent: &str, end_process: impl FnOn
         move || {
             // The agent has to get its reply even after a panic here.
             let watch = AssertUnwindSafe(|| hand_over_if_late(&skledger, &agent, &event_so_far, &done));
-            if catch_unwind(watch).unwrap_or(true) {
-                end_process();
+            match catch_unwind(watch) {
+                Ok(false) => {}
+                Ok(true) => end_process(),
+                Err(_) => {
+                    if let Ok(warnings) = skledger.hook_warnings() {
+                        warnings.leave_fault("a hook ran out of time, and failed while it handed over its work");
+                    }
+                    end_process();
+                }
             }
         }
     });
