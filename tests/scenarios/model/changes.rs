@@ -23,8 +23,11 @@ pub(super) struct Change {
     first_move: Option<EntryId>,
     /// Where they last left the skill deleted, if they did.
     deleted_at: Option<Place>,
-    /// Whether one of them deleted the skill, and a later one found it again, at any place or at another one.
+    /// Where they last wrote to the skill.
+    last_place: Option<Place>,
+    /// Whether one of them deleted the skill, and a later one found it again.
     has_come_back: bool,
+    /// Whether that was at another place.
     has_come_back_elsewhere: bool,
 }
 
@@ -60,6 +63,9 @@ pub(super) fn of(entries: &[Entry], texts: &BTreeMap<Digest, String>) -> BTreeMa
             if name == MANIFEST && place_of(&before) != place_of(&after) && !change.is_more_than_an_edit {
                 change.is_more_than_an_edit = true;
                 change.first_place = place_of(&before);
+            }
+            if after.is_some() {
+                change.last_place = place_of(&after);
             }
             if name == MANIFEST {
                 change.deleted_at = if after.is_none() { place_of(&before) } else { None };
@@ -107,11 +113,12 @@ pub(super) fn assert_taken_back(changes: &BTreeMap<SkillId, Change>, done: &Done
         }
         // A deleted skill that has come back and moved on stays where it is.
         let was_deleted = change.deleted_at.is_some() || change.has_come_back_elsewhere;
+        let has_moved_on = |now: &Place| change.has_come_back && change.last_place.as_ref() != Some(now);
         match before {
             Some(before) if !change.is_more_than_an_edit => {
                 assert_eq!(after.place, before.place, "skill {id} moved unasked")
             }
-            Some(before) if change.has_come_back && after.place == before.place => {}
+            Some(before) if has_moved_on(&before.place) && after.place == before.place => {}
             _ if change.is_more_than_an_edit && !was_deleted => {
                 assert_eq!(Some(&after.place), change.first_place.as_ref(), "untrue success: the place of skill {id}");
             }
