@@ -134,6 +134,41 @@ fn a_blob_that_was_uploaded_is_missed_whatever_some_gitignore_says() {
 }
 
 #[test]
+fn a_blob_that_was_uploaded_is_missed_although_a_local_file_has_the_same_content() {
+    for (twin, is_trimmed) in [("foo/data/cookies.json", false), ("bar/.env", false), ("bar/.env", true)] {
+        let remote = Remote::folder();
+        let a = remote.host("a");
+        a.write("foo/.gitignore", "data/");
+        a.write("foo/example", COOKIES);
+        a.write(twin, COOKIES);
+        a.shell("skledger record; echo more >> skills/bar/SKILL.md; skledger record; skledger sync").exits(0);
+        if is_trimmed {
+            a.shell("skledger config set max_log_bytes 1; skledger gc -y; skledger gc --remote --trim -y").exits(0);
+        }
+        std::fs::remove_file(remote.folder.path().join("blobs").join(Digest::of(COOKIES).to_string())).unwrap();
+        a.run("verify --remote").exits(1).prints("missing");
+        remote.try_to_recover("a").1.exits(1).warns("foo/example is not in the bucket: its content is lost");
+        a.ok("verify --remote --repair");
+        assert!(is_in_bucket(&remote, COOKIES));
+    }
+}
+
+#[test]
+fn a_file_that_moved_and_became_local_before_any_sync_is_not_missed() {
+    let remote = Remote::folder();
+    let a = remote.host("a");
+    a.write("foo/cookies", COOKIES);
+    a.record();
+    a.rename("foo", "moved");
+    a.record();
+    a.ok("config set local_only cookies");
+    a.remove("moved/cookies");
+    a.shell("skledger record; skledger sync").exits(0);
+    assert!(!is_in_bucket(&remote, COOKIES));
+    a.ok("verify --remote");
+}
+
+#[test]
 fn a_file_that_was_recorded_before_the_setting_was_turned_on_is_not_missed() {
     let remote = Remote::folder();
     let a = remote.host("a");

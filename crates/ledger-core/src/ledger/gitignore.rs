@@ -250,6 +250,13 @@ impl Ledger {
                 blobs.insert(*digest);
             }
         }
+        // Another file with the same content may have been uploaded.
+        for (digest, root, path) in survey.unmarked.iter() {
+            let stays_local = || survey.state.is_local_root(root) || self.is_local_only(path) || rules.excludes(path);
+            if blobs.contains(digest) && !stays_local() {
+                blobs.remove(digest);
+            }
+        }
         blobs
     }
 }

@@ -40,6 +40,7 @@ mod tokens;
 mod transaction;
 mod unchanged;
 mod undo;
+mod unmarked;
 mod verify;
 mod versions;
 

@@ -7,6 +7,7 @@ use futures::TryStreamExt;
 
 use super::audit::Link;
 use super::gitignore::{RulesSeen, gitignores_in};
+use super::unmarked::UnmarkedFiles;
 use super::{Ledger, NamedBlobs};
 use crate::backend::{BlobStoreExt, Line, Position};
 use crate::loss::{DAMAGE, loss_name};
@@ -81,6 +82,7 @@ pub(super) struct Survey {
     /// Whether some of it was recorded by another machine, or may have been.
     pub(super) has_history_from_elsewhere: bool,
     pub(super) rules: RulesSeen,
+    pub(super) unmarked: UnmarkedFiles,
 }
 
 impl Survey {
@@ -196,6 +198,9 @@ impl Ledger {
                     if entry.seq.is_some() && !is_covered {
                         state.fold(&entry, &line.bytes);
                         survey.rules.read_entry(&entry, state.tree(&entry.root), entry.host == self.host);
+                        if entry.is_folded() {
+                            survey.unmarked.read_entry(&entry);
+                        }
                         if let (Some(seq), Some(hash)) = (entry.seq, state.hash) {
                             let prev = entry.prev.as_ref().and_then(|prev| prev.parse().ok());
                             survey.links.push(Link { seq, hash, prev, position: line.position });
@@ -250,6 +255,7 @@ impl Ledger {
             Err(error) => return Err(error),
         };
         survey.rules.files.extend(state.trees().flat_map(|(_, tree)| gitignores_in(tree)));
+        survey.unmarked.read_checkpoint(&state);
         for deletion in state.deletions() {
             survey.rules.read_items(&deletion.before);
         }
