@@ -173,7 +173,10 @@ fn a_list_of_publishers_that_cannot_be_used_refuses_every_pull() {
     ] {
         a.shell(spoil).exits(0);
         a.refuses("bundle pull team -y", 1, cause);
+        a.ok("sync");
+        assert!(row(&operator, "a")["refused"]["team"].as_str().unwrap().contains(cause));
     }
+    a.ok("status").warns("cannot be used");
 }
 
 #[test]

@@ -149,7 +149,10 @@ impl Catalogue {
 
     /// Who has signed for `release`. It fails if this host must not take it.
     pub(crate) async fn vet(&self, release: &Release, wanted: &Wanted, remember: Remember) -> Result<Option<Signer>> {
-        let publishers = self.skledger.publishers(&self.store)?;
+        let publishers = self.skledger.publishers(&self.store).map_err(|error| {
+            let hint = "this host takes no release until that file is mended, or `remote.publishers` names another";
+            error.with_kind(ErrorKind::Untrusted).with_hint(hint)
+        })?;
         let installed = release.digest_installed_without_a_pin(&self.local.state().await?);
         let memory = Memory::of_present_remote(&self.skledger, &self.store);
         let _lock = if remember == Remember::Yes { Some(self.store.lock("releases")?) } else { None };
