@@ -200,6 +200,18 @@ fn a_search_for_a_secret_is_not_content_with_a_corrupt_copy() {
 }
 
 #[test]
+fn a_search_that_meets_versions_beyond_repair_names_their_file_and_the_way_out() {
+    let (world, _) = packed_world();
+    flip_byte(&world, offset_of(&world, 0) + 100);
+    world.ok(&format!("redact {} -y", Digest::of(version(0))));
+    let search = world.feed("redact --containing - -y", "This is version 4.");
+    search.exits(1).warns("10 version(s) cannot be searched, of foo/notes.md").warns("redact --path");
+    world.ok("redact --path foo/notes.md -y");
+    assert!(files_in_packs(&world, "pack").is_empty());
+    world.ok("verify");
+}
+
+#[test]
 fn a_pack_that_cannot_be_read_holds_up_only_a_redaction() {
     let (world, _) = packed_world();
     world.ok(&format!("redact {} -y", Digest::of(version(1))));

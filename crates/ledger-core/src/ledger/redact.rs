@@ -87,7 +87,7 @@ impl Ledger {
                 let mut stored = self.stored_contents(&state, &paths).await?;
                 // A list of files holds only names and digests, and much depends on it.
                 stored.retain(|digest| !lists.contains(digest));
-                let holding = self.blobs_holding(text, stored.clone(), &mut redaction).await;
+                let holding = self.blobs_holding(text, stored.clone(), &paths, &mut redaction).await;
                 self.find_unstored_files(text, &disks, &stored, &mut redaction).await;
                 self.find_in_entries(text, &mut redaction).await?;
                 ("stored version", "with that text".into(), holding)

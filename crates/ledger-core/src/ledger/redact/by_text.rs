@@ -1,6 +1,6 @@
 //! Finds every stored content that holds a text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt};
 use memchr::memmem::Finder;
@@ -11,13 +11,16 @@ use crate::ledger::changes::RootsOnDisk;
 use crate::ledger::record::CONCURRENCY;
 use crate::{Digest, Entry, Event, Ledger, Result};
 
+const MOST_PATHS_NAMED: usize = 5;
+
 impl Ledger {
     /// Those of `digests` that hold `text`. A blob that is nowhere holds nothing; one that cannot be read
-    /// is counted in `redaction`.
+    /// is counted in `redaction`, and warned of with its `paths`.
     pub(super) async fn blobs_holding(
         &self,
         text: &[u8],
         digests: BTreeSet<Digest>,
+        paths: &BTreeMap<Digest, BTreeSet<String>>,
         redaction: &mut Redaction,
     ) -> BTreeSet<Digest> {
         let finder = &TextFinder::new(text);
@@ -33,6 +36,7 @@ impl Ledger {
         };
         let mut results = futures::stream::iter(digests).map(search).buffer_unordered(CONCURRENCY).enumerate();
         let mut holding = BTreeSet::new();
+        let mut unsearched_paths = BTreeSet::new();
         while let Some((index, (digest, found))) = results.next().await {
             self.notify(Event::Progress { task: "searching", done: index + 1, total });
             match found {
@@ -45,8 +49,19 @@ impl Ledger {
                         self.notify(Event::Warning(error.to_string()));
                     }
                     redaction.unsearched += 1;
+                    unsearched_paths.extend(paths.get(&digest).into_iter().flatten().map(String::as_str));
                 }
             }
+        }
+        if !unsearched_paths.is_empty() {
+            let named: Vec<_> = unsearched_paths.iter().copied().take(MOST_PATHS_NAMED).collect();
+            let more = if unsearched_paths.len() > named.len() { " and more" } else { "" };
+            self.notify(Event::Warning(format!(
+                "{} version(s) cannot be searched, of {}{more}; if `skledger verify --repair` cannot mend them, \
+                 `skledger redact --path` erases them with all other versions of that file",
+                redaction.unsearched,
+                named.join(", ")
+            )));
         }
         holding
     }
