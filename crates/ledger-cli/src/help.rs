@@ -42,6 +42,16 @@ pub(crate) fn with_commands_by_task(command: Command) -> Command {
     command.help_template(StyledStr::from(template))
 }
 
+/// Clap lists the commands under `help` before it has their descriptions. `command` must have been built.
+pub(crate) fn with_descriptions_under_help(command: Command) -> Command {
+    let originals = command.clone();
+    let describe = |listed: Command| match originals.find_subcommand(listed.get_name()).and_then(Command::get_about) {
+        Some(about) => listed.about(about.clone()),
+        None => listed,
+    };
+    command.mut_subcommand("help", |help| help.mut_subcommands(describe))
+}
+
 /// For a terminal, where the everyday commands would otherwise scroll away.
 pub(crate) fn page(help: &StyledStr) {
     let mut context = Context::new(None, false);

@@ -97,7 +97,7 @@ fn whole_command() -> clap::Command {
         command = command.term_width(0);
     }
     command.build();
-    help::with_commands_by_task(command)
+    help::with_commands_by_task(help::with_descriptions_under_help(command))
 }
 
 /// Clap gives `--help` and `--version` as errors too, and prints those to stdout.

@@ -42,6 +42,13 @@ fn the_help_starts_with_the_everyday_commands_and_fits_80_columns() {
 }
 
 #[test]
+fn the_help_on_help_describes_each_command() {
+    let help = String::from_utf8(skledger(&["help", "help"]).stdout).unwrap();
+    let listed: Vec<_> = help.lines().filter(|line| line.starts_with("  ")).collect();
+    assert!(listed.len() > 30 && listed.iter().all(|line| line.split_whitespace().count() > 2), "{help}");
+}
+
+#[test]
 fn wrong_usage_exits_2() {
     for args in
         [&["frobnicate"][..], &["rollback"], &["restore"], &["restore", "a", "--all"], &["log", "--actor", "cat"]]
