@@ -144,7 +144,7 @@ fn a_pack_that_is_cut_between_members_is_named_as_the_cause() {
 }
 
 #[test]
-fn a_pack_that_is_cut_to_nothing_is_not_called_mended_and_goes_once_its_loss_is_accepted() {
+fn a_pack_that_is_cut_to_nothing_is_not_called_mended_and_does_not_block_an_unpacking() {
     for tidy in ["gc", "verify --repair"] {
         let (world, _) = packed_world();
         fs::write(&files_in_packs(&world, "pack")[0], "").unwrap();
@@ -205,10 +205,21 @@ fn a_search_that_meets_versions_beyond_repair_names_their_file_and_the_way_out()
     flip_byte(&world, offset_of(&world, 0) + 100);
     world.ok(&format!("redact {} -y", Digest::of(version(0))));
     let search = world.feed("redact --containing - -y", "This is version 4.");
-    search.exits(1).warns("10 version(s) cannot be searched, of foo/notes.md").warns("redact --path");
+    search.exits(1).warns("10 damaged version(s) cannot be searched, of foo/notes.md").warns("redact --path");
     world.ok("redact --path foo/notes.md -y");
     assert!(files_in_packs(&world, "pack").is_empty());
     world.ok("verify");
+}
+
+#[test]
+fn a_search_does_not_suggest_erasing_what_is_only_out_of_reach() {
+    let remote = Remote::folder();
+    let world = remote.host("a");
+    record_versions(&world, 0..3);
+    world.shell("skledger sync; skledger gc --offload -y").exits(0);
+    fs::remove_dir_all(remote.folder.path()).unwrap();
+    let search = world.feed("redact --containing - -y", "This is version 1.").exits(1);
+    assert!(!search.warns("not all of history could be searched").err.contains("--path"));
 }
 
 #[test]

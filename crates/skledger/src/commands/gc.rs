@@ -155,7 +155,7 @@ async fn with_packing(mut report: GcReport, packer: &Packer, ledger: &Ledger) ->
             .get_or_insert(Error::from(cause).prefixed_with("not all old versions are packed, and none is lost"));
         Packed::default()
     });
-    // `dry_run` also means that there was nothing to do. A store with packs cannot say so, since those may have been tidied.
+    // Release 0.1.0 reports `dry_run` when there was nothing to do. With packs, gc may have tidied them.
     let has_no_packs = packer.size_of_packs().is_ok_and(|size| size == 0);
     GcReport {
         dry_run: report.dry_run && has_no_packs,

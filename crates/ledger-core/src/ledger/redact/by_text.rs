@@ -9,13 +9,13 @@ use super::Redaction;
 use crate::backend::{ByteStream, Lookup, checked};
 use crate::ledger::changes::RootsOnDisk;
 use crate::ledger::record::CONCURRENCY;
-use crate::{Digest, Entry, Event, Ledger, Result};
+use crate::{Digest, Entry, Error, Event, Ledger, Result};
 
 const MOST_PATHS_NAMED: usize = 5;
 
 impl Ledger {
     /// Those of `digests` that hold `text`. A blob that is nowhere holds nothing; one that cannot be read
-    /// is counted in `redaction`, and warned of with its `paths`.
+    /// is counted in `redaction`. `paths` are for a warning.
     pub(super) async fn blobs_holding(
         &self,
         text: &[u8],
@@ -36,7 +36,7 @@ impl Ledger {
         };
         let mut results = futures::stream::iter(digests).map(search).buffer_unordered(CONCURRENCY).enumerate();
         let mut holding = BTreeSet::new();
-        let mut unsearched_paths = BTreeSet::new();
+        let mut damaged = BTreeSet::new();
         while let Some((index, (digest, found))) = results.next().await {
             self.notify(Event::Progress { task: "searching", done: index + 1, total });
             match found {
@@ -49,21 +49,30 @@ impl Ledger {
                         self.notify(Event::Warning(error.to_string()));
                     }
                     redaction.unsearched += 1;
-                    unsearched_paths.extend(paths.get(&digest).into_iter().flatten().map(String::as_str));
+                    if matches!(error, Error::CorruptBlob { .. }) {
+                        damaged.insert(digest);
+                    }
                 }
             }
         }
-        if !unsearched_paths.is_empty() {
-            let named: Vec<_> = unsearched_paths.iter().copied().take(MOST_PATHS_NAMED).collect();
-            let more = if unsearched_paths.len() > named.len() { " and more" } else { "" };
-            self.notify(Event::Warning(format!(
-                "{} version(s) cannot be searched, of {}{more}; if `skledger verify --repair` cannot mend them, \
-                 `skledger redact --path` erases them with all other versions of that file",
-                redaction.unsearched,
-                named.join(", ")
-            )));
-        }
+        self.warn_of_damaged_versions(&damaged, paths);
         holding
+    }
+
+    /// Unlike a bucket that is out of reach, these would hold up every later search too.
+    fn warn_of_damaged_versions(&self, damaged: &BTreeSet<Digest>, paths: &BTreeMap<Digest, BTreeSet<String>>) {
+        let files: BTreeSet<_> = damaged.iter().filter_map(|digest| paths.get(digest)).flatten().collect();
+        if files.is_empty() {
+            return;
+        }
+        let named: Vec<_> = files.iter().take(MOST_PATHS_NAMED).map(|path| path.as_str()).collect();
+        let more = if files.len() > named.len() { " and more" } else { "" };
+        self.notify(Event::Warning(format!(
+            "{} damaged version(s) cannot be searched, of {}{more}; if `skledger verify --repair` cannot mend them, \
+             `skledger redact --path` erases them with all other versions of that file",
+            damaged.len(),
+            named.join(", ")
+        )));
     }
 
     /// Adds to `redaction` the files in the roots that hold `text` and were never stored.
