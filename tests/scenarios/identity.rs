@@ -305,6 +305,16 @@ fn going_back_with_a_newcomer_past_a_trim_brings_back_a_deleted_skill_although_a
 }
 
 #[test]
+fn the_deletion_of_a_newcomer_is_not_taken_for_that_of_the_skill_whose_move_was_trimmed() {
+    let world = with_a_trimmed_newcomer(World::with(&["foo", "busy"]));
+    world.remove("foo");
+    world.record();
+    world.write("foo/SKILL.md", "A third skill of this name.\n");
+    world.record();
+    world.changes_nothing("restore foo --at start -y").exits(3).prints("another skill");
+}
+
+#[test]
 fn an_approval_does_not_take_the_history_of_a_skill_that_is_held_elsewhere() {
     let world = World::with(&["foo"]);
     world.shell("skledger trust quarantine foo -y; skledger restore foo -y; mv skills/foo skills/bar").exits(0);

@@ -34,9 +34,7 @@ impl Ledger {
         let departures: BTreeMap<_, _> = departures.map(|entry| (&entry.id, entry)).collect();
         for Return { from: last, to: then, departure } in &moves.returns {
             let Some(departure) = departures.get(departure) else { continue };
-            let items = departure.before.iter().filter_map(|item| item.checked().ok());
-            let last_files: Tree = items.map(|(path, node)| (path, node.clone())).collect();
-            if self.is_unlike_the_earlier(&last_files, last, goal, then).await {
+            if self.is_unlike_the_earlier(&files_taken_by(departure), last, goal, then).await {
                 doubted.insert(then.clone());
             }
         }
@@ -125,13 +123,9 @@ impl Ledger {
             return;
         }
         // If the skill did not exist yet, what matters is the one that had its place, unless history tells of its end.
-        let has_known_end = |place: &Place| {
-            let earlier = goal.seq.and_then(|seq| lineage.occupant(place, seq));
-            earlier.is_some_and(|skill| lineage.now(skill).departure.is_some())
-        };
         let place_then = match (&places.then, &places.now) {
             (Some(then), _) => Some(then),
-            (None, Some(now)) if !has_known_end(now) => Some(now),
+            (None, Some(now)) if !self.has_known_end(now, goal, lineage).await => Some(now),
             (None, _) => None,
         };
         let Some(pair) = pairs.iter().find(|pair| Some(&pair.from) == place_then) else { return };
@@ -146,6 +140,19 @@ impl Ledger {
             Some(_) => {}
         }
     }
+
+    /// Whether history tells how the skill went that `goal` has at `place`. Past a trim, the one that went may be a later one.
+    async fn has_known_end(&self, place: &Place, goal: &Rewind, lineage: &Lineage) -> bool {
+        let Some(earlier) = goal.seq.and_then(|seq| lineage.occupant(place, seq)) else { return false };
+        let last = lineage.now(earlier);
+        let Some(departure) = &last.departure else { return false };
+        !self.is_unlike_the_earlier(&files_taken_by(departure), &last.place, goal, place).await
+    }
+}
+
+fn files_taken_by(departure: &Entry) -> Tree {
+    let items = departure.before.iter().filter_map(|item| item.checked().ok());
+    items.map(|(path, node)| (path, node.clone())).collect()
 }
 
 /// Whether the last skill at `place` was deleted there, and did not move away.
