@@ -33,6 +33,8 @@ pub struct HostStatus {
     pub removed_roots: BTreeSet<String>,
     /// Whether it keeps local what a skill's `.gitignore` excludes, also where an older entry does not mark that.
     pub gitignore: bool,
+    /// Its setting of that name. A checkpoint does not mark the files that it matches.
+    pub local_only: Vec<String>,
 }
 
 impl HostStatus {

@@ -119,8 +119,11 @@ impl Reader {
         let examined = loop {
             readings += 1;
             let mut reading = self.bucket.read_stream(keys::host_log(host), blobs.clone(), contents).await?;
-            if head.signed().is_some_and(|head| head.status.gitignore) {
-                reading.audit.expect_no_gitignored_files();
+            if let Some(signed) = head.signed() {
+                if signed.status.gitignore {
+                    reading.audit.expect_no_gitignored_files();
+                }
+                reading.audit.expect_no_files_matching(&signed.status.local_only);
             }
             let mut findings = known.check_head(host, &head, &reading);
             findings.extend(reading.own_findings());

@@ -163,9 +163,48 @@ fn a_file_that_moved_and_became_local_before_any_sync_is_not_missed() {
     a.record();
     a.ok("config set local_only cookies");
     a.remove("moved/cookies");
+    a.shell("skledger record; skledger sync; skledger config unset local_only; skledger sync").exits(0);
+    assert!(!is_in_bucket(&remote, COOKIES));
+    remote.host("b").ok("verify --remote");
+}
+
+#[test]
+fn what_a_hosts_own_pattern_keeps_local_is_not_missed_by_others_after_a_trim() {
+    for has_a_copy in [false, true] {
+        let remote = Remote::folder();
+        let a = remote.host("a");
+        a.ok("config set local_only COOKIES !.env");
+        a.write("foo/Cookies", COOKIES);
+        a.shell("skledger record; echo more >> skills/bar/SKILL.md; skledger record; skledger sync").exits(0);
+        a.shell("skledger config set max_log_bytes 1; skledger gc -y; skledger gc --remote --trim -y").exits(0);
+        if has_a_copy {
+            a.shell("cp skills/foo/Cookies skills/bar; skledger record; skledger sync").exits(0);
+        }
+        assert!(!is_in_bucket(&remote, COOKIES));
+        remote.host("b").ok("verify --remote");
+        let (recovered, ran) = remote.recover("a");
+        ran.warns("foo/Cookies is not in the bucket: it was kept local").warns("now also has COOKIES");
+        let patterns = recovered.ok("config get local_only").prints("COOKIES").prints("id_rsa").out;
+        assert!(!patterns.contains("\"!.env\""), "{patterns}");
+    }
+}
+
+#[test]
+fn the_twin_of_a_secret_is_not_missed_where_a_loss_of_entries_has_kept_it_local() {
+    let remote = Remote::folder();
+    let a = remote.host("a");
+    for text in ["one", "two"] {
+        a.write("bar/notes", text);
+        a.record();
+    }
+    a.shell(&format!("sed -i 3d {}", a.log_files()[0].display())).exits(0);
+    a.ok("verify --repair");
+    a.write("foo/.env", COOKIES);
+    a.write("foo/example", COOKIES);
     a.shell("skledger record; skledger sync").exits(0);
     assert!(!is_in_bucket(&remote, COOKIES));
-    a.ok("verify --remote");
+    assert!(!a.run("verify --remote").out.contains("foo/example"));
+    remote.recover("a").1.warns("foo/example is not in the bucket: it was kept local");
 }
 
 #[test]

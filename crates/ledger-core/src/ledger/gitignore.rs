@@ -232,7 +232,7 @@ impl Ledger {
     }
 
     /// The blobs that never came here, or may not have: those marked so, and those that some `.gitignore` in this history
-    /// excludes. A checkpoint's trees and a snapshot's lists bear no marks.
+    /// or its host's `local_only` excludes. A checkpoint's trees and a snapshot's lists bear no marks.
     pub(super) async fn blobs_left_elsewhere(&self, survey: &Survey) -> BTreeSet<Digest> {
         let mut blobs = survey.elsewhere.clone();
         if !survey.has_history_from_elsewhere {
@@ -245,19 +245,38 @@ impl Ledger {
             uploaded.extend(unmarked.iter().filter(|(path, _)| rules.excludes(path)).map(|(_, digest)| *digest));
         }
         let rules = self.exclusions(survey.rules.files.iter().cloned().collect(), &*self.blobs).await;
-        for (digest, used) in survey.uses.iter().filter(|(digest, _)| !uploaded.contains(digest)) {
-            if RelPath::new(&*used.holds).is_ok_and(|path| rules.excludes(&path)) {
+        let is_on_the_hosts_list = self.local_only_of_host(survey);
+        for (digest, used) in &survey.uses {
+            let Ok(path) = RelPath::new(&*used.holds) else { continue };
+            if (rules.excludes(&path) && !uploaded.contains(digest)) || is_on_the_hosts_list(&path) {
                 blobs.insert(*digest);
             }
         }
-        // Another file with the same content may have been uploaded.
-        for (digest, root, path) in survey.unmarked.iter() {
-            let stays_local = || survey.state.is_local_root(root) || self.is_local_only(path) || rules.excludes(path);
+        // After a loss of entries, a sync withholds a marked content under every name.
+        if self.last_gap_after(&survey.state).is_some() {
+            return blobs;
+        }
+        // Otherwise it was uploaded if another file has it.
+        for (digest, root, path) in survey.files_without_a_mark.iter() {
+            let stays_local = || {
+                let is_a_secret = self.is_local_only(path) || is_on_the_hosts_list(path);
+                is_a_secret || survey.state.is_local_root(root) || rules.excludes(path)
+            };
             if blobs.contains(digest) && !stays_local() {
                 blobs.remove(digest);
             }
         }
         blobs
+    }
+
+    /// `local_only` as the host has it whose history `survey` is of. It has the rules of a `.gitignore`, and ignores case.
+    fn local_only_of_host(&self, survey: &Survey) -> IgnoreRules {
+        let text = survey.local_only_of_host.join("\n").to_lowercase();
+        let Some(gitignore) = self.gitignore.filter(|_| (1..=LARGEST_FILE).contains(&text.len())) else {
+            return Box::new(|_| false);
+        };
+        let rules = (gitignore.parse)(text.as_bytes());
+        Box::new(move |path| RelPath::new(path.to_lossy().to_lowercase()).is_ok_and(|path| rules(&path)))
     }
 }
 

@@ -82,7 +82,9 @@ pub(super) struct Survey {
     /// Whether some of it was recorded by another machine, or may have been.
     pub(super) has_history_from_elsewhere: bool,
     pub(super) rules: RulesSeen,
-    pub(super) unmarked: UnmarkedFiles,
+    pub(super) files_without_a_mark: UnmarkedFiles,
+    /// The patterns of the host that recorded this history, if it has told them.
+    pub(super) local_only_of_host: Vec<String>,
 }
 
 impl Survey {
@@ -199,7 +201,7 @@ impl Ledger {
                         state.fold(&entry, &line.bytes);
                         survey.rules.read_entry(&entry, state.tree(&entry.root), entry.host == self.host);
                         if entry.is_folded() {
-                            survey.unmarked.read_entry(&entry);
+                            survey.files_without_a_mark.read_entry(&entry);
                         }
                         if let (Some(seq), Some(hash)) = (entry.seq, state.hash) {
                             let prev = entry.prev.as_ref().and_then(|prev| prev.parse().ok());
@@ -255,7 +257,7 @@ impl Ledger {
             Err(error) => return Err(error),
         };
         survey.rules.files.extend(state.trees().flat_map(|(_, tree)| gitignores_in(tree)));
-        survey.unmarked.read_checkpoint(&state);
+        survey.files_without_a_mark.read_checkpoint(&state);
         for deletion in state.deletions() {
             survey.rules.read_items(&deletion.before);
         }

@@ -24,7 +24,7 @@ impl UnmarkedFiles {
         let contents_after: BTreeSet<_> = entry.after.iter().filter_map(Item::digest).collect();
         for item in &entry.before {
             let Some(file @ (digest, ..)) = file_of(entry, item) else { continue };
-            // A file that moves may get its mark at the new path, before any sync.
+            // The new path stands for a file that moves, since it may get its mark there before any sync.
             let moves_on = entry.left_for().is_some() || contents_after.contains(&digest);
             if item.local || moves_on {
                 self.0.remove(&file);

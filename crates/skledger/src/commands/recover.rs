@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::roots::{self, RootSummary};
-use crate::wording::{count, shown_path};
+use crate::wording::{count, first_few, shown_path};
 
 /// A lost machine to rebuild from the bucket alone.
 #[derive(Clone, Debug)]
@@ -132,6 +132,9 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
         for name in removed_roots.iter().filter(|name| state.has_root(name) && Root::check_name(name).is_ok()) {
             config.keep_as_removed(name, &request.into.join(name))?;
         }
+        if let Some(head) = stream.head() {
+            keep_local_too(&this, config, &head.status.local_only);
+        }
         // An interrupted recovery may have reached the bucket by another address.
         address.write_to(config)
     })?;
@@ -233,4 +236,22 @@ fn is_tracked(store: &Store, name: &str, folder: &Path) -> bool {
 fn store_in_use(store: &Store, detail: &str) -> Error {
     Error::invalid(format!("the store {} is in use{detail}", shown_path(store.path())))
         .with_hint("recover into a new one with --store DIR")
+}
+
+/// What was a secret on the lost machine is one here too. Its exceptions are left out, so that no bucket can have more uploaded.
+fn keep_local_too(this: &Skledger, config: &mut Config, of_lost_host: &[String]) {
+    let own = config.list("local_only");
+    let is_new = |pattern: &&String| !pattern.starts_with('!') && !own.contains(pattern);
+    let added: Vec<_> = of_lost_host.iter().filter(is_new).cloned().collect();
+    if added.is_empty() {
+        return;
+    }
+    let all: Vec<_> = own.iter().chain(&added).map(String::as_str).collect();
+    let named = first_few(added.clone());
+    match config.set("local_only", &all) {
+        Ok(()) => this.note(format!("as on the lost machine, `local_only` now also has {named}")),
+        Err(cause) => {
+            this.warn(format!("the lost machine's `local_only` also had {named}, which cannot be set: {cause}"))
+        }
+    }
 }

@@ -139,6 +139,7 @@ impl Skledger {
             refused: PullNotes::load(self, store).refused,
             removed_roots,
             gitignore: store.config().is_on("gitignore"),
+            local_only: store.config().list("local_only"),
             ..HostStatus::default()
         };
         match Trust::load_quickly(ledger).await {
