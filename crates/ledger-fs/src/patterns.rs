@@ -127,6 +127,11 @@ pub(crate) fn parse_gitignore(bytes: &[u8]) -> IgnoreRules {
     })
 }
 
+pub(crate) fn parse_local_only(patterns: Vec<String>) -> IgnoreRules {
+    let local_only = LocalOnly::new(patterns);
+    Box::new(move |path| local_only.contains(path))
+}
+
 /// The setting `local_only`: the files whose contents never leave this machine. Case is ignored.
 #[derive(Debug)]
 pub(crate) struct LocalOnly {

@@ -15,7 +15,7 @@ use crate::hermes::Hermes;
 use crate::lock::{Patience, Sharing};
 use crate::log::FsLog;
 use crate::packer::Packer;
-use crate::patterns::{LocalOnly, parse_gitignore};
+use crate::patterns::{LocalOnly, parse_gitignore, parse_local_only};
 use crate::root::{Root, check_name, resolve};
 use crate::storage::{Backends, CONFIG_FILE, CONFIG_FILE_WITH_OWN_BACKENDS, Storage};
 use crate::sys::input::{self, SETTINGS_BYTES};
@@ -295,7 +295,11 @@ impl Store {
             .with_retention(config.retention())
             .with_trim_limit(self.trim_limit())
             .with_local_only(move |path| local_only.contains(path))
-            .with_gitignore(Gitignore { parse: parse_gitignore, keeps_local: config.is_on("gitignore") })
+            .with_gitignore(Gitignore {
+                parse: parse_gitignore,
+                parse_local_only,
+                keeps_local: config.is_on("gitignore"),
+            })
             .with_recording(enabled)
             .with_cache(Arc::new(cache));
         if let Some(packer) = self.packer() {

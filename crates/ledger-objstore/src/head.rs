@@ -33,7 +33,7 @@ pub struct HostStatus {
     pub removed_roots: BTreeSet<String>,
     /// Whether it keeps local what a skill's `.gitignore` excludes, also where an older entry does not mark that.
     pub gitignore: bool,
-    /// Its setting of that name. A checkpoint does not mark the files that it matches.
+    /// The patterns of the files that it never uploads. A checkpoint does not mark those.
     pub local_only: Vec<String>,
 }
 

@@ -42,7 +42,7 @@ fn it_is_recorded_named_and_left_out_of_syncs_and_bundles() {
     a.shell("tar tf foo.tgz > list; grep -q SKILL.md list; ! grep cookies list").exits(0);
     a.ok("bundle publish skills --name team").warns("foo/data/cookies.json");
     a.ok("verify --remote");
-    remote.recover("a").1.warns("foo/data/cookies.json is not in the bucket: it was kept local");
+    remote.recover("a").1.warns("foo/data/cookies.json is not in the bucket: its host keeps it local");
 
     a.remove("foo");
     a.ok("restore foo -y");
@@ -173,7 +173,7 @@ fn what_a_hosts_own_pattern_keeps_local_is_not_missed_by_others_after_a_trim() {
     for has_a_copy in [false, true] {
         let remote = Remote::folder();
         let a = remote.host("a");
-        a.ok("config set local_only COOKIES !.env");
+        a.ok("config set local_only COOKIES");
         a.write("foo/Cookies", COOKIES);
         a.shell("skledger record; echo more >> skills/bar/SKILL.md; skledger record; skledger sync").exits(0);
         a.shell("skledger config set max_log_bytes 1; skledger gc -y; skledger gc --remote --trim -y").exits(0);
@@ -182,10 +182,22 @@ fn what_a_hosts_own_pattern_keeps_local_is_not_missed_by_others_after_a_trim() {
         }
         assert!(!is_in_bucket(&remote, COOKIES));
         remote.host("b").ok("verify --remote");
-        let (recovered, ran) = remote.recover("a");
-        ran.warns("foo/Cookies is not in the bucket: it was kept local").warns("now also has COOKIES");
-        let patterns = recovered.ok("config get local_only").prints("COOKIES").prints("id_rsa").out;
-        assert!(!patterns.contains("\"!.env\""), "{patterns}");
+        remote.recover("a").1.warns("foo/Cookies is not in the bucket: its host keeps it local");
+    }
+}
+
+#[test]
+fn a_hosts_own_patterns_hide_no_loss_of_what_it_uploads() {
+    for lost in ["an exception", "the list of a snapshot"] {
+        let remote = Remote::folder();
+        let a = remote.host("a");
+        a.ok("config set local_only data/ !schema.json *secret*");
+        a.write("foo/data/schema.json", "{}");
+        a.shell("skledger snapshot create before-secrets; skledger sync").exits(0);
+        let list = a.json("log -n 1")[0]["refs"]["snapshot/before-secrets"]["trees"][0].clone();
+        let blob = if lost == "an exception" { Digest::of("{}").to_string() } else { list.as_str().unwrap().into() };
+        std::fs::remove_file(remote.folder.path().join("blobs").join(&blob)).unwrap();
+        remote.host("b").run("verify --remote").exits(1).prints(&format!("missing blob {blob}"));
     }
 }
 
@@ -204,7 +216,7 @@ fn the_twin_of_a_secret_is_not_missed_where_a_loss_of_entries_has_kept_it_local(
     a.shell("skledger record; skledger sync").exits(0);
     assert!(!is_in_bucket(&remote, COOKIES));
     assert!(!a.run("verify --remote").out.contains("foo/example"));
-    remote.recover("a").1.warns("foo/example is not in the bucket: it was kept local");
+    remote.recover("a").1.warns("foo/example is not in the bucket: its host keeps it local");
 }
 
 #[test]

@@ -41,7 +41,7 @@ impl Audit {
     /// For the history of a host that uploads nothing which these patterns of `local_only` match, marked or not.
     #[doc(hidden)]
     pub fn expect_no_files_matching(&mut self, patterns: &[String]) {
-        self.0.local_only_of_host = patterns.to_vec();
+        self.0.hosts_patterns = patterns.to_vec();
     }
 
     /// With every line folded in.

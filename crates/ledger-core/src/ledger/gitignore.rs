@@ -21,6 +21,8 @@ pub type IgnoreRules = Box<dyn Fn(&RelPath) -> bool + Send + Sync>;
 pub struct Gitignore {
     /// Reads the bytes of such a file.
     pub parse: fn(&[u8]) -> IgnoreRules,
+    /// Reads the patterns of another host's setting `local_only`, as that host does.
+    pub parse_local_only: fn(Vec<String>) -> IgnoreRules,
     /// Without this they are uploaded, with a warning.
     pub keeps_local: bool,
 }
@@ -245,8 +247,8 @@ impl Ledger {
             uploaded.extend(unmarked.iter().filter(|(path, _)| rules.excludes(path)).map(|(_, digest)| *digest));
         }
         let rules = self.exclusions(survey.rules.files.iter().cloned().collect(), &*self.blobs).await;
-        let is_on_the_hosts_list = self.local_only_of_host(survey);
-        for (digest, used) in &survey.uses {
+        let is_on_the_hosts_list = self.rules_of_another_host(&survey.hosts_patterns);
+        for (digest, used) in survey.uses.iter().filter(|(_, used)| used.is_a_file) {
             let Ok(path) = RelPath::new(&*used.holds) else { continue };
             if (rules.excludes(&path) && !uploaded.contains(digest)) || is_on_the_hosts_list(&path) {
                 blobs.insert(*digest);
@@ -256,7 +258,7 @@ impl Ledger {
         if self.last_gap_after(&survey.state).is_some() {
             return blobs;
         }
-        // Otherwise it was uploaded if another file has it.
+        // Without such a loss, a content was uploaded if any file has it that does not stay local.
         for (digest, root, path) in survey.files_without_a_mark.iter() {
             let stays_local = || {
                 let is_a_secret = self.is_local_only(path) || is_on_the_hosts_list(path);
@@ -269,14 +271,13 @@ impl Ledger {
         blobs
     }
 
-    /// `local_only` as the host has it whose history `survey` is of. It has the rules of a `.gitignore`, and ignores case.
-    fn local_only_of_host(&self, survey: &Survey) -> IgnoreRules {
-        let text = survey.local_only_of_host.join("\n").to_lowercase();
-        let Some(gitignore) = self.gitignore.filter(|_| (1..=LARGEST_FILE).contains(&text.len())) else {
-            return Box::new(|_| false);
-        };
-        let rules = (gitignore.parse)(text.as_bytes());
-        Box::new(move |path| RelPath::new(path.to_lossy().to_lowercase()).is_ok_and(|path| rules(&path)))
+    /// Whether these `patterns` of `local_only` match a path. A list that is too long to compile matches none.
+    fn rules_of_another_host(&self, patterns: &[String]) -> IgnoreRules {
+        let size: usize = patterns.iter().map(String::len).sum();
+        match self.gitignore {
+            Some(gitignore) if size <= LARGEST_FILE => (gitignore.parse_local_only)(patterns.to_vec()),
+            _ => Box::new(|_| false),
+        }
     }
 }
 

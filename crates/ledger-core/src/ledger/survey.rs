@@ -41,12 +41,21 @@ impl Damage {
 pub(super) struct BlobUse {
     /// What the blob holds, for messages: a path, or the data of a ref.
     pub(super) holds: Box<str>,
+    /// Whether `holds` is a path.
+    pub(super) is_a_file: bool,
     /// The index of the last line that names it. For what no trim takes away, it is past the end.
     pub(super) last_line: usize,
     /// Whether this ledger itself, rather than history from elsewhere, names it.
     pub(super) is_own: bool,
     /// The `seq` of the last entry that names it: 0 if only the state does, or [`NEVER_SYNCED`].
     last_seq: u64,
+}
+
+enum Holds<'a> {
+    /// The file at this path.
+    File(&'a [u8]),
+    /// What a ref keeps, as a message would call it.
+    Data(&'a str),
 }
 
 /// In place of a `seq`, for a ref or an unchained row. It is greater than that of any synced entry.
@@ -83,8 +92,8 @@ pub(super) struct Survey {
     pub(super) has_history_from_elsewhere: bool,
     pub(super) rules: RulesSeen,
     pub(super) files_without_a_mark: UnmarkedFiles,
-    /// The patterns of the host that recorded this history, if it has told them.
-    pub(super) local_only_of_host: Vec<String>,
+    /// The setting `local_only` of the host that recorded this history, if its head tells that.
+    pub(super) hosts_patterns: Vec<String>,
 }
 
 impl Survey {
@@ -116,22 +125,24 @@ impl Survey {
         self.uses.get(digest).is_some_and(|used| used.last_seq <= seq)
     }
 
-    fn note_blob(&mut self, digest: Digest, holds: &[u8], mention: Mention) {
+    fn note_blob(&mut self, digest: Digest, holds: Holds, mention: Mention) {
         let Mention { mut is_own, mut seq } = mention;
         if let Some(earlier) = self.uses.get(&digest) {
             is_own |= earlier.is_own;
             seq = seq.max(earlier.last_seq);
         }
-        self.uses.insert(
-            digest,
-            BlobUse { holds: printable(holds).into(), last_line: self.lines.len(), is_own, last_seq: seq },
-        );
+        let is_a_file = matches!(holds, Holds::File(_));
+        let holds = match holds {
+            Holds::File(path) => printable(path).into(),
+            Holds::Data(description) => description.into(),
+        };
+        self.uses.insert(digest, BlobUse { holds, is_a_file, last_line: self.lines.len(), is_own, last_seq: seq });
     }
 
     fn note_items<'a>(&mut self, items: impl IntoIterator<Item = &'a Item>, mention: Mention) {
         for item in items {
             if let Some(digest) = item.digest() {
-                self.note_blob(digest, &item.path, mention);
+                self.note_blob(digest, Holds::File(&item.path), mention);
             }
         }
     }
@@ -286,7 +297,7 @@ impl Ledger {
     async fn survey_state(&self, survey: &mut Survey, state: &State) {
         let by_the_state = Mention { is_own: true, seq: 0 };
         for (path, digest) in state.trees().flat_map(|(_, tree)| tree.files()) {
-            survey.note_blob(digest, path.as_bytes(), by_the_state);
+            survey.note_blob(digest, Holds::File(path.as_bytes()), by_the_state);
         }
         survey.note_items(state.deletions().flat_map(Entry::items), by_the_state);
         self.survey_local_roots_of_another_machine(survey, state).await;
@@ -338,7 +349,7 @@ impl Ledger {
     ) -> Vec<Fault> {
         let holds = format!("data of {}", printable(name));
         for digest in value.named_blobs() {
-            survey.note_blob(*digest, holds.as_bytes(), mention);
+            survey.note_blob(*digest, Holds::Data(&holds), mention);
         }
         let mut unreadable = Vec::new();
         for list in &value.trees {
