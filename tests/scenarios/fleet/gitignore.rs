@@ -202,6 +202,28 @@ fn a_hosts_own_patterns_hide_no_loss_of_what_it_uploads() {
 }
 
 #[test]
+fn a_recovered_or_rebuilt_machine_keeps_the_secrets_of_both_lists() {
+    for is_rebuilt in [false, true] {
+        let remote = Remote::folder();
+        let a = remote.host("a");
+        a.shell("skledger config set local_only '*.json' '!package.json' '.env.*' '!id_rsa'; skledger sync").exits(0);
+        let mut new = World::empty();
+        if is_rebuilt {
+            new.add_skill("foo");
+            let key = a.store.join("host_key");
+            new.ok(&format!("init skills --host a --remote {} --key {}", remote.url, key.display()))
+                .warns("`local_only` is now: *.json");
+        } else {
+            new = remote.recover("a").0;
+        }
+        let files = ["cookies.json", ".env.example", "id_rsa", "package.json"];
+        files.iter().for_each(|name| new.write(&format!("foo/{name}"), name));
+        new.shell("skledger record; skledger sync").exits(0);
+        assert_eq!(files.map(|name| is_in_bucket(&remote, name)), [false, false, false, true]);
+    }
+}
+
+#[test]
 fn the_twin_of_a_secret_is_not_missed_where_a_loss_of_entries_has_kept_it_local() {
     let remote = Remote::folder();
     let a = remote.host("a");

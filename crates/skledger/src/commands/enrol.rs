@@ -3,7 +3,7 @@
 use ledger_core::{Entry, Origin};
 use ledger_fs::{Root, Store};
 
-use crate::bucket::{host_key, save_sync_state, sync_state};
+use crate::bucket::{host_key, inherit_local_only, save_sync_state, sync_state};
 use crate::coverage::keep_up::record_roots;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
@@ -67,6 +67,12 @@ pub(super) async fn continue_own_stream(this: &Skledger, store: &mut Store) -> R
         this.warn(format!("{unsigned_end}; they are set aside"));
     }
 
+    store.edit(|config| {
+        inherit_local_only(this, config, &head.status.local_only);
+        Ok(())
+    })?;
+    // This one knows those patterns.
+    let ledger = this.ledger(store, Offloaded::Ignore)?;
     {
         let _lock = store.lock("sync")?;
         save_sync_state(store, &stream.continue_in(&ledger).await?)?;

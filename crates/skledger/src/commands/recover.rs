@@ -7,12 +7,12 @@ use ledger_fs::{Config, Root, Store, sys};
 use serde::Serialize;
 
 use crate::address::RemoteAddress;
-use crate::bucket::{connect, host_key, need_of_a_policy, save_sync_state};
+use crate::bucket::{connect, host_key, inherit_local_only, need_of_a_policy, save_sync_state};
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
 use crate::roots::{self, RootSummary};
-use crate::wording::{count, first_few, shown_path};
+use crate::wording::{count, shown_path};
 
 /// A lost machine to rebuild from the bucket alone.
 #[derive(Clone, Debug)]
@@ -133,7 +133,7 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
             config.keep_as_removed(name, &request.into.join(name))?;
         }
         if let Some(head) = stream.head() {
-            keep_local_too(&this, config, &head.status.local_only);
+            inherit_local_only(&this, config, &head.status.local_only);
         }
         // An interrupted recovery may have reached the bucket by another address.
         address.write_to(config)
@@ -151,7 +151,7 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
         } else if digest.is_some_and(|digest| stream.is_redacted(&digest)) {
             "its content was redacted"
         } else if digest.is_some_and(|digest| kept_local.contains(&digest)) {
-            "it was kept local, as a secret or by its skill's .gitignore"
+            "its host keeps it local, as a secret or by its skill's .gitignore"
         } else {
             lost += 1;
             "its content is lost"
@@ -236,22 +236,4 @@ fn is_tracked(store: &Store, name: &str, folder: &Path) -> bool {
 fn store_in_use(store: &Store, detail: &str) -> Error {
     Error::invalid(format!("the store {} is in use{detail}", shown_path(store.path())))
         .with_hint("recover into a new one with --store DIR")
-}
-
-/// What was a secret on the lost machine is one here too. Its exceptions are left out, so that no bucket can have more uploaded.
-fn keep_local_too(this: &Skledger, config: &mut Config, of_lost_host: &[String]) {
-    let own = config.list("local_only");
-    let is_new = |pattern: &&String| !pattern.starts_with('!') && !own.contains(pattern);
-    let added: Vec<_> = of_lost_host.iter().filter(is_new).cloned().collect();
-    if added.is_empty() {
-        return;
-    }
-    let all: Vec<_> = own.iter().chain(&added).map(String::as_str).collect();
-    let named = first_few(added.clone());
-    match config.set("local_only", &all) {
-        Ok(()) => this.note(format!("as on the lost machine, `local_only` now also has {named}")),
-        Err(cause) => {
-            this.warn(format!("the lost machine's `local_only` also had {named}, which cannot be set: {cause}"))
-        }
-    }
 }
