@@ -201,26 +201,60 @@ fn a_hosts_own_patterns_hide_no_loss_of_what_it_uploads() {
     }
 }
 
-#[test]
-fn a_recovered_or_rebuilt_machine_keeps_the_secrets_of_both_lists() {
-    for is_rebuilt in [false, true] {
-        let remote = Remote::folder();
-        let a = remote.host("a");
-        a.shell("skledger config set local_only '*.json' '!package.json' '.env.*' '!id_rsa'; skledger sync").exits(0);
-        let mut new = World::empty();
-        if is_rebuilt {
-            new.add_skill("foo");
-            let key = a.store.join("host_key");
-            new.ok(&format!("init skills --host a --remote {} --key {}", remote.url, key.display()))
-                .warns("`local_only` is now: *.json");
-        } else {
-            new = remote.recover("a").0;
-        }
-        let files = ["cookies.json", ".env.example", "id_rsa", "package.json"];
-        files.iter().for_each(|name| new.write(&format!("foo/{name}"), name));
-        new.shell("skledger record; skledger sync").exits(0);
-        assert_eq!(files.map(|name| is_in_bucket(&remote, name)), [false, false, false, true]);
+/// A host whose `local_only` is the default with `more` after it, or else only `more`.
+fn host_with_patterns(remote: &Remote, has_the_default: bool, more: &[&str]) -> World {
+    let world = remote.host("a");
+    let mut patterns: Vec<String> = serde_json::from_str(&world.ok("config get local_only").out).unwrap();
+    if !has_the_default {
+        patterns.clear();
     }
+    patterns.extend(more.iter().map(|pattern| pattern.to_string()));
+    world.ok(&format!("config set local_only {}", patterns.join(" ")));
+    world.ok("sync");
+    world
+}
+
+/// Those of some files that `world` uploads.
+fn uploaded_by(world: &World, remote: &Remote) -> Vec<&'static str> {
+    let files = [".env.sample", "ca.pem", "cookies.json", "credentials/package.json", "id_rsa", "notes"];
+    files.iter().for_each(|name| world.write(&format!("foo/{name}"), name));
+    world.shell("skledger record; skledger sync").exits(0);
+    files.into_iter().filter(|name| is_in_bucket(remote, name)).collect()
+}
+
+#[test]
+fn a_recovered_machine_keeps_local_what_either_list_does() {
+    let cases: [(bool, &[&str], &[&str]); 3] = [
+        (true, &["*.json", "!ca.pem"], &[".env.sample", "notes"]),
+        (true, &[".env*"], &["cookies.json", "notes"]),
+        (false, &[".env.*", "*.json", "!*"], &["notes"]),
+    ];
+    for (has_the_default, more, uploaded) in cases {
+        let remote = Remote::folder();
+        host_with_patterns(&remote, has_the_default, more);
+        let (recovered, ran) = remote.recover("a");
+        assert_eq!(ran.err.contains("without the exceptions"), more.len() > 1, "{}", ran.err);
+        assert_eq!(uploaded_by(&recovered, &remote), uploaded);
+    }
+}
+
+#[test]
+fn a_machine_that_is_rebuilt_again_and_again_has_the_list_that_it_had() {
+    let remote = Remote::folder();
+    let first = host_with_patterns(&remote, true, &[".env*", "*.json", "!ca.pem"]);
+    let rebuild = || {
+        let world = World::empty();
+        world.add_skill("foo");
+        let key = first.store.join("host_key");
+        world.ok(&format!("init skills --host a --remote {} --key {}", remote.url, key.display()));
+        assert_eq!(world.ok("config get local_only").out, first.ok("config get local_only").out);
+        world
+    };
+    rebuild();
+    assert_eq!(uploaded_by(&rebuild(), &remote), ["ca.pem", "notes"]);
+
+    std::fs::remove_file(remote.folder.path().join("blobs").join(Digest::of("ca.pem").to_string())).unwrap();
+    remote.try_to_recover("a").1.exits(1).warns("foo/ca.pem is not in the bucket: its content is lost");
 }
 
 #[test]

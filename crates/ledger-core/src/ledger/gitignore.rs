@@ -261,7 +261,11 @@ impl Ledger {
         // Without such a loss, a content was uploaded if any file has it that does not stay local.
         for (digest, root, path) in survey.files_without_a_mark.iter() {
             let stays_local = || {
-                let is_a_secret = self.is_local_only(path) || is_on_the_hosts_list(path);
+                let is_a_secret = if survey.hosts_patterns.is_empty() {
+                    self.is_local_only(path)
+                } else {
+                    is_on_the_hosts_list(path)
+                };
                 is_a_secret || survey.state.is_local_root(root) || rules.excludes(path)
             };
             if blobs.contains(digest) && !stays_local() {
@@ -271,7 +275,8 @@ impl Ledger {
         blobs
     }
 
-    /// Whether these `patterns` of `local_only` match a path. A list that is too long to compile matches none.
+    /// Whether these `patterns` of `local_only` match a path. A list of over 1 MiB matches none, and one that does
+    /// not compile matches all, since its host then uploads nothing.
     fn rules_of_another_host(&self, patterns: &[String]) -> IgnoreRules {
         let size: usize = patterns.iter().map(String::len).sum();
         match self.gitignore {

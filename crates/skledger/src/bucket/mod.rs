@@ -20,7 +20,7 @@ use ledger_fs::{Config, FsCache, Store, SystemEnv};
 use ledger_objstore::{Bucket, BucketFailure, Connection, SyncState};
 pub(crate) use memory::{BUCKET_ID_FILE, Memory};
 pub(crate) use mirror::{Mirror, mirrored_hosts};
-pub(crate) use secrets::inherit_local_only;
+pub(crate) use secrets::{join_local_only, resume_local_only};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;

@@ -3,7 +3,7 @@
 use ledger_core::{Entry, Origin};
 use ledger_fs::{Root, Store};
 
-use crate::bucket::{host_key, inherit_local_only, save_sync_state, sync_state};
+use crate::bucket::{host_key, resume_local_only, save_sync_state, sync_state};
 use crate::coverage::keep_up::record_roots;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
@@ -68,10 +68,10 @@ pub(super) async fn continue_own_stream(this: &Skledger, store: &mut Store) -> R
     }
 
     store.edit(|config| {
-        inherit_local_only(this, config, &head.status.local_only);
+        resume_local_only(this, config, &head.status.local_only);
         Ok(())
     })?;
-    // This one knows those patterns.
+    // A ledger reads `local_only` when it is opened.
     let ledger = this.ledger(store, Offloaded::Ignore)?;
     {
         let _lock = store.lock("sync")?;

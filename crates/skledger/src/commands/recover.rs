@@ -7,7 +7,7 @@ use ledger_fs::{Config, Root, Store, sys};
 use serde::Serialize;
 
 use crate::address::RemoteAddress;
-use crate::bucket::{connect, host_key, inherit_local_only, need_of_a_policy, save_sync_state};
+use crate::bucket::{connect, host_key, join_local_only, need_of_a_policy, save_sync_state};
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -133,7 +133,7 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
             config.keep_as_removed(name, &request.into.join(name))?;
         }
         if let Some(head) = stream.head() {
-            inherit_local_only(&this, config, &head.status.local_only);
+            join_local_only(&this, config, &head.status.local_only);
         }
         // An interrupted recovery may have reached the bucket by another address.
         address.write_to(config)
@@ -143,14 +143,16 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
 
     let mut not_recovered = Vec::new();
     let mut lost = 0;
+    let has_told_its_patterns = stream.head().is_some_and(|head| !head.status.local_only.is_empty());
     let kept_local = stream.blobs_kept_local().await;
     for (root, path) in absent {
         let digest = state.tree(&root).get(&path).and_then(Node::digest);
-        let why = if ledger.is_local_only(&path) {
+        let is_kept_local = digest.is_some_and(|digest| kept_local.contains(&digest));
+        let why = if ledger.is_local_only(&path) && (is_kept_local || !has_told_its_patterns) {
             "it was kept local as a secret"
         } else if digest.is_some_and(|digest| stream.is_redacted(&digest)) {
             "its content was redacted"
-        } else if digest.is_some_and(|digest| kept_local.contains(&digest)) {
+        } else if is_kept_local {
             "its host keeps it local, as a secret or by its skill's .gitignore"
         } else {
             lost += 1;
