@@ -254,7 +254,11 @@ fn a_machine_that_is_rebuilt_again_and_again_has_the_list_that_it_had() {
     assert_eq!(uploaded_by(&rebuild(), &remote), ["ca.pem", "notes"]);
 
     std::fs::remove_file(remote.folder.path().join("blobs").join(Digest::of("ca.pem").to_string())).unwrap();
-    remote.try_to_recover("a").1.exits(1).warns("foo/ca.pem is not in the bucket: its content is lost");
+    remote
+        .try_to_recover("a")
+        .1
+        .exits(1)
+        .warns("foo/ca.pem is not in the bucket: its content is lost, unless it was kept local");
 }
 
 #[test]

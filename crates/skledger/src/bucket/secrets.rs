@@ -36,7 +36,10 @@ pub(crate) fn join_local_only(this: &Skledger, config: &mut Config, earlier: &[S
     let mut news = String::from("`local_only` now has the earlier machine's patterns too");
     if !exceptions.is_empty() {
         let named = first_few(BTreeSet::from_iter(exceptions).into_iter().collect());
-        news += &format!(", without the exceptions {named}; `skledger config set local_only` can put those back");
+        news += &format!(
+            ", without the exceptions {named}; to put one back, add it to the whole list that \
+             `skledger config get local_only` prints"
+        );
     }
     set_local_only(this, config, &joined, news);
 }
