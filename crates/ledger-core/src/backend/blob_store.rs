@@ -127,16 +127,16 @@ pub trait BlobStoreExt: BlobStore {
         sink: &mut (dyn for<'a> FnMut(&'a [u8]) -> Result<()> + Send),
     ) -> Result<()> {
         let missing = || Error::MissingBlob { digest: *digest, path: name.into() };
-        let mut pieces = self.get(digest).await?.ok_or_else(missing)?;
-        let corrupt = || Error::CorruptBlob { digest: *digest, path: name.into() };
+        let mut pieces = checked(self.get(digest).await?.ok_or_else(missing)?, *digest, name);
         // A store that finds the damage itself does not know what the blob holds.
-        let named = |error| if matches!(error, Error::CorruptBlob { .. }) { corrupt() } else { error };
-        let mut hasher = Hasher::default();
+        let named = |error| match error {
+            Error::CorruptBlob { .. } => Error::CorruptBlob { digest: *digest, path: name.into() },
+            other => other,
+        };
         while let Some(piece) = pieces.try_next().await.map_err(named)? {
-            hasher.update(&piece);
             sink(&piece)?;
         }
-        if hasher.finish() == *digest { Ok(()) } else { Err(corrupt()) }
+        Ok(())
     }
 
     /// A whole blob, checked against its digest.
