@@ -14,7 +14,7 @@ use ledger_core::backend::{Access, BlobInfo, BlobStore, ByteStream, Guard};
 use ledger_core::{Digest, Error, Hasher, Result, Timestamp};
 
 use crate::lock::{Patience, Sharing};
-use crate::packs::{Found, Packs, Pieces};
+use crate::packs::{Found, Packs, Pieces, is_in_any};
 use crate::sys::{self, FileKind, Handle, SyncBatch, SysResult, content, if_present};
 
 /// A [`BlobStore`] in a store's `blobs/` and `packs/` folders. What is put is always kept as a plain file.
@@ -332,7 +332,7 @@ impl BlobStore for FsBlobs {
         let mut missing = not_plain_among(digests)?;
         if !missing.is_empty() {
             let tables = self.packs.tables()?;
-            missing.retain(|digest| tables.values().all(|table| table.get(digest).is_none()));
+            missing.retain(|digest| !is_in_any(&tables, digest));
         }
         // Some may have been unpacked meanwhile.
         not_plain_among(&missing)
@@ -348,7 +348,7 @@ impl BlobStore for FsBlobs {
     async fn delete(&self, digests: &[Digest]) -> Result<()> {
         // Rewriting a pack needs room, so plain blobs go first. One that is packed too may yet have to stand in for a damaged base.
         let tables = self.packs.tables();
-        let is_packed = |digest: &Digest| tables.iter().flatten().any(|(_, table)| table.get(digest).is_some());
+        let is_packed = |digest: &Digest| tables.as_ref().is_ok_and(|tables| is_in_any(tables, digest));
         let (packed, only_plain): (Vec<_>, Vec<_>) = digests.iter().partition(|digest| is_packed(digest));
         self.delete_plain(&only_plain)?;
         if digests.is_empty() || tables?.is_empty() {

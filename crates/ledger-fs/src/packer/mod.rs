@@ -18,7 +18,7 @@ use crate::blobs::FsBlobs;
 use crate::cache::FsCache;
 use crate::config::Config;
 use crate::lock::{Patience, Sharing};
-use crate::packs::{Changes, NewVersions, Packs, Tables, Version};
+use crate::packs::{Changes, NewVersions, Packs, Tables, Version, is_in_any};
 use crate::store::Store;
 
 /// Held for the whole of a packing or an unpacking, and taken before any other lock.
@@ -235,7 +235,7 @@ fn length_of_first_step(versions: &[OldVersion]) -> usize {
 }
 
 fn changes_for(step: &[OldVersion], tables: &Tables) -> Changes {
-    let is_packed = |digest: &Digest| tables.values().any(|table| table.get(digest).is_some());
+    let is_packed = |digest: &Digest| is_in_any(tables, digest);
     let mut changes = Changes::default();
     for of_one_file in step.chunk_by(|a, b| std::ptr::eq(a.file, b.file)) {
         let mut versions = Vec::new();

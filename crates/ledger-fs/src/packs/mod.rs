@@ -36,6 +36,10 @@ const SEARCHES_BY_INDEX: usize = 256;
 /// By the name of its pack.
 pub(crate) type Tables = BTreeMap<String, Arc<Table>>;
 
+pub(crate) fn is_in_any(tables: &Tables, digest: &Digest) -> bool {
+    tables.values().any(|table| table.get(digest).is_some())
+}
+
 /// What the packs have of a blob.
 pub(crate) enum Found {
     Content(Pieces),
