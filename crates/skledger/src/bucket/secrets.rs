@@ -37,8 +37,8 @@ pub(crate) fn join_local_only(this: &Skledger, config: &mut Config, earlier: &[S
     if !exceptions.is_empty() {
         let named = first_few(BTreeSet::from_iter(exceptions).into_iter().collect());
         news += &format!(
-            ", without the exceptions {named}; to put one back, add it to the whole list that \
-             `skledger config get local_only` prints"
+            ", without the exceptions {named}; to put one back, give `skledger config set local_only` the whole \
+             list that `skledger config get local_only` prints, with the exception at its end"
         );
     }
     set_local_only(this, config, &joined, news);

@@ -156,11 +156,7 @@ async fn recover(this: Skledger, request: RecoverRequest) -> Result<RecoverRepor
             "its host keeps it local, as a secret or by its skill's .gitignore"
         } else {
             lost += 1;
-            if ledger.is_local_only(&path) {
-                "its content is lost, unless it was kept local under a pattern that its host no longer has"
-            } else {
-                "its content is lost"
-            }
+            "its content is lost, unless it was kept local under a pattern that its host no longer has"
         };
         warnings.push(format!("{root}:{path} is not in the bucket: {why}"));
         not_recovered.push(format!("{root}:{path}"));
