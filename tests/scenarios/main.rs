@@ -26,6 +26,7 @@ mod large_inputs;
 mod layouts;
 mod learning;
 mod library;
+mod locks;
 mod lost_config;
 mod manual;
 mod minio;

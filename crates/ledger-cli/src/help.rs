@@ -11,7 +11,7 @@ const GROUPS: [(&str, &[&str]); 7] = [
     ("Everyday", &["init", "status", "log", "sessions", "rollback", "restore", "serve"]),
     ("Look into history", &["show", "diff", "list", "cat", "blame", "bisect"]),
     ("Keep recording", &["doctor", "hook", "watch", "record", "wrap", "skill", "root"]),
-    ("Review skills", &["trust", "check", "learn"]),
+    ("Lock and review skills", &["lock", "unlock", "trust", "check", "learn"]),
     ("Copy and share", &["snapshot", "bundle", "remote", "sync", "fleet", "recover", "import", "export"]),
     ("Look after the store", &["verify", "gc", "redact", "config"]),
     ("Help", &[]),

@@ -44,6 +44,12 @@ pub const BLOCK: &str = "block";
 pub const UNBLOCK: &str = "unblock";
 /// A draft was dropped.
 pub const DISCARD: &str = "discard";
+/// A skill, a file or a root was locked, and what it held was approved.
+pub const LOCK: &str = "lock";
+/// A lock was lifted.
+pub const UNLOCK: &str = "unlock";
+/// A change to something locked was taken back, and kept as a draft.
+pub const TAKE_BACK: &str = "take_back";
 /// A release was installed.
 pub const PULL: &str = "pull";
 
@@ -91,9 +97,9 @@ impl Meaning {
             DELETE | ARCHIVE | PURGE => Self::Deletion,
             REPLACED => Self::Replaced,
             DERIVED_DELETE => Self::DerivedDeletion,
-            ROLLBACK | RESTORE => Self::Undo,
+            ROLLBACK | RESTORE | TAKE_BACK => Self::Undo,
             QUARANTINE | BLOCK => Self::Hold,
-            APPROVE | UNBLOCK | DISCARD | PULL => Self::Decision,
+            APPROVE | UNBLOCK | DISCARD | PULL | LOCK | UNLOCK => Self::Decision,
             REPAIR => Self::Repair,
             _ => Self::Edit,
         }

@@ -241,7 +241,8 @@ impl Entry {
 
     /// The exact path that one of [`Entry::skill_names`] stands for. A name is lossy, so bytes that
     /// are not UTF-8 are taken from the items.
-    pub(crate) fn skill_path(&self, name: &str) -> Option<RelPath> {
+    #[doc(hidden)]
+    pub fn skill_path(&self, name: &str) -> Option<RelPath> {
         if name == "." {
             return Some(RelPath::root());
         }

@@ -54,6 +54,9 @@ pub enum Error {
     Busy { what: String, waited: Duration },
     #[error("{what} has format version {found}, and this release reads up to {known}")]
     NewerFormat { what: String, found: u64, known: u64 },
+    /// A lock that a person has put on a skill forbids the change. `next_step` says what can be done instead.
+    #[error("refused: {problem}")]
+    Locked { problem: String, next_step: String },
     /// The log or its checkpoint is not whole.
     #[error("{0}")]
     Damaged(String),

@@ -131,6 +131,8 @@ pub use origin::{Actor, Origin};
 pub use path::{RelPath, printable};
 pub use plan::deletions::MassDeletion;
 pub use plan::edit::SkillEdit;
+#[doc(hidden)]
+pub use plan::leftovers::database_of;
 pub use plan::omission::{NoMatch, Omission, OmissionReason};
 pub use plan::retention::Retention;
 pub use plan::steps::{Conflict, Decision, Plan, Step};

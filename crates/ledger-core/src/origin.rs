@@ -63,6 +63,12 @@ impl Origin {
         Self { actor, evidence: Map::new() }
     }
 
+    /// Who it names.
+    #[doc(hidden)]
+    pub fn actor(&self) -> &Actor {
+        &self.actor
+    }
+
     /// Sets `evidence.session_id`.
     pub fn session(self, id: &str) -> Self {
         self.with("session_id", id)

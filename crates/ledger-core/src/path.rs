@@ -62,7 +62,8 @@ impl RelPath {
     }
 
     /// The folders above this path, outermost first, and then the path itself.
-    pub(crate) fn ancestors_and_self(&self) -> impl Iterator<Item = Self> + '_ {
+    #[doc(hidden)]
+    pub fn ancestors_and_self(&self) -> impl Iterator<Item = Self> + '_ {
         self.ancestors().chain([self.clone()])
     }
 

@@ -204,11 +204,15 @@ impl Tree {
         self.0.get_key_value(path).into_iter().chain(self.below(path))
     }
 
-    pub(crate) fn has_children(&self, folder: &RelPath) -> bool {
+    /// Whether any path is below `folder`.
+    #[doc(hidden)]
+    pub fn has_children(&self, folder: &RelPath) -> bool {
         self.below(folder).next().is_some()
     }
 
-    pub(crate) fn remove_within(&mut self, path: &RelPath) {
+    /// Takes away `path` and every path below it.
+    #[doc(hidden)]
+    pub fn remove_within(&mut self, path: &RelPath) {
         for doomed in self.within(path).map(|(path, _)| path.clone()).collect::<Vec<_>>() {
             self.0.remove(&doomed);
         }
@@ -226,12 +230,14 @@ impl Tree {
     }
 
     /// `from` and what is below it, as if that had the path `to`.
-    pub(crate) fn relocated(&self, from: &RelPath, to: &RelPath) -> Self {
+    #[doc(hidden)]
+    pub fn relocated(&self, from: &RelPath, to: &RelPath) -> Self {
         self.within(from).filter_map(|(path, node)| Some((to.append(&path.relative_to(from)?), node.clone()))).collect()
     }
 
     /// Puts every node of `other` at its path.
-    pub(crate) fn add_all(&mut self, other: &Self) {
+    #[doc(hidden)]
+    pub fn add_all(&mut self, other: &Self) {
         self.0.extend(other.0.clone());
     }
 

@@ -83,7 +83,7 @@ pub use log::FsLog;
 #[doc(hidden)]
 pub use packer::{Packed, Packer, Unpacked};
 #[doc(hidden)]
-pub use patterns::literal_pattern;
+pub use patterns::{Patterns, literal_pattern};
 pub use root::Root;
 #[doc(hidden)]
 pub use root::places_of;

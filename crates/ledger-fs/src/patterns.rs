@@ -55,13 +55,14 @@ pub(crate) enum PatternMatch {
 
 /// Patterns in the syntax of `.gitignore`.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Patterns {
+pub struct Patterns {
     /// `None` if there are no patterns.
     matcher: Option<Gitignore>,
 }
 
 impl Patterns {
-    pub(crate) fn new(patterns: &[String]) -> Result<Self> {
+    /// Fails if one of them is malformed.
+    pub fn new(patterns: &[String]) -> Result<Self> {
         if patterns.is_empty() {
             return Ok(Self::default());
         }
@@ -92,9 +93,9 @@ impl Patterns {
         }
     }
 
-    /// Whether the file at `path` matches, by its own name or that of a folder above it.
-    fn covers_file(&self, path: &str) -> bool {
-        self.matcher.as_ref().is_some_and(|matcher| matcher.matched_path_or_any_parents(path, false).is_ignore())
+    /// Whether `path` matches, by its own name or that of a folder above it.
+    pub fn covers(&self, path: &str, is_dir: bool) -> bool {
+        self.matcher.as_ref().is_some_and(|matcher| matcher.matched_path_or_any_parents(path, is_dir).is_ignore())
     }
 }
 
@@ -147,7 +148,7 @@ impl LocalOnly {
 
     pub(crate) fn contains(&self, path: &RelPath) -> bool {
         match self.compiled.get_or_init(|| self.compile()) {
-            Ok(patterns) => patterns.covers_file(&path.to_lossy().to_lowercase()),
+            Ok(patterns) => patterns.covers(&path.to_lossy().to_lowercase(), false),
             // Without the patterns any file may be a secret, and an upload cannot be taken back.
             Err(_) => true,
         }

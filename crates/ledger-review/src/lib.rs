@@ -47,6 +47,7 @@ mod byte_regex;
 mod check;
 mod display;
 mod learn;
+mod lock;
 mod scan;
 mod skill_check;
 mod trust;
@@ -62,10 +63,24 @@ pub use learn::endpoint::Endpoint;
 pub use learn::model::{CommandModel, Embedder, Model};
 pub use learn::transcript::Transcript;
 pub use learn::{Learned, Learner};
+pub use lock::table::Lock;
 #[doc(hidden)]
 pub use scan::incoming::new_findings;
 pub use scan::{Finding, scan_text};
 pub use trust::Trust;
 pub use trust::approve::{Approval, ApprovalError};
 pub use trust::labels::{Level, Place, Source};
+pub use trust::proposal::{Proposal, ProposedChange};
 pub use trust::standing::Standing;
+
+/// Locks, for the crate `skledger` alone. This may change in any release.
+#[doc(hidden)]
+pub mod locks {
+    pub use crate::lock::approving::approve_pulled;
+    pub use crate::lock::gate::{LockGate, lock_against_writing};
+    pub use crate::lock::locking::{LockTarget, LocksChanged, lock, unlock};
+    pub use crate::lock::survey::{Condition, Deviation, Rule, may_matter, survey};
+    pub use crate::lock::table::LockTable;
+    pub use crate::lock::take_back::{TakeBack, take_back};
+    pub use crate::trust::proposal::{count_proposals, has_draft};
+}

@@ -22,6 +22,13 @@ pub fn for_command(store_flag: Option<&Path>) -> Skledger {
     Builder::for_command(store_flag).build()
 }
 
+/// Like [`for_command`], for the web page.
+pub fn for_page(store_flag: Option<&Path>) -> Skledger {
+    let mut skledger = for_command(store_flag);
+    skledger.serves_the_page = true;
+    skledger
+}
+
 /// Like [`for_command`], for a hook. Its line may be from before the home was moved.
 pub fn for_hook(store_flag: Option<&Path>) -> Skledger {
     let machine = Machine::current();

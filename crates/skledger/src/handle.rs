@@ -42,6 +42,8 @@ pub struct Skledger {
     pub(crate) bucket_of_task: Option<BucketOfTask>,
     pub(crate) worker: Worker,
     pub(crate) process: Process,
+    /// Its requests come from a person's browser, whatever tool calls are open.
+    pub(crate) serves_the_page: bool,
 }
 
 /// What kind of program this is.
@@ -123,6 +125,7 @@ impl Builder {
             bucket_of_task: None,
             worker,
             process: self.process,
+            serves_the_page: false,
         }
     }
 }

@@ -115,7 +115,8 @@ pub use ledger_core::{
 pub use ledger_fs::parse_duration;
 pub use ledger_objstore::{BucketGc, Difference, HostReport, Role, Synced};
 pub use ledger_review::{
-    Candidate, Check, CheckRecord, Finding, Learned, Level, Place, Source, Standing, Status, Verdict, manifest_template,
+    Candidate, Check, CheckRecord, Finding, Learned, Level, Lock, Place, Proposal, ProposedChange, Source, Standing,
+    Status, Verdict, manifest_template,
 };
 pub use output_file::FilePlan;
 pub use review::Review;

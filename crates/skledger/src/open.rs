@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ledger_core::backend::Environment;
-use ledger_core::{Ledger, Timestamp};
+use ledger_core::{Ledger, Origin, Timestamp};
 use ledger_fs::{Store, SystemEnv};
+use ledger_review::locks::LockGate;
 
 use crate::coverage::moving::follow_moving_roots;
 use crate::error::Result;
@@ -78,10 +79,14 @@ impl Skledger {
         }
     }
 
-    /// Every ledger on the store is made here, so that every scan knows of the open tool calls.
+    /// Every ledger on the store is made here, so that every scan knows of the open tool calls, and no change
+    /// passes a lock.
     pub(crate) fn ledger(&self, store: &Store, offloaded: Offloaded) -> Result<Ledger> {
         let calls = SavedCalls { store: store.path().into(), clock: self.clock()? };
-        let ledger = store.ledger()?.with_memo(self.memo.clone()).with_attribution(calls);
+        let skledger = self.outside_any_task();
+        let gate = LockGate { is_inside_a_tool_call: move |origin: &Origin| skledger.is_inside_a_tool_call(origin) };
+        let ledger =
+            store.ledger()?.with_memo(self.memo.clone()).with_attribution(calls).with_gate(Some(Arc::new(gate)));
         Ok(self.with_bucket_fallback(store, ledger, offloaded))
     }
 

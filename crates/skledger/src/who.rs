@@ -96,6 +96,20 @@ impl Skledger {
         let call = choose(&OpenCalls::read(store.path(), now))?;
         Some(who.add_evidence_to(call))
     }
+
+    /// Whether a request by `origin` may come from an agent's tool call. A command's `--actor` is not believed, since the
+    /// agent can type that too.
+    pub(crate) fn is_inside_a_tool_call(&self, origin: &Origin) -> bool {
+        let has_terminal = match (self.process, origin.actor()) {
+            _ if self.serves_the_page => return false,
+            (Process::Embedding, Actor::User) => return false,
+            (Process::Embedding, Actor::Agent | Actor::Curator) => return true,
+            (Process::Embedding, _) => false,
+            (Process::Command, _) => std::io::stdin().is_terminal(),
+        };
+        let (Ok(store), Ok(clock)) = (self.store_path(), self.clock()) else { return false };
+        OpenCalls::read(store, clock.now()).may_have_started_a_command(has_terminal)
+    }
 }
 
 /// Puts changes down to the tool calls that are open when they are found.

@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub(crate) use call::Call;
-use ledger_core::{Origin, Timestamp};
+use ledger_core::{Actor, Origin, Timestamp};
 use ledger_fs::sys::input;
 pub use lock::CallLock;
 use serde::{Deserialize, Serialize};
@@ -89,6 +89,13 @@ impl OpenCalls {
     pub fn sole_wrapper(&self) -> Option<Origin> {
         let callers = self.sole_family()?;
         callers.first().filter(|call| call.is_wrapped()).map(|call| call.origin.clone())
+    }
+
+    /// Whether a `skledger` command may have been started by an open call that is not a person's. An agent's commands have
+    /// no terminal, unless it gives them one, and then the call has to name the program.
+    pub fn may_have_started_a_command(&self, has_terminal: bool) -> bool {
+        let can_run_commands = |call: &&Call| call.writes == Writes::Anywhere && *call.origin.actor() != Actor::User;
+        self.open.iter().filter(can_run_commands).any(|call| !has_terminal || call.named.runs_skledger)
     }
 
     /// The open calls that can run a command, unless they are of several families.

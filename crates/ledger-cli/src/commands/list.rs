@@ -27,8 +27,9 @@ async fn list_live(context: &mut Context) -> Outcome {
     if skills.is_empty() {
         context.out.line("No skill is recorded.");
     }
-    for ListedSkill { skill, .. } in &skills {
-        context.out.styled(&[(BOLD, &history.short_name(&skill.root, &skill.path.to_string()))]);
+    for ListedSkill { skill, locked, .. } in &skills {
+        let name = history.short_name(&skill.root, &skill.path.to_string());
+        context.out.styled(&[(BOLD, &name), (CYAN, if *locked { "  locked" } else { "" })]);
     }
     context.out.json(&skills);
     Ok(())

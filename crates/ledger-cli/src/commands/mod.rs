@@ -17,6 +17,7 @@ mod import;
 mod init;
 mod learn;
 mod list;
+mod lock;
 mod log;
 mod man;
 mod record;
@@ -86,6 +87,8 @@ pub(crate) enum Command {
     Bundle(bundle::Bundle),
     #[command(subcommand)]
     Trust(trust::Trust),
+    Lock(lock::Lock),
+    Unlock(lock::Unlock),
     #[command(subcommand)]
     Check(check::Check),
     Learn(learn::Learn),
@@ -185,6 +188,8 @@ impl Command {
             Self::Snapshot(command) => on_the_heap(|| command.run(context)),
             Self::Bundle(command) => on_the_heap(|| command.run(context)),
             Self::Trust(command) => on_the_heap(|| command.run(context)),
+            Self::Lock(command) => on_the_heap(|| command.run(context)),
+            Self::Unlock(command) => on_the_heap(|| command.run(context)),
             Self::Check(command) => on_the_heap(|| command.run(context)),
             Self::Learn(command) => on_the_heap(|| command.run(context)),
             Self::Serve(command) => on_the_heap(|| command.run(context)),

@@ -1,7 +1,7 @@
 use clap::Args;
 use serde_json::json;
 use skledger::Error;
-use skledger::front_end::for_command;
+use skledger::front_end::for_page;
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -29,7 +29,7 @@ impl Serve {
             named_store = Some(store.canonicalize().map_err(|cause| Error::io("tell where the store is", cause))?);
         }
         let server =
-            Server::bind(for_command(named_store.as_deref()), named_store.as_deref(), self.port).map_err(|cause| {
+            Server::bind(for_page(named_store.as_deref()), named_store.as_deref(), self.port).map_err(|cause| {
                 Error::io(format!("listen on port {}", self.port), cause)
                     .with_hint("without --port, a free one is taken")
             })?;

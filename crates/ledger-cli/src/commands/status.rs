@@ -4,7 +4,7 @@ use skledger::{RemoteStatus, StatusReport, action};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::ui::{Out, entry, gaps, roots, time};
+use crate::ui::{Out, entry, gaps, locks, roots, time};
 
 const LISTED_GAPS: usize = 20;
 
@@ -36,6 +36,7 @@ async fn show_status(context: &mut Context) -> Outcome<usize> {
     context.out.line(format!("Tracking {}:", roots::totals(&status.roots)));
     roots::print_briefly(&mut context.out, &status.roots);
     show_pending(context, &status).await?;
+    show_locks(context, &status).await?;
     if let Some(size) = &status.size {
         context.out.line(format!("The store takes {}.", bytes(size.total)));
     }
@@ -71,6 +72,20 @@ async fn show_pending(context: &mut Context, status: &StatusReport) -> Outcome {
     context.out.suggest("`skledger diff` shows them and `skledger record` records them.");
     if status.pending.iter().any(|entry| entry.action == action::DELETE && !entry.is_by_git()) {
         context.out.suggest("`skledger restore --all` brings the deleted skills back.");
+    }
+    Ok(())
+}
+
+async fn show_locks(context: &mut Context, status: &StatusReport) -> Outcome {
+    if !status.locks.is_empty() {
+        let history = context.skledger.offline_history().await?;
+        context.out.line(format!("Locked: {}.", locks::described(&history, &status.locks)));
+    }
+    if status.proposals > 0 {
+        let drafts = count(status.proposals, "draft");
+        context
+            .out
+            .suggest(&format!("Taken back, and waiting for approval: {drafts}. `skledger trust list` names each."));
     }
     Ok(())
 }

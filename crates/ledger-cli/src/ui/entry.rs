@@ -26,7 +26,7 @@ pub(crate) fn writer(actor: &Actor, agent: Option<&str>, is_uncertain: bool) -> 
 fn action_style(entry: &Entry) -> Style {
     match &*entry.action {
         action::DELETE | action::ARCHIVE | action::PURGE => RED,
-        action::CREATE | action::RESTORE | action::ROLLBACK => GREEN,
+        action::CREATE | action::RESTORE | action::ROLLBACK | action::TAKE_BACK => GREEN,
         action::BASELINE => DIM,
         _ => PLAIN,
     }

@@ -4,6 +4,7 @@ pub(crate) mod blame;
 pub(crate) mod entry;
 pub(crate) mod fleet;
 pub(crate) mod gaps;
+pub(crate) mod locks;
 pub(crate) mod log;
 mod notices;
 mod out;

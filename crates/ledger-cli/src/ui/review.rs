@@ -49,9 +49,10 @@ pub(crate) fn print_standings<'a>(out: &mut Out, history: &History, all: impl In
             _ => YELLOW,
         };
         let place = if standing.place == Place::Held { "; moved out of its root" } else { "" };
+        let lock = if standing.locked { ", locked" } else { "" };
         table.row([
             (BOLD, history.short_name(&standing.root, &standing.skill)),
-            (style, standing.level_in_words()),
+            (style, format!("{}{lock}", standing.level_in_words())),
             (PLAIN, standing.source.to_string()),
             (MAGENTA, standing.digest.short()),
             (DIM, format!("{}{place}", standing.reason)),

@@ -111,7 +111,10 @@ pub(super) fn level_tag(standing: &Standing) -> Markup {
     } else {
         "warn"
     };
-    html! { span.tag.(tone) { (standing.level_in_words()) } }
+    html! {
+        span.tag.(tone) { (standing.level_in_words()) }
+        @if standing.locked { " " span.tag { "locked" } }
+    }
 }
 
 /// The name of a field that holds another field as a query would. Browsers alter control characters in a form.

@@ -1,12 +1,13 @@
 //! The skill commands: changes that the ledger makes itself, and makes even when it cannot record.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
 
 use super::Ledger;
 use super::changes::RootsOnDisk;
+use super::gate::IntendedChange;
 use super::journal::Intent;
 use super::load::LoadedState;
 use super::record::Record;
@@ -58,6 +59,7 @@ impl Ledger {
             Err(cause) => return self.edit_without_a_state(name, edit, origin, cause).await,
         };
         let planned = self.plan_edit(&loaded.state, name, edit, origin).await?;
+        self.pass_gate_with_edit(&loaded.state, &planned, edit).await?;
         if planned.moves_a_redacted_file(&loaded.state) {
             return self.edit_and_then_record(&mut loaded, planned).await;
         }
@@ -86,7 +88,21 @@ impl Ledger {
             return Err(cause.before_any_change());
         }
         let planned = self.plan_edit(&State::default(), name, edit, origin).await?;
+        // A store that is only busy, or not recording, can still be read.
+        if let Ok(state) = self.state().await {
+            self.pass_gate_with_edit(&state, &planned, edit).await?;
+        }
         self.edit_unrecorded(planned, cause).await
+    }
+
+    async fn pass_gate_with_edit(&self, state: &State, planned: &PlannedEdit, edit: &SkillEdit) -> Result<()> {
+        let intended = IntendedChange {
+            action: edit.action(),
+            origin: &planned.origin,
+            changes: planned.changes.iter().map(|change| (planned.skill.root.as_str(), change)).collect(),
+            refs: &BTreeMap::new(),
+        };
+        self.pass_gate(state, &intended).await
     }
 
     /// Makes the change that could not be recorded because of `cause`.

@@ -11,6 +11,7 @@ mod compare;
 mod edit;
 mod fetch_through;
 mod fill;
+mod gate;
 mod gc;
 mod git;
 mod gitignore;
@@ -52,6 +53,8 @@ pub use audit::{Audit, Link, Verdicts};
 #[doc(hidden)]
 pub use blame::{Blame, LineSource};
 pub use edit::Edited;
+#[doc(hidden)]
+pub use gate::{Gate, IntendedChange};
 pub use gc::GcPlan;
 #[doc(hidden)]
 pub use gitignore::{Exclusions, Gitignore, IgnoreRules, gitignores_in};
@@ -93,6 +96,7 @@ pub struct Ledger {
     packs_automatically: bool,
     observer: Option<Observer>,
     attribution: Option<Arc<dyn Attribution>>,
+    gate: Option<Arc<dyn Gate>>,
     host: String,
     local_only: Option<IsSecret>,
     gitignore: Option<Gitignore>,
@@ -132,6 +136,7 @@ impl Ledger {
             packs_automatically: true,
             observer: None,
             attribution: None,
+            gate: None,
             local_only: None,
             gitignore: None,
             host: "local".into(),

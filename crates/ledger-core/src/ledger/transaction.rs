@@ -46,13 +46,19 @@ impl Transaction<'_> {
 
     /// Makes the blobs durable and appends `entry`. On a log that other machines write too, it fails
     /// with [`Error::Changed`] if one of them came first.
-    pub async fn commit(mut self, entry: Entry) -> Result<Entry> {
+    pub async fn commit(self, entry: Entry) -> Result<Entry> {
+        self.commit_all(vec![entry]).await?.pop().ok_or_else(|| Error::Changed("the log".into()))
+    }
+
+    /// Like [`commit`](Self::commit), for the entries of one batch.
+    #[doc(hidden)]
+    pub async fn commit_all(mut self, entries: Vec<Entry>) -> Result<Vec<Entry>> {
         let ledger = self.ledger;
         ledger.blobs.flush().await?;
-        // The caller built the entry from this state, so it must not be chained behind a line that it has not seen.
+        // The caller built the entries from this state, so they must not be chained behind a line that it has not seen.
         let attempts = 1;
-        let mut entries = ledger.try_append_chained(&mut self.loaded, vec![entry], &ledger.new_id(), attempts).await?;
+        let entries = ledger.try_append_chained(&mut self.loaded, entries, &ledger.new_id(), attempts).await?;
         ledger.unlock_and_sweep(self.locks, &entries).await;
-        entries.pop().ok_or_else(|| Error::Changed("the log".into()))
+        Ok(entries)
     }
 }

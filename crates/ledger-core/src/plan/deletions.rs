@@ -111,8 +111,9 @@ impl DeletionRun {
     }
 
     pub(crate) fn read(&mut self, entry: Entry) {
-        // A block in the middle of a run is neither part of it nor its end.
+        // A block in the middle of a run is neither part of it nor its end, and nor is a locked skill's return.
         let is_passed_over = entry.imported
+            || entry.action == action::TAKE_BACK
             || entry.is_of_a_vanished_root()
             || matches!(entry.meaning(), Meaning::Hold | Meaning::Repair);
         if !is_passed_over && entry.has_items() && !entry.only_removes_clutter() {

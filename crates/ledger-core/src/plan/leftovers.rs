@@ -35,7 +35,7 @@ const PINNED_VERSIONS: [&str; 17] = [
 ];
 
 /// The database that `path` is a side file of, going by its name alone.
-pub(crate) fn database_of(path: &RelPath) -> Option<RelPath> {
+pub fn database_of(path: &RelPath) -> Option<RelPath> {
     for end in SIDE_FILE_ENDS {
         if let Some(stem) = path.as_bytes().strip_suffix(end.as_bytes()) {
             return RelPath::new(stem).ok().filter(|database| can_have_side_file(database, end));

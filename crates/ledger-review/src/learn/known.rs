@@ -23,10 +23,10 @@ pub(super) struct KnownSkill<'a> {
 }
 
 impl<'a> KnownSkill<'a> {
-    /// Every skill and draft whose `SKILL.md` can be read and is valid.
+    /// Every skill and draft whose `SKILL.md` can be read and is valid. A proposal is left as its author made it.
     pub(super) async fn all(trust: &'a Trust<'_>) -> Result<Vec<Self>> {
         let mut known = Vec::new();
-        for standing in trust.all() {
+        for standing in trust.all().iter().filter(|standing| standing.proposal.is_none()) {
             let Some(path) = standing.tree.manifest_in(&standing.folder) else { continue };
             if let Ok(Some(bytes)) = trust.read_file(standing, path, MOST_MANIFEST_BYTES).await
                 && let (text, _encoding, _is_malformed) = UTF_8.decode(&bytes)
@@ -95,6 +95,7 @@ impl<'a> KnownSkill<'a> {
             held: Some(blobs.put_bytes(tree.to_blob()).await?),
             replaces,
             session: Some(session.into()),
+            proposal: None,
         })
     }
 }

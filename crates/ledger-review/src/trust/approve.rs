@@ -7,6 +7,7 @@ use super::labels::{Level, Place, Source};
 use super::record::{ApprovedVersion, TrustRecord, ref_name};
 use super::standing::Standing;
 use crate::check::record::require_check;
+use crate::lock::table::LockTable;
 
 /// How to approve. The default gives the level `trusted`.
 #[derive(Clone, Debug, Default)]
@@ -72,17 +73,23 @@ impl Trust<'_> {
         if !standing.is_whole {
             return Err(Error::Invalid(format!("{} cannot be approved: {}", standing.name(), standing.reason)).into());
         }
-        let destination = self.destination(standing, approval).await?;
         self.refuse_if_blocked(&standing.id)?;
+        if let Some(proposal) = &standing.record.proposal {
+            self.refuse_if_blocked(&Skill::live(&proposal.about.root, standing.folder.clone()))?;
+            self.refuse_if_unchecked(standing, approval)?;
+            return Ok(self.approve_proposal(standing, proposal, approval).await?);
+        }
+        let destination = self.destination(standing, approval).await?;
         self.refuse_if_blocked(&destination.skill)?;
         if standing.record.replaces.is_some() {
             self.refuse_if_changed_since_drafted(standing, &destination)?;
         }
-        if approval.require_check {
-            require_check(&self.state, &standing.name(), &standing.digest).map_err(ApprovalError::CheckNeeded)?;
-        }
+        self.refuse_if_unchecked(standing, approval)?;
 
         let Destination { skill, before, after } = destination;
+        let mut locks = LockTable::of(&self.state);
+        locks.move_on_to(self.ledger, &skill.root, &skill.path, &after).await?;
+        locks.lock_what_it_leads_to(self.ledger, &skill, &after, &self.roots);
         let tree_as_blob = self.ledger.list_of_files(&skill.root, &after);
         let record = TrustRecord {
             level: if approval.verified_only { Level::Verified } else { Level::Trusted },
@@ -101,7 +108,14 @@ impl Trust<'_> {
             .with_blob(tree_as_blob)
             .set_ref(&self.state, &ref_name(&standing.id), None)
             .set_ref(&self.state, &ref_name(&skill), Some(record.to_ref()));
-        Ok(Undo::amend(self.with_links_approved(change, &skill, &record)))
+        Ok(Undo::amend(self.with_links_approved(locks.add_to(change), &skill, &record)))
+    }
+
+    fn refuse_if_unchecked(&self, standing: &Standing, approval: &Approval) -> Result<(), ApprovalError> {
+        if approval.require_check {
+            require_check(&self.state, &standing.name(), &standing.digest).map_err(ApprovalError::CheckNeeded)?;
+        }
+        Ok(())
     }
 
     /// A link is just another name for `skill`, so one that is new or changed is approved with it. A hold stays.

@@ -8,6 +8,7 @@ use super::labels::Place;
 use super::record::{DRAFTS, TrustRecord};
 use super::standing::Standing;
 use crate::check::record::CheckRecord;
+use crate::lock::table::LockTable;
 use crate::scan::{Finding, scan_file};
 
 pub(crate) const MOST_SCANNED_BYTES: usize = 16 << 20;
@@ -16,12 +17,19 @@ impl Trust<'_> {
     /// What differs from the version that was last approved, as entries for [`Ledger::diffs`](ledger_core::Ledger::diffs).
     /// Where that version is no longer in history, everything does.
     pub async fn changes(&self, standing: &Standing) -> Result<Vec<Entry>> {
+        if let Some(proposal) = &standing.record.proposal {
+            let root = &proposal.about.root;
+            let before = Roots::from([(root.clone(), self.approved_before(standing, proposal).await?)]);
+            return Ok(Entry::between(&before, &Roots::from([(root.clone(), standing.tree.clone())])));
+        }
         // A draft is compared with the skill that it would replace.
         let id = match &standing.record.replaces {
             Some(replaced) => Skill::live(&replaced.root, standing.folder.clone()),
             None => standing.id.clone(),
         };
         let approved = if let Some(version) = TrustRecord::of(&self.state, &id).and_then(|record| record.approved) {
+            self.read_tree(&version.tree).await?
+        } else if let Some(version) = LockTable::of(&self.state).version_at(&id.root, &id.path) {
             self.read_tree(&version.tree).await?
         } else if self.state.first_seen(&id).is_some() {
             self.tree_at_baseline(&id).await?

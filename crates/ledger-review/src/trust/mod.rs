@@ -4,13 +4,14 @@ pub(crate) mod approve;
 mod hold;
 pub(crate) mod inspect;
 pub(crate) mod labels;
+pub(crate) mod proposal;
 pub(crate) mod record;
 pub(crate) mod standing;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use ledger_core::backend::{BlobStoreExt, Scope, SkipReason, Skipped};
+use ledger_core::backend::{Scope, SkipReason, Skipped};
 use ledger_core::{
     Digest, Error, Ledger, Node, RelPath, Result, Roots, Skill, State, Tree, is_archived, is_manifest_name,
 };
@@ -24,7 +25,7 @@ pub struct Trust<'a> {
     pub(crate) ledger: &'a Ledger,
     pub(crate) state: State,
     /// The roots as they were found.
-    roots: Roots,
+    pub(crate) roots: Roots,
     all: Vec<Standing>,
     /// The skills inside others on which nothing has been decided. Each stands as its outer skill does.
     inner: Vec<Standing>,
@@ -156,16 +157,20 @@ impl<'a> Trust<'a> {
 
     /// Adds the drafts, and the held skills whose roots are still tracked and whose paths are vacant.
     async fn add_skills_in_the_store(&mut self) -> Result<()> {
-        let live: BTreeSet<String> = self.all.iter().chain(&self.inner).map(Standing::name).collect();
+        let live: BTreeSet<String> = self.nameable().map(Standing::name).collect();
         for (name, saved) in self.state.refs(REF_PREFIX) {
             let (root, path) = name.split_once(':').unwrap_or_default();
             let is_tracked = root == DRAFTS || self.roots.contains_key(root);
             if !is_tracked || live.contains(name) {
                 continue;
             }
-            let Some(held) = TrustRecord::from_ref(saved).held else { continue };
+            let record = TrustRecord::from_ref(saved);
+            let Some(held) = record.held else { continue };
             let tree = self.read_tree(&held).await?;
-            let folder = folder_of_skill(&tree);
+            let folder = match &record.proposal {
+                Some(proposal) => proposal.folder()?,
+                None => folder_of_skill(&tree),
+            };
             let standing = if root == DRAFTS {
                 Standing::new(&self.state, Skill::live(root, RelPath::new(path)?), Place::Draft, folder, tree)
             } else {
@@ -177,7 +182,7 @@ impl<'a> Trust<'a> {
     }
 
     async fn read_tree(&self, digest: &Digest) -> Result<Tree> {
-        Tree::from_blob(&self.ledger.blobs().get_bytes(digest, "a skill's list of files").await?)
+        crate::lock::read_tree(self.ledger, digest).await
     }
 
     /// Live skills by root and path, then those in the store.
@@ -185,18 +190,23 @@ impl<'a> Trust<'a> {
         &self.all
     }
 
+    /// Also the inner skills on which nothing has been decided.
+    pub(crate) fn nameable(&self) -> impl Iterator<Item = &Standing> {
+        self.all.iter().chain(&self.inner)
+    }
+
     /// The one that `name` stands for. A draft answers to its bare name only if no skill does.
     pub fn find(&self, name: &str) -> Result<&Standing> {
-        let nameable = || self.all.iter().chain(&self.inner);
         let id_of = |standing: &Standing| standing.id.clone();
-        let without_drafts: Vec<_> = nameable().filter(|standing| standing.place != Place::Draft).map(id_of).collect();
+        let without_drafts: Vec<_> =
+            self.nameable().filter(|standing| standing.place != Place::Draft).map(id_of).collect();
         let id = match Skill::resolve(name, &without_drafts) {
             Err(Error::NotFound { .. }) => Skill::resolve(name, &self.all.iter().map(id_of).collect::<Vec<_>>())?,
             resolved => resolved?,
         };
         // Only `root:path` means a link itself.
         let id = if id.full_name() == name { &id } else { id.followed(&without_drafts) };
-        nameable().find(|standing| standing.id == *id).ok_or_else(|| Error::Changed(name.into()))
+        self.nameable().find(|standing| standing.id == *id).ok_or_else(|| Error::Changed(name.into()))
     }
 
     /// Fails unless the store has this very version.

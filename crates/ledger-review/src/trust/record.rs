@@ -4,8 +4,9 @@ use ledger_core::{Digest, Ref, Skill, State};
 use serde::{Deserialize, Serialize};
 
 use super::labels::{Level, Source};
+use super::proposal::ProposalRecord;
 
-pub(super) const REF_PREFIX: &str = "trust/";
+pub(crate) const REF_PREFIX: &str = "trust/";
 /// The root that drafts have in names.
 pub(crate) const DRAFTS: &str = "drafts";
 
@@ -34,15 +35,18 @@ pub(crate) struct TrustRecord {
     /// For a draft: the session that it was learned from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) session: Option<String>,
+    /// For a draft that is a change to something locked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) proposal: Option<ProposalRecord>,
 }
 
 impl TrustRecord {
-    pub(super) fn of(state: &State, skill: &Skill) -> Option<Self> {
+    pub(crate) fn of(state: &State, skill: &Skill) -> Option<Self> {
         state.get_ref(&ref_name(skill)).map(Self::from_ref)
     }
 
     /// A record that cannot be read approves nothing.
-    pub(super) fn from_ref(saved: &Ref) -> Self {
+    pub(crate) fn from_ref(saved: &Ref) -> Self {
         Self::deserialize(&saved.value).unwrap_or_default()
     }
 
@@ -59,8 +63,8 @@ impl TrustRecord {
 #[serde(from = "(Digest, Digest)", into = "(Digest, Digest)")]
 pub(crate) struct ApprovedVersion {
     /// The skill's digest.
-    pub(super) digest: Digest,
-    pub(super) tree: Digest,
+    pub(crate) digest: Digest,
+    pub(crate) tree: Digest,
 }
 
 impl From<(Digest, Digest)> for ApprovedVersion {

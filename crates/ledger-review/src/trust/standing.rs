@@ -5,7 +5,9 @@ use ledger_core::{Amendment, Digest, Node, RelPath, Skill, State, Tree};
 use serde::Serialize;
 
 use super::labels::{Level, Place, Source};
+use super::proposal::Proposal;
 use super::record::TrustRecord;
+use crate::lock::table::LockTable;
 
 /// One skill or draft, as it is now.
 #[derive(Clone, Debug, Serialize)]
@@ -27,6 +29,11 @@ pub struct Standing {
     pub approved: Option<Digest>,
     /// Why it has that level.
     pub reason: String,
+    /// Whether a lock holds it, by itself or with its root.
+    pub locked: bool,
+    /// For a draft that is a change to something locked: what it would do, and who made it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Proposal>,
     #[serde(skip)]
     pub(crate) id: Skill,
     /// Where `tree` has it. For a draft, that is where it would go.
@@ -38,13 +45,13 @@ pub struct Standing {
     pub(crate) record: TrustRecord,
     /// The content of the tracked file that its `SKILL.md` is a link to.
     #[serde(skip)]
-    pub(super) linked_manifest: Option<Digest>,
+    pub(crate) linked_manifest: Option<Digest>,
     /// Without a record, `record` is the default.
     #[serde(skip)]
     pub(super) has_record: bool,
     /// Whether all of its files could be read.
     #[serde(skip)]
-    pub(super) is_whole: bool,
+    pub(crate) is_whole: bool,
 }
 
 impl Standing {
@@ -87,6 +94,7 @@ impl Standing {
         let (level, reason) = level_and_reason(record.as_ref(), place, digest, approved);
         let has_record = record.is_some();
         let record = record.unwrap_or_default();
+        let locks = LockTable::of(state);
         Self {
             root: id.root.clone(),
             skill: id.path.to_string(),
@@ -96,6 +104,8 @@ impl Standing {
             digest,
             approved,
             reason,
+            locked: place == Place::Live && (locks.has_lock(&id.root) || locks.holds(&id.root, &id.path)),
+            proposal: record.proposal.as_ref().map(|proposal| proposal.about.clone()),
             id,
             folder,
             tree,
@@ -166,6 +176,8 @@ fn level_and_reason(
     let decided_level = record.map(|record| record.level);
     if decided_level == Some(Level::Blocked) {
         (Level::Blocked, "blocked".into())
+    } else if let Some(proposal) = record.and_then(|record| record.proposal.as_ref()) {
+        (Level::Quarantined, proposal.about.in_words())
     } else if let Some(replaced) = record.and_then(|record| record.replaces.as_ref()) {
         (Level::Quarantined, format!("would replace {}:{}", replaced.root, replaced.path))
     } else if place == Place::Draft {

@@ -3,6 +3,7 @@
 use ledger_bundle::{Release, Signer, Subscription, Wanted};
 use ledger_core::{Error as CoreError, Ledger, State, Undo};
 use ledger_fs::Store;
+use ledger_review::locks::{LockTable, approve_pulled};
 use ledger_review::{Finding, Level, new_findings};
 use serde::Serialize;
 
@@ -98,11 +99,18 @@ impl PullRequest {
             releases.incoming(&release, ledger, &root).await.map_err(|cause| Error::from(cause).without_hint())?;
         let findings =
             new_findings((&incoming.files, &*incoming.contents), (&incoming.present, &**ledger.blobs())).await?;
-        let change = incoming.change.set_ref(&state, &Subscription::ref_name(&release.name), subscription.to_ref());
+        let mut change = incoming.change.set_ref(&state, &Subscription::ref_name(&release.name), subscription.to_ref());
 
         let mut origin = skledger.origin_of_change(&self.who)?;
         if let Some(signer) = &signer {
             origin = origin.with("signed_by", signer.name.as_deref().unwrap_or(&signer.key));
+        }
+        // Anyone can make a key, so without `remote.publishers` a signature counts only before a person's eyes.
+        let needs_a_known_signer = self.is_unattended || skledger.is_inside_a_tool_call(&origin);
+        let may_pass_locks = signer.as_ref().is_some_and(|signer| signer.name.is_some() || !needs_a_known_signer);
+        if may_pass_locks && LockTable::of(&state).has_any() {
+            let plan = ledger.clone().with_gate(None).plan(&Undo::amend(change.clone()).force(self.force)).await?;
+            change = approve_pulled(ledger, &state, (&root, &incoming.files), &plan, change).await?;
         }
         let from = subscription
             .channel
@@ -145,7 +153,7 @@ pub(super) fn note_outcome(this: &Skledger, store: &Store, bundle: &str, failure
         )
     };
     PullNotes::edit(this, store, |notes| match failure {
-        Some(error) if is_a_refusal(error) => {
+        Some(error) if is_a_refusal(error) || error.is_of_a_locked_skill() => {
             notes.refused.insert(bundle.into(), error.to_string().trim_start_matches("refused: ").into());
         }
         Some(_) => {}

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use ledger_core::{Entry, EntryId, RelPath, Skill, State, action};
+use ledger_review::locks::LockTable;
 use serde::{Serialize, Serializer};
 
 use crate::error::Result;
@@ -19,6 +20,8 @@ pub struct ListedSkill {
     pub deletion: Option<Entry>,
     /// The links that lead to it, as `root:path`.
     pub links: Vec<String>,
+    /// Whether a lock holds it, by itself or with its root.
+    pub locked: bool,
 }
 
 /// The skills that can be restored. Its JSON is the list of `skills`.
@@ -40,7 +43,7 @@ impl Skledger {
             let (_, ledger) = this.open_ledger(Offloaded::Ignore).await?;
             let mut live = ledger.skills().await?;
             live.retain(|skill| !skill.deleted);
-            Ok(with_links_as_names(live))
+            Ok(with_links_as_names(live, &LockTable::of(&ledger.state().await?)))
         })
         .await
     }
@@ -59,7 +62,7 @@ impl Skledger {
 }
 
 /// A link that leads to one of `skills` is listed with that one.
-fn with_links_as_names(skills: Vec<Skill>) -> Vec<ListedSkill> {
+fn with_links_as_names(skills: Vec<Skill>, locks: &LockTable) -> Vec<ListedSkill> {
     let mut links_by_target = BTreeMap::<(String, RelPath), Vec<String>>::new();
     let mut real = Vec::new();
     for skill in skills {
@@ -70,7 +73,8 @@ fn with_links_as_names(skills: Vec<Skill>) -> Vec<ListedSkill> {
     }
     let with_links = |skill: Skill| {
         let links = links_by_target.remove(&(skill.root.clone(), skill.path.clone())).unwrap_or_default();
-        ListedSkill { skill, deletion: None, links }
+        let locked = locks.has_lock(&skill.root) || locks.holds(&skill.root, &skill.path);
+        ListedSkill { skill, deletion: None, links, locked }
     };
     real.into_iter().map(with_links).collect()
 }
@@ -80,6 +84,7 @@ fn with_deletions(skills: Vec<Skill>, state: &State) -> Vec<ListedSkill> {
     deleted
         .map(|skill| ListedSkill {
             deletion: state.deletion(&skill).map(Entry::as_plain_deletion),
+            locked: LockTable::of(state).holds(&skill.root, &skill.path),
             skill,
             links: Vec::new(),
         })
@@ -91,6 +96,7 @@ struct SkillJson<'a> {
     root: &'a str,
     skill: String,
     deleted: bool,
+    locked: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     inside: Option<String>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -109,11 +115,12 @@ struct DeletionJson<'a> {
 
 impl Serialize for ListedSkill {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { skill, deletion, links } = self;
+        let Self { skill, deletion, links, locked } = self;
         let mut json = SkillJson {
             root: &skill.root,
             skill: skill.path.to_lossy().into(),
             deleted: skill.deleted,
+            locked: *locked,
             inside: skill.inside.as_ref().map(|outer| outer.to_lossy().into()),
             links,
             deletion: None,

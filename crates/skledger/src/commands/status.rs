@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use ledger_bundle::{Snapshot, SnapshotInfo};
 use ledger_core::{Entry, MassDeletion, State, Timestamp};
 use ledger_fs::Store;
+use ledger_review::Lock;
+use ledger_review::locks::{LockTable, count_proposals};
 use serde::Serialize;
 
 use crate::bucket::{PullNotes, sync_state};
@@ -31,6 +33,10 @@ pub struct StatusReport {
     pub roots: Vec<RootSummary>,
     /// What a record would append now.
     pub pending: Vec<Entry>,
+    /// What is locked.
+    pub locks: Vec<Lock>,
+    /// How many changes that were taken back wait as drafts.
+    pub proposals: usize,
     /// The remote, if one is set.
     pub remote: Option<RemoteStatus>,
     /// What the store takes on disk. `None` if history is in a program's own backends, or the store cannot be listed.
@@ -114,6 +120,8 @@ async fn status(this: Skledger) -> Result<StatusReport> {
     Ok(StatusReport {
         store: store.path().into(),
         roots,
+        locks: LockTable::of(&state).locks(),
+        proposals: count_proposals(&state),
         remote: remote_status(&store, &state),
         gaps: findings.gaps,
         watcher: findings.is_watcher_running,

@@ -52,6 +52,7 @@ fn hint_for_missing(kind: &str) -> Option<&'static str> {
         "session" => "`skledger sessions` lists the sessions that have changed something",
         "entry" => "`skledger log` lists the entries, and `skledger log --skill NAME` those of one skill",
         "skill" => "`skledger list` shows the skills",
+        "locked skill" | "locked root" => "`skledger status` lists the locks",
         "deleted skill" => "`skledger list --deleted` shows what can be restored",
         "stored version" => "it must match byte for byte, but for one newline at its end",
         "recorded path" => "give the path in its root, such as deploy/.env; --containing finds a text wherever it is",

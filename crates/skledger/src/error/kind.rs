@@ -30,7 +30,8 @@ pub enum ErrorKind {
     NeedsConsent,
     /// A person said no.
     Cancelled,
-    /// A lock is in the way: another process held the store for longer than `lock_timeout`.
+    /// A lock is in the way: one that a person has put on a skill, or that of a process which held the store for longer
+    /// than `lock_timeout`. The [source](std::error::Error::source) tells which.
     Locked,
     /// The bucket cannot be reached.
     Offline,
@@ -105,7 +106,7 @@ impl ErrorKind {
             CoreError::Conflict(_) => Self::Conflict,
             CoreError::StalePlan => Self::StalePlan,
             CoreError::Changed(_) | CoreError::WrongDigest(_) => Self::Changed,
-            CoreError::Busy { .. } => Self::Locked,
+            CoreError::Busy { .. } | CoreError::Locked { .. } => Self::Locked,
             CoreError::MissingBlob { .. } | CoreError::CorruptBlob { .. } | CoreError::Damaged(_) => Self::Damaged,
             CoreError::Redacted { .. } => Self::Redacted,
             CoreError::Disabled => Self::Disabled,

@@ -93,6 +93,12 @@ impl Error {
         Self::usage("say which root it goes into").with_candidates(candidates).with_hint("add --root NAME")
     }
 
+    /// Whether a person's lock on a skill is the cause, rather than another process.
+    pub(crate) fn is_of_a_locked_skill(&self) -> bool {
+        let cause = self.0.source.as_deref().and_then(|cause| cause.downcast_ref());
+        matches!(cause, Some(CoreError::Locked { .. }))
+    }
+
     pub(crate) fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
@@ -184,7 +190,10 @@ impl From<CoreError> for Error {
         if let CoreError::NotFound { candidates, .. } | CoreError::Ambiguous { candidates, .. } = &cause {
             error.0.candidates.clone_from(candidates);
         }
-        error.0.hint = hints::hint_for(&cause).map(String::from);
+        error.0.hint = match &cause {
+            CoreError::Locked { next_step, .. } => Some(next_step.clone()),
+            other => hints::hint_for(other).map(String::from),
+        };
         error.0.source = Some(Arc::new(cause));
         error
     }

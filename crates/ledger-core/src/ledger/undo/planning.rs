@@ -17,8 +17,8 @@ use crate::plan::reversal::{Obstacle, Options, Reversal};
 use crate::plan::rollback::{self, RootPlan};
 use crate::skill::is_manifest_name;
 use crate::{
-    Conflict, Decision, Digest, Error, Ledger, NoMatch, Node, Omission, OmissionReason, Plan, RelPath, Result, Roots,
-    State, Step,
+    Conflict, Decision, Digest, Error, IntendedChange, Ledger, NoMatch, Node, Omission, OmissionReason, Plan, RelPath,
+    Result, Roots, State, Step,
 };
 
 /// A request is resolved anew when its files turn out to have changed, which may lead to other files.
@@ -37,10 +37,19 @@ impl Ledger {
     pub(super) async fn prepare<'a>(&'a self, state: &'a State, undo: &Undo) -> Result<PreparedUndo<'a>> {
         self.warn_of_unrepaired_loss(state);
         let scanned = ScannedRoots::new(self, state);
-        match &undo.goal {
-            Goal::LastSession(agent) => self.prepare_last_session(scanned, agent.as_deref(), undo).await,
-            _ => self.prepare_with(scanned, undo).await,
-        }
+        let prepared = match &undo.goal {
+            Goal::LastSession(agent) => self.prepare_last_session(scanned, agent.as_deref(), undo).await?,
+            _ => self.prepare_with(scanned, undo).await?,
+        };
+        let steps = prepared.plan.steps.iter().filter(|step| step.change.before != step.change.after);
+        let intended = IntendedChange {
+            action: &prepared.request.action,
+            origin: &undo.origin,
+            changes: steps.map(|step| (step.root.as_str(), &step.change)).collect(),
+            refs: &prepared.plan.refs,
+        };
+        self.pass_gate(state, &intended).await?;
+        Ok(prepared)
     }
 
     pub(super) async fn prepare_with<'a>(

@@ -1,0 +1,210 @@
+//! Puts back what a lock holds, and keeps the change as a draft. Both are one change, so a crash loses neither.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ledger_core::{Amendment, Digest, Entry, Ledger, Node, RelPath, Result, Skill, State, Tree, action};
+
+use super::survey::{Deviation, Rule};
+use super::table::{VERSIONS, place_name};
+use super::{StoredPath, has_only_folders, read_tree};
+use crate::trust::labels::{Level, Source};
+use crate::trust::proposal::{Proposal, ProposalRecord, ProposedChange};
+use crate::trust::record::{DRAFTS, REF_PREFIX, ReplacedSkill, TrustRecord, ref_name};
+
+const LONGEST_DRAFT_NAME: usize = 48;
+/// A proposal names no more of the entries that made it.
+const MOST_ENTRIES: usize = 20;
+
+/// The change that takes some deviations back.
+#[derive(Debug)]
+pub struct TakeBack {
+    /// For [`Undo::amend`](ledger_core::Undo::amend).
+    pub change: Amendment,
+    /// For each deviation, the `drafts:NAME` that keeps it. A blocked skill is held instead, and has none.
+    pub drafts: Vec<Option<String>>,
+}
+
+/// `deviations` are of one root, and either all or none of them are of blocked skills.
+pub async fn take_back(ledger: &Ledger, state: &State, deviations: &[&Deviation]) -> Result<TakeBack> {
+    let Some(first) = deviations.first() else {
+        return Ok(TakeBack { change: Amendment::default(), drafts: Vec::new() });
+    };
+    let mut change = match first.rule {
+        Rule::Blocked => Amendment::new(action::BLOCK, &first.root).summary("it had come back"),
+        Rule::Locked | Rule::NewInLockedRoot => {
+            Amendment::new(action::TAKE_BACK, &first.root).summary("kept as a draft")
+        }
+    };
+    let mut names = DraftNames::of(state);
+    let mut drafts = Vec::new();
+    let mut from = Tree::new();
+    let mut to = Tree::new();
+    for deviation in deviations {
+        let present =
+            deviation.found.relocated(&deviation.path, deviation.moved_to.as_ref().unwrap_or(&deviation.path));
+        from.add_all(&present);
+        from.add_all(&folders_above(deviation, Side::Added));
+        to.add_all(&deviation.wanted);
+        to.add_all(&folders_above(deviation, Side::Removed));
+
+        // The plan is stale once someone has approved another version, or has lifted the lock.
+        let version = format!("{VERSIONS}{}", deviation.name());
+        change = change.set_ref(state, &version, state.get_ref(&version).cloned());
+        if deviation.rule == Rule::Blocked {
+            change = hold_again(ledger, state, deviation, change);
+            drafts.push(None);
+        } else {
+            let draft = names.for_place(&deviation.root, &deviation.path)?;
+            change = keep_as_draft(ledger, state, deviation, present, &draft, change).await?;
+            drafts.push(Some(draft.full_name()));
+        }
+    }
+    // A folder that is there already is no part of the change, whoever made it again.
+    for (path, node) in state.tree(&first.root).iter().filter(|(_, node)| node.is_dir()) {
+        if to.get(path).is_some() && from.get(path).is_none() {
+            from.set(path, Some(node.clone()));
+        }
+    }
+    Ok(TakeBack { change: change.about(&first.path.to_lossy()).files(from, to), drafts })
+}
+
+#[derive(Clone, Copy)]
+enum Side {
+    Added,
+    Removed,
+}
+
+/// The category folders that came or went with the change. One that came goes again only if it is empty by then.
+fn folders_above(deviation: &Deviation, side: Side) -> Tree {
+    let path = match side {
+        Side::Added => deviation.moved_to.as_ref().unwrap_or(&deviation.path),
+        Side::Removed => &deviation.path,
+    };
+    let mut folders = Tree::new();
+    for change in deviation.entries.iter().flat_map(Entry::changes) {
+        let folder = match (side, change.before, change.after) {
+            (Side::Added, None, Some(node)) | (Side::Removed, Some(node), None) => node,
+            _ => continue,
+        };
+        if folder.is_dir() && change.path != *path && path.is_within(&change.path) {
+            folders.set(&change.path, Some(folder));
+        }
+    }
+    folders
+}
+
+fn hold_again(ledger: &Ledger, state: &State, deviation: &Deviation, change: Amendment) -> Amendment {
+    let skill = Skill::live(&deviation.root, deviation.path.clone());
+    let list = ledger.list_of_files(&deviation.root, &deviation.found);
+    let record = TrustRecord { held: Some(Digest::of(&list)), ..TrustRecord::of(state, &skill).unwrap_or_default() };
+    change.with_blob(list).set_ref(state, &ref_name(&skill), Some(record.to_ref()))
+}
+
+/// `proposed` are the files as their writer has left them.
+async fn keep_as_draft(
+    ledger: &Ledger,
+    state: &State,
+    deviation: &Deviation,
+    mut proposed: Tree,
+    draft: &Skill,
+    change: Amendment,
+) -> Result<Amendment> {
+    let root = &deviation.root;
+    if let Some(earlier) = &deviation.adds_to {
+        proposed = with_additions(read_tree(ledger, earlier).await?, &proposed);
+    } else if has_only_folders(&proposed) {
+        proposed = Tree::new();
+    }
+    let proposed_list = ledger.list_of_files(root, &proposed);
+    let base_list = ledger.list_of_files(root, &deviation.wanted);
+    let is_blocked = TrustRecord::of(state, draft).is_some_and(|earlier| earlier.level == Level::Blocked);
+    let record = TrustRecord {
+        level: if is_blocked { Level::Blocked } else { Level::Quarantined },
+        source: Source::Local,
+        held: Some(Digest::of(&proposed_list)),
+        replaces: Some(ReplacedSkill {
+            root: root.clone(),
+            path: deviation.path.to_string(),
+            tree: Digest::of(&base_list),
+        }),
+        proposal: Some(ProposalRecord {
+            about: describe(deviation),
+            path: StoredPath::of(&deviation.path),
+            destination: deviation.moved_to.as_ref().map(StoredPath::of),
+            except: deviation.except.clone(),
+        }),
+        ..TrustRecord::default()
+    };
+    Ok(change.with_blob(proposed_list).with_blob(base_list).set_ref(state, &ref_name(draft), Some(record.to_ref())))
+}
+
+fn with_additions(mut files: Tree, additions: &Tree) -> Tree {
+    for (path, node) in additions.iter() {
+        if !node.is_dir() || !files.get(path).is_some_and(Node::is_dir) {
+            files.remove_within(path);
+        }
+        files.set(path, Some(node.clone()));
+    }
+    files
+}
+
+/// The author is that of the newest entry. With a second author, that is not the whole truth.
+fn describe(deviation: &Deviation) -> Proposal {
+    let nobody = Entry::default();
+    let newest = deviation.entries.first().unwrap_or(&nobody);
+    let is_in_doubt = |entry: &Entry| {
+        entry.is_uncertain() || entry.actor != newest.actor || entry.top_session() != newest.top_session()
+    };
+    Proposal {
+        root: deviation.root.clone(),
+        skill: deviation.path.to_string(),
+        change: if deviation.adds_to.is_some() { ProposedChange::Create } else { deviation.change() },
+        moved_to: deviation.moved_to.as_ref().map(RelPath::to_string),
+        actor: newest.actor.clone(),
+        agent: newest.agent().map(String::from),
+        session: newest.session().map(String::from),
+        uncertain: deviation.entries.iter().any(is_in_doubt),
+        entries: deviation.entries.iter().take(MOST_ENTRIES).map(|entry| entry.id.clone()).collect(),
+    }
+}
+
+/// The names that drafts have, and which of them is the proposal for each `root:path`.
+struct DraftNames {
+    taken: BTreeSet<String>,
+    names_by_place: BTreeMap<String, String>,
+}
+
+impl DraftNames {
+    fn of(state: &State) -> Self {
+        let mut names = Self { taken: BTreeSet::new(), names_by_place: BTreeMap::new() };
+        for (name, saved) in state.refs(&format!("{REF_PREFIX}{DRAFTS}:")) {
+            if let Some(proposal) = TrustRecord::from_ref(saved).proposal {
+                names.names_by_place.insert(proposal.about.name(), name.into());
+            }
+            names.taken.insert(name.into());
+        }
+        names
+    }
+
+    /// The draft that already waits for this place, or else a new one with the shortest name that is free.
+    fn for_place(&mut self, root: &str, path: &RelPath) -> Result<Skill> {
+        let place = place_name(root, path);
+        if let Some(name) = self.names_by_place.get(&place) {
+            return Ok(Skill::live(DRAFTS, RelPath::new(name)?));
+        }
+        let long = plain_name(&format!("{root}-{}", path.to_lossy()));
+        let short = plain_name(&String::from_utf8_lossy(path.name()));
+        let numbered = (2..).map(|number| format!("{long}-{number}"));
+        let mut candidates = [short, long.clone()].into_iter().chain(numbered);
+        let name = candidates.find(|name| !name.is_empty() && !self.taken.contains(name)).unwrap_or_default();
+        self.taken.insert(name.clone());
+        Ok(Skill::live(DRAFTS, RelPath::new(name)?))
+    }
+}
+
+/// A draft's name goes into commands and into messages for a model, so it keeps nothing that either could take for more.
+fn plain_name(wish: &str) -> String {
+    let plain = wish.replace(|c: char| !c.is_alphanumeric() && !"._".contains(c), "-");
+    let short: String = plain.trim_start_matches(['-', '.']).chars().take(LONGEST_DRAFT_NAME).collect();
+    short.trim_end_matches(['-', '.']).into()
+}
