@@ -8,15 +8,27 @@ use serde_json::{Value, json};
 
 use crate::world::{World, column, manifest, snapshot};
 
-/// A busy test machine may push a hook past its budget. Waiting for the detached rest keeps the order.
+/// For an event to which the hook has nothing to say, unless it ends a turn, where an alarm may be due.
 pub(crate) fn fire(world: &World, agent: &str, event: &Value) {
+    let reply = reply_to(world, agent, event);
+    let is_a_notice = reply.as_object().is_some_and(|reply| reply.keys().eq(["systemMessage"]));
+    assert!(
+        is_a_notice || reply == if matches!(agent, "gemini" | "cursor") { json!({}) } else { Value::Null },
+        "{reply}"
+    );
+}
+
+/// What the hook prints, or null. A busy test machine may push a hook past its budget. Waiting for the detached rest keeps
+/// the order.
+pub(crate) fn reply_to(world: &World, agent: &str, event: &Value) -> Value {
     let calls = || fs::read(world.store.join("calls.json")).ok();
     let before = calls();
     let ran = world.feed(&format!("hook run {agent}"), event.to_string()).exits(0);
-    assert_eq!((&*ran.out, &*ran.err), (if matches!(agent, "gemini" | "cursor") { "{}\n" } else { "" }, ""));
+    assert_eq!(ran.err, "");
     if calls() == before {
         world.eventually("root list", |_| calls() != before);
     }
+    if ran.out.is_empty() { Value::Null } else { ran.json() }
 }
 
 pub(crate) fn claude(world: &World, event: &str, session: &str) {

@@ -31,6 +31,7 @@ mod lost_config;
 mod manual;
 mod minio;
 mod model;
+mod notices;
 mod odd_text;
 mod ordinary_files;
 mod outcomes;

@@ -68,7 +68,7 @@ impl Agent {
         self.homes(&mut Matcher::new(machine)).iter().any(|home| home.path.is_dir())
     }
 
-    /// What it needs to read on its hook's stdout.
+    /// What it needs to read on the stdout of a hook that has nothing to say.
     pub fn hook_reply(self) -> &'static str {
         self.hooks().map_or("", |hooks| hooks.reply)
     }

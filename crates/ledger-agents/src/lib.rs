@@ -30,7 +30,7 @@
 //! | say whose home and variables are meant | [`Machine`] |
 //! | find the folders that agents load skills from | [`find_skill_folders`] |
 //! | put the hook into an agent's settings | [`Agent`], [`HookSettings`] |
-//! | read what an agent sends to its hook | [`HookEvent`] |
+//! | read what an agent sends to its hook, and answer it | [`HookEvent`], [`HookReply`] |
 //!
 //! Everything here blocks while it works.
 
@@ -53,7 +53,7 @@ pub use calls::{CallLock, CallStart, CallTracker, OpenCalls, Reach, Suspects};
 #[doc(hidden)]
 pub use discovery::{Depth, InstalledVersions, Project, Search, holds_skills};
 pub use discovery::{Discovery, SkillFolder, find_skill_folders};
-pub use event::HookEvent;
+pub use event::{HookEvent, HookReply};
 pub use machine::Machine;
 #[doc(hidden)]
 pub use settings::{HookLine, stored_word};

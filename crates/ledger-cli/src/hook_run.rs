@@ -1,5 +1,5 @@
-//! `hook run`. It bypasses the usual argument parser and output: whatever happens it exits 0, says
-//! nothing, and is quick, because anything else would block or confuse the agent.
+//! `hook run`. It bypasses the usual argument parser and output: whatever happens it exits 0, prints
+//! nothing but its reply, and is quick, because anything else would block or confuse the agent.
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -46,24 +46,22 @@ impl HookRun {
     pub(crate) fn run(self) {
         std::panic::set_hook(Box::new(|_| {}));
         let agent = Agent::named(&self.agent);
-        let end_early = move || {
-            reply_once(agent);
+        let end_early = move |line| {
+            reply_once(agent, line);
             std::process::exit(0);
         };
-        let _ = catch_unwind(AssertUnwindSafe(|| {
-            run_hook_process(&for_hook(self.store.as_deref()), &self.agent, end_early);
-        }));
-        reply_once(agent);
+        let work = || run_hook_process(&for_hook(self.store.as_deref()), &self.agent, end_early);
+        reply_once(agent, catch_unwind(AssertUnwindSafe(work)).unwrap_or_default());
     }
 }
 
 /// The work may end just as its time does.
-fn reply_once(agent: Option<Agent>) {
+fn reply_once(agent: Option<Agent>, line: Option<String>) {
     static REPLY: Once = Once::new();
     REPLY.call_once(|| {
-        if let Some(agent) = agent {
+        if let Some(reply) = line.as_deref().or(agent.map(Agent::hook_reply)) {
             let mut out = std::io::stdout();
-            let _ = out.write_all(agent.hook_reply().as_bytes()).and_then(|()| out.flush());
+            let _ = out.write_all(reply.as_bytes()).and_then(|()| out.flush());
         }
     });
 }

@@ -20,6 +20,8 @@ pub struct Token {
     pub kind: &'static str,
     /// The version of the file that holds it.
     pub blob: Digest,
+    /// The entry that recorded that version.
+    pub entry: crate::EntryId,
 }
 
 const KEY_MARK: &str = "PRIVATE KEY-----";

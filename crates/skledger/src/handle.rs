@@ -42,8 +42,18 @@ pub struct Skledger {
     pub(crate) bucket_of_task: Option<BucketOfTask>,
     pub(crate) worker: Worker,
     pub(crate) process: Process,
-    /// Its requests come from a person's browser, whatever tool calls are open.
-    pub(crate) serves_the_page: bool,
+    pub(crate) duty: Duty,
+}
+
+/// Who is at the other end of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Duty {
+    /// Whoever has made it.
+    Caller,
+    /// A person's browser, whatever tool calls are open.
+    Page,
+    /// Nobody, even if the watcher was started in a terminal.
+    Watcher,
 }
 
 /// What kind of program this is.
@@ -125,7 +135,7 @@ impl Builder {
             bucket_of_task: None,
             worker,
             process: self.process,
-            serves_the_page: false,
+            duty: Duty::Caller,
         }
     }
 }

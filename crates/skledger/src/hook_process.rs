@@ -9,6 +9,7 @@ use std::time::Duration;
 use ledger_agents::HookEvent;
 use ledger_fs::sys::process::start_detached;
 
+use crate::commands::SharedProgress;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::wording::shown_path;
@@ -19,52 +20,64 @@ const BUDGET: Duration = Duration::from_millis(700);
 /// The hook is installed with a timeout of ten seconds.
 const GRACE_FOR_A_NEW_PROJECT: Duration = Duration::from_secs(6);
 /// The variable that carries the event to that process.
-const HANDOVER: &str = "SKLEDGER_HOOK_HANDOVER";
+pub(crate) const HANDOVER: &str = "SKLEDGER_HOOK_HANDOVER";
 /// In that variable, in place of an event: the process is to pack old versions.
 const PACKING: &str = "pack";
+/// Likewise: it is to run `notify.command`.
+const NOTIFYING: &str = "notify";
 
-/// Handles the event of `agent` on stdin, or the work that was handed over. The process must exit afterwards. If the agent has
-/// waited long enough, another thread calls `end_process`.
-pub fn run_hook_process(skledger: &Skledger, agent: &str, end_process: impl FnOnce() + Send + 'static) {
-    if std::env::var(HANDOVER).is_ok_and(|work| work == PACKING) {
-        return pollster::block_on(skledger.pack_while_due());
+/// Handles the event of `agent` on stdin, or the work that was handed over. It returns the line to print, if there is anything
+/// to say, and the process must exit then. If the agent has waited long enough, another thread calls `end_process`
+/// with that line instead.
+pub fn run_hook_process(
+    skledger: &Skledger,
+    agent: &str,
+    end_process: impl FnOnce(Option<String>) + Send + 'static,
+) -> Option<String> {
+    match std::env::var(HANDOVER).as_deref() {
+        Ok(PACKING) => pollster::block_on(skledger.pack_while_due()),
+        Ok(NOTIFYING) => skledger.empty_the_outbox(),
+        work => match work.ok().and_then(|event| serde_json::from_str(event).ok()) {
+            Some(event) => drop(pollster::block_on(skledger.run_hook(event))),
+            None => return handle_within_budget(skledger, agent, end_process),
+        },
     }
-    match event_handed_over() {
-        Some(event) => pollster::block_on(skledger.run_hook(event)),
-        None => handle_within_budget(skledger, agent, end_process),
-    }
-}
-
-fn event_handed_over() -> Option<HookEvent> {
-    serde_json::from_str(&std::env::var(HANDOVER).ok()?).ok()
+    None
 }
 
 /// The work is done on this thread, whose memory is the cheapest. Reading the event may hang too, so the clock starts first.
-fn handle_within_budget(skledger: &Skledger, agent: &str, end_process: impl FnOnce() + Send + 'static) {
-    let event_so_far = Arc::new(OnceLock::new());
+fn handle_within_budget(
+    skledger: &Skledger,
+    agent: &str,
+    end_process: impl FnOnce(Option<String>) + Send + 'static,
+) -> Option<String> {
+    let event_so_far = Arc::new(OnceLock::<HookEvent>::new());
+    let progress = SharedProgress::default();
     let (is_busy, done) = mpsc::channel();
     std::thread::spawn({
         let skledger = skledger.clone();
         let agent = agent.to_owned();
         let event_so_far = event_so_far.clone();
+        let progress = progress.clone();
         move || {
             // The agent has to get its reply even after a panic here.
             let watch = AssertUnwindSafe(|| hand_over_if_late(&skledger, &agent, &event_so_far, &done));
-            match catch_unwind(watch) {
-                Ok(false) => {}
-                Ok(true) => end_process(),
-                Err(_) => {
-                    if let Ok(warnings) = skledger.hook_warnings() {
-                        warnings.leave_fault("a hook ran out of time, and failed while it handed over its work");
-                    }
-                    end_process();
+            match (catch_unwind(watch), skledger.hook_warnings()) {
+                (Ok(false), _) => return,
+                (Err(_), Ok(warnings)) => {
+                    warnings.leave_fault("a hook ran out of time, and failed while it handed over its work");
                 }
+                _ => {}
             }
+            // While this is held, the work can take no more notices out of their queue.
+            let progress = progress.get();
+            end_process(event_so_far.get().and_then(|event| event.reply_line(&progress.reply)));
         }
     });
     let event = event_so_far.get_or_init(|| HookEvent::read(agent, std::io::stdin().lock()));
-    pollster::block_on(skledger.run_hook(event.clone()));
+    pollster::block_on(skledger.run_hook_with(event.clone(), progress.clone()));
     drop(is_busy);
+    event.reply_line(&progress.get().reply)
 }
 
 /// Waits until the work is `done`, or has taken too long. Returns whether it was handed over.
@@ -117,6 +130,10 @@ fn hand_over(skledger: &Skledger, event: &HookEvent) {
 
 pub(crate) fn hand_over_packing(skledger: &Skledger) -> Result<()> {
     start_with_work(skledger.store_path()?, PACKING).map_err(|cause| Error::io("start a process", cause))
+}
+
+pub(crate) fn hand_over_notices(skledger: &Skledger) -> Result<()> {
+    start_with_work(skledger.store_path()?, NOTIFYING).map_err(|cause| Error::io("start a process", cause))
 }
 
 fn start_with_work(store: &Path, work: &str) -> std::io::Result<()> {

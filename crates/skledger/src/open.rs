@@ -65,9 +65,7 @@ impl Skledger {
         for warning in store.config().warnings() {
             self.warn(warning);
         }
-        if let Some(observer) = self.observer() {
-            store = store.with_observer(observer);
-        }
+        store = store.with_observer(self.also_raising_alarms(self.observer()));
         follow_moving_roots(&mut store);
         Ok(store.with_environment(self.clock()?))
     }

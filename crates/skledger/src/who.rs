@@ -10,7 +10,7 @@ use ledger_core::{Actor, Attribution, Entry, Origin, Timestamp};
 use ledger_fs::Store;
 
 use crate::error::{Error, Result};
-use crate::handle::{Process, Skledger};
+use crate::handle::{Duty, Process, Skledger};
 
 /// What a caller says about itself. The default says nothing.
 #[derive(Clone, Debug, Default)]
@@ -101,7 +101,7 @@ impl Skledger {
     /// agent can type that too.
     pub(crate) fn is_inside_a_tool_call(&self, origin: &Origin) -> bool {
         let has_terminal = match (self.process, origin.actor()) {
-            _ if self.serves_the_page => return false,
+            _ if self.duty == Duty::Page => return false,
             (Process::Embedding, Actor::User) => return false,
             (Process::Embedding, Actor::Agent | Actor::Curator) => return true,
             (Process::Embedding, _) => false,

@@ -6,7 +6,7 @@ mod sessions;
 
 use serde_json::{Value, json};
 
-use crate::hooks::fire;
+use crate::hooks::{fire, reply_to};
 use crate::world::World;
 
 /// One session of an agent, whose working folder is the home.
@@ -21,13 +21,27 @@ impl<'a> Session<'a> {
         Self { world, agent, id }
     }
 
-    pub(crate) fn send(&self, event_name: &str, mut fields: Value) {
+    pub(crate) fn send(&self, event_name: &str, fields: Value) {
+        fire(self.world, self.agent, &self.event(event_name, fields));
+    }
+
+    /// Like `send`, for an event that the hook may answer.
+    pub(crate) fn ask(&self, event_name: &str, fields: Value) -> Value {
+        reply_to(self.world, self.agent, &self.event(event_name, fields))
+    }
+
+    /// Ends a turn, and returns what the user is shown.
+    pub(crate) fn stop(&self) -> String {
+        self.ask("Stop", json!({}))["systemMessage"].as_str().unwrap_or_default().into()
+    }
+
+    fn event(&self, event_name: &str, mut fields: Value) -> Value {
         fields["hook_event_name"] = event_name.into();
         fields["session_id"] = self.id.into();
         if fields["cwd"].is_null() {
             fields["cwd"] = self.world.home.to_str().into();
         }
-        fire(self.world, self.agent, &fields);
+        fields
     }
 
     /// Reports `call`, and runs `script` in the middle of it.

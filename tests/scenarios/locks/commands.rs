@@ -15,7 +15,7 @@ fn a_lock_approves_what_is_there_is_an_entry_and_shows_everywhere() {
     assert_eq!(locked["approved"], json!(["skills:foo"]));
     world.ok("trust verify");
 
-    assert_eq!(column(&world.json("list"), "locked"), ["false", "true"]);
+    assert_eq!(column(&world.json("list"), "locked"), ["null", "true"]);
     assert_eq!(locked_skills(&world), ["foo"]);
     assert_eq!(world.json("status")["locks"], json!([{"root": "skills", "skill": "foo", "except": ["cache/"]}]));
     world.ok("list").prints("foo  locked");

@@ -72,7 +72,8 @@ impl Fields {
     }
 
     pub(super) fn interpret(&self, agent: &str) -> HookEvent {
-        let event_name = text(&self.hook_event_name).unwrap_or_default().to_lowercase().replace('_', "");
+        let name = text(&self.hook_event_name).unwrap_or_default();
+        let event_name = name.to_lowercase().replace('_', "");
         let subagent = text(&self.agent_id);
         let (moment, implied_tool) = moment_of(&event_name, subagent.is_some());
         // Cursor also runs the hooks in Claude Code's settings.
@@ -99,6 +100,7 @@ impl Fields {
         };
         let working_folder = self.cwd.as_str().filter(|cwd| !cwd.is_empty()).or(self.workspace_roots[0].as_str());
         HookEvent {
+            name,
             doubt: self.why_it_may_have_done_nothing(&event_name, tool.writes).map(String::from),
             ran_for: self.duration_ms.as_u64().map(Duration::from_millis),
             tool,

@@ -1,6 +1,7 @@
 //! The few fields of a hook's event that matter. Prompts, commands and results are never stored.
 
 mod fields;
+mod reply;
 pub(crate) mod tool;
 
 use std::io::Read;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use fields::{Fields, MOST_MEBIBYTES};
 use ledger_core::{Origin, Timestamp};
+pub use reply::HookReply;
 use serde::{Deserialize, Serialize};
 use tool::{ToolUse, Writes};
 
@@ -42,6 +44,8 @@ pub(crate) enum Kinship {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HookEvent {
     pub(crate) moment: Moment,
+    /// The agent's own name for it.
+    name: String,
     pub(crate) call: Call,
     pub(crate) tool: ToolUse,
     pub(crate) session: Option<String>,
@@ -63,6 +67,7 @@ impl HookEvent {
     fn new(moment: Moment, call: Call) -> Self {
         Self {
             moment,
+            name: String::new(),
             call,
             tool: ToolUse::default(),
             session: None,
@@ -162,6 +167,18 @@ impl HookEvent {
     #[doc(hidden)]
     pub fn is_before_a_tool(&self) -> bool {
         self.moment == Moment::BeforeTool
+    }
+
+    /// Whether the agent gives the word back to its user. The end of a subagent's turn does not count.
+    #[doc(hidden)]
+    pub fn ends_a_turn(&self) -> bool {
+        self.moment == Moment::TurnEnd && self.call.subagent.is_none()
+    }
+
+    /// The id of its session.
+    #[doc(hidden)]
+    pub fn session(&self) -> Option<&str> {
+        self.session.as_deref()
     }
 
     /// What the user should hear about this event, if anything.

@@ -66,8 +66,14 @@ pub(crate) struct Hooks {
     pub(crate) events: &'static [&'static str],
     /// Those of them that need a shorter timeout than the shape's, each with that timeout.
     pub(crate) short_timeouts: &'static [(&'static str, u32)],
-    /// What it needs to read on the hook's stdout.
+    /// What it needs to read on the hook's stdout when the hook has nothing to say.
     pub(crate) reply: &'static str,
+    /// How the hook says something.
+    pub(crate) dialect: Dialect,
+    /// The events whose reply can hold a text for its model.
+    pub(crate) tells_the_model_on: &'static [&'static str],
+    /// Likewise for its user.
+    pub(crate) tells_the_user_on: &'static [&'static str],
     /// Whether it refuses the tool if the hook does not exit with 0.
     pub(crate) fails_closed: bool,
     /// Whether it gives the command to a shell, rather than split it into words.
@@ -89,6 +95,16 @@ pub(crate) enum Shape {
     Bash(u32),
     /// `{command, timeout}`, in YAML.
     Yaml(u32),
+}
+
+/// The keys of a hook's reply, named after the agent that first had them. `event::reply` writes each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Claude,
+    Hermes,
+    Gemini,
+    Cursor,
+    Copilot,
 }
 
 /// A setting that turns every hook off when it has the value `off`.

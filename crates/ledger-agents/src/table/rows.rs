@@ -1,6 +1,6 @@
 //! The rows. To add an agent, add one, and a line to `docs/agents.md`.
 
-use super::{Hooks, OffSwitch, Plugins, Row, Settings, Shape};
+use super::{Dialect, Hooks, OffSwitch, Plugins, Row, Settings, Shape};
 
 /// An agent that loads `skills` in its home and these folders of a project, and takes no hook.
 const fn agent(
@@ -33,6 +33,9 @@ const LIKE_CLAUDE: Hooks = Hooks {
     events: &["UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SessionEnd"],
     short_timeouts: &[],
     reply: "",
+    dialect: Dialect::Claude,
+    tells_the_model_on: &["UserPromptSubmit", "PostToolUse", "PostToolUseFailure"],
+    tells_the_user_on: &["Stop"],
     fails_closed: false,
     has_shell: true,
     off_switches: &[],
@@ -63,6 +66,9 @@ pub(crate) static ROWS: &[Row] = &[
                 "on_session_end",
                 "on_session_finalize",
             ],
+            dialect: Dialect::Hermes,
+            tells_the_model_on: &["pre_llm_call"],
+            tells_the_user_on: &[],
             has_shell: false,
             approval: Some(
                 "Hermes asks you to approve the hook on first use. Gateway and cron runs skip it until then; \
@@ -173,6 +179,9 @@ pub(crate) static ROWS: &[Row] = &[
             shape: Shape::Group(10_000),
             events: &["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"],
             reply: "{}\n",
+            dialect: Dialect::Gemini,
+            tells_the_model_on: &["BeforeAgent", "AfterTool"],
+            tells_the_user_on: &["AfterAgent"],
             off_switches: &[OffSwitch {
                 files: &["settings.json", "./.gemini/settings.json", "/etc/gemini-cli/settings.json"],
                 pointer: "/hooksConfig/enabled",
@@ -191,6 +200,9 @@ pub(crate) static ROWS: &[Row] = &[
             shape: Shape::Bare,
             events: &["beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure", "stop", "sessionEnd"],
             reply: "{}\n",
+            dialect: Dialect::Cursor,
+            tells_the_model_on: &["postToolUse"],
+            tells_the_user_on: &[],
             ..LIKE_CLAUDE
         }),
         ..agent("cursor", "Cursor", &["~/.cursor"], &[".cursor/skills"])
@@ -206,6 +218,9 @@ pub(crate) static ROWS: &[Row] = &[
         hooks: Some(Hooks {
             file: "hooks/skledger.json",
             shape: Shape::Bash(10),
+            dialect: Dialect::Copilot,
+            tells_the_model_on: &[],
+            tells_the_user_on: &[],
             fails_closed: true,
             off_switches: &[OffSwitch {
                 files: &["config.json", "settings.json", "hooks/skledger.json"],

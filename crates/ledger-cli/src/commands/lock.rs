@@ -7,7 +7,7 @@ use crate::failure::Outcome;
 use crate::options::WhoArgs;
 use crate::ui::locks::described;
 
-/// Keep a skill, an instruction file or a root as it is, whatever an agent does
+/// Keep agents from changing a skill, an instruction file or a root
 ///
 /// It approves what is there now. A hook denies a file tool's write to it. Any other change is taken back by the hook,
 /// `watch`, `wrap` or `trust enforce`, and waits as a draft. This guards against mistakes, and is no sandbox.

@@ -87,7 +87,7 @@ pub struct Recorded {
     pub entries: Vec<Entry>,
     /// What could not be recorded, by root. It does not hold up the rest.
     pub failures: Vec<(String, Error)>,
-    /// The paths that exist and could not be read, by root. Only [`Ledger::status`] lists them.
+    /// The paths that exist and could not be read, by root.
     pub skipped: Vec<(String, Skipped)>,
     /// How many rows came from another writer.
     pub imported: usize,
@@ -120,16 +120,22 @@ impl Ledger {
         let mut disks = RootsOnDisk::new();
         let mut scanned = Vec::new();
         for root in roots {
-            match self.compare_root(&loaded.state, &root).await {
-                Ok(Comparison::AsRecorded { git_position }) => self.save_git_position(&root, git_position),
+            let problems = match self.compare_root(&loaded.state, &root).await {
+                Ok(Comparison::AsRecorded { git_position, problems }) => {
+                    self.save_git_position(&root, git_position);
+                    problems
+                }
                 Ok(Comparison::Differs(disk)) => {
+                    let problems = disk.problems.clone();
                     disks.insert(root.clone(), disk);
+                    problems
                 }
                 Err(error) => {
                     found.failures.push((root, error));
                     continue;
                 }
-            }
+            };
+            found.skipped.extend(problems.into_iter().map(|skipped| (root.clone(), skipped)));
             scanned.push(root);
         }
         scanned.sort();

@@ -42,7 +42,8 @@ impl Ledger {
             let first = tokens.into_iter().min_by_key(|(range, _)| range.start);
             if let (Some((range, kind)), Ok((path, _))) = (first, item.checked()) {
                 let line = line_of(&content, range.start);
-                self.notify(Event::Token(Token { root: entry.root.clone(), path, line, kind, blob }));
+                let token = Token { root: entry.root.clone(), path, line, kind, blob, entry: entry.id.clone() };
+                self.notify(Event::Token(token));
             }
         }
     }

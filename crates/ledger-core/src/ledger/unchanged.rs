@@ -6,15 +6,17 @@
 use tracing::debug;
 
 use super::Ledger;
-use crate::backend::Rescan;
+use crate::backend::{Rescan, SkipReason, Skipped};
 use crate::plan::disk::RootOnDisk;
 use crate::{Digest, Result, State};
 
 /// What a scan of one root has found.
 pub(super) enum Comparison {
-    /// With where the reflog of the repository around the root stood just before the scan.
     AsRecorded {
+        /// Where the reflog of the repository around the root stood just before the scan.
         git_position: Option<Vec<u8>>,
+        /// The paths that could not be read.
+        problems: Vec<Skipped>,
     },
     Differs(RootOnDisk),
 }
@@ -27,10 +29,11 @@ impl Ledger {
         let seen = recorded.and_then(|recorded| self.scan_that_agreed_with(root, recorded));
         let (scan, fingerprint) = match self.tree.scan_unless_seen(root, seen).await? {
             Rescan::New(scan, fingerprint) => (scan, fingerprint),
-            Rescan::AsSeen(skipped) => {
+            Rescan::AsSeen(mut skipped) => {
                 debug!(root, "scanned a root, which is as it was");
                 self.report_skipped(root, &skipped);
-                return Ok(Comparison::AsRecorded { git_position });
+                skipped.retain(|skipped| skipped.reason != SkipReason::Ignored);
+                return Ok(Comparison::AsRecorded { git_position, problems: skipped });
             }
         };
         let disk = self.root_on_disk(state, root, scan, git_position);
@@ -40,7 +43,7 @@ impl Ledger {
         if let (Some(cache), Some(recorded), Some(scanned)) = (&self.cache, recorded, fingerprint) {
             cache.put(&cache_key(root), &[*recorded.as_bytes(), *scanned.as_bytes()].concat());
         }
-        Ok(Comparison::AsRecorded { git_position: disk.git_position })
+        Ok(Comparison::AsRecorded { git_position: disk.git_position, problems: disk.problems })
     }
 
     fn scan_that_agreed_with(&self, root: &str, recorded: Digest) -> Option<Digest> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::action::Meaning;
 use crate::skill::{is_archived, is_manifest_of, last_segment};
-use crate::{Entry, Item, Node, Skill, State, Timestamp, action};
+use crate::{Entry, EntryId, Item, Node, Skill, State, Timestamp, action};
 
 const MANY_SKILLS: usize = 5;
 const ALARM_FOR: std::time::Duration = std::time::Duration::from_secs(60 * 86_400);
@@ -34,6 +34,8 @@ pub struct MassDeletion {
     pub skills: Vec<(String, String)>,
     /// Roots that have no skill left.
     pub emptied_roots: Vec<String>,
+    /// The entries that recorded it.
+    pub entries: Vec<EntryId>,
 }
 
 impl State {
@@ -72,7 +74,9 @@ impl State {
             return None;
         }
         let first = batch.first()?;
-        Some(MassDeletion { batch: first.batch.clone(), ts: first.ts.clone(), skills, emptied_roots })
+        let ids: BTreeSet<_> = deletions.iter().map(|entry| entry.id.clone()).collect();
+        let entries = ids.into_iter().collect();
+        Some(MassDeletion { batch: first.batch.clone(), ts: first.ts.clone(), skills, emptied_roots, entries })
     }
 
     /// An inner skill that leaves its outer one is recorded as an edit and a creation, though nothing is lost.

@@ -29,6 +29,9 @@ use crate::text::decode_text;
 /// The version of everything in a store. It keeps the first until it holds something that release 0.1.0 would misread.
 const FIRST_FORMAT: u64 = 1;
 const NEWEST_FORMAT: u64 = 2;
+/// A config without this key was made by release 0.1.0, whose hooks said nothing. A new store does not set `notify.level`
+/// instead, since a key that a person adds at the end of the file would then land in that section.
+const DEFAULTS_KEY: &str = "defaults";
 
 /// A store's settings and roots. Change them through [`Store::edit`](crate::Store::edit).
 #[derive(Clone)]
@@ -62,7 +65,7 @@ impl Config {
 
     pub(crate) fn new(storage: &Storage, host: &str) -> Result<Self> {
         let text = format!(
-            "# `skledger config get` lists every setting.\nformat = {FIRST_FORMAT}\nhost = \"{host}\"\ngitignore = true\npack = true\n"
+            "# `skledger config get` lists every setting.\nformat = {FIRST_FORMAT}\n{DEFAULTS_KEY} = 2\nhost = \"{host}\"\ngitignore = true\npack = true\n"
         );
         Self::parse(storage, text.as_bytes())
     }
@@ -100,7 +103,9 @@ impl Config {
         }
         for (key, value) in values_by_dotted_key("", document.as_table()) {
             let parts: Vec<_> = key.split('.').collect();
-            if matches!(&*key, "format" | "home.path" | "home.store") || root_tables::is_key_of_a_root(&parts) {
+            if matches!(&*key, "format" | DEFAULTS_KEY | "home.path" | "home.store")
+                || root_tables::is_key_of_a_root(&parts)
+            {
                 continue;
             }
             match settings::find(&key) {
@@ -198,7 +203,18 @@ impl Config {
     /// A setting's value or its default. Sizes are numbers of bytes, and null is "not set".
     pub fn get(&self, key: &str) -> Result<Value> {
         let setting = settings::find(key)?;
+        if key == "notify.level" && self.has_never_chosen_notices() {
+            return Ok("off".into());
+        }
         Ok(self.values.get(key).cloned().unwrap_or_else(|| setting.default_value()))
+    }
+
+    /// Whether notices are off only because the store is older than they are.
+    #[doc(hidden)]
+    pub fn has_never_chosen_notices(&self) -> bool {
+        !self.document.contains_key(DEFAULTS_KEY)
+            && !self.is_set("notify.level")
+            && self.text("notify.command").is_none()
     }
 
     /// Checks and sets a value, given as on a command line. With no words, the default applies again.

@@ -25,6 +25,8 @@ enum Type {
     Patterns,
     /// A list of any texts.
     List,
+    /// One of these words.
+    Choice(&'static [&'static str]),
 }
 
 pub(super) struct Setting {
@@ -67,6 +69,9 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("learn.max_input_bytes", Type::Size, "128KiB"),
     setting("learn.merge", Type::Switch, "true"),
     setting("learn.timeout", Type::Span, "2min"),
+    setting("notify.level", Type::Choice(&["off", "alarms", "changes"]), "alarms"),
+    setting("notify.command", Type::Command, ""),
+    setting("notify.timeout", Type::Span, "10s"),
     setting("remote.url", Type::Text, ""),
     setting("remote.endpoint", Type::Text, ""),
     setting("remote.profile", Type::Text, ""),
@@ -151,6 +156,8 @@ impl Setting {
                 Err(Error::Invalid("credentials do not belong in a URL, and are never stored".into()))
             }
             Type::Text | Type::Command => Ok(text.into()),
+            Type::Choice(words) if words.contains(&&*text) => Ok(text.into()),
+            Type::Choice(words) => Err(Error::Invalid(format!("{text:?} is not one of {}", words.join(", ")))),
             Type::Name => {
                 check_name(&text)?;
                 Ok(text.into())

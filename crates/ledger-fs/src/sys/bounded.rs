@@ -1,7 +1,7 @@
 //! Runs a program within limits, and leaves none of its descendants behind.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
@@ -98,6 +98,21 @@ impl Bounds {
         ended.kill_error = kill_with_descendants(&mut child, &run_id).err();
         ended.code = reap(&mut child).unwrap_or(1);
         Ok(ended)
+    }
+
+    /// Like [`run`](Self::run), for a line that `shell` runs with `input` on its stdin.
+    pub fn run_line(
+        &self,
+        shell: &mut Command,
+        line: &str,
+        input: &[u8],
+        logs: [&mut dyn Write; 2],
+    ) -> io::Result<Ended> {
+        // A file and not a pipe, so that a command which does not read its input cannot stall us.
+        let mut stdin = tempfile::tempfile()?;
+        stdin.write_all(input)?;
+        stdin.rewind()?;
+        self.run(shell.args(["-c", line]).stdin(stdin), logs)
     }
 
     /// Has the new process take on these limits before the program starts.

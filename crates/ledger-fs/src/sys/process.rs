@@ -18,7 +18,9 @@ pub fn is_running(id: u32) -> bool {
 pub fn start_detached(arguments: &[&OsStr], (name, value): (&str, &str)) -> io::Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(arguments).env(name, value).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    command.process_group(0).spawn()?;
+    let mut child = command.process_group(0).spawn()?;
+    // A process that goes on running would otherwise collect zombies.
+    let _ = std::thread::Builder::new().spawn(move || child.wait());
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! What a model is to us, and a model behind a command.
 
 use std::fmt;
-use std::io::{self, Seek, Write};
+use std::io;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -47,12 +47,8 @@ impl CommandModel {
     }
 
     fn run(&self, prompt: &str, stdout: &mut Vec<u8>, stderr: &mut Vec<u8>) -> io::Result<Ended> {
-        // A file and not a pipe, so that a command which does not read its input cannot stall us.
-        let mut stdin = tempfile::tempfile()?;
-        stdin.write_all(prompt.as_bytes())?;
-        stdin.rewind()?;
         let bounds = Bounds { timeout: self.timeout, output_bytes: MOST_REPLY_BYTES as u64, ..Bounds::default() };
-        bounds.run(Command::new("sh").args(["-c", &self.line]).stdin(stdin), [stdout, stderr])
+        bounds.run_line(&mut Command::new("sh"), &self.line, prompt.as_bytes(), [stdout, stderr])
     }
 }
 

@@ -98,7 +98,7 @@ async fn record_or_warn(this: &Skledger, event: HookEvent) -> RecordReport {
         this.record_event(store, event, Caller::Anyone, &|store| this.ledger(store, Offloaded::Ignore)).await
     };
     match attempt.await {
-        Ok(EventScan { recorded, tracking_failure }) => {
+        Ok(EventScan { recorded, tracking_failure, .. }) => {
             if let Some(error) = tracking_failure {
                 this.warn(format!("new folders could not be tracked: {error}"));
             }

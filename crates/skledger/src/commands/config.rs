@@ -5,6 +5,8 @@ use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::handle::Skledger;
+use crate::notices::NoticeLevel;
+use crate::notices::command::CommandFailure;
 use crate::warnings::FORMAT_2_MEANS;
 
 /// # Settings
@@ -29,7 +31,14 @@ impl Skledger {
             let mut store = open(&this).await?;
             let words = if key == "remote.publishers" { words.into_iter().map(made_absolute).collect() } else { words };
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            let level_before = NoticeLevel::of(&store);
             store.edit(|config| config.set(&key, &words))?;
+            if key == "notify.command" {
+                CommandFailure::forget(&store)?;
+            }
+            if level_before == NoticeLevel::Off && NoticeLevel::of(&store) != NoticeLevel::Off {
+                this.take_present_gaps_as_known().await;
+            }
             if key == "pack" && store.config().is_on("pack") && store.config().format() == 1 && store.packer().is_some()
             {
                 this.warn(format!("its first pack will take the store to format 2. {FORMAT_2_MEANS}"));

@@ -158,6 +158,9 @@ async fn init(this: Skledger, request: InitRequest) -> Result<InitReport> {
             Err(error) => failures.push(error.prefixed_with("the roots are tracked, and not synced")),
         }
     }
+    if format_before.is_none() {
+        this.take_present_gaps_as_known().await;
+    }
     Ok(InitReport {
         host: store.config().host(),
         continued,

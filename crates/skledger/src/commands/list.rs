@@ -96,6 +96,7 @@ struct SkillJson<'a> {
     root: &'a str,
     skill: String,
     deleted: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     locked: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     inside: Option<String>,

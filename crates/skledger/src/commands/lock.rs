@@ -102,8 +102,17 @@ impl Skledger {
 
 async fn lock(this: Skledger, request: LockRequest) -> Result<LockReport> {
     let origin = this.origin_of_change(&request.who)?;
-    let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
-    let done = locks::lock(&ledger, &request.targets(&store, &[])?, &request.except, &origin).await?;
+    let (mut store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+    let mut done = locks::lock(&ledger, &request.targets(&store, &[])?, &request.except, &origin).await?;
+    if store.config().has_never_chosen_notices() {
+        match store.edit(|config| config.set("notify.level", &["alarms"])) {
+            Ok(()) => {
+                this.note("hooks now tell of alarms too; `skledger config set notify.level off` silences those");
+                this.take_present_gaps_as_known().await;
+            }
+            Err(cause) => done.warnings.push(format!("nobody will be told of what is taken back: {cause}")),
+        }
+    }
     let mut locks = all_locks(&ledger).await?;
     locks.retain(|lock| done.locks.contains(&lock.name()));
     Ok(LockReport { entries: done.entries, locks, approved: done.newly_approved, warnings: done.warnings })

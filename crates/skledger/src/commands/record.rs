@@ -87,6 +87,10 @@ async fn record(this: Skledger, request: RecordRequest) -> Result<RecordReport> 
         warnings.extend(this.missing_root_warnings(&store, &ledger, &recorded.entries).await);
         warnings.extend(this.untracked_link_warnings(&store, &recorded.entries));
     }
+    // On a server, a scheduled record may be all that ever runs.
+    if request.paths.is_empty() && store.config().text("notify.command").is_some() {
+        this.look_for_new_gaps(&store, &ledger, &recorded, "record").await;
+    }
     warnings.extend(import_warnings(&recorded));
     Ok(RecordReport { entries: recorded.entries, warnings, failures: this.scan_failures(recorded.failures) })
 }

@@ -1,7 +1,7 @@
 //! `sync`.
 
 use ledger_bundle::Release;
-use ledger_core::Ledger;
+use ledger_core::{Ledger, Recorded};
 use ledger_fs::Store;
 use ledger_objstore::{HostStatus, SignedSync, SyncState, Synced};
 use ledger_review::{Place, Trust};
@@ -86,6 +86,11 @@ impl Skledger {
             _ => error,
         });
         note_outcome_of_sync(store, outcome.as_ref().err());
+        if store.config().text("notify.command").is_some()
+            && let Ok(ledger) = self.ledger(store, Offloaded::Ignore)
+        {
+            self.look_for_new_gaps(store, &ledger, &Recorded::default(), "sync").await;
+        }
         outcome
     }
 

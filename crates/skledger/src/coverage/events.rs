@@ -16,6 +16,9 @@ use crate::handle::Skledger;
 /// What the scan for an event did.
 pub(crate) struct EventScan {
     pub(crate) recorded: Recorded,
+    /// With the roots that the scan has added.
+    pub(crate) store: Store,
+    pub(crate) ledger: Ledger,
     /// Why new roots could not be tracked. That does not hold up the recording of the others.
     pub(crate) tracking_failure: Option<Error>,
 }
@@ -76,7 +79,7 @@ impl Skledger {
         let recorded = tracker.record(&store, &self.machine, &ledger, event, reach).await?;
         let linked = track_link_targets(&mut store, &ledger, make_ledger).await;
         let searched = if may_take_long { finder.search_large_project(&mut store).await } else { Ok(()) };
-        Ok(EventScan { recorded, tracking_failure: found.err().or(linked.err()).or(searched.err()) })
+        Ok(EventScan { recorded, store, ledger, tracking_failure: found.err().or(linked.err()).or(searched.err()) })
     }
 }
 

@@ -17,6 +17,7 @@ use crate::bucket::{has_remote, sync_failures, sync_state};
 use crate::commands::WATCHER_LOCK;
 use crate::error::Result;
 use crate::handle::Skledger;
+use crate::notices::command::CommandFailure;
 use crate::shell::{folder_word, shell_word};
 use crate::warnings::RECORDING_IS_OFF;
 use crate::wording::{count, shown_path};
@@ -74,6 +75,7 @@ impl Skledger {
         };
         examiner.found.is_watcher_running = store.is_locked(WATCHER_LOCK);
         examiner.check_settings(state);
+        examiner.check_notices();
         let discovery = examiner.discover(effort);
         let bypassed = examiner.check_roots(&discovery, pending);
         examiner.check_folders(&discovery, &bypassed);
@@ -157,6 +159,21 @@ impl Examiner<'_> {
                 problem,
                 format!("ask an operator to run: skledger redact {digest}"),
             );
+        }
+    }
+
+    fn check_notices(&mut self) {
+        if let Some(failure) = CommandFailure::of(self.store) {
+            let missed = count(failure.missed, "notice");
+            let problem = format!("notify.command has failed for {missed} in a row: {}", failure.why);
+            let fix = format!("mend that, then: {}", self.command("config set notify.command COMMAND"));
+            self.add(GapCode::NotifyFailing, &self.store.config_file(), problem, fix);
+        }
+        if self.store.config().has_never_chosen_notices() {
+            let command = self.command("config set notify.level alarms");
+            self.found
+                .notes
+                .push(format!("Nobody is told of a mass deletion or another alarm. To turn that on: {command}"));
         }
     }
 

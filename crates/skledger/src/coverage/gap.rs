@@ -62,4 +62,6 @@ pub enum GapCode {
     StreamDamaged,
     /// The bucket still has content that was redacted here, since this host's credentials may not erase it.
     RedactionWaiting,
+    /// `notify.command` failed the last time that it was run.
+    NotifyFailing,
 }

@@ -24,7 +24,7 @@ use crate::background_packing::Background;
 use crate::bucket::has_remote;
 use crate::coverage::keep_up::track_link_targets;
 use crate::error::{Error, ErrorKind, Result};
-use crate::handle::Skledger;
+use crate::handle::{Duty, Skledger};
 use crate::open::Offloaded;
 use crate::warnings::RECORDING_IS_OFF;
 use crate::who::Who;
@@ -108,11 +108,12 @@ impl Skledger {
 }
 
 async fn watch(
-    this: Skledger,
+    mut this: Skledger,
     request: WatchRequest,
     signals: Signals,
     on_recorded: impl Fn(Vec<Entry>),
 ) -> Result<WatchReport> {
+    this.duty = Duty::Watcher;
     let origin = this.origin_of_scan(&request.who)?;
     let (store, _) = this.open_ledger(Offloaded::Ignore).await?;
     let sync = BackgroundSync::start(&this, request.who.clone())?;
@@ -221,9 +222,6 @@ impl Watcher {
             Err(CoreError::Disabled) => return Err(Error::new(ErrorKind::Disabled, RECORDING_IS_OFF)),
             other => other?,
         };
-        for failure in self.skledger.scan_failures(recorded.failures) {
-            self.skledger.warn(failure.to_string());
-        }
         if !recorded.entries.is_empty() && self.store.packer().is_some_and(|packer| packer.may_be_due()) {
             self.skledger.start_packing_if_due(Background::Thread).await;
         }
@@ -234,6 +232,11 @@ impl Watcher {
                 self.skledger.warn(format!("new folders could not be tracked: {error}"));
                 Default::default()
             });
+        self.skledger.look_for_new_gaps(&self.store, &ledger, &recorded, "watch").await;
+        for failure in self.skledger.scan_failures(recorded.failures) {
+            self.skledger.warn(failure.to_string());
+        }
+        self.skledger.warn_if_not_told(self.skledger.sum_up_watched_changes(&self.store, &recorded.entries));
         Ok([first_records.entries, recorded.entries, of_link_targets.entries].concat())
     }
 }
