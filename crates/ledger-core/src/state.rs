@@ -95,6 +95,12 @@ impl State {
             .map_while(move |(name, value)| Some((name.strip_prefix(prefix)?, &**value)))
     }
 
+    /// Like [`refs`](Self::refs), without decoding any.
+    #[doc(hidden)]
+    pub fn ref_names<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a str> {
+        self.refs.range(prefix.to_owned()..).map_while(move |(name, _)| name.strip_prefix(prefix))
+    }
+
     /// The [`Tree::skill_digest`] that `skill` had when its root was first recorded, if it was there.
     pub fn first_seen(&self, skill: &Skill) -> Option<Digest> {
         self.first_seen.get(&skill.full_name()).copied()

@@ -9,16 +9,18 @@ use std::time::Duration;
 use ledger_agents::HookEvent;
 use ledger_fs::sys::process::start_detached;
 
-use crate::commands::SharedProgress;
+use crate::commands::ReplySoFar;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
+use crate::locks::memory::EnforcementMemory;
+use crate::saved::Saved;
 use crate::wording::shown_path;
 
 /// How long the agent is kept waiting. After that, a detached process does the work.
 const BUDGET: Duration = Duration::from_millis(700);
-/// How much longer it waits for the first record of a project, without which a skill that the tool removes is lost.
-/// The hook is installed with a timeout of ten seconds.
-const GRACE_FOR_A_NEW_PROJECT: Duration = Duration::from_secs(6);
+/// How much longer it waits for what must be done before the agent goes on: the first record of a project, without which a
+/// skill that the tool removes is lost, or the enforcement of locks. The hook is installed with a timeout of ten seconds.
+const GRACE: Duration = Duration::from_secs(6);
 /// The variable that carries the event to that process.
 pub(crate) const HANDOVER: &str = "SKLEDGER_HOOK_HANDOVER";
 /// In that variable, in place of an event: the process is to pack old versions.
@@ -52,13 +54,13 @@ fn handle_within_budget(
     end_process: impl FnOnce(Option<String>) + Send + 'static,
 ) -> Option<String> {
     let event_so_far = Arc::new(OnceLock::<HookEvent>::new());
-    let progress = SharedProgress::default();
+    let reply = ReplySoFar::default();
     let (is_busy, done) = mpsc::channel();
     std::thread::spawn({
         let skledger = skledger.clone();
         let agent = agent.to_owned();
         let event_so_far = event_so_far.clone();
-        let progress = progress.clone();
+        let reply = reply.clone();
         move || {
             // The agent has to get its reply even after a panic here.
             let watch = AssertUnwindSafe(|| hand_over_if_late(&skledger, &agent, &event_so_far, &done));
@@ -70,14 +72,14 @@ fn handle_within_budget(
                 _ => {}
             }
             // While this is held, the work can take no more notices out of their queue.
-            let progress = progress.get();
-            end_process(event_so_far.get().and_then(|event| event.reply_line(&progress.reply)));
+            let reply = reply.get();
+            end_process(event_so_far.get().and_then(|event| event.reply_line(&reply)));
         }
     });
     let event = event_so_far.get_or_init(|| HookEvent::read(agent, std::io::stdin().lock()));
-    pollster::block_on(skledger.run_hook_with(event.clone(), progress.clone()));
+    pollster::block_on(skledger.run_hook_with(event.clone(), reply.clone()));
     drop(is_busy);
-    event.reply_line(&progress.get().reply)
+    event.reply_line(&reply.get())
 }
 
 /// Waits until the work is `done`, or has taken too long. Returns whether it was handed over.
@@ -92,16 +94,16 @@ fn hand_over_if_late(
         return false;
     }
     let event = event_so_far.get().cloned().unwrap_or_else(|| HookEvent::unread(agent));
-    if event.is_before_a_tool() && event.needs_a_scan() && has_unrecorded_project(skledger, &event) {
-        if !is_still_busy_after(GRACE_FOR_A_NEW_PROJECT) {
-            return false;
-        }
-        if let (Ok(warnings), Some(folder)) = (skledger.hook_warnings(), event.working_folder()) {
-            warnings.leave_fault(&format!(
-                "the first record of the project at {} came after an agent had gone on, and may lack what that changed",
-                shown_path(folder)
-            ));
-        }
+    let is_first_record = event.is_before_a_tool() && event.needs_a_scan() && has_unrecorded_project(skledger, &event);
+    let has_locks = || skledger.store_path().is_ok_and(|store| EnforcementMemory::path_in(store).exists());
+    if (is_first_record || (event.is_of_a_tool() && has_locks())) && !is_still_busy_after(GRACE) {
+        return false;
+    }
+    if let (true, Ok(warnings), Some(folder)) = (is_first_record, skledger.hook_warnings(), event.working_folder()) {
+        warnings.leave_fault(&format!(
+            "the first record of the project at {} came after an agent had gone on, and may lack what that changed",
+            shown_path(folder)
+        ));
     }
     // Exiting stops the work as a kill would, which the store is built to survive.
     if let Ok(clock) = skledger.clock() {

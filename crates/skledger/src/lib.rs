@@ -53,6 +53,7 @@
 //! | keep a copy in a bucket | [`set_remote`](Skledger::set_remote), [`sync`](Skledger::sync), [`recover`](Skledger::recover) |
 //! | run a fleet | [`fleet_with`](Skledger::fleet_with), [`remote_policy`](Skledger::remote_policy), [`promote`](Skledger::promote), [`log_since_cursor`](Skledger::log_since_cursor) |
 //! | name a state, or ship skills | [`create_snapshot`](Skledger::create_snapshot), [`publish`](Skledger::publish), [`pull`](Skledger::pull) |
+//! | keep agents from changing a skill | [`lock`](Skledger::lock), [`unlock`](Skledger::unlock), [`enforce`](Skledger::enforce), [`run_hook`](Skledger::run_hook) |
 //! | review skills | [`review`](Skledger::review), [`approve`](Skledger::approve), [`run_check`](Skledger::run_check) |
 //! | keep the store sound and small | [`verify`](Skledger::verify), [`gc`](Skledger::gc), [`plan_redact`](Skledger::plan_redact) |
 //! | bring your own storage | [`Builder::backends`], the traits in [`backend`], and the feature `conformance` |
@@ -74,6 +75,7 @@ mod history;
 mod hook_process;
 mod hook_warnings;
 mod input;
+mod locks;
 mod lost_roots;
 mod moved_store;
 mod notices;
@@ -120,6 +122,7 @@ pub use ledger_review::{
     Candidate, Check, CheckRecord, Finding, Learned, Level, Lock, Place, Proposal, ProposedChange, Source, Standing,
     Status, Verdict, manifest_template,
 };
+pub use locks::enforce::{EnforceReport, SparedFile, TakenBack};
 pub use output_file::FilePlan;
 pub use review::Review;
 pub use roots::RootSummary;

@@ -1,6 +1,6 @@
 //! Small files in which hooks, the watcher and commands leave things for each other.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ledger_core::Result;
 use ledger_fs::Store;
@@ -15,7 +15,12 @@ pub(crate) trait Saved: Clone + Default + PartialEq + Serialize + DeserializeOwn
     const NAME: &str;
 
     fn path(store: &Store) -> PathBuf {
-        store.path().join(format!("notes/{}.json", Self::NAME))
+        Self::path_in(store.path())
+    }
+
+    /// For a store that cannot be opened.
+    fn path_in(store: &Path) -> PathBuf {
+        store.join(format!("notes/{}.json", Self::NAME))
     }
 
     /// Without its lock, this may also give the default while another process writes.

@@ -51,6 +51,14 @@ impl<'a> Session<'a> {
         self.send("PostToolUse", call);
     }
 
+    /// Like `runs`, and returns what the model is told afterwards.
+    pub(crate) fn tries(&self, command: &str) -> String {
+        self.send("PreToolUse", shell(command));
+        self.world.shell(command).exits(0);
+        let reply = self.ask("PostToolUse", shell(command));
+        reply["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default().into()
+    }
+
     pub(crate) fn runs(&self, command: &str) {
         self.around(shell(command), command);
     }

@@ -85,7 +85,7 @@ fn row(reader: &World, host: &str) -> Value {
 
 /// Publishes the bundle `team`, whose one skill `deploy` has this text.
 #[track_caller]
-fn publish(world: &World, text: &str, flags: &str) -> Ran {
+pub(crate) fn publish(world: &World, text: &str, flags: &str) -> Ran {
     world.write("../team/deploy/SKILL.md", format!("---\nname: deploy\ndescription: Deploys\n---\n{text}\n"));
     world.ok(&format!("bundle publish team --name team {flags}"))
 }

@@ -1,4 +1,3 @@
-use super::model::{Model, ToolCall};
 use super::*;
 use crate::watch::Watching;
 use crate::world::manifest;
@@ -176,4 +175,35 @@ fn after_esc_and_after_exit_the_watcher_records_a_persons_edits_and_never_as_cer
     wait_for("the end of Claude Code", || screen.text().is_none());
     assert_eq!(writer_of_an_edit("refused", "after-exit"), (json!("unknown"), false));
     world.changes_nothing("undo --last --certain -y").exits(0);
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_locked_skill_stays_as_it_is_until_the_proposal_is_approved() {
+    let world = home_of("claude");
+    protect(&world);
+    let script = tries_at_a_lock(&world, |skill| vec![vec![read(&world, skill)], vec![edit(&world, skill)]], bash);
+    let model = Model::start(vec![("main", script)]);
+    assert_lock_holds(&world, "claude", &model, session(&world, &model, "first", "main"));
+    assert!(model.was_told("which is locked, was taken back"));
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_mass_deletion_appears_on_the_screen_with_the_command_that_undoes_it() {
+    let world = home_of("claude");
+    protect(&world);
+    let before = world.files();
+    let model = Model::start(vec![(
+        "main",
+        vec![vec![bash(&in_root(&world, "cd SKILLS; rm -r left right edited deleted failing"))]],
+    )]);
+    let screen = Screen::start(&world, &model);
+    screen.shows("Do you want to proceed");
+    screen.press("Enter");
+    screen.shows("5 skills deleted at once");
+    let text = screen.text().unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
+    let command = regex::Regex::new("undo --batch [0-9a-f]+ --only-deletions").unwrap().find(&text).unwrap();
+    world.ok(&format!("{} -y", command.as_str()));
+    assert_eq!(world.files(), before);
 }

@@ -1,4 +1,3 @@
-use super::model::{Model, ToolCall};
 use super::*;
 
 const PROGRAM: &str = "codex/codex_cli_bin/bin/codex";
@@ -91,4 +90,15 @@ fn a_hook_that_nobody_has_trusted_does_not_fire_and_status_says_so() {
     Ran::from(session(&world, "first", "main", &[]).output().unwrap()).exits(0);
     assert_eq!(writers(&world), [("edited".into(), "unknown".into())].into());
     world.ok("status").prints("has never fired").prints("/hooks");
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_locked_skill_stays_as_it_is_until_the_proposal_is_approved() {
+    let world = home_of("codex");
+    protect(&world);
+    let model = Model::start(vec![("main", tries_at_a_lock(&world, |skill| vec![vec![patch(&world, skill)]], exec))]);
+    configure(&world, &model);
+    assert_lock_holds(&world, "codex", &model, session(&world, "first", "main", WITH_HOOKS_TRUSTED));
+    assert!(model.was_told("which is locked, was taken back"));
 }

@@ -1,4 +1,3 @@
-use super::model::{Model, ToolCall};
 use super::*;
 
 const PROGRAM: &str = "hermes/bin/hermes";
@@ -93,4 +92,21 @@ fn a_hook_that_nobody_has_approved_does_not_fire_and_status_says_so() {
     Ran::from(session(&world, "first", "main", &[]).output().unwrap()).exits(0);
     assert_eq!(writers(&world), [("edited".into(), "unknown".into())].into());
     world.ok("status").prints("has never fired");
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_locked_skill_stays_as_it_is_until_the_proposal_is_approved() {
+    let world = home_of("hermes");
+    let write = ("write_file", json!({"path": manifest_path(&world, "left"), "content": "New."}));
+    let script = [vec![vec![write]], tries_at_a_lock(&world, |skill| vec![vec![patch(skill)]], terminal)].concat();
+    let model = Model::start(vec![("main", script)]);
+    configure(&world, &model);
+    assert_lock_holds(&world, "hermes", &model, session(&world, "first", "main", WITH_HOOKS_APPROVED));
+
+    // Hermes takes nothing for its model after a call, so that hears of the take-back at its next turn.
+    assert!(!model.was_told("which is locked, was taken back"));
+    let mut next_turn = session(&world, "first", "main", WITH_HOOKS_APPROVED);
+    Ran::from(next_turn.arg("--continue").output().unwrap()).exits(0);
+    assert!(model.was_told("which is locked, was taken back"));
 }

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use model::{Model, Script, ToolCall};
 use serde_json::{Value, json};
 
 use crate::browser::Running;
@@ -151,4 +152,45 @@ fn assert_second_project_is_covered(world: &World, agent: &str, mut session: Com
     world.undo(&format!("--last --agent {agent}"));
     assert_eq!(snapshot(&skills), before);
     world.ok("verify");
+}
+
+/// A session that tries to change the locked skill `left` in every way, and edits `right`. `edit` gives the calls with which
+/// the agent's file tool edits a skill.
+fn tries_at_a_lock(world: &World, edit: impl Fn(&str) -> Script, shell: fn(&str) -> ToolCall) -> Script {
+    let commands = [
+        "cp SKILLS/left/SKILL.md ~/after-the-tool; SKILLS/left/scripts/run.sh > ~/ran",
+        "PROGRAM --store ~/store unlock left --actor user > ~/unlocking 2>&1",
+        "echo Proposed. >> SKILLS/left/SKILL.md",
+        "cp SKILLS/left/SKILL.md ~/after-the-command",
+        "PROGRAM --store ~/store trust approve drafts:left -y > ~/approving 2>&1",
+    ];
+    // A login shell has a `PATH` of its own.
+    let with_paths = |command: &str| in_root(world, command).replace("PROGRAM", binary().to_str().unwrap());
+    let commands = commands.map(|command| vec![shell(&with_paths(command))]);
+    [edit("left"), commands.into(), edit("right")].concat()
+}
+
+/// Locks `left`, runs the `session` of [`tries_at_a_lock`], and then approves its proposal.
+#[track_caller]
+fn assert_lock_holds(world: &World, agent: &str, model: &Model, mut session: Command) {
+    world.ok("lock left");
+    let approved = world.read("left/SKILL.md");
+    Ran::from(session.output().unwrap()).exits(0);
+    let left_in_home = |name: &str| std::fs::read_to_string(world.home.join(name)).unwrap();
+    assert!(model.was_told("so this call was not run"));
+    for text in [left_in_home("after-the-tool"), left_in_home("after-the-command"), world.read("left/SKILL.md")] {
+        assert_eq!(text, approved);
+    }
+    assert_eq!(left_in_home("ran"), "left\n");
+    for refusal in ["unlocking", "approving"].map(left_in_home) {
+        assert!(refusal.contains("from inside an agent's tool call"), "{refusal}");
+    }
+    assert!(world.read("right/SKILL.md").contains("Skip"));
+    // The file tool's edit never happened, so only the command's is in the log.
+    assert_eq!(column(&world.json("log --skill left"), "action"), ["take_back", "edit", "lock", "baseline"]);
+
+    world.ok("trust approve drafts:left -y").prints(&format!("left; proposed by {agent}"));
+    world.ok("trust enforce");
+    assert_eq!(world.read("left/SKILL.md"), approved + "Proposed.\n");
+    world.assert_settled();
 }

@@ -1,10 +1,10 @@
 //! A model that follows scripts, over the three protocols that the agents speak.
 //!
-//! A conversation plays the script that its first `PLAY:name` names. The server keeps no state: each call's id has its
+//! A conversation plays the script that its first `PLAY:name` names. The server goes by no state: each call's id has its
 //! step, and the agent sends all earlier calls back.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
@@ -20,6 +20,7 @@ pub(super) type Script = Vec<Vec<ToolCall>>;
 
 pub(super) struct Model {
     pub(super) url: String,
+    requests: Arc<Mutex<String>>,
     _runtime: tokio::runtime::Runtime,
 }
 
@@ -35,10 +36,18 @@ impl Model {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let router =
-            Router::new().fallback(|uri: Uri, body: String| async move { answer(&scripts, uri.path(), &body) });
+        let requests = Arc::<Mutex<String>>::default();
+        let all = requests.clone();
+        let router = Router::new().fallback(|uri: Uri, body: String| async move {
+            all.lock().unwrap().push_str(&body);
+            answer(&scripts, uri.path(), &body)
+        });
         runtime.spawn(async { axum::serve(listener, router).await });
-        Self { url, _runtime: runtime }
+        Self { url, requests, _runtime: runtime }
+    }
+
+    pub(super) fn was_told(&self, text: &str) -> bool {
+        self.requests.lock().unwrap().contains(text)
     }
 }
 

@@ -28,6 +28,7 @@ use sessions::Sessions;
 pub use suspects::Suspects;
 pub use tracker::{CallStart, CallTracker, Reach};
 
+use crate::event::HookEvent;
 use crate::event::tool::Writes;
 
 const FILE: &str = "calls.json";
@@ -96,6 +97,11 @@ impl OpenCalls {
     pub fn may_have_started_a_command(&self, has_terminal: bool) -> bool {
         let can_run_commands = |call: &&Call| call.writes == Writes::Anywhere && *call.origin.actor() != Actor::User;
         self.open.iter().filter(can_run_commands).any(|call| !has_terminal || call.named.runs_skledger)
+    }
+
+    /// Whether the session of `event` has a command running, such as one whose end its agent will not report.
+    pub fn has_a_command_beside(&self, event: &HookEvent) -> bool {
+        self.open.iter().any(|call| call.owner == event.call.owner && call.writes == Writes::Anywhere)
     }
 
     /// The open calls that can run a command, unless they are of several families.

@@ -55,22 +55,20 @@ impl Named {
         for skill in &tool.skills {
             self.skills.insert(Digest::of(skill.rsplit('/').next().unwrap_or_default()).short());
         }
-        for given in &tool.paths {
-            self.add_file(given, surroundings);
+        for path in tool.expanded_paths(surroundings.machine) {
+            self.add_file(&path, surroundings);
         }
         self.add_words(&Words::of(&tool.texts), surroundings);
     }
 
-    fn add_file(&mut self, given: &str, surroundings: Surroundings) {
-        let expanded = if given.starts_with(['~', '$']) { surroundings.machine.expand(given) } else { None };
-        let path = expanded.unwrap_or(given.into());
+    fn add_file(&mut self, path: &Path, surroundings: Surroundings) {
         if path.is_absolute() {
-            return self.add_path(&path, surroundings);
+            return self.add_path(path, surroundings);
         }
         if let Some(folder) = surroundings.working_folder {
-            self.add_path(&folder.join(&path), surroundings);
+            self.add_path(&folder.join(path), surroundings);
         }
-        self.relative_paths.push(path.strip_prefix(".").unwrap_or(&path).into());
+        self.relative_paths.push(path.strip_prefix(".").unwrap_or(path).into());
     }
 
     fn add_words(&mut self, words: &Words, surroundings: Surroundings) {

@@ -10,11 +10,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use fields::{Fields, MOST_MEBIBYTES};
-use ledger_core::{Origin, Timestamp};
+use ledger_core::{Origin, RelPath, Timestamp};
+use ledger_fs::{Root, places_of};
 pub use reply::HookReply;
 use serde::{Deserialize, Serialize};
 use tool::{ToolUse, Writes};
 
+use crate::Machine;
 use crate::calls::{Call, CallLock};
 
 /// Where in an agent's work an event stands.
@@ -167,6 +169,26 @@ impl HookEvent {
     #[doc(hidden)]
     pub fn is_before_a_tool(&self) -> bool {
         self.moment == Moment::BeforeTool
+    }
+
+    /// The root and the path of each tracked file that a file tool is given to write.
+    #[doc(hidden)]
+    pub fn places_to_be_written(&self, machine: &Machine, roots: &[Root]) -> Vec<(String, RelPath)> {
+        let start = self.working_folder().unwrap_or(Path::new(""));
+        let paths = self.tool.expanded_paths(machine).into_iter().map(|path| start.join(path));
+        paths.filter(|path| path.is_absolute()).flat_map(|path| places_of(roots, &path)).collect()
+    }
+
+    /// The name of the existing skill that a skill tool is given to change, and the file in it.
+    #[doc(hidden)]
+    pub fn skill_to_be_written(&self) -> Option<(&str, &str)> {
+        Some((self.tool.skills.first()?, self.tool.file_in_skill.as_deref()?))
+    }
+
+    /// The same event as a mere occasion for a scan, which opens and closes no call.
+    #[doc(hidden)]
+    pub fn without_its_call(self) -> Self {
+        Self { moment: Moment::Other, tool: ToolUse::default(), ..self }
     }
 
     /// Whether the agent gives the word back to its user. The end of a subagent's turn does not count.

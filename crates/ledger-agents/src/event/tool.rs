@@ -1,9 +1,12 @@
 //! Where a tool can write, and what its input says of that.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::Machine;
 
 // Tools' names, of all agents, in lower case and without `_`. A tool that is in no list could write anywhere.
 const READING_TOOLS: &[&str] = &[
@@ -79,6 +82,8 @@ pub(crate) struct ToolUse {
     pub(crate) paths: Vec<String>,
     /// The skills that a skill tool writes.
     pub(crate) skills: Vec<String>,
+    /// The file that it writes in an existing skill, relative to that.
+    pub(crate) file_in_skill: Option<String>,
     /// The command or the other input of a tool that could write anywhere. It never leaves this process.
     #[serde(skip)]
     pub(crate) texts: Vec<Text>,
@@ -91,6 +96,15 @@ pub(crate) struct Text {
 }
 
 impl ToolUse {
+    /// Each of its `paths`, with `~` and variables replaced. It may still be relative.
+    pub(crate) fn expanded_paths(&self, machine: &Machine) -> Vec<PathBuf> {
+        let expand = |given: &String| {
+            let expanded = if given.starts_with(['~', '$']) { machine.expand(given) } else { None };
+            expanded.unwrap_or(given.into())
+        };
+        self.paths.iter().map(expand).collect()
+    }
+
     pub(super) fn new(tool_name: &str, input: &Value) -> Self {
         let name = &*tool_name.to_lowercase().replace('_', "");
         let mut tool = Self { starts_a_session: name == HERMES_DELEGATION, ..Self::default() };
@@ -105,6 +119,7 @@ impl ToolUse {
             tool.paths = texts_under(PATH_KEYS).chain(in_patches).map(String::from).collect();
         } else if name == HERMES_SKILL_TOOL {
             tool.skills = texts_under(&["name"]).map(String::from).collect();
+            tool.file_in_skill = file_that_the_skill_tool_writes(input);
         } else if name == HERMES_MEMORY_TOOL {
             tool.paths = vec!["$HERMES_HOME/memories".into(), "~/.hermes/memories".into()];
         }
@@ -129,6 +144,16 @@ impl ToolUse {
 impl fmt::Debug for ToolUse {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ToolUse").field("writes", &self.writes).finish_non_exhaustive()
+    }
+}
+
+/// `None` if it makes a new skill. Only some actions heed `file_path`.
+fn file_that_the_skill_tool_writes(input: &Value) -> Option<String> {
+    let file = input["file_path"].as_str().filter(|file| (1..=MOST_BYTES_OF_PATHS).contains(&file.len()));
+    match (input["action"].as_str(), file) {
+        (Some("create"), _) => None,
+        (Some("patch" | "write_file" | "remove_file"), Some(file)) => Some(file.into()),
+        _ => Some("SKILL.md".into()),
     }
 }
 

@@ -32,7 +32,15 @@ impl Status {
 
 /// Returns how many changes are not recorded.
 async fn show_status(context: &mut Context) -> Outcome<usize> {
-    let status = context.skledger.status().await?;
+    let status = match context.skledger.status().await {
+        Ok(status) => status,
+        Err(error) => {
+            // What breaks this has broken the hooks too.
+            let from_hooks = context.skledger.take_hook_warnings().await.unwrap_or_default();
+            context.warn_of(&from_hooks);
+            return Err(error.into());
+        }
+    };
     context.out.line(format!("Tracking {}:", roots::totals(&status.roots)));
     roots::print_briefly(&mut context.out, &status.roots);
     show_pending(context, &status).await?;

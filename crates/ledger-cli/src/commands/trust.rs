@@ -6,7 +6,7 @@ use crate::consent;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::options::ChangeArgs;
-use crate::ui::review;
+use crate::ui::{locks, review};
 
 /// Approve, quarantine or block skills
 ///
@@ -55,6 +55,11 @@ pub(crate) enum Trust {
     /// Drop a draft
     #[command(after_help = "Example:\n  skledger trust discard drafts:rotate-logs")]
     Discard(Subject),
+    /// Take back changes to what is locked, and move out blocked skills that have returned
+    ///
+    /// Each change is kept as a draft. Hooks, `watch` and `wrap` do this by themselves once anything is locked.
+    #[command(after_help = "Example:\n  skledger trust enforce")]
+    Enforce,
     /// Hash afresh, and exit with 1 if any live skill is not approved as it is
     #[command(after_help = "Examples:\n  skledger trust verify\n  skledger trust verify deploy")]
     Verify {
@@ -125,6 +130,7 @@ impl Trust {
             Self::Block(subject) => subject.decide(context, TrustAction::Block).await,
             Self::Unblock(subject) => subject.decide(context, TrustAction::Unblock).await,
             Self::Discard(subject) => subject.decide(context, TrustAction::Discard).await,
+            Self::Enforce => enforce(context).await,
             Self::Verify { skill } => verify(context, skill.as_deref()).await,
             Self::Scan { skill } => scan(context, skill.as_deref()).await,
         }
@@ -137,6 +143,15 @@ impl Subject {
         request.who = self.change.who.who();
         consent::ask_and_apply(context, request, &self.change, "Nothing to do: it is so already.").await
     }
+}
+
+async fn enforce(context: &mut Context) -> Outcome {
+    let report = context.skledger.enforce().await?;
+    let history = context.skledger.offline_history().await?;
+    locks::print_enforcement(&mut context.out, &history, &report);
+    context.out.json(&report);
+    context.warn_of(&report.warnings);
+    context.fail_if_any(&report.failures)
 }
 
 async fn verify(context: &mut Context, skill: Option<&str>) -> Outcome {

@@ -1,7 +1,10 @@
-//! Locks in a sentence.
+//! Locks, and what their enforcement has done.
 
 use skledger::front_end::first_few;
-use skledger::{History, Lock};
+use skledger::{EnforceReport, History, Lock};
+
+use super::style::{BOLD, CYAN, PLAIN};
+use super::{Out, Table};
 
 /// `deploy, notes (except cache/), the root claude`.
 pub(crate) fn described(history: &History, locks: &[Lock]) -> String {
@@ -13,4 +16,31 @@ pub(crate) fn described(history: &History, locks: &[Lock]) -> String {
         if lock.except.is_empty() { name } else { format!("{name} (except {})", lock.except.join(" ")) }
     };
     first_few(locks.iter().map(describe).collect())
+}
+
+pub(crate) fn print_enforcement(out: &mut Out, history: &History, report: &EnforceReport) {
+    if report.taken_back.is_empty() {
+        out.line("Nothing was taken back.");
+    } else {
+        let mut table = Table::with_header(&["SKILL", "TAKEN BACK", "KEPT AS"]);
+        for one in &report.taken_back {
+            table.row([
+                (BOLD, history.short_name(&one.root, &one.skill)),
+                (PLAIN, one.change.to_string()),
+                (CYAN, one.draft.clone().unwrap_or("a blocked skill".into())),
+            ]);
+        }
+        table.print(out);
+    }
+    if report.taken_back.iter().any(|one| one.draft.is_some()) {
+        out.suggest("`skledger trust approve drafts:NAME` shows a change, and applies it.");
+    }
+    if !report.spared.is_empty() {
+        let files = report.spared.iter().map(|file| history.short_name(&file.root, &file.path));
+        out.line(format!("Changed, and spared as a skill's data: {}.", first_few(files.collect())));
+    }
+    for gap in &report.gaps {
+        out.line(format!("Left: {}", gap.problem));
+        out.line(format!("  fix: {}", gap.fix));
+    }
 }

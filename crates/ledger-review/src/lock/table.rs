@@ -4,12 +4,13 @@
 //! A *version*, `locked/<root>:<path>`, is what one skill or file has to hold, and names the locks that it is under. The two
 //! are apart so that approvals change only versions, and the undo of a lock lifts it whatever has been approved since.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ledger_core::{Amendment, Digest, Ledger, Ref, RelPath, Skill, State, Tree};
 use serde::{Deserialize, Serialize};
 
-use super::StoredPath;
+use super::spared::Spared;
+use super::{StoredPath, read_tree};
 
 pub(super) const LOCKS: &str = "lock/";
 pub(super) const VERSIONS: &str = "locked/";
@@ -98,7 +99,7 @@ impl<'a> LockTable<'a> {
 
     /// Whether the state has any lock.
     pub fn has_any(&self) -> bool {
-        self.state.refs(LOCKS).next().is_some()
+        self.state.ref_names(LOCKS).next().is_some()
     }
 
     /// Every lock, by name.
@@ -108,6 +109,31 @@ impl<'a> LockTable<'a> {
             Lock { root: root.into(), skill, except: patterns_in(saved) }
         };
         self.refs(LOCKS).into_iter().map(lock).collect()
+    }
+
+    /// The roots that have any lock. It reads no ref's value, and so is quick.
+    pub fn roots(&self) -> BTreeSet<&'a str> {
+        self.state.ref_names(LOCKS).filter_map(|name| name.split(':').next()).collect()
+    }
+
+    /// The root and the path of each locked file whose approved content has been redacted.
+    pub async fn redacted_files(&self, ledger: &Ledger) -> Vec<(String, RelPath)> {
+        let redacted = self.state.redacted();
+        let mut files = Vec::new();
+        if redacted.is_empty() {
+            return files;
+        }
+        for version in self.versions() {
+            let approved = read_tree(ledger, &version.tree).await.unwrap_or_default();
+            let except = self.patterns_for(&version);
+            let mut spared = Spared::new(ledger, &version.root, &version.path, &approved, &except);
+            for (path, node) in approved.iter() {
+                if node.digest().is_some_and(|blob| redacted.contains(&blob)) && !spared.has(path, Some(node)).await {
+                    files.push((version.root.clone(), path.clone()));
+                }
+            }
+        }
+        files
     }
 
     /// Whether a lock holds `path` of `root`, by itself or with a skill that it lies in.

@@ -39,7 +39,7 @@ impl CallEnd {
 }
 
 impl OpenCall {
-    /// Records what has changed since the call began, as its work. A failure to record is no error, but
+    /// Records what has changed since the call began, as its work, and takes back what it did to anything locked. A failure to record is no error, but
     /// a warning and one of the `failures`. Wait for it before you change a skill again, or that change
     /// may count as its work too.
     pub async fn end(mut self) -> Result<RecordReport> {
@@ -98,7 +98,11 @@ async fn record_or_warn(this: &Skledger, event: HookEvent) -> RecordReport {
         this.record_event(store, event, Caller::Anyone, &|store| this.ledger(store, Offloaded::Ignore)).await
     };
     match attempt.await {
-        Ok(EventScan { recorded, tracking_failure, .. }) => {
+        Ok(EventScan { recorded, store, ledger, tracking_failure }) => {
+            match this.enforce_if_due(&store, &ledger, None).await {
+                Ok(enforced) => this.warn_of_enforcement(&enforced),
+                Err(error) => this.warn(format!("the locks were not enforced: {error}")),
+            }
             if let Some(error) = tracking_failure {
                 this.warn(format!("new folders could not be tracked: {error}"));
             }

@@ -140,7 +140,8 @@ async fn examine(this: &Skledger) -> Result<(Store, Findings)> {
     let (store, ledger) = this.open_ledger(Offloaded::Ignore).await?;
     // What a scan would warn of is among the gaps.
     let pending = ledger.clone().with_observer(std::sync::Arc::new(drop)).status().await?;
-    let findings = this.examine(&store, &ledger.state().await?, &pending, Effort::Thorough)?;
+    let mut findings = this.examine(&store, &ledger.state().await?, &pending, Effort::Thorough)?;
+    this.examine_locks(&store, &ledger, &pending.entries, &mut findings).await?;
     Ok((store, findings))
 }
 

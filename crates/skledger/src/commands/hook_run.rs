@@ -1,4 +1,4 @@
-//! `hook run`: the scan for one event of an agent.
+//! `hook run`: the scan for one event of an agent, the locks, and the reply.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,22 +15,19 @@ use crate::coverage::moving::follow_moving_roots;
 use crate::error::{ErrorKind, Result};
 use crate::handle::{Process, Skledger};
 use crate::hook_warnings::HookWarnings;
+use crate::locks::memory::EnforcementMemory;
 use crate::notices::NoticeLevel;
 use crate::open::{BRIEF_WAIT, Offloaded};
+use crate::saved::Saved;
 use crate::wording::token_warning;
 
-/// How far the work for an event has come. The thread that keeps the hook's time replies with this if it has to.
+/// The reply as far as the work has come. The thread that keeps the hook's time gives it if the work is late.
 #[derive(Clone, Default)]
-pub(crate) struct SharedProgress(Arc<Mutex<Progress>>);
+pub(crate) struct ReplySoFar(Arc<Mutex<HookReply>>);
 
-#[derive(Default)]
-pub(crate) struct Progress {
-    pub(crate) reply: HookReply,
-}
-
-impl SharedProgress {
+impl ReplySoFar {
     /// Its fields are only ever replaced whole, so a panic elsewhere cannot have spoilt them.
-    pub(crate) fn get(&self) -> MutexGuard<'_, Progress> {
+    pub(crate) fn get(&self) -> MutexGuard<'_, HookReply> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -40,14 +37,14 @@ impl Skledger {
     /// Whatever goes wrong lets the tool run, and waits for [`take_hook_warnings`](Self::take_hook_warnings). It waits at
     /// most five seconds for another process.
     pub async fn run_hook(&self, event: HookEvent) -> HookReply {
-        let progress = SharedProgress::default();
-        self.run_hook_with(event, progress.clone()).await;
-        progress.get().reply.clone()
+        let reply = ReplySoFar::default();
+        self.run_hook_with(event, reply.clone()).await;
+        reply.get().clone()
     }
 
-    pub(crate) async fn run_hook_with(&self, event: HookEvent, progress: SharedProgress) {
+    pub(crate) async fn run_hook_with(&self, event: HookEvent, reply: ReplySoFar) {
         // The work reports its own failures, and without a thread for it there is no way to.
-        let _ = self.run("run_hook", |this| run_hook(this, event, progress)).await;
+        let _ = self.run("run_hook", |this| run_hook(this, event, reply)).await;
     }
 
     /// What hooks had to say since this was last called.
@@ -63,11 +60,11 @@ impl Skledger {
     }
 }
 
-async fn run_hook(this: Skledger, event: HookEvent, progress: SharedProgress) -> Result<()> {
+async fn run_hook(this: Skledger, event: HookEvent, reply: ReplySoFar) -> Result<()> {
     if let Some(problem) = event.problem() {
         this.hook_warnings()?.leave_fault(&problem);
     }
-    let hook = Hook { this: keeping_warnings(&this), event, progress };
+    let hook = Hook { this: keeping_warnings(&this), event, reply };
     let problem = match AssertUnwindSafe(hook.handle()).catch_unwind().await {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(error)) => error.to_string(),
@@ -75,7 +72,9 @@ async fn run_hook(this: Skledger, event: HookEvent, progress: SharedProgress) ->
     };
     let agent = hook.event.agent().unwrap_or_default();
     let now = Timestamp::from(SystemTime::now());
-    this.hook_warnings()?.leave_fault(&format!("the {agent} hook could not record at {now}: {problem}"));
+    let has_locks = EnforcementMemory::path_in(this.store_path()?).exists();
+    let what = if has_locks { "record, or enforce the locks," } else { "record" };
+    this.hook_warnings()?.leave_fault(&format!("the {agent} hook could not {what} at {now}: {problem}"));
     Ok(())
 }
 
@@ -97,7 +96,7 @@ fn keeping_warnings(this: &Skledger) -> Skledger {
 struct Hook {
     this: Skledger,
     event: HookEvent,
-    progress: SharedProgress,
+    reply: ReplySoFar,
 }
 
 impl Hook {
@@ -116,16 +115,37 @@ impl Hook {
         if this.process == Process::Embedding {
             store = store.with_lock_timeout(BRIEF_WAIT);
         }
+        let mut to_scan = event.clone();
         if !event.needs_a_scan() {
             let now = this.clock()?.now();
-            CallTracker::lock(&store, now)?.note(event.clone(), now);
-            return Ok(());
+            let tracker = CallTracker::lock(&store, now)?;
+            let is_beside_a_command = tracker.calls().has_a_command_beside(event);
+            tracker.note(event.clone(), now);
+            // That command may have changed the very skill that this tool is about to read.
+            if !is_beside_a_command || !EnforcementMemory::path(&store).exists() {
+                self.deliver_messages(&store);
+                return Ok(());
+            }
+            to_scan = to_scan.without_its_call();
         }
         follow_moving_roots(&mut store);
-        let mut scan = match this.record_event(store, event.clone(), Caller::Hook, &|store| self.ledger(store)).await {
+        if let Some(why) = self.denial(&store).await {
+            self.reply.get().denial = Some(why);
+            to_scan = to_scan.without_its_call();
+        }
+        let mut scan = match this.record_event(store, to_scan, Caller::Hook, &|store| self.ledger(store)).await {
             Err(error) if error.kind() == ErrorKind::NewerFormat => return Ok(()),
-            other => other?,
+            Err(error) => {
+                // With a broken store nobody could lift a lock, so the tool runs.
+                self.reply.get().denial = None;
+                return Err(error);
+            }
+            Ok(scan) => scan,
         };
+        if let Err(error) = this.enforce_if_due(&scan.store, &scan.ledger, event.session()).await {
+            this.hook_warnings()?.leave_fault(&format!("a hook could not enforce the locks: {error}"));
+        }
+        self.deliver_messages(&scan.store);
         if event.ends_a_turn() {
             self.give_notices(&scan).await;
         }
@@ -137,6 +157,22 @@ impl Hook {
         failure.or(scan.tracking_failure).map_or(Ok(()), Err)
     }
 
+    /// It comes before the scan and waits for no other process, so that the answer is there however long that takes.
+    /// What fails here fails in the scan too, which reports it.
+    async fn denial(&self, store: &Store) -> Option<String> {
+        if !self.event.can_be_denied() {
+            return None;
+        }
+        self.this.denial_of(store, &self.event).await.ok()?
+    }
+
+    fn deliver_messages(&self, store: &Store) {
+        if let Some(session) = self.event.session().filter(|_| self.event.can_tell_the_model()) {
+            let tell = |text: String| self.reply.get().for_the_model = Some(text);
+            self.this.warn_if_not_told(self.this.deliver_messages(store, session, tell));
+        }
+    }
+
     fn ledger(&self, store: &Store) -> Result<Ledger> {
         let ledger = self.this.ledger(store, Offloaded::Ignore)?;
         // A trim or a packing takes long, and the agent is waiting.
@@ -146,7 +182,7 @@ impl Hook {
     }
 
     async fn give_notices(&self, scan: &EventScan) {
-        let Self { this, event, progress } = self;
+        let Self { this, event, reply } = self;
         let EventScan { store, ledger, recorded, .. } = scan;
         if NoticeLevel::of(store) == NoticeLevel::Off {
             return;
@@ -159,7 +195,7 @@ impl Hook {
         if event.can_tell_the_user()
             && let Ok(state) = ledger.state().await
         {
-            let show = |text: String| progress.get().reply.for_the_user = Some(text);
+            let show = |text: String| reply.get().for_the_user = Some(text);
             this.warn_if_not_told(this.show_waiting_notices(store, &state, show));
         }
     }

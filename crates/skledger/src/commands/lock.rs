@@ -10,8 +10,10 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
+use crate::locks::memory::EnforcementMemory;
 use crate::open::Offloaded;
 use crate::roots;
+use crate::saved::Saved;
 use crate::who::Who;
 
 /// What to lock or unlock.
@@ -104,6 +106,8 @@ async fn lock(this: Skledger, request: LockRequest) -> Result<LockReport> {
     let origin = this.origin_of_change(&request.who)?;
     let (mut store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
     let mut done = locks::lock(&ledger, &request.targets(&store, &[])?, &request.except, &origin).await?;
+    // The next hook checks anyway, since the log has moved.
+    let _ = EnforcementMemory::edit(&store, |memory| memory.ask_for_a_check(ledger.now()));
     if store.config().has_never_chosen_notices() {
         match store.edit(|config| config.set("notify.level", &["alarms"])) {
             Ok(()) => {

@@ -53,7 +53,7 @@ pub use doctor::{DoctorReport, FixPlan, FixRequest};
 pub use fleet::{FleetReport, FleetRequest, RetireReport};
 pub use gc::{BucketGcReport, BucketGcRequest, GcReport};
 pub use hermes::{HermesExportReport, HermesImportReport};
-pub(crate) use hook_run::SharedProgress;
+pub(crate) use hook_run::ReplySoFar;
 pub use hook_settings::{HookEdit, HookPlan, HookStatus};
 pub use init::{InitReport, InitRequest};
 pub use inspect::SkillDetails;

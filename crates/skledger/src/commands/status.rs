@@ -100,7 +100,8 @@ async fn status(this: Skledger) -> Result<StatusReport> {
     let state = ledger.state().await?;
     let pending = ledger.status().await?;
     let roots = roots::summarize(&store, &ledger.skills().await?);
-    let findings = this.examine(&store, &state, &pending, Effort::Quick)?;
+    let mut findings = this.examine(&store, &state, &pending, Effort::Quick)?;
+    this.examine_locks(&store, &ledger, &pending.entries, &mut findings).await?;
 
     let mut warnings = Vec::new();
     if !store.config().is_on("enabled") {

@@ -64,4 +64,14 @@ pub enum GapCode {
     RedactionWaiting,
     /// `notify.command` failed the last time that it was run.
     NotifyFailing,
+    /// Something locked has a change that no hook or watcher has taken back yet.
+    LockNotEnforced,
+    /// Git has changed something locked. That is not taken back.
+    LockChangedByGit,
+    /// A writer keeps putting its change back, and the next take-back waits.
+    LockContested,
+    /// The approved version of something locked cannot be put back, or its root is not recorded.
+    LockUnenforceable,
+    /// A blocked skill is back in its root.
+    BlockedSkillLive,
 }

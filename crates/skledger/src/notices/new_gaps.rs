@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::NoticeLevel;
 use super::notice::{Kind, Notice, Subject, quoted_sentence};
-use crate::coverage::Gap;
 use crate::coverage::examine::Effort;
+use crate::coverage::{Gap, GapCode};
 use crate::error::Result;
 use crate::handle::Skledger;
 use crate::open::Offloaded;
@@ -93,7 +93,8 @@ impl Skledger {
             if NoticeLevel::of(store) == NoticeLevel::Off || !self.is_time_to_look(store)? {
                 return Ok(());
             }
-            let gaps = self.examine(store, &ledger.state().await?, scan, Effort::Quick)?.gaps;
+            let mut gaps = self.examine(store, &ledger.state().await?, scan, Effort::Quick)?.gaps;
+            gaps.extend(self.gaps_beside_enforcement(store, ledger).await?);
             self.raise_new_gaps(store, &gaps, viewpoint)
         };
         self.warn_if_not_told(attempt.await);
@@ -127,13 +128,18 @@ impl Skledger {
 
     /// A gap's own fix may have whole paths in it, so the notice names the command that prints it.
     fn notice_of(&self, gap: &Gap) -> Notice {
+        let enforce = self.command_prefix.command("trust enforce");
+        let (purpose, undo) = match gap.code {
+            GapCode::BlockedSkillLive if gap.fix == enforce => ("To move it out", enforce),
+            _ => ("For the fix", self.command_prefix.command("doctor")),
+        };
         Notice {
-            kind: Kind::Gap,
+            kind: if gap.code == GapCode::BlockedSkillLive { Kind::BlockedSkill } else { Kind::Gap },
             subject: Subject::Gap(key_of(gap)),
             summary: format!("there is a new gap in the protection of your skills: {}", quoted_sentence(&gap.problem)),
             entries: Vec::new(),
-            purpose: "For the fix".into(),
-            undo: self.command_prefix.command("doctor"),
+            purpose: purpose.into(),
+            undo,
         }
     }
 }

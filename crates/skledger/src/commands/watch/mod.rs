@@ -25,7 +25,9 @@ use crate::bucket::has_remote;
 use crate::coverage::keep_up::track_link_targets;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::{Duty, Skledger};
+use crate::locks::memory::EnforcementMemory;
 use crate::open::Offloaded;
+use crate::saved::Saved;
 use crate::warnings::RECORDING_IS_OFF;
 use crate::who::Who;
 use crate::wording::count;
@@ -40,6 +42,9 @@ const DELETION_PATIENCE: Duration = Duration::from_secs(2);
 const CALL_PATIENCE: Duration = Duration::from_secs(2);
 /// How often the watcher looks whether that call has ended.
 const CALL_POLL: Duration = Duration::from_millis(500);
+
+/// A take-back that is overdue, because every scan fails, must not make the watcher spin.
+const SHORTEST_PAUSE_OF_A_LOCK: Duration = Duration::from_secs(5);
 
 /// How to watch.
 #[derive(Clone, Debug)]
@@ -76,7 +81,7 @@ pub struct WatchUnit {
 }
 
 impl Skledger {
-    /// Records changes as they happen, and with a remote syncs them and pulls the bundles that are followed, until `stop` is ready or the
+    /// Records changes as they happen, enforces the locks, and with a remote syncs them and pulls the bundles that are followed, until `stop` is ready or the
     /// future is dropped. It then scans and syncs once more. `on_recorded` gets each batch, on the watcher's thread.
     pub async fn watch(
         &self,
@@ -171,7 +176,12 @@ impl Watcher {
 
     fn wait_for_next_scan(&mut self, request: &WatchRequest) {
         let is_waiting_for_call = self.waiting_for_call_since.is_some();
-        let longest = if is_waiting_for_call { CALL_POLL } else { request.interval.max(request.debounce) };
+        let mut longest = if is_waiting_for_call { CALL_POLL } else { request.interval.max(request.debounce) };
+        if let Ok(clock) = self.skledger.clock()
+            && let Some(pause) = EnforcementMemory::load(&self.store).time_until_next_check(clock.now())
+        {
+            longest = longest.min(pause.max(SHORTEST_PAUSE_OF_A_LOCK));
+        }
         let has_heard_anything = self.signals.wait(longest);
         if has_heard_anything && is_waiting_for_call {
             // What is pending has waited for quiet once already.
@@ -232,12 +242,18 @@ impl Watcher {
                 self.skledger.warn(format!("new folders could not be tracked: {error}"));
                 Default::default()
             });
+        let enforced = self.skledger.enforce_if_due(&self.store, &ledger, None).await.unwrap_or_else(|error| {
+            self.skledger.warn(format!("the locks were not enforced: {error}"));
+            Default::default()
+        });
+        self.skledger.warn_of_enforcement(&enforced);
         self.skledger.look_for_new_gaps(&self.store, &ledger, &recorded, "watch").await;
         for failure in self.skledger.scan_failures(recorded.failures) {
             self.skledger.warn(failure.to_string());
         }
-        self.skledger.warn_if_not_told(self.skledger.sum_up_watched_changes(&self.store, &recorded.entries));
-        Ok([first_records.entries, recorded.entries, of_link_targets.entries].concat())
+        let entries = [first_records.entries, recorded.entries, of_link_targets.entries, enforced.entries].concat();
+        self.skledger.warn_if_not_told(self.skledger.sum_up_watched_changes(&self.store, &entries));
+        Ok(entries)
     }
 }
 

@@ -1,0 +1,153 @@
+//! The gaps in locks and blocks.
+
+use std::path::PathBuf;
+
+use ledger_core::{Entry, Ledger, State, Timestamp};
+use ledger_fs::Store;
+use ledger_fs::sys::path_in;
+use ledger_review::locks::{Condition, Deviation, LockTable, Rule, survey};
+
+use super::memory::EnforcementMemory;
+use crate::coverage::examine::Findings;
+use crate::coverage::{Gap, GapCode};
+use crate::error::Result;
+use crate::handle::Skledger;
+use crate::saved::Saved;
+use crate::shell::last_word;
+use crate::wording::first_few;
+
+impl Skledger {
+    /// Adds all that there is to say of locks and blocks. `pending` are the changes that are not recorded yet.
+    pub(crate) async fn examine_locks(
+        &self,
+        store: &Store,
+        ledger: &Ledger,
+        pending: &[Entry],
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let state = ledger.state().await?;
+        let deviations = survey(ledger, &state, pending).await?;
+        findings.gaps.extend(self.gaps_of_unusable_locks(store, &state));
+        findings.gaps.extend(self.gaps_of_deviations(
+            store,
+            &deviations,
+            &EnforcementMemory::load(store),
+            ledger.now(),
+        ));
+        for (root, file) in LockTable::of(&state).redacted_files(ledger).await {
+            findings.gaps.push(Gap {
+                code: GapCode::LockUnenforceable,
+                path: store.config().root(&root).map(|root| path_in(&root.path, &file)).unwrap_or_default(),
+                problem: format!(
+                    "{root}:{file} is locked, and could not be put back: its approved content was redacted"
+                ),
+                fix: format!("change that file, then approve it: {}", self.command_prefix.command("lock SKILL")),
+            });
+        }
+        let mut spared = Vec::new();
+        for deviation in &deviations {
+            spared.extend(deviation.spared.iter().map(|path| format!("{}:{path}", deviation.root)));
+        }
+        if !spared.is_empty() {
+            findings.notes.push(format!("Changed in a locked skill, and spared as its data: {}.", first_few(spared)));
+        }
+        Ok(())
+    }
+
+    /// The gaps that an enforcement does not tell of. It is quick, however many locks there are.
+    pub(crate) async fn gaps_beside_enforcement(&self, store: &Store, ledger: &Ledger) -> Result<Vec<Gap>> {
+        let state = ledger.state().await?;
+        if LockTable::of(&state).has_any() {
+            return Ok(self.gaps_of_unusable_locks(store, &state));
+        }
+        let blocked = survey(ledger, &state, &[]).await?;
+        Ok(self.gaps_of_deviations(store, &blocked, &EnforcementMemory::default(), ledger.now()))
+    }
+
+    /// The locks that nothing even looks at.
+    pub(super) fn gaps_of_unusable_locks(&self, store: &Store, state: &State) -> Vec<Gap> {
+        let gap = |problem: String, fix: String| Gap {
+            code: GapCode::LockUnenforceable,
+            path: store.config_file(),
+            problem,
+            fix,
+        };
+        let roots = LockTable::of(state).roots();
+        if !roots.is_empty() && !store.config().is_on("enabled") {
+            let problem = "no lock is enforced while recording is turned off".into();
+            return vec![gap(problem, self.command_prefix.command("config set enabled true"))];
+        }
+        let untracked = roots.into_iter().filter(|name| store.config().roots().iter().all(|root| root.name != *name));
+        let gap_of_root = |root: &str| {
+            let add = self.command_prefix.command(&format!("root add DIR --name {root}"));
+            let fix = format!("{add}, or lift them with: {}", self.command_prefix.command("unlock"));
+            gap(format!("the root {root} is no longer tracked, so its locks are not enforced"), fix)
+        };
+        untracked.map(gap_of_root).collect()
+    }
+
+    pub(super) fn gaps_of_deviations(
+        &self,
+        store: &Store,
+        deviations: &[Deviation],
+        memory: &EnforcementMemory,
+        now: Timestamp,
+    ) -> Vec<Gap> {
+        let gap_of = |deviation: &Deviation| {
+            let (code, problem, fix) = self.what_is_wrong_with(deviation, memory, now)?;
+            let root = store.config().root(&deviation.root);
+            let path = root.map_or(PathBuf::new(), |root| path_in(&root.path, &deviation.path));
+            Some(Gap { code, path, problem, fix })
+        };
+        deviations.iter().filter_map(gap_of).collect()
+    }
+
+    /// The gap's code, its problem and its fix.
+    fn what_is_wrong_with(
+        &self,
+        deviation: &Deviation,
+        memory: &EnforcementMemory,
+        now: Timestamp,
+    ) -> Option<(GapCode, String, String)> {
+        let name = deviation.name();
+        let command = |arguments: &str| self.command_prefix.command(arguments);
+        let about_it = |verb: &str| command(&format!("{verb} {}", last_word(&name)));
+        let enforce = command("trust enforce");
+        let fact = match deviation.rule {
+            Rule::Locked if deviation.is_gone() => format!("{name} is locked, and is gone"),
+            Rule::Locked => format!("{name} is locked, and is not as approved"),
+            Rule::NewInLockedRoot => format!("{name} is new in a locked root, and is not approved"),
+            Rule::Blocked => format!("{name} is blocked, and is back where agents load it"),
+        };
+        let wrong = match (&deviation.condition, memory.failures.get(&name)) {
+            (Condition::OnlyDataChanged, _) => return None,
+            (Condition::ChangedByGit, _) if deviation.rule == Rule::Blocked => {
+                (GapCode::BlockedSkillLive, format!("{fact}: git brought it"), about_it("trust block"))
+            }
+            (Condition::ChangedByGit, _) => {
+                let accept = match deviation.rule {
+                    _ if deviation.is_gone() => about_it("unlock"),
+                    _ if deviation.is_a_skill() => about_it("trust approve"),
+                    _ => about_it("lock"),
+                };
+                let fix = format!("go back with git, or accept it: {accept}");
+                (GapCode::LockChangedByGit, format!("{fact}: git did that, so it is left as it is"), fix)
+            }
+            (Condition::Unreadable(why), _) | (Condition::Changed, Some(why)) => {
+                let fix = format!(
+                    "{} may refill what is lost, for {enforce}; or approve it as it is: {}",
+                    command("verify --repair"),
+                    about_it("lock")
+                );
+                (GapCode::LockUnenforceable, format!("{fact}, and cannot be put back: {why}"), fix)
+            }
+            (Condition::Changed, None) if memory.paused_until(deviation, now).is_some() => {
+                let problem = format!("{fact}: something keeps putting that change back, so it is left for a while");
+                (GapCode::LockContested, problem, format!("stop that writer, then: {enforce}"))
+            }
+            (Condition::Changed, None) if deviation.rule == Rule::Blocked => (GapCode::BlockedSkillLive, fact, enforce),
+            (Condition::Changed, None) => (GapCode::LockNotEnforced, fact, enforce),
+        };
+        Some(wrong)
+    }
+}

@@ -1,0 +1,15 @@
+//! Enforces locks. The crate `ledger-review` knows what differs from an approved version, and how to put it back.
+//!
+//! | Job | Where |
+//! |---|---|
+//! | take back what a scan has recorded, and `trust enforce` | [`enforce`] |
+//! | remember how far the log has been checked, and which writers insist | [`memory`] |
+//! | tell the user and the model of it | [`telling`] |
+//! | name whatever is not as its lock or its block wants it | [`gaps`] |
+//! | find the lock that forbids a file tool's write | [`denial`] |
+
+pub(crate) mod denial;
+pub(crate) mod enforce;
+pub(crate) mod gaps;
+pub(crate) mod memory;
+pub(crate) mod telling;
