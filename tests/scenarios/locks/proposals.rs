@@ -199,3 +199,17 @@ fn databases_and_excepted_files_are_reported_and_never_rewritten() {
     enforce(&world);
     assert_eq!(world.files(), before);
 }
+
+#[test]
+fn a_skill_that_moved_twice_is_followed_and_another_that_took_its_place_is_left_alone() {
+    let world = with_foo_locked();
+    world.shell("cd skills; mv foo one; skledger record; mv one two; skledger record").exits(0);
+    world.add_skill("one");
+    assert_eq!(enforce(&world), ["foo move drafts:foo"]);
+    assert!(world.has("foo/SKILL.md") && world.has("one/SKILL.md") && !world.has("two"));
+
+    world.shell("cd skills; mv foo three; skledger record; rm -r three; skledger record").exits(0);
+    world.add_skill("three");
+    assert_eq!(enforce(&world), ["foo delete drafts:foo"]);
+    assert!(world.has("foo/SKILL.md") && world.has("three/SKILL.md"));
+}

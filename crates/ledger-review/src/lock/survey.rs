@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, future, stream};
 use ledger_core::{
     Change, Digest, Entry, Filter, Ledger, Node, RelPath, Result, Skill, State, Tree, action, is_archived,
 };
@@ -199,7 +199,8 @@ impl Surveyor<'_> {
         }
 
         let histories = self.histories(&suspects).await?;
-        for (suspect, history) in suspects.into_iter().zip(histories) {
+        for (mut suspect, history) in suspects.into_iter().zip(histories) {
+            self.follow_move(&mut suspect.deviation, &history).await?;
             deviations.extend(self.judge(suspect, history).await);
         }
         // A locked skill that has moved within a locked root is no new skill there.
@@ -342,7 +343,6 @@ impl Surveyor<'_> {
             return Some(deviation);
         }
 
-        self.follow_move(&mut deviation);
         let except = deviation.except.clone();
         let mut spared = Spared::new(self.ledger, self.root, &path, &approved, &except);
         for change in approved.diff(&deviation.found) {
@@ -367,17 +367,43 @@ impl Surveyor<'_> {
         Some(deviation)
     }
 
-    /// A skill that has moved within its root is looked at where it is now.
-    fn follow_move(&self, deviation: &mut Deviation) {
-        let is_its_move = |entry: &&Entry| entry.skill_path(&entry.skill).as_ref() == Some(&deviation.path);
-        let departure = deviation.entries.iter().find(is_its_move);
-        let Some(to) = departure.and_then(|entry| entry.skill_path(entry.moved_to.as_deref()?)) else { return };
+    /// A skill that has moved within its root is looked at where it is now. `history` is newest first.
+    async fn follow_move(&self, deviation: &mut Deviation, history: &[Entry]) -> Result<()> {
+        if deviation.rule != Rule::Locked || !has_only_folders(&deviation.found) {
+            return Ok(());
+        }
+        let departure = history.iter().find(|entry| is_about(entry, &deviation.path));
+        let Some(departure) = departure.filter(|entry| !entry.is_by_git()) else { return Ok(()) };
+        let Some(to) = self.end_of_moves(departure).await? else { return Ok(()) };
         let is_free = !self.table.holds(self.root, &to) && self.table.versions_below(self.root, &to).is_empty();
         let is_apart = !to.is_within(&deviation.path) && !deviation.path.is_within(&to);
-        if has_only_folders(&deviation.found) && self.tree.could_be_skill(&to) && is_free && is_apart {
+        if self.tree.could_be_skill(&to) && is_free && is_apart {
             deviation.found = files_at(self.tree, &to).relocated(&to, &deviation.path);
             deviation.moved_to = Some(to);
         }
+        Ok(())
+    }
+
+    /// Where the skill that `departure` moved is now, unless it has left the root. Another may have its new place by now.
+    async fn end_of_moves(&self, departure: &Entry) -> Result<Option<RelPath>> {
+        let destination_of = |entry: &Entry| entry.skill_path(entry.moved_to.as_deref()?);
+        let Some(mut place) = destination_of(departure) else { return Ok(None) };
+        // One that is not recorded yet has nothing after it.
+        if departure.seq.is_none() {
+            return Ok(Some(place));
+        }
+        let history = self.ledger.history(Filter::default()).await?;
+        let is_later = |entry: &Entry| future::ready(Ok(entry.seq.is_none() || entry.seq > departure.seq));
+        let later: Vec<Entry> = history.try_take_while(is_later).try_collect().await?;
+        for entry in later.iter().rev().chain(self.pending).filter(|entry| entry.root == self.root && !entry.imported) {
+            let has_left = entry.changes().iter().any(|change| change.path == place && change.after.is_none());
+            match destination_of(entry) {
+                Some(next) if is_about(entry, &place) => place = next,
+                _ if has_left || (is_about(entry, &place) && entry.action == action::DELETE) => return Ok(None),
+                _ => {}
+            }
+        }
+        Ok(Some(place))
     }
 
     /// A skill that was deleted whole comes back with its data as that was last recorded.
@@ -392,6 +418,10 @@ impl Surveyor<'_> {
         }
         deviation.spared.clear();
     }
+}
+
+fn is_about(entry: &Entry, skill: &RelPath) -> bool {
+    entry.skill_path(&entry.skill).as_ref() == Some(skill)
 }
 
 /// Takes back the entries of one suspect, newest first, until it is as approved.
