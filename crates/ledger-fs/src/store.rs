@@ -204,6 +204,10 @@ impl Store {
         }
         let save_config = || -> Result<()> {
             if old.is_none_or(|old| old.to_text() != new.to_text()) {
+                // It may be a link into a person's dotfiles.
+                if self.config_file().is_symlink() {
+                    return sys::replace_file(&self.config_file(), new.to_text().as_bytes());
+                }
                 folder.write_atomically(self.storage.config_name(), new.to_text().as_bytes())?;
             }
             Ok(())

@@ -125,3 +125,11 @@ fn a_command_under_wrap_cannot_unlock_unless_it_is_the_users() {
     world.refuses("wrap --actor curator -- skledger unlock foo", 1, "tool call");
     world.ok("wrap --actor user -- skledger unlock foo");
 }
+
+#[test]
+fn turning_notices_on_with_the_first_lock_keeps_a_linked_config_a_link() {
+    let world = World::with(&["foo"]);
+    world.shell("grep -v ^defaults store/config.toml > dotfile; ln -sf ../dotfile store/config.toml").exits(0);
+    world.ok("lock foo").warns("notify.level off");
+    world.shell("test -L store/config.toml; grep alarms dotfile").exits(0);
+}
