@@ -66,11 +66,11 @@ fn decide(
 ) -> Option<(Done, Standing, Level)> {
     let ledger = run.ledger();
     let trust = block_on(Trust::load(&ledger)).unwrap();
-    let standing = run.rng.choice(trust.all())?.clone();
+    let standing = run.rng.choice(trust.all()).filter(|standing| standing.proposal.is_none())?.clone();
     // A held copy of a skill that has since come back elsewhere would make two of it.
     let now = run.picture();
     let id = run.skill_of(&standing);
-    let copies = trust.all().iter().filter(|other| run.skill_of(other) == id).count();
+    let copies = trust.all().iter().filter(|other| other.proposal.is_none() && run.skill_of(other) == id).count();
     let is_elsewhere = |picture: &Picture| picture.get(&id).is_some_and(|skill| skill.place != place_of(&standing));
     let is_held = standing.place == ledger_review::Place::Held;
     if copies > 1 || is_elsewhere(&now) || (is_held && is_elsewhere(&run.recorded_picture())) {
@@ -85,7 +85,7 @@ fn decide(
     if matches!(kind, "block" | "quarantine") {
         run.ever_held.insert(id);
     }
-    let leave = Leave { decisions: [standing.name()].into(), ..Leave::default() };
+    let leave = Leave { decisions: [standing.name()].into(), may_change_locks: kind == "approve", ..Leave::default() };
     let done = run.command((kind, standing.name()), &leave, |_| decision(&trust, &standing)).ok()?;
     let place = place_of(&standing);
     let meant = [occupant(&done.before, &place), occupant(&done.after, &place)];

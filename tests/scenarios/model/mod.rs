@@ -4,7 +4,8 @@
 //! which skill is where. After each command it checks that
 //!
 //! - no content was lost unasked,
-//! - no trust decision changed unasked,
+//! - no trust decision or lock changed unasked,
+//! - nothing locked became other than approved,
 //! - a reported success is true, and
 //! - a refusal or a dry run changed nothing.
 //!
@@ -16,6 +17,7 @@ mod by_hand;
 mod changes;
 mod decisions;
 mod git;
+mod locks;
 mod packing;
 mod picture;
 mod questions;
@@ -31,12 +33,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use fastrand::Rng;
 use run::Run;
 
-const STEPS: usize = 40;
+const STEPS: usize = 48;
 
 type Operation = fn(&mut Run);
 
 /// Each with how often it is chosen.
-const OPERATIONS: [(usize, Operation); 37] = [
+const OPERATIONS: [(usize, Operation); 40] = [
     (4, by_hand::create),
     (5, by_hand::write_file),
     (3, by_hand::remove_file),
@@ -74,6 +76,9 @@ const OPERATIONS: [(usize, Operation); 37] = [
     (1, packing::unpack),
     (1, upkeep::damage_and_repair),
     (1, upkeep::accept_losses),
+    (5, locks::lock),
+    (1, locks::unlock),
+    (12, locks::enforce),
 ];
 
 /// Each step has a seed of its own, so that it chooses alike when others are left out.

@@ -15,6 +15,7 @@ use ledger_fs::Store;
 use ledger_review::{Level, Standing, Trust};
 use serde_json::Value;
 
+use super::locks::{self, Locked};
 use super::picture::{self, Picture, Place, Skill, SkillId};
 use super::since_release;
 use super::syncing::Remote;
@@ -44,6 +45,8 @@ pub(super) struct Run {
     /// Whether the log has lost entries, to a trim or to damage, so that it no longer tells every move.
     pub(super) is_trimmed: bool,
     pub(super) is_damaged: bool,
+    /// Locks refuse much, so only some sequences have any.
+    pub(super) takes_locks: bool,
     /// From the first sync on.
     pub(super) remote: Option<Remote>,
 }
@@ -59,6 +62,7 @@ pub(super) struct Facts {
     levels: BTreeMap<String, Level>,
     /// The skills that last left their roots by a decision which is still in force, each with its `root:path`.
     pub(super) held: BTreeMap<SkillId, String>,
+    pub(super) locked: Locked,
 }
 
 /// What a command is allowed besides what every command is.
@@ -67,6 +71,9 @@ pub(super) struct Leave {
     /// The `root:path` of each decision that it is asked to change.
     pub(super) decisions: BTreeSet<String>,
     pub(super) is_forced: bool,
+    pub(super) may_change_locks: bool,
+    /// It passes no gate, since it may put back what git did.
+    pub(super) is_a_take_back: bool,
 }
 
 impl Run {
@@ -97,6 +104,7 @@ impl Run {
             snapshots: Vec::new(),
             is_trimmed: false,
             is_damaged: false,
+            takes_locks: seed % 5 < 2,
             remote: None,
         }
     }
@@ -186,7 +194,7 @@ impl Run {
                 held.insert(id, standing.name());
             }
         }
-        Facts { picture, blobs, log: Digest::of(lines.concat()), decisions, levels, held }
+        Facts { picture, blobs, log: Digest::of(lines.concat()), decisions, levels, held, locked: Locked::read(self) }
     }
 
     pub(super) fn skill_of(&self, standing: &Standing) -> SkillId {
@@ -239,7 +247,7 @@ impl Run {
     ) -> Result<Done, Error> {
         self.trace.push(format!("{kind} {details}"));
         let before = self.facts();
-        let ledger = self.ledger();
+        let ledger = self.ledger().with_gate(if leave.is_a_take_back { None } else { Some(locks::gate()) });
         let planned = prepare(&ledger).and_then(|undo| Ok((block_on(ledger.plan(&undo))?, undo)));
         assert_eq!(self.facts(), before, "a dry run changed something");
         let outcome = planned.and_then(|(plan, undo)| block_on(ledger.undo(&undo.expecting(plan.fingerprint()))));
@@ -257,6 +265,10 @@ impl Run {
         self.note_entries(&undone.entries);
         self.outcomes.push(format!("{kind}: {}", if undone.plan.is_empty() { "nothing to do" } else { "done" }));
         self.check_decisions(&before, &after, leave);
+        assert!(leave.may_change_locks || after.locked == before.locked, "a lock changed unasked");
+        if !leave.is_a_take_back {
+            after.locked.assert_kept(&before.picture, &after.picture);
+        }
         assert!(after.blobs.is_superset(&before.blobs), "content lost: a blob is gone");
         let in_roots: BTreeSet<_> = after.picture.values().flat_map(|skill| skill.files.values()).collect();
         for skill in before.picture.values() {
@@ -335,6 +347,7 @@ fn is_a_refusal(error: &Error) -> bool {
     matches!(
         error,
         Error::Conflict(_)
+            | Error::Locked { .. }
             | Error::Redacted { .. }
             | Error::NotFound { .. }
             | Error::Ambiguous { .. }

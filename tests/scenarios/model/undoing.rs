@@ -8,6 +8,7 @@ use ledger_core::{Digest, Entry, Error, Ledger, Point, Roots, Undo};
 
 use super::changes::{self, Change, assert_taken_back};
 use super::decisions::is_pulled;
+use super::locks::Locked;
 use super::picture::{Picture, SkillId, occupant};
 use super::run::{Leave, Run, SESSIONS};
 use super::{by_hand, since_release};
@@ -19,7 +20,9 @@ fn take_back(run: &mut Run, what: (&str, String), entries: &[Entry], undo: Undo)
     let skips = run.one_in(4);
     let changes = changes::of(entries, &run.texts);
     let decisions = entries.iter().flat_map(|entry| entry.refs.keys()).filter_map(|name| name.strip_prefix("trust/"));
-    let leave = Leave { decisions: decisions.map(String::from).collect(), is_forced };
+    let may_change_locks = entries.iter().flat_map(|entry| entry.refs.keys()).any(|name| name.starts_with("lock"));
+    let leave =
+        Leave { decisions: decisions.map(String::from).collect(), is_forced, may_change_locks, ..Leave::default() };
     let must_work = has_nothing_in_its_way(run, entries, &changes);
     let details = format!("{}, force: {is_forced}, skip missing: {skips}", what.1);
     match run.command((what.0, details), &leave, |_| Ok(undo.force(is_forced).skip_missing(skips))) {
@@ -48,13 +51,15 @@ fn take_back(run: &mut Run, what: (&str, String), entries: &[Entry], undo: Undo)
 /// Whether the entries only edited skills that are still there, with those files as they left them.
 fn has_nothing_in_its_way(run: &mut Run, entries: &[Entry], changes: &BTreeMap<SkillId, Change>) -> bool {
     let now = run.picture();
+    let locked = Locked::read(run);
     let is_as_left = |(id, change): (&SkillId, &Change)| {
         let is_at_hand = |text: &String| !run.redacted.contains(&Digest::of(text));
         let file_is_as_left = |(name, [first, last]): (&String, &[Option<String>; 2])| {
             now.get(id).is_some_and(|skill| skill.files.get(name) == last.as_ref())
                 && first.iter().chain(last).all(is_at_hand)
         };
-        !change.is_more_than_an_edit && !is_pulled(*id) && change.files.iter().all(file_is_as_left)
+        let is_free = now.get(id).is_some_and(|skill| !locked.has(&skill.place));
+        is_free && !change.is_more_than_an_edit && !is_pulled(*id) && change.files.iter().all(file_is_as_left)
     };
     entries.len() == 1 && !run.is_damaged && !changes.is_empty() && changes.iter().all(is_as_left)
 }
@@ -91,7 +96,7 @@ pub(super) fn undo_last(run: &mut Run) {
     run.record();
     let decisions = run.history().iter().flat_map(|entry| entry.refs.keys().cloned()).collect::<Vec<_>>();
     let decisions = decisions.iter().filter_map(|name| name.strip_prefix("trust/")).map(String::from).collect();
-    let leave = Leave { decisions, is_forced: false };
+    let leave = Leave { decisions, ..Leave::default() };
     let Ok(done) = run.command(("undo --last", String::new()), &leave, |_| Ok(Undo::last_session(None))) else {
         return;
     };
@@ -132,12 +137,13 @@ pub(super) fn restore_deleted(run: &mut Run) {
             done.assert_untouched_but(|id| changes.contains_key(&id));
         }
         Err(Error::Conflict(plan)) if may_be_a_guess && since_release::is_only_unsure(&plan) => {}
-        Err(error) => assert!(is_about_redaction(run, error), "refused for no reason"),
+        Err(error) => assert!(is_about_redaction_or_a_lock(run, error), "refused for no reason"),
     }
 }
 
-fn is_about_redaction(run: &Run, error: Error) -> bool {
-    matches!(error, Error::Redacted { .. }) || (!run.redacted.is_empty() && matches!(error, Error::Conflict(_)))
+fn is_about_redaction_or_a_lock(run: &Run, error: Error) -> bool {
+    matches!(error, Error::Redacted { .. } | Error::Locked { .. })
+        || (!run.redacted.is_empty() && matches!(error, Error::Conflict(_)))
 }
 
 pub(super) fn restore_all(run: &mut Run) {
@@ -212,7 +218,10 @@ pub(super) fn restore_all_at(run: &mut Run) {
     {
         Ok(done) => assert_eq!(done.after, moment.picture, "untrue success"),
         Err(error) => {
-            assert!(is_about_redaction(run, error) || (run.is_trimmed && !moment.is_snapshot), "refused for no reason")
+            assert!(
+                is_about_redaction_or_a_lock(run, error) || (run.is_trimmed && !moment.is_snapshot),
+                "refused for no reason"
+            )
         }
     }
 }
