@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{SIX_SKILLS, heard, listen, token};
 use crate::attribution::Session;
 use crate::browser::Running;
-use crate::world::{World, column};
+use crate::world::{World, chmod, column, project, put};
 
 #[test]
 fn the_command_gets_one_line_on_stdin_and_nothing_of_it_anywhere_else() {
@@ -103,4 +103,28 @@ fn a_sync_that_keeps_failing_on_a_server_is_told_of() {
     world.run("sync").exits(1);
     let notice = &heard(&world, 1)[0];
     assert!(notice["kind"] == "gap" && notice["summary"].as_str().unwrap().contains("2 syncs failed"), "{notice}");
+}
+
+/// Each program is a stand-in that notes its arguments and its input.
+#[test]
+fn the_recipes_of_the_guide_pass_a_notice_on_as_text() {
+    let guide = fs::read_to_string(project("docs/guide.md")).unwrap();
+    let recipes: Vec<_> = guide.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    assert_eq!(recipes.len(), 3);
+    for recipe in recipes {
+        let mut world = World::with(&["$(touch pwned)"]);
+        for program in ["notify-send", "osascript", "curl"] {
+            let stand_in = world.home.join("bin").join(program);
+            put(&stand_in, "#!/bin/sh\n{ printf '%s\\n' \"$@\"; cat; } > ~/new; mv ~/new ~/passed\n");
+            chmod(&stand_in, 0o755);
+        }
+        let path = world.shell("echo ~/bin:$PATH").out;
+        world.variables.push(("PATH", path.trim().into()));
+        let config = world.store.join("config.toml");
+        fs::write(&config, fs::read_to_string(&config).unwrap() + recipe).unwrap();
+        world.shell("rm -r skills/*; skledger record").exits(0);
+        world.eventually("root list", |_| world.home.join("passed").exists());
+        let passed = fs::read_to_string(world.home.join("passed")).unwrap();
+        assert!(passed.contains("1 skill deleted at once") && passed.contains("skills:$(touch pwned)"), "{passed}");
+    }
 }
