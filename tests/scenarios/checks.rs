@@ -26,7 +26,8 @@ fn run(world: &World, flags: &str, script: &str) -> (Ran, Value) {
     let ran =
         Ran::from(world.command(&format!("{FLAGS} --output runs/out {flags} -- sh -c")).arg(script).output().unwrap());
     let manifest = fs::read(ran.json()["manifest"].as_str().unwrap()).unwrap();
-    world.ok("check validate project/runs/out/manifest.json --root project");
+    let root = if world.home.join("project/in.txt").exists() { "--root project" } else { "" };
+    world.ok(&format!("check validate project/runs/out/manifest.json {root}"));
     (ran, serde_json::from_slice(&manifest).unwrap())
 }
 
@@ -225,6 +226,11 @@ fn the_validator_holds_each_rule() {
         .prints("no input hashes")
         .prints("no revision")
         .prints("found relative to the manifest");
+    for software in [json!([null]), json!([" "]), json!(["sh", {"name": "cc"}])] {
+        let mut bad = old.clone();
+        bad["environment"]["software"] = software;
+        validate(&bad, "").exits(1).warns("environment.software needs text");
+    }
     put(&world.home.join("project/r"), "another");
     validate(&old, "--root project").exits(1).warns("ambiguous");
 
@@ -234,6 +240,16 @@ fn the_validator_holds_each_rule() {
         .warns("input in.txt has changed")
         .warns("log runs/out/stdout.txt has changed");
     ran.warns("result runs/out/r is missing").warns("stderr.txt is outside the root");
+}
+
+#[test]
+fn an_input_that_the_run_removed_is_never_called_unchanged() {
+    let world = project();
+    run(&world, "", "rm in.txt");
+    let validate = || world.run("check validate project/runs/out/manifest.json --root project").exits(1);
+    validate().warns("the input in.txt is missing");
+    put(&world.home.join("project/in.txt"), "other");
+    validate().warns("the input in.txt has changed");
 }
 
 #[test]

@@ -28,13 +28,21 @@ pub struct Validation {
 /// have their hashes. As a `template`, only its shape counts. The error lists every fault.
 pub fn validate_manifest(path: &Path, root: Option<&Path>, template: bool) -> Result<Validation> {
     let (manifest, _) = read_json(path)?;
-    if template { validate_shape(&manifest) } else { validate_evidence(&manifest, root, Some(path)) }
+    if template {
+        return validate_shape(&manifest);
+    }
+    let validation = validate_evidence(&manifest, root, Some(path))?;
+    // Such a run is worth a manifest, and its input can no longer be shown to be the one that was pinned.
+    if let (Some(root), 2) = (root, validation.version) {
+        fail_on_errors(&version_2::inputs_without_a_hash(&manifest, root))?;
+    }
+    Ok(validation)
 }
 
 fn validate_shape(manifest: &Value) -> Result<Validation> {
     let mut validator = Validator { manifest, root: None, errors: Vec::new() };
     any_version::check_shape(&mut validator);
-    fail_on_errors(&validator)?;
+    fail_on_errors(&validator.errors)?;
     Ok(Validation { version: manifest["schema_version"].as_u64().unwrap_or_default(), limits: Vec::new() })
 }
 
@@ -57,13 +65,10 @@ pub(super) fn validate_evidence(
     } else {
         version_2::check(&mut validator);
     }
-    fail_on_errors(&validator)?;
+    fail_on_errors(&validator.errors)?;
     Ok(validation)
 }
 
-fn fail_on_errors(validator: &Validator) -> Result<()> {
-    if validator.errors.is_empty() {
-        return Ok(());
-    }
-    Err(Error::Invalid(format!("invalid manifest: {}", validator.errors.join("; "))))
+fn fail_on_errors(errors: &[String]) -> Result<()> {
+    if errors.is_empty() { Ok(()) } else { Err(Error::Invalid(format!("invalid manifest: {}", errors.join("; ")))) }
 }

@@ -13,6 +13,10 @@ pub(super) fn is_nonblank_text(value: &Value) -> bool {
     value.as_str().is_some_and(|text| !text.trim().is_empty())
 }
 
+pub(super) fn has_name_and_version(software: &Value) -> bool {
+    is_nonblank_text(&software["name"]) && is_nonblank_text(&software["version"])
+}
+
 /// A SHA-256 in lower case.
 pub(super) fn as_digest(value: &Value) -> Option<Digest> {
     value.as_str().filter(|text| !text.contains(char::is_uppercase))?.parse().ok()

@@ -2,18 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use super::validator::{Validator, is_nonblank_text};
+use serde_json::Value;
+
+use super::validator::{Validator, has_name_and_version, is_nonblank_text};
 
 /// Returns what the manifest cannot show. `manifest_path` is its file, if it has one.
 pub(super) fn check(validator: &mut Validator, manifest_path: Option<&Path>) -> Vec<&'static str> {
     validator.require("repository.commit", "must be text or null", |commit| commit.is_string() || commit.is_null());
+    let is_software = |item: &Value| is_nonblank_text(item) || has_name_and_version(item);
+    if !validator.items("environment.software").iter().all(is_software) {
+        validator.report("environment.software", "needs text, or a name and a version, in each item");
+    }
     let mut limits = vec![
         "it has no input hashes",
         "it records no limits and no declared results",
         "an output may be relative to the root or to the manifest",
     ];
     let commit = validator.get("repository.commit");
-    if !is_nonblank_text(commit) || commit == "unavailable" {
+    if !is_nonblank_text(commit) || commit.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("unavailable")) {
         limits.push("it names no revision");
     }
 

@@ -1,12 +1,14 @@
 //! The rules of a manifest of version 2.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use ledger_core::RelPath;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::validator::{Validator, as_digest, as_relative_path, is_nonblank_text, is_nonempty_list_of};
+use super::validator::{Validator, as_digest, as_relative_path, has_name_and_version, is_nonblank_text, is_nonempty_list_of};
+use crate::check::files::items;
 use crate::check::status::Status;
 
 const RESOURCE_LIMITS: [&str; 4] = ["memory_bytes", "cpu_seconds", "max_cores", "max_threads"];
@@ -15,8 +17,7 @@ type Paths = BTreeSet<RelPath>;
 
 pub(super) fn check(validator: &mut Validator) {
     validator.require("repository.commit", "must be text", is_nonblank_text);
-    let is_named = |software: &Value| is_nonblank_text(&software["name"]) && is_nonblank_text(&software["version"]);
-    if !validator.items("environment.software").iter().all(is_named) {
+    if !validator.items("environment.software").iter().all(has_name_and_version) {
         validator.report("environment.software", "needs a name and a version in each item");
     }
     let status = check_status(validator);
@@ -93,6 +94,16 @@ fn check_inputs(validator: &mut Validator, inputs: &Paths, run_completed: bool) 
             validator.report("execution_artifacts", "must be exactly the inputs");
         }
     }
+}
+
+/// A fault for each input that the run left unreadable.
+pub(super) fn inputs_without_a_hash(manifest: &Value, root: &Path) -> Vec<String> {
+    let fault = |input: &Value| {
+        let name = input["path"].as_str().unwrap_or_default();
+        let problem = if root.join(name).is_file() { "has changed: it was unreadable after the run" } else { "is missing" };
+        format!("the input {name} {problem}")
+    };
+    items(&manifest["input_artifacts"]).iter().filter(|input| input["sha256_after"].is_null()).map(fault).collect()
 }
 
 /// Returns the declared results.
