@@ -113,6 +113,15 @@ fn no_descendant_outlives_a_run_and_an_interrupted_runner_still_writes_its_manif
 }
 
 #[test]
+fn a_kill_of_the_process_group_that_fails_is_a_risk() {
+    let world = project();
+    let failing_kill = "strace -o /dev/null -e inject=kill:error=EPERM:when=1";
+    let script = format!("{failing_kill} skledger {FLAGS} --output out --timeout 0.2 -- sleep 30 || cat project/out/manifest.json");
+    world.shell(&script).prints(r#""status": "timeout""#).prints("the process group could not be killed");
+    assert!(!run(&world, "--timeout 0.2", "sleep 30").1.to_string().contains("killed"));
+}
+
+#[test]
 fn a_failed_preflight_creates_nothing() {
     let world = project();
     world.shell("cd project; mkdir taken; ln -s in.txt link; ln -s taken door").exits(0);

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
 
 use super::host::random;
@@ -228,7 +229,7 @@ fn cpu_seconds(child: &Child) -> Option<f64> {
 
 fn kill_with_descendants(child: &mut Child, run_id: &str) -> io::Result<()> {
     const ROUNDS: usize = 200;
-    let killed = process::kill_process_group(Pid::from_child(child), Signal::KILL).or_else(|_| child.kill());
+    let killed = kill_group_or_else_child(child);
     let variable = format!("{RUN_ID_VARIABLE}={run_id}");
     let mut rounds_without_any = 0;
     for _ in 0..ROUNDS {
@@ -244,6 +245,18 @@ fn kill_with_descendants(child: &mut Child, run_id: &str) -> io::Result<()> {
         std::thread::sleep(Duration::from_millis(5));
     }
     if rounds_without_any > 0 { killed } else { Err(io::Error::other("some are still running")) }
+}
+
+/// Where only the child could be killed, the rest of its group may run on, so that is an error too.
+fn kill_group_or_else_child(child: &mut Child) -> io::Result<()> {
+    let cause = match process::kill_process_group(Pid::from_child(child), Signal::KILL) {
+        Ok(()) | Err(Errno::SRCH) => return Ok(()),
+        // That is how macOS answers for a group whose members have all ended.
+        Err(Errno::PERM) if cfg!(target_os = "macos") && has_exited(child) => return Ok(()),
+        Err(cause) => cause,
+    };
+    child.kill()?;
+    Err(io::Error::other(format!("the process group could not be killed: {cause}")))
 }
 
 /// Whether some process has a program and no arguments yet. The kernel's own threads and the dead have no program.

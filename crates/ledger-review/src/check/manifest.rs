@@ -139,7 +139,7 @@ fn residual_risks(prepared: &Prepared, observed: &Observed, status: Status) -> V
         risks.push(format!("A log could not be written: {cause}."));
     }
     if let Some(cause) = &ended.kill_error {
-        risks.push(format!("Descendants could not be ended: {cause}."));
+        risks.push(format!("Descendants may still be running: {cause}."));
     }
     risks
 }
