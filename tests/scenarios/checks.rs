@@ -94,6 +94,8 @@ fn limits_reach_the_command_and_what_it_did_on_the_side_is_noted() {
         (&contract()["mathematics"], true)
     );
     Ran::from(world.command(&format!("{FLAGS} --output empty -- test -z")).arg("").output().unwrap()).exits(0);
+    let manifest = world.shell("cat project/empty/manifest.json").json();
+    assert_eq!([&manifest["command"], &manifest["argv"]], [&json!("test -z ''"), &json!(["test", "-z", ""])]);
 }
 
 #[test]

@@ -38,7 +38,7 @@ pub(super) fn manifest_of(prepared: &Prepared, observed: &Observed) -> Value {
     let status = observed.status(&prepared.bounds);
     let mut software = vec![json!({"name": "runner-skledger", "version": env!("CARGO_PKG_VERSION")})];
     software.extend_from_slice(items(&contract["software"]));
-    json!({
+    let mut manifest = json!({
         "schema_version": 2,
         "claim_id": contract["claim_id"],
         "repository": prepared.repository,
@@ -56,7 +56,16 @@ pub(super) fn manifest_of(prepared: &Prepared, observed: &Observed) -> Value {
         "result": format!("The status is {status}. What that says of the claim still needs review."),
         "residual_risks": residual_risks(prepared, observed, status),
         "contract_sha256": prepared.contract_digest,
-    })
+    });
+    // Mathbox takes no blank word in an array, and does take a command as one text.
+    let words = &prepared.check.command;
+    if words.iter().any(|word| word.trim().is_empty())
+        && let Ok(line) = shlex::try_join(words.iter().map(String::as_str))
+    {
+        manifest["command"] = line.into();
+        manifest["argv"] = json!(words);
+    }
+    manifest
 }
 
 fn describe_run(prepared: &Prepared, observed: &Observed, status: Status) -> Value {
