@@ -117,8 +117,10 @@ fn no_descendant_outlives_a_run_and_an_interrupted_runner_still_writes_its_manif
 #[test]
 fn a_kill_of_the_process_group_that_fails_is_a_risk() {
     let world = project();
-    let failing_kill = "strace -o /dev/null -e inject=kill:error=EPERM:when=1";
-    let script = format!("{failing_kill} skledger {FLAGS} --output out --timeout 0.2 -- sleep 30 || cat project/out/manifest.json");
+    let failing_kill = "strace -f -o /dev/null -e inject=kill:error=EPERM:when=1+2";
+    let script = format!(
+        "{failing_kill} skledger {FLAGS} --output out --timeout 0.2 -- sleep 30 || cat project/out/manifest.json"
+    );
     world.shell(&script).prints(r#""status": "timeout""#).prints("the process group could not be killed");
     assert!(!run(&world, "--timeout 0.2", "sleep 30").1.to_string().contains("killed"));
 }
@@ -278,10 +280,17 @@ fn a_skills_check_runs_in_a_copy_goes_stale_and_gates_approving_and_publishing()
         .exits(2)
         .warns("would say nothing");
     closed("no passing check");
-    world.run("check run --skill foo -- rm SKILL.md").exits(1).warns("inputs-changed");
+    let check = |script: &str| {
+        put(&world.home.join("test.sh"), script);
+        world.run(&format!("check run --skill foo -- sh {}/test.sh", world.home.display()))
+    };
+    check("rm SKILL.md").exits(1).warns("inputs-changed");
     closed("did not pass");
-    world.ok("check run --skill foo -- sh -c 'cp SKILL.md x; echo > SKILL.md; cp x SKILL.md'");
+    check("cp SKILL.md x; echo > SKILL.md; cp x SKILL.md").exits(0);
     closed("did not pass");
+    world.ok("check run --skill foo -- true");
+    closed("test.sh` (it wrote to an input); no other command makes up for that");
+    check("true").exits(0);
     let manifest = world
         .ok("check run --skill foo --result .check/r -- sh -c './scripts/run.sh; printf kept > .check/r'")
         .json()["manifest"]

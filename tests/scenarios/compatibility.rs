@@ -28,6 +28,17 @@ const MAPS_OF_REFS: [&str; 2] = ["refs", "refs_before"];
 const KEYS_OF_LABELS: [&str; 9] =
     ["action", "actor", "decision", "kind", "level", "rule", "source", "status", "verdict"];
 
+/// Where a script relied on a wrong result that has been corrected since: its name, its text, and what is run instead.
+const CORRECTIONS: [(&str, &str, &str); 2] = [
+    // A passing `true` outweighed another command's failure. Now the same command has to fail first and pass later.
+    (
+        "review",
+        "check run --skill greet -- false",
+        r#"check run --skill greet -- test -e "$HOME/ok"; touch "$HOME/ok""#,
+    ),
+    ("review", "check run --skill greet -- true", r#"check run --skill greet -- test -e "$HOME/ok""#),
+];
+
 /// Adds the type of `value`, which stands at `path` under `key`, and of everything inside it.
 fn add_json_facts(value: &Value, path: &str, key: &str, facts: &mut Facts) {
     let kind = match value {
@@ -148,7 +159,12 @@ fn replay(script: &str, results: &Path, facts_of: fn(&str) -> Facts) -> FactsByN
     let world = World::empty();
     let mut bash = world.program("bash");
     bash.env("RESULTS", results).env("SCRIPTS", project("tests/frozen/cli"));
-    bash.args(["-c", &format!(r#"source "$SCRIPTS/functions.sh"; source "$SCRIPTS/{script}.sh""#)]);
+    let mut text = fs::read_to_string(project(&format!("tests/frozen/cli/{script}.sh"))).unwrap();
+    for (_, released, corrected) in CORRECTIONS.iter().filter(|(name, _, _)| *name == script) {
+        assert!(text.contains(released));
+        text = text.replace(released, corrected);
+    }
+    bash.args(["-c", &format!("source \"$SCRIPTS/functions.sh\"\n{text}")]);
     Ran::from(bash.output().unwrap()).exits(0);
 
     let mut all = FactsByName::new();

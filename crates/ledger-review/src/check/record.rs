@@ -19,7 +19,7 @@ pub struct CheckRecord {
     pub skill: String,
     /// The digest that it had.
     pub digest: Digest,
-    /// The contract's `claim_id`. Of the runs for one claim, the last counts.
+    /// The contract's `claim_id`. Of the runs of one command for one claim, the last counts.
     pub claim: String,
     /// What was run.
     pub command: Vec<String>,
@@ -64,20 +64,24 @@ impl CheckRecord {
     }
 }
 
-/// Fails unless the skill with this digest was checked, and its last run for each claim passed.
+/// Fails unless the skill with this digest was checked, and the last run of each command for each claim passed.
 /// `name` is for the error.
 pub fn require_check(state: &State, name: &str, digest: &Digest) -> Result<()> {
     let mut last_by_claim = BTreeMap::new();
     for check in CheckRecord::all(state) {
         if check.digest == *digest {
-            last_by_claim.insert(check.claim.clone(), check);
+            last_by_claim.insert((check.claim.clone(), check.command.clone()), check);
         }
     }
     if last_by_claim.is_empty() {
         return Err(Error::Invalid(format!("{name} has no passing check of this very version")));
     }
-    if let Some(CheckRecord { claim, status, .. }) = last_by_claim.values().find(|check| !check.passed) {
-        return Err(Error::Invalid(format!("{name} did not pass its last check of {claim:?} ({status})")));
+    if let Some(CheckRecord { claim, command, status, .. }) = last_by_claim.values().find(|check| !check.passed) {
+        let command = shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default();
+        let why = if *status == Status::Completed { "it wrote to an input".into() } else { status.to_string() };
+        return Err(Error::Invalid(format!(
+            "{name} did not pass its last check of {claim:?} by `{command}` ({why}); no other command makes up for that"
+        )));
     }
     Ok(())
 }

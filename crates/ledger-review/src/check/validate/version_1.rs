@@ -19,7 +19,8 @@ pub(super) fn check(validator: &mut Validator, manifest_path: Option<&Path>) -> 
         "an output may be relative to the root or to the manifest",
     ];
     let commit = validator.get("repository.commit");
-    if !is_nonblank_text(commit) || commit.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("unavailable")) {
+    if !is_nonblank_text(commit) || commit.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("unavailable"))
+    {
         limits.push("it names no revision");
     }
 

@@ -7,7 +7,9 @@ use ledger_core::RelPath;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::validator::{Validator, as_digest, as_relative_path, has_name_and_version, is_nonblank_text, is_nonempty_list_of};
+use super::validator::{
+    Validator, as_digest, as_relative_path, has_name_and_version, is_nonblank_text, is_nonempty_list_of,
+};
 use crate::check::files::items;
 use crate::check::status::Status;
 
@@ -100,7 +102,8 @@ fn check_inputs(validator: &mut Validator, inputs: &Paths, run_completed: bool) 
 pub(super) fn inputs_without_a_hash(manifest: &Value, root: &Path) -> Vec<String> {
     let fault = |input: &Value| {
         let name = input["path"].as_str().unwrap_or_default();
-        let problem = if root.join(name).is_file() { "has changed: it was unreadable after the run" } else { "is missing" };
+        let problem =
+            if root.join(name).is_file() { "has changed: it was unreadable after the run" } else { "is missing" };
         format!("the input {name} {problem}")
     };
     items(&manifest["input_artifacts"]).iter().filter(|input| input["sha256_after"].is_null()).map(fault).collect()
