@@ -59,6 +59,12 @@ impl Origin {
 }
 
 impl Entry {
+    /// Why the entry is uncertain, if it says.
+    #[doc(hidden)]
+    pub fn doubt(&self) -> Option<&str> {
+        self.evidence_text(UNCERTAIN_BECAUSE)
+    }
+
     /// Whether someone other than the entry's actor may have made the change.
     pub fn is_uncertain(&self) -> bool {
         self.evidence.get(UNCERTAIN) == Some(&Value::Bool(true))

@@ -121,7 +121,8 @@ impl Entry {
     }
 
     /// Whether this is a deletion, derived or not, by which a skill was lost.
-    pub(crate) fn loses_a_skill(&self) -> bool {
+    #[doc(hidden)]
+    pub fn loses_a_skill(&self) -> bool {
         !self.is_by_git() && self.takes_a_skill_away()
     }
 

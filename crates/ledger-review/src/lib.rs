@@ -77,9 +77,10 @@ pub use trust::standing::Standing;
 #[doc(hidden)]
 pub mod locks {
     pub use crate::lock::approving::approve_pulled;
-    pub use crate::lock::gate::{LockGate, lock_against_writing};
+    pub use crate::lock::deviation::{Condition, Deviation, Rule};
+    pub use crate::lock::gate::{LockGate, lock_against_writing, refusal_inside_a_tool_call};
     pub use crate::lock::locking::{LockTarget, LocksChanged, lock, unlock};
-    pub use crate::lock::survey::{Condition, Deviation, Rule, may_matter, survey};
+    pub use crate::lock::survey::{may_matter, survey};
     pub use crate::lock::table::LockTable;
     pub use crate::lock::take_back::{TakeBack, take_back};
     pub use crate::trust::proposal::{count_proposals, has_draft};

@@ -9,7 +9,7 @@ use ledger_core::backend::Environment;
 pub use ledger_fs::sys::process::{exit_like, on_termination, outlive_interrupts, run_in_foreground};
 
 pub use crate::change_report::describe_step;
-use crate::handle::{Builder, Duty, Skledger};
+use crate::handle::{Audience, Builder, Skledger};
 pub use crate::hook_process::run_hook_process;
 use crate::moved_store::store_for_hook;
 pub use crate::patch::{BinaryFiles, LineKind, nature_of_change, only_folders, patch_lines};
@@ -25,7 +25,7 @@ pub fn for_command(store_flag: Option<&Path>) -> Skledger {
 /// Like [`for_command`], for the web page.
 pub fn for_page(store_flag: Option<&Path>) -> Skledger {
     let mut skledger = for_command(store_flag);
-    skledger.duty = Duty::Page;
+    skledger.audience = Audience::Page;
     skledger
 }
 

@@ -42,18 +42,18 @@ pub struct Skledger {
     pub(crate) bucket_of_task: Option<BucketOfTask>,
     pub(crate) worker: Worker,
     pub(crate) process: Process,
-    pub(crate) duty: Duty,
+    pub(crate) audience: Audience,
 }
 
 /// Who is at the other end of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Duty {
+pub(crate) enum Audience {
     /// Whoever has made it.
     Caller,
     /// A person's browser, whatever tool calls are open.
     Page,
-    /// Nobody, even if the watcher was started in a terminal.
-    Watcher,
+    /// For the watcher, even if it was started in a terminal.
+    Nobody,
 }
 
 /// What kind of program this is.
@@ -135,7 +135,7 @@ impl Builder {
             bucket_of_task: None,
             worker,
             process: self.process,
-            duty: Duty::Caller,
+            audience: Audience::Caller,
         }
     }
 }

@@ -13,7 +13,6 @@ use crate::commands::ReplySoFar;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 use crate::locks::memory::EnforcementMemory;
-use crate::saved::Saved;
 use crate::wording::shown_path;
 
 /// How long the agent is kept waiting. After that, a detached process does the work.
@@ -95,7 +94,7 @@ fn hand_over_if_late(
     }
     let event = event_so_far.get().cloned().unwrap_or_else(|| HookEvent::unread(agent));
     let is_first_record = event.is_before_a_tool() && event.needs_a_scan() && has_unrecorded_project(skledger, &event);
-    let has_locks = || skledger.store_path().is_ok_and(|store| EnforcementMemory::path_in(store).exists());
+    let has_locks = || skledger.store_path().is_ok_and(EnforcementMemory::tells_of_locks);
     if (is_first_record || (event.is_of_a_tool() && has_locks())) && !is_still_busy_after(GRACE) {
         return false;
     }

@@ -10,7 +10,7 @@ use ledger_core::{Actor, Attribution, Entry, Origin, Timestamp};
 use ledger_fs::Store;
 
 use crate::error::{Error, Result};
-use crate::handle::{Duty, Process, Skledger};
+use crate::handle::{Audience, Process, Skledger};
 
 /// What a caller says about itself. The default says nothing.
 #[derive(Clone, Debug, Default)]
@@ -101,14 +101,14 @@ impl Skledger {
     /// agent can type that too.
     pub(crate) fn is_inside_a_tool_call(&self, origin: &Origin) -> bool {
         let has_terminal = match (self.process, origin.actor()) {
-            _ if self.duty == Duty::Page => return false,
+            _ if self.audience == Audience::Page => return false,
             (Process::Embedding, Actor::User) => return false,
             (Process::Embedding, Actor::Agent | Actor::Curator) => return true,
             (Process::Embedding, _) => false,
             (Process::Command, _) => std::io::stdin().is_terminal(),
         };
         let (Ok(store), Ok(clock)) = (self.store_path(), self.clock()) else { return false };
-        OpenCalls::read(store, clock.now()).may_have_started_a_command(has_terminal)
+        OpenCalls::read(store, clock.now()).may_have_started_a_command(has_terminal, clock.now())
     }
 }
 

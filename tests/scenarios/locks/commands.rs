@@ -1,8 +1,10 @@
 //! `lock` and `unlock`, and the other commands in front of a lock.
 
+use std::time::Duration;
+
 use serde_json::json;
 
-use super::{locked_skills, with_foo_locked};
+use super::{enforce, locked_skills, with_foo_locked};
 use crate::attribution::{Session, shell};
 use crate::world::{Terminal, World, column, manifest};
 
@@ -106,17 +108,27 @@ fn no_lock_is_loosened_from_inside_a_tool_call_whatever_the_command_claims() {
         "trust approve foo -y --actor user",
         "lock foo",
         "lock foo --except *.md",
+        "root remove skills -y",
+        "root move skills store",
+        "config set enabled false",
+        "config set ignore foo/",
+        "hook uninstall -y",
+        "redact --path foo/scripts/run.sh -y",
     ] {
         world.refuses(line, 1, "from inside an agent's tool call");
     }
+    world.ok("trust enforce");
+    world.refuses("trust discard drafts:foo -y", 1, "waits for the user");
+    world.refuses("lock --root skills --except *", 1, "tool call");
     world.ok("lock bar");
 
     // The user's own terminal is no part of that call.
     Terminal::start(world.command("unlock foo")).finish().exits(0);
     session.send("PreToolUse", shell("script -qc 'x' && skledger unlock bar"));
     Terminal::start(world.command("unlock bar")).finish().exits(1).prints("tool call");
-    session.send("Stop", json!({}));
-    world.ok("unlock bar");
+    // Claude Code does not report a call that its user has interrupted.
+    world.set_time(&ledger_core::Timestamp::from(std::time::SystemTime::now() + Duration::from_secs(25)).to_string());
+    Terminal::start(world.command("unlock bar")).finish().exits(0);
 }
 
 #[test]
@@ -132,4 +144,28 @@ fn turning_notices_on_with_the_first_lock_keeps_a_linked_config_a_link() {
     world.shell("grep -v ^defaults store/config.toml > dotfile; ln -sf ../dotfile store/config.toml").exits(0);
     world.ok("lock foo").warns("notify.level off");
     world.shell("test -L store/config.toml; grep alarms dotfile").exits(0);
+}
+
+#[test]
+fn the_undo_of_a_lock_or_an_unlock_respects_what_was_approved_since() {
+    let world = World::with(&["foo"]);
+    let id_of = |line: &str| world.entry(line)["id"].as_str().unwrap().to_owned();
+    let lock = id_of("lock foo");
+    world.write("foo/SKILL.md", "Second.\n");
+    world.ok("record");
+    world.ok("trust approve foo -y");
+    assert_eq!(world.undo(&lock).err, "");
+    assert!(locked_skills(&world).is_empty());
+
+    world.ok("lock foo");
+    let unlock = id_of("unlock foo");
+    world.write("foo/SKILL.md", "Third.\n");
+    world.ok("trust approve foo -y");
+    world.refuses(&format!("undo {unlock} -y"), 1, "another approved version");
+
+    let lock = id_of("lock foo");
+    world.rename("foo", "moved");
+    enforce(&world);
+    world.ok("trust approve drafts:foo -y");
+    world.undo(&lock).warns("stays locked as skills:moved");
 }

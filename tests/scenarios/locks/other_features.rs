@@ -19,10 +19,13 @@ fn only_a_signed_release_changes_a_locked_skill_and_an_agent_needs_a_known_signe
     host.refuses("bundle pull team -y", 1, "a signed release may change it");
     host.ok("status").warns("the last pull of team was refused");
     publish(&operator, "three", "--sign key");
-    Session::of(&host, "claude", "s1").send("PreToolUse", shell("./update"));
+    let session = Session::of(&host, "claude", "s1");
+    session.send("PreToolUse", shell("./update"));
     host.refuses("bundle pull team -y", 1, "is locked");
     host.shell(&format!("echo ops@example.com $(cat {}/key.pub) > allowed", operator.home.display())).exits(0);
+    session.stop();
     host.ok("config set remote.publishers allowed");
+    session.send("PreToolUse", shell("./update"));
     let before = host.files();
     host.ok("bundle pull team -y");
     assert!(enforce(&host).is_empty() && host.files() != before);
@@ -33,15 +36,17 @@ fn only_a_signed_release_changes_a_locked_skill_and_an_agent_needs_a_known_signe
 fn a_recovered_machine_has_its_locks_and_its_proposals() {
     let remote = Remote::folder();
     let host = remote.host("a");
+    host.write("foo/.env", "KEY=1\n");
     host.ok("lock foo");
     host.write("foo/SKILL.md", "Proposed.\n");
     enforce(&host);
     host.ok("sync");
     let (recovered, _) = remote.recover("a");
     assert_eq!(locked_skills(&recovered), ["foo"]);
-    recovered.remove("foo/scripts");
-    recovered.undo(&recovered.record());
+    assert!(gaps(&recovered).is_empty());
     recovered.ok("trust approve drafts:foo -y");
+    recovered.write("foo/SKILL.md", "Edited.\n");
+    assert_eq!(enforce(&recovered), ["foo edit drafts:foo"]);
     assert_eq!(recovered.read("foo/SKILL.md"), "Proposed.\n");
 }
 
@@ -78,7 +83,12 @@ fn a_secret_in_a_proposal_can_be_redacted_and_one_in_the_approved_version_is_a_g
     world.shell("grep -r 'SECRET ONE' store").exits(1);
     world.refuses("trust approve drafts:foo -y", 1, "redacted");
 
-    world.feed("redact --containing - -y", "Notes on foo.").exits(0);
+    world.shell("echo SECRET ONE > skills/foo/key.txt; echo Edited. > skills/foo/SKILL.md").exits(0);
+    world.run("trust enforce").exits(1).prints("foo/key.txt holds a content that was redacted");
+    assert!(world.read("foo/SKILL.md").contains("Do foo") && world.has("foo/key.txt"));
+    world.remove("foo/key.txt");
+
+    world.feed("redact --containing - -y", "Notes on foo.").exits(0).warns("a lock holds that content");
     assert_eq!(gaps(&world), ["lock_unenforceable"]);
     world.write("foo/references/a.md", "Clean.\n");
     world.refuses("trust enforce", 1, "could not be enforced");
@@ -93,6 +103,10 @@ fn a_lock_that_nothing_enforces_is_a_gap_and_can_be_lifted() {
     world.ok("config set enabled false");
     assert!(gaps(&world).contains(&"lock_unenforceable".into()));
     world.ok("config set enabled true");
+    world.ok("config set ignore scripts/");
+    assert_eq!(gaps(&world), ["lock_unenforceable"]);
+    world.refuses("trust enforce", 1, "could not be enforced");
+    world.ok("config unset ignore");
     world.shell("mkdir other; skledger root add other; skledger root remove skills -y").exits(0);
     assert_eq!(gaps(&world), ["lock_unenforceable"]);
     world.ok("unlock foo");
@@ -106,4 +120,27 @@ fn a_project_that_is_deleted_whole_is_not_brought_back() {
     world.shell("git init -q project; cd project; skledger init; skledger lock foo; cd; rm -r project").exits(0);
     assert!(enforce(&world).is_empty() && drafts(&world).is_empty() && !world.home.join("project").exists());
     assert_eq!(column(&world.json("status")["locks"], "skill"), ["foo"]);
+}
+
+#[test]
+fn a_gitignore_that_was_taken_back_still_keeps_its_secret_out_of_the_bucket() {
+    for skill in ["foo", "new"] {
+        let remote = Remote::folder();
+        let host = remote.host("a");
+        host.ok("lock --root skills");
+        host.write(&format!("{skill}/SKILL.md"), "Changed.\n");
+        host.write(&format!("{skill}/.gitignore"), "auth.json\n");
+        enforce(&host);
+        host.write(&format!("{skill}/auth.json"), "PRIVATE");
+        enforce(&host);
+        host.ok("sync");
+        let secret = ledger_core::Digest::of("PRIVATE").to_string();
+        let in_bucket = crate::world::snapshot(remote.folder.path());
+        assert!(!in_bucket.keys().any(|path| path.to_string_lossy().contains(&secret)), "{skill}");
+        assert!(
+            in_bucket
+                .keys()
+                .any(|path| path.to_string_lossy().contains(&ledger_core::Digest::of("Changed.\n").to_string()))
+        );
+    }
 }

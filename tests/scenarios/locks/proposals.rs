@@ -138,7 +138,7 @@ fn a_blocked_skill_that_returns_is_a_gap_and_is_moved_out_where_anything_is_lock
     assert!(!world.has("bad") && session.stop().ends_with("skledger trust unblock skills:bad"));
     world.ok("trust unblock bad -y");
     world.ok("trust approve bad -y");
-    assert_eq!(world.read("bad/SKILL.md"), "again\n");
+    assert!(world.read("bad/SKILL.md").contains("Do bad") && world.has("bad/scripts/run.sh"));
 }
 
 #[test]
@@ -148,6 +148,9 @@ fn an_instruction_file_is_locked_by_its_path() {
     put(&file, "Mine.\n");
     world.ok("root add .claude/CLAUDE.md");
     world.ok("lock .claude/CLAUDE.md");
+    for list in ["list", "trust list"] {
+        world.ok(list).prints("Locked too: ~/.claude/CLAUDE.md.");
+    }
     let text = || std::fs::read_to_string(&file).unwrap();
     for script in ["rm .claude/CLAUDE.md", "echo Theirs. > .claude/CLAUDE.md"] {
         world.shell(script).exits(0);
@@ -195,9 +198,15 @@ fn databases_and_excepted_files_are_reported_and_never_rewritten() {
     assert_eq!([world.read("foo/SKILL.md"), world.read("foo/notes.db")], ["Edited.\n", "3"]);
 
     let before = world.files();
-    world.remove("foo");
+    for script in ["rm -r foo", "rm -r foo; mkdir foo; echo new > foo/SKILL.md"] {
+        world.shell(&format!("cd skills; {script}")).exits(0);
+        enforce(&world);
+        assert_eq!(world.files(), before, "{script}");
+    }
+    // A database that has taken in its side file must not get that back.
+    world.shell("rm skills/foo/notes.db-wal; echo new > skills/foo/SKILL.md").exits(0);
     enforce(&world);
-    assert_eq!(world.files(), before);
+    assert!(!world.has("foo/notes.db-wal"));
 }
 
 #[test]
@@ -212,4 +221,29 @@ fn a_skill_that_moved_twice_is_followed_and_another_that_took_its_place_is_left_
     world.add_skill("three");
     assert_eq!(enforce(&world), ["foo delete drafts:foo"]);
     assert!(world.has("foo/SKILL.md") && world.has("three/SKILL.md"));
+
+    world.shell("cd skills; rm -r foo; skledger record; cp -r bar foo; skledger record; mv foo four").exits(0);
+    assert_eq!(enforce(&world), ["foo delete drafts:foo"]);
+    assert!(world.read("foo/SKILL.md").contains("Do foo") && world.has("four/SKILL.md"));
+}
+
+#[test]
+fn a_new_skill_keeps_its_files_when_its_session_writes_the_manifest_again() {
+    let world = World::with(&["foo"]);
+    world.ok("lock --root skills");
+    let session = Session::of(&world, "claude", "s1");
+    for (file, text) in [("SKILL.md", "First."), ("a.sh", "Run."), ("SKILL.md", "Second.")] {
+        let told = session.tries(&format!("mkdir skills/new; echo {text} > skills/new/{file}"));
+        assert!(told.contains("each joins its proposal"), "{told}");
+    }
+    world.ok("trust approve drafts:new -y");
+    assert_eq!([world.read("new/SKILL.md"), world.read("new/a.sh")], ["Second.\n", "Run.\n"]);
+}
+
+#[test]
+fn the_ignored_files_that_a_move_leaves_behind_are_named() {
+    let world = with_foo_locked();
+    world.write("foo/node_modules/x.js", "");
+    let told = Session::of(&world, "claude", "s1").tries("mv skills/foo skills/ship");
+    assert!(told.contains(r#"are still in "ship""#) && world.has("ship/node_modules/x.js"), "{told}");
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{drafts, enforce, gaps, with_foo_locked};
-use crate::attribution::Session;
+use crate::attribution::{Session, shell};
 use crate::notices::{heard, listen};
 use crate::watch::Watching;
 use crate::world::{World, column, put};
@@ -74,9 +74,10 @@ fn a_real_writer_in_a_loop_with_the_watcher_leaves_few_entries() {
 #[test]
 fn an_agent_does_not_win_by_trying_often() {
     let world = with_foo_locked();
+    put(&world.home.join("script"), "echo Again > skills/foo/SKILL.md");
     let session = Session::of(&world, "claude", "s1");
     for _ in 0..8 {
-        assert!(session.tries("echo Again > skills/foo/SKILL.md").contains("taken back"));
+        assert!(session.tries("sh script").contains("taken back"));
     }
     let notice = session.stop();
     assert!(notice.lines().count() == 2 && notice.contains("keeps returning"), "{notice}");
@@ -103,4 +104,33 @@ fn what_git_did_is_reported_and_not_fought_and_an_edit_beside_it_is_taken_back()
     assert_eq!(drafts(&world), ["foo", "new"]);
     session.runs("git checkout -q main");
     assert!(gaps(&world).is_empty());
+}
+
+#[test]
+fn the_watcher_lets_a_running_command_finish_its_change() {
+    let world = with_foo_locked();
+    let watcher = Watching::start(&world, "--debounce 50ms");
+    let session = Session::of(&world, "claude", "s1");
+    session.send("PreToolUse", shell("./install"));
+    for (count, file) in [(1, "a"), (2, "b")] {
+        world.write(&format!("foo/{file}"), file);
+        world.eventually("log --action edit", |log| log.as_array().unwrap().len() == count);
+        assert!(watcher.falls_idle() && world.has("foo/a"));
+    }
+    assert!(session.ask("PostToolUse", shell("./install")).to_string().contains("taken back"));
+    world.ok("trust approve drafts:foo -y");
+    assert!(world.has("foo/a") && world.has("foo/b"));
+}
+
+#[test]
+fn a_call_that_never_ends_holds_up_a_take_back_for_a_minute_only() {
+    let world = with_foo_locked();
+    world.set_time("2030-01-01T00:00:00Z");
+    Session::of(&world, "claude", "s1").send("PreToolUse", shell("./interrupted"));
+    world.write("foo/a", "a");
+    let other = Session::of(&world, "codex", "s2");
+    other.send("Stop", json!({}));
+    assert!(world.has("foo/a"));
+    world.set_time("2030-01-01T00:01:30Z");
+    assert!(other.stop().contains("taken back") && !world.has("foo/a"));
 }

@@ -43,13 +43,20 @@ impl Locked {
         self.approved.contains_key(place) || self.names.contains(&place.root)
     }
 
+    fn has_its_own_skill_at(&self, place: &Place, run: &Run, picture: &Picture) -> bool {
+        occupant(picture, place) == Some(owner(&run.texts[&self.approved[place][MANIFEST]]))
+    }
+
     fn is_empty(&self) -> bool {
         self.names.is_empty()
     }
 
     /// Under a lock, a command leaves each file as it was or as approved, and brings no new skill.
-    pub(super) fn assert_kept(&self, before: &Picture, after: &Picture) {
-        for (place, approved) in &self.approved {
+    pub(super) fn assert_kept(&self, earlier: &Self, before: &Picture, after: &Picture) {
+        // The undo of an approval keeps later edits, which the next enforcement takes back.
+        for (place, approved) in
+            self.approved.iter().filter(|(place, files)| earlier.approved.get(place) == Some(files))
+        {
             let [old, new] = [before, after].map(|picture| files_at(picture, place));
             for name in old.keys().chain(new.keys()) {
                 let is_allowed = [old.get(name), approved.get(name)].contains(&new.get(name));
@@ -79,6 +86,10 @@ pub(super) fn lock(run: &mut Run) {
     let target = if run.one_in(3) { LockTarget::Root(ROOTS[0].into()) } else { LockTarget::Named(skill.place.name()) };
     run.trace.push(format!("lock {target:?}"));
     let before = run.facts();
+    // A skill that has moved away from its lock would be approved in two places.
+    if before.locked.approved.keys().any(|place| !before.locked.has_its_own_skill_at(place, run, &before.picture)) {
+        return;
+    }
     let outcome = block_on(locks::lock(&run.ledger(), std::slice::from_ref(&target), &[], &Origin::default()));
     let after = run.facts();
     run.outcomes.push(format!("lock: {}", if outcome.is_ok() { "done" } else { "refused" }));
@@ -179,6 +190,10 @@ fn would_confuse_the_model(run: &mut Run, deviation: &Deviation, approved: &File
     let Some(id) = approved.get(MANIFEST).map(|blob| owner(&run.texts[blob])) else {
         return run.history().iter().any(Entry::is_by_git) && deviation.change() != ProposedChange::Create;
     };
+    // A lock brings its approved version back, whatever has been decided on the copy that moved away.
+    if run.ever_held.contains(&id) {
+        return true;
+    }
     let is_moved_back = deviation.change() == ProposedChange::Move;
     let is_elsewhere = now.get(&id).is_some_and(|skill| skill.place != place);
     let has_gits_changes = run.history().iter().any(Entry::is_by_git) && occupant(&now, &place) != Some(id);

@@ -267,7 +267,7 @@ impl Run {
         self.check_decisions(&before, &after, leave);
         assert!(leave.may_change_locks || after.locked == before.locked, "a lock changed unasked");
         if !leave.is_a_take_back {
-            after.locked.assert_kept(&before.picture, &after.picture);
+            after.locked.assert_kept(&before.locked, &before.picture, &after.picture);
         }
         assert!(after.blobs.is_superset(&before.blobs), "content lost: a blob is gone");
         let in_roots: BTreeSet<_> = after.picture.values().flat_map(|skill| skill.files.values()).collect();

@@ -126,7 +126,9 @@ fn a_store_of_the_first_release_is_silent_until_notices_are_turned_on_or_somethi
         assert_eq!(session.stop(), "");
 
         world.ok("restore --all -y");
+        put(&world.home.join(".codex/config.toml"), "");
         world.ok(turn_on);
+        assert_eq!(session.stop(), "", "the gap of Codex is no news");
         session.runs("rm -r skills/?");
         assert!(session.stop().contains("6 skills deleted"), "{turn_on}");
     }
@@ -142,4 +144,18 @@ fn the_level_is_one_of_three_words_and_off_is_off() {
     let session = Session::of(&world, "claude", "s1");
     session.runs("rm -r skills/[b-f]");
     assert_eq!(session.stop(), "");
+}
+
+#[test]
+fn skills_that_one_turn_deletes_one_by_one_are_a_mass_deletion_too() {
+    let world = World::with(&[&SIX_SKILLS[..], &["keep"]].concat());
+    let before = world.files();
+    let session = Session::of(&world, "claude", "s1");
+    for skill in SIX_SKILLS {
+        session.runs(&format!("rm -r skills/{skill}"));
+    }
+    let notice = session.stop();
+    assert!(notice.starts_with("skledger: 6 skills deleted in one turn") && session.stop().is_empty(), "{notice}");
+    follow(&world, &notice);
+    assert_eq!(world.files(), before);
 }

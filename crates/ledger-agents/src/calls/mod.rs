@@ -18,9 +18,10 @@ mod words;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 pub(crate) use call::Call;
-use ledger_core::{Actor, Origin, Timestamp};
+use ledger_core::{Actor, Entry, Origin, Timestamp};
 use ledger_fs::sys::input;
 pub use lock::CallLock;
 use serde::{Deserialize, Serialize};
@@ -93,10 +94,21 @@ impl OpenCalls {
     }
 
     /// Whether a `skledger` command may have been started by an open call that is not a person's. An agent's commands have
-    /// no terminal, unless it gives them one, and then the call has to name the program.
-    pub fn may_have_started_a_command(&self, has_terminal: bool) -> bool {
+    /// no terminal, unless it gives them one. The call then has to name the program and to be new, since it may have been
+    /// interrupted unreported by a person who wants to run the command themselves.
+    pub fn may_have_started_a_command(&self, has_terminal: bool, now: Timestamp) -> bool {
+        const NEW_FOR: Duration = Duration::from_secs(20);
         let can_run_commands = |call: &&Call| call.writes == Writes::Anywhere && *call.origin.actor() != Actor::User;
-        self.open.iter().filter(can_run_commands).any(|call| !has_terminal || call.named.runs_skledger)
+        let has_just_named_it = |call: &Call| call.named.runs_skledger && call.started > now.minus(NEW_FOR).as_micros();
+        self.open.iter().filter(can_run_commands).any(|call| !has_terminal || has_just_named_it(call))
+    }
+
+    /// Whether `entry` was recorded in the middle of a call that is still open, and is put down to that.
+    pub fn has_the_unfinished_call_of(&self, entry: &Entry) -> bool {
+        let was_open_then = |call: &Call| entry.time().is_some_and(|time| call.started <= time.as_micros());
+        let is_its_call =
+            |call: &Call| was_open_then(call) && Entry::new("", &call.origin).session() == entry.session();
+        entry.doubt() == Some(suspects::HAD_NOT_ENDED) && self.open.iter().any(is_its_call)
     }
 
     /// Whether the session of `event` has a command running, such as one whose end its agent will not report.

@@ -9,7 +9,7 @@ use super::Call;
 use super::sessions::Sessions;
 use crate::event::tool::Writes;
 
-const HAD_NOT_ENDED: &str = "its tool call had not ended";
+pub(super) const HAD_NOT_ENDED: &str = "its tool call had not ended";
 const OVERLAPPED: &str = "a tool call of another session overlapped it";
 const NOT_NAMED: &str = "its tool call could write anywhere, and did not name it";
 

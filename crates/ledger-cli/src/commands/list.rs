@@ -4,7 +4,7 @@ use skledger::{History, ListedSkill};
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::ui::style::{BOLD, CYAN, MAGENTA, PLAIN};
-use crate::ui::{Out, Table, entry, time};
+use crate::ui::{Out, Table, entry, locks, time};
 
 /// List the recorded skills
 #[derive(Args)]
@@ -31,6 +31,8 @@ async fn list_live(context: &mut Context) -> Outcome {
         let name = history.short_name(&skill.root, &skill.path.to_string());
         context.out.styled(&[(BOLD, &name), (CYAN, if *locked { "  locked" } else { "" })]);
     }
+    let listed = skills.iter().map(|listed| listed.skill.full_name()).collect();
+    locks::print_others(&mut context.out, &history, context.skledger.locks().await?, listed);
     context.out.json(&skills);
     Ok(())
 }

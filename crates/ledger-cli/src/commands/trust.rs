@@ -1,6 +1,6 @@
 use clap::{Subcommand, ValueEnum};
 use skledger::front_end::count;
-use skledger::{ApproveRequest, DecideRequest, Source, TrustAction};
+use skledger::{ApproveRequest, DecideRequest, Source, Standing, TrustAction};
 
 use crate::consent;
 use crate::context::Context;
@@ -112,7 +112,10 @@ impl Trust {
         match self {
             Self::List => {
                 let report = context.skledger.list_trust().await?;
-                review::print_standings(&mut context.out, &context.skledger.offline_history().await?, &report.skills);
+                let history = context.skledger.offline_history().await?;
+                review::print_standings(&mut context.out, &history, &report.skills);
+                let listed = report.skills.iter().map(Standing::name).collect();
+                locks::print_others(&mut context.out, &history, context.skledger.locks().await?, listed);
                 context.out.json(&report);
                 Ok(())
             }

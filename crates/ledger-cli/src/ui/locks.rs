@@ -1,5 +1,7 @@
 //! Locks, and what their enforcement has done.
 
+use std::collections::BTreeSet;
+
 use skledger::front_end::first_few;
 use skledger::{EnforceReport, History, Lock};
 
@@ -10,6 +12,8 @@ use super::{Out, Table};
 pub(crate) fn described(history: &History, locks: &[Lock]) -> String {
     let describe = |lock: &Lock| {
         let name = match &lock.skill {
+            // The root is itself one skill.
+            Some(skill) if skill == "." => lock.root.clone(),
             Some(skill) => history.short_name(&lock.root, skill),
             None => format!("the root {}", lock.root),
         };
@@ -35,6 +39,11 @@ pub(crate) fn print_enforcement(out: &mut Out, history: &History, report: &Enfor
     if report.taken_back.iter().any(|one| one.draft.is_some()) {
         out.suggest("`skledger trust approve drafts:NAME` shows a change, and applies it.");
     }
+    for one in &report.taken_back {
+        if let Some(folder) = &one.left_at {
+            out.line(format!("The ignored files of {} are still in {folder}; move them back.", one.name()));
+        }
+    }
     if !report.spared.is_empty() {
         let files = report.spared.iter().map(|file| history.short_name(&file.root, &file.path));
         out.line(format!("Changed, and spared as a skill's data: {}.", first_few(files.collect())));
@@ -42,5 +51,13 @@ pub(crate) fn print_enforcement(out: &mut Out, history: &History, report: &Enfor
     for gap in &report.gaps {
         out.line(format!("Left: {}", gap.problem));
         out.line(format!("  fix: {}", gap.fix));
+    }
+}
+
+/// For the end of a list of skills, which has no row for a root or a file. `listed` are the `root:path` of its rows.
+pub(crate) fn print_others(out: &mut Out, history: &History, mut locks: Vec<Lock>, listed: BTreeSet<String>) {
+    locks.retain(|lock| !listed.contains(&lock.name()));
+    if !locks.is_empty() {
+        out.line(format!("Locked too: {}.", described(history, &locks)));
     }
 }

@@ -216,8 +216,9 @@ impl Ledger {
                 folders.iter().filter_map(in_folder).collect()
             };
             self.store_again_if_offloaded(&rules_by(&changed), state).await;
-            let before = self.exclusions(rules_by(&replaced), &*self.blobs).await;
-            let after = self.exclusions(rules_by(&changed), &*self.blobs).await;
+            let proposed = self.proposed_gitignores(state, &root, &folders).await;
+            let before = self.exclusions([rules_by(&replaced), proposed.clone()].concat(), &*self.blobs).await;
+            let after = self.exclusions([rules_by(&changed), proposed].concat(), &*self.blobs).await;
             for why in &after.unreadable {
                 self.notify(Event::Warning(format!(
                     "no changed file of a skill is uploaded while its .gitignore cannot be read: {why}"
@@ -231,6 +232,25 @@ impl Ledger {
                 }
             }
         }
+    }
+
+    /// A lock may have taken a `.gitignore` out of one of these `folders` and into a draft, while its writer still relies on it.
+    async fn proposed_gitignores(
+        &self,
+        state: &State,
+        root: &str,
+        folders: &BTreeSet<RelPath>,
+    ) -> Vec<(RelPath, Digest)> {
+        let mut files = Vec::new();
+        let skills: BTreeSet<String> = folders.iter().map(RelPath::to_string).collect();
+        for (_, draft) in state.refs("trust/drafts:").filter(|(_, draft)| draft.value["proposal"]["root"] == root) {
+            if draft.value["proposal"]["skill"].as_str().is_some_and(|skill| skills.contains(skill))
+                && let Some(held) = self.files_taken_by(draft).await
+            {
+                files.extend(gitignores_in(&held).into_iter().filter(|(_, digest)| !state.is_redacted(digest)));
+            }
+        }
+        files
     }
 
     /// The blobs that never came here, or may not have: those marked so, and those that some `.gitignore` in this history

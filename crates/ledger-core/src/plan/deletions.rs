@@ -6,7 +6,7 @@ use crate::action::Meaning;
 use crate::skill::{is_archived, is_manifest_of, last_segment};
 use crate::{Entry, EntryId, Item, Node, Skill, State, Timestamp, action};
 
-const MANY_SKILLS: usize = 5;
+const MANY_SKILLS: usize = MassDeletion::MANY_SKILLS;
 const ALARM_FOR: std::time::Duration = std::time::Duration::from_secs(60 * 86_400);
 
 /// On an entry: its root went together with what it was part of, such as its project.
@@ -36,6 +36,12 @@ pub struct MassDeletion {
     pub emptied_roots: Vec<String>,
     /// The entries that recorded it.
     pub entries: Vec<EntryId>,
+}
+
+impl MassDeletion {
+    /// The fewest deletions that are worth an alarm.
+    #[doc(hidden)]
+    pub const MANY_SKILLS: usize = 5;
 }
 
 impl State {

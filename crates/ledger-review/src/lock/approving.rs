@@ -140,7 +140,7 @@ impl LockTable<'_> {
             linked_manifest: earlier.linked_manifest,
             ..TrustRecord::default()
         };
-        self.planned.insert(ref_name(skill), Some(record.to_ref()));
+        self.plan(ref_name(skill), Some(record.to_ref()));
         self.new_lists.push(list.into());
     }
 }

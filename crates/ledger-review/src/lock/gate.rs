@@ -5,13 +5,14 @@ use std::fmt;
 
 use async_trait::async_trait;
 use ledger_core::{
-    Change, Error, Gate, IntendedChange, Ledger, Node, Origin, RelPath, Result, State, Tree, action, is_archived,
-    is_manifest_name,
+    Change, Error, Gate, IntendedChange, Ledger, Node, Origin, RelPath, Result, Skill, State, Tree, action,
+    is_archived, is_manifest_name,
 };
 
 use super::read_tree;
 use super::spared::{Spared, only_adds_a_folder};
-use super::table::{LOCKS, LockTable, LockedVersion, VERSIONS, place_name};
+use super::table::{LOCKS, LockTable, LockedVersion, VERSIONS, is_of_a_root, place_name};
+use crate::trust::record::{REF_PREFIX, TrustRecord, ref_name};
 
 /// Admits a change only if it leaves whatever it touches under a lock as approved. That is judged by the locks as the
 /// change leaves them, so an approval passes, and so does its undo.
@@ -30,38 +31,85 @@ impl<F> fmt::Debug for LockGate<F> {
 impl<F: Fn(&Origin) -> bool + Send + Sync> Gate for LockGate<F> {
     async fn admit(&self, ledger: &Ledger, state: &State, change: &IntendedChange<'_>) -> Result<()> {
         let before = LockTable::of(state);
-        if !before.has_any() {
+        let changes_a_lock = change.refs.keys().any(|name| name.starts_with(LOCKS) || name.starts_with(VERSIONS));
+        if !before.has_any() && !changes_a_lock {
             return Ok(());
         }
-        let after = LockTable { planned: change.refs.clone(), ..LockTable::of(state) };
+        let after = LockTable::with_planned(state, change.refs.clone());
         // A pull moves a lock on only for a release that is signed.
-        if change.action != action::PULL
+        if changes_a_lock
+            && change.action != action::PULL
             && let Some(name) = first_loosened(&before, &after)
             && (self.is_inside_a_tool_call)(change.origin)
         {
-            return Err(Error::Locked {
-                problem: format!("{name} is locked, and that cannot be changed from inside an agent's tool call"),
-                next_step: "the user can run this command in a terminal of their own".into(),
-            });
+            return Err(refusal_inside_a_tool_call(&format!("{name} is locked")));
+        }
+        // The user would never hear of the change.
+        if let Some(draft) = discarded_proposal(state, change)
+            && (self.is_inside_a_tool_call)(change.origin)
+        {
+            return Err(refusal_inside_a_tool_call(&format!("{draft} waits for the user")));
+        }
+        if changes_a_lock && change.action == action::ROLLBACK {
+            refuse_an_outdated_lock(ledger, &before, &after).await?;
         }
         check_files(ledger, &before, &after, change).await
     }
 }
 
-/// The first lock that is lifted or altered, or else the first thing under a lock that gets another approved version.
-fn first_loosened<'a>(before: &LockTable, after: &'a LockTable) -> Option<&'a str> {
-    let changed = || after.planned.iter().filter(|(name, value)| before.get(name) != value.as_ref());
-    let mut locks = changed().filter_map(|(name, _)| name.strip_prefix(LOCKS));
-    let is_given_another_version = |name: &&str| {
-        let saved = |table: &LockTable| table.get(&format!("{VERSIONS}{name}")).map(|saved| saved.value.clone());
-        let old = saved(before).unwrap_or_default();
-        let new = saved(after).unwrap_or_default();
-        let mut old_locks = old["by"].as_array().into_iter().flatten().filter_map(|lock| lock.as_str());
-        let root = name.split(':').next().unwrap_or_default();
-        (before.has_lock(root) || old_locks.any(|lock| before.has_lock(lock))) && old["tree"] != new["tree"]
+/// `fact` says what is locked.
+pub fn refusal_inside_a_tool_call(fact: &str) -> Error {
+    Error::Locked {
+        problem: format!("{fact}, and that cannot be changed from inside an agent's tool call"),
+        next_step: "the user can run this command in a terminal of their own; if it was run there, the call may just have been \
+                    interrupted, and it works again within twenty seconds"
+            .into(),
+    }
+}
+
+/// The first lock that is lifted or altered, or else the first thing under a lock that gets another approved version or
+/// other exceptions.
+fn first_loosened(before: &LockTable, after: &LockTable) -> Option<String> {
+    let locks_after = after.locks();
+    if let Some(lock) = before.locks().into_iter().find(|lock| !locks_after.contains(lock)) {
+        return Some(lock.name());
+    }
+    let is_kept = |old: &LockedVersion| {
+        let new = after.version_named(&old.name());
+        new.is_some_and(|new| new.tree == old.tree && after.patterns_for(&new) == before.patterns_for(old))
     };
-    let mut versions = changed().filter_map(|(name, _)| name.strip_prefix(VERSIONS));
-    locks.find(|name| before.has_lock(name)).or_else(|| versions.find(is_given_another_version))
+    let changed = before.versions().into_iter().find(|old| !is_kept(old));
+    let is_new_in_a_locked_root =
+        |new: &LockedVersion| before.has_lock(&new.root) && before.version_named(&new.name()).is_none();
+    changed.or(after.versions().into_iter().find(is_new_in_a_locked_root)).map(|version| version.name())
+}
+
+fn discarded_proposal<'a>(state: &State, change: &'a IntendedChange) -> Option<&'a str> {
+    let is_a_proposal =
+        |name: &&String| state.get_ref(name).is_some_and(|saved| TrustRecord::from_ref(saved).proposal.is_some());
+    if change.action == action::DISCARD {
+        change.refs.keys().find(is_a_proposal)?.strip_prefix(REF_PREFIX)
+    } else {
+        None
+    }
+}
+
+/// The undo of an unlock must not have a version taken back that a person has approved since.
+async fn refuse_an_outdated_lock(ledger: &Ledger, before: &LockTable<'_>, after: &LockTable<'_>) -> Result<()> {
+    for version in after.versions().into_iter().filter(|version| before.version_named(&version.name()).is_none()) {
+        let record = after.get(&ref_name(&Skill::live(&version.root, version.path.clone()))).map(TrustRecord::from_ref);
+        let Some(approved) = record.and_then(|record| record.approved) else { continue };
+        if approved.digest != read_tree(ledger, &version.tree).await?.skill_digest(&version.path) {
+            return Err(Error::Locked {
+                problem: format!(
+                    "{} has another approved version than its lock had, so nothing was changed",
+                    version.name()
+                ),
+                next_step: "`skledger lock` locks it as it is now".into(),
+            });
+        }
+    }
+    Ok(())
 }
 
 async fn check_files(
@@ -74,7 +122,7 @@ async fn check_files(
     for &(root, change) in &intended.changes {
         match after.version_around(root, &change.path) {
             Some(version) => by_version.entry(version.name()).or_insert((version, Vec::new())).1.push(change.clone()),
-            None if after.has_lock(root) => refuse_if_new(ledger, after, root, change).await?,
+            None if after.has_lock(root) => refuse_if_new(ledger, after, (root, change), intended).await?,
             None => {}
         }
     }
@@ -88,13 +136,18 @@ async fn check_files(
         let covered = Spared::new(ledger, &version.root, &version.path, &approved, &except).covered(changes).await;
         let is_as_approved = |change: &Change| Node::matches(change.after.as_ref(), approved.get(&change.path));
         if !covered.iter().all(|change| is_as_approved(change) || only_adds_a_folder(change)) {
-            return Err(refusal(&format!("{} is locked", version.name()), &version.by, intended.action));
+            return Err(refusal(&format!("{} is locked", version.name()), &version.by, intended));
         }
     }
     Ok(())
 }
 
-async fn refuse_if_new(ledger: &Ledger, table: &LockTable<'_>, root: &str, change: &Change) -> Result<()> {
+async fn refuse_if_new(
+    ledger: &Ledger,
+    table: &LockTable<'_>,
+    (root, change): (&str, &Change),
+    intended: &IntendedChange<'_>,
+) -> Result<()> {
     let Some(node) = change.after.as_ref().filter(|node| !node.is_dir()) else { return Ok(()) };
     let path = &change.path;
     let new = if ledger.work_tree().rules(root).is_partial {
@@ -114,18 +167,18 @@ async fn refuse_if_new(ledger: &Ledger, table: &LockTable<'_>, root: &str, chang
         return Ok(());
     }
     let problem = format!("the root {root} is locked, and {} is not approved there", place_name(root, &new));
-    Err(refusal(&problem, &[root.into()], ""))
+    Err(refusal(&problem, &[root.into()], intended))
 }
 
-fn refusal(problem: &str, locks: &[String], action: &str) -> Error {
-    let unlock = if locks.iter().all(|lock| lock.contains(':')) { "unlock SKILL" } else { "unlock --root ROOT" };
-    let other_way = match action {
-        action::PULL => "a signed release may change it, unless that would merge a local edit",
-        _ => "`skledger trust approve drafts:NAME` applies a change that was taken back",
+fn refusal(problem: &str, locks: &[String], intended: &IntendedChange) -> Error {
+    let unlock = if locks.iter().any(|lock| is_of_a_root(lock)) { "unlock --root ROOT" } else { "unlock SKILL" };
+    let other_way = match intended.action {
+        action::PULL => "; a signed release may change it, unless that would merge a local edit",
+        _ => "",
     };
     Error::Locked {
         problem: format!("{problem}, so nothing was changed"),
-        next_step: format!("`skledger {unlock}` lifts the lock; {other_way}"),
+        next_step: format!("`skledger {unlock}` lifts the lock{other_way}"),
     }
 }
 

@@ -9,7 +9,8 @@ use ledger_core::{
 use ledger_fs::Patterns;
 
 use super::approving::leads_to;
-use super::table::{LockTable, place_name};
+use super::finder::LockFinder;
+use super::table::{LockTable, is_of_a_root, place_name};
 use super::{files_at, is_lockable};
 use crate::trust::Trust;
 use crate::trust::labels::{Level, Place};
@@ -43,6 +44,9 @@ pub struct LocksChanged {
 /// Approves what `targets` hold now, and locks it. Without patterns in `except`, an earlier lock keeps its own.
 pub async fn lock(ledger: &Ledger, targets: &[LockTarget], except: &[String], origin: &Origin) -> Result<LocksChanged> {
     Patterns::new(except)?;
+    if except.iter().any(|pattern| pattern.trim().is_empty()) {
+        return Err(Error::Invalid("a pattern for --except must not be empty".into()));
+    }
     let unrecorded = ledger.record(&Record::default()).await?.entries;
     let transaction = ledger.transaction().await?;
     let trust = Trust::load_quickly(ledger).await?;
@@ -50,7 +54,7 @@ pub async fn lock(ledger: &Ledger, targets: &[LockTarget], except: &[String], or
     let mut batch = Batch::new(action::LOCK, origin);
     for target in targets {
         let name = locker.lock(target, except)?;
-        batch.add_entry_for(&name, &locker.table);
+        batch.add_entry_for(&name, &mut locker.table);
         locker.done.locks.push(name);
     }
     let Locker { table, done, .. } = locker;
@@ -65,14 +69,12 @@ pub async fn unlock(ledger: &Ledger, targets: &[LockTarget], origin: &Origin) ->
     let mut table = LockTable::of(&state);
     let mut done = LocksChanged::default();
     let mut batch = Batch::new(action::UNLOCK, origin);
-    for target in targets {
-        for name in locks_on(ledger, &LockTable::of(&state), target, targets).await? {
-            table.remove_lock(&name);
-            batch.add_entry_for(&name, &table);
-            done.locks.push(name);
-        }
+    for name in LockFinder::new(ledger, &state, targets).await?.locks_to_lift()? {
+        table.remove_lock(&name);
+        batch.add_entry_for(&name, &mut table);
+        done.locks.push(name);
     }
-    for root in done.locks.iter().filter(|name| !name.contains(':')) {
+    for root in done.locks.iter().filter(|name| is_of_a_root(name)) {
         let others = table.versions_below(root, &RelPath::root()).len();
         if others > 0 {
             done.warnings.push(format!("{others} of the skills or files in {root} stay under other locks"));
@@ -80,51 +82,6 @@ pub async fn unlock(ledger: &Ledger, targets: &[LockTarget], origin: &Origin) ->
     }
     done.entries = batch.commit(ledger, transaction, table).await?;
     Ok(done)
-}
-
-/// The names of the locks to lift so that `target` is free. `all` are the targets of the same command.
-async fn locks_on(
-    ledger: &Ledger,
-    table: &LockTable<'_>,
-    target: &LockTarget,
-    all: &[LockTarget],
-) -> Result<Vec<String>> {
-    let version = match target {
-        LockTarget::Root(root) if table.has_lock(root) => return Ok(vec![root.clone()]),
-        LockTarget::Root(root) => return Err(not_locked(table, "locked root", root)),
-        LockTarget::At(root, path) => {
-            table.version_around(root, path).ok_or_else(|| not_locked(table, LOCKED_SKILL, &place_name(root, path)))?
-        }
-        LockTarget::Named(name) => {
-            // A locked skill may be gone from its root, and that root from the config.
-            let mut locked: Vec<_> = table.versions().into_iter().map(|at| Skill::live(&at.root, at.path)).collect();
-            let tracked = ledger.skills().await?;
-            for skill in &mut locked {
-                let recorded = tracked.iter().find(|other| other.is_at(&skill.root, &skill.path));
-                skill.leads_to = recorded.and_then(|recorded| recorded.leads_to.clone());
-            }
-            let found = match Skill::resolve(name, &locked) {
-                Err(Error::NotFound { .. }) => None,
-                resolved => resolved.map(|skill| table.version_at(&skill.root, &skill.path))?,
-            };
-            found.ok_or_else(|| not_locked(table, LOCKED_SKILL, name))?
-        }
-    };
-    let is_asked_for = |root: &str| all.iter().any(|other| matches!(other, LockTarget::Root(name) if name == root));
-    let (own, of_roots): (Vec<_>, Vec<_>) = version.by.iter().cloned().partition(|lock| lock.contains(':'));
-    match of_roots.iter().find(|root| !is_asked_for(root)) {
-        Some(root) => Err(Error::Locked {
-            problem: format!("{} is locked with the whole root {root}", version.name()),
-            next_step: format!("`skledger unlock --root {root}` lifts that lock"),
-        }),
-        None => Ok(own),
-    }
-}
-
-const LOCKED_SKILL: &str = "locked skill";
-
-fn not_locked(table: &LockTable, kind: &'static str, name: &str) -> Error {
-    Error::NotFound { kind, name: name.into(), candidates: table.locks().iter().map(|lock| lock.name()).collect() }
 }
 
 fn is_a_root(name: &str) -> Error {
@@ -331,7 +288,7 @@ impl<'a> Batch<'a> {
     }
 
     /// It adds none if nothing has changed.
-    fn add_entry_for(&mut self, lock: &str, table: &LockTable) {
+    fn add_entry_for(&mut self, lock: &str, table: &mut LockTable) {
         let (root, skill) = lock.split_once(':').unwrap_or((lock, ""));
         let mut entry = Entry::new(self.action, self.origin);
         entry.root = root.into();
@@ -339,11 +296,11 @@ impl<'a> Batch<'a> {
         if skill.is_empty() {
             entry.evidence.insert("summary".into(), "the whole root".into());
         }
-        for (name, value) in &table.planned {
-            let earlier = self.refs_so_far.get(name).map_or(table.state.get_ref(name), Option::as_ref);
+        for (name, value) in table.take_news() {
+            let earlier = self.refs_so_far.get(&name).map_or(table.state.get_ref(&name), Option::as_ref);
             if earlier != value.as_ref() {
                 entry.refs_before.insert(name.clone(), earlier.cloned());
-                entry.refs.insert(name.clone(), value.clone());
+                entry.refs.insert(name, value);
             }
         }
         if !entry.refs.is_empty() {

@@ -3,15 +3,19 @@
 //! | Job | Where |
 //! |---|---|
 //! | keep the locks, and the versions that they hold, in refs | [`table`] |
-//! | `lock` and `unlock` | [`locking`] |
+//! | `lock` and `unlock` | [`locking`], [`finder`] |
 //! | tell which paths of a locked skill may change: its databases, and what `--except` names | [`spared`] |
-//! | find what differs from its approved version, and who made it so | [`survey`] |
+//! | find what differs from its approved version | [`survey`], [`deviation`] |
+//! | read in the log who made it so, and where it has moved | [`history`] |
 //! | put that back, and keep it as a draft | [`take_back`] |
 //! | have an approval or a pull move a lock on to the new version | [`approving`] |
 //! | refuse every other change that the ledger is asked to make | [`gate`] |
 
 pub(crate) mod approving;
+pub(crate) mod deviation;
+mod finder;
 pub(crate) mod gate;
+mod history;
 pub(crate) mod locking;
 pub(crate) mod spared;
 pub(crate) mod survey;

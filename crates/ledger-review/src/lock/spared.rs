@@ -1,9 +1,9 @@
-//! The paths of a locked skill that may change: its databases, and what the lock's patterns name.
+//! The paths of a locked skill that may change: its databases, what the lock's patterns name, and secrets that the store lacks.
 
 use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
-use ledger_core::{Change, Digest, Ledger, Node, RelPath, Tree, database_of, is_manifest_name};
+use ledger_core::{Change, Digest, Ledger, Node, RelPath, Tree, database_of, gitignores_in, is_manifest_name};
 use ledger_fs::Patterns;
 
 const DATABASE_ENDS: [&str; 6] = [".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb"];
@@ -65,7 +65,24 @@ impl<'a> Spared<'a> {
         if is_manifest_name(path.name()) {
             return false;
         }
-        self.is_excepted(path, node.is_some_and(Node::is_dir)) || self.is_part_of_a_database(path, node).await
+        self.is_excepted(path, node.is_some_and(Node::is_dir))
+            || self.is_part_of_a_database(path, node).await
+            || self.is_a_secret_left_behind(path).await
+    }
+
+    /// A recovered machine lacks the files that were never uploaded. The rest of their skill must stay under its lock.
+    async fn is_a_secret_left_behind(&self, path: &RelPath) -> bool {
+        let Some(blob) = self.approved.get(path).and_then(Node::digest) else { return false };
+        let blobs = self.ledger.blobs();
+        if !blobs.missing(&[blob]).await.is_ok_and(|missing| !missing.is_empty()) {
+            return false;
+        }
+        let gitignores = gitignores_in(self.approved);
+        let digests: Vec<_> = gitignores.iter().map(|(_, digest)| *digest).collect();
+        // Rules that cannot be read would exclude everything.
+        let has_rules = blobs.missing(&digests).await.is_ok_and(|missing| missing.is_empty());
+        self.ledger.is_local_only(path)
+            || (has_rules && self.ledger.exclusions(gitignores, &**blobs).await.excludes(path))
     }
 
     /// Patterns are relative to the skill. A partial root has no skills, so there they are relative to the root.

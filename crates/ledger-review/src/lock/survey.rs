@@ -1,117 +1,19 @@
-//! Finds what is other than the locks and the blocks want it, and reads in the log how it came to be so.
+//! Finds what is other than the locks and the blocks want it, and works out what is to be there instead.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::{StreamExt, TryStreamExt, future, stream};
 use ledger_core::{
-    Change, Digest, Entry, Filter, Ledger, Node, RelPath, Result, Skill, State, Tree, action, is_archived,
+    Change, Digest, Entry, Ledger, Node, RelPath, Result, Skill, State, Tree, action, database_of, is_archived,
 };
 
+use super::deviation::{Condition, Deviation, Rule};
+use super::history::{RootHistory, Trace, place_left_by};
 use super::spared::{Spared, apply, only_adds_a_folder};
-use super::table::{LOCKS, LockTable, LockedVersion, VERSIONS, place_name};
+use super::table::{LOCKS, LockTable, LockedVersion, VERSIONS};
 use super::{files_at, has_only_folders, read_tree};
 use crate::trust::labels::Level;
-use crate::trust::proposal::{ProposalRecord, ProposedChange};
+use crate::trust::proposal::{ProposedChange, drafts_that_are_proposals};
 use crate::trust::record::{REF_PREFIX, TrustRecord};
-
-/// Which rule a path is under.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
-    /// It has to hold its approved version.
-    Locked,
-    /// It is new in a locked root, and has no approved version.
-    NewInLockedRoot,
-    /// No skill may stand there.
-    Blocked,
-}
-
-/// How a path stands against its rule.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Condition {
-    /// It has a change that is to be taken back.
-    Changed,
-    /// It differs only by what git did.
-    ChangedByGit,
-    /// Only its databases, or files that the lock excepts, have changed.
-    OnlyDataChanged,
-    /// Nobody can tell, since the list of its approved files cannot be read. The text says why.
-    Unreadable(String),
-}
-
-/// A skill or a file that is not exactly as its rule wants it.
-#[derive(Clone, Debug)]
-pub struct Deviation {
-    /// The name of its root.
-    pub root: String,
-    /// Its path there.
-    pub path: RelPath,
-    /// Which rule.
-    pub rule: Rule,
-    /// How it stands.
-    pub condition: Condition,
-    /// The list of its approved files, if it has any.
-    pub approved: Option<Digest>,
-    /// The paths that have changed, and that the lock spares.
-    pub spared: Vec<RelPath>,
-    /// The changes to take back, newest first. Git's are not among them.
-    pub entries: Vec<Entry>,
-    /// Where in its root it has gone, if it was moved or archived.
-    pub(super) moved_to: Option<RelPath>,
-    /// What is there now, as if it had not moved.
-    pub(super) found: Tree,
-    /// What is to be there: the approved version, with git's changes and with the spared files as they are.
-    pub(super) wanted: Tree,
-    pub(super) except: Vec<String>,
-    /// A new skill that waits as a draft, and that these files add to.
-    pub(super) adds_to: Option<Digest>,
-}
-
-impl Deviation {
-    /// `root:path`.
-    pub fn name(&self) -> String {
-        place_name(&self.root, &self.path)
-    }
-
-    /// Whether no file of it is left at its path.
-    pub fn is_gone(&self) -> bool {
-        self.moved_to.is_some() || has_only_folders(&self.found)
-    }
-
-    /// Whether there is a skill at its path, rather than a single file or nothing.
-    pub fn is_a_skill(&self) -> bool {
-        self.moved_to.is_none() && self.found.could_be_skill(&self.path)
-    }
-
-    /// What its writer has done.
-    pub fn change(&self) -> ProposedChange {
-        if self.moved_to.is_some() {
-            ProposedChange::Move
-        } else if has_only_folders(&self.found) {
-            ProposedChange::Delete
-        } else if has_only_folders(&self.wanted) {
-            ProposedChange::Create
-        } else {
-            ProposedChange::Edit
-        }
-    }
-
-    fn new(root: &str, path: &RelPath, rule: Rule, found: Tree) -> Self {
-        Self {
-            root: root.into(),
-            path: path.clone(),
-            rule,
-            condition: Condition::Changed,
-            approved: None,
-            spared: Vec::new(),
-            entries: Vec::new(),
-            moved_to: None,
-            found,
-            wanted: Tree::new(),
-            except: Vec::new(),
-            adds_to: None,
-        }
-    }
-}
 
 /// Whether `entries` can have made any difference to a [`survey`]. It is much quicker than one.
 pub fn may_matter(state: &State, entries: &[Entry]) -> bool {
@@ -185,6 +87,7 @@ impl Surveyor<'_> {
                 continue;
             }
             let mut deviation = Deviation::new(self.root, &version.path, Rule::Locked, found);
+            deviation.is_in_a_locked_root = self.table.has_lock(self.root);
             deviation.approved = Some(version.tree);
             deviation.except = self.table.patterns_for(version);
             match read_tree(self.ledger, &version.tree).await {
@@ -198,10 +101,15 @@ impl Surveyor<'_> {
             suspects.push(Suspect { deviation, approved: Tree::new() });
         }
 
-        let histories = self.histories(&suspects).await?;
+        let histories = self.histories_of(&suspects).await?;
+        let ends_of_moves = self.ends_of_moves(&suspects, &histories).await?;
         for (mut suspect, history) in suspects.into_iter().zip(histories) {
-            self.follow_move(&mut suspect.deviation, &history).await?;
-            deviations.extend(self.judge(suspect, history).await);
+            if let Some(to) = ends_of_moves.get(&suspect.deviation.path) {
+                self.follow_move(&mut suspect.deviation, to);
+            }
+            let Some(mut deviation) = self.judge(suspect, history).await else { continue };
+            self.leave_redacted_files(&mut deviation);
+            deviations.push(deviation);
         }
         // A locked skill that has moved within a locked root is no new skill there.
         let destinations: BTreeSet<_> = deviations.iter().filter_map(|deviation| deviation.moved_to.clone()).collect();
@@ -259,7 +167,7 @@ impl Surveyor<'_> {
     /// An agent writes a new skill file by file, and its `SKILL.md` has gone into a draft by the time of the next one.
     fn additions_to_new_skills(&self, new_skills: &BTreeSet<RelPath>) -> Vec<Deviation> {
         let mut additions = Vec::new();
-        for record in ProposalRecord::all(self.table.state) {
+        for record in drafts_that_are_proposals(self.table.state) {
             let Some(proposal) = record.proposal.filter(|proposal| proposal.about.root == self.root) else { continue };
             let Ok(path) = proposal.path.checked() else { continue };
             let found = files_at(self.tree, &path);
@@ -268,7 +176,7 @@ impl Surveyor<'_> {
                 || new_skills.iter().any(|skill| skill.is_within(&path) || path.is_within(skill));
             if proposal.about.change == ProposedChange::Create && !has_only_folders(&found) && !is_part_of_a_skill {
                 additions.push(Deviation {
-                    adds_to: record.held,
+                    adds_to_a_draft: true,
                     ..Deviation::new(self.root, &path, Rule::NewInLockedRoot, found)
                 });
             }
@@ -276,52 +184,38 @@ impl Surveyor<'_> {
         additions
     }
 
-    /// For each suspect, the entries that have changed it since it last was as approved, newest first.
-    async fn histories(&self, suspects: &[Suspect]) -> Result<Vec<Vec<Entry>>> {
-        let mut replays = Vec::new();
-        for suspect in suspects {
-            let mut replay =
-                Replay { spared: self.spared_of(suspect), differing: BTreeSet::new(), entries: Vec::new() };
-            replay.step_back(suspect, suspect.deviation.found.diff(&suspect.approved)).await;
-            replays.push(replay);
-        }
-        let by_path: BTreeMap<_, _> = suspects.iter().map(|suspect| &suspect.deviation.path).zip(0..).collect();
-        let mut unfinished = replays.iter().filter(|replay| !replay.differing.is_empty()).count();
-
-        let pending = stream::iter(self.pending.iter().rev().cloned().map(Ok));
-        let mut entries = pending.chain(self.ledger.history(Filter::default()).await?);
-        while unfinished > 0
-            && let Some(entry) = entries.try_next().await?
-        {
-            if entry.root != self.root || entry.imported {
-                continue;
-            }
-            let mut changes_by_suspect = BTreeMap::<usize, Vec<Change>>::new();
-            for change in entry.changes() {
-                let owner = change.path.ancestors_and_self().chain([RelPath::root()]).find_map(|at| by_path.get(&at));
-                if let Some(&index) = owner {
-                    changes_by_suspect.entry(index).or_default().push(change);
-                }
-            }
-            for (index, changes) in changes_by_suspect {
-                let replay = &mut replays[index];
-                if !replay.differing.is_empty() && replay.step_back(&suspects[index], changes).await {
-                    replay.entries.push(entry.clone());
-                    unfinished -= usize::from(replay.differing.is_empty());
-                }
-            }
-        }
-        Ok(replays.into_iter().map(|replay| replay.entries).collect())
+    fn history(&self) -> RootHistory<'_> {
+        RootHistory { ledger: self.ledger, root: self.root, pending: self.pending }
     }
 
-    fn spared_of<'s>(&'s self, suspect: &'s Suspect) -> Option<Spared<'s>> {
-        let Deviation { path, rule, except, .. } = &suspect.deviation;
-        // A skill that is not wanted at all goes whole.
-        if *rule == Rule::Locked {
-            Some(Spared::new(self.ledger, self.root, path, &suspect.approved, except))
-        } else {
-            None
+    async fn histories_of(&self, suspects: &[Suspect]) -> Result<Vec<Vec<Entry>>> {
+        let mut traces = Vec::new();
+        for Suspect { deviation, approved } in suspects {
+            // A skill that is not wanted at all goes whole.
+            let spared = match deviation.rule {
+                Rule::Locked => Some(Spared::new(self.ledger, self.root, &deviation.path, approved, &deviation.except)),
+                Rule::NewInLockedRoot | Rule::Blocked => None,
+            };
+            traces.push(Trace::new(&deviation.path, &deviation.found, approved, spared).await);
         }
+        self.history().follow(traces).await
+    }
+
+    /// By its own path, where each locked skill is that has been moved within the root, and not by git.
+    async fn ends_of_moves(
+        &self,
+        suspects: &[Suspect],
+        histories: &[Vec<Entry>],
+    ) -> Result<BTreeMap<RelPath, RelPath>> {
+        let mut moves = Vec::new();
+        for (Suspect { deviation, .. }, history) in suspects.iter().zip(histories) {
+            if deviation.rule == Rule::Locked && has_only_folders(&deviation.found) {
+                // A later one may be that of another skill, which had taken the place.
+                let departure = history.iter().rfind(|entry| place_left_by(entry).as_ref() == Some(&deviation.path));
+                moves.extend(departure.filter(|entry| entry.moved_to.is_some() && !entry.is_by_git()));
+            }
+        }
+        self.history().ends_of(&moves).await
     }
 
     /// `None` if all is as it should be. `history` is newest first.
@@ -361,94 +255,61 @@ impl Surveyor<'_> {
         } else {
             return None;
         };
-        if deviation.condition == Condition::Changed && has_only_folders(&deviation.found) {
+        if deviation.condition == Condition::Changed {
             self.bring_back_data(&mut deviation, &mut spared).await;
         }
         Some(deviation)
     }
 
-    /// A skill that has moved within its root is looked at where it is now. `history` is newest first.
-    async fn follow_move(&self, deviation: &mut Deviation, history: &[Entry]) -> Result<()> {
-        if deviation.rule != Rule::Locked || !has_only_folders(&deviation.found) {
-            return Ok(());
+    /// A skill that has moved is looked at where it is now.
+    fn follow_move(&self, deviation: &mut Deviation, to: &RelPath) {
+        let is_free = !self.table.holds(self.root, to) && self.table.versions_below(self.root, to).is_empty();
+        let is_apart = !to.is_within(&deviation.path) && !deviation.path.is_within(to);
+        if self.tree.could_be_skill(to) && is_free && is_apart {
+            deviation.found = files_at(self.tree, to).relocated(to, &deviation.path);
+            deviation.moved_to = Some(to.clone());
         }
-        let departure = history.iter().find(|entry| is_about(entry, &deviation.path));
-        let Some(departure) = departure.filter(|entry| !entry.is_by_git()) else { return Ok(()) };
-        let Some(to) = self.end_of_moves(departure).await? else { return Ok(()) };
-        let is_free = !self.table.holds(self.root, &to) && self.table.versions_below(self.root, &to).is_empty();
-        let is_apart = !to.is_within(&deviation.path) && !deviation.path.is_within(&to);
-        if self.tree.could_be_skill(&to) && is_free && is_apart {
-            deviation.found = files_at(self.tree, &to).relocated(&to, &deviation.path);
-            deviation.moved_to = Some(to);
-        }
-        Ok(())
     }
 
-    /// Where the skill that `departure` moved is now, unless it has left the root. Another may have its new place by now.
-    async fn end_of_moves(&self, departure: &Entry) -> Result<Option<RelPath>> {
-        let destination_of = |entry: &Entry| entry.skill_path(entry.moved_to.as_deref()?);
-        let Some(mut place) = destination_of(departure) else { return Ok(None) };
-        // One that is not recorded yet has nothing after it.
-        if departure.seq.is_none() {
-            return Ok(Some(place));
-        }
-        let history = self.ledger.history(Filter::default()).await?;
-        let is_later = |entry: &Entry| future::ready(Ok(entry.seq.is_none() || entry.seq > departure.seq));
-        let later: Vec<Entry> = history.try_take_while(is_later).try_collect().await?;
-        for entry in later.iter().rev().chain(self.pending).filter(|entry| entry.root == self.root && !entry.imported) {
-            let has_left = entry.changes().iter().any(|change| change.path == place && change.after.is_none());
-            match destination_of(entry) {
-                Some(next) if is_about(entry, &place) => place = next,
-                _ if has_left || (is_about(entry, &place) && entry.action == action::DELETE) => return Ok(None),
-                _ => {}
-            }
-        }
-        Ok(Some(place))
-    }
-
-    /// A skill that was deleted whole comes back with its data as that was last recorded.
+    /// Data that went with the very change that is taken back returns as it was last recorded. A side file never returns
+    /// to a database that is there, which has gone on without it.
     async fn bring_back_data(&self, deviation: &mut Deviation, spared: &mut Spared<'_>) {
-        let Some(deletion) = deviation.entries.first() else { return };
-        for Change { path, before, .. } in deletion.changes() {
-            let is_redacted =
-                before.as_ref().and_then(Node::digest).is_some_and(|blob| self.table.state.is_redacted(&blob));
-            if path.is_within(&deviation.path) && !is_redacted && spared.has(&path, before.as_ref()).await {
+        let mut has_returned = BTreeSet::new();
+        for Change { path, before, .. } in deviation.entries.iter().flat_map(Entry::changes) {
+            let is_gone = |path: &RelPath| deviation.found.get(path).is_none();
+            let can_return = path.is_within(&deviation.path)
+                && is_gone(&path)
+                && database_of(&path).is_none_or(|database| is_gone(&database))
+                && before.as_ref().is_some_and(|node| !self.is_redacted(node))
+                && path.ancestors().all(|folder| deviation.wanted.get(&folder).is_none_or(Node::is_dir));
+            if can_return && spared.has(&path, before.as_ref()).await && has_returned.insert(path.clone()) {
                 deviation.wanted.set(&path, before);
             }
         }
-        deviation.spared.clear();
+        deviation.spared.retain(|path| !has_returned.contains(path));
     }
-}
 
-fn is_about(entry: &Entry, skill: &RelPath) -> bool {
-    entry.skill_path(&entry.skill).as_ref() == Some(skill)
-}
-
-/// Takes back the entries of one suspect, newest first, until it is as approved.
-struct Replay<'a> {
-    spared: Option<Spared<'a>>,
-    /// The covered paths that were not as approved before the entries so far.
-    differing: BTreeSet<RelPath>,
-    entries: Vec<Entry>,
-}
-
-impl Replay<'_> {
-    /// Goes back to before `changes`. Returns whether the lock covers any of them.
-    async fn step_back(&mut self, suspect: &Suspect, changes: Vec<Change>) -> bool {
-        let covered = match &mut self.spared {
-            Some(spared) => spared.covered(changes).await,
-            None => changes,
-        };
-        let has_any = !covered.is_empty();
-        for Change { path, before, .. } in covered {
-            let approved = suspect.approved.get(&path);
-            let is_an_added_folder = approved.is_none() && before.as_ref().is_some_and(Node::is_dir);
-            if is_an_added_folder || Node::matches(before.as_ref(), approved) {
-                self.differing.remove(&path);
-            } else {
-                self.differing.insert(path);
+    /// A file with a redacted content is its only copy, so it stays. The rest of the change is taken back all the same.
+    fn leave_redacted_files(&self, deviation: &mut Deviation) {
+        if deviation.condition != Condition::Changed || deviation.moved_to.is_some() {
+            return;
+        }
+        let mut redacted = deviation.wanted.diff(&deviation.found);
+        redacted.retain(|change| change.after.as_ref().is_some_and(|node| self.is_redacted(node)));
+        let Some(first) = redacted.first().map(|change| change.path.clone()) else { return };
+        for path in redacted.iter().flat_map(|change| change.path.ancestors_and_self()) {
+            if let Some(node) =
+                deviation.found.get(&path).filter(|node| !node.is_dir() || deviation.wanted.get(&path).is_none())
+            {
+                deviation.wanted.set(&path, Some(node.clone()));
             }
         }
-        has_any
+        if deviation.wanted.diff(&deviation.found).iter().all(only_adds_a_folder) {
+            deviation.condition = Condition::OnlyRedactedLeft(first);
+        }
+    }
+
+    fn is_redacted(&self, node: &Node) -> bool {
+        node.digest().is_some_and(|blob| self.table.state.is_redacted(&blob))
     }
 }

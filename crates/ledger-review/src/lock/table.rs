@@ -5,6 +5,7 @@
 //! are apart so that approvals change only versions, and the undo of a lock lifts it whatever has been approved since.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use ledger_core::{Amendment, Digest, Ledger, Ref, RelPath, Skill, State, Tree};
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,10 @@ pub struct Lock {
     pub skill: Option<String>,
     /// The patterns of the paths that may change all the same.
     pub except: Vec<String>,
+    /// The names that it had before its skill's approved moves.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub earlier_names: Vec<String>,
 }
 
 impl Lock {
@@ -41,6 +46,23 @@ impl Lock {
 #[serde(default)]
 struct StoredLock {
     except: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    was: Vec<String>,
+}
+
+impl StoredLock {
+    fn from_ref(saved: &Ref) -> Self {
+        Self::deserialize(&saved.value).unwrap_or_default()
+    }
+
+    fn to_ref(&self) -> Ref {
+        Ref::new(serde_json::json!(self))
+    }
+}
+
+/// Whether the lock of this [name](Lock::name) is on a whole root. A root's name has no colon.
+pub(super) fn is_of_a_root(lock: &str) -> bool {
+    !lock.contains(':')
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,15 +108,35 @@ pub(crate) fn place_name(root: &str, path: &RelPath) -> String {
 #[derive(Debug)]
 pub struct LockTable<'a> {
     pub(super) state: &'a State,
-    pub(super) planned: BTreeMap<String, Option<Ref>>,
+    planned: BTreeMap<String, Option<Ref>>,
+    /// The names of the refs that have been planned since [`take_news`](Self::take_news).
+    news: BTreeSet<String>,
     /// The lists of files that the planned refs name.
     pub(super) new_lists: Vec<Vec<u8>>,
+    /// By the name of a lock, the places whose versions may be under it. It is worked out when it is first needed.
+    places_by_lock: OnceLock<BTreeMap<String, BTreeSet<String>>>,
 }
 
 impl<'a> LockTable<'a> {
     /// With nothing planned.
     pub fn of(state: &'a State) -> Self {
-        Self { state, planned: BTreeMap::new(), new_lists: Vec::new() }
+        Self::with_planned(state, BTreeMap::new())
+    }
+
+    pub(super) fn with_planned(state: &'a State, planned: BTreeMap<String, Option<Ref>>) -> Self {
+        Self { state, planned, news: BTreeSet::new(), new_lists: Vec::new(), places_by_lock: OnceLock::new() }
+    }
+
+    /// Sets any ref, or with `None` removes it.
+    pub(super) fn plan(&mut self, name: String, value: Option<Ref>) {
+        self.news.insert(name.clone());
+        self.planned.insert(name, value);
+    }
+
+    /// The refs that have been planned since this was last called.
+    pub(super) fn take_news(&mut self) -> Vec<(String, Option<Ref>)> {
+        let names = std::mem::take(&mut self.news);
+        names.into_iter().map(|name| (name.clone(), self.get(&name).cloned())).collect()
     }
 
     /// Whether the state has any lock.
@@ -106,7 +148,8 @@ impl<'a> LockTable<'a> {
     pub fn locks(&self) -> Vec<Lock> {
         let lock = |(name, saved): (&str, &Ref)| {
             let (root, skill) = name.split_once(':').map_or((name, None), |(root, path)| (root, Some(path.into())));
-            Lock { root: root.into(), skill, except: patterns_in(saved) }
+            let StoredLock { except, was } = StoredLock::from_ref(saved);
+            Lock { root: root.into(), skill, except, earlier_names: was }
         };
         self.refs(LOCKS).into_iter().map(lock).collect()
     }
@@ -116,11 +159,10 @@ impl<'a> LockTable<'a> {
         self.state.ref_names(LOCKS).filter_map(|name| name.split(':').next()).collect()
     }
 
-    /// The root and the path of each locked file whose approved content has been redacted.
-    pub async fn redacted_files(&self, ledger: &Ledger) -> Vec<(String, RelPath)> {
-        let redacted = self.state.redacted();
+    /// The root and the path of each locked file whose approved content is one of `blobs`, and which its lock does not spare.
+    pub async fn files_with_content(&self, ledger: &Ledger, blobs: &BTreeSet<Digest>) -> Vec<(String, RelPath)> {
         let mut files = Vec::new();
-        if redacted.is_empty() {
+        if blobs.is_empty() {
             return files;
         }
         for version in self.versions() {
@@ -128,7 +170,7 @@ impl<'a> LockTable<'a> {
             let except = self.patterns_for(&version);
             let mut spared = Spared::new(ledger, &version.root, &version.path, &approved, &except);
             for (path, node) in approved.iter() {
-                if node.digest().is_some_and(|blob| redacted.contains(&blob)) && !spared.has(path, Some(node)).await {
+                if node.digest().is_some_and(|blob| blobs.contains(&blob)) && !spared.has(path, Some(node)).await {
                     files.push((version.root.clone(), path.clone()));
                 }
             }
@@ -168,7 +210,7 @@ impl<'a> LockTable<'a> {
 
     /// The patterns of the lock called `name`.
     pub(crate) fn patterns_of(&self, name: &str) -> Vec<String> {
-        self.get(&format!("{LOCKS}{name}")).map(patterns_in).unwrap_or_default()
+        self.get(&format!("{LOCKS}{name}")).map(|saved| StoredLock::from_ref(saved).except).unwrap_or_default()
     }
 
     /// The patterns of all the locks that `version` is under.
@@ -193,8 +235,40 @@ impl<'a> LockTable<'a> {
     }
 
     pub(crate) fn version_at(&self, root: &str, path: &RelPath) -> Option<LockedVersion> {
-        let name = place_name(root, path);
-        self.if_in_force(LockedVersion::from_ref(&name, self.get(&format!("{VERSIONS}{name}"))?)?)
+        self.version_named(&place_name(root, path))
+    }
+
+    /// `name` is `root:path`.
+    pub(super) fn version_named(&self, name: &str) -> Option<LockedVersion> {
+        self.if_in_force(self.stored_version(name)?)
+    }
+
+    fn stored_version(&self, name: &str) -> Option<LockedVersion> {
+        LockedVersion::from_ref(name, self.get(&format!("{VERSIONS}{name}"))?)
+    }
+
+    /// The stored versions that name `lock`, whether or not that exists.
+    pub(super) fn versions_under(&self, lock: &str) -> Vec<LockedVersion> {
+        let places_by_lock = self.places_by_lock.get_or_init(|| {
+            let mut places = BTreeMap::<String, BTreeSet<String>>::new();
+            for version in self.stored_versions("") {
+                for lock in &version.by {
+                    places.entry(lock.clone()).or_default().insert(version.name());
+                }
+            }
+            places
+        });
+        let versions = places_by_lock.get(lock).into_iter().flatten().filter_map(|name| self.stored_version(name));
+        versions.filter(|version| version.by.iter().any(|by| by == lock)).collect()
+    }
+
+    fn plan_version(&mut self, version: &LockedVersion) {
+        if let Some(places_by_lock) = self.places_by_lock.get_mut() {
+            for lock in &version.by {
+                places_by_lock.entry(lock.clone()).or_default().insert(version.name());
+            }
+        }
+        self.plan(format!("{VERSIONS}{}", version.name()), Some(version.to_ref()));
     }
 
     /// The version at `path`, or at a folder above it.
@@ -209,25 +283,26 @@ impl<'a> LockTable<'a> {
     }
 
     pub(super) fn set_lock(&mut self, name: &str, except: Vec<String>) {
-        self.planned.insert(format!("{LOCKS}{name}"), Some(Ref::new(serde_json::json!(StoredLock { except }))));
+        self.plan(format!("{LOCKS}{name}"), Some(StoredLock { except, was: Vec::new() }.to_ref()));
     }
 
     /// Removes the lock called `name`, and the versions that no other lock holds.
     pub(super) fn remove_lock(&mut self, name: &str) {
-        self.planned.insert(format!("{LOCKS}{name}"), None);
-        for version in self.stored_versions("").into_iter().filter(|version| version.by.iter().any(|by| by == name)) {
+        self.plan(format!("{LOCKS}{name}"), None);
+        for version in self.versions_under(name) {
             let ref_name = format!("{VERSIONS}{}", version.name());
-            self.planned.insert(ref_name, self.if_in_force(version).as_ref().map(LockedVersion::to_ref));
+            self.plan(ref_name, self.if_in_force(version).as_ref().map(LockedVersion::to_ref));
         }
     }
 
     /// For a locked skill that has been approved at another path.
     pub(super) fn rename_lock(&mut self, old: &str, new: &str) {
-        let Some(lock) = self.get(&format!("{LOCKS}{old}")).cloned() else { return };
-        self.planned.insert(format!("{LOCKS}{new}"), Some(lock));
-        for mut version in self.versions().into_iter().filter(|version| version.by.iter().any(|by| by == old)) {
+        let Some(mut lock) = self.get(&format!("{LOCKS}{old}")).map(StoredLock::from_ref) else { return };
+        lock.was.push(old.into());
+        self.plan(format!("{LOCKS}{new}"), Some(lock.to_ref()));
+        for mut version in self.versions_under(old) {
             version.by.push(new.into());
-            self.planned.insert(format!("{VERSIONS}{}", version.name()), Some(version.to_ref()));
+            self.plan_version(&version);
         }
         self.remove_lock(old);
     }
@@ -243,7 +318,7 @@ impl<'a> LockTable<'a> {
         by.dedup();
         let list = ledger.list_of_files(root, files);
         let version = LockedVersion { root: root.into(), path: path.clone(), tree: Digest::of(&list), by };
-        self.planned.insert(format!("{VERSIONS}{}", version.name()), Some(version.to_ref()));
+        self.plan_version(&version);
         self.new_lists.push(list.into());
     }
 
@@ -251,7 +326,7 @@ impl<'a> LockTable<'a> {
     pub(super) fn remove_version(&mut self, root: &str, path: &RelPath) {
         let name = place_name(root, path);
         self.remove_lock(&name);
-        self.planned.insert(format!("{VERSIONS}{name}"), None);
+        self.plan(format!("{VERSIONS}{name}"), None);
     }
 
     /// `change`, with all that is planned here.
@@ -261,8 +336,4 @@ impl<'a> LockTable<'a> {
         }
         self.new_lists.into_iter().fold(change, |change, list| change.with_blob(list.into()))
     }
-}
-
-fn patterns_in(lock: &Ref) -> Vec<String> {
-    StoredLock::deserialize(&lock.value).unwrap_or_default().except
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ledger_core::{Amendment, Digest, Entry, Ledger, Node, RelPath, Result, Skill, State, Tree, action};
 
-use super::survey::{Deviation, Rule};
+use super::deviation::{Deviation, Rule};
 use super::table::{VERSIONS, place_name};
 use super::{StoredPath, has_only_folders, read_tree};
 use crate::trust::labels::{Level, Source};
@@ -93,11 +93,18 @@ fn folders_above(deviation: &Deviation, side: Side) -> Tree {
     folders
 }
 
+/// The files that were blocked at first stay the held ones, since nothing else may keep them. The copy that came back is the
+/// last version of a deleted skill.
 fn hold_again(ledger: &Ledger, state: &State, deviation: &Deviation, change: Amendment) -> Amendment {
     let skill = Skill::live(&deviation.root, deviation.path.clone());
-    let list = ledger.list_of_files(&deviation.root, &deviation.found);
-    let record = TrustRecord { held: Some(Digest::of(&list)), ..TrustRecord::of(state, &skill).unwrap_or_default() };
-    change.with_blob(list).set_ref(state, &ref_name(&skill), Some(record.to_ref()))
+    let mut record = TrustRecord::of(state, &skill).unwrap_or_default();
+    let mut change = change;
+    if record.held.is_none() {
+        let list = ledger.list_of_files(&deviation.root, &deviation.found);
+        record.held = Some(Digest::of(&list));
+        change = change.with_blob(list);
+    }
+    change.set_ref(state, &ref_name(&skill), Some(record.to_ref()))
 }
 
 /// `proposed` are the files as their writer has left them.
@@ -110,16 +117,22 @@ async fn keep_as_draft(
     change: Amendment,
 ) -> Result<Amendment> {
     let root = &deviation.root;
-    if let Some(earlier) = &deviation.adds_to {
-        proposed = with_additions(read_tree(ledger, earlier).await?, &proposed);
+    let earlier = TrustRecord::of(state, draft).unwrap_or_default();
+    let earlier_files = match &earlier.held {
+        Some(list) => read_tree(ledger, list).await.unwrap_or_default(),
+        None => Tree::new(),
+    };
+    if deviation.adds_to_a_draft || only_rewrites_the_manifest_of(&earlier, deviation) {
+        proposed = with_additions(earlier_files, &proposed);
     } else if has_only_folders(&proposed) {
         proposed = Tree::new();
+    } else if deviation.moved_to.is_none() {
+        keep_proposed_gitignore(&mut proposed, &earlier_files, deviation)?;
     }
     let proposed_list = ledger.list_of_files(root, &proposed);
     let base_list = ledger.list_of_files(root, &deviation.wanted);
-    let is_blocked = TrustRecord::of(state, draft).is_some_and(|earlier| earlier.level == Level::Blocked);
     let record = TrustRecord {
-        level: if is_blocked { Level::Blocked } else { Level::Quarantined },
+        level: if earlier.level == Level::Blocked { Level::Blocked } else { Level::Quarantined },
         source: Source::Local,
         held: Some(Digest::of(&proposed_list)),
         replaces: Some(ReplacedSkill {
@@ -136,6 +149,31 @@ async fn keep_as_draft(
         ..TrustRecord::default()
     };
     Ok(change.with_blob(proposed_list).with_blob(base_list).set_ref(state, &ref_name(draft), Some(record.to_ref())))
+}
+
+/// Whether the session that has proposed a new skill has now written just its `SKILL.md` again.
+fn only_rewrites_the_manifest_of(draft: &TrustRecord, deviation: &Deviation) -> bool {
+    let session = deviation.entries.first().and_then(Entry::session);
+    let is_its_new_skill = |earlier: &ProposalRecord| {
+        earlier.about.change == ProposedChange::Create
+            && session.is_some()
+            && earlier.about.session.as_deref() == session
+    };
+    deviation.rule == Rule::NewInLockedRoot
+        && deviation.found.files().count() == 1
+        && draft.proposal.as_ref().is_some_and(is_its_new_skill)
+}
+
+/// A writer that has changed a `.gitignore` relies on it for the secret that it writes next. A draft without it would have
+/// that secret uploaded.
+fn keep_proposed_gitignore(proposed: &mut Tree, earlier: &Tree, deviation: &Deviation) -> Result<()> {
+    let path = deviation.path.join(".gitignore")?;
+    let is_unchanged_now = proposed.get(&path) == deviation.wanted.get(&path);
+    let adds_a_file = proposed.files().any(|(file, _)| deviation.wanted.get(file).is_none());
+    if let Some(node) = earlier.get(&path).filter(|_| is_unchanged_now && adds_a_file) {
+        proposed.set(&path, Some(node.clone()));
+    }
+    Ok(())
 }
 
 fn with_additions(mut files: Tree, additions: &Tree) -> Tree {
@@ -158,7 +196,7 @@ fn describe(deviation: &Deviation) -> Proposal {
     Proposal {
         root: deviation.root.clone(),
         skill: deviation.path.to_string(),
-        change: if deviation.adds_to.is_some() { ProposedChange::Create } else { deviation.change() },
+        change: if deviation.adds_to_a_draft { ProposedChange::Create } else { deviation.change() },
         moved_to: deviation.moved_to.as_ref().map(RelPath::to_string),
         actor: newest.actor.clone(),
         agent: newest.agent().map(String::from),

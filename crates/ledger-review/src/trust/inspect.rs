@@ -96,9 +96,14 @@ impl Trust<'_> {
                     if is_erased {
                         continue;
                     }
-                    match self.read_file(standing, path, MOST_SCANNED_BYTES).await? {
-                        Some(content) => findings.extend(scan_file(&file, &content)),
-                        None => findings.push(Finding::about_file(&file, "unscanned", "it has over 16 MiB")),
+                    match self.read_file(standing, path, MOST_SCANNED_BYTES).await {
+                        Ok(Some(content)) => findings.extend(scan_file(&file, &content)),
+                        Ok(None) => findings.push(Finding::about_file(&file, "unscanned", "it has over 16 MiB")),
+                        // A proposal lists all of its skill, and a recovered machine lacks the secrets among that.
+                        Err(Error::MissingBlob { .. }) if standing.proposal.is_some() => {
+                            findings.push(Finding::about_file(&file, "unscanned", "its content is not in the store"));
+                        }
+                        Err(error) => return Err(error),
                     }
                 }
                 Node::Link { target } if may_leave_skill(path, target, &standing.folder) => {

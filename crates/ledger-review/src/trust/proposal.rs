@@ -90,22 +90,21 @@ pub(crate) struct ProposalRecord {
 }
 
 impl ProposalRecord {
-    /// The record of each draft that is a proposal.
-    pub(crate) fn all(state: &State) -> Vec<TrustRecord> {
-        let prefix = format!("{REF_PREFIX}{DRAFTS}:");
-        let drafts = state.refs(&prefix).map(|(_, saved)| TrustRecord::from_ref(saved));
-        drafts.filter(|record| record.proposal.is_some()).collect()
-    }
-
     /// Where the draft's list has its files.
     pub(super) fn folder(&self) -> Result<RelPath> {
         self.destination.as_ref().unwrap_or(&self.path).checked()
     }
 }
 
+pub(crate) fn drafts_that_are_proposals(state: &State) -> Vec<TrustRecord> {
+    let prefix = format!("{REF_PREFIX}{DRAFTS}:");
+    let drafts = state.refs(&prefix).map(|(_, saved)| TrustRecord::from_ref(saved));
+    drafts.filter(|record| record.proposal.is_some()).collect()
+}
+
 /// The number of drafts that are proposals.
 pub fn count_proposals(state: &State) -> usize {
-    ProposalRecord::all(state).len()
+    drafts_that_are_proposals(state).len()
 }
 
 /// Whether the draft called `drafts:NAME` is still there.
@@ -214,8 +213,8 @@ impl Trust<'_> {
         };
         if !is_unchanged {
             return Err(Error::Invalid(format!(
-                "{} has changed since {} was proposed, so the draft would undo that; `skledger trust enforce` takes back \
-                 what is not approved, and `skledger trust discard` drops a draft",
+                "{} has changed since {} was proposed, so the draft would undo that; `skledger trust discard` drops it. \
+                 If that change is not approved, `skledger trust enforce` makes it the proposal instead",
                 proposal.about.name(),
                 draft.name()
             )));

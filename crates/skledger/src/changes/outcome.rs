@@ -1,9 +1,10 @@
 //! Puts into words what a change leaves other than it was asked for, and why one is refused.
 
 use ledger_core::{
-    Conflict, Decision, Entry, Error as CoreError, Ledger, Node, Omission, OmissionReason, Plan, printable,
+    Conflict, Decision, Entry, Error as CoreError, Ledger, Node, Omission, OmissionReason, Plan, action, printable,
 };
 use ledger_review::Level;
+use ledger_review::locks::LockTable;
 
 use super::resolved::Resolved;
 use crate::change_report::ChangeReport;
@@ -12,6 +13,22 @@ use crate::wording::{count, first_few, short_name};
 
 /// Beyond this, the paths that share a reason are counted rather than named.
 const NAMED_CONFLICTS: usize = 3;
+
+/// A lock follows an approved move, and the undo of its entry then finds nothing under the old name.
+async fn locks_that_have_moved(ledger: &Ledger, plan: &Plan) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    for target in plan.targets.iter().filter(|target| target.action == action::LOCK) {
+        let old = format!("{}:{}", target.root, target.skill);
+        let locks = LockTable::of(&ledger.state().await?).locks();
+        let moved = locks.iter().filter(|lock| lock.earlier_names.contains(&old) && lock.name() != old);
+        warnings.extend(
+            moved.map(|lock| {
+                format!("{old} has moved, and stays locked as {}; `skledger unlock` lifts that", lock.name())
+            }),
+        );
+    }
+    Ok(warnings)
+}
 
 pub(super) async fn report(
     ledger: &Ledger,
@@ -29,6 +46,7 @@ pub(super) async fn report(
         let level = if level == Level::Blocked { "blocked" } else { "unapproved" };
         warnings.push(format!("{name} stays {level}, though its files are put in its root, where agents load them"));
     }
+    warnings.extend(locks_that_have_moved(ledger, &plan).await?);
     warnings.extend(describe_unclaimed(&roots, &plan.unclaimed));
     warnings.extend(describe_edits_after_git(&roots, &plan));
     let is_left_out = |left: &Omission| matches!(left.reason, OmissionReason::ByGit | OmissionReason::Uncertain);

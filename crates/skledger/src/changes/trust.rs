@@ -63,7 +63,9 @@ impl ApproveRequest {
         approval.root = roots::name_if_given(store, self.root.as_deref())?;
         approval.path = self.path.as_ref().map(RelPath::new).transpose()?;
         let undo = trust.try_approve(standing, &approval).await.map_err(|refusal| explain(refusal, standing))?;
+        // A proposal writes only what it changes, and its plan tells if that is redacted.
         if standing.place != Place::Live
+            && standing.proposal.is_none()
             && let Some(path) = trust.first_redacted(standing)
         {
             let problem = format!("{path} cannot be brought back: its content was redacted");

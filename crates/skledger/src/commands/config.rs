@@ -31,6 +31,7 @@ impl Skledger {
             let mut store = open(&this).await?;
             let words = if key == "remote.publishers" { words.into_iter().map(made_absolute).collect() } else { words };
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            this.guard_setting(&store, &key).await?;
             let level_before = NoticeLevel::of(&store);
             store.edit(|config| config.set(&key, &words))?;
             if key == "notify.command" {

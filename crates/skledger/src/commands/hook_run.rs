@@ -18,7 +18,6 @@ use crate::hook_warnings::HookWarnings;
 use crate::locks::memory::EnforcementMemory;
 use crate::notices::NoticeLevel;
 use crate::open::{BRIEF_WAIT, Offloaded};
-use crate::saved::Saved;
 use crate::wording::token_warning;
 
 /// The reply as far as the work has come. The thread that keeps the hook's time gives it if the work is late.
@@ -72,7 +71,7 @@ async fn run_hook(this: Skledger, event: HookEvent, reply: ReplySoFar) -> Result
     };
     let agent = hook.event.agent().unwrap_or_default();
     let now = Timestamp::from(SystemTime::now());
-    let has_locks = EnforcementMemory::path_in(this.store_path()?).exists();
+    let has_locks = EnforcementMemory::tells_of_locks(this.store_path()?);
     let what = if has_locks { "record, or enforce the locks," } else { "record" };
     this.hook_warnings()?.leave_fault(&format!("the {agent} hook could not {what} at {now}: {problem}"));
     Ok(())
@@ -122,7 +121,7 @@ impl Hook {
             let is_beside_a_command = tracker.calls().has_a_command_beside(event);
             tracker.note(event.clone(), now);
             // That command may have changed the very skill that this tool is about to read.
-            if !is_beside_a_command || !EnforcementMemory::path(&store).exists() {
+            if !is_beside_a_command || !EnforcementMemory::tells_of_locks(store.path()) {
                 self.deliver_messages(&store);
                 return Ok(());
             }
@@ -136,8 +135,10 @@ impl Hook {
         let mut scan = match this.record_event(store, to_scan, Caller::Hook, &|store| self.ledger(store)).await {
             Err(error) if error.kind() == ErrorKind::NewerFormat => return Ok(()),
             Err(error) => {
-                // With a broken store nobody could lift a lock, so the tool runs.
-                self.reply.get().denial = None;
+                // With a broken store nobody could lift a lock, so the tool runs. One that is only busy is not broken.
+                if error.kind() != ErrorKind::Locked {
+                    self.reply.get().denial = None;
+                }
                 return Err(error);
             }
             Ok(scan) => scan,

@@ -111,6 +111,9 @@ impl Skledger {
     /// Plans to take the hook out again.
     pub async fn plan_hook_uninstall(&self, agent: Option<Agent>) -> Result<HookPlan> {
         self.run("plan_hook_uninstall", |this| async move {
+            if let Ok(store) = this.store() {
+                this.guard_locks_of(&store, None).await?;
+            }
             let agents = chosen(&this, agent);
             Ok(plan_edits(this, &agents, |_, _, settings| Ok(settings.without_hook()?)))
         })

@@ -96,6 +96,11 @@ impl Skledger {
         self.run_with_warnings("lock", |this| lock(this, request), |report| &mut report.warnings).await
     }
 
+    /// Every lock, by name.
+    pub async fn locks(&self) -> Result<Vec<Lock>> {
+        self.run("locks", |this| async move { all_locks(&this.open_ledger(Offloaded::Ignore).await?.1).await }).await
+    }
+
     /// Lifts locks. What they held stays approved, and its drafts stay.
     pub async fn unlock(&self, request: LockRequest) -> Result<LockReport> {
         self.run_with_warnings("unlock", |this| unlock(this, request), |report| &mut report.warnings).await

@@ -5,8 +5,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ledger_bundle::Releases;
-use ledger_core::{Digest, Entry, Error as CoreError, Ledger, Redaction, RelPath, Secret, State};
+use ledger_core::{Digest, Entry, Error as CoreError, Ledger, Origin, Redaction, RelPath, Secret, State};
 use ledger_fs::Store;
+use ledger_review::locks::{LockTable, refusal_inside_a_tool_call};
 use serde::Serialize;
 
 use crate::bucket::has_remote;
@@ -17,7 +18,7 @@ use crate::input::Input;
 use crate::open::Offloaded;
 use crate::roots::{locate, locate_linked_file};
 use crate::who::Who;
-use crate::wording::count;
+use crate::wording::{count, first_few};
 
 const LONGEST_TEXT: u64 = 1 << 20;
 /// Nobody can see what a blob of another host holds, so a slip of the finger must not name one.
@@ -130,6 +131,22 @@ impl Skledger {
     }
 }
 
+/// Without its approved content, a lock cannot put a file back. So no agent may erase that.
+async fn locked_files_that_go(this: &Skledger, ledger: &Ledger, redaction: &Redaction) -> Result<Option<String>> {
+    let blobs = redaction.blobs.keys().copied().collect();
+    let files = LockTable::of(&ledger.state().await?).files_with_content(ledger, &blobs).await;
+    if files.is_empty() {
+        return Ok(None);
+    }
+    let names = first_few(files.iter().map(|(root, path)| format!("{root}:{path}")).collect());
+    if this.is_inside_a_tool_call(&Origin::default()) {
+        return Err(refusal_inside_a_tool_call(&format!("a lock holds that content in {names}")).into());
+    }
+    Ok(Some(format!(
+        "a lock holds that content in {names}; change each file and lock it again, or it cannot be put back"
+    )))
+}
+
 async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
     let (store, ledger) = this.open_ledger(Offloaded::Read).await?;
     let secret = match request {
@@ -156,6 +173,7 @@ async fn plan(this: Skledger, request: RedactRequest) -> Result<RedactPlan> {
         (found, _) => found?,
     };
     warnings.extend(what_stays(&ledger, &secret, &redaction).await?);
+    warnings.extend(locked_files_that_go(&this, &ledger, &redaction).await?);
     warnings.extend(last_versions_that_go(&ledger.state().await?, &redaction));
     let mut failure = None;
     if redaction.unsearched > 0 {

@@ -100,6 +100,7 @@ impl Skledger {
         self.run("remove_root", |this| async move {
             let mut store = this.store()?;
             this.finish_interrupted_change_if_possible(&store).await;
+            this.guard_locks_of(&store, Some(&root)).await?;
             store.save_moved_roots()?;
             let removed = store.edit(|config| config.remove_root(&root))?;
             // Without that root, the others may no longer be nested.
@@ -115,6 +116,7 @@ impl Skledger {
         let folder = folder.to_owned();
         self.run("move_root", |this| async move {
             let mut store = this.store()?;
+            this.guard_locks_of(&store, Some(&root)).await?;
             let Root { name, path, .. } = store.edit(|config| config.move_root(&root, &folder))?;
             // An interrupted undo can be settled only once its root has been found again.
             this.finish_interrupted_change_if_possible(&store).await;

@@ -1,25 +1,29 @@
 //! Takes back the recorded changes to what is locked, and moves out the blocked skills that have returned.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
+use ledger_agents::OpenCalls;
 use ledger_core::{Actor, Decision, Entry, EntryId, Error as CoreError, Ledger, Origin, Record, RelPath, State, Undo};
 use ledger_fs::Store;
 use ledger_review::ProposedChange;
 use ledger_review::locks::{Condition, Deviation, LockTable, Rule, survey, take_back};
 use serde::Serialize;
 
-use super::memory::{EnforcementMemory, Insistence};
+use super::gaps::gaps_of_unseen_files;
+use super::memory::{EnforcementMemory, Insistence, after};
 use crate::coverage::{Gap, GapCode};
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
+use crate::notices::new_gaps::OF_AN_ENFORCEMENT;
 use crate::open::Offloaded;
 use crate::saved::Saved;
 use crate::wording::count;
 
 /// For one skill in one run. Its writer may be at work on it.
 const MOST_ATTEMPTS: u8 = 3;
-/// The name under which `notices` keeps the gaps that an enforcement has seen.
-const VIEWPOINT: &str = "locks";
+/// A call may have been interrupted without a word. One that has not changed a skill for this long is waited for no more.
+const LONGEST_SILENCE_OF_A_CALL: Duration = Duration::from_secs(60);
 
 /// What an enforcement has done, and what it has left.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -55,6 +59,9 @@ pub struct TakenBack {
     pub draft: Option<String>,
     /// The entries that recorded the change, newest first.
     pub entries: Vec<EntryId>,
+    /// For a move: the path at which its ignored files have stayed, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_at: Option<String>,
     /// The session that probably made it.
     #[serde(skip)]
     pub(super) session: Option<String>,
@@ -98,16 +105,16 @@ impl Skledger {
     ) -> Result<EnforceReport> {
         let state = ledger.state().await?;
         if !LockTable::of(&state).has_any() {
-            if EnforcementMemory::path(store).exists() {
+            if EnforcementMemory::tells_of_locks(store.path()) {
                 EnforcementMemory::edit(store, |memory| *memory = EnforcementMemory::default())?;
-                self.raise_new_gaps(store, &[], VIEWPOINT)?;
+                self.raise_new_gaps(store, &[], OF_AN_ENFORCEMENT)?;
             }
             return Ok(EnforceReport::default());
         }
         if EnforcementMemory::load(store).is_up_to_date(&state, ledger.now()) {
             return Ok(EnforceReport::default());
         }
-        let _lock = store.lock(EnforcementMemory::NAME)?;
+        let _only_enforcer = store.lock(EnforcementMemory::NAME)?;
         let mut memory = EnforcementMemory::load(store);
         let state = ledger.state().await?;
         if memory.needs_a_survey(ledger, &state).await? {
@@ -122,10 +129,12 @@ impl Skledger {
 async fn enforce_on_request(this: Skledger) -> Result<EnforceReport> {
     let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
     let recorded = ledger.record(&Record::default()).await?;
-    let _lock = store.lock(EnforcementMemory::NAME)?;
+    let _only_enforcer = store.lock(EnforcementMemory::NAME)?;
     let mut report = Enforcer::new(&this, &store, &ledger, Occasion::Request).run().await?;
     report.entries = [recorded.entries, report.entries].concat();
-    report.gaps.extend(this.gaps_of_unusable_locks(&store, &ledger.state().await?));
+    let state = ledger.state().await?;
+    report.gaps.extend(this.gaps_of_unusable_locks(&store, &state));
+    report.gaps.extend(gaps_of_unseen_files(&store, &ledger, &state).await);
     report.failures = this.scan_failures(recorded.failures);
     let unenforced = report.gaps.iter().filter(|gap| gap.code == GapCode::LockUnenforceable).count();
     if unenforced > 0 {
@@ -191,7 +200,8 @@ impl<'a> Enforcer<'a> {
     fn next_group<'d>(&self, deviations: &'d [Deviation]) -> Vec<&'d Deviation> {
         let attempts_at = |deviation: &Deviation| self.attempts.get(&deviation.name()).copied().unwrap_or(0);
         let is_due = |deviation: &&Deviation| {
-            let is_paused = self.memory.paused_until(deviation, self.ledger.now()).is_some();
+            let is_paused = self.memory.paused_until(deviation, self.ledger.now()).is_some()
+                || self.end_of_wait_for_its_call(deviation).is_some();
             deviation.condition == Condition::Changed
                 && attempts_at(deviation) < MOST_ATTEMPTS
                 && (!is_paused || self.occasion == Occasion::Request)
@@ -203,6 +213,26 @@ impl<'a> Enforcer<'a> {
             is_alike && attempts_at(first) == 0 && attempts_at(other) == 0
         };
         [first].into_iter().chain(due.filter(goes_with_it)).collect()
+    }
+
+    /// A take-back in the middle of a command would split its proposal, and lose what it goes on to write to an open file.
+    /// So only the next hook of the same session does that. `None` if there is nothing to wait for.
+    fn end_of_wait_for_its_call(&self, deviation: &Deviation) -> Option<i64> {
+        let newest = deviation.entries.first()?;
+        let now = self.ledger.now();
+        let end = after(newest.time()?.as_micros(), LONGEST_SILENCE_OF_A_CALL);
+        let is_its_own_hook = self.session_of_the_hook().is_some_and(|session| newest.session() == Some(session));
+        let is_waiting = !is_its_own_hook
+            && now.as_micros() < end
+            && OpenCalls::read(self.store.path(), now).has_the_unfinished_call_of(newest);
+        if is_waiting { Some(end) } else { None }
+    }
+
+    fn session_of_the_hook(&self) -> Option<&str> {
+        match self.occasion {
+            Occasion::AfterAScan { session } => session,
+            Occasion::Request => None,
+        }
     }
 
     async fn take_back(&mut self, state: &State, group: &[&Deviation]) -> Result<()> {
@@ -222,6 +252,8 @@ impl<'a> Enforcer<'a> {
         }
         self.report.entries.extend(self.ledger.undo(&undo.expecting(plan.fingerprint())).await?.entries);
 
+        let kept_folders = plan.steps.iter().filter(|step| step.decision == Decision::KeepFolder);
+        let kept_folders: BTreeSet<_> = kept_folders.map(|step| &step.change.path).collect();
         let mut taken_back = Vec::new();
         for (deviation, draft) in group.iter().zip(planned.drafts) {
             self.memory.failures.remove(&deviation.name());
@@ -230,20 +262,17 @@ impl<'a> Enforcer<'a> {
                 skill: deviation.path.to_string(),
                 change: deviation.change(),
                 draft,
+                left_at: deviation.moved_to.as_ref().filter(|to| kept_folders.contains(to)).map(RelPath::to_string),
                 entries: deviation.entries.iter().map(|entry| entry.id.clone()).collect(),
                 session: deviation.entries.first().and_then(Entry::top_session).map(String::from),
                 insistence: match self.occasion {
                     Occasion::AfterAScan { .. } => self.memory.count_take_back(deviation, self.ledger.now()),
-                    Occasion::Request => Insistence::None,
+                    Occasion::Request => Insistence::NoSign,
                 },
             });
         }
         // A hook may be ended at any time, so people are told before anything else is tried.
-        let session_of_the_hook = match self.occasion {
-            Occasion::AfterAScan { session } => session,
-            Occasion::Request => None,
-        };
-        self.skledger.tell_of_take_backs(self.store, &taken_back, session_of_the_hook);
+        self.skledger.tell_of_take_backs(self.store, &taken_back, self.session_of_the_hook());
         self.report.taken_back.extend(taken_back);
         Ok(())
     }
@@ -253,19 +282,24 @@ impl<'a> Enforcer<'a> {
         let needs_work = |left: &&Deviation| matches!(left.condition, Condition::Changed | Condition::Unreadable(_));
         let left: Vec<_> = deviations.iter().filter(needs_work).collect();
         self.memory.failures.retain(|name, _| left.iter().any(|deviation| deviation.name() == *name));
-        self.memory.plan_next_check(&left, self.ledger.now());
+        let ends_of_waits: Vec<_> = left.iter().filter_map(|left| self.end_of_wait_for_its_call(left)).collect();
+        self.memory.plan_next_check(&left, &ends_of_waits, self.ledger.now());
         self.memory.set_checked(state);
-        self.memory.save(self.store)?;
+        if LockTable::of(state).has_any() {
+            self.memory.save(self.store)?;
+        }
 
         for Deviation { root, spared, .. } in deviations {
             let files = spared.iter().map(|path| SparedFile { root: root.clone(), path: path.to_string() });
             self.report.spared.extend(files);
         }
         self.report.gaps = self.skledger.gaps_of_deviations(self.store, deviations, &self.memory, self.ledger.now());
-        // A writer that insists has had an alarm of its own.
-        let mut worth_an_alarm = self.report.gaps.clone();
-        worth_an_alarm.retain(|gap| gap.code != GapCode::LockContested);
-        self.skledger.warn_if_not_told(self.skledger.raise_new_gaps(self.store, &worth_an_alarm, VIEWPOINT));
+        // What is left on purpose is soon over, or has had an alarm of its own.
+        if self.occasion != Occasion::Request {
+            let is_left_on_purpose = |gap: &Gap| matches!(gap.code, GapCode::LockContested | GapCode::LockNotEnforced);
+            self.report.gaps.retain(|gap| !is_left_on_purpose(gap));
+        }
+        self.skledger.warn_if_not_told(self.skledger.raise_new_gaps(self.store, &self.report.gaps, OF_AN_ENFORCEMENT));
         Ok(self.report)
     }
 }

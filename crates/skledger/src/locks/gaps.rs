@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use ledger_core::{Entry, Ledger, State, Timestamp};
+use ledger_core::backend::Scope;
+use ledger_core::{Entry, Ledger, State, Timestamp, Tree};
 use ledger_fs::Store;
 use ledger_fs::sys::path_in;
-use ledger_review::locks::{Condition, Deviation, LockTable, Rule, survey};
+use ledger_review::locks::{Condition, Deviation, LockTable, Rule, lock_against_writing, survey};
 
 use super::memory::EnforcementMemory;
 use crate::coverage::examine::Findings;
@@ -34,7 +35,15 @@ impl Skledger {
             &EnforcementMemory::load(store),
             ledger.now(),
         ));
-        for (root, file) in LockTable::of(&state).redacted_files(ledger).await {
+        findings.gaps.extend(gaps_of_unseen_files(store, ledger, &state).await);
+        let mut redacted = LockTable::of(&state).files_with_content(ledger, &state.redacted()).await;
+        // A skill that has changed since has a gap already.
+        redacted.retain(|(root, file)| {
+            !deviations.iter().any(|other| {
+                other.root == *root && file.is_within(&other.path) && other.condition == Condition::Changed
+            })
+        });
+        for (root, file) in redacted {
             findings.gaps.push(Gap {
                 code: GapCode::LockUnenforceable,
                 path: store.config().root(&root).map(|root| path_in(&root.path, &file)).unwrap_or_default(),
@@ -79,8 +88,10 @@ impl Skledger {
         }
         let untracked = roots.into_iter().filter(|name| store.config().roots().iter().all(|root| root.name != *name));
         let gap_of_root = |root: &str| {
+            let targets = if LockTable::of(state).has_lock(root) { format!("--root {root}") } else { "SKILL".into() };
             let add = self.command_prefix.command(&format!("root add DIR --name {root}"));
-            let fix = format!("{add}, or lift them with: {}", self.command_prefix.command("unlock"));
+            let fix =
+                format!("{add}, or lift them with: {}", self.command_prefix.command(&format!("unlock {targets}")));
             gap(format!("the root {root} is no longer tracked, so its locks are not enforced"), fix)
         };
         untracked.map(gap_of_root).collect()
@@ -119,26 +130,30 @@ impl Skledger {
             Rule::NewInLockedRoot => format!("{name} is new in a locked root, and is not approved"),
             Rule::Blocked => format!("{name} is blocked, and is back where agents load it"),
         };
+        let accept = match deviation.rule {
+            Rule::Blocked => about_it("trust unblock"),
+            _ if deviation.is_gone() && deviation.is_in_a_locked_root => {
+                command(&format!("lock --root {}", deviation.root))
+            }
+            _ if deviation.is_gone() => about_it("unlock"),
+            _ if deviation.is_a_skill() => about_it("trust approve"),
+            _ => about_it("lock"),
+        };
         let wrong = match (&deviation.condition, memory.failures.get(&name)) {
             (Condition::OnlyDataChanged, _) => return None,
             (Condition::ChangedByGit, _) if deviation.rule == Rule::Blocked => {
                 (GapCode::BlockedSkillLive, format!("{fact}: git brought it"), about_it("trust block"))
             }
             (Condition::ChangedByGit, _) => {
-                let accept = match deviation.rule {
-                    _ if deviation.is_gone() => about_it("unlock"),
-                    _ if deviation.is_a_skill() => about_it("trust approve"),
-                    _ => about_it("lock"),
-                };
                 let fix = format!("go back with git, or accept it: {accept}");
                 (GapCode::LockChangedByGit, format!("{fact}: git did that, so it is left as it is"), fix)
             }
+            (Condition::OnlyRedactedLeft(file), _) => {
+                let problem = format!("{fact}: {file} holds a content that was redacted, and so has no other copy");
+                (GapCode::LockUnenforceable, problem, format!("move that file away or change it, then: {enforce}"))
+            }
             (Condition::Unreadable(why), _) | (Condition::Changed, Some(why)) => {
-                let fix = format!(
-                    "{} may refill what is lost, for {enforce}; or approve it as it is: {}",
-                    command("verify --repair"),
-                    about_it("lock")
-                );
+                let fix = format!("mend that, then: {enforce}; or accept it as it is: {accept}");
                 (GapCode::LockUnenforceable, format!("{fact}, and cannot be put back: {why}"), fix)
             }
             (Condition::Changed, None) if memory.paused_until(deviation, now).is_some() => {
@@ -150,4 +165,29 @@ impl Skledger {
         };
         Some(wrong)
     }
+}
+
+/// A lock sees no change to a file that is ignored, too large or unreadable by now.
+pub(super) async fn gaps_of_unseen_files(store: &Store, ledger: &Ledger, state: &State) -> Vec<Gap> {
+    let table = LockTable::of(state);
+    let mut gaps = Vec::new();
+    for root in store.config().roots().iter().filter(|root| table.roots().contains(root.name.as_str())) {
+        // A root that cannot be read is a gap of its own.
+        let Ok(scan) = ledger.work_tree().scan(&root.name, &Scope::Quick).await else { continue };
+        for skipped in scan.skipped {
+            let recorded: Tree = state.tree(&root.name).within(&skipped.path).collect();
+            for (file, _) in recorded.without_clutter().files() {
+                if let Some(locked) = lock_against_writing(ledger, state, &root.name, file).await {
+                    gaps.push(Gap {
+                        code: GapCode::LockUnenforceable,
+                        path: path_in(&root.path, &skipped.path),
+                        problem: format!("{locked} is locked, and no change is seen at {skipped}"),
+                        fix: "mend that, or change the setting `ignore` or `max_file_bytes`".into(),
+                    });
+                    break;
+                }
+            }
+        }
+    }
+    gaps
 }

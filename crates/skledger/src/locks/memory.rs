@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
@@ -17,7 +18,7 @@ pub(super) const MANY_TAKE_BACKS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 /// The count starts anew once a skill has needed no take-back for this long, after any pause.
-const PEACE: Duration = Duration::from_secs(15 * 60);
+const QUIET_TIME: Duration = Duration::from_secs(15 * 60);
 const PAUSE_AFTER_A_FAILURE: Duration = Duration::from_secs(60);
 /// To read more new entries would take longer than to compare every locked skill.
 const MOST_ENTRIES_READ: u64 = 200;
@@ -29,6 +30,8 @@ pub(crate) struct EnforcementMemory {
     checked: Option<(u64, Digest)>,
     /// When to check again even if the log has not moved, since something was left as it is.
     again_at: Option<i64>,
+    /// Whether a change was left until its tool call ends, which need not move the log.
+    awaits_a_call: bool,
     /// By `root:path`.
     contests: BTreeMap<String, Contest>,
     /// By `root:path`, why its change could not be taken back.
@@ -45,7 +48,7 @@ struct Contest {
     /// An approval ends the contest.
     approved: Option<Digest>,
     take_backs: u32,
-    /// Those whose change was not surely that of an agent's tool call. Only they can be part of a loop.
+    /// Those whose change was of no tool call. Only they can be part of a loop.
     unclaimed: u32,
     last: i64,
 }
@@ -58,29 +61,32 @@ impl Contest {
 
     /// A clock that has been set back must not make a pause last.
     fn is_going_on(&self, now: Timestamp) -> bool {
-        (self.last..after(self.end_of_pause(), PEACE)).contains(&now.as_micros())
+        (self.last..after(self.end_of_pause(), QUIET_TIME)).contains(&now.as_micros())
     }
 }
 
-fn after(time: i64, span: Duration) -> i64 {
+pub(super) fn after(time: i64, span: Duration) -> i64 {
     time.saturating_add(span.as_micros() as i64)
 }
 
 /// An agent pays for each try with a tool call, and must not win by trying six times.
-fn is_surely_an_agents(deviation: &Deviation) -> bool {
-    let is_of_a_call =
-        |entry: &Entry| entry.actor == Actor::Agent && entry.session().is_some() && !entry.is_uncertain();
-    deviation.entries.first().is_some_and(is_of_a_call)
+fn is_of_a_tool_call(deviation: &Deviation) -> bool {
+    deviation.entries.first().is_some_and(|entry| entry.actor == Actor::Agent && entry.session().is_some())
 }
 
 impl EnforcementMemory {
+    /// Whether the store at `store` had any lock at the last look. It needs neither the config nor the log.
+    pub(crate) fn tells_of_locks(store: &Path) -> bool {
+        Self::path_in(store).exists()
+    }
+
     /// Whether there is surely nothing to do. This is all that most hooks need.
     pub(super) fn is_up_to_date(&self, state: &State, now: Timestamp) -> bool {
         self.checked == head_of(state) && !self.is_time_to_check_again(now)
     }
 
     fn is_time_to_check_again(&self, now: Timestamp) -> bool {
-        self.time_until_next_check(now).is_some_and(|time| time.is_zero())
+        self.awaits_a_call || self.time_until_next_check(now).is_some_and(|time| time.is_zero())
     }
 
     pub(crate) fn time_until_next_check(&self, now: Timestamp) -> Option<Duration> {
@@ -112,11 +118,14 @@ impl EnforcementMemory {
         self.checked = head_of(state);
     }
 
-    /// `left` are the changes that a survey has found and that were not taken back.
-    pub(super) fn plan_next_check(&mut self, left: &[&Deviation], now: Timestamp) {
+    /// `left` are the changes that a survey has found and that were not taken back. `ends_of_waits` are for those among them
+    /// that await the end of a tool call.
+    pub(super) fn plan_next_check(&mut self, left: &[&Deviation], ends_of_waits: &[i64], now: Timestamp) {
         self.contests.retain(|_, contest| contest.is_going_on(now));
         let retry = after(now.as_micros(), PAUSE_AFTER_A_FAILURE);
-        self.again_at = left.iter().map(|deviation| self.paused_until(deviation, now).unwrap_or(retry)).min();
+        let times = left.iter().map(|deviation| self.paused_until(deviation, now).unwrap_or(retry));
+        self.again_at = times.chain(ends_of_waits.iter().copied()).min();
+        self.awaits_a_call = !ends_of_waits.is_empty();
     }
 
     fn contest_over(&self, deviation: &Deviation, now: Timestamp) -> Option<&Contest> {
@@ -127,12 +136,12 @@ impl EnforcementMemory {
     /// `None` if `deviation` may be taken back at once.
     pub(super) fn paused_until(&self, deviation: &Deviation, now: Timestamp) -> Option<i64> {
         let end = self.contest_over(deviation, now)?.end_of_pause();
-        if now.as_micros() < end && !is_surely_an_agents(deviation) { Some(end) } else { None }
+        if now.as_micros() < end && !is_of_a_tool_call(deviation) { Some(end) } else { None }
     }
 
     pub(super) fn count_take_back(&mut self, deviation: &Deviation, now: Timestamp) -> Insistence {
         let before = self.contest_over(deviation, now).cloned().unwrap_or_default();
-        let is_unclaimed = !is_surely_an_agents(deviation);
+        let is_unclaimed = !is_of_a_tool_call(deviation);
         let contest = Contest {
             approved: deviation.approved,
             take_backs: before.take_backs.saturating_add(1),
@@ -143,7 +152,7 @@ impl EnforcementMemory {
             (true, Ordering::Equal) => Insistence::PausesBegin,
             (true, Ordering::Greater) => Insistence::PausesGoOn,
             _ if contest.take_backs == MANY_TAKE_BACKS => Insistence::AgentInsists,
-            _ => Insistence::None,
+            _ => Insistence::NoSign,
         };
         self.contests.insert(deviation.name(), contest);
         insistence
@@ -153,7 +162,7 @@ impl EnforcementMemory {
 /// What one take-back shows of its writer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Insistence {
-    None,
+    NoSign,
     /// It has been taken back many times, and will be again at once.
     AgentInsists,
     /// It has been taken back many times, and the next one waits.

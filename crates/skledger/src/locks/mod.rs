@@ -7,9 +7,11 @@
 //! | tell the user and the model of it | [`telling`] |
 //! | name whatever is not as its lock or its block wants it | [`gaps`] |
 //! | find the lock that forbids a file tool's write | [`denial`] |
+//! | keep an agent from turning all that off | [`guard`] |
 
 pub(crate) mod denial;
 pub(crate) mod enforce;
 pub(crate) mod gaps;
+mod guard;
 pub(crate) mod memory;
 pub(crate) mod telling;

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::enforce::{EnforceReport, TakenBack};
 use super::memory::{Insistence, MANY_TAKE_BACKS};
-use crate::coverage::GapCode;
 use crate::error::Result;
 use crate::handle::Skledger;
 use crate::notices::notice::{Kind, Notice, Subject, quoted, quoted_names};
@@ -58,8 +57,9 @@ impl Skledger {
             }
         }
         for (session, its_own) in by_session {
+            let has_a_new_skill = its_own.iter().any(|one| one.change == ProposedChange::Create);
             for notice in self.notices_of(&its_own) {
-                self.warn_if_not_told(self.leave_message(store, session, for_a_model(&notice)));
+                self.warn_if_not_told(self.leave_message(store, session, for_a_model(&notice, has_a_new_skill)));
             }
         }
     }
@@ -71,7 +71,7 @@ impl Skledger {
         for notice in [self.notices_of(&locked), self.notices_of(&blocked), contests.collect()].concat() {
             self.warn(format!("{}. {}: {}", notice.summary, notice.purpose, notice.undo));
         }
-        for gap in report.gaps.iter().filter(|gap| gap.code != GapCode::LockContested) {
+        for gap in &report.gaps {
             self.warn(format!("{}; {}", gap.problem, gap.fix));
         }
     }
@@ -110,7 +110,7 @@ impl Skledger {
         let number = names.len();
         let (kind, subject, what) = if drafts.is_empty() {
             let what = format!("{number} blocked skills came back, and were moved out again");
-            (Kind::BlockedSkill, Subject::Past(names.join(" ")), what)
+            (Kind::BlockedSkill, Subject::Event(names.join(" ")), what)
         } else {
             (Kind::TakenBack, Subject::Drafts(drafts), format!("{number} changes to what is locked were taken back"))
         };
@@ -129,25 +129,32 @@ impl Skledger {
         let Some(draft) = &one.draft else {
             return Notice {
                 kind: Kind::BlockedSkill,
-                subject: Subject::Past(one.name()),
+                subject: Subject::Event(one.name()),
                 summary: format!("{name} is blocked; it came back, and was moved out again"),
                 entries: one.entries.clone(),
                 purpose: "To lift the block".into(),
                 undo: self.command_prefix.command(&format!("trust unblock {}", word_for(one))),
             };
         };
-        let summary = match one.change {
+        let mut summary = match one.change {
             ProposedChange::Create => format!("{name} is new in a locked root, and was taken out of it"),
             ProposedChange::Delete => format!("the deletion of {name}, which is locked, was taken back"),
             ProposedChange::Move => format!("a move of {name}, which is locked, was taken back"),
             _ => format!("a change to {name}, which is locked, was taken back"),
         };
+        if let Some(folder) = &one.left_at {
+            summary +=
+                &format!(", but its ignored files, such as .git or node_modules, are still in {}", quoted(folder));
+        }
         Notice {
             kind: Kind::TakenBack,
             subject: Subject::Drafts(vec![draft.clone()]),
             summary,
             entries: one.entries.clone(),
-            purpose: "To review and apply it".into(),
+            purpose: match one.change {
+                ProposedChange::Delete => "To delete it after all".into(),
+                _ => "To review and apply it".into(),
+            },
             undo: self.command_prefix.command(&format!("trust approve {draft}")),
         }
     }
@@ -156,12 +163,12 @@ impl Skledger {
         let consequence = match one.insistence {
             Insistence::AgentInsists => "",
             Insistence::PausesBegin => ", so skledger backs off: from now on it may stay changed for up to an hour",
-            Insistence::None | Insistence::PausesGoOn => return None,
+            Insistence::NoSign | Insistence::PausesGoOn => return None,
         };
         let name = quoted(&one.name());
         Some(Notice {
             kind: Kind::Contested,
-            subject: Subject::Past(format!("contest over {}", one.name())),
+            subject: Subject::Event(format!("contest over {}", one.name())),
             summary: format!(
                 "a change to {name} has been taken back {MANY_TAKE_BACKS} times, and keeps returning{consequence}"
             ),
@@ -178,18 +185,24 @@ fn word_for(one: &TakenBack) -> String {
     if name.len() <= LONGEST_WORD && shell_word(&name) == name { name } else { "SKILL".into() }
 }
 
-fn for_a_model(notice: &Notice) -> String {
+fn for_a_model(notice: &Notice, has_a_new_skill: bool) -> String {
     let Notice { summary, undo, .. } = notice;
     let what_now = match (notice.kind, &notice.subject) {
         (Kind::BlockedSkill, _) => "The user does not want it. Do not create it again.".into(),
         (_, Subject::Drafts(drafts)) if drafts.len() == 1 => format!(
-            "Nothing is lost: it is kept as a proposal, which only the user can apply, with `{undo}` in their own \
+            "It is kept as a proposal, which only the user can apply, with `{undo}` in their own \
              terminal. If it is your work, tell the user so, and do not make it again."
         ),
         _ => format!(
-            "Nothing is lost: each is kept as a proposal, which only the user can apply. `{undo}` lists them. \
+            "Each is kept as a proposal, which only the user can apply. `{undo}` lists them. \
              If they are your work, tell the user so, and do not make them again."
         ),
     };
-    format!("skledger: {summary}. {what_now}")
+    let more = match notice.kind {
+        Kind::TakenBack if has_a_new_skill => {
+            " You can go on to write a new skill's other files: each joins its proposal."
+        }
+        _ => "",
+    };
+    format!("skledger: {summary}. {what_now}{more}")
 }

@@ -23,7 +23,7 @@ use ledger_fs::Store;
 use notice::Notice;
 
 use crate::error::Result;
-use crate::handle::{Duty, Process, Skledger};
+use crate::handle::{Audience, Process, Skledger};
 
 /// The setting `notify.level`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,7 +49,8 @@ impl Skledger {
         if NoticeLevel::of(store) == NoticeLevel::Off {
             return;
         }
-        let is_seen = self.process == Process::Command && self.duty != Duty::Watcher && std::io::stdin().is_terminal();
+        let is_seen =
+            self.process == Process::Command && self.audience != Audience::Nobody && std::io::stdin().is_terminal();
         if !is_seen {
             self.warn_if_not_told(self.keep_for_a_session(store, alarm.clone()));
         }

@@ -45,7 +45,8 @@ impl KnownGaps {
     /// Returns those of `gaps` that are new.
     fn take_in<'g>(&mut self, gaps: &'g [Gap], viewpoint: Viewpoint) -> Vec<&'g Gap> {
         let present: BTreeMap<String, &Gap> = gaps.iter().map(|gap| (key_of(gap), gap)).collect();
-        let can_tell = |seen_from: &str| seen_from == viewpoint || seen_from == BY_A_PERSON;
+        let can_tell =
+            |seen_from: &str| seen_from == viewpoint || (seen_from == BY_A_PERSON && viewpoint != OF_AN_ENFORCEMENT);
         self.seen_from.retain(|key, seen_from| present.contains_key(key) || !can_tell(seen_from));
         let mut new = Vec::new();
         for (key, gap) in present {
@@ -62,6 +63,8 @@ impl KnownGaps {
 
 /// The viewpoint of the command that turns notices on. It never looks again, so any other can tell for it.
 const BY_A_PERSON: Viewpoint = "";
+/// It sees only the gaps in locks and blocks.
+pub(crate) const OF_AN_ENFORCEMENT: Viewpoint = "locks";
 
 fn key_of(gap: &Gap) -> String {
     format!("{:?} {}", gap.code, gap.path.display())

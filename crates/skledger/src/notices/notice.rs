@@ -35,8 +35,8 @@ pub(crate) enum Subject {
     Secret(Digest),
     /// A gap, by its key.
     Gap(String),
-    /// Something that is over, and stays worth telling.
-    Past(String),
+    /// Something that has happened, and stays worth telling whatever comes after. The text tells it from others.
+    Event(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,10 +1,11 @@
-//! With `notify.level = changes`: one line on what a turn has changed, or what the watcher has found.
+//! Sums up a turn: an alarm if it has deleted many skills one by one, and with `notify.level = changes` one line on all that
+//! it has changed. That level also gives a line on what the watcher has found.
 
 use std::collections::BTreeSet;
 
 use futures::{TryStreamExt, future};
 use ledger_agents::HookEvent;
-use ledger_core::{Entry, Filter, Ledger, action};
+use ledger_core::{Entry, Filter, Ledger, MassDeletion, action};
 use ledger_fs::Store;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,7 @@ use crate::error::Result;
 use crate::handle::Skledger;
 use crate::saved::Saved;
 use crate::shell::shell_word;
+use crate::wording::count;
 
 const MOST_SESSIONS: usize = 200;
 /// An undo of more entries is named by their session or their batch.
@@ -30,7 +32,7 @@ impl Saved for ToldSoFar {
 impl Skledger {
     /// `event` ends a turn, and its scan is recorded.
     pub(crate) async fn sum_up_turn(&self, store: &Store, ledger: &Ledger, event: &HookEvent) -> Result<()> {
-        let (NoticeLevel::Changes, Some(session)) = (NoticeLevel::of(store), event.session()) else { return Ok(()) };
+        let Some(session) = event.session() else { return Ok(()) };
         let told = ToldSoFar::load(store).0.into_iter().find(|(id, _)| id == session).map_or(0, |(_, seq)| seq);
         let mut filter = Filter::default();
         filter.session = Some(session.into());
@@ -45,7 +47,13 @@ impl Skledger {
             sessions.drain(..sessions.len().saturating_sub(MOST_SESSIONS));
         })?;
 
-        let entries = that_stand(entries, &entries_after(ledger, Filter::default(), oldest).await?);
+        let entries = changes_still_in_place(entries, &entries_after(ledger, Filter::default(), oldest).await?);
+        if let Some(alarm) = self.alarm_for_single_deletions(&entries, session) {
+            self.raise(store, alarm);
+        }
+        if NoticeLevel::of(store) != NoticeLevel::Changes {
+            return Ok(());
+        }
         let for_many = ("To undo the whole session", format!("undo --session {}", shell_word(session)));
         let writer = event.agent().and_then(ledger_agents::Agent::named).map_or("the agent", |agent| agent.title());
         let Some(notice) = self.notice_of_changes(&entries, Some(writer), for_many) else { return Ok(()) };
@@ -55,13 +63,32 @@ impl Skledger {
         self.hand_to_the_command(store, notice)
     }
 
+    /// `entries` are those of one turn, newest first. A batch with many deletions has had an alarm of its own.
+    fn alarm_for_single_deletions(&self, entries: &[Entry], session: &str) -> Option<Notice> {
+        let deletions: Vec<_> = entries.iter().filter(|entry| entry.loses_a_skill()).collect();
+        let batches = deletions.chunk_by(|a, b| a.batch == b.batch);
+        let untold: usize = batches.map(<[_]>::len).filter(|number| *number < MassDeletion::MANY_SKILLS).sum();
+        if untold < MassDeletion::MANY_SKILLS {
+            return None;
+        }
+        let names: Vec<_> = deletions.iter().rev().map(|entry| name_of(entry)).collect();
+        Some(Notice {
+            kind: Kind::MassDeletion,
+            subject: Subject::Deletions(deletions.first()?.batch.clone()),
+            summary: format!("{} deleted in one turn: {}", count(names.len(), "skill"), quoted_names(&names)),
+            entries: deletions.iter().map(|entry| entry.id.clone()).collect(),
+            purpose: "To bring back all that the session has deleted".into(),
+            undo: self.command_prefix.command(&format!("undo --session {} --only-deletions", shell_word(session))),
+        })
+    }
+
     /// `entries` are what the watcher has just appended, oldest first. What is a session's is told at the end of its turn.
     pub(crate) fn sum_up_watched_changes(&self, store: &Store, entries: &[Entry]) -> Result<()> {
         if NoticeLevel::of(store) != NoticeLevel::Changes {
             return Ok(());
         }
         let unclaimed = entries.iter().rev().filter(|entry| entry.session().is_none()).cloned().collect();
-        let changes = that_stand(unclaimed, entries);
+        let changes = changes_still_in_place(unclaimed, entries);
         let Some(newest) = changes.first() else { return Ok(()) };
         let for_many = ("To undo that", format!("undo --batch {}", shell_word(&newest.batch)));
         match self.notice_of_changes(&changes, None, for_many) {
@@ -94,7 +121,7 @@ impl Skledger {
         };
         Some(Notice {
             kind: Kind::Changes,
-            subject: Subject::Past(newest.id.to_string()),
+            subject: Subject::Event(newest.id.to_string()),
             summary,
             entries: ids,
             purpose: purpose.into(),
@@ -110,7 +137,7 @@ async fn entries_after(ledger: &Ledger, filter: Filter, seq: u64) -> Result<Vec<
 }
 
 /// Those of `entries` that changed files, unless git did that, or one of the `later` entries has taken it back.
-fn that_stand(mut entries: Vec<Entry>, later: &[Entry]) -> Vec<Entry> {
+fn changes_still_in_place(mut entries: Vec<Entry>, later: &[Entry]) -> Vec<Entry> {
     let is_a_take_back = |entry: &Entry| matches!(&*entry.action, action::TAKE_BACK | action::BLOCK);
     let take_backs: Vec<_> = later.iter().filter(|entry| is_a_take_back(entry)).collect();
     let is_taken_back = |entry: &Entry| {

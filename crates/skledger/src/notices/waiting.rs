@@ -84,6 +84,6 @@ fn still_matters(notice: &Notice, state: &State, gaps: &KnownGaps) -> bool {
         Subject::Drafts(drafts) => drafts.iter().any(|draft| has_draft(state, draft)),
         Subject::Secret(blob) => !state.is_redacted(blob),
         Subject::Gap(key) => gaps.has(key),
-        Subject::Past(_) => true,
+        Subject::Event(_) => true,
     }
 }

@@ -46,7 +46,7 @@ impl Ledger {
         held
     }
 
-    async fn files_taken_by(&self, decision: &Ref) -> Option<Tree> {
+    pub(in crate::ledger) async fn files_taken_by(&self, decision: &Ref) -> Option<Tree> {
         let list: Digest = decision.value[FILES].as_str()?.parse().ok()?;
         Tree::from_blob(&self.blobs.get_bytes(&list, "a skill's list of files").await.ok()?).ok()
     }

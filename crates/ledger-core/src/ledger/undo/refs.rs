@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::TryStreamExt;
 
 use super::request::Request;
-use crate::action::Meaning;
+use crate::action::{self, Meaning};
 use crate::backend::Lookup;
-use crate::{Ledger, Omission, OmissionReason, Ref, Result, State};
+use crate::{Entry, Ledger, Omission, OmissionReason, Ref, Result, State};
 
 impl Ledger {
     /// Sets the refs of `request` to what they were before its targets. One that was set again since stays.
@@ -21,7 +21,7 @@ impl Ledger {
                 let is_held_since = holds.get(name).is_some_and(|hold| entry.seq.is_none_or(|own| own <= *hold));
                 if is_as_set && !is_held_since {
                     refs.insert(name.clone(), old.clone());
-                } else if now != old.as_ref() {
+                } else if now != old.as_ref() && !is_beside_a_lock(entry, name) {
                     request.omissions.push(Omission::for_skill_of(entry, OmissionReason::Superseded));
                 }
             }
@@ -56,6 +56,11 @@ impl Ledger {
         }
         Ok(holds)
     }
+}
+
+/// A lock also approves a version. Its undo is whole once the lock is lifted, whatever has been approved since.
+fn is_beside_a_lock(entry: &Entry, ref_name: &str) -> bool {
+    entry.action == action::LOCK && !ref_name.starts_with("lock/")
 }
 
 /// What the ref `name` will be once `planned` is set.

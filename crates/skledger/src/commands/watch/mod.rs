@@ -24,7 +24,7 @@ use crate::background_packing::Background;
 use crate::bucket::has_remote;
 use crate::coverage::keep_up::track_link_targets;
 use crate::error::{Error, ErrorKind, Result};
-use crate::handle::{Duty, Skledger};
+use crate::handle::{Audience, Skledger};
 use crate::locks::memory::EnforcementMemory;
 use crate::open::Offloaded;
 use crate::saved::Saved;
@@ -44,7 +44,7 @@ const CALL_PATIENCE: Duration = Duration::from_secs(2);
 const CALL_POLL: Duration = Duration::from_millis(500);
 
 /// A take-back that is overdue, because every scan fails, must not make the watcher spin.
-const SHORTEST_PAUSE_OF_A_LOCK: Duration = Duration::from_secs(5);
+const SHORTEST_WAIT_FOR_A_TAKE_BACK: Duration = Duration::from_secs(5);
 
 /// How to watch.
 #[derive(Clone, Debug)]
@@ -118,7 +118,7 @@ async fn watch(
     signals: Signals,
     on_recorded: impl Fn(Vec<Entry>),
 ) -> Result<WatchReport> {
-    this.duty = Duty::Watcher;
+    this.audience = Audience::Nobody;
     let origin = this.origin_of_scan(&request.who)?;
     let (store, _) = this.open_ledger(Offloaded::Ignore).await?;
     let sync = BackgroundSync::start(&this, request.who.clone())?;
@@ -180,7 +180,7 @@ impl Watcher {
         if let Ok(clock) = self.skledger.clock()
             && let Some(pause) = EnforcementMemory::load(&self.store).time_until_next_check(clock.now())
         {
-            longest = longest.min(pause.max(SHORTEST_PAUSE_OF_A_LOCK));
+            longest = longest.min(pause.max(SHORTEST_WAIT_FOR_A_TAKE_BACK));
         }
         let has_heard_anything = self.signals.wait(longest);
         if has_heard_anything && is_waiting_for_call {

@@ -1,0 +1,111 @@
+//! One skill or file that is other than its lock or its block wants it.
+
+use ledger_core::{Digest, Entry, RelPath, Tree};
+
+use super::has_only_folders;
+use super::table::place_name;
+use crate::trust::proposal::ProposedChange;
+
+/// Which rule a path is under.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// It has to hold its approved version.
+    Locked,
+    /// It is new in a locked root, and has no approved version.
+    NewInLockedRoot,
+    /// No skill may stand there.
+    Blocked,
+}
+
+/// How a path stands against its rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Condition {
+    /// It has a change that is to be taken back.
+    Changed,
+    /// It differs only by what git did.
+    ChangedByGit,
+    /// Only its databases, or files that the lock excepts, have changed.
+    OnlyDataChanged,
+    /// Nobody can tell, since the list of its approved files cannot be read. The text says why.
+    Unreadable(String),
+    /// All that is left to take back is this file, and that is the only copy of a redacted content.
+    OnlyRedactedLeft(RelPath),
+}
+
+/// A skill or a file that is not exactly as its rule wants it.
+#[derive(Clone, Debug)]
+pub struct Deviation {
+    /// The name of its root.
+    pub root: String,
+    /// Its path there.
+    pub path: RelPath,
+    /// Which rule.
+    pub rule: Rule,
+    /// Whether its whole root is locked.
+    pub is_in_a_locked_root: bool,
+    /// How it stands.
+    pub condition: Condition,
+    /// The list of its approved files, if it has any.
+    pub approved: Option<Digest>,
+    /// The paths that have changed, and that the lock spares.
+    pub spared: Vec<RelPath>,
+    /// The changes to take back, newest first. Git's are not among them.
+    pub entries: Vec<Entry>,
+    /// Where in its root it has gone, if it was moved or archived.
+    pub moved_to: Option<RelPath>,
+    /// What is there now, as if it had not moved.
+    pub(super) found: Tree,
+    /// What is to be there: the approved version, with git's changes and with the spared files as they are.
+    pub(super) wanted: Tree,
+    pub(super) except: Vec<String>,
+    /// Whether these files belong to a new skill that waits as a draft.
+    pub(super) adds_to_a_draft: bool,
+}
+
+impl Deviation {
+    /// `root:path`.
+    pub fn name(&self) -> String {
+        place_name(&self.root, &self.path)
+    }
+
+    /// Whether no file of it is left at its path.
+    pub fn is_gone(&self) -> bool {
+        self.moved_to.is_some() || has_only_folders(&self.found)
+    }
+
+    /// Whether there is a skill at its path, rather than a single file or nothing.
+    pub fn is_a_skill(&self) -> bool {
+        self.moved_to.is_none() && self.found.could_be_skill(&self.path)
+    }
+
+    /// What its writer has done.
+    pub fn change(&self) -> ProposedChange {
+        if self.moved_to.is_some() {
+            ProposedChange::Move
+        } else if has_only_folders(&self.found) {
+            ProposedChange::Delete
+        } else if has_only_folders(&self.wanted) {
+            ProposedChange::Create
+        } else {
+            ProposedChange::Edit
+        }
+    }
+
+    pub(super) fn new(root: &str, path: &RelPath, rule: Rule, found: Tree) -> Self {
+        Self {
+            root: root.into(),
+            path: path.clone(),
+            rule,
+            is_in_a_locked_root: rule == Rule::NewInLockedRoot,
+            condition: Condition::Changed,
+            approved: None,
+            spared: Vec::new(),
+            entries: Vec::new(),
+            moved_to: None,
+            found,
+            wanted: Tree::new(),
+            except: Vec::new(),
+            adds_to_a_draft: false,
+        }
+    }
+}
