@@ -173,6 +173,8 @@ pub(super) fn enforce(run: &mut Run) {
     let meant = [occupant(&done.before, &place), occupant(&done.after, &place)];
     done.assert_untouched_but(|id| meant.contains(&Some(id)));
     match draft {
+        // After a trim, a skill that was deleted twice can come back twice.
+        Some(_) if run.is_trimmed && deviation.change() == ProposedChange::Delete => {}
         Some(draft) if run.rng.bool() => {
             if let Some(approval) = approve(run, &draft) {
                 assert_eq!(approval.after, done.before, "the proposal is not what was taken back");
@@ -190,8 +192,9 @@ fn would_confuse_the_model(run: &mut Run, deviation: &Deviation, approved: &File
     let Some(id) = approved.get(MANIFEST).map(|blob| owner(&run.texts[blob])) else {
         return run.history().iter().any(Entry::is_by_git) && deviation.change() != ProposedChange::Create;
     };
-    // A lock brings its approved version back, whatever has been decided on the copy that moved away.
-    if run.ever_held.contains(&id) {
+    // A lock brings its approved version back, whatever has become of the copy that moved away.
+    let has_left_its_root = deviation.entries.iter().any(|entry| entry.left_for().is_some());
+    if run.ever_held.contains(&id) || has_left_its_root {
         return true;
     }
     let is_moved_back = deviation.change() == ProposedChange::Move;
