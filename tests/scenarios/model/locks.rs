@@ -168,7 +168,10 @@ pub(super) fn enforce(run: &mut Run) {
         }
     };
     if !run.history().iter().any(Entry::is_by_git) {
-        assert_eq!(files_at(&done.after, &place), approved, "untrue success");
+        // A skill that was deleted comes back without what has been redacted.
+        let [now, mut wanted] = [files_at(&done.after, &place), approved];
+        wanted.retain(|path, blob| now.contains_key(path) || !run.redacted.contains(blob));
+        assert_eq!(now, wanted, "untrue success");
     }
     let meant = [occupant(&done.before, &place), occupant(&done.after, &place)];
     done.assert_untouched_but(|id| meant.contains(&Some(id)));
