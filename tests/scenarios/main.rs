@@ -7,6 +7,7 @@ mod browser;
 mod bundles;
 mod checks;
 mod clocks;
+mod collections;
 mod compatibility;
 mod coverage;
 mod custom_backends;

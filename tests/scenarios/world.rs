@@ -25,6 +25,11 @@ pub(crate) fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
 }
 
+/// The folder with the `skills` and `optional-skills` of Hermes Agent 0.15.2, which are no part of the project.
+pub(crate) fn real_skills() -> PathBuf {
+    std::env::var_os("SKLEDGER_REAL_SKILLS").expect("SKLEDGER_REAL_SKILLS names the folder").into()
+}
+
 /// Files that other programs wrote, which are no part of the project.
 pub(crate) fn fixtures() -> PathBuf {
     std::env::var_os("SKLEDGER_FIXTURES").expect("SKLEDGER_FIXTURES names the folder").into()

@@ -6,16 +6,16 @@ use std::path::Path;
 
 use ledger_core::backend::{BlobStore, BlobStoreExt};
 use ledger_core::{Digest, Error, Node, RelPath, Result, Tree, find_tokens};
-use ledger_fs::{Archive, ArchiveLimits};
+use ledger_fs::{Archive, ArchiveLimits, Patterns};
 
 use crate::hashing::HashingWriter;
-use crate::spec::{InvalidSubAgents, Spec};
+use crate::spec::{InvalidSubAgents, Spec, invalid_spec, is_yaml_name};
 use crate::tarball::Tarball;
 
 pub(crate) const MOST_BYTES: u64 = 500 << 20;
 pub(crate) const LIMITS: ArchiveLimits = ArchiveLimits::new(10_000, MOST_BYTES);
 
-/// The files of a bundle that keeps every rule.
+/// The files of a bundle that agents can load.
 pub struct Bundle {
     pub(crate) archive: Archive,
     pub(crate) spec: Spec,
@@ -29,10 +29,21 @@ impl fmt::Debug for Bundle {
 }
 
 impl Bundle {
-    /// Reads and checks a folder or an archive, of at most 10,000 members and 500 MiB.
+    /// Reads and checks a folder, an archive or an agent's one YAML file, of at most 10,000 members and 500 MiB.
     /// The error for a bad spec lists every fault.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::of(Archive::open(path, LIMITS)?, InvalidSubAgents::Refuse)
+        Self::open_excluding(path, &Patterns::default())
+    }
+
+    /// Like [`open`](Self::open), as if what is `excluded` were not there.
+    #[doc(hidden)]
+    pub fn open_excluding(path: &Path, excluded: &Patterns) -> Result<Self> {
+        let archive = if is_yaml_name(path.as_os_str().as_encoded_bytes()) && path.is_file() {
+            Archive::of_plain_file(path, LIMITS)?
+        } else {
+            Archive::open_excluding(path, LIMITS, excluded)?
+        };
+        Self::of(archive, InvalidSubAgents::Refuse)
     }
 
     pub(crate) fn of(archive: Archive, invalid_sub_agents: InvalidSubAgents) -> Result<Self> {
@@ -46,6 +57,30 @@ impl Bundle {
     /// What it holds.
     pub fn spec(&self) -> &Spec {
         &self.spec
+    }
+
+    /// Where it departs from the Agent Skills specification or from what Omnigent loads, as `path: message`.
+    pub fn departures(&self) -> &[String] {
+        &self.spec.departures.all
+    }
+
+    /// Fails if it has any [`departures`](Self::departures), or a skill whose name is not its folder's.
+    #[doc(hidden)]
+    pub fn check_strictly(&self) -> Result<()> {
+        let faults = [self.departures(), &self.spec.departures.misfits].concat();
+        if faults.is_empty() { Ok(()) } else { Err(invalid_spec(&faults)) }
+    }
+
+    /// Whether a host that runs skledger 0.1.0 refuses to pull it.
+    #[doc(hidden)]
+    pub fn is_refused_by_first_release(&self) -> bool {
+        self.spec.departures.is_refused_by_first_release
+    }
+
+    /// What was ignored or excluded when it was opened. A folder may stand for all that it holds.
+    #[doc(hidden)]
+    pub fn left_out(&self) -> &[RelPath] {
+        self.archive.left_out()
     }
 
     /// Its files as they were found.

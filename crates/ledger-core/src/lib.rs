@@ -126,6 +126,8 @@ pub use fault::{Fault, FaultKind};
 pub use item::Item;
 pub use ledger::*;
 pub use loss::Loss;
+#[doc(hidden)]
+pub use manifest::LooseManifest;
 pub use manifest::Manifest;
 pub use origin::{Actor, Origin};
 pub use path::{RelPath, printable};

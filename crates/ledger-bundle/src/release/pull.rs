@@ -163,7 +163,7 @@ impl Release {
 
 impl Releases {
     /// Fetches `release`, and returns the change that installs it in `root` of `ledger`: a set of
-    /// skills as it is, one skill under its own name, an agent under the bundle's. Local edits are
+    /// skills as it is, one skill under its own name, an agent or a nameless skill under the bundle's. Local edits are
     /// merged, or they refuse it.
     pub async fn pull(&self, release: &Release, ledger: &Ledger, root: &str) -> Result<Undo> {
         Ok(Undo::amend(self.incoming(release, ledger, root).await?.change))
@@ -176,8 +176,8 @@ impl Releases {
         let bundle = self.fetch(release).await?;
         let folder = match (bundle.spec.kind, &bundle.spec.name) {
             (BundleKind::Skill, Some(skill_name)) => RelPath::new(skill_name)?,
-            (BundleKind::Agent, _) => RelPath::new(&release.name)?,
-            (BundleKind::Skill, None) | (BundleKind::Skills, _) => RelPath::root(),
+            (BundleKind::Skill, None) | (BundleKind::Agent, _) => RelPath::new(&release.name)?,
+            (BundleKind::Skills, _) => RelPath::root(),
         };
         let new = bundle.normalized_tree().placed_in(&folder);
 

@@ -1,12 +1,16 @@
 //! What a bundle holds, read from its files.
 
 mod expand;
+mod omnigent;
 mod read;
+mod skills;
 mod validate;
 
 use ledger_core::Error;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub(crate) use self::read::is_yaml_name;
 
 /// What a bundle is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,7 +22,7 @@ pub enum BundleKind {
     /// Skills in folders, as in a root.
     #[default]
     Skills,
-    /// An agent, with `config.yaml` at the top.
+    /// An agent, with `config.yaml` at the top, or in one YAML file.
     Agent,
 }
 
@@ -28,11 +32,11 @@ pub enum BundleKind {
 pub struct Spec {
     /// What the bundle is.
     pub kind: BundleKind,
-    /// The agent's name, or the only skill's.
+    /// The agent's name, or the only skill's if it has one that a folder can have.
     pub name: Option<String>,
     /// The agent's instructions, read from a file if the config names one.
     pub instructions: Option<String>,
-    /// All of `config.yaml`, unknown keys included.
+    /// All of `config.yaml` or of the one YAML file, unknown keys included.
     pub config: Value,
     /// Its skills, by path.
     pub skills: Vec<SkillSpec>,
@@ -44,6 +48,27 @@ pub struct Spec {
     pub sub_agents: Vec<Spec>,
     /// Why sub-agents were dropped. Only a [`BundleCache`](crate::BundleCache) drops any.
     pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub(crate) departures: Departures,
+}
+
+/// Where a bundle that can be used departs from the Agent Skills specification, or from what Omnigent loads.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Departures {
+    /// Each as `path: message`.
+    pub(crate) all: Vec<String>,
+    /// The skills whose name is not their folder's. That is too common to warn of, so only a strict check has them.
+    pub(crate) misfits: Vec<String>,
+    /// Whether skledger 0.1.0 refuses the bundle. It may do so where there is no departure.
+    pub(crate) is_refused_by_first_release: bool,
+}
+
+impl Departures {
+    fn take_over(&mut self, of_sub_agent: &Self, prefix: &str) {
+        self.all.extend(of_sub_agent.all.iter().map(|departure| format!("{prefix}{departure}")));
+        self.misfits.extend_from_slice(&of_sub_agent.misfits);
+        self.is_refused_by_first_release |= of_sub_agent.is_refused_by_first_release;
+    }
 }
 
 /// A skill in a bundle.
@@ -52,9 +77,9 @@ pub struct Spec {
 pub struct SkillSpec {
     /// Its folder in the bundle.
     pub path: String,
-    /// From its front matter.
+    /// From its front matter, or else its folder's.
     pub name: String,
-    /// From its front matter.
+    /// From its front matter. It is empty if that has none.
     pub description: String,
     /// False if its front matter says `user-invocable: false`.
     pub user_invocable: bool,
@@ -79,7 +104,7 @@ pub(crate) enum InvalidSubAgents {
     Drop,
 }
 
-fn invalid_spec(errors: &[String]) -> Error {
+pub(crate) fn invalid_spec(errors: &[String]) -> Error {
     Error::Invalid(format!("invalid agent spec: {}", errors.join("; ")))
 }
 

@@ -1,13 +1,14 @@
 //! Reads a spec from a bundle's files. It goes on after an error, so that all are reported at once.
 
-use ledger_core::{Manifest, RelPath, Result, Tree};
+use ledger_core::{RelPath, Result, Tree};
 use ledger_fs::{Archive, decode_text};
 use serde_json::Value;
 
-use super::validate::{self, as_plain_text};
-use super::{BundleKind, InvalidSubAgents, McpServer, SkillSpec, Spec, invalid_spec};
+use super::skills::can_name_a_folder;
+use super::validate::{self, REGISTRY, as_plain_text};
+use super::{BundleKind, InvalidSubAgents, McpServer, Spec, invalid_spec, omnigent};
 
-const MOST_TEXT_BYTES: u64 = 4 << 20;
+pub(super) const MOST_TEXT_BYTES: u64 = 4 << 20;
 const CONFIG: &str = "config.yaml";
 /// An agent whose config has no instructions takes them from the first of these files.
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".cursorrules"];
@@ -18,13 +19,18 @@ impl Spec {
         let top = RelPath::root();
         let mut errors = Vec::new();
         // A skill may have a `config.yaml` of its own, so its manifest decides first.
-        let spec = if reader.archive.tree().manifest_in(&top).is_some() {
-            reader.read_single_skill(&mut errors)?
+        let mut spec = if reader.archive.tree().manifest_in(&top).is_some() {
+            reader.read_single_skill(&mut errors)
         } else if reader.contains(&top, CONFIG) {
             reader.read_agent(&top, &mut errors)?
+        } else if let Some(config) = reader.single_file_of_agent() {
+            reader.read_single_file_agent(config, &mut errors)
         } else {
-            reader.read_set_of_skills(&mut errors)?
+            reader.read_skills(BundleKind::Skills, archive.tree().skills().into_iter().collect(), &mut errors)
         };
+        if spec.kind == BundleKind::Agent {
+            spec.departures.all.extend(omnigent::links(archive.tree()));
+        }
         let agent_names = spec.descendants().filter_map(|agent| agent.name.as_deref());
         errors.extend(validate::duplicate_names("sub_agents", agent_names));
 
@@ -41,8 +47,14 @@ struct SpecReader<'a> {
     unreadable_files: Vec<String>,
 }
 
+/// Whether a file of this name may be an agent by itself.
+pub(crate) fn is_yaml_name(name: &[u8]) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.ends_with(b".yaml") || name.ends_with(b".yml")
+}
+
 /// The paths just below `folder`.
-fn children(tree: &Tree, folder: &RelPath) -> Vec<RelPath> {
+pub(super) fn children(tree: &Tree, folder: &RelPath) -> Vec<RelPath> {
     tree.below(folder).map(|(path, _)| path.clone()).filter(|path| path.parent() == *folder).collect()
 }
 
@@ -82,45 +94,52 @@ impl SpecReader<'_> {
         None
     }
 
-    fn read_single_skill(&self, errors: &mut Vec<String>) -> Result<Spec> {
-        let skills = self.read_at_least_one_skill(vec![RelPath::root()], errors)?;
-        let name = skills.first().map(|skill| skill.name.clone());
-        Ok(Spec { kind: BundleKind::Skill, name, skills, ..Spec::default() })
+    fn read_single_skill(&self, errors: &mut Vec<String>) -> Spec {
+        let mut spec = self.read_skills(BundleKind::Skill, vec![RelPath::root()], errors);
+        spec.name = spec.skills.first().map(|skill| skill.name.clone()).filter(|name| can_name_a_folder(name));
+        spec
     }
 
-    fn read_set_of_skills(&self, errors: &mut Vec<String>) -> Result<Spec> {
-        let skills = self.read_at_least_one_skill(self.archive.tree().skills().into_iter().collect(), errors)?;
-        Ok(Spec { kind: BundleKind::Skills, skills, ..Spec::default() })
-    }
-
-    fn read_at_least_one_skill(&self, folders: Vec<RelPath>, errors: &mut Vec<String>) -> Result<Vec<SkillSpec>> {
-        let skills = self.read_skills(folders, errors)?;
-        if skills.is_empty() && errors.is_empty() {
-            errors.push(format!("{CONFIG}: not found, and neither is any SKILL.md"));
+    fn read_skills(&self, kind: BundleKind, folders: Vec<RelPath>, errors: &mut Vec<String>) -> Spec {
+        let mut spec = Spec { kind, ..Spec::default() };
+        spec.add_skills(self.archive, &folders, errors);
+        if spec.skills.is_empty() && errors.is_empty() {
+            errors.push(format!(
+                "{CONFIG}: not found, and neither is any SKILL.md, nor one YAML file with a `name`, a `prompt` and no `spec_version`"
+            ));
         }
-        Ok(skills)
+        spec
     }
 
-    /// A folder without a manifest is passed over.
-    fn read_skills(&self, folders: Vec<RelPath>, errors: &mut Vec<String>) -> Result<Vec<SkillSpec>> {
-        let mut skills = Vec::new();
-        for folder in folders {
-            let Some(path) = self.archive.tree().manifest_in(&folder) else { continue };
-            let manifest = match self.archive.file(path, MOST_TEXT_BYTES) {
-                Ok(None) => continue,
-                Ok(Some(bytes)) => Manifest::parse(&bytes),
-                Err(cause) => Err(cause),
-            };
-            match manifest {
-                Ok(Manifest { name, description, fields, .. }) => {
-                    let user_invocable = fields["user-invocable"] != false;
-                    skills.push(SkillSpec { path: folder.to_lossy().into(), name, description, user_invocable });
-                }
-                Err(cause) => errors.push(format!("{path}: {cause}")),
-            }
+    /// The content of the one YAML file at the top that is a whole agent. Beside skills, it is just another file:
+    /// 0.1.0 stored such bundles as sets of skills, and Omnigent would load none of the skills.
+    fn single_file_of_agent(&mut self) -> Option<Value> {
+        if !self.archive.tree().skills().is_empty() {
+            return None;
         }
-        errors.extend(validate::duplicate_names("skills", skills.iter().map(|skill| skill.name.as_str())));
-        Ok(skills)
+        let paths = children(self.archive.tree(), &RelPath::root());
+        let is_agent = |config: &Value| {
+            let has = |key: &str| config.get(key).is_some();
+            has("name") && (has("prompt") || has("instructions")) && !has("spec_version")
+        };
+        let files = paths.iter().filter(|path| is_yaml_name(path.name()));
+        let mut agents: Vec<_> = files.filter_map(|path| self.read_yaml_mapping(path)).filter(is_agent).collect();
+        let agent = agents.pop().filter(|_| agents.is_empty())?;
+        // The other YAML files are no part of the spec.
+        self.unreadable_files.clear();
+        Some(agent)
+    }
+
+    fn read_single_file_agent(&mut self, config: Value, errors: &mut Vec<String>) -> Spec {
+        let mut spec = Spec { kind: BundleKind::Agent, name: Some(as_plain_text(&config["name"])), ..Spec::default() };
+        spec.instructions = self.read_instructions(&RelPath::root(), &config);
+        spec.mcp_servers = servers_in_config(&config);
+        spec.config = config;
+        errors.extend(validate::own_name(&spec));
+        errors.extend(validate::tools(&spec));
+        spec.departures.all = omnigent::departures_of_single_file(&spec);
+        spec.departures.is_refused_by_first_release = true;
+        spec
     }
 
     fn read_agent(&mut self, folder: &RelPath, errors: &mut Vec<String>) -> Result<Spec> {
@@ -134,12 +153,15 @@ impl SpecReader<'_> {
         spec.name = config.get("name").filter(|name| !name.is_null()).map(as_plain_text);
         spec.instructions = self.read_instructions(folder, &config);
         errors.extend(validate::config(&config));
-        spec.skills = self.read_skills(self.list(folder, "skills")?, errors)?;
+        spec.add_skills_of_agent(self.archive, folder, errors)?;
         spec.mcp_servers = self.read_server_files(folder, errors)?;
+        spec.departures.is_refused_by_first_release |=
+            spec.mcp_servers.iter().any(|server| server.settings["transport"] == REGISTRY);
         spec.mcp_servers.extend(servers_in_config(&config));
         spec.local_tools = self.local_tools(folder)?;
         spec.config = config;
         errors.extend(validate::tools(&spec));
+        spec.departures.all.extend(omnigent::departures_of_folder(&spec));
         for inner in self.list(folder, "agents")? {
             if self.contains(&inner, CONFIG) {
                 self.add_sub_agent(&mut spec, &inner, errors)?;
@@ -186,7 +208,8 @@ impl SpecReader<'_> {
         let mut its_errors = Vec::new();
         let agent = self.read_agent(folder, &mut its_errors)?;
         let name = agent.name.clone().unwrap_or_else(|| String::from_utf8_lossy(folder.name()).into());
-        let its_errors: Vec<_> = its_errors.iter().map(|error| format!("sub_agents['{name}'].{error}")).collect();
+        let prefix = format!("sub_agents['{name}'].");
+        let its_errors: Vec<_> = its_errors.iter().map(|error| format!("{prefix}{error}")).collect();
         if !its_errors.is_empty() && self.invalid_sub_agents == InvalidSubAgents::Drop {
             parent.warnings.extend(its_errors.iter().map(|error| format!("dropped a sub-agent: {error}")));
             if let Some(Value::Array(listed)) = parent.config.pointer_mut("/tools/agents") {
@@ -195,6 +218,7 @@ impl SpecReader<'_> {
         } else {
             errors.extend(its_errors);
             parent.warnings.extend(agent.warnings.clone());
+            parent.departures.take_over(&agent.departures, &prefix);
             parent.sub_agents.push(agent);
         }
         Ok(())

@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use super::Spec;
 
+/// The transport of an MCP server that Omnigent looks up by its name.
+pub(super) const REGISTRY: &str = "registry";
+
 /// A string without its quotes, and any other value as JSON.
 pub(super) fn as_plain_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
@@ -15,7 +18,12 @@ fn is_nonblank_text(value: &Value) -> bool {
     value.as_str().is_some_and(|text| !text.trim().is_empty())
 }
 
-fn items(value: &Value) -> &[Value] {
+/// What `config` has at a key with dots, such as `executor.auth.type`. Null if there is no such key.
+pub(super) fn at<'a>(config: &'a Value, path: &str) -> &'a Value {
+    path.split('.').fold(config, |value, key| &value[key])
+}
+
+pub(super) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
@@ -42,16 +50,15 @@ pub(super) fn config(config: &Value) -> Vec<String> {
     checker.errors
 }
 
-/// A `path` is a key with dots, such as `executor.auth.type`.
+/// A `path` is a key with dots.
 struct ConfigChecker<'a> {
     config: &'a Value,
     errors: Vec<String>,
 }
 
 impl<'a> ConfigChecker<'a> {
-    /// Null if there is no such key.
     fn get(&self, path: &str) -> &'a Value {
-        path.split('.').fold(self.config, |value, key| &value[key])
+        at(self.config, path)
     }
 
     fn has(&self, path: &str) -> bool {
@@ -157,8 +164,9 @@ pub(super) fn tools(spec: &Spec) -> Vec<String> {
         let (required, forbidden): (&str, &[&str]) = match transport.as_str() {
             "http" => ("url", &["command", "args", "env", "sandbox"]),
             "stdio" => ("command", &["url", "headers", "sandbox"]),
+            REGISTRY => continue,
             _ => {
-                errors.push(format!("{path}.transport: must be http or stdio"));
+                errors.push(format!("{path}.transport: must be http, stdio or {REGISTRY}"));
                 continue;
             }
         };
@@ -181,6 +189,12 @@ pub(super) fn agent_names(spec: &Spec) -> Vec<String> {
             errors.push(format!("tools.agents: no sub-agent is named {listed:?}"));
         }
     }
+    errors.extend(own_name(spec));
+    errors
+}
+
+pub(super) fn own_name(spec: &Spec) -> Vec<String> {
+    let mut errors = Vec::new();
     if let Some(name) = &spec.name {
         if name == "ui" {
             errors.push("name: \"ui\" is reserved".into());

@@ -35,7 +35,7 @@ fn each_rule_of_the_config_names_its_key() {
 fn all_errors_come_at_once() {
     let files = [
         ("config.yaml", "spec_version: 2\ncompaction: {trigger_threshold: 2, recent_window: -1}"),
-        ("skills/a/SKILL.md", "---\nname: Bad_Name\ndescription: x\n---"),
+        ("skills/a/SKILL.md", "---\nname: unclosed\ndescription: x"),
         ("tools/mcp/a.yaml", "name: twice\ntransport: http"),
         ("tools/python/twice.py", ""),
         ("agents/x/config.yaml", "name: same"),
@@ -113,4 +113,19 @@ fn a_dollar_sign_has_no_escape_and_a_reference_has_no_default() {
     }
     assert!(expand("${B:-default}").unwrap_err().to_string().ends_with("the variable B:-default is not set"));
     assert!(!format!("{:?}", ledger_bundle::LoadOptions::expand(variables.clone())).contains("dotted"));
+}
+
+#[test]
+fn a_header_of_an_mcp_server_is_expanded_in_a_file_and_in_the_config() {
+    let server = "url: 'https://example.org'\nheaders: {Authorization: 'Bearer ${TOKEN}', $TOKEN: plain}";
+    let config = format!("spec_version: 1\ntools:\n  inline:\n    type: mcp\n    {}", server.replace('\n', "\n    "));
+    let file = format!("name: filed\ntransport: http\n{server}");
+    let (bundle, _folder) = open(&[("config.yaml", config), ("tools/mcp/filed.yaml", file)]);
+    let spec = bundle.unwrap().spec().clone();
+    let expanded = spec.expanded(&[("TOKEN".into(), "abc".into())].into()).unwrap();
+    let headers = serde_json::json!({"Authorization": "Bearer abc", "$TOKEN": "plain"});
+    let of_servers: Vec<_> = expanded.mcp_servers.iter().map(|server| &server.settings["headers"]).collect();
+    assert_eq!(of_servers, [&headers, &headers]);
+    assert_eq!(expanded.config["tools"]["inline"]["headers"], headers);
+    assert_eq!(spec.mcp_servers[0].settings["headers"]["Authorization"], "Bearer ${TOKEN}");
 }

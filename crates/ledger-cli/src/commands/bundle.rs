@@ -2,7 +2,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use skledger::front_end::{count, last_word, shown_path};
-use skledger::{BundleKind, FollowRequest, ListedRelease, PublishRequest, PullRequest, Release, RolloutRequest, Spec};
+use skledger::{
+    BundleKind, FollowRequest, ListedRelease, PackOptions, PublishRequest, PullRequest, Release, RolloutRequest, Spec,
+};
 
 use crate::consent;
 use crate::context::Context;
@@ -24,6 +26,8 @@ pub(crate) enum Bundle {
         /// The file to write; the same files always give the same bytes
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
+        #[command(flatten)]
+        packing: PackArgs,
     },
     /// Store a bundle as the next version of NAME, on the remote if there is one
     #[command(after_help = "Example:\n  skledger bundle publish ./team-skills --name team")]
@@ -37,6 +41,8 @@ pub(crate) enum Bundle {
         /// Refuse unless each skill in it has passed `check run --skill`, exactly as it is
         #[arg(long)]
         require_check: bool,
+        #[command(flatten)]
+        packing: PackArgs,
         /// Only for hosts that pull from this channel; the default channel stays as it is
         #[arg(long)]
         channel: Option<String>,
@@ -113,6 +119,25 @@ pub(crate) enum Bundle {
 }
 
 #[derive(Args)]
+pub(crate) struct PackArgs {
+    /// Leave out what matches, as in a .gitignore at the top of the bundle; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    exclude: Vec<String>,
+    /// Refuse what departs from the Agent Skills specification or what Omnigent refuses, instead of warning of it
+    #[arg(long)]
+    strict: bool,
+}
+
+impl PackArgs {
+    fn options(self) -> PackOptions {
+        let mut options = PackOptions::default();
+        options.exclude = self.exclude;
+        options.strict = self.strict;
+        options
+    }
+}
+
+#[derive(Args)]
 pub(crate) struct RolloutArgs {
     /// The bundle's name; without a version, the release that the channel points at
     #[arg(value_name = "NAME[@VERSION]")]
@@ -139,8 +164,8 @@ impl RolloutArgs {
 impl Bundle {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         match self {
-            Self::Pack { source, output } => {
-                let plan = context.skledger.plan_pack(&source, &output).await?;
+            Self::Pack { source, output, packing } => {
+                let plan = context.skledger.plan_pack_with(&source, &output, packing.options()).await?;
                 let packed = context.write_file(plan).await?;
                 context.warn_of(&packed.warnings);
                 let file = shown_path(&packed.file);
@@ -148,9 +173,10 @@ impl Bundle {
                 context.out.line(format!("Packed {} into {file} (sha256 {digest}).", describe(&packed.spec)));
                 context.out.json(&packed);
             }
-            Self::Publish { source, name, require_check, channel, sign, who } => {
+            Self::Publish { source, name, require_check, packing, channel, sign, who } => {
                 let mut request = PublishRequest::new(source, &name);
                 request.require_check = require_check;
+                request.packing = packing.options();
                 request.channel = channel;
                 request.key = sign.key(context)?;
                 request.who = who.who();

@@ -23,6 +23,8 @@ pub(crate) enum Skill {
         category: Option<String>,
         #[command(flatten)]
         content: Content,
+        #[command(flatten)]
+        strictness: Strictness,
     },
     /// Replace a skill's SKILL.md
     #[command(after_help = "Example:\n  skledger skill edit deploy --from new.md")]
@@ -31,6 +33,8 @@ pub(crate) enum Skill {
         target: Target,
         #[command(flatten)]
         content: Content,
+        #[command(flatten)]
+        strictness: Strictness,
     },
     /// Replace text that occurs exactly once
     #[command(after_help = "Example:\n  skledger skill patch deploy --old 'ten minutes' --new 'an hour'")]
@@ -49,6 +53,8 @@ pub(crate) enum Skill {
         /// Replace every occurrence
         #[arg(long)]
         all: bool,
+        #[command(flatten)]
+        strictness: Strictness,
     },
     /// Add or replace a file in a skill
     #[command(after_help = "Example:\n  skledger skill write-file deploy scripts/check.sh < check.sh")]
@@ -59,6 +65,8 @@ pub(crate) enum Skill {
         path: PathBuf,
         #[command(flatten)]
         content: Content,
+        #[command(flatten)]
+        strictness: Strictness,
     },
     /// Remove a file from a skill
     #[command(after_help = "Example:\n  skledger skill remove-file deploy references/old.md")]
@@ -109,6 +117,13 @@ pub(crate) struct Content {
     from: Option<PathBuf>,
 }
 
+#[derive(Args)]
+pub(crate) struct Strictness {
+    /// Refuse a SKILL.md that departs from the Agent Skills specification, instead of warning of it
+    #[arg(long)]
+    strict: bool,
+}
+
 impl Content {
     fn into_input(self) -> Outcome<Input> {
         match self.from {
@@ -123,6 +138,7 @@ impl Content {
 
 impl Skill {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
+        let strict = self.is_strict();
         let (target, change) = self.into_change()?;
         if matches!(change, SkillChange::Purge) {
             let archive = match &target.root {
@@ -133,6 +149,7 @@ impl Skill {
         }
         let mut request = SkillRequest::new(&target.skill, change);
         request.root = target.root;
+        request.strict = strict;
         request.who = target.who.who();
         request.who.session = target.session;
         let report = context.skledger.change_skill(request).await?;
@@ -148,17 +165,29 @@ impl Skill {
         Ok(())
     }
 
+    fn is_strict(&self) -> bool {
+        match self {
+            Self::Create { strictness, .. }
+            | Self::Edit { strictness, .. }
+            | Self::Patch { strictness, .. }
+            | Self::WriteFile { strictness, .. } => strictness.strict,
+            _ => false,
+        }
+    }
+
     fn into_change(self) -> Outcome<(Target, SkillChange)> {
         Ok(match self {
-            Self::Create { mut target, category, content } => {
+            Self::Create { mut target, category, content, .. } => {
                 if let Some(category) = category {
                     target.skill = format!("{category}/{}", target.skill);
                 }
                 (target, SkillChange::Create(content.into_input()?))
             }
-            Self::Edit { target, content } => (target, SkillChange::Edit(content.into_input()?)),
-            Self::Patch { target, old, new, file, all } => (target, SkillChange::Patch { file, old, new, all }),
-            Self::WriteFile { target, path, content } => (target, SkillChange::WriteFile(path, content.into_input()?)),
+            Self::Edit { target, content, .. } => (target, SkillChange::Edit(content.into_input()?)),
+            Self::Patch { target, old, new, file, all, .. } => (target, SkillChange::Patch { file, old, new, all }),
+            Self::WriteFile { target, path, content, .. } => {
+                (target, SkillChange::WriteFile(path, content.into_input()?))
+            }
             Self::RemoveFile { target, path } => (target, SkillChange::RemoveFile(path)),
             Self::Delete { target, absorbed_into, archive } => (target, SkillChange::Delete { absorbed_into, archive }),
             Self::Archive(target) => (target, SkillChange::Archive),

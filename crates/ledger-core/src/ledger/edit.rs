@@ -50,9 +50,16 @@ impl PlannedEdit {
 }
 
 impl Ledger {
+    /// Whether [`edit_skill`](Self::edit_skill) refuses a `SKILL.md` that departs from the specification.
+    #[doc(hidden)]
+    pub fn with_strict_manifests(self, has_strict_manifests: bool) -> Self {
+        Self { has_strict_manifests, ..self }
+    }
+
     /// Changes the skill called `name`, and records that. A new skill's name is `[root:][category/]name`.
     ///
     /// Of two edits at once, both land or one is refused. If the ledger fails, the change is still made.
+    /// Where a new `SKILL.md` departs from the specification in a way that agents take, that is an [`Event::Warning`].
     pub async fn edit_skill(&self, name: &str, edit: &SkillEdit, origin: &Origin) -> Result<Edited> {
         let (mut loaded, locks) = match self.lock_and_load(Access::Capture).await {
             Ok(locked) => locked,
@@ -140,7 +147,11 @@ impl Ledger {
 
         let mut disk = disks.remove(&skill.root).unwrap_or_default();
         let present = self.read_edited_file(&skill, edit, &mut disk).await?;
-        let EditedRoot { tree: mut after, content } = edited(&disk, &skill.path, edit, present.as_ref(), self.now())?;
+        let EditedRoot { tree: mut after, content, departures } =
+            edited(&disk, &skill.path, edit, present.as_ref(), self.now())?;
+        if self.has_strict_manifests && !departures.is_empty() {
+            return Err(Error::Invalid(departures.join("; ")));
+        }
         let mount_points = self.mount_points_removed(&skill.root, disk.tree.diff(&after).iter()).await?;
         if !mount_points.is_empty() {
             disk.mount_points.extend(mount_points);
@@ -148,6 +159,9 @@ impl Ledger {
         }
         let changes = disk.tree.diff(&after);
         self.guard_redacted(state, edit, &changes)?;
+        for departure in departures {
+            self.notify(Event::Warning(departure));
+        }
         if edit.file().is_none() && after.get(&skill.path).is_some() {
             let why = "it holds ignored or unreadable files, which were never recorded, or a mount point";
             self.notify(Event::Warning(format!("the folder {} stays: {why}", skill.path)));
@@ -311,11 +325,16 @@ fn root_for_new_skill<'a>(name: &'a str, disks: &'a RootsOnDisk, usual: &[String
     Err(Error::Ambiguous { kind: "root", name: name.into(), candidates })
 }
 
+/// Takes a name of the specification, also with dots or underscores in it, as Hermes Agent does.
+fn check_new_folder_name(name: &str) -> Result<()> {
+    Manifest::check_name(&name.replace(['.', '_'], "-")).or_else(|_| Manifest::check_name(name))
+}
+
 fn new_skill(name: &str, disks: &RootsOnDisk, usual_roots: &[String], live: &[Skill]) -> Result<Skill> {
     let (root, path) = root_for_new_skill(name, disks, usual_roots)?;
     let path = RelPath::new(path)?;
     for segment in path.to_lossy().split('/') {
-        Manifest::check_name(segment)?;
+        check_new_folder_name(segment)?;
     }
     let in_the_way = |skill: &&Skill| {
         skill.root == root

@@ -104,6 +104,7 @@ pub struct Ledger {
     /// No entry after this `seq` is trimmed.
     trim_limit: u64,
     enabled: bool,
+    has_strict_manifests: bool,
 }
 
 impl fmt::Debug for Ledger {
@@ -143,6 +144,7 @@ impl Ledger {
             retention: Retention::default(),
             trim_limit: u64::MAX,
             enabled: true,
+            has_strict_manifests: false,
         }
     }
 

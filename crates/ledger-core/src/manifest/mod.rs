@@ -1,8 +1,16 @@
 //! `SKILL.md`, by the Agent Skills specification.
 
+mod loose;
+
 use serde_json::Value;
 
+pub use self::loose::LooseManifest;
 use crate::{Error, Result};
+
+/// These three are in characters.
+const LONGEST_NAME: usize = 64;
+const LONGEST_DESCRIPTION: usize = 1024;
+const LONGEST_COMPATIBILITY: usize = 500;
 
 /// The front matter of a `SKILL.md` that keeps the specification's rules.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,13 +29,12 @@ pub struct Manifest {
 impl Manifest {
     /// Reads and checks a whole `SKILL.md`. A byte order mark and CRLF are fine.
     pub fn parse(content: &[u8]) -> Result<Self> {
-        let text = str::from_utf8(content).map_err(|_| invalid("it is not UTF-8"))?;
-        let (front_matter, body) = split_off_front_matter(text)?;
+        let (front_matter, body) = split_off_front_matter(as_text(content)?)?;
         let fields = parse_yaml(&front_matter)?;
-        let name = text_field(&fields, "name", 64)?;
-        let description = text_field(&fields, "description", 1024)?;
+        let name = text_field(&fields, "name", LONGEST_NAME)?;
+        let description = text_field(&fields, "description", LONGEST_DESCRIPTION)?;
         if fields.get("compatibility").is_some() {
-            text_field(&fields, "compatibility", 500)?;
+            text_field(&fields, "compatibility", LONGEST_COMPATIBILITY)?;
         }
         Self::check_name(&name)?;
         Ok(Self { name, description, fields, body })
@@ -38,7 +45,7 @@ impl Manifest {
         let is_word = |word: &str| {
             !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
         };
-        if name.len() <= 64 && name.split('-').all(is_word) {
+        if name.len() <= LONGEST_NAME && name.split('-').all(is_word) {
             return Ok(());
         }
         Err(Error::Invalid(format!(
@@ -49,6 +56,10 @@ impl Manifest {
 
 fn invalid(why: &str) -> Error {
     Error::Invalid(format!("invalid SKILL.md: {why}"))
+}
+
+fn as_text(content: &[u8]) -> Result<&str> {
+    str::from_utf8(content).map_err(|_| invalid("it is not UTF-8"))
 }
 
 /// The lines between the first two `---`, and those after them.
@@ -74,13 +85,18 @@ fn parse_yaml(front_matter: &str) -> Result<Value> {
         .map_err(|cause| invalid(&format!("its front matter is not YAML: {}", cause.without_snippet())))
 }
 
-/// The field `key` as text of 1 to `max_chars` characters. A number or a boolean counts as its text.
+/// The field `key`, unless it is missing or blank. A number or a boolean counts as its text.
+fn text_of(fields: &Value, key: &str) -> Option<String> {
+    match fields.get(key)? {
+        Value::String(text) if !text.trim().is_empty() => Some(text.trim().into()),
+        scalar @ (Value::Number(_) | Value::Bool(_)) => Some(scalar.to_string()),
+        _ => None,
+    }
+}
+
+/// The field `key` as text of 1 to `max_chars` characters.
 fn text_field(fields: &Value, key: &str, max_chars: usize) -> Result<String> {
-    let text = match fields.get(key) {
-        Some(Value::String(text)) => text.trim().into(),
-        Some(scalar @ (Value::Number(_) | Value::Bool(_))) => scalar.to_string(),
-        _ => String::new(),
-    };
+    let text = text_of(fields, key).unwrap_or_default();
     if !(1..=max_chars).contains(&text.chars().count()) {
         return Err(invalid(&format!("its front matter needs a `{key}` of 1 to {max_chars} characters")));
     }

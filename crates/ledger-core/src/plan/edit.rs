@@ -6,7 +6,7 @@ use memchr::memmem;
 use super::disk::RootOnDisk;
 use crate::skill::{ARCHIVE, MANIFEST, is_archived, is_manifest_of};
 use crate::tree::mode_for_content;
-use crate::{Digest, Error, Manifest, Node, RelPath, Result, Timestamp, Tree, action};
+use crate::{Digest, Error, LooseManifest, Manifest, Node, RelPath, Result, Timestamp, Tree, action};
 
 /// A change to one skill. Paths are relative to the skill, so they cannot leave it.
 #[derive(Clone, Debug)]
@@ -90,6 +90,8 @@ pub(crate) struct EditedRoot {
     pub(crate) tree: Tree,
     /// The content of the file that the edit writes, if it writes one.
     pub(crate) content: Option<Bytes>,
+    /// Where the `SKILL.md` that it writes departs from the specification, as `path: message`.
+    pub(crate) departures: Vec<String>,
 }
 
 /// Applies `edit` to `skill`. `present` is the content that the edit's file has now.
@@ -105,7 +107,7 @@ pub(crate) fn edited(
         let is_archiving = matches!(edit, SkillEdit::Archive | SkillEdit::Delete { archive: true, .. });
         let destination = if is_archiving { Some(path_in_archive(&disk.tree, skill, now)?) } else { None };
         take_away(disk, &mut tree, skill, destination)?;
-        return Ok(EditedRoot { tree, content: None });
+        return Ok(EditedRoot { tree, content: None, departures: Vec::new() });
     };
     let is_manifest =
         disk.tree.manifest_in(skill).is_none_or(|manifest| *manifest == path) && is_manifest_of(path.as_bytes(), skill);
@@ -122,34 +124,43 @@ pub(crate) fn edited(
                 return Err(Error::Invalid(format!("a skill needs its {MANIFEST}; delete the skill instead")));
             }
             remove_file(disk, &mut tree, &path)?;
-            return Ok(EditedRoot { tree, content: None });
+            return Ok(EditedRoot { tree, content: None, departures: Vec::new() });
         }
     };
-    if is_manifest {
-        check_new_manifest(skill, edit, present, &content)?;
-    }
+    let departures = if is_manifest { check_new_manifest(skill, edit, present, &content)? } else { Vec::new() };
+    let departures = departures.iter().map(|departure| format!("{path}: {departure}")).collect();
     write_file(&mut tree, &path, &content)?;
-    Ok(EditedRoot { tree, content: Some(content) })
+    Ok(EditedRoot { tree, content: Some(content), departures })
 }
 
 fn no_such_file(path: &RelPath) -> Error {
     Error::NotFound { kind: "file", name: path.to_string(), candidates: Vec::new() }
 }
 
-fn check_new_manifest(skill: &RelPath, edit: &SkillEdit, present: Option<&Bytes>, new: &[u8]) -> Result<()> {
-    let old_name = match present.map(|text| Manifest::parse(text)) {
-        Some(Ok(old)) => Some(old.name),
-        // A patch may mend a broken manifest one step at a time, but must not break a sound one.
-        Some(Err(_)) if matches!(edit, SkillEdit::Patch { .. }) => return Ok(()),
-        Some(Err(_)) | None => None,
+/// Refuses what is most likely a slip, and returns the other departures from the specification.
+fn check_new_manifest(skill: &RelPath, edit: &SkillEdit, present: Option<&Bytes>, text: &[u8]) -> Result<Vec<String>> {
+    let old = present.map(|text| LooseManifest::read(text));
+    // A patch may mend a broken manifest one step at a time, but must not break a sound one.
+    let is_mending = matches!((edit, &old), (SkillEdit::Patch { .. }, Some(Err(_))));
+    let old = old.and_then(Result::ok);
+    let mut new = match LooseManifest::read(text) {
+        Ok(new) => new,
+        Err(cause) if is_mending => return Ok(vec![cause.to_string()]),
+        Err(cause) => return Err(cause),
     };
-    let name = Manifest::parse(new)?.name;
-    let fits_its_folder = skill.is_root() || name.as_bytes() == skill.name();
-    // A name that did not fit before may stay.
-    if fits_its_folder || old_name.as_ref() == Some(&name) {
-        return Ok(());
+    // Most agents load no skill without a description, so only one that has none may stay so.
+    let had_no_description = old.as_ref().is_some_and(|old| old.description.is_none());
+    if new.description.is_none() && !had_no_description && !is_mending {
+        Manifest::parse(text)?;
     }
-    Err(Error::Invalid(format!("invalid {MANIFEST}: its name, {name:?}, is not that of its folder, {skill}")))
+    if let Some(misfit) = new.misfit_in(skill) {
+        // A name that did not fit before may stay.
+        if !is_mending && old.is_none_or(|old| old.name != new.name) {
+            return Err(Error::Invalid(format!("invalid {MANIFEST}: {misfit}")));
+        }
+        new.departures.push(misfit);
+    }
+    Ok(new.departures)
 }
 
 /// A file that is there keeps its mode.

@@ -8,6 +8,7 @@ mod tidy;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -20,7 +21,9 @@ use ledger_core::{Digest, Error, Node, RelPath, Result, Tree};
 
 use self::limits::refusal;
 pub use self::limits::{ArchiveError, ArchiveLimits};
+use self::members::{Member, MemberKind};
 use self::spool::{Extent, Spool};
+use crate::patterns::Patterns;
 use crate::sys::{Handle, content, input, shown};
 use crate::tree::scan::{measure_loose_folder, scan_loose_folder};
 
@@ -61,6 +64,11 @@ pub struct Archive {
     /// Whether the top of the archive is known to be the top of its contents, as a `./` member says.
     has_explicit_top: bool,
     skipped: Vec<Skipped>,
+    left_out: Vec<RelPath>,
+}
+
+fn open_file(path: &Path) -> Result<File> {
+    input::open_named_file(path).map_err(|cause| Error::backend(format!("open {}", shown(path)), cause))
 }
 
 impl fmt::Debug for Archive {
@@ -79,11 +87,40 @@ impl Archive {
     /// Like [`open`](Self::open), with an error that tells whether `limits` were the reason.
     pub fn try_open(path: &Path, limits: ArchiveLimits) -> Result<Self, ArchiveError> {
         if path.is_dir() {
-            return Self::of_folder(path, limits);
+            return Self::of_folder(path, limits, &Patterns::default());
         }
-        let file =
-            input::open_named_file(path).map_err(|cause| Error::backend(format!("open {}", shown(path)), cause))?;
-        Self::of_file(&file, &shown(path), limits)
+        Self::of_file(&open_file(path)?, &shown(path), limits)
+    }
+
+    /// Like [`open`](Self::open) and then [`unwrapped`](Self::unwrapped), without what is `excluded`. In a folder,
+    /// that is not read and does not count towards `limits`.
+    #[doc(hidden)]
+    pub fn open_excluding(path: &Path, limits: ArchiveLimits, excluded: &Patterns) -> Result<Self> {
+        if path.is_dir() {
+            return Ok(Self::of_folder(path, limits, excluded)?);
+        }
+        let mut left_out = Vec::new();
+        let archive = Self::open(path, limits)?.unwrapped().without(|path, node| {
+            let is_excluded = excluded.covers(&path.to_lossy(), node.is_dir());
+            left_out.extend(is_excluded.then(|| path.clone()));
+            is_excluded
+        });
+        Ok(Self { has_explicit_top: true, left_out, ..archive })
+    }
+
+    /// As if there were a folder with only the file at `path` in it.
+    #[doc(hidden)]
+    pub fn of_plain_file(path: &Path, limits: ArchiveLimits) -> Result<Self> {
+        let mut file = open_file(path)?;
+        let mut spool = Spool::new()?;
+        let mut add_it = || {
+            let size = file.metadata()?.len();
+            limits.check(1, size)?;
+            let name = path.file_name().unwrap_or_default().as_encoded_bytes().into();
+            spool.add(Member { name, kind: MemberKind::File, mode: None, size, content: &mut (&mut file).take(size) })
+        };
+        add_it().map_err(|cause| ArchiveError::refusing(&shown(path), cause))?;
+        Self::of_spool(spool, &shown(path))
     }
 
     /// Like [`open`](Self::open), from where `file` stands. `name` is for errors.
@@ -95,25 +132,32 @@ impl Archive {
         let mut spool = Spool::new()?;
         members::read(file, limits, &mut |member| spool.add(member))
             .map_err(|cause| ArchiveError::refusing(name, cause))?;
+        Ok(Self::of_spool(spool, name)?)
+    }
+
+    fn of_spool(spool: Spool, name: &str) -> Result<Self> {
         Ok(Self {
             name: name.into(),
             tree: spool.tree.with_folders().map_err(|cause| refusal(name, cause))?,
             contents: Arc::new(Contents::Spooled { file: spool.file, extents: spool.extents }),
             has_explicit_top: spool.has_explicit_top,
             skipped: Vec::new(),
+            left_out: Vec::new(),
         })
     }
 
-    fn of_folder(path: &Path, limits: ArchiveLimits) -> Result<Self, ArchiveError> {
+    fn of_folder(path: &Path, limits: ArchiveLimits, excluded: &Patterns) -> Result<Self, ArchiveError> {
         let name = shown(path);
         let folder = Handle::folder(path).map_err(Error::from)?;
-        let size = measure_loose_folder(&folder)?;
+        let size = measure_loose_folder(&folder, excluded)?;
         limits.check(size.paths, size.bytes).map_err(|cause| ArchiveError::refusing(&name, cause))?;
-        let mut scan = scan_loose_folder(&folder)?;
-        scan.skipped.retain(|skipped| skipped.reason != SkipReason::Ignored);
+        let scan = scan_loose_folder(&folder, excluded)?;
+        let (ignored, skipped): (Vec<_>, Vec<_>) =
+            scan.skipped.into_iter().partition(|skipped| skipped.reason == SkipReason::Ignored);
+        let left_out = ignored.into_iter().map(|ignored| ignored.path).collect();
         let paths = scan.tree.iter().filter_map(|(path, node)| Some((node.digest()?, path.clone()))).collect();
         let contents = Arc::new(Contents::InFolder { folder, paths });
-        Ok(Self { name, tree: scan.tree, contents, has_explicit_top: true, skipped: scan.skipped })
+        Ok(Self { name, tree: scan.tree, contents, has_explicit_top: true, skipped, left_out })
     }
 
     /// Every member, and the folders that they imply.
@@ -124,6 +168,12 @@ impl Archive {
     /// What could not be read in a folder.
     pub fn skipped(&self) -> &[Skipped] {
         &self.skipped
+    }
+
+    /// What was ignored or excluded when it was opened. A folder may stand for all that it holds.
+    #[doc(hidden)]
+    pub fn left_out(&self) -> &[RelPath] {
+        &self.left_out
     }
 
     /// The content of the file at `path`, if there is one. A file of over `most` bytes is an error.

@@ -31,14 +31,15 @@ pub(super) struct ScanRules {
 }
 
 impl ScanRules {
-    fn defaults_only() -> Self {
-        Self { patterns: Patterns::default(), max_file_bytes: u64::MAX }
+    fn for_loose_folder(excluded: &Patterns) -> Self {
+        Self { patterns: excluded.clone(), max_file_bytes: u64::MAX }
     }
 }
 
-/// Reads a folder that is no root, by the default rules.
-pub(crate) fn scan_loose_folder(folder: &Handle) -> Result<Scan> {
-    Scanner::new(&ScanRules::defaults_only(), &Patience::default()).scan_without_cache(folder, Selection::Everything)
+/// Reads a folder that is no root, by the default rules and without what is `excluded`.
+pub(crate) fn scan_loose_folder(folder: &Handle, excluded: &Patterns) -> Result<Scan> {
+    let rules = ScanRules::for_loose_folder(excluded);
+    Scanner::new(&rules, &Patience::default()).scan_without_cache(folder, Selection::Everything)
 }
 
 /// How much [`scan_loose_folder`] would find and read.
@@ -48,8 +49,8 @@ pub(crate) struct FolderSize {
 }
 
 /// No file is opened.
-pub(crate) fn measure_loose_folder(folder: &Handle) -> Result<FolderSize> {
-    let rules = ScanRules::defaults_only();
+pub(crate) fn measure_loose_folder(folder: &Handle, excluded: &Patterns) -> Result<FolderSize> {
+    let rules = ScanRules::for_loose_folder(excluded);
     let patience = Patience::default();
     let total_bytes = AtomicU64::new(0);
     let scanner = Scanner { purpose: Purpose::AddUpSizes(&total_bytes), ..Scanner::new(&rules, &patience) };

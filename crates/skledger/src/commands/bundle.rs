@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ledger_bundle::{Bundle, BundleCache, BundleKind, Location, Release, Spec};
 use ledger_core::{Digest, Ledger, RelPath, State, gitignores_in};
 use ledger_fs::sys::path_in;
-use ledger_fs::{Root, Store};
+use ledger_fs::{Patterns, Root, Store};
 use serde::Serialize;
 
 use crate::bucket::{Catalogue, ReleaseKey, Remember, for_operators};
@@ -35,9 +35,19 @@ pub struct PackReport {
     /// What it holds.
     #[serde(skip)]
     pub spec: Spec,
-    /// The files that were left out, and those that seem to hold a credential.
+    /// The files that were left out or seem to hold a credential, and departures from the specification.
     #[serde(skip)]
     pub warnings: Vec<String>,
+}
+
+/// What goes into a bundle, and what is asked of it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PackOptions {
+    /// Leave out what matches these patterns, which are in the syntax of `.gitignore` and start at the bundle's top.
+    pub exclude: Vec<String>,
+    /// Refuse what departs from the Agent Skills specification or from what Omnigent loads, instead of warning of it.
+    pub strict: bool,
 }
 
 /// A bundle to store as the next version of a name.
@@ -48,6 +58,8 @@ pub struct PublishRequest {
     name: String,
     /// Refuse unless each skill in it has passed a check, exactly as it is.
     pub require_check: bool,
+    /// What goes into it, and what is asked of it.
+    pub packing: PackOptions,
     /// The channel that gets it. Without one, the default channel.
     pub channel: Option<String>,
     /// Signs it.
@@ -63,6 +75,7 @@ impl PublishRequest {
             source: source.into(),
             name: name.into(),
             require_check: false,
+            packing: PackOptions::default(),
             channel: None,
             key: None,
             who: Who::default(),
@@ -83,7 +96,7 @@ pub struct PublishReport {
     /// What it holds.
     #[serde(skip)]
     pub spec: Spec,
-    /// The files that were left out, and those that seem to hold a credential.
+    /// The files that were left out or seem to hold a credential, and departures from the specification.
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -129,9 +142,20 @@ impl Skledger {
     /// Checks a skill, a folder of skills or an agent, and prepares it as the tar.gz `output`. It needs
     /// no store, but follows the settings of one that exists.
     pub async fn plan_pack(&self, source: &Path, output: &Path) -> Result<FilePlan<PackReport>> {
+        self.plan_pack_with(source, output, PackOptions::default()).await
+    }
+
+    /// Like [`plan_pack`](Self::plan_pack), with options.
+    pub async fn plan_pack_with(
+        &self,
+        source: &Path,
+        output: &Path,
+        options: PackOptions,
+    ) -> Result<FilePlan<PackReport>> {
         let source = source.to_owned();
         let output = output.to_owned();
-        self.run_with_warnings("plan_pack", |this| pack(this, source, output), |plan| &mut plan.report.warnings).await
+        let work = |this| pack(this, source, output, options);
+        self.run_with_warnings("plan_pack", work, |plan| &mut plan.report.warnings).await
     }
 
     /// Stores a bundle as a release, on the remote if there is one.
@@ -234,10 +258,28 @@ async fn without_gitignored(bundle: Bundle, store: &Store, ledger: &Ledger) -> R
     Ok((bundle, vec![format!("left out, since a skill's .gitignore excludes it: {named}")]))
 }
 
-async fn pack(this: Skledger, source: PathBuf, file: PathBuf) -> Result<FilePlan<PackReport>> {
+/// Also returns a warning for each departure, and for each pattern that excludes nothing.
+fn open_bundle(source: &Path, options: &PackOptions) -> Result<(Bundle, Vec<String>)> {
+    let bundle = Bundle::open_excluding(source, &Patterns::new(&options.exclude)?)?;
+    if options.strict {
+        bundle.check_strictly()?;
+    }
+    let mut warnings = bundle.departures().to_vec();
+    for pattern in options.exclude.iter().filter(|pattern| !pattern.starts_with('!')) {
+        let alone = Patterns::new(std::slice::from_ref(pattern))?;
+        if !bundle.left_out().iter().any(|path| alone.covers(&path.to_lossy(), true)) {
+            warnings.push(format!("the pattern {pattern:?} excludes nothing; patterns start at the top of the bundle"));
+        }
+    }
+    Ok((bundle, warnings))
+}
+
+async fn pack(this: Skledger, source: PathBuf, file: PathBuf, options: PackOptions) -> Result<FilePlan<PackReport>> {
     let store = this.store_or_new()?;
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
-    let (mut bundle, mut warnings) = without_secrets(Bundle::open(&source)?, &source, &store, &ledger).await?;
+    let (bundle, mut warnings) = open_bundle(&source, &options)?;
+    let (mut bundle, left_out) = without_secrets(bundle, &source, &store, &ledger).await?;
+    warnings.extend(left_out);
     // An earlier bundle in the folder that is packed must not end up in the next.
     if let Ok(folder) = Root::new("source", &source)
         && let Some(earlier) = folder.locate(&file)
@@ -253,15 +295,19 @@ async fn pack(this: Skledger, source: PathBuf, file: PathBuf) -> Result<FilePlan
 
 async fn publish(this: Skledger, request: PublishRequest) -> Result<PublishReport> {
     let catalogue = open_catalogue(&this).await?;
-    let bundle = Bundle::open(&request.source)?;
+    let (bundle, mut warnings) = open_bundle(&request.source, &request.packing)?;
     if request.require_check {
         require_checks(&bundle, &catalogue.local.state().await?)?;
     }
-    let (bundle, mut warnings) = without_secrets(bundle, &request.source, &catalogue.store, &catalogue.local).await?;
+    let (bundle, left_out) = without_secrets(bundle, &request.source, &catalogue.store, &catalogue.local).await?;
+    warnings.extend(left_out);
     let origin = this.origin_of_change(&request.who)?;
     let releases =
         catalogue.releases_to_change(&request.name, request.channel.as_deref(), request.key.as_ref()).await?;
     let (release, is_new) = releases.publish(&request.name, &bundle, &origin).await.map_err(for_operators)?;
+    if bundle.is_refused_by_first_release() {
+        warnings.push(format!("hosts that run skledger 0.1.0 will refuse {release}; upgrade them first"));
+    }
     if let Err(cause) = catalogue.pin(&release) {
         warnings.push(format!("this machine could not note the digest of {release}: {cause}"));
     }

@@ -43,7 +43,7 @@ mod watch;
 
 pub use bisect::{BisectReport, BisectRequest, TrialVerdict, TriedVersion};
 pub use blame::{BlameNote, BlamedLine};
-pub use bundle::{EvictReport, ListedRelease, LoadedRelease, PackReport, PublishReport, PublishRequest};
+pub use bundle::{EvictReport, ListedRelease, LoadedRelease, PackOptions, PackReport, PublishReport, PublishRequest};
 pub use calls::OpenCall;
 pub use cat::{FileRequest, FileVersion};
 pub use check::{CheckDetails, CheckReport, CheckRequest, ManifestReport, ValidateRequest};

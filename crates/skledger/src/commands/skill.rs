@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use ledger_agents::OpenCalls;
-use ledger_core::{Entry, Manifest, RelPath, SkillEdit};
+use ledger_core::{Entry, LooseManifest, RelPath, SkillEdit};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
@@ -58,6 +58,8 @@ pub struct SkillRequest {
     change: SkillChange,
     /// The name or path of the root that it is in, where there are several.
     pub root: Option<String>,
+    /// Refuse a `SKILL.md` that departs from the Agent Skills specification, instead of warning of it.
+    pub strict: bool,
     /// Who makes the change.
     pub who: Who,
 }
@@ -65,7 +67,7 @@ pub struct SkillRequest {
 impl SkillRequest {
     /// A new skill is named `[root:][category/]name`.
     pub fn new(skill: &str, change: SkillChange) -> Self {
-        Self { skill: skill.into(), change, root: None, who: Who::default() }
+        Self { skill: skill.into(), change, root: None, strict: false, who: Who::default() }
     }
 }
 
@@ -96,7 +98,7 @@ async fn change_skill(this: Skledger, request: SkillRequest) -> Result<SkillRepo
         Some(root) => format!("{}:{}", roots::name_of(&store, root)?, request.skill),
         None => request.skill,
     };
-    let ledger = this.ledger(&store, Offloaded::Ignore)?;
+    let ledger = this.ledger(&store, Offloaded::Ignore)?.with_strict_manifests(request.strict);
     let claimed = this.origin_of_change(&request.who)?;
     let origin = this.enclosing_call(&request.who, &store, ledger.now(), OpenCalls::sole_caller).unwrap_or(claimed);
     let edited = ledger.edit_skill(&name, &edit, &origin).await?;
@@ -129,7 +131,7 @@ impl SkillChange {
 /// Agents read only UTF-8, so a manifest that PowerShell saved as UTF-16 is converted. A valid one keeps its exact bytes.
 fn read_manifest(content: &Input, limit: u64) -> Result<Bytes> {
     let bytes = content.read(limit)?;
-    if Manifest::parse(&bytes).is_ok() {
+    if LooseManifest::read(&bytes).is_ok_and(|manifest| manifest.description.is_some()) {
         return Ok(bytes.into());
     }
     Ok(ledger_fs::decode_text(&bytes, "the content")?.into())

@@ -1,0 +1,227 @@
+//! Skills and agents as people really write them: they pack and can be edited, with warnings.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::world::{World, manifest, put, real_skills, snapshot};
+
+/// Each skill's folder, its `SKILL.md`, and what the warning about it says.
+fn loose_skills() -> Vec<(&'static str, String, &'static str)> {
+    let front = |lines: &str| format!("---\n{lines}\n---\nBody.\n");
+    vec![
+        ("here.now", front("name: here.now\ndescription: d"), r#"its name, "here.now", is not up to 64"#),
+        (
+            "long",
+            front(&format!("name: long\ndescription: {}", "é".repeat(1100))),
+            "has 1100 characters, over 1024: \"éé",
+        ),
+        ("nameless", front("description: d"), "it has no `name`"),
+        ("hint", front("name: hint\ndescription: >\n  d\nargument-hint: [a] [b]"), r#"quotes to be YAML: "[a] [b]""#),
+        ("colon", front("name: colon\ndescription: Use when: it rains"), r#""Use when: it rains""#),
+        ("bare", "# Bare\nBody.\n".into(), "it has no front matter"),
+    ]
+}
+
+#[test]
+fn what_agents_load_is_published_with_a_warning_and_pulled_whole() {
+    for (folder, text, warning) in loose_skills() {
+        let world = World::with(&["own"]);
+        put(&world.home.join("source/plain/SKILL.md"), manifest("plain"));
+        put(&world.home.join(format!("source/{folder}/SKILL.md")), &text);
+        world.run("bundle pack source -o out --strict").exits(1).warns(warning);
+        world.refuses("bundle publish source --name team --strict", 1, warning);
+        world.ok("bundle pack source -o out").warns(&format!("{folder}/SKILL.md: ")).warns(warning);
+        world.ok("bundle publish source --name team").warns(warning).warns("0.1.0 will refuse team@1");
+        world.ok("bundle pull team -y");
+        assert_eq!(world.read(&format!("{folder}/SKILL.md")), text);
+        assert_eq!(world.ok(&format!("bundle pack source -o out --strict --exclude {folder}")).err, "");
+    }
+}
+
+#[test]
+fn what_agents_load_can_be_edited_with_a_warning() {
+    for (folder, text, warning) in loose_skills() {
+        let world = World::with(&["own"]);
+        world.write(&format!("{folder}/SKILL.md"), &text);
+        world.record();
+        world.refuses(&format!("skill patch {folder} --old Body --new Text --strict"), 1, warning);
+        world.ok(&format!("skill patch {folder} --old Body --new Text")).warns(warning);
+        world.feed(&format!("skill edit {folder} --strict"), &text).exits(1).warns(warning);
+        world.feed(&format!("skill edit {folder}"), &text).exits(0).warns(&format!("{folder}/SKILL.md: "));
+        assert_eq!(world.read(&format!("{folder}/SKILL.md")), text);
+    }
+    let world = World::with(&["own"]);
+    world.feed("skill create here.now --strict", manifest("here.now")).exits(1).warns("here.now");
+    world.feed("skill create here.now", manifest("here.now")).exits(0).warns("here.now");
+}
+
+#[test]
+fn a_name_that_is_not_its_folders_matters_only_to_a_strict_check() {
+    let world = World::with(&["own"]);
+    put(&world.home.join("source/folder/SKILL.md"), manifest("other"));
+    assert_eq!(world.ok("bundle publish source --name team").err, "");
+    world.run("bundle pack source -o out --strict").exits(1).warns(r#"its name, "other", is not that of its folder"#);
+}
+
+#[test]
+fn two_skills_of_one_name_both_arrive() {
+    let world = World::with(&["own"]);
+    for folder in ["a/twin", "b/twin"] {
+        put(&world.home.join(format!("source/{folder}/SKILL.md")), manifest("twin"));
+    }
+    let published = world.ok("bundle publish source --name team").warns("0.1.0 will refuse");
+    published.warns(r#"b/twin: its name, "twin", is also that of a/twin"#);
+    world.ok("bundle pull team -y");
+    assert!(world.has("a/twin/SKILL.md") && world.has("b/twin/SKILL.md"));
+}
+
+#[test]
+fn a_lone_skill_whose_name_fits_no_folder_goes_under_the_name_of_its_bundle() {
+    for name in ["", "name: ../up", "name: a/b", "name: .archive", "name: \"a\\nb\""] {
+        let world = World::with(&["own"]);
+        put(&world.home.join("source/SKILL.md"), format!("---\n{name}\ndescription: d\n---\n"));
+        world.ok("bundle publish source --name lone");
+        world.ok("bundle pull lone -y");
+        assert!(world.has("lone/SKILL.md") && world.has("own/SKILL.md"), "{name}");
+    }
+}
+
+#[test]
+fn what_is_excluded_cannot_refuse_a_bundle() {
+    let world = World::with(&["own"]);
+    put(&world.home.join("source/good/SKILL.md"), manifest("good"));
+    let expected = world.json("bundle pack source -o clean")["sha256"].clone();
+    put(&world.home.join("source/broken/SKILL.md"), "---\nname: [");
+    put(&world.home.join("source/good/notes.log"), "notes");
+    std::os::unix::fs::symlink("/etc", world.home.join("source/good/outside")).unwrap();
+    world.shell("tar -cf source.tar source").exits(0);
+    std::fs::File::create(world.home.join("source/good/huge.log")).unwrap().set_len(600 << 20).unwrap();
+    for source in ["source", "source.tar"] {
+        let line = format!("bundle pack {source} -o out --exclude /broken/ --exclude '*.log' --exclude good/outside");
+        assert_eq!(world.json(&line)["sha256"], expected);
+        assert_eq!(world.ok(&line).err, "");
+        world.ok(&format!("{line} --exclude source/good")).warns(r#""source/good" excludes nothing"#);
+    }
+    world.run("bundle pack source -o out --exclude 'a{'").exits(1).warns("pattern");
+}
+
+const EXECUTOR: &str = "executor: {config: {harness: codex}}";
+
+/// The files of an agent, and what the warning about it says if Omnigent refuses it.
+type Agent = (Vec<(&'static str, String)>, Option<&'static str>);
+
+fn agents() -> Vec<Agent> {
+    let config = |lines: &str| ("config.yaml", format!("spec_version: 1\nname: a\n{lines}\n"));
+    let with = |lines: &str| vec![config(&format!("{EXECUTOR}\n{lines}"))];
+    let beside = |path, text: &str| vec![config(EXECUTOR), (path, text.to_owned())];
+    let single = |lines: &str| vec![("a.yaml", format!("name: a\nprompt: Be kind.\n{lines}\n"))];
+    vec![
+        (with(""), None),
+        (vec![config("")], Some("executor.config.harness")),
+        (vec![config("executor: {type: claude_sdk}")], None),
+        (vec![config("executor: {config: {harness: unheard-of}}")], Some("\"unheard-of\"")),
+        (vec![config("executor: {config: {harness: 'acp:mine'}, timeout: '60'}")], None),
+        (vec![config("executor: {config: {harness: pi}, timeout: soon}")], Some("executor.timeout")),
+        (vec![config("executor: {config: {harness: pi}, max_iterations: true}")], Some("not true")),
+        (vec![config("executor: {config: {harness: pi}, reasoning_effort: vast}")], Some("\"vast\"")),
+        (with("llm: {model: m, request_timeout: 1.5}"), None),
+        (with("llm: {model: m, request_timeout: [1]}"), Some("llm.request_timeout")),
+        (with("tools: {timeout: soon}"), Some("\"soon\"")),
+        (with("tools: {retry: 3}"), Some("tools.retry")),
+        (with("tools: {builtins: [{api_key: x}]}"), Some("tools.builtins")),
+        (with("tools: {web_search: {type: mcp, command: x}}"), Some("\"web_search\"")),
+        (with("tools: {t: {type: mcp, url: 'http://localhost', headers: [x]}}"), Some("headers")),
+        (with("skills: some"), Some("\"some\"")),
+        (with("agent_session_sharing: everyone"), Some("\"everyone\"")),
+        (beside("agents/b/config.yaml", "spec_version: 1\nname: b"), Some("sub_agents['b'].executor")),
+        (beside("skills/ops/deploy/SKILL.md", &manifest("deploy")), None),
+        (beside("skills/ops/deploy/SKILL.md", "---\nname: ["), Some("skills/ops/deploy/SKILL.md")),
+        (beside("skills/.old/deploy/SKILL.md", "---\nname: ["), None),
+        (beside("skills/a/b/too-deep/SKILL.md", "---\nname: ["), None),
+        (beside("skills/deploy/SKILL.md", "---\ndescription: d\n---\n"), Some("no `name`")),
+        (single("executor: {harness: codex}"), None),
+        (single("executor: {model: gpt-5}"), None),
+        (single(""), Some("executor.harness")),
+        (single("executor: {model: mine}"), Some("executor.harness")),
+        (single(EXECUTOR), Some("executor.config")),
+    ]
+}
+
+fn write_agent(folder: &Path, files: &[(&str, String)]) {
+    for (path, text) in files {
+        put(&folder.join(path), text);
+    }
+}
+
+#[test]
+fn what_omnigent_refuses_is_a_warning_and_its_release_still_loads() {
+    let world = World::with(&["own"]);
+    for (number, (files, warning)) in agents().into_iter().enumerate() {
+        write_agent(&world.home.join(format!("a{number}")), &files);
+        let strictly = world.run(&format!("bundle pack a{number} -o out --strict"));
+        let published = world.ok(&format!("bundle publish a{number} --name a{number}"));
+        if let Some(warning) = warning {
+            strictly.exits(1).warns(warning);
+            published.warns(warning);
+        } else {
+            assert_eq!(strictly.exits(0).err, "", "{files:?}");
+        }
+        assert_eq!(world.json(&format!("bundle load a{number}"))["spec"]["kind"], "agent");
+    }
+}
+
+#[test]
+#[ignore = "needs SKLEDGER_OMNIGENT_PYTHON"]
+fn each_agent_is_taken_or_refused_as_omnigent_does() {
+    let world = World::with(&["own"]);
+    let python = std::env::var_os("SKLEDGER_OMNIGENT_PYTHON").unwrap();
+    let load = "import sys, pathlib, omnigent.spec as s; \
+        print(len(s.load(pathlib.Path('out').read_bytes(), dest=pathlib.Path(sys.argv[1]), expand_env=False).skills))";
+    for (number, (files, warning)) in agents().into_iter().enumerate() {
+        write_agent(&world.home.join(format!("a{number}")), &files);
+        let packed = world.ok(&format!("bundle pack a{number} -o out"));
+        let mut omnigent: Command = world.program(&python);
+        let loaded = omnigent.args(["-c", load, &format!("loaded{number}")]).output().unwrap();
+        assert_eq!(loaded.status.success(), warning.is_none(), "{files:?} {loaded:?}");
+        if loaded.status.success() {
+            packed.prints(&format!("with {} skill", String::from_utf8_lossy(&loaded.stdout).trim()));
+        }
+    }
+}
+
+#[test]
+fn an_agent_in_one_file_packs_from_the_file_or_its_folder() {
+    let world = World::with(&["own"]);
+    put(&world.home.join("source/helper.yml"), "name: helper\nprompt: Be kind.\nexecutor: {harness: codex}\n");
+    let expected = world.json("bundle pack source -o out");
+    assert_eq!(world.json("bundle pack source/helper.yml -o out"), expected);
+    world.ok("bundle publish source/helper.yml --name team").prints("the agent helper").warns("0.1.0 will refuse");
+    assert_eq!(world.json("bundle load team")["spec"]["instructions"], "Be kind.");
+    world.ok("bundle pull team -y");
+    assert!(world.has("team/helper.yml"));
+
+    put(&world.home.join("source/second.yaml"), "name: second\nprompt: Be brief.\n");
+    world.run("bundle pack source -o out").exits(1).warns("one YAML file");
+}
+
+#[test]
+fn a_link_in_an_agent_is_a_warning() {
+    let world = World::with(&["own"]);
+    put(&world.home.join("source/config.yaml"), format!("spec_version: 1\n{EXECUTOR}"));
+    std::os::unix::fs::symlink("config.yaml", world.home.join("source/other")).unwrap();
+    world.ok("bundle pack source -o out").warns("other: it is a link");
+    world.run("bundle pack source -o out --strict").exits(1).warns("other: it is a link");
+}
+
+#[test]
+#[ignore = "needs SKLEDGER_REAL_SKILLS"]
+fn with_real_skills_each_collection_packs_whole() {
+    for (collection, skills) in [("skills", 90), ("optional-skills", 84), (".", 174)] {
+        let world = World::with(&["own"]);
+        let source = real_skills().join(collection);
+        world.ok(&format!("bundle publish {} --name team", source.display())).prints(&format!("{skills} skills"));
+        let loaded = world.json("bundle load team");
+        let [found, unpacked] = [&source, Path::new(loaded["folder"].as_str().unwrap())].map(snapshot);
+        assert!(found.keys().eq(unpacked.keys()), "{collection}");
+    }
+}
