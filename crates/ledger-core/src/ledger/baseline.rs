@@ -16,6 +16,8 @@ const PARTIAL: &str = "partial/";
 const LOCAL_ROOT: &str = "local_root";
 /// On a baseline: its skills are not approved by being there.
 const UNAPPROVED: &str = "unapproved";
+/// The agent Zeph keeps its unreviewed drafts in a folder of this name.
+const ZEPH_QUARANTINE: &str = "_quarantine";
 /// A baseline that is repeated lists each path twice, and takes at most this many to a line.
 const PATHS_PER_LINE: usize = 200;
 
@@ -106,8 +108,8 @@ impl Ledger {
     pub(super) fn baseline(&self, root: &str, tree: &Tree, origin: &Origin) -> Vec<Entry> {
         let rules = self.tree.rules(root);
         let mut entries = baseline(self.difference(root, &Tree::new(), tree), origin);
-        if rules.is_unadopted {
-            for entry in &mut entries {
+        for entry in &mut entries {
+            if rules.is_unadopted || entry.skill.split('/').any(|folder| folder == ZEPH_QUARANTINE) {
                 entry.extra.insert(UNAPPROVED.into(), true.into());
             }
         }
