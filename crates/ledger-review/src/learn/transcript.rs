@@ -1,16 +1,22 @@
 //! What the user wrote in a session, without secrets.
 
+use std::borrow::Cow;
+use std::io;
 use std::sync::LazyLock;
 
 use ledger_core::{Digest, Error, Result};
 use ledger_fs::decode_text;
+use ledger_fs::sys::input::read_stream;
 use regex::bytes::Regex;
 use serde_json::Value;
 
 use super::secrets::without_secrets;
 use crate::byte_regex::{compile, replace_all};
 
-/// Agents put blocks with these tags into the user's turns themselves.
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+const MOST_UNCOMPRESSED_BYTES: u64 = 256 << 20;
+
+/// Agents put blocks with these tags, some with attributes, into the user's turns themselves.
 const INJECTED_TAGS: &[&str] = &[
     "system-reminder",
     "environment_context",
@@ -33,14 +39,18 @@ const INJECTED_TAGS: &[&str] = &[
     "ide_selection",
     "tool_result",
     "tool_response",
+    "teammate-message",
+    "codex_internal_context",
+    "hook_prompt",
 ];
 
 /// Matches all that an agent adds to a user's turn.
 static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
-    let mut alternatives: Vec<_> = INJECTED_TAGS.iter().map(|tag| format!("<{tag}>.*?</{tag}>")).collect();
+    let mut alternatives: Vec<_> =
+        INJECTED_TAGS.iter().map(|tag| format!(r"<{tag}(?:\s[^<>]*)?>.*?</{tag}>")).collect();
     // What stands between these two tags is the user's.
     alternatives.push("</?command-args>".into());
-    alternatives.push(r"^# AGENTS\.md instructions for .*".into());
+    alternatives.push(r"^# AGENTS\.md instructions.*".into());
     alternatives.push(r"^\[Request interrupted by user[^\]]*\]".into());
     compile(&format!("(?s){}", alternatives.join("|")))
 });
@@ -58,17 +68,34 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    /// Reads Claude Code's or Codex's JSON Lines, or an array of objects with `role` and `content`.
-    /// `name` is for errors.
+    /// Reads Claude Code's or Codex's JSON Lines, or an array of objects with `role` and `content`. It may be
+    /// compressed with zstd, and hold up to 256 MiB then. `name` is for errors.
     pub fn parse(bytes: &[u8], name: &str) -> Result<Self> {
-        let bytes = without_unfinished_character(bytes);
+        let transcript = Self::parse_even_if_empty(bytes, name)?;
+        if !transcript.messages.is_empty() {
+            return Ok(transcript);
+        }
+        let forms = "Claude Code's or Codex's JSON Lines, or an array of role and content";
+        let skipped = match transcript.skipped_lines {
+            0 => String::new(),
+            count => format!(", and {count} of its lines are not JSON"),
+        };
+        Err(Error::Invalid(format!("{name} holds nothing that a user wrote{skipped}; a transcript is {forms}")))
+    }
+
+    /// Like [`parse`](Self::parse), for a session in which the user may have written nothing.
+    #[doc(hidden)]
+    pub fn parse_even_if_empty(bytes: &[u8], name: &str) -> Result<Self> {
+        let bytes =
+            uncompressed(bytes).map_err(|cause| Error::Invalid(format!("cannot uncompress {name}: {cause}")))?;
+        let bytes = without_unfinished_character(&bytes);
         let refusal = match decode_text(bytes, name) {
             Ok(text) => return Self::parse_text(&text, name),
             Err(refusal) => refusal,
         };
         // A crash can leave a run of zero bytes in a transcript whose other lines are good.
-        let Ok(text) = str::from_utf8(bytes) else { return Err(refusal) };
-        Self::parse_text(text, name).map_err(|_| refusal)
+        let readable = str::from_utf8(bytes).ok().and_then(|text| Self::parse_text(text, name).ok());
+        readable.filter(|transcript| !transcript.messages.is_empty()).ok_or(refusal)
     }
 
     fn parse_text(text: &str, name: &str) -> Result<Self> {
@@ -80,22 +107,20 @@ impl Transcript {
                 messages.push(message.trim().to_owned());
             }
         }
-        if messages.is_empty() {
-            let forms = "Claude Code's or Codex's JSON Lines, or an array of role and content";
-            let skipped = match skipped_lines {
-                0 => String::new(),
-                count => format!(", and {count} of its lines are not JSON"),
-            };
-            return Err(Error::Invalid(format!(
-                "{name} holds nothing that a user wrote{skipped}; a transcript is {forms}"
-            )));
-        }
         let session = match rows.iter().find_map(session_id) {
             Some(id) => id.into(),
             None => Digest::of(messages.join("\0")).short(),
         };
         Ok(Self { session, messages, skipped_lines })
     }
+}
+
+/// Codex compresses its older rollouts.
+fn uncompressed(bytes: &[u8]) -> io::Result<Cow<'_, [u8]>> {
+    if !bytes.starts_with(&ZSTD_MAGIC) {
+        return Ok(bytes.into());
+    }
+    Ok(read_stream(zstd::Decoder::new(bytes)?, MOST_UNCOMPRESSED_BYTES)?.into())
 }
 
 /// A file that is still being written may end within a character of UTF-8.
@@ -142,10 +167,32 @@ impl Rows {
 }
 
 fn typed_by_user(rows: &[Value]) -> Vec<String> {
-    // Codex repeats what was really typed as an event.
-    let events = rows.iter().map(|row| &row["payload"]).filter(|payload| payload["type"] == "user_message");
-    let in_events: Vec<_> = events.map(|payload| text_of(&payload["message"])).collect();
-    if in_events.is_empty() { rows.iter().filter_map(message_of_user).collect() } else { in_events }
+    // Codex repeats what was really typed as an event, while its other rows with the role `user` are mostly injected.
+    let mut in_events: Vec<(&Value, String)> = rows.iter().filter_map(|row| typed_in_event(&row["payload"])).collect();
+    if in_events.is_empty() {
+        return rows.iter().filter_map(|row| typed_during_a_turn(row).or_else(|| message_of_user(row))).collect();
+    }
+    // A rollout may have one message in events of both kinds.
+    in_events.dedup_by(|(kind, text), (earlier_kind, earlier)| kind != earlier_kind && text == earlier);
+    in_events.into_iter().map(|(_, text)| text).collect()
+}
+
+/// The kind of a Codex event, and what the user typed, if it has that.
+fn typed_in_event(event: &Value) -> Option<(&Value, String)> {
+    let text = match event["type"].as_str()? {
+        "user_message" => text_of(&event["message"]),
+        "item_completed" if event["item"]["type"] == "UserMessage" => text_of(&event["item"]["content"]),
+        _ => return None,
+    };
+    Some((&event["type"], text))
+}
+
+/// Claude Code queues what is typed while it works, along with its own notifications.
+fn typed_during_a_turn(row: &Value) -> Option<String> {
+    let queued = Some(&row["attachment"]).filter(|attachment| attachment["type"] == "queued_command")?;
+    let is_a_prompt = matches!(queued["commandMode"].as_str(), None | Some("prompt"));
+    let is_from_agent = row["isSidechain"] == true || queued["isMeta"] == true;
+    (is_a_prompt && !is_from_agent).then(|| text_of(&queued["prompt"]))
 }
 
 /// The message in a row, if the user wrote it. Tool results, summaries and prompts to sub-agents have the role `user` too.
@@ -153,7 +200,9 @@ fn message_of_user(row: &Value) -> Option<String> {
     // Claude Code has the message in the first of these places, Codex in the second, and a plain array in the third.
     let message = [&row["message"], &row["payload"], row].into_iter().find(|message| message["role"].is_string())?;
     let has_role_user = message["role"].as_str()?.trim().eq_ignore_ascii_case("user");
-    let is_from_agent = ["isMeta", "isSidechain", "isCompactSummary"].iter().any(|flag| row[flag] == true);
+    // Claude Code also keeps copies of its requests, in rows of other types.
+    let is_a_copy = row["message"].is_object() && !matches!(row["type"].as_str(), None | Some("user" | "message"));
+    let is_from_agent = is_a_copy || ["isMeta", "isSidechain", "isCompactSummary"].iter().any(|flag| row[flag] == true);
     let is_from_tool = !row["toolUseResult"].is_null() || !message["tool_call_id"].is_null();
     if !has_role_user || is_from_agent || is_from_tool {
         return None;

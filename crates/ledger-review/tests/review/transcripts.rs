@@ -14,6 +14,7 @@ fn claude() -> Value {
     json!([
         {"type": "summary", "summary": "NOT"},
         {"type": "user", "sessionId": "s", "message": user(json!("первый"))},
+        {"type": "api-request-blob", "message": user(json!("NOT"))},
         {"type": "user", "isMeta": true, "message": user(json!("NOT"))},
         {"type": "user", "isSidechain": true, "message": user(json!("NOT"))},
         {"type": "user", "isCompactSummary": true, "message": user(json!("NOT"))},
@@ -38,7 +39,24 @@ fn only_what_the_user_wrote_is_taken_in_each_format() {
         item("second")
     ]);
     let with_events = json!([start, item("NOT"), item("первый"), event("первый"), event("second")]);
-    for rows in [claude(), codex, with_events] {
+    let completed = |kind: &str, text: &str| json!({"type": "event_msg", "payload": {"type": "item_completed", "item": {"type": kind, "content": [{"type": "text", "text": text}]}}});
+    let with_items = json!([
+        start,
+        item("NOT"),
+        item("первый"),
+        completed("UserMessage", "первый"),
+        event("первый"),
+        completed("AgentMessage", "NOT"),
+        completed("UserMessage", "second")
+    ]);
+    let queued = |mode: &str, prompt: &str| json!({"type": "attachment", "attachment": {"type": "queued_command", "commandMode": mode, "prompt": prompt}});
+    let during_a_turn = json!([
+        {"sessionId": "s", "message": {"role": "user", "content": "первый"}},
+        {"message": {"role": "user", "content": "<teammate-message teammate_id=\"a\" color=\"red\">NOT</teammate-message>"}},
+        queued("task-notification", "NOT"),
+        queued("prompt", "second")
+    ]);
+    for rows in [claude(), codex, with_events, with_items, during_a_turn] {
         let transcript = read(&lines(&rows));
         assert_eq!((&*transcript.session, transcript.messages), ("s", vec!["первый".into(), "second".to_owned()]));
     }
@@ -105,4 +123,15 @@ fn the_debug_of_a_model_shows_no_credentials() {
     let command = ledger_review::CommandModel::new("KEY=S3CRET ask", timeout);
     let shown = format!("{endpoint:?} {command:?} {:?}", ledger_review::Learner::new(&endpoint));
     assert!(!shown.contains("S3CRET"), "{shown}");
+}
+
+#[test]
+fn a_compressed_transcript_reads_the_same_and_a_damaged_or_huge_one_is_refused() {
+    let text = lines(&claude());
+    let compressed = zstd::encode_all(text.as_bytes(), 0).unwrap();
+    assert_eq!(Transcript::parse(&compressed, "t").unwrap(), read(&text));
+    let refusal = |bytes: &[u8]| Transcript::parse(bytes, "t").unwrap_err().to_string();
+    assert!(refusal(&compressed[..compressed.len() - 9]).starts_with("cannot uncompress t"));
+    let huge = zstd::encode_all(&[b' '; 1 << 20][..], 0).unwrap().repeat(257);
+    assert!(refusal(&huge).ends_with("over the limit of 256 MiB"));
 }
