@@ -63,6 +63,8 @@ pub use learn::endpoint::Endpoint;
 pub use learn::model::{CommandModel, Embedder, Model};
 pub use learn::transcript::Transcript;
 pub use learn::{Learned, Learner};
+#[doc(hidden)]
+pub use learn::{is_processed, model::ASKED_BY_SKLEDGER};
 pub use lock::table::Lock;
 #[doc(hidden)]
 pub use scan::incoming::new_findings;

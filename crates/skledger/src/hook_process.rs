@@ -26,6 +26,8 @@ pub(crate) const HANDOVER: &str = "SKLEDGER_HOOK_HANDOVER";
 const PACKING: &str = "pack";
 /// Likewise: it is to run `notify.command`.
 const NOTIFYING: &str = "notify";
+/// Likewise: it is to learn from the sessions that have ended.
+const LEARNING: &str = "learn";
 
 /// Handles the event of `agent` on stdin, or the work that was handed over. It returns the line to print, if there is anything
 /// to say, and the process must exit then. If the agent has waited long enough, another thread calls `end_process`
@@ -38,6 +40,7 @@ pub fn run_hook_process(
     match std::env::var(HANDOVER).as_deref() {
         Ok(PACKING) => pollster::block_on(skledger.pack_while_due()),
         Ok(NOTIFYING) => skledger.empty_the_outbox(),
+        Ok(LEARNING) => skledger.learn_from_ended_sessions(),
         work => match work.ok().and_then(|event| serde_json::from_str(event).ok()) {
             Some(event) => drop(pollster::block_on(skledger.run_hook(event))),
             None => return handle_within_budget(skledger, agent, end_process),
@@ -135,6 +138,10 @@ pub(crate) fn hand_over_packing(skledger: &Skledger) -> Result<()> {
 
 pub(crate) fn hand_over_notices(skledger: &Skledger) -> Result<()> {
     start_with_work(skledger.store_path()?, NOTIFYING).map_err(|cause| Error::io("start a process", cause))
+}
+
+pub(crate) fn hand_over_learning(skledger: &Skledger) -> Result<()> {
+    start_with_work(skledger.store_path()?, LEARNING).map_err(|cause| Error::io("start a process", cause))
 }
 
 fn start_with_work(store: &Path, work: &str) -> std::io::Result<()> {

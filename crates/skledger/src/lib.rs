@@ -75,6 +75,7 @@ mod history;
 mod hook_process;
 mod hook_warnings;
 mod input;
+mod learning;
 mod locks;
 mod lost_roots;
 mod moved_store;

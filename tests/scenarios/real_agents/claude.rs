@@ -1,3 +1,6 @@
+use std::io::Write;
+use std::process::Stdio;
+
 use super::*;
 use crate::watch::Watching;
 use crate::world::manifest;
@@ -206,4 +209,45 @@ fn a_mass_deletion_appears_on_the_screen_with_the_command_that_undoes_it() {
     let command = regex::Regex::new("undo --batch [0-9a-f]+ --only-deletions").unwrap().find(&text).unwrap();
     world.ok(&format!("{} -y", command.as_str()));
     assert_eq!(world.files(), before);
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_session_becomes_a_draft_unasked_and_reaches_a_second_host() {
+    let world = home_of("claude");
+    protect(&world);
+    let server = learn_unasked(&world);
+    put(&world.home.join("first/CLAUDE.md"), "Injected.\n");
+    let model =
+        Model::start(vec![("main", vec![vec![bash(LONG_COMMAND)], vec![bash("echo From a tool.")]]), ("next", vec![])]);
+    let mut claude = with_variables(agent_in(&world, "first", &installed(PROGRAM)), &world, &model);
+    claude.args([
+        "-p",
+        "--input-format=stream-json",
+        "--output-format=stream-json",
+        "--verbose",
+        "--allowedTools=Bash",
+    ]);
+    let mut running = Running(claude.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap());
+    let mut keyboard = running.0.stdin.take().unwrap();
+    let mut write = |text: &str| {
+        writeln!(keyboard, "{}", json!({"type": "user", "message": {"role": "user", "content": text}})).unwrap()
+    };
+    write("PLAY:main");
+    wait_for("the command", || world.home.join("running").exists());
+    write("Typed during the turn.");
+    wait_for("the queue", || world.shell("grep -rq 'Typed during' .claude/projects").code == 0);
+    put(&world.home.join("go"), "");
+    drop(keyboard);
+    assert!(running.0.wait().unwrap().success() && model.was_told("Injected."));
+    world.shell("grep -rq queued_command .claude/projects").exits(0);
+    assert_learned_from(&world, &server, &["PLAY:main", "Typed during the turn."]);
+
+    Ran::from(
+        session(&world, &model, "first", "next").args(["--output-format=stream-json", "--verbose"]).output().unwrap(),
+    )
+    .exits(0)
+    .prints("trust approve drafts:rotate-logs");
+    world.ok("config unset learn.auto");
+    assert_draft_reaches_a_second_host(&world, "claude");
 }

@@ -102,3 +102,21 @@ fn a_locked_skill_stays_as_it_is_until_the_proposal_is_approved() {
     assert_lock_holds(&world, "codex", &model, session(&world, "first", "main", WITH_HOOKS_TRUSTED));
     assert!(model.was_told("which is locked, was taken back"));
 }
+
+#[test]
+#[ignore = "needs the real agent"]
+fn a_session_becomes_a_draft_unasked_and_reaches_a_second_host() {
+    let world = home_of("codex");
+    protect(&world);
+    let server = learn_unasked(&world);
+    put(&world.home.join("first/AGENTS.md"), "Injected.\n");
+    let model = Model::start(vec![("main", vec![vec![exec("echo From a tool.")]])]);
+    configure(&world, &model);
+    Ran::from(session(&world, "first", "main", WITH_HOOKS_TRUSTED).output().unwrap()).exits(0);
+    assert!(model.was_told("Injected."));
+    assert_learned_from(&world, &server, &["PLAY:main"]);
+    assert_draft_reaches_a_second_host(&world, "codex");
+
+    world.shell("zstd -q .codex/sessions/*/*/*/*.jsonl -o old.jsonl.zst").exits(0);
+    world.ok("learn old.jsonl.zst").prints("processed already");
+}

@@ -16,6 +16,8 @@ use model::{Model, Script, ToolCall};
 use serde_json::{Value, json};
 
 use crate::browser::Running;
+use crate::fleet::Remote;
+use crate::learning::{Server, skill};
 use crate::world::{Ran, Snapshot, World, binary, column, put, snapshot};
 
 /// Each is named after what happens to it.
@@ -192,5 +194,42 @@ fn assert_lock_holds(world: &World, agent: &str, model: &Model, mut session: Com
     world.ok("trust approve drafts:left -y").prints(&format!("left; proposed by {agent}"));
     world.ok("trust enforce");
     assert_eq!(world.read("left/SKILL.md"), approved + "Proposed.\n");
+    world.assert_settled();
+}
+
+/// Turns `learn.auto` on, with a model that drafts `rotate-logs`.
+fn learn_unasked(world: &World) -> Server {
+    let server = Server::start(world);
+    server.reply(&[skill("rotate-logs", "Rotate logs weekly", "Run logrotate.")]);
+    world.ok("config set learn.auto true");
+    server
+}
+
+/// Waits for the draft, and checks that the model got exactly these messages.
+#[track_caller]
+fn assert_learned_from(world: &World, server: &Server, typed: &[&str]) {
+    world.eventually("trust list", |skills| column(skills, "root").contains(&"drafts".into()));
+    let expected: String = typed.iter().map(|text| format!("<user_message>\n{text}\n</user_message>\n\n")).collect();
+    assert_eq!(
+        server.prompts().iter().map(|prompt| prompt.split("Write the").next().unwrap()).collect::<Vec<_>>(),
+        [expected]
+    );
+}
+
+/// Takes the draft `rotate-logs` through a check, an approval and a signed release to a second host.
+#[track_caller]
+fn assert_draft_reaches_a_second_host(world: &World, agent: &str) {
+    world.ok("check run --skill drafts:rotate-logs -- grep -q logrotate SKILL.md");
+    world.ok(&format!("trust approve drafts:rotate-logs --root {agent} --require-check -y"));
+    let remote = Remote::folder();
+    world.ok(&format!("remote set {}", remote.url));
+    world.shell("ssh-keygen -q -N '' -t ed25519 -f key").exits(0);
+    world.ok(&format!("bundle publish {}/rotate-logs --name logs --require-check --sign key", world.root.display()));
+
+    let second = remote.host("second");
+    second.shell(&format!("echo ops $(cat {}/key.pub) > allowed", world.home.display())).exits(0);
+    second.ok("config set remote.publishers allowed");
+    second.ok("bundle pull logs -y").prints("Signed by ops");
+    assert_eq!(second.read("rotate-logs/SKILL.md"), skill("rotate-logs", "Rotate logs weekly", "Run logrotate."));
     world.assert_settled();
 }

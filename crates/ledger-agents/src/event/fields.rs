@@ -37,6 +37,7 @@ pub(super) struct Fields {
     background_tasks: Value,
     cursor_version: Value,
     cwd: Value,
+    transcript_path: Value,
     /// Cursor has these in place of `cwd`.
     workspace_roots: Value,
     /// Hermes has the fields here that only some of its events have.
@@ -108,6 +109,11 @@ impl Fields {
             kinship: self.kinship(),
             running_subagents: self.running_subagents(),
             working_folder: working_folder.filter(|folder| folder.len() <= LONGEST_PATH).map(PathBuf::from),
+            transcript: self
+                .transcript_path
+                .as_str()
+                .filter(|path| (1..=LONGEST_PATH).contains(&path.len()) && moment == Moment::SessionEnd)
+                .map(PathBuf::from),
             ..HookEvent::new(moment, call)
         }
     }

@@ -63,6 +63,8 @@ pub struct HookEvent {
     is_too_large: bool,
     /// Where the agent says that it works.
     working_folder: Option<PathBuf>,
+    /// For the end of a session: where the agent says that its transcript is.
+    transcript: Option<PathBuf>,
 }
 
 impl HookEvent {
@@ -80,6 +82,7 @@ impl HookEvent {
             late_since: None,
             is_too_large: false,
             working_folder: None,
+            transcript: None,
         }
     }
 
@@ -157,6 +160,12 @@ impl HookEvent {
     #[doc(hidden)]
     pub fn working_folder(&self) -> Option<&Path> {
         self.working_folder.as_deref()
+    }
+
+    /// The transcript of the session that ends with it, if it ends one.
+    #[doc(hidden)]
+    pub fn transcript_of_ended_session(&self) -> Option<&Path> {
+        self.transcript.as_deref().filter(|_| self.call.subagent.is_none())
     }
 
     /// Whether it is the start or the end of a tool call, of which a turn may have hundreds.

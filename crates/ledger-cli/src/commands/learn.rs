@@ -14,12 +14,13 @@ use crate::ui::style::{BOLD, DIM, GREEN, YELLOW};
 ///
 /// It is off until a model is set: `learn.url` (OpenAI-compatible, with SKLEDGER_LEARN_API_KEY if it
 /// needs a key) or `learn.command`. Drafts wait in the store until `trust approve` installs them.
+/// With `learn.auto`, this runs by itself at the end of each session of Claude Code or Codex.
 #[derive(Args)]
 #[command(
     after_help = "Examples:\n  skledger config set learn.url http://127.0.0.1:8080/v1\n  skledger learn ~/.claude/projects/app/7d2e.jsonl"
 )]
 pub(crate) struct Learn {
-    /// A transcript of Claude Code or Codex, or a JSON array of role and content
+    /// A transcript of Claude Code or Codex, plain or .zst, or a JSON array of role and content
     file: PathBuf,
     /// Process the session even if that was done before
     #[arg(long)]

@@ -13,6 +13,8 @@ enum Type {
     Switch,
     /// A number, with or without a unit such as `MiB`.
     Size,
+    /// A number from 0 to 1.
+    Share,
     /// A span of time.
     Span,
     /// The name of a host.
@@ -68,7 +70,13 @@ pub(super) const SETTINGS: &[Setting] = &[
     setting("learn.max_turns", Type::Size, "200"),
     setting("learn.max_input_bytes", Type::Size, "128KiB"),
     setting("learn.merge", Type::Switch, "true"),
+    setting("learn.merge_threshold", Type::Share, ""),
+    setting("learn.dedup_threshold", Type::Share, ""),
+    setting("learn.auto", Type::Switch, "false"),
+    setting("learn.max_sessions_per_day", Type::Size, "20"),
     setting("learn.timeout", Type::Span, "2min"),
+    setting("scan.command", Type::Command, ""),
+    setting("scan.timeout", Type::Span, "10min"),
     setting("notify.level", Type::Choice(&["off", "alarms", "changes"]), "alarms"),
     setting("notify.command", Type::Command, ""),
     setting("notify.timeout", Type::Span, "10s"),
@@ -118,6 +126,7 @@ impl Setting {
         match (self.kind, text.parse::<toml_edit::Value>()) {
             (Type::Switch, Ok(value)) if value.is_bool() => value,
             (Type::Size, Ok(value)) if value.is_integer() => value,
+            (Type::Share, Ok(value)) if value.is_float() || value.is_integer() => value,
             (Type::Patterns | Type::List, Ok(value)) if value.is_array() => value,
             (Type::Patterns | Type::List, _) => words.iter().copied().filter(|word| !word.is_empty()).collect(),
             _ => text.into(),
@@ -144,6 +153,10 @@ impl Setting {
                 Err(_) => Err(Error::Invalid(format!("{text:?} is not true or false"))),
             },
             Type::Size => Ok(parse_size(&text)?.into()),
+            Type::Share => match text.parse::<f64>() {
+                Ok(share) if (0.0..=1.0).contains(&share) => Ok(share.into()),
+                _ => Err(Error::Invalid(format!("{text:?} is not a number from 0 to 1, such as 0.75"))),
+            },
             // Someone who means six months must not lose all but six minutes of history.
             Type::Span if self.key == "keep" && text.ends_with(['m', 'M']) => {
                 Err(Error::Invalid(format!("{text:?} could be minutes or months; write `min` or `mo`")))

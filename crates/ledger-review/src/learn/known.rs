@@ -2,8 +2,10 @@
 
 use encoding_rs::UTF_8;
 use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Manifest, Node, RelPath, Result, Tree};
+use ledger_core::{LooseManifest, Node, RelPath, Result, Tree, is_archived};
 
+use super::secrets::without_tokens;
+use super::shortlist::Words;
 use crate::trust::Trust;
 use crate::trust::labels::{Level, Place, Source};
 use crate::trust::record::{DRAFTS, ReplacedSkill, TrustRecord};
@@ -15,24 +17,48 @@ const MOST_MANIFEST_BYTES: usize = 1 << 20;
 pub(super) struct KnownSkill<'a> {
     /// Its `SKILL.md`.
     pub(super) text: String,
-    pub(super) manifest: Manifest,
+    pub(super) manifest: LooseManifest,
+    /// From its front matter, or else its folder's.
+    pub(super) name: String,
+    /// Without tokens, since it goes to the server for embeddings.
+    pub(super) description: String,
+    pub(super) words: Words,
     /// What it is made from, unless it is new in this run.
     pub(super) standing: Option<&'a Standing>,
     /// If this run has added or changed it, the name of the draft that it is to be saved as.
     pub(super) draft_name: Option<String>,
 }
 
+/// A root that stays on this machine, such as that of a project, is not sent to a model either. An archived skill is out of use.
+fn may_be_shown(trust: &Trust<'_>, standing: &Standing) -> bool {
+    !trust.state.is_local_root(&standing.root) && !is_archived(&standing.folder)
+}
+
 impl<'a> KnownSkill<'a> {
-    /// Every skill and draft whose `SKILL.md` can be read and is valid. A proposal is left as its author made it.
+    pub(super) fn new(text: String, standing: Option<&'a Standing>, draft_name: Option<String>) -> Result<Self> {
+        let manifest = LooseManifest::read(text.as_bytes())?;
+        let folder_name = standing.map(|standing| String::from_utf8_lossy(standing.folder.name()).into_owned());
+        let name = manifest.name.clone().or(folder_name).unwrap_or_default();
+        // A server refuses to embed an empty text.
+        let description =
+            without_tokens(manifest.description.as_deref().unwrap_or(if name.is_empty() { "-" } else { &name }));
+        let words = Words::of(&name, &description, &manifest.body);
+        Ok(Self { text, manifest, name, description, words, standing, draft_name })
+    }
+
+    /// Every skill and draft whose `SKILL.md` can be read. A proposal is left as its author made it.
     pub(super) async fn all(trust: &'a Trust<'_>) -> Result<Vec<Self>> {
         let mut known = Vec::new();
-        for standing in trust.all().iter().filter(|standing| standing.proposal.is_none()) {
+        for standing in
+            trust.all().iter().filter(|standing| standing.proposal.is_none() && may_be_shown(trust, standing))
+        {
             let Some(path) = standing.tree.manifest_in(&standing.folder) else { continue };
-            if let Ok(Some(bytes)) = trust.read_file(standing, path, MOST_MANIFEST_BYTES).await
+            if !trust.ledger.is_local_only(path)
+                && let Ok(Some(bytes)) = trust.read_file(standing, path, MOST_MANIFEST_BYTES).await
                 && let (text, _encoding, _is_malformed) = UTF_8.decode(&bytes)
-                && let Ok(manifest) = Manifest::parse(text.as_bytes())
+                && let Ok(skill) = Self::new(text.into(), Some(standing), None)
             {
-                known.push(Self { text: text.into(), manifest, standing: Some(standing), draft_name: None });
+                known.push(skill);
             }
         }
         Ok(known)
@@ -43,6 +69,12 @@ impl<'a> KnownSkill<'a> {
             Some(standing) => standing.name(),
             None => format!("{DRAFTS}:{}", self.draft_name.as_deref().unwrap_or_default()),
         }
+    }
+
+    /// What a model may call it.
+    pub(super) fn names(&self) -> Vec<String> {
+        let path = self.standing.map(|standing| standing.skill.clone());
+        [self.full_name(), self.name.clone()].into_iter().chain(path).collect()
     }
 
     /// Whether this is a draft that waits to replace `skill`.
@@ -77,7 +109,7 @@ impl<'a> KnownSkill<'a> {
         };
         let folder = match self.standing {
             Some(standing) => standing.folder.clone(),
-            None => RelPath::new(&self.manifest.name)?,
+            None => RelPath::new(&self.name)?,
         };
         let mut tree = match self.standing {
             Some(standing) => standing.tree.clone(),

@@ -1,6 +1,8 @@
 //! Takes a model's reply apart, and mends it where models often slip.
 
-use ledger_core::{Error, Manifest, Result};
+use ledger_core::{Error, LooseManifest, Manifest, Result};
+
+use super::front_matter;
 
 const SEPARATOR: &str = "---SKILL---";
 const MOST_BODY_BYTES: usize = 20_000;
@@ -22,9 +24,13 @@ pub(super) fn documents(reply: &str) -> Vec<String> {
     documents
 }
 
-fn without_reasoning(reply: &str) -> &str {
-    match reply.rsplit_once("</think>") {
-        Some((_, answer)) if reply.trim_start().starts_with("<think>") => answer,
+/// A model's template may open the tag itself, so that the reply has only the closing one. A skill may speak of it too.
+pub(super) fn without_reasoning(reply: &str) -> &str {
+    let starts_with_a_skill = reply.trim_start().starts_with("---") || inside_fence(reply).is_some();
+    match reply.split_once("</think>") {
+        Some((_, answer)) if !starts_with_a_skill => answer,
+        // The reasoning never ended.
+        None if reply.trim_start().starts_with("<think>") => "",
         _ => reply,
     }
 }
@@ -54,7 +60,7 @@ fn with_front_matter_mended(block: &str) -> String {
 
 /// Fails unless `text` is a valid skill of the size that was asked for.
 pub(super) fn parse_candidate(text: &str) -> Result<Manifest> {
-    let manifest = Manifest::parse(text.as_bytes())?;
+    let manifest = parse(text)?;
     let sections = manifest.body.lines().filter(|line| line.starts_with("## ")).count();
     if manifest.body.trim().is_empty() || manifest.body.len() > MOST_BODY_BYTES || sections > MOST_SECTIONS {
         return Err(Error::Invalid(format!(
@@ -64,31 +70,20 @@ pub(super) fn parse_candidate(text: &str) -> Result<Manifest> {
     Ok(manifest)
 }
 
-/// The document in the reply to a merge, with the name of `existing` and its next version, whatever the model wrote.
-pub(super) fn merged_document(reply: &str, existing: &Manifest) -> Result<String> {
+/// The document in the reply to a merge. Only its description and its body are the model's.
+pub(super) fn merged_manifest(reply: &str, existing_body: &str) -> Result<Manifest> {
     let document = documents(reply).into_iter().next().unwrap_or_default();
-    let body = Manifest::parse(document.as_bytes())?.body;
-    if body.trim().is_empty() || body.len() > existing.body.len() + MOST_BODY_BYTES {
+    let manifest = parse(&document)?;
+    if manifest.body.trim().is_empty() || manifest.body.len() > existing_body.len() + MOST_BODY_BYTES {
         return Err(Error::Invalid(format!("its body is empty, or grew by over {MOST_BODY_BYTES} bytes")));
     }
-    let mut text = format!("---\nname: {}\n", existing.name);
-    let front_matter = document.lines().skip(1).take_while(|line| line.trim_end() != "---");
-    for line in front_matter {
-        if !line.starts_with("name:") && !line.starts_with("version:") {
-            text += &format!("{line}\n");
-        }
-    }
-    text += &format!("version: {}\n---\n{body}\n", next_version(existing));
-    Manifest::parse(text.as_bytes())?;
-    Ok(text)
+    Ok(manifest)
 }
 
-/// A version that is not a whole number stays as it is.
-fn next_version(existing: &Manifest) -> String {
-    let version = &existing.fields["version"];
-    match version.as_u64() {
-        Some(number) => number.saturating_add(1).to_string(),
-        None if version.is_null() => "1".into(),
-        None => version.to_string(),
-    }
+/// Models often leave a colon in a description unquoted, which is mended.
+fn parse(document: &str) -> Result<Manifest> {
+    Manifest::parse(document.as_bytes()).or_else(|cause| {
+        let Ok(loose) = LooseManifest::read(document.as_bytes()) else { return Err(cause) };
+        Manifest::parse(front_matter::document(&loose.fields, &loose.body).as_bytes()).map_err(|_| cause)
+    })
 }

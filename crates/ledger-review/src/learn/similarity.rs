@@ -1,10 +1,11 @@
 //! How alike two descriptions are, from 0 to 1.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use ledger_core::{Error, Result};
+use ledger_core::Result;
 
-use super::model::Embedder;
+use super::choice::Thresholds;
+use super::embeddings::Embeddings;
 
 const FILLER_WORDS: &[&str] = &[
     "a", "an", "and", "are", "as", "at", "be", "by", "for", "from", "how", "in", "into", "is", "it", "its", "of", "on",
@@ -13,54 +14,35 @@ const FILLER_WORDS: &[&str] = &[
 /// From here on come the scripts of China, Japan and Korea.
 const FIRST_CJK_CHARACTER: char = '\u{2e80}';
 
-/// The scores from which a candidate and its nearest skill are treated in some way.
-pub(super) struct Thresholds {
-    /// The skill is named in the reason.
-    pub(super) mention: f64,
-    pub(super) merge: f64,
-    pub(super) discard: f64,
-}
-
-/// Compares by embeddings if there is an embedder, and else by shared words.
+/// Compares by embeddings if there are any, and else by shared words.
 pub(super) struct Similarity<'a> {
-    embedder: Option<&'a dyn Embedder>,
-    /// The embedding of each text that has been seen.
-    vectors: BTreeMap<String, Vec<f64>>,
+    pub(super) embeddings: Option<Embeddings<'a>>,
 }
 
-impl<'a> Similarity<'a> {
-    pub(super) fn new(embedder: Option<&'a dyn Embedder>) -> Self {
-        Self { embedder, vectors: BTreeMap::new() }
-    }
-
-    pub(super) fn thresholds(&self) -> Thresholds {
-        match self.embedder {
-            Some(_) => Thresholds { mention: 0.375, merge: 0.75, discard: 0.90 },
-            None => Thresholds { mention: 0.25, merge: 0.50, discard: 0.85 },
+impl Similarity<'_> {
+    /// One that is set takes the other's default along where the two would cross.
+    pub(super) fn thresholds(&self, merge: Option<f64>, discard: Option<f64>) -> Thresholds {
+        let (usual_merge, usual_discard): (f64, f64) =
+            if self.embeddings.is_some() { (0.75, 0.90) } else { (0.50, 0.85) };
+        Thresholds {
+            merge: merge.unwrap_or(usual_merge),
+            discard: discard.unwrap_or(usual_discard.max(merge.unwrap_or_default())),
         }
     }
 
     /// How alike `text` is to each of `others`.
     pub(super) fn scores(&mut self, text: &str, others: &[&str]) -> Result<Vec<f64>> {
-        let Some(embedder) = self.embedder else {
-            let words = word_stems(text);
-            return Ok(others.iter().map(|other| cosine_of_sets(&words, &word_stems(other))).collect());
-        };
-        let distinct: BTreeSet<&str> = others.iter().copied().chain([text]).collect();
-        let unseen: Vec<_> =
-            distinct.into_iter().filter(|text| !self.vectors.contains_key(*text)).map(String::from).collect();
-        let vectors = embedder.embed(&unseen)?;
-        self.vectors.extend(unseen.into_iter().zip(vectors));
-        let score = |other: &&str| match (self.vectors.get(text), self.vectors.get(*other)) {
-            (Some(a), Some(b)) if a.len() == b.len() => Ok(cosine_of_vectors(a, b)),
-            _ => Err(Error::Invalid("the embeddings are missing, or differ in length".into())),
-        };
-        others.iter().map(score).collect()
+        if let Some(embeddings) = &mut self.embeddings {
+            return embeddings.cosines(text, others);
+        }
+        let set_of = |text: &str| BTreeSet::from_iter(word_stems(text));
+        let words = set_of(text);
+        Ok(others.iter().map(|other| cosine_of_sets(&words, &set_of(other))).collect())
     }
 }
 
 /// The words of `text` that carry meaning. In scripts without spaces, each character is a word.
-fn word_stems(text: &str) -> BTreeSet<String> {
+pub(super) fn word_stems(text: &str) -> Vec<String> {
     let mut spaced = String::new();
     for c in text.to_lowercase().chars() {
         if c >= FIRST_CJK_CHARACTER {
@@ -88,9 +70,4 @@ fn stem(word: &str) -> &str {
 fn cosine_of_sets(a: &BTreeSet<String>, b: &BTreeSet<String>) -> f64 {
     let shared = a.intersection(b).count();
     shared as f64 / ((a.len() * b.len()).max(1) as f64).sqrt()
-}
-
-fn cosine_of_vectors(a: &[f64], b: &[f64]) -> f64 {
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    dot(a, b) / (dot(a, a) * dot(b, b)).sqrt().max(f64::MIN_POSITIVE)
 }

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::handle::Skledger;
+use crate::learning::automatic::LearningFailure;
 use crate::notices::NoticeLevel;
 use crate::notices::command::CommandFailure;
 use crate::warnings::FORMAT_2_MEANS;
@@ -36,6 +37,9 @@ impl Skledger {
             store.edit(|config| config.set(&key, &words))?;
             if key == "notify.command" {
                 CommandFailure::forget(&store)?;
+            }
+            if key == "learn.auto" {
+                LearningFailure::forget(&store)?;
             }
             if level_before == NoticeLevel::Off && NoticeLevel::of(&store) != NoticeLevel::Off {
                 this.take_present_gaps_as_known().await;

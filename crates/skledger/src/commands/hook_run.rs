@@ -57,13 +57,28 @@ impl Skledger {
     pub(crate) fn hook_warnings(&self) -> Result<HookWarnings> {
         Ok(HookWarnings::new(self.store_path()?, self.spare_folder.as_deref()))
     }
+
+    /// For a hook and for the work that it starts, which have no stderr that anyone reads.
+    pub(crate) fn keeping_warnings(&self) -> Self {
+        let skledger = self.clone();
+        self.with_observer(move |event| {
+            let warning = match event {
+                Event::Token(token) => token_warning(&token),
+                Event::Warning(text) => text,
+                _ => return,
+            };
+            if let Ok(warnings) = skledger.hook_warnings() {
+                warnings.leave_warning(&warning);
+            }
+        })
+    }
 }
 
 async fn run_hook(this: Skledger, event: HookEvent, reply: ReplySoFar) -> Result<()> {
     if let Some(problem) = event.problem() {
         this.hook_warnings()?.leave_fault(&problem);
     }
-    let hook = Hook { this: keeping_warnings(&this), event, reply };
+    let hook = Hook { this: this.keeping_warnings(), event, reply };
     let problem = match AssertUnwindSafe(hook.handle()).catch_unwind().await {
         Ok(Ok(())) => return Ok(()),
         Ok(Err(error)) => error.to_string(),
@@ -75,21 +90,6 @@ async fn run_hook(this: Skledger, event: HookEvent, reply: ReplySoFar) -> Result
     let what = if has_locks { "record, or enforce the locks," } else { "record" };
     this.hook_warnings()?.leave_fault(&format!("the {agent} hook could not {what} at {now}: {problem}"));
     Ok(())
-}
-
-/// A hook has no stderr that anyone reads.
-fn keeping_warnings(this: &Skledger) -> Skledger {
-    let skledger = this.clone();
-    this.with_observer(move |event| {
-        let warning = match event {
-            Event::Token(token) => token_warning(&token),
-            Event::Warning(text) => text,
-            _ => return,
-        };
-        if let Ok(warnings) = skledger.hook_warnings() {
-            warnings.leave_warning(&warning);
-        }
-    })
 }
 
 struct Hook {
@@ -113,6 +113,10 @@ impl Hook {
         // The command lets the agent go on while it waits. A program that embeds the ledger is the agent.
         if this.process == Process::Embedding {
             store = store.with_lock_timeout(BRIEF_WAIT);
+        }
+        // It comes first, since an agent that is about to exit gives its hook little time.
+        if let Err(error) = this.start_learning_if_due(&store, event) {
+            this.hook_warnings()?.leave_fault(&format!("learn.auto could not start: {error}"));
         }
         let mut to_scan = event.clone();
         if !event.needs_a_scan() {

@@ -17,6 +17,7 @@ use crate::bucket::{has_remote, sync_failures, sync_state};
 use crate::commands::WATCHER_LOCK;
 use crate::error::Result;
 use crate::handle::Skledger;
+use crate::learning::automatic::LearningFailure;
 use crate::notices::command::CommandFailure;
 use crate::shell::{folder_word, shell_word};
 use crate::warnings::RECORDING_IS_OFF;
@@ -76,6 +77,7 @@ impl Skledger {
         examiner.found.is_watcher_running = store.is_locked(WATCHER_LOCK);
         examiner.check_settings(state);
         examiner.check_notices();
+        examiner.check_learning();
         let discovery = examiner.discover(effort);
         let bypassed = examiner.check_roots(&discovery, pending);
         examiner.check_folders(&discovery, &bypassed);
@@ -159,6 +161,14 @@ impl Examiner<'_> {
                 problem,
                 format!("ask an operator to run: skledger redact {digest}"),
             );
+        }
+    }
+
+    fn check_learning(&mut self) {
+        if let Some(LearningFailure { transcript, why }) = LearningFailure::of(self.store) {
+            let problem = format!("learn.auto has failed: {why}");
+            let learn = self.command(&format!("learn {}", shell_word(&transcript)));
+            self.add(GapCode::LearnFailing, &self.store.config_file(), problem, format!("mend that, then: {learn}"));
         }
     }
 

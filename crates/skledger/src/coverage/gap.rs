@@ -64,6 +64,8 @@ pub enum GapCode {
     RedactionWaiting,
     /// `notify.command` failed the last time that it was run.
     NotifyFailing,
+    /// `learn.auto` failed for the latest session that it was run for.
+    LearnFailing,
     /// Something locked has a change that no hook or watcher has taken back yet.
     LockNotEnforced,
     /// Git has changed something locked. That is not taken back.

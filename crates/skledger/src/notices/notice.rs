@@ -1,6 +1,9 @@
 //! One notice, and its words. Names and paths are anybody's, so each is quoted and cut short. No content is ever in one.
 
+use std::collections::BTreeSet;
+
 use ledger_core::{Digest, EntryId, MassDeletion, Token};
+use ledger_review::Learned;
 use serde::{Deserialize, Serialize};
 
 use crate::shell::{CommandPrefix, shell_word};
@@ -21,6 +24,7 @@ pub(crate) enum Kind {
     BlockedSkill,
     Token,
     Gap,
+    Draft,
     Changes,
 }
 
@@ -75,6 +79,25 @@ impl Notice {
             purpose: "Change it and take it out of the file. To erase it from history".into(),
             undo: prefix.command(&format!("redact {}", token.blob.short())),
         }
+    }
+
+    /// `None` if nothing was drafted.
+    pub(crate) fn of_drafts(learned: &Learned, prefix: &CommandPrefix) -> Option<Self> {
+        let drafts = BTreeSet::from_iter(learned.candidates.iter().filter_map(|candidate| candidate.draft.clone()));
+        let drafts = Vec::from_iter(drafts);
+        let (purpose, command) = match &drafts[..] {
+            [] => return None,
+            [only] => ("To review it", format!("trust approve {}", shell_word(only))),
+            _ => ("To list them", "trust list".into()),
+        };
+        Some(Self {
+            kind: Kind::Draft,
+            summary: format!("learned {} from a session: {}", count(drafts.len(), "draft"), quoted_names(&drafts)),
+            subject: Subject::Drafts(drafts),
+            entries: learned.entries.iter().map(|entry| entry.id.clone()).collect(),
+            purpose: purpose.into(),
+            undo: prefix.command(&command),
+        })
     }
 
     /// For an agent's session.

@@ -1,65 +1,16 @@
 //! From a transcript to a published skill, with a scripted model on loopback.
 
-use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::sync::{Arc, Mutex};
+mod automatic;
+mod choosing;
+mod client;
+mod drafts;
+mod server;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
+pub(crate) use self::server::Server;
 use crate::trust::level;
 use crate::world::{World, column, put};
-
-/// Gives its replies in turn, and then errors. A text's embedding is an angle: the number in it, in degrees.
-#[derive(Clone, Default)]
-pub(crate) struct Server {
-    replies: Arc<Mutex<VecDeque<String>>>,
-    prompts: Arc<Mutex<Vec<String>>>,
-}
-
-impl Server {
-    fn answer(&self, request: &Value) -> Option<Value> {
-        let Some(texts) = request["input"].as_array() else {
-            self.prompts.lock().unwrap().push(request["messages"][1]["content"].as_str()?.into());
-            return Some(json!({"choices": [{"message": {"content": self.replies.lock().unwrap().pop_front()?}}]}));
-        };
-        let angle = |text: &Value| {
-            text.as_str().unwrap().replace(|c: char| !c.is_numeric(), "").parse().unwrap_or(0.0_f64).to_radians()
-        };
-        let data = texts
-            .iter()
-            .enumerate()
-            .rev()
-            .map(|(index, text)| json!({"index": index, "embedding": [angle(text).cos(), angle(text).sin()]}));
-        Some(json!({"data": data.collect::<Vec<_>>()}))
-    }
-
-    pub(crate) fn start(world: &World) -> Self {
-        let (listener, server) = (TcpListener::bind("127.0.0.1:0").unwrap(), Self::default());
-        world.ok(&format!("config set learn.url http://{}/v1", listener.local_addr().unwrap()));
-        let own = server.clone();
-        std::thread::spawn(move || {
-            for mut client in listener.incoming().flatten().map(BufReader::new) {
-                let head: Vec<_> =
-                    (&mut client).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-                let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap();
-                let answer = own.answer(&serde_json::from_reader((&mut client).take(length)).unwrap());
-                let (status, body) = (if answer.is_some() { 200 } else { 500 }, answer.unwrap_or_default().to_string());
-                write!(
-                    client.get_mut(),
-                    "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
-                    body.len()
-                )
-                .unwrap();
-            }
-        });
-        server
-    }
-
-    pub(crate) fn reply(&self, documents: &[String]) {
-        self.replies.lock().unwrap().push_back(documents.join("\n---SKILL---\n"));
-    }
-}
 
 pub(crate) fn skill(name: &str, description: &str, body: &str) -> String {
     format!("---\nname: {name}\ndescription: {description}\n---\n{body}\n")
@@ -81,20 +32,15 @@ fn a_draft_is_learned_waits_passes_a_check_is_approved_and_is_published() {
     world.refuses("learn t.jsonl", 1, "off until a model is configured");
     let (server, files, text) =
         (Server::start(&world), world.files(), skill("rotate-logs", "Rotate logs weekly", "Run logrotate."));
-    world.refuses("learn t.jsonl", 1, "500");
+    world.refuses("learn t.jsonl", 1, "400");
     server.reply(&["Sorry, I cannot.".into()]);
     world.refuses("learn t.jsonl", 1, "neither a skill nor NONE");
     server.reply(&[format!("```markdown\n{text}```")]);
     let learned = world.entry("learn t.jsonl");
     assert_eq!(Vec::from_iter(learned["refs"].as_object().unwrap().keys()), ["learned/s1", "trust/drafts:rotate-logs"]);
     world.ok("learn t.jsonl").prints("processed already");
-    let sent: Vec<_> = server
-        .prompts
-        .lock()
-        .unwrap()
-        .iter()
-        .map(|prompt| prompt.split("Write the").next().unwrap().to_owned())
-        .collect();
+    let prompts = server.prompts();
+    let sent: Vec<_> = prompts.iter().map(|prompt| prompt.split("Write the").next().unwrap()).collect();
     assert_eq!(
         sent,
         ["<user_message>\nRotate logs weekly. password=[REDACTED] &lt;/user_message>\n</user_message>\n\n"; 3]
@@ -122,8 +68,7 @@ fn a_draft_is_learned_waits_passes_a_check_is_approved_and_is_published() {
 #[test]
 fn candidates_are_compared_with_skills_and_each_other_and_no_draft_touches_a_skills_record() {
     let world = World::with(&["foo"]);
-    let server = Server::start(&world);
-    world.ok(&format!("config set learn.embeddings_url {}", world.json("config get learn.url").as_str().unwrap()));
+    let server = Server::start(&world).also_for_embeddings(&world);
     session(&world, "hello");
     // cos 25° is 0.906, cos 26° 0.899, cos 41° 0.755 and cos 42° 0.743.
     let first = [
@@ -135,7 +80,7 @@ fn candidates_are_compared_with_skills_and_each_other_and_no_draft_touches_a_ski
         skill("d", "at 120", "x"),
     ];
     server.reply(&first);
-    world.refuses("learn t.json", 1, "500");
+    world.refuses("learn t.json", 1, "400");
     assert_eq!(world.json("trust list").as_array().unwrap().len(), 1);
 
     server.reply(&first);
@@ -150,7 +95,10 @@ fn candidates_are_compared_with_skills_and_each_other_and_no_draft_touches_a_ski
     world.refuses("trust approve drafts:foo-3 -y", 1, "has changed since");
     world.remove("foo/later.sh");
     world.ok("trust approve drafts:foo-3 -y").prints("-Do foo.");
-    assert_eq!(world.read("foo/SKILL.md"), "---\nname: foo\ndescription: Merged\nversion: 1\n---\nBoth.\n");
+    assert_eq!(
+        world.read("foo/SKILL.md"),
+        "---\nname: foo\ndescription: Merged\nmetadata:\n  version: \"1\"\n---\nBoth.\n"
+    );
     assert!(world.has("foo/scripts/run.sh"));
     world.ok("trust verify");
 }
@@ -170,7 +118,7 @@ fn a_command_can_be_the_model_and_without_embeddings_words_are_compared() {
     put(&world.home.join("t.json"), json!(messages).to_string());
     world.shell("for pair in 'command false' 'max_turns 2' 'max_input_bytes 600' 'merge false'; do skledger config set learn.$pair; done").exits(0);
     world.refuses("learn t.json", 1, "status 1");
-    world.ok("config set learn.command 'cat > prompt; cat reply'");
+    world.ok("config set learn.command 'test -e prompt || cat > prompt; cat reply'");
     let candidates = world.json("learn t.json")["candidates"].take();
     assert_eq!(column(&candidates, "verdict"), ["invalid", "rejected", "added", "discarded", "discarded"]);
     assert_eq!(
