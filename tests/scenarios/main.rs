@@ -49,6 +49,7 @@ mod restore;
 mod retention;
 mod rollback;
 mod roots;
+mod scanning;
 mod skill;
 mod snapshots;
 mod terminal;

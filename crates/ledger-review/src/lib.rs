@@ -68,6 +68,8 @@ pub use learn::{is_processed, model::ASKED_BY_SKLEDGER};
 pub use lock::table::Lock;
 #[doc(hidden)]
 pub use scan::incoming::new_findings;
+#[doc(hidden)]
+pub use scan::outside::OutsideScanner;
 pub use scan::{Finding, scan_text};
 pub use trust::Trust;
 pub use trust::approve::{Approval, ApprovalError};

@@ -85,6 +85,7 @@ mod output_file;
 mod patch;
 mod review;
 mod roots;
+mod sarif;
 mod saved;
 mod shell;
 mod size;

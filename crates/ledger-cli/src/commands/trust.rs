@@ -1,12 +1,12 @@
 use clap::{Subcommand, ValueEnum};
 use skledger::front_end::count;
-use skledger::{ApproveRequest, DecideRequest, Source, Standing, TrustAction};
+use skledger::{ApproveRequest, DecideRequest, ScanReport, Source, Standing, TrustAction};
 
 use crate::consent;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::options::ChangeArgs;
-use crate::ui::{locks, review};
+use crate::ui::{Out, locks, review};
 
 /// Approve, quarantine or block skills
 ///
@@ -67,10 +67,15 @@ pub(crate) enum Trust {
         skill: Option<String>,
     },
     /// Look for injection, exfiltration, hidden characters and tokens; exit with 1 if there are any
-    #[command(after_help = "Examples:\n  skledger trust scan\n  skledger trust scan deploy")]
+    ///
+    /// It also runs the setting `scan.command`, which names another scanner that writes SARIF.
+    #[command(after_help = "Examples:\n  skledger trust scan\n  skledger trust scan deploy --format sarif")]
     Scan {
         /// Only this skill or draft
         skill: Option<String>,
+        /// How to print the findings
+        #[arg(long, default_value = "text")]
+        format: ScanFormat,
     },
 }
 
@@ -86,6 +91,12 @@ pub(crate) struct Subject {
 pub(crate) enum Approved {
     Trusted,
     Verified,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum ScanFormat {
+    Text,
+    Sarif,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -135,7 +146,7 @@ impl Trust {
             Self::Discard(subject) => subject.decide(context, TrustAction::Discard).await,
             Self::Enforce => enforce(context).await,
             Self::Verify { skill } => verify(context, skill.as_deref()).await,
-            Self::Scan { skill } => scan(context, skill.as_deref()).await,
+            Self::Scan { skill, format } => scan(context, skill.as_deref(), format).await,
         }
     }
 }
@@ -171,12 +182,24 @@ async fn verify(context: &mut Context, skill: Option<&str>) -> Outcome {
     context.end_check(report.failure)
 }
 
-async fn scan(context: &mut Context, skill: Option<&str>) -> Outcome {
+async fn scan(context: &mut Context, skill: Option<&str>, format: ScanFormat) -> Outcome {
     let report = context.skledger.scan_for_threats(skill).await?;
     for link in report.skills.iter().filter(|standing| standing.is_link()) {
         context.notices.note(&format!("{}: {}", link.name(), review::LINK));
     }
-    let out = &mut context.out;
+    match format {
+        ScanFormat::Text => print_scan(&mut context.out, &report),
+        ScanFormat::Sarif => {
+            let log = report.to_sarif();
+            context.out.raw(format!("{log:#}\n").as_bytes());
+            context.out.json(&log);
+        }
+    }
+    context.fail_if_any(report.failure.as_slice())?;
+    if report.findings.is_empty() { Ok(()) } else { Err(Failure::AlreadyShown) }
+}
+
+fn print_scan(out: &mut Out, report: &ScanReport) {
     let mut flagged = 0;
     for of_one_skill in report.findings.chunk_by(|a, b| a.root == b.root && a.skill == b.skill) {
         flagged += 1;
@@ -185,5 +208,4 @@ async fn scan(context: &mut Context, skill: Option<&str>) -> Outcome {
     }
     out.line(format!("Scanned {}: {flagged} flagged.", count(report.skills.len(), "skill")));
     out.json_array(&report.findings);
-    if flagged == 0 { Ok(()) } else { Err(Failure::AlreadyShown) }
 }

@@ -13,7 +13,7 @@ pub(crate) const LINK: &str =
 
 /// What a person is asked to approve.
 pub(crate) async fn print_review(out: &mut Out, history: &History, review: &Review) -> Result<()> {
-    let Review { standing, changes, findings, checks, .. } = review;
+    let Review { standing, changes, checks, .. } = review;
     let digest = standing.digest.short();
     out.line(format!(
         "Approve {} at {digest}? It is {}: {}.",
@@ -27,8 +27,7 @@ pub(crate) async fn print_review(out: &mut Out, history: &History, review: &Revi
         patch::print(out, history, change, patch::Reader::Person).await?;
     }
     out.line("");
-    out.line(format!("The scan has {}.", count(findings.len(), "finding")));
-    print_findings(out, findings);
+    print_scan(out, review);
     if standing.is_link() {
         out.line(LINK);
     }
@@ -38,6 +37,19 @@ pub(crate) async fn print_review(out: &mut Out, history: &History, review: &Revi
         print_checks(out, history, checks.iter().rev());
     }
     Ok(())
+}
+
+fn print_scan(out: &mut Out, review: &Review) {
+    let (new, known) = review.new_and_known_findings();
+    out.line(format!("The scan has {}.", count(new.len(), if known.is_empty() { "finding" } else { "new finding" })));
+    print_findings(out, new);
+    if !known.is_empty() {
+        out.line(format!("It has {} that the version last approved had too.", count(known.len(), "finding")));
+        print_findings(out, known);
+    }
+    if let Some(failure) = &review.scanner_failure {
+        out.styled(&[(RED, &format!("Only the built-in scan has run: {failure}"))]);
+    }
 }
 
 pub(crate) fn print_standings<'a>(out: &mut Out, history: &History, all: impl IntoIterator<Item = &'a Standing>) {
@@ -82,7 +94,7 @@ pub(crate) fn print_findings<'a>(out: &mut Out, findings: impl IntoIterator<Item
     for finding in findings {
         table.row([
             (PLAIN, format!("{}:{}", finding.file, finding.line)),
-            (RED, finding.rule.into()),
+            (RED, finding.rule_name().into()),
             (DIM, finding.excerpt.clone()),
         ]);
         if let Some(blob) = finding.blob {

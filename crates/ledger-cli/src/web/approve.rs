@@ -34,6 +34,7 @@ async fn present(visit: &Visit, is_stale: bool) -> Result<Reply> {
     let replaces_a_skill = standing.place == Place::Draft && !standing.is_new_draft();
     let has_earlier_version = standing.approved.is_some() || replaces_a_skill;
     let name = shell_word(standing.name());
+    let (new_findings, known_findings) = review.new_and_known_findings();
     let content = html! {
         h1 { "Review " (skill_link(visit, &standing.root, &standing.skill)) }
         @if is_stale {
@@ -42,7 +43,10 @@ async fn present(visit: &Visit, is_stale: bool) -> Result<Reply> {
             }
         }
         p { (level_tag(standing)) " " (printable(&standing.reason)) }
-        (skill::scan(standing, &review.findings))
+        (skill::scan(standing, new_findings, known_findings))
+        @if let Some(failure) = &review.scanner_failure {
+            p.notice.warn { "Only the built-in scan has run: " (printable(failure)) }
+        }
         (skill::checks(visit, &review.checks))
         h2 { @if has_earlier_version { "Since the version last approved" } @else { "Its files" } }
         @if diffs.is_empty() { p.dim { "No file differs." } }

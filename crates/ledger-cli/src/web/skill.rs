@@ -80,11 +80,12 @@ fn deleted_skill(visit: &Visit, listed: &ListedSkill) -> Markup {
     }
 }
 
-pub(super) fn scan(standing: &Standing, findings: &[Finding]) -> Markup {
+/// `known` are the findings that the version last approved had too.
+pub(super) fn scan(standing: &Standing, findings: &[Finding], known: &[Finding]) -> Markup {
     let row = |finding: &Finding| {
         html! {
             li.row {
-                span.tag.bad { (finding.rule) }
+                span.tag.bad { (printable(finding.rule_name())) }
                 span.name { (finding.file) ":" (finding.line) }
                 span.dim.summary { (printable(&finding.excerpt)) }
             }
@@ -93,9 +94,13 @@ pub(super) fn scan(standing: &Standing, findings: &[Finding]) -> Markup {
     html! {
         h2 { "Scan" }
         @if findings.is_empty() {
-            p.dim { "No findings. That is no proof of safety." }
+            p.dim { @if known.is_empty() { "No findings." } @else { "No new findings." } " That is no proof of safety." }
         } @else {
             section.card { ul.rows { @for finding in findings { (row(finding)) } } }
+        }
+        @if !known.is_empty() {
+            p.dim { "The version last approved had these too:" }
+            section.card { ul.rows { @for finding in known { (row(finding)) } } }
         }
         @if standing.is_link() { p.notice.warn { (LINK) } }
     }
@@ -157,7 +162,7 @@ pub(super) async fn show(visit: &Visit) -> Result<Reply> {
         }
         @if details.has_earlier_entries { a.button href=(visit.link("/", &[("skill", name)])) { "All of it" } }
         @if let Some(standing) = &details.standing {
-            (scan(standing, &details.findings))
+            (scan(standing, &details.findings, &[]))
             (checks(visit, &details.checks))
         }
     };

@@ -38,7 +38,7 @@ pub(super) fn ask(model: &dyn Model, instructions: &str, input: &str) -> Result<
 }
 
 /// The start of what a model's server or command said, fit for an error.
-pub(super) fn quote_start_of(bytes: &[u8]) -> String {
+pub(crate) fn quote_start_of(bytes: &[u8]) -> String {
     printable(bytes[..bytes.len().min(300)].trim_ascii()).into()
 }
 

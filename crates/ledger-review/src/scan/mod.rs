@@ -2,7 +2,9 @@
 
 pub(crate) mod incoming;
 mod letters;
+pub(crate) mod outside;
 mod patterns;
+mod sarif;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -26,8 +28,12 @@ pub struct Finding {
     pub file: String,
     /// From 1, or 0 for the file as a whole.
     pub line: usize,
-    /// What it looks like, such as `override`, `exfiltration` or `hidden-character`.
+    /// What it looks like, such as `override`, `exfiltration` or `hidden-character`. It is `outside` for a finding of
+    /// another program.
     pub rule: &'static str,
+    /// For the rule `outside`: that program's name for its rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outside_rule: Option<String>,
     /// The text there, with hidden characters written as `<U+200B>` and credentials as `*`.
     pub excerpt: String,
     /// For the rule `token`: the content to redact.
@@ -45,7 +51,12 @@ impl Finding {
                 excerpt.push(c);
             }
         }
-        Self { file: file.into(), line, rule, excerpt, blob: None }
+        Self { file: file.into(), line, rule, outside_rule: None, excerpt, blob: None }
+    }
+
+    /// Its [`outside_rule`](Self::outside_rule), or else its [`rule`](Self::rule).
+    pub fn rule_name(&self) -> &str {
+        self.outside_rule.as_deref().unwrap_or(self.rule)
     }
 
     /// A finding that belongs to no line.

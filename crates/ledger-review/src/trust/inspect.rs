@@ -17,10 +17,15 @@ impl Trust<'_> {
     /// What differs from the version that was last approved, as entries for [`Ledger::diffs`](ledger_core::Ledger::diffs).
     /// Where that version is no longer in history, everything does.
     pub async fn changes(&self, standing: &Standing) -> Result<Vec<Entry>> {
+        let (root, approved) = self.approved_files(standing).await?;
+        let before = Roots::from([(root.clone(), approved)]);
+        Ok(Entry::between(&before, &Roots::from([(root, standing.tree.clone())])))
+    }
+
+    /// The root that `standing` is in or would go to, and its files as they were last approved there.
+    pub(super) async fn approved_files(&self, standing: &Standing) -> Result<(String, Tree)> {
         if let Some(proposal) = &standing.record.proposal {
-            let root = &proposal.about.root;
-            let before = Roots::from([(root.clone(), self.approved_before(standing, proposal).await?)]);
-            return Ok(Entry::between(&before, &Roots::from([(root.clone(), standing.tree.clone())])));
+            return Ok((proposal.about.root.clone(), self.approved_before(standing, proposal).await?));
         }
         // A draft is compared with the skill that it would replace.
         let id = match &standing.record.replaces {
@@ -36,9 +41,7 @@ impl Trust<'_> {
         } else {
             Tree::new()
         };
-        let before = Roots::from([(id.root.clone(), approved)]);
-        let after = Roots::from([(id.root, standing.tree.clone())]);
-        Ok(Entry::between(&before, &after))
+        Ok((id.root, approved))
     }
 
     /// What was at the skill's path when its root was first recorded. That trust holds for the path,

@@ -4,6 +4,7 @@ pub(crate) mod approve;
 mod hold;
 pub(crate) mod inspect;
 pub(crate) mod labels;
+mod novelty;
 pub(crate) mod proposal;
 pub(crate) mod record;
 pub(crate) mod standing;

@@ -76,7 +76,7 @@ impl ApproveRequest {
             pulled: None,
             undo: undo.by(skledger.origin_of_change(&self.who)?),
             heading: None,
-            review: Some(Review::of(&trust, standing).await?),
+            review: Some(Review::of(store, &trust, standing).await?),
             conflict_hint: Some(CONFLICT_HINT),
         })
     }

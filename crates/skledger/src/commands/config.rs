@@ -3,6 +3,7 @@
 use ledger_fs::{Config, Store};
 use serde_json::{Map, Value};
 
+use crate::copies;
 use crate::error::Result;
 use crate::handle::Skledger;
 use crate::learning::automatic::LearningFailure;
@@ -37,6 +38,10 @@ impl Skledger {
             store.edit(|config| config.set(&key, &words))?;
             if key == "notify.command" {
                 CommandFailure::forget(&store)?;
+            }
+            if key == "scan.command" {
+                // The same line may run a newer scanner. What cannot be removed is still true of the older one.
+                let _ = std::fs::remove_dir_all(copies::outside_scans(&store));
             }
             if key == "learn.auto" {
                 LearningFailure::forget(&store)?;

@@ -1,12 +1,15 @@
 //! `trust`, where it only reads.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use ledger_review::{Finding, Place, Standing, Trust};
 use serde::Serialize;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::open::Offloaded;
-use crate::review::Review;
+use crate::review::{Review, outside_scanner};
 use crate::wording::count;
 
 const HOW_TO_APPROVE: &str = "`skledger trust approve SKILL` shows what changed, and asks; \
@@ -41,6 +44,12 @@ pub struct ScanReport {
     /// What was scanned.
     #[serde(skip)]
     pub skills: Vec<Standing>,
+    /// Why `scan.command` has not scanned them, if that is set and has failed.
+    #[serde(skip)]
+    pub failure: Option<Error>,
+    /// The folder of each root.
+    #[serde(skip)]
+    pub(crate) folders: BTreeMap<String, PathBuf>,
 }
 
 /// Something suspect in a skill.
@@ -108,7 +117,8 @@ impl Skledger {
         .await
     }
 
-    /// Looks for injection, exfiltration, hidden characters and tokens in one skill or draft, or in all.
+    /// Looks for injection, exfiltration, hidden characters and tokens in one skill or draft, or in all. It also
+    /// runs `scan.command`, if that is set.
     pub async fn scan_for_threats(&self, skill: Option<&str>) -> Result<ScanReport> {
         let skill = skill.map(String::from);
         self.run("scan_for_threats", |this| scan(this, skill)).await
@@ -118,27 +128,36 @@ impl Skledger {
     pub async fn review(&self, skill: &str) -> Result<Review> {
         let skill = skill.to_owned();
         self.run("review", |this| async move {
-            let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+            let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
             let trust = Trust::load(&ledger).await?;
-            Ok(Review::of(&trust, trust.find(&skill)?).await?)
+            Ok(Review::of(&store, &trust, trust.find(&skill)?).await?)
         })
         .await
     }
 }
 
 async fn scan(this: Skledger, skill: Option<String>) -> Result<ScanReport> {
-    let (_, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
+    let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
     let trust = Trust::load(&ledger).await?;
     let skills = match skill {
         Some(name) => vec![trust.find(&name)?.clone()],
         None => trust.all().to_vec(),
     };
     let mut findings = Vec::new();
+    let (of_each, failure) = match outside_scanner(&store) {
+        Some(scanner) => match scanner.scan(&trust, &skills).await {
+            Ok(of_each) => (of_each, None),
+            Err(cause) => (Vec::new(), Some(Error::from(cause).with_kind(ErrorKind::Incomplete))),
+        },
+        None => (Vec::new(), None),
+    };
+    let mut from_outside = of_each.into_iter();
     for standing in &skills {
-        for finding in trust.scan(standing).await? {
+        for finding in [trust.scan(standing).await?, from_outside.next().unwrap_or_default()].concat() {
             let erase = finding.blob.map(|blob| this.command_prefix.command(&format!("redact {}", blob.short())));
             findings.push(SkillFinding { finding, root: standing.root.clone(), skill: standing.skill.clone(), erase });
         }
     }
-    Ok(ScanReport { findings, skills })
+    let folders = store.config().roots().iter().map(|root| (root.name.clone(), root.path.clone())).collect();
+    Ok(ScanReport { findings, skills, failure, folders })
 }

@@ -14,8 +14,8 @@ use crate::handle::Skledger;
 use crate::hook_process::HANDOVER;
 use crate::who::Who;
 
-/// What `learn.timeout = 0` stands for.
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+/// What a timeout of 0 stands for.
+pub(crate) const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// Whether someone has asked to learn.
 #[derive(Clone, Copy, PartialEq, Eq)]
