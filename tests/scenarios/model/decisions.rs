@@ -66,11 +66,12 @@ fn decide(
 ) -> Option<(Done, Standing, Level)> {
     let ledger = run.ledger();
     let trust = block_on(Trust::load(&ledger)).unwrap();
-    let standing = run.rng.choice(trust.all()).filter(|standing| standing.proposal.is_none())?.clone();
+    let is_no_draft = |standing: &&Standing| standing.place != ledger_review::Place::Draft;
+    let standing = run.rng.choice(trust.all()).filter(is_no_draft)?.clone();
     // A held copy of a skill that has since come back elsewhere would make two of it.
     let now = run.picture();
     let id = run.skill_of(&standing);
-    let copies = trust.all().iter().filter(|other| other.proposal.is_none() && run.skill_of(other) == id).count();
+    let copies = trust.all().iter().filter(is_no_draft).filter(|other| run.skill_of(other) == id).count();
     let is_elsewhere = |picture: &Picture| picture.get(&id).is_some_and(|skill| skill.place != place_of(&standing));
     let is_held = standing.place == ledger_review::Place::Held;
     if copies > 1 || is_elsewhere(&now) || (is_held && is_elsewhere(&run.recorded_picture())) {

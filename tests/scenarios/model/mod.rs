@@ -17,6 +17,7 @@ mod by_hand;
 mod changes;
 mod decisions;
 mod git;
+mod learning;
 mod locks;
 mod packing;
 mod picture;
@@ -38,7 +39,7 @@ const STEPS: usize = 48;
 type Operation = fn(&mut Run);
 
 /// Each with how often it is chosen.
-const OPERATIONS: [(usize, Operation); 40] = [
+const OPERATIONS: [(usize, Operation); 42] = [
     (4, by_hand::create),
     (5, by_hand::write_file),
     (3, by_hand::remove_file),
@@ -79,6 +80,8 @@ const OPERATIONS: [(usize, Operation); 40] = [
     (5, locks::lock),
     (1, locks::unlock),
     (12, locks::enforce),
+    (2, learning::learn),
+    (2, learning::approve_a_draft),
 ];
 
 /// Each step has a seed of its own, so that it chooses alike when others are left out.
