@@ -18,6 +18,9 @@ fn loose_skills() -> Vec<(&'static str, String, &'static str)> {
         ("nameless", front("description: d"), "it has no `name`"),
         ("hint", front("name: hint\ndescription: >\n  d\nargument-hint: [a] [b]"), r#"quotes to be YAML: "[a] [b]""#),
         ("colon", front("name: colon\ndescription: Use when: it rains"), r#""Use when: it rains""#),
+        ("wrapped", front("name: wrapped\ndescription: Use when: it\n  rains"), r#""Use when: it rains""#),
+        ("twice", front("name: twice\ndescription: a\ntags:\n- b\ndescription: c"), r#"the key "description" twice"#),
+        ("late", format!("\n{}", front("name: late\ndescription: d")), "no front matter on its first line"),
         ("bare", "# Bare\nBody.\n".into(), "it has no front matter"),
     ]
 }
@@ -51,6 +54,8 @@ fn what_agents_load_can_be_edited_with_a_warning() {
         assert_eq!(world.read(&format!("{folder}/SKILL.md")), text);
     }
     let world = World::with(&["own"]);
+    world.write("steps/SKILL.md", "Body.");
+    world.ok("skill patch steps --old Body --new '---\nname: other\n'").warns("no closing");
     world.feed("skill create here.now --strict", manifest("here.now")).exits(1).warns("here.now");
     world.feed("skill create here.now", manifest("here.now")).exits(0).warns("here.now");
 }
@@ -105,6 +110,21 @@ fn what_is_excluded_cannot_refuse_a_bundle() {
     world.run("bundle pack source -o out --exclude 'a{'").exits(1).warns("pattern");
 }
 
+#[test]
+fn a_gitignore_that_is_excluded_still_keeps_its_secrets_out() {
+    let world = World::with(&["own"]);
+    world.ok("config set gitignore true");
+    put(&world.home.join("source/good/SKILL.md"), manifest("good"));
+    let expected = world.json("bundle pack source -o clean")["sha256"].clone();
+    put(&world.home.join("source/good/.gitignore"), "private.txt");
+    put(&world.home.join("source/good/private.txt"), "private");
+    put(&world.home.join("source/.old/.gitignore"), "");
+    world.shell("tar -cf source.tar source").exits(0);
+    for source in ["source", "source.tar"] {
+        assert_eq!(world.json(&format!("bundle pack {source} -o out --exclude '.*'"))["sha256"], expected);
+    }
+}
+
 const EXECUTOR: &str = "executor: {config: {harness: codex}}";
 
 /// The files of an agent, and what the warning about it says if Omnigent refuses it.
@@ -139,6 +159,7 @@ fn agents() -> Vec<Agent> {
         (beside("skills/.old/deploy/SKILL.md", "---\nname: ["), None),
         (beside("skills/a/b/too-deep/SKILL.md", "---\nname: ["), None),
         (beside("skills/deploy/SKILL.md", "---\ndescription: d\n---\n"), Some("no `name`")),
+        (beside("skills/deploy/SKILL.md", &format!("\u{feff}{}", manifest("deploy"))), Some("byte-order mark")),
         (single("executor: {harness: codex}"), None),
         (single("executor: {model: gpt-5}"), None),
         (single(""), Some("executor.harness")),
@@ -200,6 +221,9 @@ fn an_agent_in_one_file_packs_from_the_file_or_its_folder() {
     world.ok("bundle pull team -y");
     assert!(world.has("team/helper.yml"));
 
+    put(&world.home.join("source/helper.yml"), "name: helper\ninstructions: AGENTS.md");
+    put(&world.home.join("source/AGENTS.md"), "Be kind.");
+    world.run("bundle pack source/helper.yml -o out").exits(1).warns("give the folder");
     put(&world.home.join("source/second.yaml"), "name: second\nprompt: Be brief.\n");
     world.run("bundle pack source -o out").exits(1).warns("one YAML file");
 }

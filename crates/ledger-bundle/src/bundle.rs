@@ -9,7 +9,7 @@ use ledger_core::{Digest, Error, Node, RelPath, Result, Tree, find_tokens};
 use ledger_fs::{Archive, ArchiveLimits, Patterns};
 
 use crate::hashing::HashingWriter;
-use crate::spec::{InvalidSubAgents, Spec, invalid_spec, is_yaml_name};
+use crate::spec::{InvalidSubAgents, Spec, is_yaml_name};
 use crate::tarball::Tarball;
 
 pub(crate) const MOST_BYTES: u64 = 500 << 20;
@@ -38,12 +38,19 @@ impl Bundle {
     /// Like [`open`](Self::open), as if what is `excluded` were not there.
     #[doc(hidden)]
     pub fn open_excluding(path: &Path, excluded: &Patterns) -> Result<Self> {
-        let archive = if is_yaml_name(path.as_os_str().as_encoded_bytes()) && path.is_file() {
-            Archive::of_plain_file(path, LIMITS)?
-        } else {
-            Archive::open_excluding(path, LIMITS, excluded)?
-        };
-        Self::of(archive, InvalidSubAgents::Refuse)
+        if !(is_yaml_name(path.as_os_str().as_encoded_bytes()) && path.is_file()) {
+            return Self::of(Archive::open_excluding(path, LIMITS, excluded)?, InvalidSubAgents::Refuse);
+        }
+        let bundle = Self::of(Archive::of_plain_file(path, LIMITS)?, InvalidSubAgents::Refuse)?;
+        // Without that file, its name would be taken for the instructions.
+        if let Some(name) =
+            bundle.spec.instructions.as_deref().filter(|text| path.with_file_name(text.trim()).is_file())
+        {
+            return Err(Error::Invalid(format!(
+                "its instructions are in the file {name:?}; give the folder that has both"
+            )));
+        }
+        Ok(bundle)
     }
 
     pub(crate) fn of(archive: Archive, invalid_sub_agents: InvalidSubAgents) -> Result<Self> {
@@ -68,7 +75,11 @@ impl Bundle {
     #[doc(hidden)]
     pub fn check_strictly(&self) -> Result<()> {
         let faults = [self.departures(), &self.spec.departures.misfits].concat();
-        if faults.is_empty() { Ok(()) } else { Err(invalid_spec(&faults)) }
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Invalid(format!("not strictly valid: {}", faults.join("; "))))
+        }
     }
 
     /// Whether a host that runs skledger 0.1.0 refuses to pull it.

@@ -104,7 +104,7 @@ pub(crate) enum InvalidSubAgents {
     Drop,
 }
 
-pub(crate) fn invalid_spec(errors: &[String]) -> Error {
+fn invalid_spec(errors: &[String]) -> Error {
     Error::Invalid(format!("invalid agent spec: {}", errors.join("; ")))
 }
 

@@ -1,10 +1,12 @@
 //! What Omnigent 0.19 refuses, beyond the rules that refuse a bundle here. Releases were stored without these
 //! rules, and another version of Omnigent may differ, so each function returns departures, as `path: message`.
 
-use ledger_core::{Node, Tree};
+use ledger_core::{Node, RelPath, Tree};
+use ledger_fs::Archive;
 use serde_json::Value;
 
 use super::Spec;
+use super::read::MOST_TEXT_BYTES;
 use super::validate::{as_plain_text, at, items};
 
 /// With their aliases. `acp:NAME` is one too, and plugins can add more.
@@ -130,4 +132,13 @@ fn departures_of_tools(spec: &Spec) -> Vec<String> {
 pub(super) fn links(tree: &Tree) -> Vec<String> {
     let links = tree.iter().filter(|(_, node)| matches!(node, Node::Link { .. }));
     links.map(|(path, _)| format!("{path}: it is a link, and Omnigent refuses a bundle that has one")).collect()
+}
+
+pub(super) fn byte_order_marks(archive: &Archive, spec: &Spec) -> Vec<String> {
+    let folders = spec.all_skills().filter_map(|skill| RelPath::new(&skill.path).ok());
+    let manifests = folders.filter_map(|folder| archive.tree().manifest_in(&folder).cloned());
+    let has_a_mark = |path: &RelPath| {
+        archive.file(path, MOST_TEXT_BYTES).ok().flatten().is_some_and(|text| text.starts_with("\u{feff}".as_bytes()))
+    };
+    manifests.filter(has_a_mark).map(|path| format!("{path}: Omnigent refuses its byte-order mark")).collect()
 }

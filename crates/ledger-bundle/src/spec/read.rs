@@ -30,6 +30,7 @@ impl Spec {
         };
         if spec.kind == BundleKind::Agent {
             spec.departures.all.extend(omnigent::links(archive.tree()));
+            spec.departures.all.extend(omnigent::byte_order_marks(archive, &spec));
         }
         let agent_names = spec.descendants().filter_map(|agent| agent.name.as_deref());
         errors.extend(validate::duplicate_names("sub_agents", agent_names));
@@ -131,7 +132,8 @@ impl SpecReader<'_> {
     }
 
     fn read_single_file_agent(&mut self, config: Value, errors: &mut Vec<String>) -> Spec {
-        let mut spec = Spec { kind: BundleKind::Agent, name: Some(as_plain_text(&config["name"])), ..Spec::default() };
+        let name = if config["name"].is_null() { String::new() } else { as_plain_text(&config["name"]) };
+        let mut spec = Spec { kind: BundleKind::Agent, name: Some(name), ..Spec::default() };
         spec.instructions = self.read_instructions(&RelPath::root(), &config);
         spec.mcp_servers = servers_in_config(&config);
         spec.config = config;

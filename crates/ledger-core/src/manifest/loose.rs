@@ -1,6 +1,6 @@
 //! `SKILL.md` as agents read it, who ask less of it than the specification does.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{
     LONGEST_COMPATIBILITY, LONGEST_DESCRIPTION, LONGEST_NAME, Manifest, as_text, parse_yaml, split_off_front_matter,
@@ -32,17 +32,15 @@ impl LooseManifest {
     /// Fails for a file that is empty or not UTF-8, and for front matter that cannot be read at all.
     pub fn read(content: &[u8]) -> Result<Self> {
         let text = as_text(content)?;
-        let start = text.trim_start_matches('\u{feff}').trim_start();
-        if !start.is_empty() && !start.starts_with("---") {
-            let departures = vec!["it has no front matter".into()];
+        let start = text.trim_start_matches('\u{feff}');
+        if !start.trim().is_empty() && !start.starts_with("---") {
+            let departures = vec!["it has no front matter on its first line".into()];
             return Ok(Self { body: text.into(), departures, ..Self::default() });
         }
         let (front_matter, body) = split_off_front_matter(text)?;
         let mut departures = Vec::new();
-        let fields = match parse_yaml(&front_matter) {
-            Ok(fields) => fields,
-            Err(cause) => parse_yaml(&with_values_quoted(&front_matter, &mut departures)).map_err(|_| cause)?,
-        };
+        let fields =
+            parse_yaml(&front_matter).or_else(|cause| mended_fields(&front_matter, &mut departures).ok_or(cause))?;
         departures.extend(departures_of_fields(&fields));
         Ok(Self {
             name: text_of(&fields, "name"),
@@ -67,23 +65,43 @@ fn quote(value: &str) -> String {
     }
 }
 
-/// Puts quotes round the value of each line such as `argument-hint: [a] [b]`, which Claude Code takes as text.
-fn with_values_quoted(front_matter: &str, departures: &mut Vec<String>) -> String {
-    let is_key = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    let lines: Vec<&str> = front_matter.lines().collect();
-    let mut mended = Vec::new();
-    for (index, line) in lines.iter().enumerate() {
-        // The first line of a longer value is no YAML by itself, and need not be.
-        let goes_on = lines.get(index + 1).is_some_and(|next| next.starts_with([' ', '\t']));
-        match line.split_once(": ") {
-            Some((key, value)) if is_key(key) && !goes_on && parse_yaml(line).is_err() => {
+/// Reads front matter that is no YAML as agents do. A value such as `[a] [b]` is text, and of two fields with one key the last counts.
+fn mended_fields(front_matter: &str, departures: &mut Vec<String>) -> Option<Value> {
+    let mut fields = Map::new();
+    for field in top_level_fields(front_matter) {
+        let read = match parse_yaml(&field) {
+            Ok(Value::Object(read)) => read,
+            Ok(Value::Null) => continue,
+            _ => {
+                let (key, value) = field.split_once(": ").filter(|(key, _)| is_plain_key(key))?;
+                let value = value.lines().map(str::trim).collect::<Vec<_>>().join(" ");
                 departures.push(format!("its `{key}` needs quotes to be YAML: {}", quote(value.trim())));
-                mended.push(format!("{key}: {}", Value::from(value.trim())));
+                Map::from_iter([(key.into(), value.trim().into())])
             }
-            _ => mended.push((*line).to_owned()),
+        };
+        for (key, value) in read {
+            if fields.insert(key.clone(), value).is_some() {
+                departures.push(format!("it has the key {} twice", quote(&key)));
+            }
         }
     }
-    mended.join("\n")
+    (!departures.is_empty()).then_some(fields.into())
+}
+
+fn is_plain_key(key: &str) -> bool {
+    !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+/// The text of each, with the lines that continue it.
+fn top_level_fields(front_matter: &str) -> Vec<String> {
+    let mut fields: Vec<String> = Vec::new();
+    for line in front_matter.lines() {
+        match fields.last_mut() {
+            Some(field) if line.is_empty() || line.starts_with([' ', '\t', '-', '#']) => *field += &format!("\n{line}"),
+            _ => fields.push(line.into()),
+        }
+    }
+    fields
 }
 
 fn departures_of_fields(fields: &Value) -> Vec<String> {

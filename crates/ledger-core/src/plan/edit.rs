@@ -139,10 +139,10 @@ fn no_such_file(path: &RelPath) -> Error {
 
 /// Refuses what is most likely a slip, and returns the other departures from the specification.
 fn check_new_manifest(skill: &RelPath, edit: &SkillEdit, present: Option<&Bytes>, text: &[u8]) -> Result<Vec<String>> {
-    let old = present.map(|text| LooseManifest::read(text));
-    // A patch may mend a broken manifest one step at a time, but must not break a sound one.
-    let is_mending = matches!((edit, &old), (SkillEdit::Patch { .. }, Some(Err(_))));
-    let old = old.and_then(Result::ok);
+    // A patch may mend a manifest one step at a time.
+    let is_mending =
+        matches!(edit, SkillEdit::Patch { .. }) && present.is_some_and(|old| Manifest::parse(old).is_err());
+    let old = present.and_then(|text| LooseManifest::read(text).ok());
     let mut new = match LooseManifest::read(text) {
         Ok(new) => new,
         Err(cause) if is_mending => return Ok(vec![cause.to_string()]),

@@ -101,7 +101,9 @@ impl Archive {
         }
         let mut left_out = Vec::new();
         let archive = Self::open(path, limits)?.unwrapped().without(|path, node| {
-            let is_excluded = excluded.covers(&path.to_lossy(), node.is_dir());
+            // As in a folder, no pattern brings back what lies in an excluded one.
+            let is_excluded = excluded.covers(&path.to_lossy(), node.is_dir())
+                || path.ancestors().any(|folder| !folder.is_root() && excluded.covers(&folder.to_lossy(), true));
             left_out.extend(is_excluded.then(|| path.clone()));
             is_excluded
         });

@@ -258,16 +258,31 @@ async fn without_gitignored(bundle: Bundle, store: &Store, ledger: &Ledger) -> R
     Ok((bundle, vec![format!("left out, since a skill's .gitignore excludes it: {named}")]))
 }
 
-/// Also returns a warning for each departure, and for each pattern that excludes nothing.
-fn open_bundle(source: &Path, options: &PackOptions) -> Result<(Bundle, Vec<String>)> {
-    let bundle = Bundle::open_excluding(source, &Patterns::new(&options.exclude)?)?;
+/// It keeps each `.gitignore` for now, since the files that those exclude may be secrets.
+fn open_bundle(source: &Path, options: &PackOptions) -> Result<Bundle> {
+    let mut patterns = options.exclude.clone();
+    patterns.extend(options.exclude.first().map(|_| "!.gitignore".into()));
+    let bundle = Bundle::open_excluding(source, &Patterns::new(&patterns)?)?;
     if options.strict {
         bundle.check_strictly()?;
     }
-    let mut warnings = bundle.departures().to_vec();
+    Ok(bundle)
+}
+
+/// Takes out of an [opened](open_bundle) bundle what must not be packed. Also returns the warnings about it.
+async fn trimmed(
+    bundle: Bundle,
+    (source, options): (&Path, &PackOptions),
+    store: &Store,
+    ledger: &Ledger,
+) -> Result<(Bundle, Vec<String>)> {
+    let (bundle, about_secrets) = without_secrets(bundle, source, store, ledger).await?;
+    let excluded = Patterns::new(&options.exclude)?;
+    let (bundle, gitignores) = bundle.without_files(|path| excluded.covers(&path.to_lossy(), false))?;
+    let mut warnings = [bundle.departures(), &about_secrets].concat();
     for pattern in options.exclude.iter().filter(|pattern| !pattern.starts_with('!')) {
         let alone = Patterns::new(std::slice::from_ref(pattern))?;
-        if !bundle.left_out().iter().any(|path| alone.covers(&path.to_lossy(), true)) {
+        if !bundle.left_out().iter().chain(&gitignores).any(|path| alone.covers(&path.to_lossy(), true)) {
             warnings.push(format!("the pattern {pattern:?} excludes nothing; patterns start at the top of the bundle"));
         }
     }
@@ -277,9 +292,8 @@ fn open_bundle(source: &Path, options: &PackOptions) -> Result<(Bundle, Vec<Stri
 async fn pack(this: Skledger, source: PathBuf, file: PathBuf, options: PackOptions) -> Result<FilePlan<PackReport>> {
     let store = this.store_or_new()?;
     let ledger = this.ledger(&store, Offloaded::Ignore)?;
-    let (bundle, mut warnings) = open_bundle(&source, &options)?;
-    let (mut bundle, left_out) = without_secrets(bundle, &source, &store, &ledger).await?;
-    warnings.extend(left_out);
+    let bundle = open_bundle(&source, &options)?;
+    let (mut bundle, mut warnings) = trimmed(bundle, (&source, &options), &store, &ledger).await?;
     // An earlier bundle in the folder that is packed must not end up in the next.
     if let Ok(folder) = Root::new("source", &source)
         && let Some(earlier) = folder.locate(&file)
@@ -295,12 +309,12 @@ async fn pack(this: Skledger, source: PathBuf, file: PathBuf, options: PackOptio
 
 async fn publish(this: Skledger, request: PublishRequest) -> Result<PublishReport> {
     let catalogue = open_catalogue(&this).await?;
-    let (bundle, mut warnings) = open_bundle(&request.source, &request.packing)?;
+    let bundle = open_bundle(&request.source, &request.packing)?;
     if request.require_check {
-        require_checks(&bundle, &catalogue.local.state().await?)?;
+        require_checks(&bundle, &request.packing, &catalogue.local.state().await?)?;
     }
-    let (bundle, left_out) = without_secrets(bundle, &request.source, &catalogue.store, &catalogue.local).await?;
-    warnings.extend(left_out);
+    let (bundle, mut warnings) =
+        trimmed(bundle, (&request.source, &request.packing), &catalogue.store, &catalogue.local).await?;
     let origin = this.origin_of_change(&request.who)?;
     let releases =
         catalogue.releases_to_change(&request.name, request.channel.as_deref(), request.key.as_ref()).await?;
@@ -319,10 +333,15 @@ async fn publish(this: Skledger, request: PublishRequest) -> Result<PublishRepor
     Ok(PublishReport { release, is_new, spec: bundle.spec().clone(), warnings })
 }
 
-fn require_checks(bundle: &Bundle, state: &State) -> Result<()> {
+fn require_checks(bundle: &Bundle, options: &PackOptions, state: &State) -> Result<()> {
+    let hint = if options.exclude.is_empty() {
+        HOW_TO_CHECK.to_owned()
+    } else {
+        format!("a skill without some of its files is another version, so exclude only whole skills; {HOW_TO_CHECK}")
+    };
     for (name, digest) in bundle.skill_digests()? {
         ledger_review::require_check(state, &name, &digest)
-            .map_err(|cause| Error::from(cause).with_kind(ErrorKind::CheckNeeded).with_hint(HOW_TO_CHECK))?;
+            .map_err(|cause| Error::from(cause).with_kind(ErrorKind::CheckNeeded).with_hint(&hint))?;
     }
     Ok(())
 }
