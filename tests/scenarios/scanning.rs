@@ -119,6 +119,10 @@ fn an_outside_scanners_findings_are_new_or_known_too_and_show_no_token() {
     world.write("a/foo/run.sh", format!("DANGER {token}"));
     let (new, known) = findings_at_approval(&world, "a/foo");
     assert!(new.contains("DANGER ****") && known.contains("a/foo/SKILL.md:7"), "{new}{known}");
+    world.write("a/foo/run.sh", "DANGER\n");
+    world.ok("trust approve a/foo -y");
+    world.write("a/foo/run.sh", "DANGER\nMore.");
+    assert!(findings_at_approval(&world, "a/foo").0.contains("run.sh:1"));
     world.shell(&format!("grep -r {token} store/cache/scans")).exits(1);
 }
 

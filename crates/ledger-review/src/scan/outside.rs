@@ -21,6 +21,10 @@ use crate::trust::standing::Standing;
 
 const MOST_OUTPUT_BYTES: u64 = 64 << 20;
 const LONGEST_RULE: usize = 60;
+/// The start of the name of a folder with the copies for one run.
+const COPIES: &str = "copies-";
+/// How long what was found in a version is kept.
+const LONGEST_KEPT: Duration = Duration::from_secs(30 * 86_400);
 
 /// A shell command that scans the skills below its working folder, and writes SARIF on stdout.
 #[doc(hidden)]
@@ -95,10 +99,14 @@ impl OutsideScanner {
         skills: &BTreeMap<String, &Standing>,
     ) -> Result<BTreeMap<String, Vec<Found>>> {
         sys::create_folders(&self.folder)?;
-        let copies = tempfile::Builder::new().prefix("copies-").tempdir_in(&self.folder);
+        self.remove_what_is_stale();
+        let copies = tempfile::Builder::new().prefix(COPIES).tempdir_in(&self.folder);
         let copies = copies.map_err(|cause| Error::backend("copy skills for scan.command", cause))?;
+        let mut whole = Vec::new();
         for (key, skill) in skills {
-            copy(trust, skill, &path_in(&copies.path().join(key), &folder_name(skill)?)).await?;
+            if copy(trust, skill, &path_in(&copies.path().join(key), &folder_name(skill)?)).await? {
+                whole.push(key);
+            }
         }
         let mut found: BTreeMap<String, Vec<Found>> = skills.keys().map(|key| (key.clone(), Vec::new())).collect();
         for Reported { path, line, rule, message } in self.run(copies.path())? {
@@ -112,12 +120,27 @@ impl OutsideScanner {
             let rule = with_tokens_masked(&rule).chars().take(LONGEST_RULE).collect();
             of_its_skill.push(Found { path, line, rule, message: with_tokens_masked(&message) });
         }
-        for (key, findings) in &found {
+        for (key, findings) in whole.into_iter().filter_map(|key| found.get_key_value(key)) {
             // Without this file, the skill is only scanned again.
             let _ =
                 sys::replace_private_file(&self.folder.join(key), &serde_json::to_vec(findings).unwrap_or_default());
         }
         Ok(found)
+    }
+
+    /// That is old findings, and the copies of a run that was stopped.
+    fn remove_what_is_stale(&self) {
+        for entry in std::fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            let age =
+                entry.metadata().ok().and_then(|metadata| metadata.modified().ok()?.elapsed().ok()).unwrap_or_default();
+            if entry.file_name().as_encoded_bytes().starts_with(COPIES.as_bytes()) {
+                if age > self.timeout + Duration::from_secs(3600) {
+                    let _ = std::fs::remove_dir_all(entry.path());
+                }
+            } else if age > LONGEST_KEPT {
+                let _ = std::fs::remove_file(entry.path());
+            }
+        }
     }
 
     /// Its exit status does not count, since many scanners fail when they find something.
@@ -146,16 +169,21 @@ impl Found {
     }
 }
 
-/// The scanner may send what it reads elsewhere, so it gets no link and no file that is named like a secret. The built-in scan
-/// tells of a file that is too large or not in the store.
-async fn copy(trust: &Trust<'_>, skill: &Standing, destination: &Path) -> Result<()> {
+/// It leaves out links and files that are named like secrets, which only the built-in scan reads. Returns whether the
+/// store had the content of all the rest.
+async fn copy(trust: &Trust<'_>, skill: &Standing, destination: &Path) -> Result<bool> {
+    let mut is_whole = true;
     sys::create_folders(destination)?;
     for (inner, node) in skill.tree.subtree(&skill.folder).iter() {
         let path = skill.folder.append(inner);
         let Node::File { mode, .. } = node else { continue };
         let content = match trust.read_file(skill, &path, MOST_SCANNED_BYTES).await {
             Ok(Some(content)) if !trust.ledger.is_local_only(&path) => content,
-            Ok(_) | Err(Error::MissingBlob { .. } | Error::Redacted { .. }) => continue,
+            Ok(_) => continue,
+            Err(Error::MissingBlob { .. } | Error::Redacted { .. }) => {
+                is_whole = false;
+                continue;
+            }
             Err(error) => return Err(error),
         };
         let file = path_in(destination, inner);
@@ -164,5 +192,5 @@ async fn copy(trust: &Trust<'_>, skill: &Standing, destination: &Path) -> Result
         let written = std::fs::write(&file, content).and_then(|()| std::fs::set_permissions(&file, permissions));
         written.map_err(|cause| Error::backend(format!("copy {path} for scan.command"), cause))?;
     }
-    Ok(())
+    Ok(is_whole)
 }

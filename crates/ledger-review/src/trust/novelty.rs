@@ -15,7 +15,8 @@ use crate::scan::Finding;
 struct Identity {
     file: String,
     rule: String,
-    /// Of its whole line. Where it has none, of its words and of all that is at its path.
+    excerpt: String,
+    /// Of its whole line, or else of all that is at its path.
     text: Digest,
 }
 
@@ -68,11 +69,15 @@ impl Trust<'_> {
             };
             let lines: Vec<&[u8]> = content.iter().flat_map(|content| content.split(|&byte| byte == b'\n')).collect();
             for finding in of_one_file {
-                let text = match finding.line.checked_sub(1).and_then(|index| lines.get(index)) {
-                    Some(line) => Digest::of(line.trim_ascii_end()),
-                    None => Digest::of(format!("{whole} {}", finding.excerpt)),
-                };
-                identities.push(Identity { file: finding.file.clone(), rule: finding.rule_name().into(), text });
+                // Outside scanners put what they find in a file as a whole on its first line.
+                let is_of_the_whole = finding.line == 0 || (finding.line == 1 && finding.outside_rule.is_some());
+                let line = if is_of_the_whole { None } else { lines.get(finding.line - 1) };
+                identities.push(Identity {
+                    file: finding.file.clone(),
+                    rule: finding.rule_name().into(),
+                    excerpt: finding.excerpt.clone(),
+                    text: line.map_or(whole, |line| Digest::of(line.trim_ascii_end())),
+                });
             }
         }
         identities
