@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::fleet::Remote;
 use crate::world::{Ran, World, column, fixtures, put, snapshot};
 
 const FLAGS: &str = "check run --root project --contract contract.json --input in.txt";
@@ -316,4 +317,14 @@ fn interoperates_with_mathboxs_manifest() {
     World::empty()
         .ok(&format!("check validate {}/mathbox-manifest.json", fixtures().display()))
         .prints("valid version 2");
+}
+
+#[test]
+fn a_check_that_can_read_a_secret_warns_where_its_logs_are_synced() {
+    let remote = Remote::folder();
+    let world = remote.host("a");
+    world.add_skill("keys");
+    assert_eq!(world.ok("check run --skill keys -- true").err, "");
+    world.write("keys/.env", "KEY=1");
+    world.ok("check run --skill keys -- true").warns("can read keys/.env, and what it prints is stored and synced");
 }

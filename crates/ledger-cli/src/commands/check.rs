@@ -99,7 +99,7 @@ impl Check {
                 } else if !report.limits.is_empty() {
                     format!("A valid legacy manifest, of version 1. Its limits: {}.", report.limits.join("; "))
                 } else if root.is_some() {
-                    "A valid version 2 manifest, and its files are unchanged.".into()
+                    "A valid version 2 manifest, and its files are unchanged since the run ended.".into()
                 } else {
                     "A valid version 2 manifest. Without --root, no file was hashed.".into()
                 };

@@ -9,6 +9,7 @@ use ledger_review::{Check, CheckRecord, Status, Trust, validate_manifest};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use crate::bucket::has_remote;
 use crate::copies;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
@@ -165,8 +166,12 @@ async fn run(this: Skledger, request: CheckRequest) -> Result<CheckReport> {
             let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
             let trust = Trust::record_and_load(&ledger).await?;
             let origin = this.origin_of_change(&who)?;
-            let (run, entry) =
-                check.run_on(&trust, trust.find(&name)?, &copies::checked_skills(&store), &origin).await?;
+            let standing = trust.find(&name)?;
+            let secret = standing.files().iter().find(|(path, node)| !node.is_dir() && ledger.is_local_only(path));
+            if let Some((secret, _)) = secret.filter(|_| has_remote(&store)) {
+                this.warn(format!("the command can read {secret}, and what it prints is stored and synced"));
+            }
+            let (run, entry) = check.run_on(&trust, standing, &copies::checked_skills(&store), &origin).await?;
             (run, Some(entry.id))
         }
         None => (check.run()?, None),
