@@ -77,6 +77,8 @@ fn nothing_is_learned_unasked_by_default_or_from_an_empty_session() {
     for session in ["missing", "empty"] {
         world.feed("hook run claude", event(&world, "SessionEnd", session)).exits(0);
     }
+    put(&world.home.join("text.jsonl"), "user: hello");
+    world.feed("hook run cursor", event(&world, "sessionEnd", "text")).exits(0);
     assert_eq!((calls_once_idle(&world), gaps(&world)), (0, vec![]));
     world.ok("config unset learn.auto");
     end(&world, "one");
@@ -98,7 +100,21 @@ fn a_failure_is_a_gap_until_learning_works() {
     world.ok("config unset learn.command");
     end(&world, "two");
     calls_once_idle(&world);
+    world.ok("config set learn.command 'sh ~/model.sh'");
+    world.ok("learn one.jsonl").prints("processed already");
     world.run("status").prints("until a model is configured");
+    end(&world, "three");
+    world.eventually("root list", |_| world.run("status").err.contains("two.jsonl"));
+    assert_eq!((gaps(&world), world.json("sessions")), (vec![], json!([])));
+}
+
+#[test]
+fn a_model_that_writes_no_valid_skill_is_a_gap() {
+    let world = ready("");
+    put(&world.home.join("reply"), skill("Bad Name", "x", "x"));
+    end(&world, "one");
+    calls_once_idle(&world);
+    world.run("status").prints("did not keep to the form");
 }
 
 #[test]

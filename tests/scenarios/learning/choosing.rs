@@ -36,6 +36,7 @@ fn the_model_chooses_from_a_shortlist_in_whatever_words() {
             "merged drafts:coffee",
         ),
         ("DISCARD 1\nIt says the same.", "discarded null"),
+        ("DISCARD 9", "added drafts:warm"),
         ("MERGE 9", "added drafts:warm"),
         ("MERGE foo", "added drafts:warm"),
         ("MERGE 1\nDISCARD 1", "added drafts:warm"),
@@ -84,6 +85,16 @@ fn the_skills_of_a_root_that_stays_on_this_machine_go_to_no_model() {
     let server = server.also_for_embeddings(&world);
     learn(&world, &server);
     assert!(!server.script().prompts_to_choose.concat().contains("Private."));
+}
+
+#[test]
+fn a_version_that_was_redacted_goes_to_no_model() {
+    let (world, server) = ready();
+    world.ok("record");
+    world.feed("redact --containing - -y", "Heat water").exits(0);
+    learn(&world, &server);
+    assert!(world.read("tea/SKILL.md").contains("Heat water"));
+    assert!(!server.script().prompts_to_choose.concat().contains("Heat water"));
 }
 
 #[test]

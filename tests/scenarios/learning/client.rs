@@ -85,6 +85,8 @@ fn a_reply_may_come_in_parts_or_after_reasoning() {
         json!([thinking, {"type": "text", "text": start}, {"type": "text", "text": end}]),
         json!(format!("They want tea.\n</think>\n\n{text}")),
         json!(format!("<think>They want tea.</think>{text}")),
+        json!(format!("Here it is:\n\n```markdown\n{text}```")),
+        json!(format!("\u{feff}{text}")),
         json!(text),
     ] {
         let (world, server) = ready();

@@ -50,6 +50,7 @@ fn a_draft_is_learned_waits_passes_a_check_is_approved_and_is_published() {
         (files, "quarantined".into(), &json!("hub"))
     );
 
+    world.refuses("cat drafts:rotate-logs", 1, "a draft has no versions");
     world.refuses("trust approve drafts:rotate-logs --require-check -y", 1, "no passing check");
     world.ok("check run --skill drafts:rotate-logs -- grep -q logrotate SKILL.md");
     world.ok("trust approve drafts:rotate-logs --require-check -y").prints("+Run logrotate.").prints("passed");
@@ -123,7 +124,7 @@ fn a_command_can_be_the_model_and_without_embeddings_words_are_compared() {
     assert_eq!(column(&candidates, "verdict"), ["invalid", "rejected", "added", "discarded", "discarded"]);
     assert_eq!(
         column(&candidates, "reason")[3..],
-        ["similarity 1.00 to drafts:unclosed", "similarity 0.58 to drafts:unclosed"]
+        ["similarity 1.00 to drafts:unclosed", "similarity 0.58 to drafts:unclosed, and merging is off"]
     );
     let prompt = std::fs::read_to_string(world.home.join("prompt")).unwrap();
     assert!(

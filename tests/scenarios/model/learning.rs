@@ -23,7 +23,7 @@ impl Model for Merging {
         }
         Ok(match input.strip_prefix("<existing_skill>\n").and_then(|rest| rest.split_once("</existing_skill>")) {
             Some((old, _)) => old.replace(picture::version(old), &format!("Version {}.", self.version)),
-            None => format!("---\nname: more\ndescription: A step of skill {}.\n---\nMore.", self.version % 9),
+            None => format!("---\nname: more\ndescription: A step of skill {}.\n---\nVersion 0.", self.version % 9),
         })
     }
 }

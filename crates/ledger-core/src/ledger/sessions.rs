@@ -44,6 +44,10 @@ impl Ledger {
         let mut entries = self.history(Filter::default()).await?;
         while let Some(entry) = entries.try_next().await? {
             let Some(id) = entry.top_session().filter(|_| entry.meaning() != Meaning::Baseline) else { continue };
+            // Learning from a session is no work of that session's.
+            if entry.action == "learn" {
+                continue;
+            }
             let index = *index_of.entry(id.into()).or_insert(sessions.len());
             if index == sessions.len() {
                 sessions.push(Session::ending_with(id, &entry));

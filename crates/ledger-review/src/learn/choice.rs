@@ -65,9 +65,10 @@ impl Choice {
         };
         let place = if rest.is_empty() { Some(0) } else { rest.iter().find_map(place_of) };
         match verb {
-            "add" => Some(Self::Add),
+            // "Add this to skill 1" may well mean a merge.
+            "add" if rest.is_empty() || place.is_none() => Some(Self::Add),
             "merge" => place.map(Self::Merge),
-            "discard" => Some(Self::Discard(place.unwrap_or(0))),
+            "discard" => place.map(Self::Discard),
             _ => None,
         }
     }

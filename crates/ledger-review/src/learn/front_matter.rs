@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 const TEXT_FIELDS: [&str; 5] = ["name", "description", "license", "compatibility", "allowed-tools"];
 const METADATA: &str = "metadata";
 /// With these, Claude Code limits who starts a skill and how it runs. It would not see them under `metadata`.
-const FIELDS_THAT_RESTRICT: [&str; 7] =
-    ["disable-model-invocation", "user-invocable", "hooks", "context", "agent", "model", "paths"];
+const FIELDS_THAT_RESTRICT: [&str; 8] =
+    ["disable-model-invocation", "user-invocable", "disallowed-tools", "hooks", "context", "agent", "model", "paths"];
 
 /// The keys of `fields` that the specification does not have. [`document`] moves them under `metadata`.
 pub(super) fn foreign_keys(fields: &Value) -> Vec<&str> {

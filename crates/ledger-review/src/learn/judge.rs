@@ -15,6 +15,8 @@ use crate::trust::labels::Place;
 use crate::trust::record::DRAFTS;
 
 const MOST_CANDIDATES: usize = 5;
+/// Models tend to sum up a skill of this size instead of adding to it.
+const LONG_SKILL_BYTES: usize = 2000;
 
 /// The candidates of one reply, and the skills as those have changed them so far.
 pub(super) struct Judge<'a> {
@@ -89,7 +91,7 @@ impl<'a> Judge<'a> {
             None => format!("similarity {:.2} to {other}", scores[index]),
             Some(Choice::Add) => format!("the model finds it new; the nearest is {other}"),
             Some(Choice::Merge(_)) => format!("the model finds that it adds to {other}"),
-            Some(Choice::Discard(_)) => format!("the model finds all of it in {other}"),
+            Some(Choice::Discard(_)) => format!("the model finds nothing new in it; it is like {other}"),
         };
         match choice {
             Choice::Add => Ok(self.add(candidate, reason)),
@@ -127,8 +129,11 @@ impl<'a> Judge<'a> {
         // What resembles a skill goes into the draft that already waits to replace it.
         let index = self.known.iter().position(|other| other.is_draft_for(&self.known[index])).unwrap_or(index);
         let old = &self.known[index];
-        if !self.may_merge || old.is_blocked_or_held() {
-            return Ok(Judgement::no_draft(Verdict::Discarded, reason));
+        if old.is_blocked_or_held() {
+            return Ok(Judgement::no_draft(Verdict::Discarded, format!("{reason}, which is blocked or held")));
+        }
+        if !self.may_merge {
+            return Ok(Judgement::no_draft(Verdict::Discarded, format!("{reason}, and merging is off")));
         }
         let obstacle = match front_matter::restricting_key(&old.manifest.fields) {
             Some(key) => format!("its `{key}`"),
@@ -161,6 +166,9 @@ impl<'a> Judge<'a> {
         let moved = front_matter::foreign_keys(&old.manifest.fields);
         if !moved.is_empty() {
             reason += &format!("; moved under metadata: {}", moved.join(", "));
+        }
+        if old.text.len() > LONG_SKILL_BYTES && text.len() < old.text.len() / 2 {
+            reason += &format!("; it shrinks from {} to {} bytes", old.text.len(), text.len());
         }
         let draft_name = Some(old.existing_draft_name().unwrap_or_else(|| self.free_draft_name(&old.name)));
         self.known[index] = KnownSkill::new(text, old.standing, draft_name.clone())?;

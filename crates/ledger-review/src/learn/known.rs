@@ -46,14 +46,17 @@ impl<'a> KnownSkill<'a> {
         Ok(Self { text, manifest, name, description, words, standing, draft_name })
     }
 
-    /// Every skill and draft whose `SKILL.md` can be read. A proposal is left as its author made it.
+    /// Every skill and draft whose `SKILL.md` can be read, and is neither a secret nor redacted. A proposal is left as its author made it.
     pub(super) async fn all(trust: &'a Trust<'_>) -> Result<Vec<Self>> {
         let mut known = Vec::new();
         for standing in
             trust.all().iter().filter(|standing| standing.proposal.is_none() && may_be_shown(trust, standing))
         {
             let Some(path) = standing.tree.manifest_in(&standing.folder) else { continue };
-            if !trust.ledger.is_local_only(path)
+            let is_redacted =
+                standing.tree.get(path).and_then(Node::digest).is_some_and(|blob| trust.state.is_redacted(&blob));
+            if !is_redacted
+                && !trust.ledger.is_local_only(path)
                 && let Ok(Some(bytes)) = trust.read_file(standing, path, MOST_MANIFEST_BYTES).await
                 && let (text, _encoding, _is_malformed) = UTF_8.decode(&bytes)
                 && let Ok(skill) = Self::new(text.into(), Some(standing), None)

@@ -10,13 +10,14 @@ const MOST_SECTIONS: usize = 3;
 
 /// The documents in a reply. `NONE` is none.
 pub(super) fn documents(reply: &str) -> Vec<String> {
-    let reply = without_reasoning(reply).replace("\r\n", "\n");
+    let reply = without_reasoning(reply.trim_start_matches('\u{feff}')).replace("\r\n", "\n");
+    let reply = without_preamble(&reply);
     // A model may put a code fence around each document, or one around them all.
     let is_each_fenced = reply.split(SEPARATOR).all(|block| inside_fence(block).is_some());
-    let blocks = if is_each_fenced { &reply } else { without_fence(&reply) };
+    let blocks = if is_each_fenced { reply } else { without_fence(reply) };
     let mut documents = Vec::new();
     for block in blocks.split(SEPARATOR).map(without_fence) {
-        let says_none = block.trim_end_matches('.').eq_ignore_ascii_case("none");
+        let says_none = block.trim_matches(['.', '*', '`']).eq_ignore_ascii_case("none");
         if !block.is_empty() && !says_none {
             documents.push(with_front_matter_mended(block));
         }
@@ -26,11 +27,27 @@ pub(super) fn documents(reply: &str) -> Vec<String> {
 
 /// A model's template may open the tag itself, so that the reply has only the closing one. A skill may speak of it too.
 pub(super) fn without_reasoning(reply: &str) -> &str {
-    let starts_with_a_skill = reply.trim_start().starts_with("---") || inside_fence(reply).is_some();
+    let has_a_skill = |text: &str| text.lines().any(|line| line.starts_with("description:"));
+    let is_opened = reply.trim_start().starts_with("<think>");
     match reply.split_once("</think>") {
-        Some((_, answer)) if !starts_with_a_skill => answer,
+        Some((_, answer)) if is_opened => answer,
+        Some((before, _)) if has_a_skill(before) && starts_a_document(without_preamble(reply)) => reply,
+        Some((_, answer)) => answer,
         // The reasoning never ended.
-        None if reply.trim_start().starts_with("<think>") => "",
+        None if is_opened => "",
+        None => reply,
+    }
+}
+
+fn starts_a_document(text: &str) -> bool {
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    ["---", "```", "name:"].iter().any(|start| text.starts_with(start))
+}
+
+/// `reply` without a first line such as "Here are the skills:".
+fn without_preamble(reply: &str) -> &str {
+    match reply.trim_start().split_once('\n') {
+        Some((_, rest)) if !starts_a_document(reply) && starts_a_document(rest) => rest,
         _ => reply,
     }
 }

@@ -83,6 +83,10 @@ impl FileRequest {
             Subject::InSkill(skill, path) => (ledger.versions_of_skill(&skill).await?, path),
         };
         for _ in 0..MOST_LINKS {
+            if versions.root == "drafts" && !store.config().roots().iter().any(|root| root.name == versions.root) {
+                let hint = "`skledger trust approve drafts:NAME --dry-run` shows its files";
+                return Err(Error::invalid("a draft has no versions").with_hint(hint));
+            }
             let (path, node) = versions.last_node(&wanted).ok_or_else(|| versions.no_such_file(&wanted))?;
             let (root, target) = match digest_or_target(ledger, &versions.root, &versions.folder.append(&path), &node)?
             {

@@ -60,7 +60,9 @@ async fn learn(this: Skledger, request: LearnRequest) -> Result<LearnReport> {
     }
     let lesson = Lesson { model: &*model, transcript: &transcript, again: request.again, who: &request.who };
     let learned = lesson.learn(&this, &store, &ledger).await?;
-    if let Err(error) = LearningFailure::forget(&store) {
+    if !learned.already_processed
+        && let Err(error) = LearningFailure::forget(&store)
+    {
         this.warn(error.to_string());
     }
     Ok(LearnReport { learned, messages_in_transcript: transcript.messages.len() })

@@ -167,7 +167,7 @@ impl Examiner<'_> {
     fn check_learning(&mut self) {
         if let Some(LearningFailure { transcript, why }) = LearningFailure::of(self.store) {
             let problem = format!("learn.auto has failed: {why}");
-            let learn = self.command(&format!("learn {}", shell_word(&transcript)));
+            let learn = self.command(&format!("learn --again {}", shell_word(&transcript)));
             self.add(GapCode::LearnFailing, &self.store.config_file(), problem, format!("mend that, then: {learn}"));
         }
     }

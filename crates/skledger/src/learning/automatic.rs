@@ -10,7 +10,7 @@ use ledger_agents::HookEvent;
 use ledger_core::Timestamp;
 use ledger_fs::Store;
 use ledger_fs::sys::input;
-use ledger_review::{ASKED_BY_SKLEDGER, Transcript, is_processed};
+use ledger_review::{ASKED_BY_SKLEDGER, Transcript, Verdict, is_processed};
 use serde::{Deserialize, Serialize};
 
 use super::{Attendance, Lesson, configured_model};
@@ -82,7 +82,8 @@ impl Skledger {
         let Some(transcript) = event.transcript_of_ended_session().filter(|path| path.is_absolute()) else {
             return Ok(());
         };
-        if !store.config().is_on("learn.auto") || self.machine.variable(ASKED_BY_SKLEDGER).is_some() {
+        let can_be_read = matches!(event.agent(), Some("claude" | "codex"));
+        if !can_be_read || !store.config().is_on("learn.auto") || self.machine.variable(ASKED_BY_SKLEDGER).is_some() {
             return Ok(());
         }
         let has_a_learner = Lessons::edit(store, |lessons| {
@@ -132,16 +133,21 @@ async fn learn_from_all(this: &Skledger) -> Result<()> {
         })?;
         let Some(transcript) = next else { break };
         let outcome = learn_from(this, &transcript).await;
-        Lessons::edit(&store, |lessons| {
+        let earlier_failure = Lessons::edit(&store, |lessons| {
             lessons.begun = None;
             match outcome {
-                Ok(Outcome::Learned) => lessons.failure = None,
-                Ok(Outcome::PassedOver) => {}
+                Ok(Outcome::Learned) => lessons.failure.take(),
+                Ok(Outcome::PassedOver) => None,
                 Err(error) => {
-                    lessons.failure = Some(LearningFailure { transcript, why: quoted_sentence(&error.to_string()) })
+                    let why = quoted_sentence(&error.to_string());
+                    lessons.failure.replace(LearningFailure { transcript: transcript.clone(), why })
                 }
             }
         })?;
+        // The gap is only for the latest session.
+        if let Some(earlier) = earlier_failure.filter(|earlier| earlier.transcript != transcript) {
+            this.warn(format!("learn.auto failed for {}: {}", shown_path(&earlier.transcript), earlier.why));
+        }
     }
     Ok(())
 }
@@ -170,6 +176,11 @@ async fn learn_from(this: &Skledger, file: &Path) -> Result<Outcome> {
     let learned = Lesson { model: &*model, transcript: &transcript, again: false, who: &who }
         .learn(this, &store, &ledger)
         .await?;
+    if let Some(first) = learned.candidates.first()
+        && learned.candidates.iter().all(|candidate| candidate.verdict == Verdict::Invalid)
+    {
+        return Err(Error::invalid(format!("the model did not keep to the form: {}", first.reason)));
+    }
     if let Some(notice) = Notice::of_drafts(&learned, &this.command_prefix) {
         this.raise(&store, notice);
     }
