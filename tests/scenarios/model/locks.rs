@@ -168,9 +168,11 @@ pub(super) fn enforce(run: &mut Run) {
         }
     };
     if !run.history().iter().any(Entry::is_by_git) {
-        // A skill that was deleted comes back without what has been redacted.
-        let [now, mut wanted] = [files_at(&done.after, &place), approved];
-        wanted.retain(|path, blob| now.contains_key(path) || !run.redacted.contains(blob));
+        // A secret that has been redacted is no longer locked.
+        let is_locked = |path: &String| approved.get(path).is_none_or(|blob| !run.redacted.contains(blob));
+        let [mut now, mut wanted] = [files_at(&done.after, &place), approved.clone()];
+        now.retain(|path, _| is_locked(path));
+        wanted.retain(|path, _| is_locked(path));
         assert_eq!(now, wanted, "untrue success");
     }
     let meant = [occupant(&done.before, &place), occupant(&done.after, &place)];
@@ -192,6 +194,10 @@ pub(super) fn enforce(run: &mut Run) {
 fn would_confuse_the_model(run: &mut Run, deviation: &Deviation, approved: &Files) -> bool {
     let now = run.picture();
     let place = place_of(deviation);
+    // Such a file stays when the rest is taken back, and the model knows no folder without a `SKILL.md`.
+    if approved.is_empty() && files_at(&now, &place).values().any(|blob| run.redacted.contains(blob)) {
+        return true;
+    }
     let Some(id) = approved.get(MANIFEST).map(|blob| owner(&run.texts[blob])) else {
         return run.history().iter().any(Entry::is_by_git) && deviation.change() != ProposedChange::Create;
     };
