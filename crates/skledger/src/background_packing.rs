@@ -7,7 +7,7 @@ use ledger_fs::{Packer, Store};
 
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
-use crate::hook_process::hand_over_packing;
+use crate::hook_process::{PACKING, hand_over_work};
 use crate::open::Offloaded;
 
 /// What does the packing. Either may be ended at any time.
@@ -26,7 +26,7 @@ impl Skledger {
                 return Ok(());
             }
             if background == Background::Process {
-                return hand_over_packing(self);
+                return hand_over_work(self, PACKING);
             }
             let skledger = self.outside_any_task();
             let thread = std::thread::Builder::new().spawn(move || pollster::block_on(skledger.pack_while_due()));

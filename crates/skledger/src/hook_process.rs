@@ -23,11 +23,11 @@ const GRACE: Duration = Duration::from_secs(6);
 /// The variable that carries the event to that process.
 pub(crate) const HANDOVER: &str = "SKLEDGER_HOOK_HANDOVER";
 /// In that variable, in place of an event: the process is to pack old versions.
-const PACKING: &str = "pack";
+pub(crate) const PACKING: &str = "pack";
 /// Likewise: it is to run `notify.command`.
-const NOTIFYING: &str = "notify";
+pub(crate) const NOTIFYING: &str = "notify";
 /// Likewise: it is to learn from the sessions that have ended.
-const LEARNING: &str = "learn";
+pub(crate) const LEARNING: &str = "learn";
 
 /// Handles the event of `agent` on stdin, or the work that was handed over. It returns the line to print, if there is anything
 /// to say, and the process must exit then. If the agent has waited long enough, another thread calls `end_process`
@@ -132,16 +132,9 @@ fn hand_over(skledger: &Skledger, event: &HookEvent) {
     }
 }
 
-pub(crate) fn hand_over_packing(skledger: &Skledger) -> Result<()> {
-    start_with_work(skledger.store_path()?, PACKING).map_err(|cause| Error::io("start a process", cause))
-}
-
-pub(crate) fn hand_over_notices(skledger: &Skledger) -> Result<()> {
-    start_with_work(skledger.store_path()?, NOTIFYING).map_err(|cause| Error::io("start a process", cause))
-}
-
-pub(crate) fn hand_over_learning(skledger: &Skledger) -> Result<()> {
-    start_with_work(skledger.store_path()?, LEARNING).map_err(|cause| Error::io("start a process", cause))
+/// `work` is [`PACKING`], [`NOTIFYING`] or [`LEARNING`].
+pub(crate) fn hand_over_work(skledger: &Skledger, work: &'static str) -> Result<()> {
+    start_with_work(skledger.store_path()?, work).map_err(|cause| Error::io("start a process", cause))
 }
 
 fn start_with_work(store: &Path, work: &str) -> std::io::Result<()> {

@@ -6,7 +6,7 @@ use ledger_review::{CheckRecord, Finding, OutsideScanner, Standing, Trust};
 use serde::Serialize;
 
 use crate::copies;
-use crate::learning::LONGEST_TIMEOUT;
+use crate::learning::timeout;
 
 /// One version of a skill or a draft: its diff, its scan and its checks.
 #[derive(Clone, Debug, Serialize)]
@@ -32,10 +32,6 @@ impl Review {
         let approved = trust.approved_version(standing).await?;
         let mut findings = trust.scan(standing).await?;
         let mut approved_findings = Vec::new();
-        if let Some(approved) = &approved {
-            // An approved version that cannot be read excuses nothing.
-            approved_findings = trust.scan(approved).await.unwrap_or_default();
-        }
         let mut scanner_failure = None;
         if let Some(scanner) = outside_scanner(store) {
             let versions: Vec<_> = [standing].into_iter().chain(&approved).cloned().collect();
@@ -49,10 +45,14 @@ impl Review {
             }
         }
         findings.sort();
-        approved_findings.sort();
         let (new, known) = match &approved {
-            Some(approved) => trust.split_findings((standing, findings), (approved, &approved_findings)).await,
-            None => (findings, Vec::new()),
+            Some(approved) if !findings.is_empty() => {
+                // An approved version that cannot be read excuses nothing.
+                approved_findings.extend(trust.scan(approved).await.unwrap_or_default());
+                approved_findings.sort();
+                trust.split_findings((standing, findings), (approved, &approved_findings)).await
+            }
+            _ => (findings, Vec::new()),
         };
         Ok(Self {
             standing: standing.clone(),
@@ -73,7 +73,7 @@ impl Review {
 /// `scan.command`, if that is set. It may take minutes, so nothing that a hook does may come here.
 pub(crate) fn outside_scanner(store: &Store) -> Option<OutsideScanner> {
     let command = store.config().text("scan.command")?;
-    let timeout = store.config().span("scan.timeout").filter(|span| !span.is_zero()).unwrap_or(LONGEST_TIMEOUT);
+    let timeout = timeout(store.config(), "scan.timeout");
     Some(OutsideScanner { command, timeout, folder: copies::outside_scans(store) })
 }
 

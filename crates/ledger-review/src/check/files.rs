@@ -36,6 +36,6 @@ pub(super) fn read_json(path: &Path) -> Result<(Value, Digest)> {
 }
 
 /// The items of `value`, or none if it is no array.
-pub(super) fn items(value: &Value) -> &[Value] {
+pub(crate) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -5,7 +5,7 @@
 //!
 //! `run` takes a `request` through `preflight`, runs it, has `observed` look at what it left, and writes the `manifest`.
 
-mod files;
+pub(crate) mod files;
 pub(crate) mod manifest;
 mod observed;
 pub(crate) mod preflight;

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::model::{Embedder, MOST_REPLY_BYTES, Model, quote_start_of};
+use crate::check::files::items;
 
 const EMBEDDINGS_AT_ONCE: usize = 32;
 const MOST_TRIES: u32 = 4;
@@ -188,7 +189,7 @@ const NOT_IN_THE_FORMAT: &str = "its answer is not in the OpenAI format";
 /// The text of a whole reply. The error says what the choice is instead.
 fn reply_in(choice: &Value) -> Result<String, String> {
     let message = &choice["message"];
-    let parts = message["content"].as_array().map_or(&[][..], Vec::as_slice);
+    let parts = items(&message["content"]);
     let mut refusals = [message].into_iter().chain(parts).filter_map(|part| part["refusal"].as_str());
     if let Some(refusal) = refusals.find(|refusal| !refusal.trim().is_empty()) {
         return Err(format!("the model refused: {}", quote_start_of(refusal.as_bytes())));

@@ -183,6 +183,11 @@ impl<'a> LockTable<'a> {
         self.version_around(root, path).is_some()
     }
 
+    /// Whether the skill at `path` is under a lock, by itself or with its root. A new one in a locked root is too.
+    pub fn covers(&self, root: &str, path: &RelPath) -> bool {
+        self.has_lock(root) || self.holds(root, path)
+    }
+
     /// Whether there is a lock of this [name](Lock::name).
     pub fn has_lock(&self, name: &str) -> bool {
         self.get(&format!("{LOCKS}{name}")).is_some()

@@ -3,6 +3,8 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use crate::check::files::items;
+
 /// One result of the scanner. All of it is outside data.
 pub(super) struct Reported {
     /// As the scanner gives it, from whichever folder.
@@ -29,10 +31,6 @@ pub(super) fn results_in(output: &[u8]) -> Result<Vec<Reported>, String> {
         reported.extend(results.iter().filter(|result| is_a_finding(result)).map(|result| read_result(run, result)));
     }
     Ok(reported)
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// A suppression is not honoured, since the skill's own author may have written it.

@@ -94,7 +94,6 @@ impl Standing {
         let (level, reason) = level_and_reason(record.as_ref(), place, digest, approved);
         let has_record = record.is_some();
         let record = record.unwrap_or_default();
-        let locks = LockTable::of(state);
         Self {
             root: id.root.clone(),
             skill: id.path.to_string(),
@@ -104,7 +103,7 @@ impl Standing {
             digest,
             approved,
             reason,
-            locked: place == Place::Live && (locks.has_lock(&id.root) || locks.holds(&id.root, &id.path)),
+            locked: place == Place::Live && LockTable::of(state).covers(&id.root, &id.path),
             proposal: record.proposal.as_ref().map(|proposal| proposal.about.clone()),
             id,
             folder,

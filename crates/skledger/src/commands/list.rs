@@ -73,7 +73,7 @@ fn with_links_as_names(skills: Vec<Skill>, locks: &LockTable) -> Vec<ListedSkill
     }
     let with_links = |skill: Skill| {
         let links = links_by_target.remove(&(skill.root.clone(), skill.path.clone())).unwrap_or_default();
-        let locked = locks.has_lock(&skill.root) || locks.holds(&skill.root, &skill.path);
+        let locked = locks.covers(&skill.root, &skill.path);
         ListedSkill { skill, deletion: None, links, locked }
     };
     real.into_iter().map(with_links).collect()

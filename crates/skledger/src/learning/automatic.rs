@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::{Attendance, Lesson, configured_model};
 use crate::error::{Error, Result};
 use crate::handle::{Process, Skledger};
-use crate::hook_process::hand_over_learning;
+use crate::hook_process::{LEARNING, hand_over_work};
 use crate::input::content_limit;
 use crate::notices::notice::{Notice, quoted_sentence};
 use crate::open::Offloaded;
@@ -98,7 +98,7 @@ impl Skledger {
             return Ok(());
         }
         if self.process == Process::Command {
-            return hand_over_learning(self);
+            return hand_over_work(self, LEARNING);
         }
         let skledger = self.outside_any_task();
         let thread = std::thread::Builder::new().spawn(move || skledger.learn_from_ended_sessions());

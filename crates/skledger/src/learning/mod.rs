@@ -15,7 +15,7 @@ use crate::hook_process::HANDOVER;
 use crate::who::Who;
 
 /// What a timeout of 0 stands for.
-pub(crate) const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// Whether someone has asked to learn.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,10 +73,10 @@ pub(crate) fn configured_model(this: &Skledger, store: &Store, attendance: Atten
     match (endpoint(this, config, &CHAT), config.text("learn.command")) {
         (Some(endpoint), None) => Ok(Box::new(endpoint)),
         // An agent's project may be someone else's, so no relative path may start there.
-        (None, Some(command)) if attendance == Attendance::Unasked => {
-            Ok(Box::new(CommandModel::new(&command, timeout(config)).in_folder(store.path(), HANDOVER)))
-        }
-        (None, Some(command)) => Ok(Box::new(CommandModel::new(&command, timeout(config)))),
+        (None, Some(command)) if attendance == Attendance::Unasked => Ok(Box::new(
+            CommandModel::new(&command, timeout(config, "learn.timeout")).in_folder(store.path(), HANDOVER),
+        )),
+        (None, Some(command)) => Ok(Box::new(CommandModel::new(&command, timeout(config, "learn.timeout")))),
         (Some(_), Some(_)) => Err(Error::invalid("both learn.url and learn.command are set")
             .with_hint("run `skledger config unset learn.url` or `skledger config unset learn.command`")),
         (None, None) => Err(Error::new(ErrorKind::Disabled, "learning is off until a model is configured")
@@ -87,15 +87,16 @@ pub(crate) fn configured_model(this: &Skledger, store: &Store, attendance: Atten
 fn endpoint(this: &Skledger, config: &Config, keys: &EndpointKeys) -> Option<Endpoint> {
     let url = config.text(keys.url)?;
     let model = config.text(keys.model).unwrap_or("default".into());
-    let endpoint = Endpoint::new(&url, &model, timeout(config));
+    let endpoint = Endpoint::new(&url, &model, timeout(config, "learn.timeout"));
     match this.machine.variable(keys.api_key_variable) {
         Some(key) => Some(endpoint.with_key(key)),
         None => Some(endpoint),
     }
 }
 
-fn timeout(config: &Config) -> Duration {
-    match config.span("learn.timeout") {
+/// The setting `key`, for a program or a server that is waited for.
+pub(crate) fn timeout(config: &Config, key: &str) -> Duration {
+    match config.span(key) {
         Some(span) if !span.is_zero() => span,
         _ => LONGEST_TIMEOUT,
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::notice::{Notice, quoted_sentence};
 use crate::error::{Error, Result};
 use crate::handle::{Process, Skledger};
-use crate::hook_process::{HANDOVER, hand_over_notices};
+use crate::hook_process::{HANDOVER, NOTIFYING, hand_over_work};
 use crate::saved::Saved;
 
 const SENDER_LOCK: &str = "sender";
@@ -68,7 +68,7 @@ impl Skledger {
             store.is_locked(SENDER_LOCK)
         })?;
         // A watcher cannot start its own program once an upgrade has replaced that.
-        if has_a_sender || (self.process == Process::Command && hand_over_notices(self).is_ok()) {
+        if has_a_sender || (self.process == Process::Command && hand_over_work(self, NOTIFYING).is_ok()) {
             return Ok(());
         }
         let skledger = self.outside_any_task();
