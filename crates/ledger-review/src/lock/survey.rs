@@ -275,9 +275,10 @@ impl Surveyor<'_> {
     /// to a database that is there, which has gone on without it.
     async fn bring_back_data(&self, deviation: &mut Deviation, spared: &mut Spared<'_>) {
         let mut has_returned = BTreeSet::new();
-        for Change { path, before, .. } in deviation.entries.iter().flat_map(Entry::changes) {
+        for Change { path, before, after } in deviation.entries.iter().flat_map(Entry::changes) {
             let is_gone = |path: &RelPath| deviation.found.get(path).is_none();
-            let can_return = path.is_within(&deviation.path)
+            let can_return = after.is_none()
+                && path.is_within(&deviation.path)
                 && is_gone(&path)
                 && database_of(&path).is_none_or(|database| is_gone(&database))
                 && before.as_ref().is_some_and(|node| !self.is_redacted(node))

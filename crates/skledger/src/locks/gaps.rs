@@ -181,7 +181,7 @@ pub(super) async fn gaps_of_unseen_files(store: &Store, ledger: &Ledger, state: 
                     gaps.push(Gap {
                         code: GapCode::LockUnenforceable,
                         path: path_in(&root.path, &skipped.path),
-                        problem: format!("{locked} is locked, and no change is seen at {skipped}"),
+                        problem: format!("{locked} is locked, but {skipped}, so no change to that is seen"),
                         fix: "mend that, or change the setting `ignore` or `max_file_bytes`".into(),
                     });
                     break;

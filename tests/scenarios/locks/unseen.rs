@@ -1,0 +1,25 @@
+//! What a take-back leaves alone, and what a lock cannot see.
+
+use crate::world::World;
+
+#[test]
+fn a_database_that_was_deleted_by_itself_does_not_return_in_an_old_version() {
+    let world = World::with(&["foo"]);
+    world.write("foo/data.db", "first");
+    world.ok("lock foo");
+    world.write("foo/notes.md", "A change.");
+    world.write("foo/data.db", "second");
+    world.record();
+    world.remove("foo/data.db");
+    world.record();
+    world.ok("trust enforce");
+    assert!(!world.has("foo/notes.md") && !world.has("foo/data.db"));
+}
+
+#[test]
+fn a_locked_file_that_is_ignored_since_is_a_gap() {
+    let world = World::with(&["foo"]);
+    world.ok("lock foo");
+    world.ok("config set ignore run.sh");
+    world.run("status").prints("skills:foo is locked, but foo/scripts/run.sh is ignored, so no change to that is seen");
+}
