@@ -4,6 +4,7 @@ mod commands;
 mod hook;
 mod other_features;
 mod proposals;
+mod redacted;
 mod unseen;
 mod writers;
 

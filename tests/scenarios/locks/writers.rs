@@ -134,3 +134,27 @@ fn a_call_that_never_ends_holds_up_a_take_back_for_a_minute_only() {
     world.set_time("2030-01-01T00:01:30Z");
     assert!(other.stop().contains("taken back") && !world.has("foo/a"));
 }
+
+#[test]
+fn a_deletion_by_git_in_a_locked_root_is_accepted_as_its_gap_says_and_nothing_else_with_it() {
+    for locks in ["--root skills", "--root skills foo"] {
+        let world = World::empty();
+        put(&world.home.join(".gitconfig"), "[user]\nname = Test\nemail = test@example.org\n");
+        world.add_skill("foo");
+        world.add_skill("bar");
+        let script = "git init -qb main; git add skills; git commit -qm one; git checkout -qb work
+            echo work >> skills/bar/SKILL.md; rm -r skills/foo; git add skills; git commit -qm two; git checkout -q main";
+        world.shell(script).exits(0);
+        world.ok("init skills");
+        world.ok(&format!("lock {locks}"));
+        world.shell("git checkout -q work").exits(0);
+        world.run("doctor").prints("accept it: skledger unlock skills:foo");
+
+        let unlock = world.json("unlock skills:foo");
+        assert_eq!(unlock["accepted_deletions"], json!(["skills:foo"]));
+        assert_eq!(gaps(&world), ["lock_changed_by_git"]);
+        world.refuses("unlock bar", 1, "locked with the whole root");
+        world.add_skill("foo");
+        assert_eq!(enforce(&world), ["foo create drafts:foo"]);
+    }
+}

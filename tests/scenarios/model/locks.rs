@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::executor::block_on;
 use ledger_core::backend::BlobStoreExt;
-use ledger_core::{Digest, Entry, Error, Gate, Origin, Tree, Undo};
+use ledger_core::{Amendment, Digest, Entry, Error, Gate, Origin, Tree, Undo};
 use ledger_review::locks::{self, Condition, Deviation, LockGate, LockTarget};
 use ledger_review::{Approval, ProposedChange, Trust};
 
@@ -156,6 +156,9 @@ pub(super) fn enforce(run: &mut Run) {
         return;
     }
     let planned = block_on(locks::take_back(&run.ledger(), &state, &[deviation])).unwrap();
+    if !deviation.staying_files().is_empty() && deviation.change() != ProposedChange::Edit {
+        return check_plan_that_leaves_files(run, deviation, &approved, planned.change);
+    }
     let draft = planned.drafts[0].clone();
     let leave =
         Leave { decisions: [draft.clone().unwrap_or(place.name())].into(), is_a_take_back: true, ..Leave::default() };
@@ -190,14 +193,28 @@ pub(super) fn enforce(run: &mut Run) {
     }
 }
 
+/// The model knows no folder without a `SKILL.md`, so a take-back that may leave one is only planned.
+fn check_plan_that_leaves_files(run: &mut Run, deviation: &Deviation, approved: &Files, change: Amendment) {
+    let plan = match block_on(run.ledger().plan(&Undo::amend(change))) {
+        Ok(plan) => plan,
+        Err(_) => return assert!(approved.values().any(|blob| run.redacted.contains(blob)), "refused for no reason"),
+    };
+    assert_eq!(plan.conflicts().count(), 0, "a redacted file holds up the rest");
+    let folder = deviation.moved_to.as_ref().unwrap_or(&deviation.path);
+    let place = Place { root: deviation.root.clone(), folder: folder.to_string() };
+    for (name, blob) in files_at(&run.picture(), &place) {
+        let path = folder.join(&name).unwrap();
+        let goes = plan.steps.iter().any(|step| step.change.path == path && step.change.after.is_none());
+        let is_gits = run.history().iter().any(Entry::is_by_git) && !goes;
+        assert!(goes != run.redacted.contains(&blob) || is_gits, "{place:?}/{name} is planned wrongly");
+    }
+    run.outcomes.push("take back around a redacted file: planned".into());
+}
+
 /// The model cannot tell two copies of a skill apart, nor a skill that is replaced in one step from one that is rewritten.
 fn would_confuse_the_model(run: &mut Run, deviation: &Deviation, approved: &Files) -> bool {
     let now = run.picture();
     let place = place_of(deviation);
-    // Such a file stays when the rest is taken back, and the model knows no folder without a `SKILL.md`.
-    if approved.is_empty() && files_at(&now, &place).values().any(|blob| run.redacted.contains(blob)) {
-        return true;
-    }
     let Some(id) = approved.get(MANIFEST).map(|blob| owner(&run.texts[blob])) else {
         return run.history().iter().any(Entry::is_by_git) && deviation.change() != ProposedChange::Create;
     };

@@ -74,7 +74,13 @@ impl Unlock {
 
 async fn print(context: &mut Context, heading: &str, report: &LockReport) -> Outcome {
     let history = context.skledger.offline_history().await?;
-    context.out.line(format!("{heading}: {}.", described(&history, &report.locks)));
+    if !report.locks.is_empty() {
+        context.out.line(format!("{heading}: {}.", described(&history, &report.locks)));
+    }
+    if !report.accepted_deletions.is_empty() {
+        let names = first_few(report.accepted_deletions.clone());
+        context.out.line(format!("Gone, and no longer brought back: {names}. The root stays locked."));
+    }
     if !report.approved.is_empty() {
         context.out.line(format!("New or changed, and approved by this: {}.", first_few(report.approved.clone())));
     }

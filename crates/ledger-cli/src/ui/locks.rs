@@ -43,6 +43,13 @@ pub(crate) fn print_enforcement(out: &mut Out, history: &History, report: &Enfor
         if let Some(folder) = &one.left_at {
             out.line(format!("The ignored files of {} are still in {folder}; move them back.", one.name()));
         }
+        if !one.left_files.is_empty() {
+            let files = one.left_files.iter().map(|path| history.short_name(&one.root, path));
+            out.line(format!(
+                "Left in place, since a redacted content has no other copy: {}.",
+                first_few(files.collect())
+            ));
+        }
     }
     if !report.spared.is_empty() {
         let files = report.spared.iter().map(|file| history.short_name(&file.root, &file.path));

@@ -41,8 +41,6 @@ pub struct Deviation {
     pub path: RelPath,
     /// Which rule.
     pub rule: Rule,
-    /// Whether its whole root is locked.
-    pub is_in_a_locked_root: bool,
     /// How it stands.
     pub condition: Condition,
     /// The list of its approved files, if it has any.
@@ -57,6 +55,8 @@ pub struct Deviation {
     pub(super) found: Tree,
     /// What is to be there: the approved version, with git's changes and with the spared files as they are.
     pub(super) wanted: Tree,
+    /// What stays of `found`, for the sake of a redacted content.
+    pub(super) staying: Tree,
     pub(super) except: Vec<String>,
     /// Whether these files belong to a new skill that waits as a draft.
     pub(super) adds_to_a_draft: bool,
@@ -91,12 +91,21 @@ impl Deviation {
         }
     }
 
+    /// The files that a take-back leaves where they are, since a redacted content has no other copy.
+    pub fn staying_files(&self) -> Vec<RelPath> {
+        self.as_on_disk(&self.staying).files().map(|(path, _)| path.clone()).collect()
+    }
+
+    /// `files`, which are at its own path, at the one that it has moved to, if any.
+    pub(super) fn as_on_disk(&self, files: &Tree) -> Tree {
+        files.relocated(&self.path, self.moved_to.as_ref().unwrap_or(&self.path))
+    }
+
     pub(super) fn new(root: &str, path: &RelPath, rule: Rule, found: Tree) -> Self {
         Self {
             root: root.into(),
             path: path.clone(),
             rule,
-            is_in_a_locked_root: rule == Rule::NewInLockedRoot,
             condition: Condition::Changed,
             approved: None,
             spared: Vec::new(),
@@ -104,6 +113,7 @@ impl Deviation {
             moved_to: None,
             found,
             wanted: Tree::new(),
+            staying: Tree::new(),
             except: Vec::new(),
             adds_to_a_draft: false,
         }

@@ -6,8 +6,17 @@ use ledger_core::{Error, Ledger, Result, Skill, State};
 
 use super::locking::LockTarget;
 use super::table::{LockTable, LockedVersion, is_of_a_root, place_name};
+use super::{files_at, has_only_folders};
 
 const LOCKED_SKILL: &str = "locked skill";
+
+/// One step of an `unlock`.
+pub(super) enum Lift {
+    /// The lock of this name goes.
+    Lock(String),
+    /// A root that stays locked no longer has to hold this.
+    VersionThatIsGone(LockedVersion),
+}
 
 pub(super) struct LockFinder<'a> {
     table: LockTable<'a>,
@@ -29,20 +38,20 @@ impl<'a> LockFinder<'a> {
         Ok(Self { locked: table.versions().into_iter().map(as_a_skill).collect(), table, targets })
     }
 
-    /// The names of the locks to lift so that every target is free.
-    pub(super) fn locks_to_lift(&self) -> Result<Vec<String>> {
-        let mut names = Vec::new();
+    /// What to lift so that every target is free.
+    pub(super) fn to_lift(&self) -> Result<Vec<Lift>> {
+        let mut lifts = Vec::new();
         for target in self.targets {
             match target {
-                LockTarget::Root(root) if self.table.has_lock(root) => names.push(root.clone()),
+                LockTarget::Root(root) if self.table.has_lock(root) => lifts.push(Lift::Lock(root.clone())),
                 LockTarget::Root(root) => return Err(self.not_found("locked root", root)),
                 LockTarget::At(root, path) => {
-                    names.extend(self.locks_on(self.table.version_around(root, path), &place_name(root, path))?);
+                    lifts.extend(self.lifts_for(self.table.version_around(root, path), &place_name(root, path))?);
                 }
-                LockTarget::Named(name) => names.extend(self.locks_on(self.version_called(name)?, name)?),
+                LockTarget::Named(name) => lifts.extend(self.lifts_for(self.version_called(name)?, name)?),
             }
         }
-        Ok(names)
+        Ok(lifts)
     }
 
     fn version_called(&self, name: &str) -> Result<Option<LockedVersion>> {
@@ -54,18 +63,21 @@ impl<'a> LockFinder<'a> {
     }
 
     /// A root's lock is lifted only if that root is among the targets. `name` is for the error.
-    fn locks_on(&self, version: Option<LockedVersion>, name: &str) -> Result<Vec<String>> {
+    fn lifts_for(&self, version: Option<LockedVersion>, name: &str) -> Result<Vec<Lift>> {
         let version = version.ok_or_else(|| self.not_found(LOCKED_SKILL, name))?;
         let is_a_target =
             |root: &str| self.targets.iter().any(|other| matches!(other, LockTarget::Root(own) if own == root));
         let (of_roots, own): (Vec<_>, Vec<_>) = version.by.iter().cloned().partition(|lock| is_of_a_root(lock));
-        match of_roots.iter().find(|root| !is_a_target(root)) {
-            Some(root) => Err(Error::Locked {
+        let mut lifts: Vec<_> = own.into_iter().map(Lift::Lock).collect();
+        let Some(root) = of_roots.iter().find(|root| !is_a_target(root)) else { return Ok(lifts) };
+        if !has_only_folders(&files_at(self.table.state.tree(&version.root), &version.path)) {
+            return Err(Error::Locked {
                 problem: format!("{} is locked with the whole root {root}", version.name()),
                 next_step: format!("`skledger unlock --root {root}` lifts that lock"),
-            }),
-            None => Ok(own),
+            });
         }
+        lifts.push(Lift::VersionThatIsGone(version));
+        Ok(lifts)
     }
 
     fn not_found(&self, kind: &'static str, name: &str) -> Error {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, future, stream};
-use ledger_core::{Change, Entry, Filter, Ledger, Node, RelPath, Result, Tree, is_manifest_name};
+use ledger_core::{Change, Entry, Filter, Ledger, Node, RelPath, Result, Tree, action, database_of, is_manifest_name};
 
 use super::spared::Spared;
 
@@ -15,22 +15,39 @@ pub(super) struct RootHistory<'a> {
     pub(super) pending: &'a [Entry],
 }
 
+/// What has happened to one skill since it last was as approved.
+#[derive(Default)]
+pub(super) struct History {
+    /// Those that have changed what its lock covers, newest first.
+    pub(super) entries: Vec<Entry>,
+    /// What the lock spares, went with a change that is to be taken back, and has not been written since.
+    pub(super) deleted_data: Tree,
+}
+
 /// Follows one skill back through the log, until it is as approved.
 pub(super) struct Trace<'a> {
     path: &'a RelPath,
     approved: &'a Tree,
     /// `None` for a skill that is not wanted at all.
     spared: Option<Spared<'a>>,
-    /// The covered paths that were not as approved just before the oldest of `entries`.
+    /// The covered paths that were not as approved just before the oldest entry of `history`.
     differing: BTreeSet<RelPath>,
-    /// Newest first.
-    entries: Vec<Entry>,
+    /// The spared paths that have been written by an entry that the trace has passed.
+    written_data: BTreeSet<RelPath>,
+    history: History,
 }
 
 impl<'a> Trace<'a> {
     /// `found` are the files at `path` now.
     pub(super) async fn new(path: &'a RelPath, found: &Tree, approved: &'a Tree, spared: Option<Spared<'a>>) -> Self {
-        let mut trace = Self { path, approved, spared, differing: BTreeSet::new(), entries: Vec::new() };
+        let mut trace = Self {
+            path,
+            approved,
+            spared,
+            differing: BTreeSet::new(),
+            written_data: BTreeSet::new(),
+            history: History::default(),
+        };
         for change in trace.covered(approved.diff(found)).await {
             trace.note_state_of(change.path, change.after);
         }
@@ -43,12 +60,30 @@ impl<'a> Trace<'a> {
 
     /// Goes back to before `entry`, whose `changes` are those at this path.
     async fn step_back(&mut self, entry: &Entry, changes: Vec<Change>) {
-        let covered = self.covered(changes).await;
-        if !covered.is_empty() {
-            self.entries.push(entry.clone());
+        let covered = self.covered(changes.clone()).await;
+        let covered_paths: BTreeSet<_> = covered.iter().map(|change| &change.path).collect();
+        let data: Vec<_> = changes.iter().filter(|change| !covered_paths.contains(&change.path)).collect();
+        self.written_data.extend(data.iter().filter(|change| change.after.is_some()).map(|change| change.path.clone()));
+        if covered.is_empty() {
+            return;
+        }
+        self.history.entries.push(entry.clone());
+        if is_to_be_taken_back(entry) {
+            self.note_deleted_data(&data);
         }
         for change in covered {
             self.note_state_of(change.path, change.before);
+        }
+    }
+
+    /// A side file is out of date too once its database has been written.
+    fn note_deleted_data(&mut self, changes: &[&Change]) {
+        for Change { path, before, after } in changes {
+            let is_out_of_date = self.written_data.contains(path)
+                || database_of(path).is_some_and(|database| self.written_data.contains(&database));
+            if after.is_none() && !is_out_of_date {
+                self.history.deleted_data.set(path, before.clone());
+            }
         }
     }
 
@@ -71,8 +106,8 @@ impl<'a> Trace<'a> {
 }
 
 impl RootHistory<'_> {
-    /// For each trace, the entries that have changed its skill since that last was as approved, newest first.
-    pub(super) async fn follow(&self, mut traces: Vec<Trace<'_>>) -> Result<Vec<Vec<Entry>>> {
+    /// The history of each trace's skill.
+    pub(super) async fn follow(&self, mut traces: Vec<Trace<'_>>) -> Result<Vec<History>> {
         let open_traces = traces.iter().enumerate().filter(|(_, trace)| !trace.is_finished());
         let mut unfinished: BTreeMap<&RelPath, usize> = open_traces.map(|(index, trace)| (trace.path, index)).collect();
         let pending = stream::iter(self.pending.iter().rev().cloned().map(Ok));
@@ -98,7 +133,7 @@ impl RootHistory<'_> {
                 }
             }
         }
-        Ok(traces.into_iter().map(|trace| trace.entries).collect())
+        Ok(traces.into_iter().map(|trace| trace.history).collect())
     }
 
     /// Where each of these moves has ended, by the path that it started from. A skill that has left the root since is
@@ -133,6 +168,11 @@ impl RootHistory<'_> {
     fn has(&self, entry: &Entry) -> bool {
         entry.root == self.root && !entry.imported
     }
+}
+
+/// What git did is not fought, and an earlier take-back is nobody's change.
+pub(super) fn is_to_be_taken_back(entry: &Entry) -> bool {
+    !entry.is_by_git() && entry.action != action::TAKE_BACK
 }
 
 /// The path of the entry's skill, if the entry moves or deletes that.

@@ -9,7 +9,7 @@ use ledger_core::{
 use ledger_fs::Patterns;
 
 use super::approving::leads_to;
-use super::finder::LockFinder;
+use super::finder::{Lift, LockFinder};
 use super::table::{LockTable, is_of_a_root, place_name};
 use super::{files_at, is_lockable};
 use crate::trust::Trust;
@@ -37,6 +37,8 @@ pub struct LocksChanged {
     pub locks: Vec<String>,
     /// The `root:path` of each skill that was not approved until now.
     pub newly_approved: Vec<String>,
+    /// The `root:path` of each skill that is gone, and that its locked root no longer brings back.
+    pub accepted_deletions: Vec<String>,
     /// What is not as one would expect.
     pub warnings: Vec<String>,
 }
@@ -62,17 +64,32 @@ pub async fn lock(ledger: &Ledger, targets: &[LockTarget], except: &[String], or
     Ok(LocksChanged { entries: [unrecorded, entries].concat(), ..done })
 }
 
-/// Lifts the locks of `targets`. What they held stays approved, and their drafts stay.
+/// Lifts the locks of `targets`. What they held stays approved, and their drafts stay. In a root that stays locked,
+/// only a skill that is gone can be unlocked, which accepts its deletion.
 pub async fn unlock(ledger: &Ledger, targets: &[LockTarget], origin: &Origin) -> Result<LocksChanged> {
+    let mut unrecorded = Vec::new();
+    // Only in a locked root does it matter what is there now.
+    if LockTable::of(&ledger.state().await?).locks().iter().any(|lock| lock.skill.is_none()) {
+        unrecorded = ledger.record(&Record::default()).await?.entries;
+    }
     let transaction = ledger.transaction().await?;
     let state = transaction.state().clone();
     let mut table = LockTable::of(&state);
     let mut done = LocksChanged::default();
     let mut batch = Batch::new(action::UNLOCK, origin);
-    for name in LockFinder::new(ledger, &state, targets).await?.locks_to_lift()? {
-        table.remove_lock(&name);
-        batch.add_entry_for(&name, &mut table);
-        done.locks.push(name);
+    for lift in LockFinder::new(ledger, &state, targets).await?.to_lift()? {
+        match lift {
+            Lift::Lock(name) => {
+                table.remove_lock(&name);
+                batch.add_entry_for(&name, &mut table);
+                done.locks.push(name);
+            }
+            Lift::VersionThatIsGone(version) => {
+                table.remove_version(&version.root, &version.path);
+                batch.add_entry_for(&version.name(), &mut table);
+                done.accepted_deletions.push(version.name());
+            }
+        }
     }
     for root in done.locks.iter().filter(|name| is_of_a_root(name)) {
         let others = table.versions_below(root, &RelPath::root()).len();
@@ -80,7 +97,7 @@ pub async fn unlock(ledger: &Ledger, targets: &[LockTarget], origin: &Origin) ->
             done.warnings.push(format!("{others} of the skills or files in {root} stay under other locks"));
         }
     }
-    done.entries = batch.commit(ledger, transaction, table).await?;
+    done.entries = [unrecorded, batch.commit(ledger, transaction, table).await?].concat();
     Ok(done)
 }
 

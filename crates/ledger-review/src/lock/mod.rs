@@ -8,6 +8,7 @@
 //! | find what differs from its approved version | [`survey`], [`deviation`] |
 //! | read in the log who made it so, and where it has moved | [`history`] |
 //! | put that back, and keep it as a draft | [`take_back`] |
+//! | leave the files that are the only copy of a redacted content | [`redacted`] |
 //! | have an approval or a pull move a lock on to the new version | [`approving`] |
 //! | refuse every other change that the ledger is asked to make | [`gate`] |
 
@@ -17,6 +18,7 @@ mod finder;
 pub(crate) mod gate;
 mod history;
 pub(crate) mod locking;
+pub(crate) mod redacted;
 pub(crate) mod spared;
 pub(crate) mod survey;
 pub(crate) mod table;
@@ -57,6 +59,17 @@ pub(crate) fn files_at(tree: &Tree, path: &RelPath) -> Tree {
 
 pub(crate) fn has_only_folders(tree: &Tree) -> bool {
     tree.iter().all(|(_, node)| node.is_dir())
+}
+
+/// `files`, with each node of `additions` in place of whatever they have at its path.
+fn with_additions(mut files: Tree, additions: &Tree) -> Tree {
+    for (path, node) in additions.iter() {
+        if !node.is_dir() || !files.get(path).is_some_and(Node::is_dir) {
+            files.remove_within(path);
+        }
+        files.set(path, Some(node.clone()));
+    }
+    files
 }
 
 /// Whether `files` make something at `path` that a lock can hold: a skill, a link or a single file. In a partial root

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ledger_core::{
-    Change, Digest, Entry, Ledger, Node, RelPath, Result, Skill, State, Tree, action, database_of, is_archived,
-};
+use ledger_core::{Digest, Entry, Ledger, Node, RelPath, Result, Skill, State, Tree, database_of, is_archived};
 
 use super::deviation::{Condition, Deviation, Rule};
-use super::history::{RootHistory, Trace, place_left_by};
+use super::history::{History, RootHistory, Trace, is_to_be_taken_back, place_left_by};
+use super::redacted::{is_redacted, leave_redacted_files};
 use super::spared::{Spared, apply, only_adds_a_folder};
 use super::table::{LOCKS, LockTable, LockedVersion, VERSIONS};
 use super::{files_at, has_only_folders, read_tree};
@@ -87,7 +86,6 @@ impl Surveyor<'_> {
                 continue;
             }
             let mut deviation = Deviation::new(self.root, &version.path, Rule::Locked, found);
-            deviation.is_in_a_locked_root = self.table.has_lock(self.root);
             deviation.approved = Some(version.tree);
             deviation.except = self.table.patterns_for(version);
             match read_tree(self.ledger, &version.tree).await {
@@ -107,9 +105,7 @@ impl Surveyor<'_> {
             if let Some(to) = ends_of_moves.get(&suspect.deviation.path) {
                 self.follow_move(&mut suspect.deviation, to);
             }
-            let Some(mut deviation) = self.judge(suspect, history).await else { continue };
-            self.leave_redacted_files(&mut deviation);
-            deviations.push(deviation);
+            deviations.extend(self.judge(suspect, history).await);
         }
         // A locked skill that has moved within a locked root is no new skill there.
         let destinations: BTreeSet<_> = deviations.iter().filter_map(|deviation| deviation.moved_to.clone()).collect();
@@ -188,7 +184,7 @@ impl Surveyor<'_> {
         RootHistory { ledger: self.ledger, root: self.root, pending: self.pending }
     }
 
-    async fn histories_of(&self, suspects: &[Suspect]) -> Result<Vec<Vec<Entry>>> {
+    async fn histories_of(&self, suspects: &[Suspect]) -> Result<Vec<History>> {
         let mut traces = Vec::new();
         for Suspect { deviation, approved } in suspects {
             // A skill that is not wanted at all goes whole.
@@ -202,38 +198,36 @@ impl Surveyor<'_> {
     }
 
     /// By its own path, where each locked skill is that has been moved within the root, and not by git.
-    async fn ends_of_moves(
-        &self,
-        suspects: &[Suspect],
-        histories: &[Vec<Entry>],
-    ) -> Result<BTreeMap<RelPath, RelPath>> {
+    async fn ends_of_moves(&self, suspects: &[Suspect], histories: &[History]) -> Result<BTreeMap<RelPath, RelPath>> {
         let mut moves = Vec::new();
         for (Suspect { deviation, .. }, history) in suspects.iter().zip(histories) {
             if deviation.rule == Rule::Locked && has_only_folders(&deviation.found) {
                 // A later one may be that of another skill, which had taken the place.
-                let departure = history.iter().rfind(|entry| place_left_by(entry).as_ref() == Some(&deviation.path));
+                let departure =
+                    history.entries.iter().rfind(|entry| place_left_by(entry).as_ref() == Some(&deviation.path));
                 moves.extend(departure.filter(|entry| entry.moved_to.is_some() && !entry.is_by_git()));
             }
         }
         self.history().ends_of(&moves).await
     }
 
-    /// `None` if all is as it should be. `history` is newest first.
-    async fn judge(&self, suspect: Suspect, history: Vec<Entry>) -> Option<Deviation> {
+    /// `None` if all is as it should be.
+    async fn judge(&self, suspect: Suspect, history: History) -> Option<Deviation> {
         let Suspect { mut deviation, approved } = suspect;
         let path = deviation.path.clone();
         let mut allowed = approved.clone();
-        for entry in history.iter().rev().filter(|entry| entry.is_by_git()) {
+        for entry in history.entries.iter().rev().filter(|entry| entry.is_by_git()) {
             let changes: Vec<_> = entry.changes().into_iter().filter(|change| change.path.is_within(&path)).collect();
             apply(&mut allowed, &changes);
         }
-        deviation.entries = history;
-        deviation.entries.retain(|entry| !entry.is_by_git() && entry.action != action::TAKE_BACK);
+        deviation.entries = history.entries;
+        deviation.entries.retain(is_to_be_taken_back);
 
         if deviation.rule != Rule::Locked {
             let is_all_gits = allowed.diff(&deviation.found).iter().all(only_adds_a_folder);
             deviation.condition = if is_all_gits { Condition::ChangedByGit } else { Condition::Changed };
             deviation.wanted = allowed;
+            leave_redacted_files(self.table.state, &mut deviation);
             return Some(deviation);
         }
 
@@ -256,8 +250,10 @@ impl Surveyor<'_> {
             return None;
         };
         if deviation.condition == Condition::Changed {
-            self.bring_back_data(&mut deviation, &mut spared).await;
+            self.bring_back_data(&mut deviation, &history.deleted_data);
         }
+        leave_redacted_files(self.table.state, &mut deviation);
+        leave_data_behind(&mut deviation, &mut spared).await;
         Some(deviation)
     }
 
@@ -273,44 +269,28 @@ impl Surveyor<'_> {
 
     /// Data that went with the very change that is taken back returns as it was last recorded. A side file never returns
     /// to a database that is there, which has gone on without it.
-    async fn bring_back_data(&self, deviation: &mut Deviation, spared: &mut Spared<'_>) {
+    fn bring_back_data(&self, deviation: &mut Deviation, deleted_data: &Tree) {
         let mut has_returned = BTreeSet::new();
-        for Change { path, before, after } in deviation.entries.iter().flat_map(Entry::changes) {
+        for (path, node) in deleted_data.iter() {
             let is_gone = |path: &RelPath| deviation.found.get(path).is_none();
-            let can_return = after.is_none()
-                && path.is_within(&deviation.path)
-                && is_gone(&path)
-                && database_of(&path).is_none_or(|database| is_gone(&database))
-                && before.as_ref().is_some_and(|node| !self.is_redacted(node))
+            let can_return = is_gone(path)
+                && database_of(path).is_none_or(|database| is_gone(&database))
+                && !is_redacted(self.table.state, node)
                 && path.ancestors().all(|folder| deviation.wanted.get(&folder).is_none_or(Node::is_dir));
-            if can_return && spared.has(&path, before.as_ref()).await && has_returned.insert(path.clone()) {
-                deviation.wanted.set(&path, before);
+            if can_return {
+                deviation.wanted.set(path, Some(node.clone()));
+                has_returned.insert(path);
             }
         }
         deviation.spared.retain(|path| !has_returned.contains(path));
     }
+}
 
-    /// A file with a redacted content is its only copy, so it stays. The rest of the change is taken back all the same.
-    fn leave_redacted_files(&self, deviation: &mut Deviation) {
-        if deviation.condition != Condition::Changed || deviation.moved_to.is_some() {
-            return;
+/// Data that stays where its skill has moved is not wanted at the old path too.
+async fn leave_data_behind(deviation: &mut Deviation, spared: &mut Spared<'_>) {
+    for (path, node) in deviation.staying.iter().filter(|(_, node)| !node.is_dir()) {
+        if spared.has(path, Some(node)).await {
+            deviation.wanted.set(path, None);
         }
-        let mut redacted = deviation.wanted.diff(&deviation.found);
-        redacted.retain(|change| change.after.as_ref().is_some_and(|node| self.is_redacted(node)));
-        let Some(first) = redacted.first().map(|change| change.path.clone()) else { return };
-        for path in redacted.iter().flat_map(|change| change.path.ancestors_and_self()) {
-            if let Some(node) =
-                deviation.found.get(&path).filter(|node| !node.is_dir() || deviation.wanted.get(&path).is_none())
-            {
-                deviation.wanted.set(&path, Some(node.clone()));
-            }
-        }
-        if deviation.wanted.diff(&deviation.found).iter().all(only_adds_a_folder) {
-            deviation.condition = Condition::OnlyRedactedLeft(first);
-        }
-    }
-
-    fn is_redacted(&self, node: &Node) -> bool {
-        node.digest().is_some_and(|blob| self.table.state.is_redacted(&blob))
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ledger_core::{Amendment, Digest, Entry, Ledger, Node, RelPath, Result, Skill, State, Tree, action};
+use ledger_core::{Amendment, Digest, Entry, Ledger, RelPath, Result, Skill, State, Tree, action};
 
 use super::deviation::{Deviation, Rule};
+use super::redacted::without_staying_files;
 use super::table::{VERSIONS, place_name};
-use super::{StoredPath, has_only_folders, read_tree};
+use super::{StoredPath, has_only_folders, read_tree, with_additions};
 use crate::trust::labels::{Level, Source};
 use crate::trust::proposal::{Proposal, ProposalRecord, ProposedChange};
 use crate::trust::record::{DRAFTS, REF_PREFIX, ReplacedSkill, TrustRecord, ref_name};
@@ -40,11 +41,9 @@ pub async fn take_back(ledger: &Ledger, state: &State, deviations: &[&Deviation]
     let mut from = Tree::new();
     let mut to = Tree::new();
     for deviation in deviations {
-        let present =
-            deviation.found.relocated(&deviation.path, deviation.moved_to.as_ref().unwrap_or(&deviation.path));
-        from.add_all(&present);
+        from.add_all(&deviation.as_on_disk(&deviation.found));
         from.add_all(&folders_above(deviation, Side::Added));
-        to.add_all(&deviation.wanted);
+        to.add_all(&with_additions(deviation.wanted.clone(), &deviation.as_on_disk(&deviation.staying)));
         to.add_all(&folders_above(deviation, Side::Removed));
 
         // The plan is stale once someone has approved another version, or has lifted the lock.
@@ -55,7 +54,7 @@ pub async fn take_back(ledger: &Ledger, state: &State, deviations: &[&Deviation]
             drafts.push(None);
         } else {
             let draft = names.for_place(&deviation.root, &deviation.path)?;
-            change = keep_as_draft(ledger, state, deviation, present, &draft, change).await?;
+            change = keep_as_draft(ledger, state, deviation, &draft, change).await?;
             drafts.push(Some(draft.full_name()));
         }
     }
@@ -107,12 +106,10 @@ fn hold_again(ledger: &Ledger, state: &State, deviation: &Deviation, change: Ame
     change.set_ref(state, &ref_name(&skill), Some(record.to_ref()))
 }
 
-/// `proposed` are the files as their writer has left them.
 async fn keep_as_draft(
     ledger: &Ledger,
     state: &State,
     deviation: &Deviation,
-    mut proposed: Tree,
     draft: &Skill,
     change: Amendment,
 ) -> Result<Amendment> {
@@ -122,7 +119,8 @@ async fn keep_as_draft(
         Some(list) => read_tree(ledger, list).await.unwrap_or_default(),
         None => Tree::new(),
     };
-    if deviation.adds_to_a_draft || only_rewrites_the_manifest_of(&earlier, deviation) {
+    let mut proposed = deviation.as_on_disk(&without_staying_files(deviation));
+    if deviation.adds_to_a_draft || only_writes_the_manifest_of(&earlier, &earlier_files, deviation) {
         proposed = with_additions(earlier_files, &proposed);
     } else if has_only_folders(&proposed) {
         proposed = Tree::new();
@@ -151,17 +149,16 @@ async fn keep_as_draft(
     Ok(change.with_blob(proposed_list).with_blob(base_list).set_ref(state, &ref_name(draft), Some(record.to_ref())))
 }
 
-/// Whether the session that has proposed a new skill has now written just its `SKILL.md` again.
-fn only_rewrites_the_manifest_of(draft: &TrustRecord, deviation: &Deviation) -> bool {
+/// Whether just the `SKILL.md` of a new skill that waits as `draft` has been written: again by the session that has proposed
+/// it, or by anyone if `files_of_draft` lack one, as they do after one with a redacted content.
+fn only_writes_the_manifest_of(draft: &TrustRecord, files_of_draft: &Tree, deviation: &Deviation) -> bool {
+    let Some(earlier) = draft.proposal.as_ref().map(|proposal| &proposal.about) else { return false };
     let session = deviation.entries.first().and_then(Entry::session);
-    let is_its_new_skill = |earlier: &ProposalRecord| {
-        earlier.about.change == ProposedChange::Create
-            && session.is_some()
-            && earlier.about.session.as_deref() == session
-    };
+    let is_its_author = session.is_some() && earlier.session.as_deref() == session;
     deviation.rule == Rule::NewInLockedRoot
         && deviation.found.files().count() == 1
-        && draft.proposal.as_ref().is_some_and(is_its_new_skill)
+        && earlier.change == ProposedChange::Create
+        && (is_its_author || files_of_draft.manifest_in(&deviation.path).is_none())
 }
 
 /// A writer that has changed a `.gitignore` relies on it for the secret that it writes next. A draft without it would have
@@ -174,16 +171,6 @@ fn keep_proposed_gitignore(proposed: &mut Tree, earlier: &Tree, deviation: &Devi
         proposed.set(&path, Some(node.clone()));
     }
     Ok(())
-}
-
-fn with_additions(mut files: Tree, additions: &Tree) -> Tree {
-    for (path, node) in additions.iter() {
-        if !node.is_dir() || !files.get(path).is_some_and(Node::is_dir) {
-            files.remove_within(path);
-        }
-        files.set(path, Some(node.clone()));
-    }
-    files
 }
 
 /// The author is that of the newest entry. With a second author, that is not the whole truth.

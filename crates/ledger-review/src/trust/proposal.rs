@@ -1,6 +1,8 @@
 //! A change to something locked that was taken back, and waits as a draft.
 
-use ledger_core::{Actor, Amendment, Digest, EntryId, Error, RelPath, Result, Skill, State, Tree, Undo, action};
+use ledger_core::{
+    Actor, Amendment, Change, Digest, EntryId, Error, RelPath, Result, Skill, State, Tree, Undo, action,
+};
 use serde::{Deserialize, Serialize};
 
 use super::Trust;
@@ -9,6 +11,7 @@ use super::labels::Level;
 use super::record::{ApprovedVersion, DRAFTS, REF_PREFIX, TrustRecord, ref_name};
 use super::standing::Standing;
 use crate::display::display_as_in_json;
+use crate::lock::redacted::is_redacted;
 use crate::lock::spared::Spared;
 use crate::lock::table::LockTable;
 use crate::lock::{StoredPath, files_at, has_only_folders};
@@ -158,6 +161,7 @@ impl Trust<'_> {
         }
         let is_a_move = draft.folder != path;
         if is_a_move && !has_only_folders(&files_at(tree, &draft.folder)) {
+            self.refuse_if_a_redacted_file_has_stayed(draft, root, &Tree::new().diff(&files_at(tree, &draft.folder)))?;
             return Err(Error::Invalid(format!("{root}:{} is in the way of {}", draft.folder, draft.name())));
         }
         let present = files_at(tree, &path);
@@ -193,6 +197,20 @@ impl Trust<'_> {
         Ok(Undo::amend(locks.add_to(change)))
     }
 
+    /// `obstacles` are the changes that keep the draft from being applied.
+    fn refuse_if_a_redacted_file_has_stayed(&self, draft: &Standing, root: &str, obstacles: &[Change]) -> Result<()> {
+        for change in obstacles {
+            if change.after.as_ref().is_some_and(|node| is_redacted(&self.state, node)) {
+                return Err(Error::Invalid(format!(
+                    "{root}:{} is in the way of {}: its content was redacted, so this is the only copy; move it away first",
+                    change.path,
+                    draft.name()
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// The draft's files, with the spared ones as they are `present`, and all at the path that the skill has now.
     async fn files_once_approved(&self, draft: &Standing, proposal: &ProposalRecord, present: &Tree) -> Result<Tree> {
         let root = &proposal.about.root;
@@ -212,6 +230,7 @@ impl Trust<'_> {
             !spared.differ(&base, present).await || !spared.differ(&proposed, present).await
         };
         if !is_unchanged {
+            self.refuse_if_a_redacted_file_has_stayed(draft, root, &spared.covered(base.diff(present)).await)?;
             return Err(Error::Invalid(format!(
                 "{} has changed since {} was proposed, so the draft would undo that; `skledger trust discard` drops it. \
                  If that change is not approved, `skledger trust enforce` makes it the proposal instead",

@@ -79,6 +79,9 @@ pub struct LockReport {
     pub locks: Vec<Lock>,
     /// The `root:path` of each skill that was new or changed, and that the lock has approved.
     pub approved: Vec<String>,
+    /// The `root:path` of each unlocked skill that is gone from a root which stays locked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub accepted_deletions: Vec<String>,
     /// What the user should hear of.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -124,7 +127,13 @@ async fn lock(this: Skledger, request: LockRequest) -> Result<LockReport> {
     }
     let mut locks = all_locks(&ledger).await?;
     locks.retain(|lock| done.locks.contains(&lock.name()));
-    Ok(LockReport { entries: done.entries, locks, approved: done.newly_approved, warnings: done.warnings })
+    Ok(LockReport {
+        entries: done.entries,
+        locks,
+        approved: done.newly_approved,
+        accepted_deletions: Vec::new(),
+        warnings: done.warnings,
+    })
 }
 
 async fn unlock(this: Skledger, request: LockRequest) -> Result<LockReport> {
@@ -133,7 +142,13 @@ async fn unlock(this: Skledger, request: LockRequest) -> Result<LockReport> {
     let mut locks = all_locks(&ledger).await?;
     let done = locks::unlock(&ledger, &request.targets(&store, &locks)?, &origin).await?;
     locks.retain(|lock| done.locks.contains(&lock.name()));
-    Ok(LockReport { entries: done.entries, locks, approved: Vec::new(), warnings: done.warnings })
+    Ok(LockReport {
+        entries: done.entries,
+        locks,
+        approved: Vec::new(),
+        accepted_deletions: done.accepted_deletions,
+        warnings: done.warnings,
+    })
 }
 
 async fn all_locks(ledger: &Ledger) -> Result<Vec<Lock>> {

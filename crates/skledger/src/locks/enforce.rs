@@ -62,6 +62,9 @@ pub struct TakenBack {
     /// For a move: the path at which its ignored files have stayed, if it has any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub left_at: Option<String>,
+    /// The paths of the files that have stayed, because a redacted content has no other copy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_files: Vec<String>,
     /// The session that probably made it.
     #[serde(skip)]
     pub(super) session: Option<String>,
@@ -263,6 +266,7 @@ impl<'a> Enforcer<'a> {
                 change: deviation.change(),
                 draft,
                 left_at: deviation.moved_to.as_ref().filter(|to| kept_folders.contains(to)).map(RelPath::to_string),
+                left_files: deviation.staying_files().iter().map(RelPath::to_string).collect(),
                 entries: deviation.entries.iter().map(|entry| entry.id.clone()).collect(),
                 session: deviation.entries.first().and_then(Entry::top_session).map(String::from),
                 insistence: match self.occasion {

@@ -132,9 +132,6 @@ impl Skledger {
         };
         let accept = match deviation.rule {
             Rule::Blocked => about_it("trust unblock"),
-            _ if deviation.is_gone() && deviation.is_in_a_locked_root => {
-                command(&format!("lock --root {}", deviation.root))
-            }
             _ if deviation.is_gone() => about_it("unlock"),
             _ if deviation.is_a_skill() => about_it("trust approve"),
             _ => about_it("lock"),

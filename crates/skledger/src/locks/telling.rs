@@ -130,7 +130,7 @@ impl Skledger {
             return Notice {
                 kind: Kind::BlockedSkill,
                 subject: Subject::Event(one.name()),
-                summary: format!("{name} is blocked; it came back, and was moved out again"),
+                summary: format!("{name} is blocked; it came back, and was moved out again{}", left_over(one)),
                 entries: one.entries.clone(),
                 purpose: "To lift the block".into(),
                 undo: self.command_prefix.command(&format!("trust unblock {}", word_for(one))),
@@ -142,10 +142,7 @@ impl Skledger {
             ProposedChange::Move => format!("a move of {name}, which is locked, was taken back"),
             _ => format!("a change to {name}, which is locked, was taken back"),
         };
-        if let Some(folder) = &one.left_at {
-            summary +=
-                &format!(", but its ignored files, such as .git or node_modules, are still in {}", quoted(folder));
-        }
+        summary += &left_over(one);
         Notice {
             kind: Kind::TakenBack,
             subject: Subject::Drafts(vec![draft.clone()]),
@@ -176,6 +173,17 @@ impl Skledger {
             purpose: "Stop its writer. To take back what is left then".into(),
             undo: self.command_prefix.command("trust enforce"),
         })
+    }
+}
+
+/// The end of a sentence about a take-back, which names what that has left behind. It is empty if there is nothing.
+fn left_over(one: &TakenBack) -> String {
+    if let Some(folder) = &one.left_at {
+        format!(", but its ignored files, such as .git or node_modules, are still in {}", quoted(folder))
+    } else if !one.left_files.is_empty() {
+        format!(", except for {}, since a redacted content has no other copy", quoted_names(&one.left_files))
+    } else {
+        String::new()
     }
 }
 
