@@ -1,7 +1,7 @@
 //! Skills and agents as people really write them: they pack and can be edited, with warnings.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::Output;
 
 use crate::world::{World, manifest, put, real_skills, snapshot};
 
@@ -161,6 +161,7 @@ fn agents() -> Vec<Agent> {
         (beside("skills/deploy/SKILL.md", "---\ndescription: d\n---\n"), Some("no `name`")),
         (beside("skills/deploy/SKILL.md", &format!("\u{feff}{}", manifest("deploy"))), Some("byte-order mark")),
         (single("executor: {harness: codex}"), None),
+        (single("executor: {harness: codex}\ntools: {t: {type: mcp, command: x, headers: {a: b}}}"), None),
         (single("executor: {model: gpt-5}"), None),
         (single(""), Some("executor.harness")),
         (single("executor: {model: mine}"), Some("executor.harness")),
@@ -191,22 +192,100 @@ fn what_omnigent_refuses_is_a_warning_and_its_release_still_loads() {
     }
 }
 
+/// Each is a `config.yaml` that 0.1.0 refuses, with whether Omnigent loads it.
+fn configs_that_the_first_release_refuses() -> Vec<(String, bool)> {
+    let with = |lines: &str| format!("spec_version: 1\nname: a\n{EXECUTOR}\n{lines}\n");
+    let executor = |keys: &str| format!("spec_version: 1\nexecutor: {{config: {{harness: pi}}, {keys}}}\n");
+    let egress = |keys: &str| with(&format!("os_env: {{sandbox: {{egress_rules: ['GET example.org/**'], {keys}}}}}"));
+    vec![
+        (format!("spec_version: 1.0\n{EXECUTOR}"), true),
+        (format!("spec_version: 2\n{EXECUTOR}"), false),
+        (format!("spec_version: 1\nname: two words\n{EXECUTOR}"), false),
+        (executor("auth: {type: api_key, api_key: 123}"), true),
+        (executor("auth: {type: api_key}"), false),
+        (executor("type: other"), false),
+        (with("name: b"), true),
+        (with("params: {limit: .inf}"), true),
+        (with("llm: {model: 5}"), true),
+        (with("llm: {model: ''}"), false),
+        (with("compaction: {}"), false),
+        (with("interaction: {modalities: {output: [video]}}"), false),
+        (with("tools: {agents: [nobody]}"), false),
+        (with("tools: {t: {type: mcp, command: x, headers: {}, sandbox: true}}"), true),
+        (with("tools: {t: {type: mcp, command: x, headers: {a: b}}}"), false),
+        (egress(""), true),
+        (egress("type: auto"), true),
+        (egress("type: none"), false),
+    ]
+}
+
+#[test]
+fn of_what_the_first_release_refuses_just_that_packs_which_omnigent_loads() {
+    let world = World::with(&["own"]);
+    for (config, is_loaded) in configs_that_the_first_release_refuses() {
+        put(&world.home.join("source/config.yaml"), &config);
+        let published = world.run("bundle publish source --name team");
+        assert_eq!(published.code == 0, is_loaded, "{config}");
+        published.warns(if is_loaded { "0.1.0 will refuse" } else { "invalid agent spec" });
+    }
+}
+
+#[test]
+fn of_a_repeated_key_the_last_value_counts_with_a_warning() {
+    let world = World::with(&["own"]);
+    put(&world.home.join("source/config.yaml"), format!("spec_version: 1\nname: a\nname: b\n{EXECUTOR}"));
+    let warning = r#"config.yaml: line 3 repeats the key "name""#;
+    world.run("bundle pack source -o out --strict").exits(1).warns(warning);
+    world.ok("bundle publish source --name team").warns(warning);
+    assert_eq!(world.json("bundle load team")["spec"]["name"], "b");
+
+    put(&world.home.join("single/a.yaml"), "name: a\nprompt: p\nexecutor: {harness: codex}");
+    put(&world.home.join("single/other.yaml"), "a: 1\na: 2");
+    assert_eq!(world.ok("bundle pack single -o out").err, "");
+}
+
+#[test]
+fn a_manifest_in_latin_1_packs_and_can_be_patched_with_a_warning_and_one_in_utf_16_is_refused() {
+    let world = World::with(&["own"]);
+    let text = b"---\nname: cafe\ndescription: Caf\xe9\n---\nBody.\n";
+    put(&world.home.join("source/cafe/SKILL.md"), text);
+    world.run("bundle pack source -o out --strict").exits(1).warns("cafe/SKILL.md: line 3 is not UTF-8");
+    world.ok("bundle publish source --name team").warns("line 3 is not UTF-8").warns("0.1.0 will refuse");
+    world.ok("bundle pull team -y");
+    assert_eq!(std::fs::read(world.root.join("cafe/SKILL.md")).unwrap(), text);
+    world.ok("skill patch cafe --old Body --new Text").warns("not UTF-8");
+
+    let wide: Vec<u8> = format!("\u{feff}{}", manifest("cafe")).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    put(&world.home.join("source/cafe/SKILL.md"), wide);
+    world.run("bundle pack source -o out").exits(1).warns("not UTF-8");
+}
+
+/// Has Omnigent load the file or the folder `source`, and print the number of its skills.
+fn load_with_omnigent(world: &World, source: &str) -> Output {
+    let load = "import sys, pathlib, omnigent.spec as s; path = pathlib.Path(sys.argv[1]); \
+        source = path if path.is_dir() else path.read_bytes(); \
+        print(len(s.load(source, dest=path.with_suffix('.loaded'), expand_env=False).skills))";
+    let python = std::env::var_os("SKLEDGER_OMNIGENT_PYTHON").unwrap();
+    world.program(python).args(["-c", load, source]).output().unwrap()
+}
+
 #[test]
 #[ignore = "needs SKLEDGER_OMNIGENT_PYTHON"]
 fn each_agent_is_taken_or_refused_as_omnigent_does() {
     let world = World::with(&["own"]);
-    let python = std::env::var_os("SKLEDGER_OMNIGENT_PYTHON").unwrap();
-    let load = "import sys, pathlib, omnigent.spec as s; \
-        print(len(s.load(pathlib.Path('out').read_bytes(), dest=pathlib.Path(sys.argv[1]), expand_env=False).skills))";
     for (number, (files, warning)) in agents().into_iter().enumerate() {
         write_agent(&world.home.join(format!("a{number}")), &files);
-        let packed = world.ok(&format!("bundle pack a{number} -o out"));
-        let mut omnigent: Command = world.program(&python);
-        let loaded = omnigent.args(["-c", load, &format!("loaded{number}")]).output().unwrap();
+        let packed = world.ok(&format!("bundle pack a{number} -o out{number}"));
+        let loaded = load_with_omnigent(&world, &format!("out{number}"));
         assert_eq!(loaded.status.success(), warning.is_none(), "{files:?} {loaded:?}");
         if loaded.status.success() {
             packed.prints(&format!("with {} skill", String::from_utf8_lossy(&loaded.stdout).trim()));
         }
+    }
+    for (config, is_loaded) in configs_that_the_first_release_refuses() {
+        put(&world.home.join("source/config.yaml"), &config);
+        let loaded = load_with_omnigent(&world, "source");
+        assert_eq!(loaded.status.success(), is_loaded, "{config} {loaded:?}");
     }
 }
 

@@ -3,10 +3,11 @@
 use ledger_core::{RelPath, Result, Tree};
 use ledger_fs::{Archive, decode_text};
 use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
 use super::skills::can_name_a_folder;
-use super::validate::{self, REGISTRY, as_plain_text};
-use super::{BundleKind, InvalidSubAgents, McpServer, Spec, invalid_spec, omnigent};
+use super::validate::{self, REGISTRY, Rules, as_plain_text};
+use super::{BundleKind, Departures, InvalidSubAgents, McpServer, Spec, invalid_spec, omnigent};
 
 pub(super) const MOST_TEXT_BYTES: u64 = 4 << 20;
 const CONFIG: &str = "config.yaml";
@@ -15,7 +16,8 @@ const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".cursorrules"];
 
 impl Spec {
     pub(crate) fn read(archive: &Archive, invalid_sub_agents: InvalidSubAgents) -> Result<Self> {
-        let mut reader = SpecReader { archive, invalid_sub_agents, unreadable_files: Vec::new() };
+        let mut reader =
+            SpecReader { archive, invalid_sub_agents, unreadable_files: Vec::new(), loose_yaml: Departures::default() };
         let top = RelPath::root();
         let mut errors = Vec::new();
         // A skill may have a `config.yaml` of its own, so its manifest decides first.
@@ -29,6 +31,7 @@ impl Spec {
             reader.read_skills(BundleKind::Skills, archive.tree().skills().into_iter().collect(), &mut errors)
         };
         if spec.kind == BundleKind::Agent {
+            spec.departures.take_over(&reader.loose_yaml, "");
             spec.departures.all.extend(omnigent::links(archive.tree()));
             spec.departures.all.extend(omnigent::byte_order_marks(archive, &spec));
         }
@@ -46,6 +49,8 @@ struct SpecReader<'a> {
     invalid_sub_agents: InvalidSubAgents,
     /// Errors for files that could not be parsed. They are kept apart because no sub-agent is dropped for them.
     unreadable_files: Vec<String>,
+    /// What its YAML files have that Omnigent reads, and a strict reader does not.
+    loose_yaml: Departures,
 }
 
 /// Whether a file of this name may be an agent by itself.
@@ -84,8 +89,7 @@ impl SpecReader<'_> {
     /// `None` if there is no such file, or it is unreadable.
     fn read_yaml_mapping(&mut self, path: &RelPath) -> Option<Value> {
         let text = self.read_text(path)?;
-        let options = serde_saphyr::options! { strict_booleans: true };
-        let problem = match serde_saphyr::from_str_with_options(&text, options) {
+        let problem = match self.parse_yaml(path, &text) {
             Ok(mapping @ Value::Object(_)) => return Some(mapping),
             Ok(_) => "it must be a YAML mapping".into(),
             // A snippet would quote the file, which may hold credentials.
@@ -93,6 +97,31 @@ impl SpecReader<'_> {
         };
         self.unreadable_files.push(format!("{path}: {problem}"));
         None
+    }
+
+    /// Of two values for one key the last counts, and `.inf` is a value like any other.
+    fn parse_yaml(&mut self, path: &RelPath, text: &str) -> Result<Value, serde_saphyr::Error> {
+        let parse = |options| serde_saphyr::from_str_with_options(text, options);
+        if let Ok(value) = parse(serde_saphyr::options! { strict_booleans: true }) {
+            return Ok(value);
+        }
+        self.loose_yaml.is_refused_by_first_release = true;
+        let options = |duplicate_keys| {
+            serde_saphyr::options! {
+                strict_booleans: true,
+                non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+                duplicate_keys: duplicate_keys,
+            }
+        };
+        parse(options(DuplicateKeyPolicy::Error)).or_else(|cause| {
+            let serde_saphyr::Error::DuplicateMappingKey { key, location } = cause.without_snippet() else {
+                return Err(cause);
+            };
+            let key = key.as_ref().map_or("a key".into(), |key| format!("the key {key:?}"));
+            let line = location.line();
+            self.loose_yaml.all.push(format!("{path}: line {line} repeats {key}, and only its last value counts"));
+            parse(options(DuplicateKeyPolicy::LastWins))
+        })
     }
 
     fn read_single_skill(&self, errors: &mut Vec<String>) -> Spec {
@@ -123,12 +152,17 @@ impl SpecReader<'_> {
             let has = |key: &str| config.get(key).is_some();
             has("name") && (has("prompt") || has("instructions")) && !has("spec_version")
         };
-        let files = paths.iter().filter(|path| is_yaml_name(path.name()));
-        let mut agents: Vec<_> = files.filter_map(|path| self.read_yaml_mapping(path)).filter(is_agent).collect();
-        let agent = agents.pop().filter(|_| agents.is_empty())?;
+        let mut agents = Vec::new();
+        for path in paths.iter().filter(|path| is_yaml_name(path.name())) {
+            if self.read_yaml_mapping(path).is_some_and(|config| is_agent(&config)) {
+                agents.push(path);
+            }
+        }
+        let [path] = agents[..] else { return None };
         // The other YAML files are no part of the spec.
         self.unreadable_files.clear();
-        Some(agent)
+        self.loose_yaml = Departures::default();
+        self.read_yaml_mapping(path)
     }
 
     fn read_single_file_agent(&mut self, config: Value, errors: &mut Vec<String>) -> Spec {
@@ -138,7 +172,7 @@ impl SpecReader<'_> {
         spec.mcp_servers = servers_in_config(&config);
         spec.config = config;
         errors.extend(validate::own_name(&spec));
-        errors.extend(validate::tools(&spec));
+        errors.extend(validate::tools(&spec, Rules::Present));
         spec.departures.all = omnigent::departures_of_single_file(&spec);
         spec.departures.is_refused_by_first_release = true;
         spec
@@ -154,7 +188,7 @@ impl SpecReader<'_> {
         };
         spec.name = config.get("name").filter(|name| !name.is_null()).map(as_plain_text);
         spec.instructions = self.read_instructions(folder, &config);
-        errors.extend(validate::config(&config));
+        errors.extend(validate::config(&config, Rules::Present));
         spec.add_skills_of_agent(self.archive, folder, errors)?;
         spec.mcp_servers = self.read_server_files(folder, errors)?;
         spec.departures.is_refused_by_first_release |=
@@ -162,7 +196,9 @@ impl SpecReader<'_> {
         spec.mcp_servers.extend(servers_in_config(&config));
         spec.local_tools = self.local_tools(folder)?;
         spec.config = config;
-        errors.extend(validate::tools(&spec));
+        errors.extend(validate::tools(&spec, Rules::Present));
+        spec.departures.is_refused_by_first_release |= !validate::config(&spec.config, Rules::FirstRelease).is_empty()
+            || !validate::tools(&spec, Rules::FirstRelease).is_empty();
         spec.departures.all.extend(omnigent::departures_of_folder(&spec));
         for inner in self.list(folder, "agents")? {
             if self.contains(&inner, CONFIG) {

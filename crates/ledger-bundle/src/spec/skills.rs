@@ -61,7 +61,14 @@ impl Spec {
         let Some(content) = archive.file(path, MOST_TEXT_BYTES).map_err(|cause| at_path(&cause))? else {
             return Ok(());
         };
-        let manifest = LooseManifest::read(&content).map_err(|cause| at_path(&cause))?;
+        // Some agents read past a byte of another encoding. None reads UTF-16, which is told by its zeros.
+        let text = String::from_utf8_lossy(&content);
+        let readable = if content.contains(&0) { &content[..] } else { text.as_bytes() };
+        let manifest = LooseManifest::read(readable).map_err(|cause| at_path(&cause))?;
+        if let Err(cause) = str::from_utf8(&content) {
+            let line = content[..cause.valid_up_to()].split(|byte| *byte == b'\n').count();
+            self.departures.all.push(at_path(&format!("line {line} is not UTF-8")));
+        }
         self.departures.misfits.extend(manifest.misfit_in(folder).map(|misfit| at_path(&misfit)));
         self.departures.all.extend(manifest.departures.iter().map(|departure| at_path(departure)));
         self.skills.push(SkillSpec {

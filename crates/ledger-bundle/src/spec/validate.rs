@@ -2,12 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::Spec;
+use super::{McpServer, Spec};
 
 /// The transport of an MCP server that Omnigent looks up by its name.
 pub(super) const REGISTRY: &str = "registry";
+
+/// Whose rules a spec is held to. Those of 0.1.0 also refuse a few things that Omnigent loads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rules {
+    Present,
+    FirstRelease,
+}
 
 /// A string without its quotes, and any other value as JSON.
 pub(super) fn as_plain_text(value: &Value) -> String {
@@ -39,8 +46,8 @@ pub(super) fn duplicate_names<'a>(path: &str, names: impl Iterator<Item = &'a st
     duplicates.into_iter().map(|name| format!("{path}: duplicate name {name:?}")).collect()
 }
 
-pub(super) fn config(config: &Value) -> Vec<String> {
-    let mut checker = ConfigChecker { config, errors: Vec::new() };
+pub(super) fn config(config: &Value, rules: Rules) -> Vec<String> {
+    let mut checker = ConfigChecker { config, rules, errors: Vec::new() };
     checker.check_shape();
     checker.check_executor();
     checker.check_auth();
@@ -53,6 +60,7 @@ pub(super) fn config(config: &Value) -> Vec<String> {
 /// A `path` is a key with dots.
 struct ConfigChecker<'a> {
     config: &'a Value,
+    rules: Rules,
     errors: Vec<String>,
 }
 
@@ -63,6 +71,11 @@ impl<'a> ConfigChecker<'a> {
 
     fn has(&self, path: &str) -> bool {
         !self.get(path).is_null()
+    }
+
+    /// Omnigent takes a number as text too.
+    fn has_text(&self, path: &str) -> bool {
+        is_nonblank_text(self.get(path)) || (self.rules == Rules::Present && self.get(path).is_number())
     }
 
     fn report(&mut self, path: &str, message: &str) {
@@ -76,7 +89,9 @@ impl<'a> ConfigChecker<'a> {
     }
 
     fn check_shape(&mut self) {
-        if self.get("spec_version") != 1 {
+        let version = self.get("spec_version");
+        let is_one_to_omnigent = version.as_f64() == Some(1.0) || version == true;
+        if version != 1 && !(self.rules == Rules::Present && is_one_to_omnigent) {
             self.report("spec_version", "must be the number 1");
         }
         for path in ["executor", "executor.auth", "llm", "tools", "interaction", "compaction", "os_env"] {
@@ -111,13 +126,13 @@ impl<'a> ConfigChecker<'a> {
             Some("provider") => "executor.auth.name",
             _ => return self.report("executor.auth.type", "must be api_key, databricks or provider"),
         };
-        if !is_nonblank_text(self.get(required)) {
+        if !self.has_text(required) {
             self.report(required, "is required");
         }
     }
 
     fn check_model(&mut self) {
-        if self.has("llm") && !is_nonblank_text(self.get("llm.model")) {
+        if self.has("llm") && !self.has_text("llm.model") {
             self.report("llm.model", "must not be empty");
         }
         self.check_modalities("interaction.modalities.input", &["text", "image", "audio", "video", "file"]);
@@ -148,14 +163,19 @@ impl<'a> ConfigChecker<'a> {
                 self.report("os_env.start_in_scratch", "needs a sandbox");
             }
         }
-        let can_filter_network = matches!(sandbox, Some("linux_bwrap" | "darwin_seatbelt"));
+        let can_filter_network = match sandbox {
+            Some("linux_bwrap" | "darwin_seatbelt") => true,
+            // Omnigent then picks the one of its machine.
+            None | Some("auto") => self.rules == Rules::Present,
+            Some(_) => false,
+        };
         if !items(self.get("os_env.sandbox.egress_rules")).is_empty() && !can_filter_network {
             self.report("os_env.sandbox.egress_rules", "needs the sandbox type linux_bwrap or darwin_seatbelt");
         }
     }
 }
 
-pub(super) fn tools(spec: &Spec) -> Vec<String> {
+pub(super) fn tools(spec: &Spec, rules: Rules) -> Vec<String> {
     let names = spec.mcp_servers.iter().map(|server| &server.name).chain(&spec.local_tools);
     let mut errors = duplicate_names("tools", names.map(String::as_str));
     for server in &spec.mcp_servers {
@@ -174,12 +194,22 @@ pub(super) fn tools(spec: &Spec) -> Vec<String> {
             errors.push(format!("{path}.{required}: is required for {transport}"));
         }
         for key in forbidden {
-            if !server.settings[key].is_null() {
+            let is_passed_over = rules == Rules::Present && is_passed_over_by_omnigent(spec, server, key);
+            if !server.settings[key].is_null() && !is_passed_over {
                 errors.push(format!("{path}.{key}: is not allowed for {transport}"));
             }
         }
     }
     errors
+}
+
+/// For a `key` that does not go with the transport of `server`. Omnigent is strict only with a server that has a file of its own.
+fn is_passed_over_by_omnigent(spec: &Spec, server: &McpServer, key: &str) -> bool {
+    let is_in_the_config = spec.config["tools"][&server.name]["type"] == "mcp";
+    let is_of_a_single_file = spec.config.get("spec_version").is_none();
+    let value = &server.settings[key];
+    let is_empty = value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty);
+    is_in_the_config && (key == "sandbox" || is_empty || (is_of_a_single_file && key != "url"))
 }
 
 pub(super) fn agent_names(spec: &Spec) -> Vec<String> {

@@ -20,7 +20,7 @@ fn each_rule_of_the_config_names_its_key() {
         ("llm: {model: ''}", "llm.model"),
         ("interaction: {modalities: {output: [video]}}", "interaction.modalities.output"),
         ("tools: {agents: [nobody]}", "tools.agents"),
-        ("tools: {a: {type: mcp, command: x, headers: {}}}", "mcp_servers['a'].headers"),
+        ("tools: {a: {type: mcp, command: x, headers: {a: b}}}", "mcp_servers['a'].headers"),
         ("name: ui", "name"),
         ("name: two words", "name"),
         ("os_env: {start_in_scratch: true, fork: true}", "os_env.start_in_scratch"),
@@ -80,7 +80,7 @@ fn a_mangled_config_is_read_or_refused_by_name() {
             bytes[rng.usize(..CONFIG.len())] = *rng.choice(b"\n:[]{}&*!|>'\"- \t\0\xff$").unwrap();
         }
         match spec(&bytes).and_then(|spec| spec.expanded(&Default::default())) {
-            Ok(spec) => assert_eq!(spec.config["spec_version"], 1),
+            Ok(spec) => assert_eq!(spec.config["spec_version"].as_f64(), Some(1.0)),
             Err(error) => assert!(error.to_string().starts_with("invalid agent spec: "), "{error}"),
         }
     }
