@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use ledger_core::backend::BlobStore;
-use ledger_core::{Digest, Entry, Error, Ledger, Node, Origin, RelPath, Result, State, Tree};
+use ledger_core::{Digest, Entry, Error, Ledger, Manifest, Node, Origin, RelPath, Result, State, Tree};
 use ledger_fs::{Archive, ArchiveLimits, sys};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -16,8 +16,10 @@ use crate::check::request::{Check, MANIFEST_FILE, STDERR_FILE, STDOUT_FILE};
 use crate::check::run::Run;
 use crate::check::status::Status;
 use crate::trust::Trust;
+use crate::trust::labels::Place;
 use crate::trust::standing::Standing;
 
+const MOST_MANIFEST_BYTES: usize = 1 << 20;
 const DEFAULT_OUTPUT: &str = ".check";
 /// Older copies of skills go. Their manifests, logs and results are blobs.
 const COPIES_KEPT: usize = 20;
@@ -41,10 +43,14 @@ impl Check {
         let mut check = self.clone();
         let mut copy = None;
         if check.root.is_none() {
-            let folder = copy_skill(trust, standing, &files, scratch).await?;
-            check.root = Some(folder.path().into());
+            let around = new_folder_in(scratch, trust)?;
+            let folder = around.path().join(name_of_copy(trust, standing).await?);
+            trust.require_recorded(standing)?;
+            sys::create_folders(&folder)?;
+            ledger_fs::unpack(&files, &**trust.ledger.blobs(), &folder).await?;
+            check.root = Some(folder);
             check.output.get_or_insert(DEFAULT_OUTPUT.into());
-            copy = Some(folder);
+            copy = Some(around);
         }
         if check.inputs.is_empty() {
             let paths = digests_of(&files).filter_map(|(path, _)| str::from_utf8(path.as_bytes()).ok());
@@ -156,16 +162,27 @@ fn digests_of(files: &Tree) -> impl Iterator<Item = (&RelPath, Digest)> {
     files.iter().filter_map(|(path, node)| Some((path, node.digest()?)))
 }
 
-/// Writes the skill's `files` from the store into a new folder below `scratch`, whose name starts with the time.
-async fn copy_skill(trust: &Trust<'_>, standing: &Standing, files: &Tree, scratch: &Path) -> Result<TempDir> {
+/// Its name starts with the time.
+fn new_folder_in(scratch: &Path, trust: &Trust<'_>) -> Result<TempDir> {
     sys::create_folders(scratch)?;
     let prefix = format!("{}-", trust.ledger.now().as_micros());
     let folder = tempfile::Builder::new().prefix(&prefix).tempdir_in(scratch);
     let folder = folder.map_err(|cause| Error::backend(format!("create a folder in {}", scratch.display()), cause))?;
     sys::set_owner_of_new_folder(folder.path())?;
-    trust.require_recorded(standing)?;
-    ledger_fs::unpack(files, &**trust.ledger.blobs(), folder.path()).await?;
     Ok(folder)
+}
+
+/// A validator compares a skill's name with that of its folder. A learned draft is in no folder yet, and goes by its name.
+async fn name_of_copy(trust: &Trust<'_>, standing: &Standing) -> Result<String> {
+    if standing.place == Place::Draft
+        && standing.proposal.is_none()
+        && let Some(path) = standing.tree.manifest_in(&standing.folder)
+        && let Ok(Some(text)) = trust.read_file(standing, path, MOST_MANIFEST_BYTES).await
+        && let Ok(manifest) = Manifest::parse(&text)
+    {
+        return Ok(manifest.name);
+    }
+    Ok(standing.folder_name()?.to_lossy().into())
 }
 
 /// Whether the run would have all of the skill's `files`: among its inputs, at the top of its root, or in `skill_folder` there.
@@ -185,7 +202,9 @@ fn remove_old_copies(scratch: &Path) {
     oldest_first.sort();
     for copy in oldest_first.iter().rev().skip(COPIES_KEPT) {
         // A copy without a manifest may be a check that is still running.
-        if copy.join(DEFAULT_OUTPUT).join(MANIFEST_FILE).exists() {
+        // 0.1.0 had no folder around it.
+        let inside = std::fs::read_dir(copy).into_iter().flatten().flatten().map(|entry| entry.path());
+        if inside.chain([copy.clone()]).any(|folder| folder.join(DEFAULT_OUTPUT).join(MANIFEST_FILE).exists()) {
             let _ = std::fs::remove_dir_all(copy);
         }
     }

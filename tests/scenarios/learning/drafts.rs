@@ -1,5 +1,7 @@
 //! The front matter of drafts.
 
+use std::path::Path;
+
 use ledger_core::Manifest;
 use serde_json::json;
 
@@ -75,6 +77,20 @@ fn a_merge_keeps_the_fields_of_its_skill_and_never_lifts_a_restriction() {
 }
 
 #[test]
+fn a_check_runs_in_a_folder_named_as_the_skill_is_and_a_merge_renames_nothing() {
+    let world = World::with(&["foo"]);
+    session(&world, "hello");
+    world.write("drinks/folder/SKILL.md", skill("tea", "Brew tea", &"Boil. ".repeat(400)));
+    let [_, draft, reason] = merge_into(&world, &Server::start(&world), "tea", "Brew tea");
+    assert!(reason.contains("it shrinks from 24"), "{reason}");
+    for (skill, folder) in [(&*draft, "tea"), ("drinks/folder", "folder")] {
+        world.ok(&format!(r#"check run --skill {skill} -- sh -c 'test "${{PWD##*/}}" = {folder}'"#));
+    }
+    world.ok(&format!("trust approve {draft} -y"));
+    assert!(world.read("drinks/folder/SKILL.md").contains("All.") && !world.has("tea"));
+}
+
+#[test]
 fn a_skill_in_the_quarantine_of_zeph_is_not_trusted_by_being_there() {
     let world = World::with(&["own", "_quarantine/unreviewed"]);
     assert_eq!([level(&world, "own"), level(&world, "_quarantine/unreviewed")], ["trusted", "quarantined"]);
@@ -107,10 +123,12 @@ fn with_skills_ref_a_merge_into_any_real_skill_is_valid() {
         let Ok(Manifest { name, description, .. }) = Manifest::parse(&text) else { continue };
         let world = World::with(&[]);
         session(&world, "hello");
-        world.write(&format!("{name}/SKILL.md"), text);
+        let folder = Path::new(file).parent().unwrap().file_name().unwrap().to_str().unwrap();
+        world.write(&format!("{folder}/SKILL.md"), text);
         let [verdict, draft, _] = merge_into(&world, &Server::start(&world), &name, &description);
-        world.ok(&format!("trust approve {draft} -y"));
-        assert_valid(&world, draft.trim_start_matches("drafts:"));
+        let validator = std::env::var("SKLEDGER_SKILLS_REF").unwrap();
+        world.ok(&format!(r#"check run --skill {draft} -- sh -c '{validator} validate "$PWD"'"#));
+        world.ok(&format!("trust approve {draft} --require-check -y"));
         merged += usize::from(verdict == "merged");
     }
     assert_eq!(merged, 173);

@@ -57,11 +57,6 @@ fn failure(why: impl Into<String>) -> Error {
     Error::backend("use scan.command", why.into())
 }
 
-/// The name of the folder that the scanner sees `skill` in. It may compare that with the skill's own name.
-fn folder_name(skill: &Standing) -> Result<RelPath> {
-    RelPath::new(if skill.folder.is_root() { skill.root.as_bytes() } else { skill.folder.name() })
-}
-
 impl OutsideScanner {
     /// What it finds in each of `skills`, in their order.
     pub async fn scan(&self, trust: &Trust<'_>, skills: &[Standing]) -> Result<Vec<Vec<Finding>>> {
@@ -85,7 +80,7 @@ impl OutsideScanner {
 
     /// It names both the copy and the file with the findings.
     fn key_of(&self, skill: &Standing) -> String {
-        let name = folder_name(skill).unwrap_or_else(|_| RelPath::root());
+        let name = skill.folder_name().unwrap_or_else(|_| RelPath::root());
         Digest::of(format!("{} {name}\0{}", skill.digest, self.command)).to_string()
     }
 
@@ -104,7 +99,7 @@ impl OutsideScanner {
         let copies = copies.map_err(|cause| Error::backend("copy skills for scan.command", cause))?;
         let mut whole = Vec::new();
         for (key, skill) in skills {
-            if copy(trust, skill, &path_in(&copies.path().join(key), &folder_name(skill)?)).await? {
+            if copy(trust, skill, &path_in(&copies.path().join(key), &skill.folder_name()?)).await? {
                 whole.push(key);
             }
         }

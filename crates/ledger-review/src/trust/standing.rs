@@ -1,7 +1,7 @@
 //! One skill or draft, and the level that follows from its files and its record.
 
 use ledger_core::backend::Skipped;
-use ledger_core::{Amendment, Digest, Node, RelPath, Skill, State, Tree};
+use ledger_core::{Amendment, Digest, Node, RelPath, Result, Skill, State, Tree};
 use serde::Serialize;
 
 use super::labels::{Level, Place, Source};
@@ -55,6 +55,11 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// For the folder of a copy, since a scanner or a validator may compare that with the skill's own name.
+    pub(crate) fn folder_name(&self) -> Result<RelPath> {
+        RelPath::new(if self.folder.is_root() { self.root.as_bytes() } else { self.folder.name() })
+    }
+
     /// `root:path`, which always names just this one.
     pub fn name(&self) -> String {
         self.id.full_name()
