@@ -13,6 +13,7 @@ use super::notice::{Notice, quoted_sentence};
 use crate::error::{Error, Result};
 use crate::handle::{Process, Skledger};
 use crate::hook_process::{HANDOVER, NOTIFYING, hand_over_work};
+use crate::learning::timeout;
 use crate::saved::Saved;
 
 const SENDER_LOCK: &str = "sender";
@@ -112,7 +113,7 @@ fn send_all(store: &Store) -> Result<()> {
 
 /// Returns what went wrong, if anything.
 fn run(store: &Store, command: &str, line: &str) -> Option<String> {
-    let timeout = store.config().span("notify.timeout").unwrap_or_default();
+    let timeout = timeout(store.config(), "notify.timeout");
     let bounds = Bounds { timeout, output_bytes: MOST_BYTES_OF_OUTPUT, ..Bounds::default() };
     let mut shell = Command::new("sh");
     // An agent's project may be someone else's, so no relative path may start there.
