@@ -328,3 +328,12 @@ fn a_check_that_can_read_a_secret_warns_where_its_logs_are_synced() {
     world.write("keys/.env", "KEY=1");
     world.ok("check run --skill keys -- true").warns("can read keys/.env, and what it prints is stored and synced");
 }
+
+#[test]
+fn a_checked_skill_without_some_of_its_files_is_not_published_as_checked() {
+    let world = World::with(&["foo"]);
+    world.ok("check run --skill foo -- true");
+    let publish = "bundle publish skills/foo --name foo --require-check";
+    world.refuses(&format!("{publish} --exclude scripts/"), 1, "exclude only whole skills");
+    world.ok(publish);
+}

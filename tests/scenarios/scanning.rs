@@ -159,3 +159,14 @@ fn a_scanner_that_fails_is_never_taken_for_a_clean_scan() {
         world.ok("trust approve foo -y").prints("Only the built-in scan has run").prints(cause);
     }
 }
+
+#[test]
+fn the_copies_of_a_scan_that_was_stopped_go_with_a_later_one() {
+    let world = with_a_scanner();
+    let script = "mkdir -p store/cache/scans; cd store/cache/scans; mkdir -p copies-old/a copies-running/a
+        touch -t 202001010000 copies-old";
+    world.shell(script).exits(0);
+    world.run("trust scan");
+    let is_there = |name: &str| world.home.join("store/cache/scans").join(name).exists();
+    assert!(!is_there("copies-old") && is_there("copies-running"));
+}

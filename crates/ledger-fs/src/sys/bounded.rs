@@ -250,9 +250,8 @@ fn kill_with_descendants(child: &mut Child, run_id: &str) -> io::Result<()> {
 /// Where only the child could be killed, the rest of its group may run on, so that is an error too.
 fn kill_group_or_else_child(child: &mut Child) -> io::Result<()> {
     let cause = match process::kill_process_group(Pid::from_child(child), Signal::KILL) {
-        Ok(()) => return Ok(()),
-        // The group is empty, but the child may have left it.
-        Err(Errno::SRCH) => return child.kill(),
+        // The child leads its session, and so cannot have left a group that is empty.
+        Ok(()) | Err(Errno::SRCH) => return Ok(()),
         // That is how macOS answers for a group whose members have all ended.
         Err(Errno::PERM) if cfg!(target_os = "macos") && has_exited(child) => return Ok(()),
         Err(cause) => cause,
