@@ -131,3 +131,15 @@ fn a_journal_that_a_person_keeps_is_no_side_file_and_a_link_is_no_database() {
     world.undo(&format!("--batch {batch}"));
     assert!(world.read("foo/trading") == "later rules" && world.has("notes.d") && !world.has("foo/trading-journal"));
 }
+
+#[test]
+fn an_open_database_loses_no_row_when_its_move_is_taken_back_or_approved() {
+    let world = World::with(&["kb"]);
+    let script = "def run(*words): subprocess.run(['skledger', '-y', *words], check=True, capture_output=True)\n\
+        add(1); run('lock', 'kb'); os.rename('skills/kb', 'skills/moved')\n\
+        add(1); run('trust', 'enforce')\n\
+        add(1); run('trust', 'approve', 'drafts:kb')\n\
+        add(1); os.rename('skills/moved', 'skills/kb'); db.close()";
+    with_database(&world, script);
+    assert_rows(&world, 4);
+}

@@ -7,6 +7,8 @@ use crate::RelPath;
 /// What SQLite and DuckDB add to a database's name for the files that are part of it.
 const SIDE_FILE_ENDS: [&str; 4] = ["-wal", "-shm", "-journal", ".wal"];
 
+const DATABASE_ENDS: [&str; 6] = [".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb"];
+
 /// All in lower case. Vim creates `4913` to see whether it can write in a folder.
 const TEMPORARY_NAMES: [&str; 6] = [".ds_store", "thumbs.db", "desktop.ini", "4913", "lock", "nohup.out"];
 const TEMPORARY_STARTS: [&str; 8] = [".#", "._", "~$", ".~lock.", ".nfs", ".fuse_hidden", ".goutputstream-", ".tmp"];
@@ -42,6 +44,13 @@ pub fn database_of(path: &RelPath) -> Option<RelPath> {
         }
     }
     None
+}
+
+/// Whether `path` ends as the files of SQLite and DuckDB usually do.
+#[doc(hidden)]
+pub fn is_named_like_a_database(path: &RelPath) -> bool {
+    let name = String::from_utf8_lossy(path.name()).to_lowercase();
+    DATABASE_ENDS.iter().any(|end| name.ends_with(end))
 }
 
 pub(crate) fn side_files_of(database: &RelPath) -> impl Iterator<Item = RelPath> {

@@ -311,6 +311,13 @@ impl Handle {
         new_folder.call_for_child("write", new_name, |new_folder| fs::renameat(&self.file, name, new_folder, new_name))
     }
 
+    /// Gives the child `name` a second name in `new_folder`. It fails if that is taken.
+    pub(crate) fn link(&self, name: &[u8], new_folder: &Self, new_name: &[u8]) -> SysResult<()> {
+        new_folder.call_for_child("write", new_name, |new_folder| {
+            fs::linkat(&self.file, name, new_folder, new_name, AtFlags::empty())
+        })
+    }
+
     /// Like [`Handle::rename`], but fails as `AlreadyExists` if the new name is taken.
     pub(crate) fn rename_if_vacant(&self, name: &[u8], new_folder: &Self, new_name: &[u8]) -> SysResult<()> {
         new_folder.call_for_child("write", new_name, |new_folder| {

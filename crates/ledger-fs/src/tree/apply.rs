@@ -1,7 +1,7 @@
 //! Writes changes into a root, in four steps:
 //!
 //! 1. Every new file and link is *staged*: written under a temporary name, and made durable. A full disk
-//!    shows here, before any path has changed.
+//!    shows here, before any path has changed. A database that only moves is staged as a second name of the same file.
 //! 2. What is to go is removed. This comes before the next step because, on a disk that ignores case, an
 //!    old name and a new one may be the same file.
 //! 3. New folders are made, and the staged files take their names.
@@ -14,6 +14,7 @@ use ledger_core::{Change, Node, RelPath, Result};
 
 use super::displace::{self, Displaced};
 use super::folders::{Folders, changed_meanwhile};
+use super::moved_databases::moved_databases;
 use super::temporary_names::staged_name;
 use crate::sys::{Handle, SyncBatch, if_present, path_in};
 
@@ -109,8 +110,15 @@ impl<'a> Writer<'a> {
                 new_folders.insert(&change.path);
             }
         }
+        let mut linked = BTreeSet::new();
+        for files in moved_databases(changes) {
+            // Not every file system has hard links. The database is then copied, and all of its files with it.
+            if files.iter().all(|(from, to)| self.stage_as_link(from, to, &new_folders).is_ok()) {
+                linked.extend(files.iter().map(|(_, to)| *to));
+            }
+        }
         let mut batch = SyncBatch::default();
-        for change in changes.iter().filter(|change| change.before != change.after) {
+        for change in changes.iter().filter(|change| change.before != change.after && !linked.contains(&change.path)) {
             let path = &change.path;
             match &change.after {
                 Some(Node::File { sha256, mode }) => {
@@ -128,6 +136,12 @@ impl<'a> Writer<'a> {
             }
         }
         Ok(batch.sync()?)
+    }
+
+    /// Its content is checked when the old name is removed, which comes before it takes the new one.
+    fn stage_as_link(&mut self, from: &RelPath, to: &'a RelPath, new_folders: &BTreeSet<&RelPath>) -> Result<()> {
+        let folder = self.open_staging_folder(to, new_folders)?;
+        Ok(self.root.descend(&from.parent())?.link(from.name(), &folder, &staged_name(to))?)
     }
 
     /// Opens the folder in which to stage `path`, and removes what an earlier attempt may have staged there.

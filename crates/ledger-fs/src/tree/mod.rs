@@ -4,6 +4,7 @@ pub(crate) mod apply;
 mod displace;
 mod folders;
 mod found;
+mod moved_databases;
 pub(crate) mod scan;
 mod selection;
 mod stat_cache;

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
-use ledger_core::{Change, Digest, Ledger, Node, RelPath, Tree, database_of, gitignores_in, is_manifest_name};
+use ledger_core::{
+    Change, Digest, Ledger, Node, RelPath, Tree, database_of, gitignores_in, is_manifest_name, is_named_like_a_database,
+};
 use ledger_fs::Patterns;
 
-const DATABASE_ENDS: [&str; 6] = [".db", ".db3", ".sqlite", ".sqlite3", ".duckdb", ".ddb"];
 const SQLITE_START: &[u8] = b"SQLite format 3\0";
 /// DuckDB's files have this after a checksum of eight bytes.
 const DUCKDB_MARK: &[u8] = b"DUCK";
@@ -102,8 +103,7 @@ impl<'a> Spared<'a> {
     }
 
     async fn is_database(&mut self, path: &RelPath, node: Option<&Node>) -> bool {
-        let name = String::from_utf8_lossy(path.name()).to_lowercase();
-        if self.databases.contains(path) || DATABASE_ENDS.iter().any(|end| name.ends_with(end)) {
+        if self.databases.contains(path) || is_named_like_a_database(path) {
             return true;
         }
         let content = self.approved.get(path).or(node).and_then(Node::digest);
@@ -137,7 +137,7 @@ fn is_start_of_duckdb(start: &[u8]) -> bool {
 }
 
 /// Programs make folders for the files that are ignored or spared, and an empty one steers no agent.
-pub(super) fn only_adds_a_folder(change: &Change) -> bool {
+pub(crate) fn only_adds_a_folder(change: &Change) -> bool {
     change.before.is_none() && change.after.as_ref().is_some_and(Node::is_dir)
 }
 
