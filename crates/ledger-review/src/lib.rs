@@ -87,5 +87,5 @@ pub mod locks {
     pub use crate::lock::survey::{may_matter, survey};
     pub use crate::lock::table::LockTable;
     pub use crate::lock::take_back::{TakeBack, take_back};
-    pub use crate::trust::proposal::{count_proposals, has_draft};
+    pub use crate::trust::proposal::{count_proposals, files_left_by_moves, has_draft};
 }

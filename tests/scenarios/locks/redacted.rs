@@ -42,8 +42,9 @@ fn a_move_is_taken_back_without_the_file() {
         assert!(told.contains("taken back, except for") && told.contains(&format!("moved/{name}")), "{told}");
         assert!(world.read(&format!("moved/{name}")) == "SECRET\n" && !world.has("moved/SKILL.md"));
         world.refuses("trust approve drafts:foo -y", 1, &format!("moved/{name} is in the way"));
+        assert_eq!(gaps(&world), ["lock_unenforceable"]);
         world.remove("moved");
-        assert!(world.files() == approved);
+        assert!(world.files() == approved && gaps(&world).is_empty());
         world.ok("trust approve drafts:foo -y");
         assert!(world.has("moved/SKILL.md") && !world.has("foo"));
     }
@@ -63,6 +64,29 @@ fn a_file_that_has_replaced_a_folder_holds_up_only_that_folder_and_so_does_the_r
         world.remove(file);
         world.ok("trust enforce");
         assert!(world.files() == approved);
+        world.ok("trust approve drafts:foo -y");
+        assert!(world.read("foo/SKILL.md") == "Edited.\n" && world.has("foo/scripts/run.sh"));
+    }
+}
+
+#[test]
+fn a_proposal_outlives_the_moving_or_mending_of_a_file_that_has_overwritten_an_approved_one() {
+    for (remedy, script) in [
+        ("mv skills/foo/scripts/run.sh away", "echo foo"),
+        ("mv skills/foo/scripts/run.sh away; skledger trust enforce", "echo foo"),
+        ("echo mended > skills/foo/scripts/run.sh; skledger trust enforce", "mended"),
+    ] {
+        let world = with_a_redaction("foo");
+        world.write("foo/SKILL.md", "Edited.\n");
+        world.write("foo/scripts/run.sh", "SECRET\n");
+        world.run("trust enforce").exits(1);
+        world.shell(remedy).exits(0);
+        world.ok("trust approve drafts:foo -y");
+        assert!(
+            world.read("foo/SKILL.md") == "Edited.\n" && world.read("foo/scripts/run.sh").contains(script),
+            "{remedy}"
+        );
+        assert!(enforce(&world).is_empty());
     }
 }
 
@@ -81,6 +105,8 @@ fn a_new_skill_in_a_locked_root_is_a_creation_whose_file_is_a_gap_and_whose_late
     world.write("new/later.md", "Later.");
     world.run("trust enforce").exits(1);
     assert!(!world.has("new/later.md"));
+    world.write("new/SKILL.md", manifest("new") + "Again.");
+    world.run("trust enforce").exits(1);
     world.shell("rm skills/new/data.db*").exits(0);
     assert!(gaps(&world).is_empty());
     assert_eq!(drafts(&world), ["new"]);
@@ -95,9 +121,12 @@ fn a_new_skill_whose_manifest_is_redacted_is_whole_again_once_that_is_mended() {
     world.write("new/SKILL.md", "SECRET\n");
     world.run("trust enforce").exits(1).prints("new/SKILL.md holds a content that was redacted");
     assert!(!world.has("new/scripts/run.sh"));
-    world.ok("trust list");
+    world.write("new/later.md", "Later.");
+    world.run("trust enforce").exits(1);
+    world.remove("new/SKILL.md");
+    world.refuses("trust approve drafts:new -y", 1, "has no SKILL.md");
     world.write("new/SKILL.md", manifest("new"));
     assert_eq!(enforce(&world), ["new create drafts:new"]);
     world.ok("trust approve drafts:new -y");
-    assert!(world.has("new/SKILL.md") && world.has("new/scripts/run.sh"));
+    assert!(world.has("new/SKILL.md") && world.has("new/scripts/run.sh") && world.has("new/later.md"));
 }

@@ -49,3 +49,17 @@ fn a_database_that_was_made_again_since_a_change_does_not_return_in_its_first_ve
     world.ok("trust enforce");
     assert!(world.read("foo/data.db") == "fourth" && !world.has("foo/data.db-wal"));
 }
+
+#[test]
+fn a_database_that_went_on_after_a_move_does_not_return_as_it_was_before() {
+    let world = World::with(&["foo"]);
+    world.write("foo/data.db", "first");
+    world.ok("lock foo");
+    world.rename("foo", "bar");
+    world.record();
+    world.write("bar/data.db", "second");
+    world.record();
+    world.remove("bar");
+    world.ok("trust enforce").prints("foo/data.db");
+    assert!(world.has("foo/SKILL.md") && !world.has("foo/data.db"));
+}

@@ -145,12 +145,13 @@ fn a_deletion_by_git_in_a_locked_root_is_accepted_as_its_gap_says_and_nothing_el
         let script = "git init -qb main; git add skills; git commit -qm one; git checkout -qb work
             echo work >> skills/bar/SKILL.md; rm -r skills/foo; git add skills; git commit -qm two; git checkout -q main";
         world.shell(script).exits(0);
+        world.write("foo/data.db", "Not in git.");
         world.ok("init skills");
         world.ok(&format!("lock {locks}"));
         world.shell("git checkout -q work").exits(0);
         world.run("doctor").prints("accept it: skledger unlock skills:foo");
 
-        let unlock = world.json("unlock skills:foo");
+        let unlock = world.json("unlock skills:foo foo");
         assert_eq!(unlock["accepted_deletions"], json!(["skills:foo"]));
         assert_eq!(gaps(&world), ["lock_changed_by_git"]);
         world.refuses("unlock bar", 1, "locked with the whole root");

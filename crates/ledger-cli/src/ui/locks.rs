@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use skledger::front_end::first_few;
-use skledger::{EnforceReport, History, Lock};
+use skledger::{EnforceReport, History, Lock, ProposedChange};
 
 use super::style::{BOLD, CYAN, PLAIN};
 use super::{Out, Table};
@@ -49,6 +49,9 @@ pub(crate) fn print_enforcement(out: &mut Out, history: &History, report: &Enfor
                 "Left in place, since a redacted content has no other copy: {}.",
                 first_few(files.collect())
             ));
+            if one.change == ProposedChange::Move {
+                out.line(format!("Any ignored files are still there too. Move back what {} needs.", one.name()));
+            }
         }
     }
     if !report.spared.is_empty() {

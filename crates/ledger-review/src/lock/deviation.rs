@@ -57,6 +57,8 @@ pub struct Deviation {
     pub(super) wanted: Tree,
     /// What stays of `found`, for the sake of a redacted content.
     pub(super) staying: Tree,
+    /// Whether a lock could hold `found`.
+    pub(super) is_lockable: bool,
     pub(super) except: Vec<String>,
     /// Whether these files belong to a new skill that waits as a draft.
     pub(super) adds_to_a_draft: bool,
@@ -68,9 +70,9 @@ impl Deviation {
         place_name(&self.root, &self.path)
     }
 
-    /// Whether no file of it is left at its path.
+    /// Whether nothing that a lock could hold is left at its path. Some of its data may be.
     pub fn is_gone(&self) -> bool {
-        self.moved_to.is_some() || has_only_folders(&self.found)
+        self.moved_to.is_some() || !self.is_lockable
     }
 
     /// Whether there is a skill at its path, rather than a single file or nothing.
@@ -114,6 +116,7 @@ impl Deviation {
             found,
             wanted: Tree::new(),
             staying: Tree::new(),
+            is_lockable: true,
             except: Vec::new(),
             adds_to_a_draft: false,
         }

@@ -6,7 +6,7 @@ use ledger_core::{Error, Ledger, Result, Skill, State};
 
 use super::locking::LockTarget;
 use super::table::{LockTable, LockedVersion, is_of_a_root, place_name};
-use super::{files_at, has_only_folders};
+use super::{files_at, is_lockable};
 
 const LOCKED_SKILL: &str = "locked skill";
 
@@ -19,6 +19,7 @@ pub(super) enum Lift {
 }
 
 pub(super) struct LockFinder<'a> {
+    ledger: &'a Ledger,
     table: LockTable<'a>,
     targets: &'a [LockTarget],
     /// A locked skill may be gone from its root, and that root from the config.
@@ -26,7 +27,7 @@ pub(super) struct LockFinder<'a> {
 }
 
 impl<'a> LockFinder<'a> {
-    pub(super) async fn new(ledger: &Ledger, state: &'a State, targets: &'a [LockTarget]) -> Result<Self> {
+    pub(super) async fn new(ledger: &'a Ledger, state: &'a State, targets: &'a [LockTarget]) -> Result<Self> {
         let table = LockTable::of(state);
         let mut links: BTreeMap<_, _> =
             ledger.skills().await?.into_iter().map(|skill| (skill.full_name(), skill.leads_to)).collect();
@@ -35,7 +36,7 @@ impl<'a> LockFinder<'a> {
             skill.leads_to = links.remove(&version.name()).flatten();
             skill
         };
-        Ok(Self { locked: table.versions().into_iter().map(as_a_skill).collect(), table, targets })
+        Ok(Self { locked: table.versions().into_iter().map(as_a_skill).collect(), ledger, table, targets })
     }
 
     /// What to lift so that every target is free.
@@ -70,7 +71,8 @@ impl<'a> LockFinder<'a> {
         let (of_roots, own): (Vec<_>, Vec<_>) = version.by.iter().cloned().partition(|lock| is_of_a_root(lock));
         let mut lifts: Vec<_> = own.into_iter().map(Lift::Lock).collect();
         let Some(root) = of_roots.iter().find(|root| !is_a_target(root)) else { return Ok(lifts) };
-        if !has_only_folders(&files_at(self.table.state.tree(&version.root), &version.path)) {
+        let files = files_at(self.table.state.tree(&version.root), &version.path);
+        if is_lockable(self.ledger, &version.root, &version.path, &files) {
             return Err(Error::Locked {
                 problem: format!("{} is locked with the whole root {root}", version.name()),
                 next_step: format!("`skledger unlock --root {root}` lifts that lock"),

@@ -17,7 +17,7 @@ pub(super) struct RootHistory<'a> {
 
 /// What has happened to one skill since it last was as approved.
 #[derive(Default)]
-pub(super) struct History {
+pub(super) struct SinceApproval {
     /// Those that have changed what its lock covers, newest first.
     pub(super) entries: Vec<Entry>,
     /// What the lock spares, went with a change that is to be taken back, and has not been written since.
@@ -34,7 +34,7 @@ pub(super) struct Trace<'a> {
     differing: BTreeSet<RelPath>,
     /// The spared paths that have been written by an entry that the trace has passed.
     written_data: BTreeSet<RelPath>,
-    history: History,
+    history: SinceApproval,
 }
 
 impl<'a> Trace<'a> {
@@ -46,7 +46,7 @@ impl<'a> Trace<'a> {
             spared,
             differing: BTreeSet::new(),
             written_data: BTreeSet::new(),
-            history: History::default(),
+            history: SinceApproval::default(),
         };
         for change in trace.covered(approved.diff(found)).await {
             trace.note_state_of(change.path, change.after);
@@ -68,7 +68,8 @@ impl<'a> Trace<'a> {
             return;
         }
         self.history.entries.push(entry.clone());
-        if is_to_be_taken_back(entry) {
+        // What has moved away may have been written at its new path since.
+        if is_to_be_taken_back(entry) && entry.moved_to.is_none() {
             self.note_deleted_data(&data);
         }
         for change in covered {
@@ -107,7 +108,7 @@ impl<'a> Trace<'a> {
 
 impl RootHistory<'_> {
     /// The history of each trace's skill.
-    pub(super) async fn follow(&self, mut traces: Vec<Trace<'_>>) -> Result<Vec<History>> {
+    pub(super) async fn follow(&self, mut traces: Vec<Trace<'_>>) -> Result<Vec<SinceApproval>> {
         let open_traces = traces.iter().enumerate().filter(|(_, trace)| !trace.is_finished());
         let mut unfinished: BTreeMap<&RelPath, usize> = open_traces.map(|(index, trace)| (trace.path, index)).collect();
         let pending = stream::iter(self.pending.iter().rev().cloned().map(Ok));

@@ -84,6 +84,7 @@ pub async fn unlock(ledger: &Ledger, targets: &[LockTarget], origin: &Origin) ->
                 batch.add_entry_for(&name, &mut table);
                 done.locks.push(name);
             }
+            Lift::VersionThatIsGone(version) if done.accepted_deletions.contains(&version.name()) => {}
             Lift::VersionThatIsGone(version) => {
                 table.remove_version(&version.root, &version.path);
                 batch.add_entry_for(&version.name(), &mut table);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ledger_core::{Node, RelPath, State, Tree, database_of};
+use ledger_core::{Change, Node, RelPath, State, Tree, database_of};
 
 use super::deviation::{Condition, Deviation};
 use super::spared::only_adds_a_folder;
@@ -18,17 +18,19 @@ pub(super) fn leave_redacted_files(state: &State, deviation: &mut Deviation) {
         return;
     }
     let has_moved = deviation.moved_to.is_some();
-    let mut removed = deviation.found.clone();
-    if !has_moved {
-        removed = deviation.wanted.diff(&removed).into_iter().filter_map(|one| Some((one.path, one.after?))).collect();
-    }
-    let redacted: Vec<_> = removed.iter().filter(|(_, node)| is_redacted(state, node)).map(|(path, _)| path).collect();
+    // What the take-back would remove or overwrite.
+    let at_risk: Tree = if has_moved {
+        deviation.found.clone()
+    } else {
+        deviation.wanted.diff(&deviation.found).into_iter().filter_map(|one| Some((one.path, one.after?))).collect()
+    };
+    let redacted: Vec<_> = at_risk.iter().filter(|(_, node)| is_redacted(state, node)).map(|(path, _)| path).collect();
     let Some(&first) = redacted.first() else { return };
 
     // A database is of no use without its side files, nor they without it.
     let main_file_of = |path: &RelPath| database_of(path).unwrap_or_else(|| path.clone());
     let main_files: BTreeSet<_> = redacted.iter().map(|path| main_file_of(path)).collect();
-    for (file, _) in removed.files().filter(|(file, _)| main_files.contains(&main_file_of(file))) {
+    for (file, _) in at_risk.files().filter(|(file, _)| main_files.contains(&main_file_of(file))) {
         for path in file.ancestors_and_self() {
             // A folder that is wanted anyway gets its approved mode back.
             let is_a_wanted_folder =
@@ -45,7 +47,7 @@ pub(super) fn leave_redacted_files(state: &State, deviation: &mut Deviation) {
     }
 }
 
-/// The files that the take-back of `deviation` takes away. It has each file that stays as it is wanted, if at all.
+/// The files for the proposal: those that were found, but with the approved version, or nothing, in place of each that stays.
 pub(super) fn without_staying_files(deviation: &Deviation) -> Tree {
     let mut files = deviation.found.clone();
     for (path, _) in deviation.staying.files() {
@@ -53,4 +55,9 @@ pub(super) fn without_staying_files(deviation: &Deviation) -> Tree {
         files.add_all(&deviation.wanted.within(path).collect());
     }
     files
+}
+
+/// Whether `change` is to one of the files that an earlier take-back has `left`, or to a folder that came with one.
+pub(crate) fn is_to_a_left_file(change: &Change, left: &[RelPath]) -> bool {
+    left.iter().any(|file| change.path.is_within(file) || file.is_within(&change.path))
 }

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use ledger_core::{Digest, Entry, Ledger, Node, RelPath, Result, Skill, State, Tree, database_of, is_archived};
 
 use super::deviation::{Condition, Deviation, Rule};
-use super::history::{History, RootHistory, Trace, is_to_be_taken_back, place_left_by};
+use super::history::{RootHistory, SinceApproval, Trace, is_to_be_taken_back, place_left_by};
 use super::redacted::{is_redacted, leave_redacted_files};
 use super::spared::{Spared, apply, only_adds_a_folder};
 use super::table::{LOCKS, LockTable, LockedVersion, VERSIONS};
-use super::{files_at, has_only_folders, read_tree};
+use super::{files_at, has_only_folders, is_lockable, read_tree};
 use crate::trust::labels::Level;
 use crate::trust::proposal::{ProposedChange, drafts_that_are_proposals};
 use crate::trust::record::{REF_PREFIX, TrustRecord};
@@ -86,6 +86,7 @@ impl Surveyor<'_> {
                 continue;
             }
             let mut deviation = Deviation::new(self.root, &version.path, Rule::Locked, found);
+            deviation.is_lockable = is_lockable(self.ledger, self.root, &version.path, &deviation.found);
             deviation.approved = Some(version.tree);
             deviation.except = self.table.patterns_for(version);
             match read_tree(self.ledger, &version.tree).await {
@@ -184,7 +185,7 @@ impl Surveyor<'_> {
         RootHistory { ledger: self.ledger, root: self.root, pending: self.pending }
     }
 
-    async fn histories_of(&self, suspects: &[Suspect]) -> Result<Vec<History>> {
+    async fn histories_of(&self, suspects: &[Suspect]) -> Result<Vec<SinceApproval>> {
         let mut traces = Vec::new();
         for Suspect { deviation, approved } in suspects {
             // A skill that is not wanted at all goes whole.
@@ -198,7 +199,11 @@ impl Surveyor<'_> {
     }
 
     /// By its own path, where each locked skill is that has been moved within the root, and not by git.
-    async fn ends_of_moves(&self, suspects: &[Suspect], histories: &[History]) -> Result<BTreeMap<RelPath, RelPath>> {
+    async fn ends_of_moves(
+        &self,
+        suspects: &[Suspect],
+        histories: &[SinceApproval],
+    ) -> Result<BTreeMap<RelPath, RelPath>> {
         let mut moves = Vec::new();
         for (Suspect { deviation, .. }, history) in suspects.iter().zip(histories) {
             if deviation.rule == Rule::Locked && has_only_folders(&deviation.found) {
@@ -212,7 +217,7 @@ impl Surveyor<'_> {
     }
 
     /// `None` if all is as it should be.
-    async fn judge(&self, suspect: Suspect, history: History) -> Option<Deviation> {
+    async fn judge(&self, suspect: Suspect, history: SinceApproval) -> Option<Deviation> {
         let Suspect { mut deviation, approved } = suspect;
         let path = deviation.path.clone();
         let mut allowed = approved.clone();

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use ledger_core::{Amendment, Digest, Entry, Ledger, RelPath, Result, Skill, State, Tree, action};
 
 use super::deviation::{Deviation, Rule};
-use super::redacted::without_staying_files;
+use super::redacted::{is_to_a_left_file, without_staying_files};
+use super::spared::only_adds_a_folder;
 use super::table::{VERSIONS, place_name};
 use super::{StoredPath, has_only_folders, read_tree, with_additions};
 use crate::trust::labels::{Level, Source};
@@ -120,7 +121,14 @@ async fn keep_as_draft(
         None => Tree::new(),
     };
     let mut proposed = deviation.as_on_disk(&without_staying_files(deviation));
-    if deviation.adds_to_a_draft || only_writes_the_manifest_of(&earlier, &earlier_files, deviation) {
+    let left: Vec<_> = deviation.staying_files().iter().map(StoredPath::of).collect();
+    if let Some(mended) = mended_files(&earlier, deviation, &proposed)? {
+        let list = ledger.list_of_files(root, &with_additions(earlier_files, &mended));
+        let proposal = earlier.proposal.clone().map(|proposal| ProposalRecord { left, ..proposal });
+        let record = TrustRecord { held: Some(Digest::of(&list)), proposal, ..earlier };
+        return Ok(change.with_blob(list).set_ref(state, &ref_name(draft), Some(record.to_ref())));
+    }
+    if deviation.adds_to_a_draft || goes_on_with_the_new_skill_of(&earlier, &earlier_files, deviation) {
         proposed = with_additions(earlier_files, &proposed);
     } else if has_only_folders(&proposed) {
         proposed = Tree::new();
@@ -143,22 +151,46 @@ async fn keep_as_draft(
             path: StoredPath::of(&deviation.path),
             destination: deviation.moved_to.as_ref().map(StoredPath::of),
             except: deviation.except.clone(),
+            left,
         }),
         ..TrustRecord::default()
     };
     Ok(change.with_blob(proposed_list).with_blob(base_list).set_ref(state, &ref_name(draft), Some(record.to_ref())))
 }
 
-/// Whether just the `SKILL.md` of a new skill that waits as `draft` has been written: again by the session that has proposed
-/// it, or by anyone if `files_of_draft` lack one, as they do after one with a redacted content.
-fn only_writes_the_manifest_of(draft: &TrustRecord, files_of_draft: &Tree, deviation: &Deviation) -> bool {
-    let Some(earlier) = draft.proposal.as_ref().map(|proposal| &proposal.about) else { return false };
+/// `Some` if all that has changed in a locked skill are the files which had stayed beside its `draft`. They amend that draft
+/// rather than replace it. One that was only moved away is not among the result.
+fn mended_files(draft: &TrustRecord, deviation: &Deviation, proposed: &Tree) -> Result<Option<Tree>> {
+    let Some(earlier) = &draft.proposal else { return Ok(None) };
+    let left = earlier.left_files()?;
+    let mut changes = deviation.wanted.diff(proposed);
+    changes.retain(|change| !only_adds_a_folder(change) || is_to_a_left_file(change, &left));
+    let is_mending = deviation.rule == Rule::Locked
+        && deviation.moved_to.is_none()
+        && !changes.is_empty()
+        && changes.iter().all(|change| is_to_a_left_file(change, &left));
+    if !is_mending {
+        return Ok(None);
+    }
+    let mut mended = Tree::new();
+    for change in changes.iter().filter(|change| change.after.as_ref().is_some_and(|node| !node.is_dir())) {
+        for path in change.path.ancestors_and_self() {
+            mended.set(&path, proposed.get(&path).cloned());
+        }
+    }
+    Ok(Some(mended))
+}
+
+/// Whether a skill that is new in a locked root is more of the one that waits as `draft`. It is if the same session has only
+/// written its `SKILL.md` again, and if part of it has had to stay for the sake of a redacted content.
+fn goes_on_with_the_new_skill_of(draft: &TrustRecord, files_of_draft: &Tree, deviation: &Deviation) -> bool {
+    let Some(earlier) = &draft.proposal else { return false };
     let session = deviation.entries.first().and_then(Entry::session);
-    let is_its_author = session.is_some() && earlier.session.as_deref() == session;
+    let is_its_author = session.is_some() && earlier.about.session.as_deref() == session;
+    let is_incomplete = !earlier.left.is_empty() || !files_of_draft.could_be_skill(&deviation.path);
     deviation.rule == Rule::NewInLockedRoot
-        && deviation.found.files().count() == 1
-        && earlier.change == ProposedChange::Create
-        && (is_its_author || files_of_draft.manifest_in(&deviation.path).is_none())
+        && earlier.about.change == ProposedChange::Create
+        && (is_incomplete || (is_its_author && deviation.found.files().count() == 1))
 }
 
 /// A writer that has changed a `.gitignore` relies on it for the secret that it writes next. A draft without it would have

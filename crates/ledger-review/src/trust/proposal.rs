@@ -1,7 +1,7 @@
 //! A change to something locked that was taken back, and waits as a draft.
 
 use ledger_core::{
-    Actor, Amendment, Change, Digest, EntryId, Error, RelPath, Result, Skill, State, Tree, Undo, action,
+    Actor, Amendment, Change, Digest, EntryId, Error, Node, RelPath, Result, Skill, State, Tree, Undo, action,
 };
 use serde::{Deserialize, Serialize};
 
@@ -11,10 +11,10 @@ use super::labels::Level;
 use super::record::{ApprovedVersion, DRAFTS, REF_PREFIX, TrustRecord, ref_name};
 use super::standing::Standing;
 use crate::display::display_as_in_json;
-use crate::lock::redacted::is_redacted;
-use crate::lock::spared::Spared;
+use crate::lock::redacted::{is_redacted, is_to_a_left_file};
+use crate::lock::spared::{Spared, only_adds_a_folder};
 use crate::lock::table::LockTable;
-use crate::lock::{StoredPath, files_at, has_only_folders};
+use crate::lock::{StoredPath, files_at, has_only_folders, is_lockable};
 
 /// What a draft proposes, and who made that change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,9 +90,16 @@ pub(crate) struct ProposalRecord {
     /// The patterns of its lock then, which may have been lifted since.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) except: Vec<String>,
+    /// The files that stayed for the sake of a redacted content, and are no part of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) left: Vec<StoredPath>,
 }
 
 impl ProposalRecord {
+    pub(crate) fn left_files(&self) -> Result<Vec<RelPath>> {
+        self.left.iter().map(StoredPath::checked).collect()
+    }
+
     /// Where the draft's list has its files.
     pub(super) fn folder(&self) -> Result<RelPath> {
         self.destination.as_ref().unwrap_or(&self.path).checked()
@@ -108,6 +115,16 @@ pub(crate) fn drafts_that_are_proposals(state: &State) -> Vec<TrustRecord> {
 /// The number of drafts that are proposals.
 pub fn count_proposals(state: &State) -> usize {
     drafts_that_are_proposals(state).len()
+}
+
+/// The root and the path of each file that stayed behind when a move was taken back, for as long as that is proposed.
+pub fn files_left_by_moves(state: &State) -> Vec<(String, RelPath)> {
+    let proposals = drafts_that_are_proposals(state).into_iter().filter_map(|record| record.proposal);
+    let mut files = Vec::new();
+    for proposal in proposals.filter(|proposal| proposal.destination.is_some()) {
+        files.extend(proposal.left_files().into_iter().flatten().map(|file| (proposal.about.root.clone(), file)));
+    }
+    files
 }
 
 /// Whether the draft called `drafts:NAME` is still there.
@@ -223,19 +240,32 @@ impl Trust<'_> {
         let mut spared = Spared::new(self.ledger, root, &path, &base, &except);
 
         let is_new = proposal.about.change == ProposedChange::Create;
+        let left = proposal.left_files()?;
+        let mut changes_since = if is_new { base.diff(present) } else { spared.covered(base.diff(present)).await };
+        // A file that had stayed may have been moved away, as the user was asked to do.
+        let moves_one_away =
+            |change: &Change| change.after.as_ref().is_none_or(Node::is_dir) && is_to_a_left_file(change, &left);
+        changes_since.retain(|change| !only_adds_a_folder(change) && !moves_one_away(change));
         // A writer that kept putting its change back may have left it there.
         let is_unchanged = if is_new {
             has_only_folders(present) || *present == proposed
         } else {
-            !spared.differ(&base, present).await || !spared.differ(&proposed, present).await
+            changes_since.is_empty() || !spared.differ(&proposed, present).await
         };
         if !is_unchanged {
-            self.refuse_if_a_redacted_file_has_stayed(draft, root, &spared.covered(base.diff(present)).await)?;
+            self.refuse_if_a_redacted_file_has_stayed(draft, root, &changes_since)?;
             return Err(Error::Invalid(format!(
                 "{} has changed since {} was proposed, so the draft would undo that; `skledger trust discard` drops it. \
                  If that change is not approved, `skledger trust enforce` makes it the proposal instead",
                 proposal.about.name(),
                 draft.name()
+            )));
+        }
+        if is_new && !is_lockable(self.ledger, root, &path, &proposed) {
+            return Err(Error::Invalid(format!(
+                "{} has no SKILL.md; write one in {}, and `skledger trust enforce` adds it to the draft",
+                draft.name(),
+                proposal.about.name()
             )));
         }
         if is_new || proposed.is_empty() { Ok(proposed) } else { Ok(spared.with_version(present, &proposed).await) }

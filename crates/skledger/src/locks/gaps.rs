@@ -6,7 +6,7 @@ use ledger_core::backend::Scope;
 use ledger_core::{Entry, Ledger, State, Timestamp, Tree};
 use ledger_fs::Store;
 use ledger_fs::sys::path_in;
-use ledger_review::locks::{Condition, Deviation, LockTable, Rule, lock_against_writing, survey};
+use ledger_review::locks::{Condition, Deviation, LockTable, Rule, files_left_by_moves, lock_against_writing, survey};
 
 use super::memory::EnforcementMemory;
 use crate::coverage::examine::Findings;
@@ -36,6 +36,7 @@ impl Skledger {
             ledger.now(),
         ));
         findings.gaps.extend(gaps_of_unseen_files(store, ledger, &state).await);
+        findings.gaps.extend(gaps_of_stranded_files(store, &state));
         let mut redacted = LockTable::of(&state).files_with_content(ledger, &state.redacted()).await;
         // A skill that has changed since has a gap already.
         redacted.retain(|(root, file)| {
@@ -162,6 +163,26 @@ impl Skledger {
         };
         Some(wrong)
     }
+}
+
+/// Such a file lies in no skill, so no survey finds it.
+fn gaps_of_stranded_files(store: &Store, state: &State) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    for (name, file) in files_left_by_moves(state) {
+        let Ok(root) = store.config().root(&name) else { continue };
+        let path = path_in(&root.path, &file);
+        if path.symlink_metadata().is_ok() {
+            gaps.push(Gap {
+                code: GapCode::LockUnenforceable,
+                path,
+                problem: format!(
+                    "{name}:{file} stayed behind when a move was taken back, since a redacted content has no other copy"
+                ),
+                fix: "move it back into its skill, or away".into(),
+            });
+        }
+    }
+    gaps
 }
 
 /// A lock sees no change to a file that is ignored, too large or unreadable by now.

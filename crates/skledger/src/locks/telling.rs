@@ -178,12 +178,17 @@ impl Skledger {
 
 /// The end of a sentence about a take-back, which names what that has left behind. It is empty if there is nothing.
 fn left_over(one: &TakenBack) -> String {
-    if let Some(folder) = &one.left_at {
-        format!(", but its ignored files, such as .git or node_modules, are still in {}", quoted(folder))
-    } else if !one.left_files.is_empty() {
-        format!(", except for {}, since a redacted content has no other copy", quoted_names(&one.left_files))
-    } else {
-        String::new()
+    let files = quoted_names(&one.left_files);
+    match &one.left_at {
+        Some(folder) => {
+            format!(", but its ignored files, such as .git or node_modules, are still in {}", quoted(folder))
+        }
+        None if one.left_files.is_empty() => String::new(),
+        // The folder stays for those files, so nobody has looked whether it has ignored ones too.
+        None if one.change == ProposedChange::Move => {
+            format!(", except for {files}, since a redacted content has no other copy, and any ignored files there")
+        }
+        None => format!(", except for {files}, since a redacted content has no other copy"),
     }
 }
 
