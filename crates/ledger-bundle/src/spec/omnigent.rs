@@ -87,6 +87,9 @@ pub(super) fn departures_of_folder(spec: &Spec) -> Vec<String> {
         other => other == "all" || other == "none",
     };
     found.extend(unless(names_skills, "skills", &config["skills"], "all, none or a list of names"));
+    if config["tools"].get("agents").is_some_and(Value::is_null) {
+        found.push("tools.agents: Omnigent needs a list".into());
+    }
     // The entry is not quoted, since it may hold a key.
     if items(at(config, "tools.builtins")).iter().any(|tool| !tool.is_string() && tool["name"].is_null()) {
         found.push("tools.builtins: Omnigent needs a name for each".into());
@@ -120,6 +123,9 @@ fn departures_of_tools(spec: &Spec) -> Vec<String> {
     for server in &spec.mcp_servers {
         let path = |key: &str| format!("mcp_servers['{}'].{key}", server.name);
         found.extend(unless(is_number, &path("timeout"), &server.settings["timeout"], "a number"));
+        if !matches!(server.settings["args"], Value::Null | Value::Array(_)) {
+            found.push(format!("{}: Omnigent needs a list", path("args")));
+        }
         for key in ["headers", "env"] {
             if !matches!(server.settings[key], Value::Null | Value::Object(_)) {
                 found.push(format!("{}: Omnigent needs a mapping", path(key)));
@@ -134,11 +140,18 @@ pub(super) fn links(tree: &Tree) -> Vec<String> {
     links.map(|(path, _)| format!("{path}: it is a link, and Omnigent refuses a bundle that has one")).collect()
 }
 
-pub(super) fn byte_order_marks(archive: &Archive, spec: &Spec) -> Vec<String> {
-    let folders = spec.all_skills().filter_map(|skill| RelPath::new(&skill.path).ok());
-    let manifests = folders.filter_map(|folder| archive.tree().manifest_in(&folder).cloned());
-    let has_a_mark = |path: &RelPath| {
-        archive.file(path, MOST_TEXT_BYTES).ok().flatten().is_some_and(|text| text.starts_with("\u{feff}".as_bytes()))
-    };
-    manifests.filter(has_a_mark).map(|path| format!("{path}: Omnigent refuses its byte-order mark")).collect()
+/// Omnigent finds front matter only between two lines that are exactly `---`.
+pub(super) fn inexact_front_matter(archive: &Archive, spec: &Spec) -> Vec<String> {
+    let mut found = Vec::new();
+    for folder in spec.all_skills().filter_map(|skill| RelPath::new(&skill.path).ok()) {
+        let Some(path) = archive.tree().manifest_in(&folder) else { continue };
+        let Ok(Some(bytes)) = archive.file(path, MOST_TEXT_BYTES) else { continue };
+        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+        if text.starts_with('\u{feff}') {
+            found.push(format!("{path}: Omnigent refuses its byte-order mark"));
+        } else if text.starts_with("---") && !(text.starts_with("---\n") && text.contains("\n---\n")) {
+            found.push(format!("{path}: Omnigent needs a line end right after each `---`"));
+        }
+    }
+    found
 }

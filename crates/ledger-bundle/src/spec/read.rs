@@ -33,7 +33,7 @@ impl Spec {
         if spec.kind == BundleKind::Agent {
             spec.departures.take_over(&reader.loose_yaml, "");
             spec.departures.all.extend(omnigent::links(archive.tree()));
-            spec.departures.all.extend(omnigent::byte_order_marks(archive, &spec));
+            spec.departures.all.extend(omnigent::inexact_front_matter(archive, &spec));
         }
         let agent_names = spec.descendants().filter_map(|agent| agent.name.as_deref());
         errors.extend(validate::duplicate_names("sub_agents", agent_names));

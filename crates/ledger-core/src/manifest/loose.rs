@@ -1,10 +1,13 @@
 //! `SKILL.md` as agents read it, who ask less of it than the specification does.
 
-use serde_json::{Map, Value};
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use serde_saphyr::DuplicateKeyPolicy;
 
 use super::{
-    LONGEST_COMPATIBILITY, LONGEST_DESCRIPTION, LONGEST_NAME, Manifest, as_text, parse_yaml, split_off_front_matter,
-    text_of,
+    LONGEST_COMPATIBILITY, LONGEST_DESCRIPTION, LONGEST_NAME, Manifest, as_text, parse_yaml, parse_yaml_with,
+    split_off_front_matter, text_of,
 };
 use crate::{RelPath, Result};
 
@@ -67,25 +70,36 @@ fn quote(value: &str) -> String {
 
 /// Reads front matter that is no YAML as agents do. A value such as `[a] [b]` is text, and of two fields with one key the last counts.
 fn mended_fields(front_matter: &str, departures: &mut Vec<String>) -> Option<Value> {
-    let mut fields = Map::new();
+    let anchors: BTreeSet<_> = front_matter.split_whitespace().filter_map(|word| word.strip_prefix('&')).collect();
+    let mut keys = BTreeSet::new();
+    let mut mended = Vec::new();
     for field in top_level_fields(front_matter) {
-        let read = match parse_yaml(&field) {
-            Ok(Value::Object(read)) => read,
-            Ok(Value::Null) => continue,
-            _ => {
-                let (key, value) = field.split_once(": ").filter(|(key, _)| is_plain_key(key))?;
-                let value = value.lines().map(str::trim).collect::<Vec<_>>().join(" ");
-                departures.push(format!("its `{key}` needs quotes to be YAML: {}", quote(value.trim())));
-                Map::from_iter([(key.into(), value.trim().into())])
-            }
+        let Some((key, value)) = field.split_once(':').filter(|(key, _)| is_plain_key(key)) else {
+            mended.push(field);
+            continue;
         };
-        for (key, value) in read {
-            if fields.insert(key.clone(), value).is_some() {
-                departures.push(format!("it has the key {} twice", quote(&key)));
-            }
+        if !keys.insert(key.to_owned()) {
+            departures.push(format!("it has the key {} twice", quote(key)));
+        }
+        // An alias cannot be read without the field that has its anchor.
+        let has_an_alias =
+            value.split_whitespace().any(|word| word.strip_prefix('*').is_some_and(|name| anchors.contains(name)));
+        if has_an_alias || parse_yaml(&field).is_ok() {
+            mended.push(field);
+        } else if parse_yaml_with(&field, DuplicateKeyPolicy::LastWins).is_ok() {
+            departures.push(format!("its `{key}` has a key twice"));
+            mended.push(field);
+        } else {
+            let lines = value.lines().filter(|line| !line.starts_with('#')).map(str::trim);
+            let text = lines.collect::<Vec<_>>().join(" ").trim().to_owned();
+            let is_nested = value.lines().next().is_some_and(|first| first.trim().is_empty());
+            let fault = if is_nested { "has a value in it that is no YAML" } else { "needs quotes to be YAML" };
+            departures.push(format!("its `{key}` {fault}: {}", quote(&text)));
+            mended.push(format!("{key}: {}", Value::from(text)));
         }
     }
-    (!departures.is_empty()).then_some(fields.into())
+    let fields = parse_yaml_with(&mended.join("\n"), DuplicateKeyPolicy::LastWins).ok()?;
+    if fields.is_object() && !departures.is_empty() { Some(fields) } else { None }
 }
 
 fn is_plain_key(key: &str) -> bool {
@@ -97,7 +111,9 @@ fn top_level_fields(front_matter: &str) -> Vec<String> {
     let mut fields: Vec<String> = Vec::new();
     for line in front_matter.lines() {
         match fields.last_mut() {
-            Some(field) if line.is_empty() || line.starts_with([' ', '\t', '-', '#']) => *field += &format!("\n{line}"),
+            Some(field) if line.is_empty() || line.starts_with([' ', '\t', '-', '#', ']', '}']) => {
+                *field += &format!("\n{line}")
+            }
             _ => fields.push(line.into()),
         }
     }

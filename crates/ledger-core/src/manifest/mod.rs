@@ -3,6 +3,7 @@
 mod loose;
 
 use serde_json::Value;
+use serde_saphyr::DuplicateKeyPolicy;
 
 pub use self::loose::LooseManifest;
 use crate::{Error, Result};
@@ -78,9 +79,13 @@ fn split_off_front_matter(text: &str) -> Result<(String, String)> {
 }
 
 fn parse_yaml(front_matter: &str) -> Result<Value> {
+    parse_yaml_with(front_matter, DuplicateKeyPolicy::Error)
+}
+
+fn parse_yaml_with(front_matter: &str, repeated_keys: DuplicateKeyPolicy) -> Result<Value> {
     // An empty line stands in for the opening `---`, so that the parser's line numbers are those of the file.
     let yaml = format!("\n{front_matter}\n");
-    let options = serde_saphyr::options! { strict_booleans: true };
+    let options = serde_saphyr::options! { strict_booleans: true, duplicate_keys: repeated_keys };
     serde_saphyr::from_str_with_options(&yaml, options)
         .map_err(|cause| invalid(&format!("its front matter is not YAML: {}", cause.without_snippet())))
 }
