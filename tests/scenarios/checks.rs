@@ -332,8 +332,11 @@ fn a_check_that_can_read_a_secret_warns_where_its_logs_are_synced() {
 #[test]
 fn a_checked_skill_without_some_of_its_files_is_not_published_as_checked() {
     let world = World::with(&["foo"]);
+    world.write("foo/.gitignore", "*.log");
     world.ok("check run --skill foo -- true");
     let publish = "bundle publish skills/foo --name foo --require-check";
-    world.refuses(&format!("{publish} --exclude scripts/"), 1, "exclude only whole skills");
+    for pattern in ["scripts/", "'.*'"] {
+        world.refuses(&format!("{publish} --exclude {pattern}"), 1, "exclude only whole skills");
+    }
     world.ok(publish);
 }

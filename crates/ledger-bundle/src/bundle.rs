@@ -101,10 +101,20 @@ impl Bundle {
 
     /// The name and the [`Tree::skill_digest`] of each skill in it, as it was found.
     pub fn skill_digests(&self) -> Result<Vec<(String, Digest)>> {
+        self.skill_digests_without(&Patterns::default())
+    }
+
+    /// Like [`skill_digests`](Self::skill_digests), as if the files that are `excluded` were not there.
+    #[doc(hidden)]
+    pub fn skill_digests_without(&self, excluded: &Patterns) -> Result<Vec<(String, Digest)>> {
+        let mut tree = self.tree().clone();
+        for (path, _) in self.tree().files().filter(|(path, _)| excluded.covers(&path.to_lossy(), false)) {
+            tree.set(path, None);
+        }
         let mut digests = Vec::new();
         for skill in self.spec.all_skills() {
             let folder = if skill.path == "." { RelPath::root() } else { RelPath::new(&skill.path)? };
-            digests.push((skill.name.clone(), self.tree().skill_digest(&folder)));
+            digests.push((skill.name.clone(), tree.skill_digest(&folder)));
         }
         Ok(digests)
     }

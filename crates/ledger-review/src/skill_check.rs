@@ -37,6 +37,9 @@ impl Check {
         origin: &Origin,
     ) -> Result<(Run, Entry)> {
         let files = standing.tree.subtree(&standing.folder);
+        if standing.tree.is_empty() {
+            return Err(Error::Invalid(format!("{} proposes a deletion, and has no files to check", standing.name())));
+        }
         if files.is_empty() {
             return Err(Error::Invalid(format!("{} is a link; check the skill that it points to", standing.name())));
         }
@@ -202,7 +205,7 @@ fn remove_old_copies(scratch: &Path) {
     oldest_first.sort();
     for copy in oldest_first.iter().rev().skip(COPIES_KEPT) {
         // A copy without a manifest may be a check that is still running.
-        // 0.1.0 had no folder around it.
+        // Release 0.1.0 put a skill's files at the top of `copy`, and not in a folder there.
         let inside = std::fs::read_dir(copy).into_iter().flatten().flatten().map(|entry| entry.path());
         if inside.chain([copy.clone()]).any(|folder| folder.join(DEFAULT_OUTPUT).join(MANIFEST_FILE).exists()) {
             let _ = std::fs::remove_dir_all(copy);

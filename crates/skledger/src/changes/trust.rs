@@ -92,7 +92,11 @@ fn explain(refusal: ApprovalError, standing: &Standing) -> Error {
             }
             error.with_hint(format!("`skledger trust unblock {}`", shell_word(standing.name())))
         }
-        ApprovalError::PlaceTaken(cause) => Error::from(cause).with_hint("add --as CATEGORY/NAME"),
+        ApprovalError::PlaceTaken(cause) => {
+            // A folder of another name would make it invalid.
+            let path = format!("CATEGORY/{}", standing.skill.rsplit('/').next().unwrap_or_default());
+            Error::from(cause).with_hint(format!("add --as {}", shell_word(path)))
+        }
         ApprovalError::CheckNeeded(cause) => {
             Error::from(cause).with_kind(ErrorKind::CheckNeeded).with_hint(HOW_TO_CHECK)
         }

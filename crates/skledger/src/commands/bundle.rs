@@ -261,7 +261,9 @@ async fn without_gitignored(bundle: Bundle, store: &Store, ledger: &Ledger) -> R
 /// It keeps each `.gitignore` for now, since the files that those exclude may be secrets.
 fn open_bundle(source: &Path, options: &PackOptions) -> Result<Bundle> {
     let mut patterns = options.exclude.clone();
-    patterns.extend(options.exclude.first().map(|_| "!.gitignore".into()));
+    if !patterns.is_empty() {
+        patterns.push("!.gitignore".into());
+    }
     let bundle = Bundle::open_excluding(source, &Patterns::new(&patterns)?)?;
     if options.strict {
         bundle.check_strictly()?;
@@ -339,7 +341,7 @@ fn require_checks(bundle: &Bundle, options: &PackOptions, state: &State) -> Resu
     } else {
         format!("a skill without some of its files is another version, so exclude only whole skills; {HOW_TO_CHECK}")
     };
-    for (name, digest) in bundle.skill_digests()? {
+    for (name, digest) in bundle.skill_digests_without(&Patterns::new(&options.exclude)?)? {
         ledger_review::require_check(state, &name, &digest)
             .map_err(|cause| Error::from(cause).with_kind(ErrorKind::CheckNeeded).with_hint(&hint))?;
     }

@@ -20,10 +20,10 @@ pub(super) fn hint_for(error: &CoreError) -> Option<&'static str> {
             "nothing is ever written outside a root or through a link; `skledger log` shows when a link appeared"
         }
         CoreError::MissingBlob { .. } | CoreError::CorruptBlob { .. } => {
-            "`skledger verify --repair` refills it if a root or the bucket has that content; --skip-missing undoes the rest"
+            "`skledger verify --repair` refills it if a root or the bucket has that content; an undo or a restore does the rest with --skip-missing"
         }
         CoreError::Redacted { .. } => {
-            "--skip-missing undoes the rest; if a root still has that file, move it away first"
+            "an undo or a restore does the rest with --skip-missing, and a draft cannot be applied; if a root still has that file, move it away first"
         }
         CoreError::Disabled => "`skledger config set enabled true` turns it on",
         CoreError::Conflict(_) => {
