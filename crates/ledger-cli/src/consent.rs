@@ -97,6 +97,9 @@ async fn show_plan_only(
             .await?;
     }
     if let Some(error) = plan.failure().filter(|error| error.kind() == ErrorKind::Conflict) {
+        if args.dry_run {
+            context.out.json(plan);
+        }
         return Err(error.clone().into());
     }
     context.warn_of(&report.warnings);

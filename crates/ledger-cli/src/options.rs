@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use clap::{Args, ValueEnum};
 use skledger::front_end::on_termination;
-use skledger::{Actor, Check, Error, FileRequest, Input, RemoteAddress, UndoOptions, Who};
+use skledger::{Actor, Check, Digest, Error, FileRequest, Input, RemoteAddress, UndoOptions, Who};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum ActorName {
@@ -75,6 +75,9 @@ pub(crate) struct UndoArgs {
     /// Also take back what a git checkout, pull, merge or reset did
     #[arg(long)]
     with_git: bool,
+    /// Refuse unless the plan is still the one for which --dry-run --json gave this
+    #[arg(long, value_name = "FINGERPRINT")]
+    expect: Option<Digest>,
     #[command(flatten)]
     pub(crate) change: ChangeArgs,
 }
@@ -87,6 +90,7 @@ impl UndoArgs {
         options.exact = self.exact;
         options.skip_missing = self.skip_missing;
         options.with_git = self.with_git;
+        options.expected_plan = self.expect;
         options.who = self.change.who.who();
         options
     }

@@ -1,11 +1,11 @@
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, BufRead, Write};
 use std::path::Path;
 use std::process::Command;
 
 use clap::Args;
 use skledger::front_end::{count, exit_like, run_in_foreground};
-use skledger::{Error, ErrorKind};
+use skledger::{Error, Who};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
@@ -23,20 +23,27 @@ pub(crate) struct Wrap {
     /// The session to file the changes under
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    /// The tool to name in the entries [default: the command's program]
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// For a program that makes the changes itself: print an empty line, and end at the next line on stdin
+    #[arg(long, conflicts_with = "command")]
+    wait: bool,
     /// The command and its arguments
-    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "CMD", required_unless_present = "wait", trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
 impl Wrap {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
-        let Some((program, arguments)) = self.command.split_first() else {
-            return Err(Error::new(ErrorKind::Usage, "a command is needed").into());
-        };
         let mut who = self.who.who();
         who.session = self.session;
+        who.tool = self.tool;
+        let Some((program, arguments)) = self.command.split_first() else {
+            return wait_for_the_caller(context, who).await;
+        };
         // Arguments may hold secrets, so only the program's name is kept.
-        who.tool = Some(Path::new(program).file_name().unwrap_or(program).to_string_lossy().into());
+        who.tool.get_or_insert(Path::new(program).file_name().unwrap_or(program).to_string_lossy().into());
 
         let call = context.skledger.begin_call(who).await?;
         context.notices.clear_progress();
@@ -58,4 +65,17 @@ impl Wrap {
             }
         }
     }
+}
+
+/// A caller that dies closes stdin, so what it has changed until then is recorded too.
+async fn wait_for_the_caller(context: &mut Context, who: Who) -> Outcome {
+    let call = context.skledger.begin_call(who).await?;
+    let mut stdout = io::stdout();
+    // An empty line leaves the output valid as JSON.
+    let _ = stdout.write_all(b"\n").and_then(|()| stdout.flush());
+    let _ = io::stdin().lock().skip_until(b'\n');
+    let report = call.end().await?;
+    context.list_entries(&report.entries).await?;
+    context.out.json(&report);
+    context.fail_if_any(&report.failures)
 }

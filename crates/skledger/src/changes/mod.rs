@@ -84,6 +84,8 @@ pub struct ChangePlan {
     /// Reads the entries in the report, and keeps nothing that it fetches.
     pub history: History,
     failure: Option<Error>,
+    /// Only an undo and a restore can be held to a plan in a later request.
+    fingerprint: Option<Digest>,
     resolved: Resolved,
     skledger: Skledger,
 }
@@ -124,10 +126,18 @@ impl ChangePlan {
 
 impl Serialize for ChangePlan {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match &self.failure {
-            Some(failure) => failure.serialize(serializer),
-            None => self.report.serialize(serializer),
+        #[derive(Serialize)]
+        struct Json<'a> {
+            #[serde(flatten)]
+            failure: Option<&'a Error>,
+            /// A failure has the report in it.
+            #[serde(flatten)]
+            report: Option<&'a ChangeReport>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            fingerprint: Option<Digest>,
         }
+        let report = if self.failure.is_some() { None } else { Some(&self.report) };
+        Json { failure: self.failure.as_ref(), report, fingerprint: self.fingerprint }.serialize(serializer)
     }
 }
 
@@ -220,6 +230,7 @@ async fn plan(this: Skledger, request: ChangeRequest) -> Result<ChangePlan> {
 
 async fn plan_in(this: Skledger, store: &Store, ledger: Ledger, request: ChangeRequest) -> Result<ChangePlan> {
     let expected_plan = request.expected_plan();
+    let has_a_fingerprint = matches!(request, ChangeRequest::Undo(_) | ChangeRequest::Restore(_));
     let mut resolved = request.resolve(&this, store, &ledger).await?;
     let plan = ledger.plan(&resolved.undo).await?;
     if expected_plan.is_some_and(|expected| expected != plan.fingerprint()) {
@@ -233,6 +244,7 @@ async fn plan_in(this: Skledger, store: &Store, ledger: Ledger, request: ChangeR
     };
     resolved.undo = resolved.undo.expecting(report.plan.fingerprint());
     Ok(ChangePlan {
+        fingerprint: if has_a_fingerprint { Some(report.plan.fingerprint()) } else { None },
         report,
         history: this.own_history(store, ledger),
         failure: failure.map(|error| error.naming_store(&this.command_prefix)),
