@@ -71,6 +71,7 @@ mod error;
 #[doc(hidden)]
 pub mod front_end;
 mod handle;
+mod hermes;
 mod history;
 mod hook_process;
 mod hook_warnings;

@@ -98,58 +98,17 @@ fn undoing_a_session_that_ran_git_checkout_leaves_the_branch_as_it_is() {
     assert_eq!(world.shell("cd second; git branch --show-current; git status --porcelain").out, "main\n");
 }
 
-/// A tmux server of the test's own, with Claude Code in its one window.
-struct Screen<'a> {
-    world: &'a World,
-}
-
-impl<'a> Screen<'a> {
-    fn start(world: &'a World, model: &Model) -> Self {
-        let project = world.home.join("first");
-        let without_dialogs = json!({
-            "hasCompletedOnboarding": true,
-            "theme": "dark",
-            "customApiKeyResponses": {"approved": ["dummy"]},
-            "projects": {project.to_str().unwrap(): {"hasTrustDialogAccepted": true}},
-        });
-        put(&world.home.join(".claude.json"), without_dialogs.to_string());
-        let screen = Self { world };
-        let mut command = with_variables(screen.tmux(&["new-session", "-d", "-x", "100", "-y", "40"]), world, model);
-        command.args(["timeout", "--foreground", "180"]).arg(installed(PROGRAM));
-        command.args(["--permission-mode", "default", "PLAY:main", "--allowedTools", "Read"]).current_dir(project);
-        Ran::from(command.output().unwrap()).exits(0);
-        screen
-    }
-
-    fn tmux(&self, arguments: &[&str]) -> Command {
-        let mut command = self.world.program("tmux");
-        command.arg("-S").arg(self.world.home.join("tmux")).args(["-f", "/dev/null"]).args(arguments);
-        command
-    }
-
-    /// `None` once Claude Code has exited.
-    fn text(&self) -> Option<String> {
-        let ran = Ran::from(self.tmux(&["capture-pane", "-p"]).output().unwrap());
-        if ran.code == 0 { Some(ran.out) } else { None }
-    }
-
-    #[track_caller]
-    fn shows(&self, text: &str) {
-        wait_for(text, || self.text().expect("Claude Code is running").contains(text));
-    }
-
-    fn press(&self, keys: &str) {
-        Ran::from(self.tmux(&["send-keys", keys]).output().unwrap()).exits(0);
-    }
-}
-
-impl Drop for Screen<'_> {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("{}", self.text().unwrap_or_default());
-        }
-        let _ = self.tmux(&["kill-server"]).output();
-    }
+fn on_a_screen<'a>(world: &'a World, model: &Model) -> Screen<'a> {
+    let project = world.home.join("first");
+    let without_dialogs = json!({
+        "hasCompletedOnboarding": true,
+        "theme": "dark",
+        "customApiKeyResponses": {"approved": ["dummy"]},
+        "projects": {project.to_str().unwrap(): {"hasTrustDialogAccepted": true}},
+    });
+    put(&world.home.join(".claude.json"), without_dialogs.to_string());
+    let arguments = ["--permission-mode", "default", "PLAY:main", "--allowedTools", "Read"];
+    Screen::start(world, &installed(PROGRAM), &arguments, |command| with_variables(command, world, model))
 }
 
 #[test]
@@ -165,7 +124,7 @@ fn after_esc_and_after_exit_the_watcher_records_a_persons_edits_and_never_as_cer
         (entry["actor"].clone(), entry["evidence"]["uncertain"] == true)
     };
 
-    let screen = Screen::start(&world, &model);
+    let screen = on_a_screen(&world, &model);
     screen.shows("Do you want to make this edit");
     screen.press("Escape");
     wait_for("the end of the question", || !screen.text().unwrap().contains("Do you want to make this edit"));
@@ -201,7 +160,7 @@ fn a_mass_deletion_appears_on_the_screen_with_the_command_that_undoes_it() {
         "main",
         vec![vec![bash(&in_root(&world, "cd SKILLS; rm -r left right edited deleted failing"))]],
     )]);
-    let screen = Screen::start(&world, &model);
+    let screen = on_a_screen(&world, &model);
     screen.shows("Do you want to proceed");
     screen.press("Enter");
     screen.shows("5 skills deleted at once");

@@ -1,17 +1,17 @@
 use super::*;
 
-const PROGRAM: &str = "hermes/bin/hermes";
+pub(super) const PROGRAM: &str = "hermes/bin/hermes";
 
-fn terminal(command: &str) -> ToolCall {
+pub(super) fn terminal(command: &str) -> ToolCall {
     ("terminal", json!({"command": command}))
 }
 
-fn patch(skill: &str) -> ToolCall {
+pub(super) fn patch(skill: &str) -> ToolCall {
     ("skill_manage", json!({"action": "patch", "name": skill, "old_string": "Do ", "new_string": "Skip "}))
 }
 
 /// It must come before the hook is installed, which goes into the same file.
-fn configure(world: &World, model: &Model) {
+pub(super) fn configure(world: &World, model: &Model) {
     let person = refusing_person(world, &json!({"action": "block", "message": "no"}), &json!({}));
     let config = format!(
         "model: {{provider: custom, default: scripted, base_url: '{}/v1', api_key: dummy, context_length: 200000}}
@@ -34,7 +34,7 @@ skills: {{creation_nudge_interval: 0}}
     );
 }
 
-fn session(world: &World, project: &str, script: &str, flags: &[&str]) -> Command {
+pub(super) fn session(world: &World, project: &str, script: &str, flags: &[&str]) -> Command {
     let mut command = agent_in(world, project, &installed(PROGRAM));
     command.args(["chat", "--yolo", "-q", &format!("PLAY:{script}")]).args(flags);
     command

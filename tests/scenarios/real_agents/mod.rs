@@ -5,7 +5,9 @@
 mod claude;
 mod codex;
 mod hermes;
+mod hermes_plugin;
 mod model;
+mod screen;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -13,6 +15,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use model::{Model, Script, ToolCall};
+use screen::Screen;
 use serde_json::{Value, json};
 
 use crate::browser::Running;

@@ -18,6 +18,10 @@ pub(super) type ToolCall = (&'static str, Value);
 /// Each step has the calls that are made in parallel.
 pub(super) type Script = Vec<Vec<ToolCall>>;
 
+/// Hermes starts these conversations itself. Each has words of its prompt, and the name of its script.
+const PROMPTS_OF_HERMES: [(&str, &str); 2] =
+    [("background skill CURATOR", "curator"), ("Review the conversation above and update", "review")];
+
 pub(super) struct Model {
     pub(super) url: String,
     requests: Arc<Mutex<String>>,
@@ -69,9 +73,10 @@ fn answer(scripts: &BTreeMap<&str, Script>, path: &str, body: &str) -> Response 
 /// None once the script has ended, and for a request without tools, such as one for a title.
 fn next_calls(scripts: &BTreeMap<&str, Script>, request: &Value) -> Vec<Numbered> {
     let conversation = format!("{}{}", request["messages"], request["input"]);
-    let Some(marker) = Regex::new("PLAY:([a-z]+)").unwrap().captures(&conversation) else { return Vec::new() };
-    let name = &marker[1];
-    let script = &scripts[name];
+    let marker = Regex::new("PLAY:([a-z]+)").unwrap().captures(&conversation);
+    let of_hermes = PROMPTS_OF_HERMES.iter().find(|(prompt, _)| conversation.contains(prompt)).map(|(_, name)| *name);
+    let Some(name) = of_hermes.or(marker.as_ref().map(|marker| &marker[1])) else { return Vec::new() };
+    let Some(script) = scripts.get(name) else { return Vec::new() };
     let has_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
     let step = (0..script.len()).find(|step| !conversation.contains(&format!("call_{name}_{step}_")));
     let Some(step) = step.filter(|_| has_tools) else { return Vec::new() };

@@ -42,6 +42,8 @@ pub(super) struct Fields {
     workspace_roots: Value,
     /// Hermes has the fields here that only some of its events have.
     extra: Value,
+    /// Only our plugin for Hermes sends this.
+    skledger_plugin: Value,
 }
 
 impl Fields {
@@ -83,7 +85,8 @@ impl Fields {
         let tool_name = text(&self.tool_name).or(implied_tool.map(String::from));
         let tool = ToolUse::new(tool_name.as_deref().unwrap_or_default(), &self.tool_input);
 
-        let mut origin = Origin::new(Actor::Agent).with("agent", agent);
+        let actor = if self.skledger_plugin["is_curator"] == true { Actor::Curator } else { Actor::Agent };
+        let mut origin = Origin::new(actor).with("agent", agent);
         if let Some(session) = &session {
             origin = origin.session(session);
         }
@@ -102,6 +105,7 @@ impl Fields {
         let working_folder = self.cwd.as_str().filter(|cwd| !cwd.is_empty()).or(self.workspace_roots[0].as_str());
         HookEvent {
             name,
+            is_from_the_plugin: self.skledger_plugin.is_object(),
             doubt: self.why_it_may_have_done_nothing(&event_name, tool.writes).map(String::from),
             ran_for: self.duration_ms.as_u64().map(Duration::from_millis),
             tool,

@@ -61,6 +61,7 @@ pub struct HookEvent {
     /// When the agent was let go on without the scan, in microseconds since 1970.
     pub(crate) late_since: Option<i64>,
     is_too_large: bool,
+    is_from_the_plugin: bool,
     /// Where the agent says that it works.
     working_folder: Option<PathBuf>,
     /// For the end of a session: where the agent says that its transcript is.
@@ -81,6 +82,7 @@ impl HookEvent {
             running_subagents: None,
             late_since: None,
             is_too_large: false,
+            is_from_the_plugin: false,
             working_folder: None,
             transcript: None,
         }
@@ -210,6 +212,18 @@ impl HookEvent {
     #[doc(hidden)]
     pub fn session(&self) -> Option<&str> {
         self.session.as_deref()
+    }
+
+    /// Whether our plugin for Hermes has sent it, rather than a shell hook.
+    #[doc(hidden)]
+    pub fn is_from_the_plugin(&self) -> bool {
+        self.is_from_the_plugin
+    }
+
+    /// What two reports of one event have in common.
+    #[doc(hidden)]
+    pub fn identity(&self) -> String {
+        format!("{} {} {}", self.name, self.call.owner, self.call.id.as_deref().unwrap_or_default())
     }
 
     /// What the user should hear about this event, if anything.

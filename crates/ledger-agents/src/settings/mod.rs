@@ -98,6 +98,15 @@ impl HookSettings {
         Ok(self.spec.events.iter().copied().filter(|event| !has_hook(event)).collect())
     }
 
+    /// Whether these are settings of Hermes that enable our plugin. That does not mean that it is installed.
+    #[doc(hidden)]
+    pub fn enables_our_plugin(&self) -> bool {
+        let Ok(settings) = yaml::parse(&self.text) else { return false };
+        let is_on_list =
+            |list: &str| settings["plugins"][list].as_array().is_some_and(|names| names.contains(&"skledger".into()));
+        self.is_yaml() && is_on_list("enabled") && !is_on_list("disabled")
+    }
+
     /// Whether the agent refuses its tool when the hook fails.
     #[doc(hidden)]
     pub fn fails_closed(&self) -> bool {

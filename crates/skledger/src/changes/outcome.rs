@@ -9,6 +9,7 @@ use ledger_review::locks::LockTable;
 use super::resolved::Resolved;
 use crate::change_report::ChangeReport;
 use crate::error::{Error, ErrorKind, Result};
+use crate::hermes::bookkeeping::warnings_of_archived_skills;
 use crate::wording::{count, first_few, short_name};
 
 /// Beyond this, the paths that share a reason are counted rather than named.
@@ -59,6 +60,7 @@ pub(super) async fn report(
         warnings.push("the log has been trimmed up to about the time of that session, so any earlier changes of it stay; `skledger list --deleted` still has its deletions".into());
     }
     warnings.extend(links_repointed_to_nothing(ledger, &plan, &roots));
+    warnings.extend(warnings_of_archived_skills(ledger, &plan).await);
     Ok(ChangeReport {
         entries,
         plan,

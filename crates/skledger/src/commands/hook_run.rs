@@ -14,6 +14,7 @@ use crate::coverage::events::{Caller, EventScan};
 use crate::coverage::moving::follow_moving_roots;
 use crate::error::{ErrorKind, Result};
 use crate::handle::{Process, Skledger};
+use crate::hermes::plugin::is_a_repeat;
 use crate::hook_warnings::HookWarnings;
 use crate::locks::memory::EnforcementMemory;
 use crate::notices::NoticeLevel;
@@ -113,6 +114,9 @@ impl Hook {
         // The command lets the agent go on while it waits. A program that embeds the ledger is the agent.
         if this.process == Process::Embedding {
             store = store.with_lock_timeout(BRIEF_WAIT);
+        }
+        if is_a_repeat(&store, event, this.clock()?.now())? {
+            return Ok(());
         }
         // It comes first, since an agent that is about to exit gives its hook little time.
         if let Err(error) = this.start_learning_if_due(&store, event) {

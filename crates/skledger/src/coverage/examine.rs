@@ -17,6 +17,7 @@ use crate::bucket::{has_remote, sync_failures, sync_state};
 use crate::commands::WATCHER_LOCK;
 use crate::error::Result;
 use crate::handle::Skledger;
+use crate::hermes::plugin::PluginState;
 use crate::learning::automatic::LearningFailure;
 use crate::notices::command::CommandFailure;
 use crate::shell::{folder_word, shell_word};
@@ -60,6 +61,7 @@ struct Examiner<'a> {
     project: Option<Project>,
     /// The others in which a hook has found anything.
     known_projects: Vec<Project>,
+    effort: Effort,
     found: Findings,
 }
 
@@ -72,13 +74,14 @@ impl Skledger {
             store,
             project: self.current_project(),
             known_projects,
+            effort,
             found: Findings::default(),
         };
         examiner.found.is_watcher_running = store.is_locked(WATCHER_LOCK);
         examiner.check_settings(state);
         examiner.check_notices();
         examiner.check_learning();
-        let discovery = examiner.discover(effort);
+        let discovery = examiner.discover();
         let bypassed = examiner.check_roots(&discovery, pending);
         examiner.check_folders(&discovery, &bypassed);
         examiner.check_links(state, pending);
@@ -188,17 +191,17 @@ impl Examiner<'_> {
     }
 
     /// The user's folders, the current project's, and those of each project that is known.
-    fn discover(&self, effort: Effort) -> Discovery {
+    fn discover(&self) -> Discovery {
         let config = self.store.config();
         let machine = self.skledger.real_machine();
         let mut search = Search::new(&machine).with_instructions(config.is_on("instructions"));
         search.add_users_folders();
         if let Some(project) = &self.project {
-            let is_too_slow = effort == Effort::Quick && LargeProjectMark::of(self.store, project).is_set();
+            let is_too_slow = self.effort == Effort::Quick && LargeProjectMark::of(self.store, project).is_set();
             search.add_project(project, if is_too_slow { Depth::Upwards } else { Depth::Whole });
         }
         for project in &self.known_projects {
-            search.add_project(project, if effort == Effort::Quick { Depth::Upwards } else { Depth::Whole });
+            search.add_project(project, if self.effort == Effort::Quick { Depth::Upwards } else { Depth::Whole });
         }
         search.finish()
     }
@@ -373,6 +376,15 @@ impl Examiner<'_> {
             }
             for file in agent.settings_files(&skledger.machine) {
                 let health = skledger.hook_health(agent, &file, Some(store));
+                let plugin = PluginState::of(store, agent, &file);
+                if plugin == Some(PluginState::Works) && health == HookHealth::Missing {
+                    continue;
+                }
+                let note = plugin.and_then(|state| skledger.note_on_plugin(store, state));
+                if self.effort == Effort::Thorough && note.as_ref().is_some_and(|note| !self.found.notes.contains(note))
+                {
+                    self.found.notes.extend(note);
+                }
                 self.found.gaps.extend(skledger.hook_gap(agent, &file, &health));
                 self.take_in_health(agent, file, health, calls);
             }
