@@ -63,6 +63,16 @@ impl Context {
         }
     }
 
+    /// What a server's suggested commands give to `--store`, if anything. They may be pasted in any folder.
+    pub(crate) fn named_store(&self) -> Result<Option<PathBuf>, Error> {
+        if !self.has_store_flag {
+            return Ok(None);
+        }
+        let store = self.skledger.store_path()?;
+        let whole_path = store.canonicalize().or_else(|_| std::path::absolute(store));
+        Ok(Some(whole_path.map_err(|cause| Error::io("tell where the store is", cause))?))
+    }
+
     /// Asks before something is overwritten or erased.
     pub(crate) fn confirm(&mut self, question: &str) -> Result<(), Error> {
         if self.yes {

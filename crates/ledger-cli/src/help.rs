@@ -8,7 +8,7 @@ use crate::ui::style::wants_colour;
 
 /// A command that is in no group is listed with the last.
 const GROUPS: [(&str, &[&str]); 7] = [
-    ("Everyday", &["init", "status", "log", "sessions", "rollback", "restore", "serve"]),
+    ("Everyday", &["init", "status", "log", "sessions", "rollback", "restore", "serve", "mcp"]),
     ("Look into history", &["show", "diff", "list", "cat", "blame", "bisect"]),
     ("Keep recording", &["doctor", "hook", "watch", "record", "wrap", "skill", "root"]),
     ("Lock and review skills", &["lock", "unlock", "trust", "check", "learn"]),

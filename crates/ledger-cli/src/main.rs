@@ -7,6 +7,7 @@ mod failure;
 mod help;
 mod hook_run;
 mod logging;
+mod mcp;
 mod options;
 mod signing;
 mod ui;

@@ -11,6 +11,7 @@ pub use ledger_fs::sys::process::{exit_like, on_termination, outlive_interrupts,
 pub use crate::change_report::describe_step;
 use crate::handle::{Audience, Builder, Skledger};
 pub use crate::hook_process::run_hook_process;
+pub use crate::local_files::LocalFiles;
 use crate::moved_store::store_for_hook;
 pub use crate::patch::{BinaryFiles, LineKind, nature_of_change, only_folders, patch_lines};
 pub use crate::shell::{CommandPrefix, last_word, shell_word};

@@ -77,6 +77,7 @@ mod hook_process;
 mod hook_warnings;
 mod input;
 mod learning;
+mod local_files;
 mod locks;
 mod lost_roots;
 mod moved_store;

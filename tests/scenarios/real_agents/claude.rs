@@ -98,7 +98,7 @@ fn undoing_a_session_that_ran_git_checkout_leaves_the_branch_as_it_is() {
     assert_eq!(world.shell("cd second; git branch --show-current; git status --porcelain").out, "main\n");
 }
 
-fn on_a_screen<'a>(world: &'a World, model: &Model) -> Screen<'a> {
+fn on_a_screen<'a>(world: &'a World, model: &Model, more_arguments: &[&str]) -> Screen<'a> {
     let project = world.home.join("first");
     let without_dialogs = json!({
         "hasCompletedOnboarding": true,
@@ -108,7 +108,9 @@ fn on_a_screen<'a>(world: &'a World, model: &Model) -> Screen<'a> {
     });
     put(&world.home.join(".claude.json"), without_dialogs.to_string());
     let arguments = ["--permission-mode", "default", "PLAY:main", "--allowedTools", "Read"];
-    Screen::start(world, &installed(PROGRAM), &arguments, |command| with_variables(command, world, model))
+    Screen::start(world, &installed(PROGRAM), &[&arguments, more_arguments].concat(), |command| {
+        with_variables(command, world, model)
+    })
 }
 
 #[test]
@@ -124,7 +126,7 @@ fn after_esc_and_after_exit_the_watcher_records_a_persons_edits_and_never_as_cer
         (entry["actor"].clone(), entry["evidence"]["uncertain"] == true)
     };
 
-    let screen = on_a_screen(&world, &model);
+    let screen = on_a_screen(&world, &model, &[]);
     screen.shows("Do you want to make this edit");
     screen.press("Escape");
     wait_for("the end of the question", || !screen.text().unwrap().contains("Do you want to make this edit"));
@@ -160,7 +162,7 @@ fn a_mass_deletion_appears_on_the_screen_with_the_command_that_undoes_it() {
         "main",
         vec![vec![bash(&in_root(&world, "cd SKILLS; rm -r left right edited deleted failing"))]],
     )]);
-    let screen = on_a_screen(&world, &model);
+    let screen = on_a_screen(&world, &model, &[]);
     screen.shows("Do you want to proceed");
     screen.press("Enter");
     screen.shows("5 skills deleted at once");
@@ -209,4 +211,34 @@ fn a_session_becomes_a_draft_unasked_and_reaches_a_second_host() {
     .prints("trust approve drafts:rotate-logs");
     world.ok("config unset learn.auto");
     assert_draft_reaches_a_second_host(&world, "claude");
+}
+
+#[test]
+#[ignore = "needs the real agent"]
+fn through_mcp_it_finds_a_deletion_and_restores_the_skill_only_once_the_person_agrees() {
+    let world = home_of("claude");
+    protect(&world);
+    let before = world.files();
+    world.remove("deleted");
+    world.record();
+    let script = vec![
+        vec![("mcp__skledger__log", json!({"action": "delete"}))],
+        vec![("mcp__skledger__restore", json!({"skill": "deleted"}))],
+    ];
+    let model = Model::start(vec![("main", script)]);
+    let server = json!({"command": binary(), "args": ["mcp", "--store", world.home.join("store")]});
+    let config = json!({"mcpServers": {"skledger": server}}).to_string();
+    let with_the_server = ["mcp__skledger", "--mcp-config", &config];
+
+    Ran::from(session(&world, &model, "first", "main").args(with_the_server).output().unwrap()).exits(0);
+    assert!(model.was_told("deleted/scripts/run.sh") && model.was_told("Nothing was changed") && !world.has("deleted"));
+
+    let screen = on_a_screen(&world, &model, &with_the_server);
+    screen.shows("restore deleted/SKILL.md");
+    screen.shows("Accept");
+    assert!(!world.has("deleted"));
+    screen.press("Enter");
+    screen.shows("All played.");
+    assert!(world.files() == before);
+    assert_eq!(column(&world.json("log -n 1"), "actor"), ["user"]);
 }

@@ -20,6 +20,7 @@ mod list;
 mod lock;
 mod log;
 mod man;
+mod mcp;
 mod record;
 mod recover;
 mod redact;
@@ -66,6 +67,7 @@ pub(crate) enum Command {
     Rollback(rollback::Rollback),
     Restore(restore::Restore),
     Serve(serve::Serve),
+    Mcp(mcp::Mcp),
     #[command(subcommand)]
     Hook(hook::Hook),
     Watch(watch::Watch),
@@ -193,6 +195,7 @@ impl Command {
             Self::Check(command) => on_the_heap(|| command.run(context)),
             Self::Learn(command) => on_the_heap(|| command.run(context)),
             Self::Serve(command) => on_the_heap(|| command.run(context)),
+            Self::Mcp(command) => on_the_heap(|| ready(command.run(context))),
             Self::Completions(command) => ready(command.run(context, whole_command())).boxed_local(),
             Self::Man(command) => ready(command.run(context, &whole_command())).boxed_local(),
             Self::Root(command) => on_the_heap(|| command.run(context)),

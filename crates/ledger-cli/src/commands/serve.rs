@@ -22,12 +22,7 @@ impl Serve {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         // Without a store there would be nothing to serve.
         context.skledger.history().await?;
-        // A command from the page may be pasted in any folder, so it names the store by its whole path.
-        let mut named_store = None;
-        if context.has_store_flag {
-            let store = context.skledger.store_path()?;
-            named_store = Some(store.canonicalize().map_err(|cause| Error::io("tell where the store is", cause))?);
-        }
+        let named_store = context.named_store()?;
         let server =
             Server::bind(for_page(named_store.as_deref()), named_store.as_deref(), self.port).map_err(|cause| {
                 Error::io(format!("listen on port {}", self.port), cause)

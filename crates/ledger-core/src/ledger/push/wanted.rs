@@ -15,7 +15,9 @@ use crate::{Digest, Entry, Item, Ledger, Ref, Result, State, Tree, printable};
 pub(super) type Wanted = BTreeMap<Digest, String>;
 
 impl Ledger {
-    async fn contents_marked_local(&self, state: &State) -> Result<BTreeSet<Digest>> {
+    /// The contents that were secrets when they were recorded. It reads the whole log.
+    #[doc(hidden)]
+    pub async fn contents_marked_local(&self, state: &State) -> Result<BTreeSet<Digest>> {
         let marked = |entry: &Entry| -> Vec<Digest> {
             if entry.is_of_a_local_root() {
                 return Vec::new();

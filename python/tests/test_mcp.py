@@ -1,0 +1,162 @@
+"""`skledger mcp`, with the official client, in the protocol with a handshake and in that without."""
+
+import asyncio
+import json
+import shutil
+import subprocess
+
+import pytest
+from conftest import PROGRAM
+from mcp import Client, StdioServerParameters
+from mcp.types import ElicitResult
+
+
+class Agent:
+    def __init__(self, home, mode):
+        self.home = home
+        self.mode = mode
+        self.questions = []
+
+    def session(self, work, answer=None):
+        async def ask(context, question):
+            self.questions.append(question.message)
+            return ElicitResult(action=answer() if callable(answer) else answer)
+
+        async def run():
+            server = StdioServerParameters(command=str(PROGRAM), args=["mcp"], env=self.home.env, cwd=self.home.path)
+            async with Client(server, mode=self.mode, elicitation_callback=ask if answer else None) as client:
+                assert (client.protocol_version < "2026") == (self.mode == "legacy")
+                return await work(client)
+
+        return asyncio.run(run())
+
+    def call(self, tool, answer=None, **arguments):
+        """The client checks a result against its schema. An error is given as its JSON."""
+        result = self.session(lambda client: client.call_tool(tool, arguments), answer)
+        assert len(result.content[0].text) < 50_000
+        return json.loads(result.content[0].text) if result.is_error else result.structured_content
+
+
+@pytest.fixture(params=["legacy", "auto"])
+def agent(home, request):
+    return Agent(home, request.param)
+
+
+def edit(home, text="Wrong.\n"):
+    home.write("foo/SKILL.md", text)
+    return home.run("record", "--actor", "agent", "--session", "s1")["entries"][0]["id"]
+
+
+def test_there_are_eight_tools_and_only_two_change_anything(agent):
+    tools = agent.session(lambda client: client.list_tools()).tools
+    assert [tool.name for tool in tools] == ["status", "log", "show", "diff", "sessions", "cat", "undo", "restore"]
+    assert [tool.name for tool in tools if not tool.annotations.read_only_hint] == ["undo", "restore"]
+    assert all(tool.input_schema["properties"] and tool.output_schema["properties"] for tool in tools)
+
+
+def test_a_change_is_found_and_read(home, agent):
+    id = edit(home)
+    home.write("bar/new", "Pending.\n")
+    assert [(one["id"], one["skill"]) for one in agent.call("status")["pending"]] == [(None, "bar")]
+    assert "+Pending." in agent.call("diff")["text"]
+    assert [one["id"] for one in agent.call("log", skill="foo", action="edit")["entries"]] == [id]
+    assert "+Wrong." in agent.call("show", id=id)["text"]
+    assert agent.call("sessions")["sessions"][0]["session"] == "s1"
+    assert agent.call("cat", skill="foo")["text"] == "Wrong.\n"
+
+
+def test_mistakes_are_results_with_a_code(home, agent):
+    assert agent.call("show", id="nothing")["code"] == "not_found"
+    assert agent.call("cat", skill="foo", file="../../store/config.toml")["code"] == "invalid"
+    for tool, arguments in [("undo", {}), ("undo", {"session": "s", "force": True}), ("log", {"limit": -1})]:
+        assert agent.call(tool, **arguments)["code"] == "usage"
+    shutil.rmtree(home.path / "store")
+    assert agent.call("status")["code"] == "no_store"
+
+
+def test_pages_add_up_to_the_whole(home, agent):
+    text = "Größer 日本語\n" * 2000
+    edit(home, text)
+    read, offset = "", 0
+    while offset is not None:
+        page = agent.call("cat", skill="foo", offset=offset)
+        read, offset = read + page["text"], page["next_offset"]
+    assert read == text
+
+    for number in range(60):
+        home.write(f"s{number}/SKILL.md", str(number))
+    assert len(agent.call("status", offset=agent.call("status")["next_offset"])["pending"]) == 10
+    home.run("record")
+    first = agent.call("log", limit=1000)
+    second = agent.call("log", before=first["next_before"])
+    everything = [entry["id"] for entry in home.run("log", "-n", "0")]
+    assert [entry["id"] for entry in first["entries"] + second["entries"]] == everything
+    assert (len(first["entries"]), second["next_before"]) == (50, None)
+
+
+def test_an_undo_is_made_only_after_a_yes_to_its_plan(home, agent):
+    id = edit(home)
+    for answer in ["decline", "cancel"]:
+        assert not agent.call("undo", answer, ids=[id])["done"]
+    assert home.read("foo/SKILL.md") == "Wrong.\n"
+    assert agent.call("undo", "accept", session="s1")["done"]
+    assert "Do foo." in home.read("foo/SKILL.md")
+    assert ["restore foo/SKILL.md" in question for question in agent.questions] == [True] * 3
+    assert home.run("log")[0]["actor"] == "user"
+
+
+def test_without_elicitation_it_gives_the_plan_and_a_command_that_works(home, agent):
+    home.write("it's $x/SKILL.md", "Odd.")
+    home.run("record")
+    shutil.rmtree(home.skills / "it's $x")
+    report = agent.call("restore", skill="it's $x")
+    assert (report["done"], len(report["plan"]), (home.skills / "it's $x").exists()) == (False, 1, False)
+    environment = {**home.env, "PATH": str(PROGRAM.parent)}
+    subprocess.run(report["command"] + " -y", shell=True, env=environment, check=True, capture_output=True)
+    assert home.read("it's $x/SKILL.md") == "Odd."
+
+
+def test_a_yes_does_not_cover_a_plan_that_has_changed_meanwhile(home, agent):
+    shutil.rmtree(home.skills / "foo")
+
+    def answer():
+        shutil.rmtree(home.skills / "bar")
+        return "accept"
+
+    assert agent.call("restore", answer, all=True)["code"] == "stale_plan"
+    assert not (home.skills / "foo").exists()
+
+
+def test_no_yes_lifts_a_lock_or_a_block_or_overrules_a_conflict(home, agent):
+    first = edit(home)
+    edit(home, "Later.\n")
+    assert "in the way" in agent.call("undo", "accept", ids=[first])["outcome"]
+    for decision in [["lock", "foo"], ["trust", "block", "bar", "-y"]]:
+        id = home.run(*decision)["entries"][-1]["id"]
+        assert "Only the user" in agent.call("undo", "accept", ids=[id])["outcome"]
+    assert agent.call("restore", "accept", skill="foo", at=first)["code"] == "locked"
+    assert agent.questions == []
+
+
+def test_no_tool_shows_a_file_that_stays_on_this_machine(home, agent):
+    start = home.run("log")[0]["id"]
+    home.write("foo/.env", "SECRET one\n")
+    home.write("foo/.gitignore", "private.txt\n")
+    home.write("foo/private.txt", "SECRET two\n")
+    (home.skills / "foo/link").symlink_to(".env")
+    (home.path / "settings.json").write_text("SECRET three\n")
+    results = [agent.call("diff")]
+    home.run("root", "add", "settings.json")
+    home.run("record")
+    (home.skills / "foo/.env").rename(home.skills / "bar/renamed")
+    (home.skills / "foo/.gitignore").unlink()
+    home.run("record")
+
+    results += [agent.call("show", id=entry["id"]) for entry in home.run("log")]
+    results += [agent.call("diff", **{"from": start})]
+    assert "foo/private.txt has changed" in results[-1]["text"]
+    for skill, file in [("foo", ".env"), ("foo", "link"), ("foo", "private.txt"), ("bar", "renamed")]:
+        results.append(agent.call("cat", skill=skill, file=file))
+    results.append(agent.call("cat", skill=str(home.path / "settings.json")))
+    assert [result["code"] for result in results[-5:]] == ["denied"] * 5
+    assert "SECRET" not in json.dumps(results)
