@@ -143,3 +143,26 @@ fn an_open_database_loses_no_row_when_its_move_is_taken_back_or_approved() {
     with_database(&world, script);
     assert_rows(&world, 4);
 }
+
+#[test]
+fn a_move_is_taken_back_after_a_write_that_no_stat_shows() {
+    let world = World::with(&["kb"]);
+    let script = "import time\ndef run(*words): subprocess.run(['skledger', *words], check=True, capture_output=True)\n\
+        add(1); run('lock', 'kb'); os.rename('skills/kb', 'skills/moved')\n\
+        add(1); time.sleep(0.3); record(); add(1); run('trust', 'enforce'); add(1); db.close()";
+    with_database(&world, script);
+    assert_rows(&world, 4);
+}
+
+#[test]
+fn an_open_database_stays_the_same_file_if_its_move_fails_halfway() {
+    let world = World::with(&["kb"]);
+    let script = "add(1); record(); os.rename('skills/kb', 'skills/moved')\n\
+        entry = __import__('json').loads(subprocess.check_output(['skledger', 'record', '--json']))['entries'][0]\n\
+        files = lambda: {name: os.stat('skills/moved/' + name).st_ino for name in os.listdir('skills/moved') if 'kb.db' in name}\n\
+        before = files()\n\
+        failing = ['strace', '-f', '-P', os.path.abspath('skills/moved'), '-e', 'inject=unlinkat:error=EIO:when=4']\n\
+        undo = subprocess.run([*failing, 'skledger', 'undo', '-y', entry['id']], capture_output=True)\n\
+        print(undo.returncode, b'INJECTED' in undo.stderr, len(before), files() == before)";
+    assert_eq!(with_database(&world, script), "1 True 3 True\n");
+}

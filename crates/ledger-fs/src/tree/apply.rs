@@ -25,9 +25,10 @@ const DEFAULT_FOLDER_MODE: u32 = 0o755;
 /// Makes `changes`, which are sorted by path, in the folder `root`. After a failure, some of them may
 /// have been made, and the caller's journal says how to finish or reverse those.
 pub(crate) async fn apply(root: &Handle, changes: &[Change], blobs: &dyn BlobStore) -> Result<()> {
-    let mut writer = Writer { root, folders: Folders::new(root), staged_in: BTreeMap::new() };
+    let mut writer = Writer { root, folders: Folders::new(root), staged_in: BTreeMap::new(), linked: BTreeMap::new() };
     let written = writer.write(changes, blobs).await;
     if written.is_err() {
+        writer.put_back_linked_files();
         let _ = clear_up(root, changes);
     }
     // Folders that were made writable get their modes back after a failure too.
@@ -86,6 +87,8 @@ struct Writer<'a> {
     folders: Folders<'a>,
     /// For the path of each new file or link, the folder in which it is staged.
     staged_in: BTreeMap<&'a RelPath, RelPath>,
+    /// For the new path of each file that is staged as a second name, its old path.
+    linked: BTreeMap<&'a RelPath, &'a RelPath>,
 }
 
 impl<'a> Writer<'a> {
@@ -110,17 +113,17 @@ impl<'a> Writer<'a> {
                 new_folders.insert(&change.path);
             }
         }
-        let mut linked = BTreeSet::new();
         for files in moved_databases(changes) {
             // Not every file system has hard links. The database is then copied, and all of its files with it.
             if files.iter().all(|(from, to)| self.stage_as_link(from, to, &new_folders).is_ok()) {
-                linked.extend(files.iter().map(|(_, to)| *to));
+                self.linked.extend(files.iter().map(|(from, to)| (*to, *from)));
             }
         }
         let mut batch = SyncBatch::default();
-        for change in changes.iter().filter(|change| change.before != change.after && !linked.contains(&change.path)) {
+        for change in changes.iter().filter(|change| change.before != change.after) {
             let path = &change.path;
             match &change.after {
+                Some(Node::File { .. }) if self.linked.contains_key(path) => {}
                 Some(Node::File { sha256, mode }) => {
                     let folder = self.open_staging_folder(path, &new_folders)?;
                     let file = folder.create_file(&staged_name(path))?;
@@ -142,6 +145,19 @@ impl<'a> Writer<'a> {
     fn stage_as_link(&mut self, from: &RelPath, to: &'a RelPath, new_folders: &BTreeSet<&RelPath>) -> Result<()> {
         let folder = self.open_staging_folder(to, new_folders)?;
         Ok(self.root.descend(&from.parent())?.link(from.name(), &folder, &staged_name(to))?)
+    }
+
+    /// After a failure, a staged name may be the only one that an open database has. Where the old folder is gone, the
+    /// file comes back from the store like any other.
+    fn put_back_linked_files(&mut self) {
+        for (to, from) in std::mem::take(&mut self.linked) {
+            if let Some(staged_in) = self.staged_in.get(to)
+                && let Ok(staging_folder) = self.folders.open(staged_in)
+                && let Ok(old_folder) = self.folders.open_parent_of(from)
+            {
+                let _ = staging_folder.rename_if_vacant(&staged_name(to), &old_folder, from.name());
+            }
+        }
     }
 
     /// Opens the folder in which to stage `path`, and removes what an earlier attempt may have staged there.

@@ -318,7 +318,8 @@ impl<'a> Scanner<'a> {
                 continue;
             }
             child.known = Known::Nothing;
-            if self.start.can_trust(&stat) {
+            // SQLite writes this side file through a memory map, which may leave its stat as it was.
+            if self.start.can_trust(&stat) && !child.name.ends_with(b"-shm") {
                 child.known = Known::File(stat, *sha256.as_bytes());
                 self.has_updated_cache.store(true, Relaxed);
             }
