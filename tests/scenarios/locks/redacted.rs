@@ -74,6 +74,10 @@ fn a_proposal_outlives_the_moving_or_mending_of_a_file_that_has_overwritten_an_a
     for (remedy, script) in [
         ("mv skills/foo/scripts/run.sh away", "echo foo"),
         ("mv skills/foo/scripts/run.sh away; skledger trust enforce", "echo foo"),
+        (
+            "mv skills/foo/scripts/run.sh away; skledger trust enforce; echo mended > skills/foo/scripts/run.sh; skledger trust enforce",
+            "mended",
+        ),
         ("echo mended > skills/foo/scripts/run.sh; skledger trust enforce", "mended"),
     ] {
         let world = with_a_redaction("foo");
@@ -129,4 +133,12 @@ fn a_new_skill_whose_manifest_is_redacted_is_whole_again_once_that_is_mended() {
     assert_eq!(enforce(&world), ["new create drafts:new"]);
     world.ok("trust approve drafts:new -y");
     assert!(world.has("new/SKILL.md") && world.has("new/scripts/run.sh") && world.has("new/later.md"));
+}
+
+#[test]
+fn a_proposal_that_another_writer_has_mended_names_that_one() {
+    let world = with_a_redaction("foo");
+    world.ok("wrap --actor user -- sh -c 'echo Edited. > skills/foo/SKILL.md; echo SECRET > skills/foo/key'");
+    world.ok("wrap --actor curator -- sh -c 'echo other > skills/foo/key'");
+    world.ok("trust list").prints("probably proposed by curator");
 }

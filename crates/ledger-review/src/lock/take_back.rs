@@ -124,7 +124,13 @@ async fn keep_as_draft(
     let left: Vec<_> = deviation.staying_files().iter().map(StoredPath::of).collect();
     if let Some(mended) = mended_files(&earlier, deviation, &proposed)? {
         let list = ledger.list_of_files(root, &with_additions(earlier_files, &mended));
-        let proposal = earlier.proposal.clone().map(|proposal| ProposalRecord { left, ..proposal });
+        let mut proposal = earlier.proposal.clone();
+        // Whoever only moves the file away has written nothing of the draft.
+        if let Some(proposal) = &mut proposal
+            && !mended.is_empty()
+        {
+            proposal.about = with_second_author(&proposal.about, describe(deviation));
+        }
         let record = TrustRecord { held: Some(Digest::of(&list)), proposal, ..earlier };
         return Ok(change.with_blob(list).set_ref(state, &ref_name(draft), Some(record.to_ref())));
     }
@@ -151,6 +157,7 @@ async fn keep_as_draft(
             path: StoredPath::of(&deviation.path),
             destination: deviation.moved_to.as_ref().map(StoredPath::of),
             except: deviation.except.clone(),
+            approved: deviation.approved.filter(|_| !left.is_empty()),
             left,
         }),
         ..TrustRecord::default()
@@ -166,6 +173,7 @@ fn mended_files(draft: &TrustRecord, deviation: &Deviation, proposed: &Tree) -> 
     let mut changes = deviation.wanted.diff(proposed);
     changes.retain(|change| !only_adds_a_folder(change) || is_to_a_left_file(change, &left));
     let is_mending = deviation.rule == Rule::Locked
+        && deviation.approved == earlier.approved
         && deviation.moved_to.is_none()
         && !changes.is_empty()
         && changes.iter().all(|change| is_to_a_left_file(change, &left));
@@ -223,6 +231,17 @@ fn describe(deviation: &Deviation) -> Proposal {
         uncertain: deviation.entries.iter().any(is_in_doubt),
         entries: deviation.entries.iter().take(MOST_ENTRIES).map(|entry| entry.id.clone()).collect(),
     }
+}
+
+fn with_second_author(first: &Proposal, mut second: Proposal) -> Proposal {
+    second.change = first.change;
+    second.uncertain |= first.uncertain || first.actor != second.actor || first.session != second.session;
+    for id in &first.entries {
+        if !second.entries.contains(id) && second.entries.len() < MOST_ENTRIES {
+            second.entries.push(id.clone());
+        }
+    }
+    second
 }
 
 /// The names that drafts have, and which of them is the proposal for each `root:path`.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ledger_core::backend::Scope;
-use ledger_core::{Entry, Ledger, State, Timestamp, Tree};
+use ledger_core::{Entry, Ledger, Node, State, Timestamp, Tree};
 use ledger_fs::Store;
 use ledger_fs::sys::path_in;
 use ledger_review::locks::{Condition, Deviation, LockTable, Rule, files_left_by_moves, lock_against_writing, survey};
@@ -171,14 +171,15 @@ fn gaps_of_stranded_files(store: &Store, state: &State) -> Vec<Gap> {
     for (name, file) in files_left_by_moves(state) {
         let Ok(root) = store.config().root(&name) else { continue };
         let path = path_in(&root.path, &file);
-        if path.symlink_metadata().is_ok() {
+        let content = state.tree(&name).get(&file).and_then(Node::digest);
+        if content.is_some_and(|content| state.is_redacted(&content)) && path.symlink_metadata().is_ok() {
             gaps.push(Gap {
                 code: GapCode::LockUnenforceable,
                 path,
                 problem: format!(
                     "{name}:{file} stayed behind when a move was taken back, since a redacted content has no other copy"
                 ),
-                fix: "move it back into its skill, or away".into(),
+                fix: "move it away, or back into its skill if it is data such as a database".into(),
             });
         }
     }
