@@ -33,6 +33,8 @@ fn loose_skills() -> Vec<(&'static str, String, &'static str)> {
         ),
         ("remark", front("name: remark\ndescription: Use when: it rains\n# A remark."), r#""Use when: it rains""#),
         ("alias", front("other: &same alias\nname: *same\ndescription: a: b"), "`description` needs quotes"),
+        ("star", front("name: star\ndescription: Search & replace\nallowed-tools: *"), "`allowed-tools` needs quotes"),
+        ("dotted", front("name: dotted\ndescription: d\na.b: 1\na.b: 2"), "it has a key twice"),
         ("late", format!("\n{}", front("name: late\ndescription: d")), "no front matter on its first line"),
         ("bare", "# Bare\nBody.\n".into(), "it has no front matter"),
     ]

@@ -70,7 +70,8 @@ fn quote(value: &str) -> String {
 
 /// Reads front matter that is no YAML as agents do. A value such as `[a] [b]` is text, and of two fields with one key the last counts.
 fn mended_fields(front_matter: &str, departures: &mut Vec<String>) -> Option<Value> {
-    let anchors: BTreeSet<_> = front_matter.split_whitespace().filter_map(|word| word.strip_prefix('&')).collect();
+    let mut anchors: BTreeSet<_> = front_matter.split_whitespace().filter_map(|word| word.strip_prefix('&')).collect();
+    anchors.remove("");
     let mut keys = BTreeSet::new();
     let mut mended = Vec::new();
     for field in top_level_fields(front_matter) {
@@ -99,7 +100,11 @@ fn mended_fields(front_matter: &str, departures: &mut Vec<String>) -> Option<Val
         }
     }
     let fields = parse_yaml_with(&mended.join("\n"), DuplicateKeyPolicy::LastWins).ok()?;
-    if fields.is_object() && !departures.is_empty() { Some(fields) } else { None }
+    // It has failed only for a key that is not plain.
+    if departures.is_empty() {
+        departures.push("it has a key twice".into());
+    }
+    if fields.is_object() { Some(fields) } else { None }
 }
 
 fn is_plain_key(key: &str) -> bool {
