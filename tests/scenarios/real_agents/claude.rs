@@ -234,9 +234,11 @@ fn through_mcp_it_finds_a_deletion_and_restores_the_skill_only_once_the_person_a
     assert!(model.was_told("deleted/scripts/run.sh") && model.was_told("Nothing was changed") && !world.has("deleted"));
 
     let screen = on_a_screen(&world, &model, &with_the_server);
-    screen.shows("restore deleted/SKILL.md");
-    screen.shows("Accept");
+    screen.shows("Skills: deleted");
+    screen.shows("❯ Decline");
     assert!(!world.has("deleted"));
+    screen.press("Left");
+    screen.shows("❯ Accept");
     screen.press("Enter");
     screen.shows("All played.");
     assert!(world.files() == before);

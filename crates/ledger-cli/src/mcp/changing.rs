@@ -1,13 +1,17 @@
 //! `undo` and `restore`. Each makes a plan, and carries out just that plan once the user has agreed to it.
 
+use std::collections::BTreeSet;
+
 use rmcp::RoleServer;
 use rmcp::model::{CallToolRequestParams, CallToolResponse};
 use rmcp::service::RequestContext;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use skledger::front_end::{describe_step, last_word, shell_word};
-use skledger::{ChangePlan, ChangeRequest, Digest, ErrorKind, RestoreRequest, Result, UndoOptions, UndoRequest, Who};
+use skledger::front_end::{describe_step, first_few, last_word, shell_word};
+use skledger::{
+    ChangePlan, ChangeRequest, Digest, ErrorKind, RestoreRequest, Result, Step, UndoOptions, UndoRequest, Who,
+};
 
 use super::asking::{Answer, answer_in_retry, ask};
 use super::bounds::{MOST_ITEMS, clipped, first_texts};
@@ -124,7 +128,7 @@ impl Server {
 
         let answer = match earlier_answer {
             Some((_, answer)) => answer,
-            None => ask(context, question(&report, &warnings), plan.report.plan.fingerprint()).await,
+            None => ask(context, question(&plan, &report, &warnings), plan.report.plan.fingerprint()).await,
         };
         report.outcome = match answer {
             Answer::Yes => return self.carry_out(plan, report).await,
@@ -192,14 +196,21 @@ fn reason_not_to_ask(planned: &ChangePlan) -> Option<String> {
     }
 }
 
-fn question(report: &Report, warnings: &[String]) -> String {
+/// A dialog may show only the first three lines, so the paths come last.
+fn question(planned: &ChangePlan, report: &Report, warnings: &[String]) -> String {
+    let plan = &planned.report.plan;
+    let name_of_skill = |step: &Step| Some(planned.history.short_name(&step.root, &plan.skill_of(step)?.to_string()));
+    let skills: BTreeSet<_> = plan.steps.iter().filter_map(name_of_skill).collect();
     let mut lines = vec![report.summary.clone()];
+    if !skills.is_empty() {
+        lines.push(clipped(&format!("Skills: {}", first_few(skills.into_iter().collect()))));
+    }
+    lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
     lines.extend(report.plan.iter().take(MOST_STEPS_IN_A_QUESTION).map(|step| format!("  {step}")));
     let more = (report.plan.len() + report.more_paths).saturating_sub(MOST_STEPS_IN_A_QUESTION);
     if more > 0 {
         lines.push(format!("  and {more} more paths"));
     }
-    lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
     lines.push("Go ahead? This can be undone in turn.".into());
     lines.join("\n")
 }
