@@ -340,3 +340,13 @@ fn a_checked_skill_without_some_of_its_files_is_not_published_as_checked() {
     }
     world.ok(publish);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn without_proc_a_check_says_what_it_could_not_do() {
+    let world = project();
+    let check = format!("skledger {FLAGS} --output out -- true");
+    world.shell(&format!("unshare --map-root-user --mount sh -c 'mount -t tmpfs none /proc && {check}'")).exits(0);
+    let manifest = fs::read_to_string(world.home.join("project/out/manifest.json")).unwrap();
+    assert!(manifest.contains("without /proc") && manifest.contains(r#""cpu_seconds_used": null"#), "{manifest}");
+}

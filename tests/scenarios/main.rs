@@ -5,6 +5,7 @@ mod archives;
 mod attribution;
 mod browser;
 mod bundles;
+mod caseless;
 mod checks;
 mod clocks;
 mod collections;

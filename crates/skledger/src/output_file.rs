@@ -101,7 +101,7 @@ impl OutputFile {
         let Target::Staged(staged) = target else {
             return Ok(FilePlan { staged: None, path, existing: None, overwrites: false, report, worker });
         };
-        staged.as_file().sync_all().map_err(|cause| write_failure(&path, cause))?;
+        ledger_fs::sys::sync_file(staged.as_file()).map_err(|cause| write_failure(&path, cause))?;
         let existing = FileVersion::at(&path);
         let has_content = existing.as_ref().is_some_and(|file| file.size > 0);
         let is_earlier_bundle = kind == FileKind::Bundle && is_gzip(&path);

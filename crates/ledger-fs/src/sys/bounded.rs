@@ -230,6 +230,10 @@ fn cpu_seconds(child: &Child) -> Option<f64> {
 fn kill_with_descendants(child: &mut Child, run_id: &str) -> io::Result<()> {
     const ROUNDS: usize = 200;
     let killed = kill_group_or_else_child(child);
+    if std::fs::metadata("/proc/self/environ").is_err() {
+        return killed
+            .and(Err(io::Error::other("without /proc, any that have left the process group cannot be found")));
+    }
     let variable = format!("{RUN_ID_VARIABLE}={run_id}");
     let mut rounds_without_any = 0;
     for _ in 0..ROUNDS {

@@ -9,14 +9,14 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use ledger_core::RelPath;
+use ledger_core::{RelPath, printable};
 use rustix::fs::{self, AtFlags, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 
 use super::error::{SysResult, if_present, system_call};
-use super::owner;
 use super::path::{name_of, parent_of, path_from_bytes};
 use super::stat::Stat;
+use super::{durable, owner};
 
 const OPEN_FOLDER: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY);
 /// Without `NONBLOCK`, opening a name that has become a FIFO would wait for a writer.
@@ -166,7 +166,19 @@ impl Handle {
             if crate::tests::faults::simulate_sync(Some(file)) {
                 return Ok(());
             }
-            file.sync_all()
+            durable::sync_file(file)
+        })
+    }
+
+    /// What was written is durable after the next [`sync`](Self::sync) of anything on the same drive.
+    #[cfg(not(target_os = "linux"))]
+    pub(super) fn hand_to_the_drive(&self) -> SysResult<()> {
+        self.call("sync", |file| {
+            #[cfg(test)]
+            if crate::tests::faults::simulate_sync(Some(file)) {
+                return Ok(());
+            }
+            durable::hand_to_the_drive(file)
         })
     }
 
@@ -196,7 +208,25 @@ impl Handle {
         name: &[u8],
         call: impl FnOnce(&File) -> Result<T, E>,
     ) -> SysResult<T> {
-        system_call(verb, || self.child_path(name), || call(&self.file))
+        let call_and_explain = || call(&self.file).map_err(|cause| self.with_name_in_other_case(name, cause.into()));
+        system_call(verb, || self.child_path(name), call_and_explain)
+    }
+
+    /// On a disk that ignores case, "File exists" alone would be said of a name that no listing shows.
+    fn with_name_in_other_case(&self, name: &[u8], cause: io::Error) -> io::Error {
+        if cause.kind() != ErrorKind::AlreadyExists {
+            return cause;
+        }
+        let names = self.list().unwrap_or_default();
+        let folded = |name: &[u8]| String::from_utf8_lossy(name).to_lowercase();
+        match names.iter().find(|other| folded(other) == folded(name)) {
+            Some(other) if !names.iter().any(|other| other == name) => {
+                let problem =
+                    format!("this disk takes {} for the same name, so move that away first", printable(other));
+                io::Error::new(ErrorKind::AlreadyExists, problem)
+            }
+            _ => cause,
+        }
     }
 
     fn open_child(&self, verb: &str, name: &[u8], flags: OFlags) -> SysResult<Self> {

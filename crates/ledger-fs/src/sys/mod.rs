@@ -6,6 +6,7 @@
 mod atomic;
 pub mod bounded;
 pub(crate) mod content;
+mod durable;
 mod error;
 mod files;
 mod handle;
@@ -17,6 +18,7 @@ pub mod process;
 mod stat;
 mod sync_batch;
 
+pub use durable::sync_file;
 pub(crate) use error::{SysError, SysResult, if_present};
 pub(crate) use files::mode_of;
 pub use files::{

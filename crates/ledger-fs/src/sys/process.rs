@@ -28,8 +28,7 @@ pub fn start_detached(arguments: &[&OsStr], (name, value): (&str, &str)) -> io::
 pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
     let mut handled = vec![SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
     // Handling a signal that `nohup` has us ignore would stop the child from ignoring it.
-    let ignored = ignored_signals().unwrap_or(0);
-    handled.retain(|signal| ignored & (1 << (signal - 1)) == 0);
+    handled.retain(|signal| !is_ignored(*signal));
     handled.push(SIGCHLD);
     let mut signals = Signals::new(handled)?;
     let mut child = command.spawn()?;
@@ -50,11 +49,13 @@ pub fn run_in_foreground(command: &mut Command) -> io::Result<ExitStatus> {
     }
 }
 
-/// A mask in which bit `n - 1` is set if this process ignores signal `n`, where the system tells.
-fn ignored_signals() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
-    u64::from_str_radix(mask.trim(), 16).ok()
+#[allow(unsafe_code, reason = "no safe call asks for a signal's action without setting it")]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and without a new action the call only fills in the present one.
+    unsafe {
+        let mut present: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut present) == 0 && present.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// Ends this process as `status` says that the child ended.

@@ -28,27 +28,41 @@ impl SyncBatch {
         if self.handles.len() <= MOST_SINGLE_SYNCS && self.file_systems.is_empty() {
             return Ok(());
         }
-        // Only Linux can sync a whole file system. Elsewhere, syncing now keeps few files open.
-        if !cfg!(target_os = "linux") {
-            return self.sync();
-        }
-        for handle in std::mem::take(&mut self.handles) {
-            let device = handle.call("examine", File::metadata)?.dev();
-            self.file_systems.entry(device).or_insert(handle);
-        }
-        Ok(())
+        self.keep_one_for_each_file_system()
     }
 
     /// Waits until everything that was added is durable, and empties the batch.
+    #[cfg(target_os = "linux")]
     pub(crate) fn sync(&mut self) -> SysResult<()> {
         for handle in &self.handles {
             handle.sync()?;
         }
-        #[cfg(target_os = "linux")]
         for handle in self.file_systems.values() {
             handle.sync_file_system()?;
         }
         *self = Self::default();
+        Ok(())
+    }
+
+    /// Waits until everything that was added is durable, and empties the batch. Each drive is flushed once.
+    #[cfg(not(target_os = "linux"))]
+    pub(crate) fn sync(&mut self) -> SysResult<()> {
+        self.keep_one_for_each_file_system()?;
+        for handle in self.file_systems.values() {
+            handle.sync()?;
+        }
+        *self = Self::default();
+        Ok(())
+    }
+
+    fn keep_one_for_each_file_system(&mut self) -> SysResult<()> {
+        for handle in std::mem::take(&mut self.handles) {
+            // Only Linux can sync a whole file system without being given each file.
+            #[cfg(not(target_os = "linux"))]
+            handle.hand_to_the_drive()?;
+            let device = handle.call("examine", File::metadata)?.dev();
+            self.file_systems.entry(device).or_insert(handle);
+        }
         Ok(())
     }
 }
