@@ -2,8 +2,12 @@
 
 use std::io::Read;
 
+use regex::Regex;
+
+use crate::attribution::Session;
 use crate::browser::Running;
-use crate::world::{World, project};
+use crate::fleet::Remote;
+use crate::world::{World, project, put};
 
 /// The contents of a page's `sh` blocks.
 pub(crate) fn shell_blocks(page: &str) -> Vec<String> {
@@ -21,8 +25,10 @@ fn damaged_home() -> (World, String) {
         .exits(0);
     world.set_time("2026-12-05T10:00:00Z");
     let page = "devops/deploy-checklist/SKILL.md";
-    world.write(page, world.read(page).replace("- Never deploy after 16:00 on a Friday.\n", ""));
-    let id = world.entry("record --actor agent --session s")["id"].as_str().unwrap().to_owned();
+    let session = Session::of(&world, "claude", "7d2e1f0a55");
+    session.runs(&format!("grep -v Friday .claude/skills/{page} > new; cat new > .claude/skills/{page}"));
+    session.stop();
+    let id = world.json("log")[0]["id"].as_str().unwrap().to_owned();
     world.remove("writing");
     world.record();
     (world, id)
@@ -52,6 +58,85 @@ fn every_command_in_the_readme_and_the_guide_works() {
         assert_eq!(world.files() != before, brings_back, "{line}");
         assert!(line.contains('>') || !ran.out.is_empty() && !ran.out.contains("No entries"), "{line}");
     }
+}
+
+#[test]
+fn the_session_in_the_readme_is_what_the_program_prints() {
+    let (world, id) = damaged_home();
+    let readme = std::fs::read_to_string(project("README.md")).unwrap();
+    let shown = readme.split("```console\n").nth(1).unwrap().split("```").next().unwrap();
+    let mut printed = String::new();
+    for command in shown.lines().filter_map(|line| line.strip_prefix("$ ")) {
+        printed += &format!("$ {command}\n{}", world.shell(&command.replace("e3612153", &id[..8])).exits(0).out);
+    }
+    let ids = Regex::new("[0-9a-f]{12}").unwrap();
+    assert_eq!(ids.replace_all(&printed, "ID"), ids.replace_all(shown, "ID"));
+}
+
+/// The `sh` blocks under a heading of the recipes, as scripts that ask nothing.
+fn recipe<const BLOCKS: usize>(heading: &str) -> [String; BLOCKS] {
+    let page = std::fs::read_to_string(project("docs/recipes.md")).unwrap();
+    let section = page.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+    let script =
+        |block: &str| format!("set -e\n{}", block.split("```").next().unwrap().replace("skledger ", "skledger -y "));
+    section.split("```sh\n").skip(1).map(script).collect::<Vec<_>>().try_into().unwrap()
+}
+
+#[test]
+fn the_recipe_for_deleted_skills_brings_them_back() {
+    let [all, one, lock] = recipe("The agent deleted");
+    let (world, _) = damaged_home();
+    world.remove("tea-brewing");
+    world.record();
+    world.write("devops/log-rotation/notes.md", "Later.");
+    world.record();
+    let before = world.files();
+    world.remove("devops");
+    world.shell(&all).exits(0);
+    assert!(world.files() == before);
+    world.shell(&one).exits(0);
+    assert!(world.has("tea-brewing/SKILL.md"));
+    world.shell(&lock).exits(0).prints("Locked");
+}
+
+#[test]
+fn the_recipe_for_an_overwritten_edit_finds_it_in_both_ways() {
+    let [find, undo, copy] = recipe("An update overwrote");
+    let (world, id) = damaged_home();
+    assert!(world.shell(&find).exits(0).out.starts_with(&id));
+    world.shell(&format!("{copy}grep -q Friday mine.md")).exits(0);
+    world.shell(&undo.replace("3f9c0a1b", &id)).exits(0);
+    assert!(world.read("devops/deploy-checklist/SKILL.md").contains("Friday"));
+}
+
+#[test]
+fn the_recipe_for_a_leaked_secret_leaves_no_copy() {
+    let [erase] = recipe("A secret leaked");
+    let (world, _) = damaged_home();
+    let clean = world.read("tea-brewing/SKILL.md");
+    world.write("tea-brewing/SKILL.md", format!("{clean}password: swordfish\n"));
+    world.record();
+    world.write("tea-brewing/SKILL.md", clean);
+    put(&world.home.join("secret.txt"), "swordfish\n");
+    world.shell("grep -rq swordfish store").exits(0);
+    world.shell(&erase).exits(0);
+    world.shell("grep -rq swordfish .").exits(1);
+}
+
+#[test]
+fn the_recipe_for_a_lost_machine_brings_back_its_skills_and_its_history() {
+    let remote = Remote::folder();
+    let (lost, id) = damaged_home();
+    let host = lost.json("config get host");
+    let [prepare, recover] = recipe("The machine is lost").map(|script| {
+        script.replace("s3://team-skills/ledger", &remote.url).replace("laptop-7c1e", host.as_str().unwrap())
+    });
+    lost.shell(&prepare).exits(0);
+    let mut new = World::empty();
+    new.root = new.home.join(".claude/skills");
+    new.shell(&recover).exits(0);
+    assert!(new.files() == lost.files());
+    new.undo(&id);
 }
 
 #[test]
