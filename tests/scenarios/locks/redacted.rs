@@ -43,6 +43,9 @@ fn a_move_is_taken_back_without_the_file() {
         assert!(world.read(&format!("moved/{name}")) == "SECRET\n" && !world.has("moved/SKILL.md"));
         world.refuses("trust approve drafts:foo -y", 1, &format!("moved/{name} is in the way"));
         assert_eq!(gaps(&world), ["lock_unenforceable"]);
+        world.write(&format!("moved/{name}"), "Written since.");
+        world.record();
+        assert_eq!(gaps(&world).len(), usize::from(name == "data.db"));
         world.remove("moved");
         assert!(world.files() == approved && gaps(&world).is_empty());
         world.ok("trust approve drafts:foo -y");

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ledger_core::backend::Scope;
-use ledger_core::{Entry, Ledger, Node, State, Timestamp, Tree};
+use ledger_core::{Entry, Ledger, Node, State, Timestamp, Tree, is_named_like_a_database};
 use ledger_fs::Store;
 use ledger_fs::sys::path_in;
 use ledger_review::locks::{Condition, Deviation, LockTable, Rule, files_left_by_moves, lock_against_writing, survey};
@@ -172,12 +172,14 @@ fn gaps_of_stranded_files(store: &Store, state: &State) -> Vec<Gap> {
         let Ok(root) = store.config().root(&name) else { continue };
         let path = path_in(&root.path, &file);
         let content = state.tree(&name).get(&file).and_then(Node::digest);
-        if content.is_some_and(|content| state.is_redacted(&content)) && path.symlink_metadata().is_ok() {
+        // A database that has been written since is still missed by its skill.
+        let matters = is_named_like_a_database(&file) || content.is_some_and(|content| state.is_redacted(&content));
+        if matters && path.symlink_metadata().is_ok() {
             gaps.push(Gap {
                 code: GapCode::LockUnenforceable,
                 path,
                 problem: format!(
-                    "{name}:{file} stayed behind when a move was taken back, since a redacted content has no other copy"
+                    "{name}:{file} stayed behind when a move was taken back, since its content had been redacted"
                 ),
                 fix: "move it away, or back into its skill if it is data such as a database".into(),
             });
