@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, Union
 
 from . import _reading
-from ._program import Answer, Program, answer_of, own_program
+from ._program import Answer, Program, own_program
 from ._results import Attribution, Change, Entry, Patch, Plan, Recorded, Session, Synced
 from .errors import SkledgerError, UsageError
 
@@ -214,19 +214,18 @@ class Ledger:
         logged and kept in the `Attribution`, and is not raised.
         """
         flags = _flags(actor=actor, session=session, tool=tool, message=message)
-        process = self._program.start(["wrap", "--wait", *flags])
-        # Its first byte says that the call is open. The buffer of `process.stdout` would keep any more from `answer_of`.
-        first_byte = b"" if process.stdout is None else os.read(process.stdout.fileno(), 1)
-        if first_byte != b"\n":
-            _, stderr = process.communicate()
-            raise UsageError(stderr.decode(errors="replace").strip())
+        call = self._program.start(["wrap", "--wait", *flags])
+        # An empty line says that the call is open. Only wrong arguments keep it from that.
+        if call.first_byte() != b"\n":
+            _, stderr = call.finish()
+            raise UsageError(stderr.strip())
         attribution = Attribution()
         try:
             yield attribution
         finally:
             try:
                 # A line ends it even if a child that was forked in the block has kept the pipe open.
-                _fill_in(attribution, answer_of(process, b"\n"))
+                _fill_in(attribution, call.answer(b"\n"))
             except SkledgerError as failure:
                 _LOG.warning("not recorded: %s", failure)
                 attribution.failure = failure

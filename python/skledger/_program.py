@@ -7,10 +7,11 @@ import json
 import logging
 import os
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from .errors import ProgramError
 
@@ -54,35 +55,56 @@ class Program:
     store: Path | None
     environment: Mapping[str, str] | None
 
-    def start(self, arguments: Sequence[str]) -> subprocess.Popen[bytes]:
+    def start(self, arguments: Sequence[str]) -> Run:
         """In a session of its own, a Ctrl-C for the caller does not stop it halfway."""
         store = [] if self.store is None else [f"--store={self.store}"]
+        # A pipe that nobody reads meanwhile would fill up with warnings, and stop the program with the store locked.
+        stderr = tempfile.TemporaryFile()  # noqa: SIM115
         try:
-            return subprocess.Popen(
+            process = subprocess.Popen(
                 [str(self.path), *store, "--json", *arguments],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
+                stderr=stderr,
                 env=self.environment,
                 start_new_session=True,
             )
         except OSError as cause:
+            stderr.close()
             raise ProgramError(f"could not run {self.path}: {cause.strerror}") from cause
+        return Run(process, stderr)
 
     def run(self, arguments: Sequence[str]) -> Answer:
-        return answer_of(self.start(arguments))
+        return self.start(arguments).answer()
 
 
-def answer_of(process: subprocess.Popen[bytes], last_input: bytes | None = None) -> Answer:
-    """Waits for the end of `process`, and logs its warnings."""
-    stdout, stderr_bytes = process.communicate(last_input)
-    stderr = stderr_bytes.decode(errors="replace")
-    warnings = _lines_after("warning: ", stderr)
-    for warning in warnings:
-        _LOG.warning("%s", warning)
-    try:
-        value = json.loads(stdout)
-    except ValueError as cause:
-        problem = f"skledger ended with status {process.returncode} and no answer: {stderr.strip()}"
-        raise ProgramError(problem) from cause
-    return Answer(value, process.returncode != 0, warnings, _lines_after("error: ", stderr))
+@dataclass(frozen=True)
+class Run:
+    """The program while it runs."""
+
+    process: subprocess.Popen[bytes]
+    stderr: IO[bytes]
+
+    def first_byte(self) -> bytes:
+        """It reads past the buffer of `process.stdout`, which would keep any more from `finish`."""
+        return b"" if self.process.stdout is None else os.read(self.process.stdout.fileno(), 1)
+
+    def finish(self, last_input: bytes | None = None) -> tuple[bytes, str]:
+        """Waits for its end, and returns its stdout and its stderr."""
+        with self.stderr:
+            stdout, _ = self.process.communicate(last_input)
+            self.stderr.seek(0)
+            return stdout, self.stderr.read().decode(errors="replace")
+
+    def answer(self, last_input: bytes | None = None) -> Answer:
+        """Waits for its end, and logs its warnings."""
+        stdout, stderr = self.finish(last_input)
+        warnings = _lines_after("warning: ", stderr)
+        for warning in warnings:
+            _LOG.warning("%s", warning)
+        try:
+            value = json.loads(stdout)
+        except ValueError as cause:
+            problem = f"skledger ended with status {self.process.returncode} and no answer: {stderr.strip()}"
+            raise ProgramError(problem) from cause
+        return Answer(value, self.process.returncode != 0, warnings, _lines_after("error: ", stderr))

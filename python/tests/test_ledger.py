@@ -154,6 +154,14 @@ def test_what_a_block_does_to_a_locked_skill_is_taken_back_with_a_warning(home, 
     assert "trust approve drafts:foo" in caplog.text
 
 
+def test_more_warnings_than_a_pipe_holds_do_not_stop_a_block(home, ledger):
+    for number in range(300):
+        home.write(f"s{number}/SKILL.md", f"ghp_{number:03}abcdefghijklmnopqrstuvwxyz0123456\n")
+    with ledger.attribute() as block:
+        pass
+    assert sum(len(warning) for warning in block.warnings) > 64 << 10
+
+
 def test_a_block_runs_and_raises_nothing_if_the_store_is_gone(home, ledger):
     shutil.rmtree(home.path / "store")
     with ledger.attribute() as block:
