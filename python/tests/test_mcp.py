@@ -160,3 +160,21 @@ def test_no_tool_shows_a_file_that_stays_on_this_machine(home, agent):
     results.append(agent.call("cat", skill=str(home.path / "settings.json")))
     assert [result["code"] for result in results[-5:]] == ["denied"] * 5
     assert "SECRET" not in json.dumps(results)
+
+
+def test_an_ignored_file_stays_hidden_once_its_skill_is_gone_and_an_empty_secret_hides_nothing(home, agent):
+    home.run("config", "set", "gitignore", "false")
+    for name, text in [
+        ("foo/private.txt", "SECRET"),
+        ("foo/.gitignore", "private.txt"),
+        ("bar/.env", ""),
+        ("bar/e", ""),
+    ]:
+        home.write(name, text)
+        home.run("record")
+    shutil.rmtree(home.skills / "foo")
+    home.run("record")
+    assert agent.call("cat", skill="foo", file="private.txt")["code"] == "denied"
+    assert not any("SECRET" in agent.call("show", id=entry["id"])["text"] for entry in home.run("log"))
+    assert "Do foo." in agent.call("cat", skill="foo")["text"]
+    assert agent.call("cat", skill="bar", file="e")["text"] == ""

@@ -145,7 +145,8 @@ impl State {
     }
 
     /// The entry that deleted each skill, also where another skill has its name now.
-    pub(crate) fn deletions(&self) -> impl Iterator<Item = &Entry> + Clone {
+    #[doc(hidden)]
+    pub fn deletions(&self) -> impl Iterator<Item = &Entry> + Clone {
         self.deleted.iter().map(|(_, entry)| &**entry)
     }
 

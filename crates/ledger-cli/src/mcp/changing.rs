@@ -172,7 +172,11 @@ fn report_of(plan: &ChangePlan, command: String) -> Report {
     Report {
         done: false,
         outcome: String::new(),
-        summary: summary(&plan.history, &plan.report.plan),
+        summary: if plan.report.plan.is_empty() {
+            "Nothing to do.".into()
+        } else {
+            summary(&plan.history, &plan.report.plan)
+        },
         plan: lines.collect(),
         more_paths: steps.len().saturating_sub(MOST_ITEMS),
         command,
