@@ -26,6 +26,8 @@ jobs:
       - run: cargo clippy --locked --workspace --all-targets -- -D warnings
       - run: cargo test --locked --workspace --no-fail-fast
       - run: cargo test --locked --workspace --test usage --test scenarios -- --ignored 'caseless::'
+        if: ${{ !cancelled() }}
         env:
           SKLEDGER_CASELESS: ${{ runner.temp }}
       - run: scripts/test-python
+        if: ${{ !cancelled() }}

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::attribution::Session;
 use crate::browser::Running;
 use crate::fleet::Remote;
-use crate::world::{World, project, put};
+use crate::world::{World, project, put, snapshot};
 
 /// The contents of a page's `sh` blocks.
 pub(crate) fn shell_blocks(page: &str) -> Vec<String> {
@@ -128,7 +128,7 @@ fn the_recipe_for_a_lost_machine_brings_back_its_skills_and_its_history() {
     let remote = Remote::folder();
     let (lost, id) = damaged_home();
     let host = lost.json("config get host");
-    let [prepare, recover] = recipe("The machine is lost").map(|script| {
+    let [prepare, recover, recover_several] = recipe("The machine is lost").map(|script| {
         script.replace("s3://team-skills/ledger", &remote.url).replace("laptop-7c1e", host.as_str().unwrap())
     });
     lost.shell(&prepare).exits(0);
@@ -137,6 +137,15 @@ fn the_recipe_for_a_lost_machine_brings_back_its_skills_and_its_history() {
     new.shell(&recover).exits(0);
     assert!(new.files() == lost.files());
     new.undo(&id);
+
+    lost.add_skill("../../.codex/skills/other");
+    lost.shell("skledger init; skledger sync").exits(0);
+    let new = World::empty();
+    new.shell(&recover_several).exits(0);
+    for folder in [".claude/skills", ".codex/skills"] {
+        assert!(snapshot(&new.home.join(folder)) == snapshot(&lost.home.join(folder)), "{folder}");
+    }
+    new.assert_settled();
 }
 
 #[test]

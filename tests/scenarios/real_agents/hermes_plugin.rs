@@ -74,8 +74,10 @@ fn a_run_of_the_curator_by_hand_is_labelled_but_for_its_archiving_unless_that_is
     assert_eq!(changes(&world, "deleted"), ["archive unknown"]);
 
     world.ok("restore deleted -y").warns("Hermes still lists deleted as archived");
-    world.write(".usage.json", world.read(".usage.json").replace(r#""state": "archived""#, r#""state": "active""#));
-    hermes(&world, "curator pin deleted");
+    let mut usage: Value = serde_json::from_str(&world.read(".usage.json")).unwrap();
+    usage["deleted"]["state"] = "active".into();
+    usage["deleted"]["pinned"] = true.into();
+    world.write(".usage.json", usage.to_string());
     assert!(!hermes(&world, "curator usage").out.contains("archived"));
     hermes(&world, "curator run");
     assert!(world.has("deleted/SKILL.md"));

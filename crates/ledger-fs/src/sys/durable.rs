@@ -9,7 +9,7 @@ use std::io;
 use rustix::io::{Errno, retry_on_intr};
 
 /// Makes the content of a file, or the names in a folder, durable. On macOS, that holds for all that was
-/// [handed to the same drive](hand_to_the_drive) before.
+/// handed to the same drive before.
 pub fn sync_file(file: &File) -> io::Result<()> {
     #[cfg(target_os = "macos")]
     return unless_refused(retry_on_intr(|| rustix::fs::fcntl_fullfsync(file)), || hand_to_the_drive(file));

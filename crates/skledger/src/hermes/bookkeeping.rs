@@ -35,9 +35,8 @@ pub(crate) async fn warnings_of_archived_skills(ledger: &Ledger, plan: &Plan) ->
         }
         if !archived.is_empty() {
             warnings.push(format!(
-                "Hermes still lists {} as archived. For each, set \"state\" to \"active\" in {root}:{USAGE}, and take its \
-                 name out of any .curator_suppressed there; `hermes curator pin NAME` then keeps the curator from \
-                 archiving it again",
+                "Hermes still lists {} as archived. For each, set \"state\" to \"active\" in {root}:{USAGE}, and \"pinned\" \
+                 to true unless the curator may archive it again, and take its name out of any .curator_suppressed there",
                 first_few(archived)
             ));
         }

@@ -77,10 +77,10 @@ impl Skledger {
         let mut note = match state {
             PluginState::Works => return None,
             PluginState::Off => "A plugin tells Hermes' curator from its agent, and needs no approval for each event. \
-                 Run `pip install skledger` in Hermes' Python environment, then `hermes plugins enable skledger`."
+                 Install skledger's wheel with the pip of Hermes' Python environment, then run `hermes plugins enable skledger`."
                 .to_owned(),
             PluginState::Silent => "The plugin for Hermes is enabled, but has not reported here. It needs \
-                 `pip install skledger` in Hermes' Python environment, and then a new session."
+                 skledger's wheel in Hermes' Python environment, and then a new session."
                 .to_owned(),
         };
         let usual =
