@@ -36,7 +36,7 @@ fn the_help_starts_with_the_everyday_commands_and_fits_80_columns() {
         lines.filter_map(|line| line.split_whitespace().next()).collect()
     };
     assert_eq!(help.lines().find(|line| line.ends_with(':')), Some("Everyday:"));
-    assert_eq!(section("Everyday:"), ["init", "status", "log", "sessions", "undo", "restore", "serve"]);
+    assert_eq!(section("Everyday:"), ["init", "status", "log", "sessions", "undo", "restore", "serve", "mcp"]);
     assert_eq!(section("Help:"), ["completions", "man", "help"]);
     assert!(help.lines().all(|line| line.len() <= 80), "{help}");
 }
