@@ -154,15 +154,39 @@ fn a_move_is_taken_back_after_a_write_that_no_stat_shows() {
     assert_rows(&world, 4);
 }
 
+/// Opens the database, moves its skill, and defines `undo_with`, which starts the undo of that under strace.
+const MOVED_WHILE_OPEN: &str = "add(1); record(); os.rename('skills/kb', 'skills/moved')\n\
+    entry = __import__('json').loads(subprocess.check_output(['skledger', 'record', '--json']))['entries'][0]\n\
+    def undo_with(folder, fault): return subprocess.Popen(['strace', '-f', '-P', os.path.abspath(folder), '-e', fault, \
+    'skledger', 'undo', '-y', entry['id']], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)\n";
+
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn an_open_database_stays_the_same_file_if_its_move_fails_halfway() {
+    // The second fault comes once the old folder is gone.
+    for (folder, fault) in [("skills/moved", "unlinkat:error=EIO:when=4"), ("skills", "mkdirat:error=EIO:when=1")] {
+        let world = World::with(&["kb"]);
+        let script = format!(
+            "{MOVED_WHILE_OPEN}\
+            files = lambda: {{name: os.stat('skills/moved/' + name).st_ino for name in os.listdir('skills/moved') if 'kb.db' in name}}\n\
+            before = files()\n\
+            undo = undo_with('{folder}', 'inject={fault}')\n\
+            print(b'INJECTED' in undo.stderr.read(), undo.wait(), len(before), files() == before)"
+        );
+        assert_eq!(with_database(&world, &script), "True 1 3 True\n", "{fault}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
+fn a_database_that_is_written_in_the_middle_of_its_move_gets_no_second_name() {
     let world = World::with(&["kb"]);
-    let script = "add(1); record(); os.rename('skills/kb', 'skills/moved')\n\
-        entry = __import__('json').loads(subprocess.check_output(['skledger', 'record', '--json']))['entries'][0]\n\
-        files = lambda: {name: os.stat('skills/moved/' + name).st_ino for name in os.listdir('skills/moved') if 'kb.db' in name}\n\
-        before = files()\n\
-        failing = ['strace', '-f', '-P', os.path.abspath('skills/moved'), '-e', 'inject=unlinkat:error=EIO:when=4']\n\
-        undo = subprocess.run([*failing, 'skledger', 'undo', '-y', entry['id']], capture_output=True)\n\
-        print(undo.returncode, b'INJECTED' in undo.stderr, len(before), files() == before)";
-    assert_eq!(with_database(&world, script), "1 True 3 True\n");
+    let script = format!(
+        "{MOVED_WHILE_OPEN}\
+        undo = undo_with('skills/moved', 'inject=renameat,renameat2:delay_exit=1500000:when=1')\n\
+        while os.path.exists('skills/moved/kb.db-wal') and undo.poll() is None: __import__('time').sleep(0.01)\n\
+        add(1); undo.communicate()\n\
+        print(*sorted(name for _, _, names in os.walk('skills') for name in names if 'kb.db' in name))"
+    );
+    assert_eq!(with_database(&world, &script), "kb.db kb.db-shm kb.db-wal\n");
 }

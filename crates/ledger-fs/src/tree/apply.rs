@@ -15,7 +15,7 @@ use ledger_core::{Change, Node, RelPath, Result};
 use super::displace::{self, Displaced};
 use super::folders::{Folders, changed_meanwhile};
 use super::moved_databases::moved_databases;
-use super::temporary_names::staged_name;
+use super::temporary_names::{aside_name, staged_name};
 use crate::sys::{Handle, SyncBatch, if_present, path_in};
 
 const SET_ID_BITS: u32 = 0o6000;
@@ -28,7 +28,7 @@ pub(crate) async fn apply(root: &Handle, changes: &[Change], blobs: &dyn BlobSto
     let mut writer = Writer { root, folders: Folders::new(root), staged_in: BTreeMap::new(), linked: BTreeMap::new() };
     let written = writer.write(changes, blobs).await;
     if written.is_err() {
-        writer.put_back_linked_files();
+        writer.put_back_linked_files(changes);
         let _ = clear_up(root, changes);
     }
     // Folders that were made writable get their modes back after a failure too.
@@ -85,7 +85,7 @@ fn nearest_existing_folder(path: &RelPath, new_folders: &BTreeSet<&RelPath>) -> 
 struct Writer<'a> {
     root: &'a Handle,
     folders: Folders<'a>,
-    /// For the path of each new file or link, the folder in which it is staged.
+    /// For the path of each new file or link, the folder in which it is staged until it takes its name.
     staged_in: BTreeMap<&'a RelPath, RelPath>,
     /// For the new path of each file that is staged as a second name, its old path.
     linked: BTreeMap<&'a RelPath, &'a RelPath>,
@@ -147,17 +147,33 @@ impl<'a> Writer<'a> {
         Ok(self.root.descend(&from.parent())?.link(from.name(), &folder, &staged_name(to))?)
     }
 
-    /// After a failure, a staged name may be the only one that an open database has. Where the old folder is gone, the
-    /// file comes back from the store like any other.
-    fn put_back_linked_files(&mut self) {
+    /// After a failure, a staged name may be the only one that an open database has. A file that cannot get its old name
+    /// again comes back from the store like any other.
+    fn put_back_linked_files(&mut self, changes: &[Change]) {
         for (to, from) in std::mem::take(&mut self.linked) {
             if let Some(staged_in) = self.staged_in.get(to)
                 && let Ok(staging_folder) = self.folders.open(staged_in)
-                && let Ok(old_folder) = self.folders.open_parent_of(from)
+                && let Ok(old_folder) = self.make_old_folder_again(from, changes)
+                // A name that was only moved aside is put back by `clear_up`.
+                && old_folder.has_child(&aside_name(from)).is_ok_and(|is_aside| !is_aside)
             {
                 let _ = staging_folder.rename_if_vacant(&staged_name(to), &old_folder, from.name());
             }
         }
+    }
+
+    /// Opens the folder that held `file`, which `changes` may have removed by now.
+    fn make_old_folder_again(&mut self, file: &RelPath, changes: &[Change]) -> Result<Handle> {
+        for folder in file.ancestors() {
+            let Ok(position) = changes.binary_search_by(|change| change.path.cmp(&folder)) else { continue };
+            let Some(Node::Dir { mode }) = changes[position].before else { continue };
+            let parent = self.folders.open_parent_of(&folder)?;
+            if !parent.has_child(folder.name())? {
+                parent.create_folder(folder.name())?;
+                self.folders.set_mode_at_finish(folder, mode.unwrap_or(DEFAULT_FOLDER_MODE));
+            }
+        }
+        self.folders.open_parent_of(file)
     }
 
     /// Opens the folder in which to stage `path`, and removes what an earlier attempt may have staged there.
@@ -194,8 +210,9 @@ impl<'a> Writer<'a> {
     fn put_in_place(&mut self, change: &Change) -> Result<()> {
         if let Some(Node::Dir { mode }) = change.after {
             self.put_folder_in_place(change, mode.unwrap_or(DEFAULT_FOLDER_MODE))?;
-        } else if let Some(staged_in) = self.staged_in.remove(&change.path) {
+        } else if let Some(staged_in) = self.staged_in.get(&change.path).cloned() {
             self.put_staged_file_in_place(change, staged_in)?;
+            self.staged_in.remove(&change.path);
         }
         // A change that is already made may be the work of a process that died before it synced the folder.
         let is_already_made = change.before == change.after;
