@@ -45,7 +45,7 @@ fn a_move_is_taken_back_without_the_file() {
         assert_eq!(gaps(&world), ["lock_unenforceable"]);
         world.write(&format!("moved/{name}"), "Written since.");
         world.record();
-        assert_eq!(gaps(&world).len(), usize::from(name == "data.db"));
+        assert_eq!(gaps(&world), ["lock_unenforceable"]);
         world.remove("moved");
         assert!(world.files() == approved && gaps(&world).is_empty());
         world.ok("trust approve drafts:foo -y");
@@ -139,9 +139,56 @@ fn a_new_skill_whose_manifest_is_redacted_is_whole_again_once_that_is_mended() {
 }
 
 #[test]
-fn a_proposal_that_another_writer_has_mended_names_that_one() {
+fn a_side_file_that_a_move_has_stranded_is_a_gap_without_its_database() {
     let world = with_a_redaction("foo");
-    world.ok("wrap --actor user -- sh -c 'echo Edited. > skills/foo/SKILL.md; echo SECRET > skills/foo/key'");
-    world.ok("wrap --actor curator -- sh -c 'echo other > skills/foo/key'");
-    world.ok("trust list").prints("probably proposed by curator");
+    world
+        .shell("mv skills/foo skills/moved; cd skills/moved; echo SECRET > data.db; echo Rows. > data.db-wal")
+        .exits(0);
+    world.run("trust enforce");
+    world.rename("moved/data.db", "foo/data.db");
+    world.run("doctor").exits(1).prints("moved/data.db-wal stayed behind");
+    world.rename("moved/data.db-wal", "foo/data.db-wal");
+    assert!(gaps(&world).is_empty());
+}
+
+#[test]
+fn a_proposal_outlives_a_second_redacted_file_that_comes_as_the_first_is_mended() {
+    let world = with_a_redaction("foo");
+    world.write("foo/SKILL.md", "Edited.\n");
+    world.write("foo/key", "SECRET\n");
+    world.run("trust enforce").exits(1);
+    world.write("foo/key", "other\n");
+    world.write("foo/scripts/run.sh", "SECRET\n");
+    world.run("trust enforce").exits(1);
+    world.remove("foo/scripts/run.sh");
+    world.ok("trust enforce");
+    world.ok("trust approve drafts:foo -y");
+    assert!(world.read("foo/SKILL.md") == "Edited.\n" && world.read("foo/key") == "other\n");
+}
+
+#[test]
+fn a_proposal_for_an_earlier_approved_version_is_replaced_and_not_mended() {
+    let world = with_a_redaction("foo");
+    world.write("foo/SKILL.md", "Edited.\n");
+    world.write("foo/key", "SECRET\n");
+    world.run("trust enforce").exits(1);
+    world.ok("unlock foo");
+    world.remove("foo/key");
+    world.write("foo/notes.md", "Mine.\n");
+    world.ok("lock foo");
+    world.write("foo/key", "other\n");
+    world.ok("trust enforce");
+    world.ok("trust approve drafts:foo -y");
+    assert!(world.read("foo/SKILL.md") == manifest("foo") && world.has("foo/notes.md") && world.has("foo/key"));
+}
+
+#[test]
+fn a_proposal_that_a_person_and_a_curator_have_written_names_the_curator() {
+    for [author, mender] in [["user", "curator"], ["curator", "user"]] {
+        let world = with_a_redaction("foo");
+        let edit = "echo Edited. > skills/foo/SKILL.md; echo SECRET > skills/foo/key";
+        world.ok(&format!("wrap --actor {author} -- sh -c '{edit}'"));
+        world.ok(&format!("wrap --actor {mender} -- sh -c 'echo other > skills/foo/key'"));
+        world.ok("trust list").prints("probably proposed by curator");
+    }
 }

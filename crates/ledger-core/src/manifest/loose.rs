@@ -100,7 +100,7 @@ fn mended_fields(front_matter: &str, departures: &mut Vec<String>) -> Option<Val
         }
     }
     let fields = parse_yaml_with(&mended.join("\n"), DuplicateKeyPolicy::LastWins).ok()?;
-    // It has failed only for a key that is not plain.
+    // Nothing needed mending, so the first reading failed for a repeated key that is not plain, such as a quoted one.
     if departures.is_empty() {
         departures.push("it has a key twice".into());
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ledger_core::{Amendment, Digest, Entry, Ledger, RelPath, Result, Skill, State, Tree, action};
+use ledger_core::{Actor, Amendment, Digest, Entry, Ledger, RelPath, Result, Skill, State, Tree, action};
 
 use super::deviation::{Deviation, Rule};
 use super::redacted::{is_to_a_left_file, without_staying_files};
@@ -125,11 +125,16 @@ async fn keep_as_draft(
     if let Some(mended) = mended_files(&earlier, deviation, &proposed)? {
         let list = ledger.list_of_files(root, &with_additions(earlier_files, &mended));
         let mut proposal = earlier.proposal.clone();
-        // Whoever only moves the file away has written nothing of the draft.
-        if let Some(proposal) = &mut proposal
-            && !mended.is_empty()
-        {
-            proposal.about = with_second_author(&proposal.about, describe(deviation));
+        if let Some(proposal) = &mut proposal {
+            // Whoever only moves the file away has written nothing of the draft.
+            if !mended.is_empty() {
+                proposal.about = with_second_author(&proposal.about, describe(deviation));
+            }
+            let mut all_left = proposal.left_files()?;
+            all_left.extend(deviation.staying_files());
+            all_left.sort();
+            all_left.dedup();
+            proposal.left = all_left.iter().map(StoredPath::of).collect();
         }
         let record = TrustRecord { held: Some(Digest::of(&list)), proposal, ..earlier };
         return Ok(change.with_blob(list).set_ref(state, &ref_name(draft), Some(record.to_ref())));
@@ -233,15 +238,20 @@ fn describe(deviation: &Deviation) -> Proposal {
     }
 }
 
-fn with_second_author(first: &Proposal, mut second: Proposal) -> Proposal {
-    second.change = first.change;
-    second.uncertain |= first.uncertain || first.actor != second.actor || first.session != second.session;
-    for id in &first.entries {
-        if !second.entries.contains(id) && second.entries.len() < MOST_ENTRIES {
-            second.entries.push(id.clone());
-        }
+/// A proposal has room for one name. A reviewer needs that of an agent or a curator most, so a person who mends such a
+/// proposal does not take its place.
+fn with_second_author(first: &Proposal, second: Proposal) -> Proposal {
+    let named = if matches!(second.actor, Actor::Agent | Actor::Curator) { &second } else { first };
+    let mut entries = second.entries.clone();
+    entries.extend(first.entries.iter().filter(|id| !second.entries.contains(id)).cloned());
+    entries.truncate(MOST_ENTRIES);
+    let is_one_author = first.actor == second.actor && first.session == second.session;
+    Proposal {
+        change: first.change,
+        uncertain: first.uncertain || second.uncertain || !is_one_author,
+        entries,
+        ..named.clone()
     }
-    second
 }
 
 /// The names that drafts have, and which of them is the proposal for each `root:path`.

@@ -93,7 +93,7 @@ pub(crate) struct ProposalRecord {
     /// The files that stayed for the sake of a redacted content, and are no part of it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) left: Vec<StoredPath>,
-    /// Where any did: the list of the version that its lock held then.
+    /// The list of the version that its lock held then. It is set only if files were `left`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) approved: Option<Digest>,
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ledger_core::backend::Scope;
-use ledger_core::{Entry, Ledger, Node, State, Timestamp, Tree, is_named_like_a_database};
+use ledger_core::{Entry, Ledger, State, Timestamp, Tree};
 use ledger_fs::Store;
 use ledger_fs::sys::path_in;
 use ledger_review::locks::{Condition, Deviation, LockTable, Rule, files_left_by_moves, lock_against_writing, survey};
@@ -171,17 +171,15 @@ fn gaps_of_stranded_files(store: &Store, state: &State) -> Vec<Gap> {
     for (name, file) in files_left_by_moves(state) {
         let Ok(root) = store.config().root(&name) else { continue };
         let path = path_in(&root.path, &file);
-        let content = state.tree(&name).get(&file).and_then(Node::digest);
-        // A database that has been written since is still missed by its skill.
-        let matters = is_named_like_a_database(&file) || content.is_some_and(|content| state.is_redacted(&content));
-        if matters && path.symlink_metadata().is_ok() {
+        // Whatever it holds by now, it may be data that its skill lacks.
+        if path.symlink_metadata().is_ok() {
             gaps.push(Gap {
                 code: GapCode::LockUnenforceable,
                 path,
                 problem: format!(
-                    "{name}:{file} stayed behind when a move was taken back, since its content had been redacted"
+                    "{name}:{file} stayed behind when a move was taken back, because of a redacted content"
                 ),
-                fix: "move it away, or back into its skill if it is data such as a database".into(),
+                fix: "move it away, or back into its skill if it is data; keep a database with its side files".into(),
             });
         }
     }
