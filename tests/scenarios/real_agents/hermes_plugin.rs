@@ -57,6 +57,7 @@ fn by_itself_it_needs_no_approval_honours_locks_and_leaves_no_gap() {
     assert_lock_holds(&world, "hermes", &model, session(&world, "first", "main", &[]));
     assert_eq!(changes(&world, "right"), ["edit agent"]);
     world.ok("doctor");
+    world.ok("hook status hermes").prints("by the plugin");
 }
 
 #[test]

@@ -140,6 +140,7 @@ async fn status(context: &mut Context, agent: Option<Agent>) -> Outcome {
     for hook in &hooks {
         let state = match hook.installed {
             Some(true) => (GREEN, "installed".into()),
+            Some(false) if hook.has_plugin && hook.problem.is_none() => (GREEN, "by the plugin".into()),
             Some(false) if hook.problem.is_some() => (RED, "cannot fire".into()),
             Some(false) => (DIM, "not installed".into()),
             None => (RED, "unreadable".into()),

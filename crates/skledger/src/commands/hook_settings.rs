@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::coverage::hook_health::HookHealth;
 use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
+use crate::hermes::plugin::PluginState;
 use crate::open::Offloaded;
 use crate::wording::{lossy, shown_path};
 
@@ -92,6 +93,9 @@ pub struct HookStatus {
     pub file: PathBuf,
     /// Whether it has a hook that can fire. `None` if the file cannot be read.
     pub installed: Option<bool>,
+    /// Whether skledger's plugin for Hermes is enabled there, and has reported. It does the hook's work.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_plugin: bool,
     /// What is wrong with a hook that it has.
     pub problem: Option<String>,
     /// When that agent's hook last ran.
@@ -271,10 +275,12 @@ fn status(this: &Skledger, wanted: Option<Agent>) -> Result<Vec<HookStatus>> {
                     .or(turned_off)
                     .map(|gap| format!("{}; {}", gap.problem, gap.fix));
             }
+            let plugin = store.as_ref().ok().and_then(|store| PluginState::of(store, agent, &file));
             all.push(HookStatus {
                 agent,
                 file,
                 installed,
+                has_plugin: plugin == Some(PluginState::Works),
                 problem,
                 last_fired: calls.last_fired(agent.name()).map(String::from),
             });
