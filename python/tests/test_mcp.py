@@ -74,6 +74,10 @@ def test_mistakes_are_results_with_a_code(home, agent):
     assert agent.call("status")["code"] == "no_store"
 
 
+def test_advice_names_a_tools_argument_and_no_flag(agent):
+    assert agent.call("restore", all=True)["outcome"].endswith("give `at`.")
+
+
 def test_pages_add_up_to_the_whole(home, agent):
     text = "Größer 日本語\n" * 2000
     edit(home, text)

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use skledger::front_end::{describe_step, first_few, last_word, shell_word};
 use skledger::{
-    ChangePlan, ChangeRequest, Digest, ErrorKind, RestoreRequest, Result, Step, UndoOptions, UndoRequest, Who,
+    ChangePlan, ChangeRequest, Digest, ErrorKind, NoMatch, RestoreRequest, Result, Step, UndoOptions, UndoRequest, Who,
 };
 
 use super::asking::{Answer, answer_in_retry, ask};
@@ -193,6 +193,8 @@ fn reason_not_to_ask(planned: &ChangePlan) -> Option<String> {
     } else if !plan.refs.is_empty() {
         // The undo of a lock, or of a block, would lift that.
         Some("Nothing was changed, since this would change a lock, an approval or another decision. Only the user can do that, with the command.".into())
+    } else if plan.is_empty() && plan.omissions.is_empty() && plan.no_match == Some(NoMatch::NoDeletions) {
+        Some("Nothing to do: no deletion is on record. To go back to an earlier state, give `at`.".into())
     } else if plan.is_empty() {
         Some(nothing_to_do(plan, NOTHING_TO_UNDO).into())
     } else {
