@@ -61,16 +61,47 @@ fn every_command_in_the_readme_and_the_guide_works() {
 }
 
 #[test]
-fn the_session_in_the_readme_is_what_the_program_prints() {
-    let (world, id) = damaged_home();
-    let readme = std::fs::read_to_string(project("README.md")).unwrap();
-    let shown = readme.split("```console\n").nth(1).unwrap().split("```").next().unwrap();
-    let mut printed = String::new();
-    for command in shown.lines().filter_map(|line| line.strip_prefix("$ ")) {
-        printed += &format!("$ {command}\n{}", world.shell(&command.replace("e3612153", &id[..8])).exits(0).out);
-    }
+fn the_sessions_in_the_readme_and_the_guide_are_what_the_program_prints() {
+    let pages = ["README.md", "docs/guide.md"].map(|page| std::fs::read_to_string(project(page)).unwrap()).concat();
+    let sessions: Vec<_> = pages.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    assert_eq!(sessions.len(), 3);
     let ids = Regex::new("[0-9a-f]{12}").unwrap();
-    assert_eq!(ids.replace_all(&printed, "ID"), ids.replace_all(shown, "ID"));
+    for shown in sessions {
+        let (world, id) = damaged_home();
+        let mut printed = String::new();
+        for command in shown.lines().filter_map(|line| line.strip_prefix("$ ")) {
+            let ran = world.shell(&command.replace("e3612153", &id[..8])).exits(0);
+            printed += &format!("$ {command}\n{}", ran.out);
+        }
+        assert_eq!(ids.replace_all(&printed, "ID"), ids.replace_all(shown, "ID"));
+    }
+}
+
+/// The name by which a link reaches a heading on GitHub.
+fn anchor_of(heading: &str) -> String {
+    let words = heading.trim_start_matches('#').trim().to_lowercase();
+    words.replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+}
+
+#[test]
+fn every_link_in_the_manual_leads_to_a_file_and_a_heading() {
+    let mut pages = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(project).to_vec();
+    pages.extend(std::fs::read_dir(project("docs")).unwrap().map(|entry| entry.unwrap().path()));
+    pages.retain(|page| page.extension().is_some_and(|ending| ending == "md"));
+    let link = Regex::new(r"\]\(([\w./-]*)(?:#([\w-]+))?\)").unwrap();
+    let mut broken = Vec::new();
+    for page in &pages {
+        for found in link.captures_iter(&std::fs::read_to_string(page).unwrap()) {
+            let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let text = std::fs::read_to_string(&target).unwrap_or_default();
+            let mut anchors = text.lines().filter(|line| line.starts_with('#')).map(anchor_of);
+            let has_heading = found.get(2).is_none_or(|wanted| anchors.any(|anchor| anchor == wanted.as_str()));
+            if !target.exists() || !has_heading {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
 
 /// The `sh` blocks under a heading of the recipes, as scripts that ask nothing.
