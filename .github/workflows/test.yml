@@ -23,6 +23,12 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+      - name: Install the GNU tools that the tests' shell commands are written for
+        run: |
+          brew install bash coreutils findutils gnu-sed gnu-tar grep zstd
+          for tool in coreutils findutils gnu-sed gnu-tar grep; do
+            echo "$(brew --prefix "$tool")/libexec/gnubin" >> "$GITHUB_PATH"
+          done
       - run: cargo clippy --locked --workspace --all-targets -- -D warnings
       - run: cargo test --locked --workspace --no-fail-fast
       - run: cargo test --locked --workspace --test usage --test scenarios -- --ignored 'caseless::'

@@ -37,6 +37,7 @@ fn read(world: &World, name: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs limits on memory and cores")]
 fn each_status_wins_over_those_after_it() {
     let (result, change) = ("--result runs/out/r", "echo x > in.txt");
     for (flags, script, status, code) in [
@@ -81,6 +82,7 @@ fn each_status_wins_over_those_after_it() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs limits on memory and cores")]
 fn limits_reach_the_command_and_what_it_did_on_the_side_is_noted() {
     let world = project();
     let script = "echo $OMP_NUM_THREADS $(env -u OMP_NUM_THREADS nproc) $(ulimit -v); echo x > in.txt; printf input > in.txt; touch runs/out/extra";
@@ -100,6 +102,7 @@ fn limits_reach_the_command_and_what_it_did_on_the_side_is_noted() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn no_descendant_outlives_a_run_and_an_interrupted_runner_still_writes_its_manifest() {
     let spawn = "setsid sleep 60 > /dev/null 2>&1 & echo $!; env -i sleep 60 > /dev/null 2>&1 & echo $!";
     for (flags, end, status) in
@@ -116,6 +119,7 @@ fn no_descendant_outlives_a_run_and_an_interrupted_runner_still_writes_its_manif
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn a_kill_of_the_process_group_that_fails_is_a_risk() {
     let world = project();
     let failing_kill = "strace -f -o /dev/null -e inject=kill:error=EPERM:when=1+2";

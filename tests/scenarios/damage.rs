@@ -122,6 +122,7 @@ fn a_last_entry_that_is_cut_short_is_no_fault_but_its_blobs_are_kept() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs unshare")]
 fn gc_frees_a_full_disk_on_which_a_trim_is_due() {
     if !rustix::process::geteuid().is_root() {
         return eprintln!("this test DID NOT RUN: only the superuser can mount");

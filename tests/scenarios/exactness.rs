@@ -78,6 +78,7 @@ fn a_file_replaced_by_a_folder_and_the_reverse_come_back() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs names that are not UTF-8")]
 fn names_that_are_not_utf8_come_back_and_can_be_typed() {
     let world = World::with(&["foo"]);
     let odd = world.root.join(OsStr::from_bytes(b"caf\xe9"));

@@ -18,6 +18,7 @@ fn undo_with(world: &World, id: &str, fault: &str) -> Ran {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn when_the_second_of_three_writes_fails_the_first_is_taken_back() {
     let (world, id) = three_edits();
     let before = world.files();
@@ -31,6 +32,7 @@ fn when_the_second_of_three_writes_fails_the_first_is_taken_back() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn after_a_kill_any_command_finishes_the_undo_and_says_so() {
     for next in ["log", "status", "list", "record", "verify", "config get host", "root list", "init skills", "gc -y"] {
         let (world, id) = three_edits();
@@ -44,6 +46,7 @@ fn after_a_kill_any_command_finishes_the_undo_and_says_so() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn a_file_system_that_cannot_exchange_names_gets_the_same_undo() {
     let (world, id) = three_edits();
     world.shell(&format!("strace -o trace -e inject=renameat2:error=EINVAL skledger undo {id} -y")).exits(0);
@@ -52,6 +55,7 @@ fn a_file_system_that_cannot_exchange_names_gets_the_same_undo() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn a_full_disk_fails_a_record_clearly_and_the_next_one_catches_up() {
     let inject = |call| format!("strace -o trace -e inject={call}:error=ENOSPC:when=1");
     for starve in ["trap '' XFSZ; ulimit -f 0;".into(), inject("pwrite64"), inject("fsync")] {
@@ -206,6 +210,7 @@ fn a_root_with_too_many_paths_is_refused_by_name_and_other_roots_are_recorded() 
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn an_interrupted_undo_is_finished_where_its_root_has_moved() {
     let (world, id) = three_edits();
     undo_with(&world, &id, "signal=KILL");
@@ -215,6 +220,7 @@ fn an_interrupted_undo_is_finished_where_its_root_has_moved() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn after_a_kill_the_next_command_finishes_a_recovery_rather_than_record_the_rest_as_deleted() {
     let world = World::with(&["a", "b", "c"]);
     world.shell("skledger config set host lost; skledger remote set file://$HOME/bucket; skledger sync").exits(0);
@@ -226,6 +232,7 @@ fn after_a_kill_the_next_command_finishes_a_recovery_rather_than_record_the_rest
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn a_recovery_that_was_killed_with_half_of_the_log_here_has_to_be_run_again() {
     let world = World::empty();
     // The log is copied 2,000 lines at a time.

@@ -77,6 +77,7 @@ fn a_warning_about_an_odd_link_is_one_line_and_its_command_tracks_the_target() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs systemd")]
 fn a_systemd_unit_keeps_an_odd_store_in_one_word() {
     let world = with_an_odd_store();
     let unit = run(&world, &["watch", "--print-unit"]).exits(0).out;

@@ -31,6 +31,7 @@ fn a_file_that_cannot_be_read_is_not_taken_to_be_as_it_was() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn a_file_that_changes_again_while_the_undo_finishes_is_reported() {
     let world = World::with(&["foo"]);
     world.write("foo/SKILL.md", "edited");
@@ -144,6 +145,7 @@ fn no_dry_run_and_no_unanswered_question_writes_to_the_store() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs unshare")]
 fn a_category_that_is_a_mount_point_stays_when_its_last_skill_goes() {
     if !rustix::process::geteuid().is_root() {
         return eprintln!("this test DID NOT RUN: only the superuser can mount");
@@ -160,6 +162,7 @@ fn a_category_that_is_a_mount_point_stays_when_its_last_skill_goes() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn a_skill_command_that_fails_halfway_leaves_no_change_with_or_without_a_store() {
     for enabled in ["true", "false"] {
         let world = World::with(&["dev/foo"]);

@@ -64,6 +64,7 @@ fn a_terminal_gets_colour_unless_told_and_never_a_skills_control_characters() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn a_long_capture_shows_a_progress_bar() {
     let world = World::with(&["foo"]);
     (0..20).for_each(|number| world.write(&format!("foo/{number}"), number.to_string()));

@@ -106,6 +106,7 @@ fn check(seed: u64) {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs names that are not UTF-8")]
 fn undoing_in_reverse_gives_each_earlier_tree_and_so_does_undoing_the_undos() {
     (0..std::env::var("SKLEDGER_TEST_SEEDS").map_or(25, |seeds| seeds.parse().unwrap())).for_each(check);
 }

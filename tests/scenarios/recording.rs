@@ -83,6 +83,7 @@ fn the_outermost_folder_is_the_skill_and_a_root_can_be_one() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn a_venv_is_not_walked_but_files_and_skills_with_such_names_are_kept() {
     let world = World::with(&["foo"]);
     fs::create_dir_all(world.root.join("foo/venv/lib")).unwrap();

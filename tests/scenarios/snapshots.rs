@@ -45,6 +45,7 @@ fn a_snapshot_copies_nothing_outlives_history_and_restores_as_one_undoable_batch
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs names that are not UTF-8")]
 fn an_export_is_deterministic_and_comes_back_exactly_with_metadata_and_attachments() {
     let (world, other) = (World::with(&["foo"]), World::with(&["own"]));
     world.link("elsewhere", "/no/such/place");

@@ -117,6 +117,7 @@ fn it_leaves_an_open_tool_calls_changes_to_the_hook_and_records_once_more_when_s
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn an_idle_watcher_makes_no_calls() {
     let world = World::with(&["foo"]);
     let watching = Watching::start(&world, "--debounce 20ms");

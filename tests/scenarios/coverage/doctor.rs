@@ -25,6 +25,7 @@ impl Drop for Service<'_> {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs systemd")]
 fn the_fix_asks_and_then_adds_roots_installs_hooks_and_starts_the_watcher() {
     let world = home_with(&["team"]);
     put_program(&world, "systemctl", SERVICE_MANAGER);

@@ -56,6 +56,7 @@ fn a_hook_tracks_a_links_target_that_is_made_after_the_link() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn a_hook_tracks_the_target_of_a_link_that_is_recorded_while_it_waits() {
     let world = hooked_claude();
     world.add_skill("dotfiles/x");

@@ -18,6 +18,7 @@ fn it_tracks_an_agent_and_a_plugin_that_appear_while_it_runs() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
 fn it_finds_an_agent_that_appears_while_it_is_setting_its_watches() {
     let world = hooked_claude();
     // The second set of watches is the one for the places that it has just searched.
@@ -32,6 +33,7 @@ fn it_finds_an_agent_that_appears_while_it_is_setting_its_watches() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn it_finds_an_agent_that_appears_while_it_waits_on_a_deletion() {
     let world = hooked_claude();
     let watching = Watching::start(&world, "--debounce 20ms");
@@ -43,6 +45,7 @@ fn it_finds_an_agent_that_appears_while_it_waits_on_a_deletion() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn it_sets_no_watch_in_an_ignored_tree() {
     let world = World::with(&["foo"]);
     world.shell("mkdir -p $(seq -f skills/foo/node_modules/%g 300)").exits(0);
@@ -54,6 +57,7 @@ fn it_sets_no_watch_in_an_ignored_tree() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn a_folder_that_cannot_be_read_gets_one_warning_and_the_watcher_idles() {
     let world = World::empty().unprivileged();
     world.add_skill("foo");

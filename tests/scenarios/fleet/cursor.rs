@@ -84,6 +84,7 @@ fn entries_that_the_store_has_trimmed_come_from_the_bucket_or_are_said_to_be_gon
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /dev/full")]
 fn the_cursor_stays_if_the_output_is_lost_and_is_never_another_file_or_another_filters() {
     let world = World::with(&["foo"]);
     world.shell("skledger log --cursor cursor --json > /dev/full").exits(1);

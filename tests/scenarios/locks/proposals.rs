@@ -7,6 +7,7 @@ use crate::attribution::Session;
 use crate::world::{World, column, manifest, put};
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs names that are not UTF-8")]
 fn every_kind_of_change_is_taken_back_exactly_and_applied_exactly() {
     for (script, change, locked_afterwards) in [
         ("echo more >> foo/SKILL.md", "edit", &["foo"][..]),

@@ -9,6 +9,7 @@ use crate::watch::Watching;
 use crate::world::{World, column, put};
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn the_watcher_takes_a_change_back_tells_of_it_and_falls_idle() {
     let world = with_foo_locked();
     listen(&world);
@@ -60,6 +61,7 @@ fn a_writer_that_insists_gets_ever_longer_pauses_and_one_alarm() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn a_real_writer_in_a_loop_with_the_watcher_leaves_few_entries() {
     let world = with_foo_locked();
     listen(&world);
@@ -107,6 +109,7 @@ fn what_git_did_is_reported_and_not_fought_and_an_edit_beside_it_is_taken_back()
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn the_watcher_lets_a_running_command_finish_its_change() {
     let world = with_foo_locked();
     let watcher = Watching::start(&world, "--debounce 50ms");

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -37,7 +36,7 @@ impl SimulatedDisk {
 
     pub(super) fn sync(&mut self, file: Option<&File>) {
         match file {
-            Some(file) => self.keep(Path::new(&format!("/proc/self/fd/{}", file.as_raw_fd())), false, true),
+            Some(file) => self.keep(&path_of(file), false, true),
             None => self.keep(&self.top.clone(), true, true),
         }
     }
@@ -91,4 +90,14 @@ impl SimulatedDisk {
         inode.names.iter().for_each(|(child, name)| self.restore(&path.join(child), name));
         fs::set_permissions(path, fs::Permissions::from_mode(inode.mode)).unwrap();
     }
+}
+
+#[cfg(target_os = "linux")]
+fn path_of(file: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file)).into()
+}
+
+#[cfg(target_os = "macos")]
+fn path_of(file: &File) -> PathBuf {
+    rustix::fs::getpath(file).unwrap().into_string().unwrap().into()
 }
