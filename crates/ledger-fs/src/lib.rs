@@ -32,7 +32,6 @@
 //! |---|---|
 //! | open the same store as the `skledger` command | [`Store`], then [`Store::ledger`] |
 //! | read or change its settings and roots | [`Config`], [`Root`] |
-//! | give such a store a log and blobs of your own | [`Storage`], [`Store::open_on`] |
 //! | combine local parts with backends of your own | [`FsBlobs`], [`FsLog`], [`FsTree`], [`FsCache`], [`SystemEnv`] |
 //! | read or write Hermes Agent's history | [`Hermes`], [`export_hermes`] |
 //! | read a tar, a zip or a loose folder; write a tree out | [`Archive`], [`unpack`] |

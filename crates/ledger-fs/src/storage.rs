@@ -20,6 +20,7 @@ pub(crate) const CONFIG_FILE_WITH_OWN_BACKENDS: &str = "own-backends.toml";
 
 /// A store's folder, and where its history is. The config, locks, journal and caches are always in the folder.
 #[derive(Clone)]
+#[doc(hidden)]
 pub struct Storage {
     pub(crate) folder: PathBuf,
     /// `AssertUnwindSafe` keeps [`Config`](crate::Config) unwind safe, as released. A config only reads the backends.

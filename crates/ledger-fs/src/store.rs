@@ -53,6 +53,7 @@ impl Store {
     }
 
     /// Like [`open`](Self::open), wherever the history is kept.
+    #[doc(hidden)]
     pub fn open_on(storage: &Storage) -> Result<Self> {
         let storage = resolved(storage);
         if let Some(config) = read_config(&storage)? {
@@ -93,6 +94,7 @@ impl Store {
     }
 
     /// Like [`open_or_new`](Self::open_or_new), wherever the history is kept.
+    #[doc(hidden)]
     pub fn open_or_new_on(storage: &Storage) -> Result<Self> {
         let storage = resolved(storage);
         if let Some(config) = read_config(&storage)? {
@@ -152,6 +154,7 @@ impl Store {
     }
 
     /// Where its config is.
+    #[doc(hidden)]
     pub fn config_file(&self) -> PathBuf {
         self.storage.config_file()
     }

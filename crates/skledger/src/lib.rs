@@ -51,7 +51,7 @@
 //! | ask who wrote what, and what broke it | [`sessions`](Skledger::sessions), [`cat`](Skledger::cat), [`blame`](Skledger::blame), [`bisect`](Skledger::bisect) |
 //! | take it back | [`undo`](Skledger::undo), [`restore`](Skledger::restore), or [`plan`](Skledger::plan) first |
 //! | keep a copy in a bucket | [`set_remote`](Skledger::set_remote), [`sync`](Skledger::sync), [`recover`](Skledger::recover) |
-//! | run a fleet | [`fleet_with`](Skledger::fleet_with), [`remote_policy`](Skledger::remote_policy), [`promote`](Skledger::promote), [`log_since_cursor`](Skledger::log_since_cursor) |
+//! | run a fleet | [`fleet`](Skledger::fleet), [`remote_policy`](Skledger::remote_policy), [`promote`](Skledger::promote), [`log_since_cursor`](Skledger::log_since_cursor) |
 //! | name a state, or ship skills | [`create_snapshot`](Skledger::create_snapshot), [`publish`](Skledger::publish), [`pull`](Skledger::pull) |
 //! | keep agents from changing a skill | [`lock`](Skledger::lock), [`unlock`](Skledger::unlock), [`enforce`](Skledger::enforce), [`run_hook`](Skledger::run_hook) |
 //! | review skills | [`review`](Skledger::review), [`approve`](Skledger::approve), [`run_check`](Skledger::run_check) |

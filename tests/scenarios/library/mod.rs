@@ -58,7 +58,7 @@ fn a_result_or_an_error_serializes_to_the_commands_json() {
             ("verify".into(), json!(ledger.verify(VerifyRequest::default()).await.unwrap())),
             ("gc --dry-run".into(), json!(ledger.plan_gc().await.unwrap())),
             ("gc --offload --dry-run".into(), json!(ledger.plan_offload().await.unwrap())),
-            ("fleet".into(), json!(ledger.fleet().await.unwrap())),
+            ("fleet".into(), json!(ledger.fleet(Default::default()).await.unwrap())),
         ]
     });
     for (line, from_the_library) in results {

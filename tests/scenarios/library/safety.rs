@@ -34,7 +34,10 @@ fn a_bundle_leaves_out_a_file_that_local_only_names_by_its_path_in_the_root() {
     block_on(async {
         let skill = world.root.join("foo");
         assert_eq!(ledger.publish(PublishRequest::new(&skill, "team")).await.unwrap().warnings, left_out);
-        assert_eq!(ledger.plan_pack(&skill, &world.home.join("foo.tgz")).await.unwrap().report.warnings, left_out);
+        assert_eq!(
+            ledger.plan_pack(&skill, &world.home.join("foo.tgz"), Default::default()).await.unwrap().report.warnings,
+            left_out
+        );
     });
 }
 

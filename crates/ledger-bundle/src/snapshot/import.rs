@@ -33,6 +33,7 @@ impl Snapshot {
     }
 
     /// Like [`import`](Self::import), with an error that tells whether `limits` were the reason.
+    #[doc(hidden)]
     pub async fn try_import(
         ledger: &Ledger,
         path: &Path,

@@ -165,7 +165,7 @@ impl Bundle {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         match self {
             Self::Pack { source, output, packing } => {
-                let plan = context.skledger.plan_pack_with(&source, &output, packing.options()).await?;
+                let plan = context.skledger.plan_pack(&source, &output, packing.options()).await?;
                 let packed = context.write_file(plan).await?;
                 context.warn_of(&packed.warnings);
                 let file = shown_path(&packed.file);

@@ -55,7 +55,7 @@ impl Fleet {
         request.stale = self.stale;
         request.skill.clone_from(&self.skill);
         request.with_retired = self.all;
-        let fleet = context.skledger.fleet_with(request).await?;
+        let fleet = context.skledger.fleet(request).await?;
 
         let out = &mut context.out;
         if fleet.hosts.is_empty() {

@@ -14,7 +14,7 @@ pub(super) async fn show(visit: &Visit) -> Result<Reply> {
     request.skill = visit.get("skill").map(String::from);
     request.stale = visit.get("stale").map(parse_duration).transpose()?;
     request.with_retired = visit.has("all");
-    let fleet = visit.skledger.fleet_with(request.clone()).await?;
+    let fleet = visit.skledger.fleet(request.clone()).await?;
     let splits = HostReport::splits(&fleet.hosts);
     let content = html! {
         h1 { "Fleet" }

@@ -8,6 +8,7 @@ use crate::backend::Position;
 
 /// The state that a ledger decoded last. Clones share it. See [`Ledger::with_memo`](crate::Ledger::with_memo).
 #[derive(Clone, Default)]
+#[doc(hidden)]
 pub struct StateMemo(Arc<Mutex<Option<Decoded>>>);
 
 /// A state, and the place in the log up to which it holds.

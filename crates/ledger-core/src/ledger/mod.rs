@@ -160,6 +160,7 @@ impl Ledger {
 
     /// A ledger with a cache decodes the state once for each head of the log, and its clones share that.
     /// Ledgers that are built anew on the same log share it too if they are given the same `memo`.
+    #[doc(hidden)]
     pub fn with_memo(self, memo: StateMemo) -> Self {
         Self { memo, ..self }
     }
@@ -176,6 +177,7 @@ impl Ledger {
 
     /// Asks `who` about changes that nobody claims, such as those that an undo or a snapshot finds
     /// unrecorded. It can name an agent whose tool call is under way. Without this, their actor is unknown.
+    #[doc(hidden)]
     pub fn with_likely_writer(self, who: impl Fn() -> Origin + Send + Sync + 'static) -> Self {
         self.with_attribution(OneWriter(who))
     }

@@ -17,6 +17,7 @@ const LINES_AT_ONCE: usize = 2000;
 /// The blobs that a history names, and what may hide more of them.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct NamedBlobs {
     /// What the readable entries, the state and the refs name.
     pub blobs: BTreeSet<Digest>,
@@ -38,6 +39,7 @@ impl Ledger {
     }
 
     /// Like [`needed_blobs`](Self::needed_blobs), and leaves it to the caller what a fault means.
+    #[doc(hidden)]
     pub async fn named_blobs(&self) -> Result<NamedBlobs> {
         Ok(self.survey().await?.named_blobs())
     }

@@ -41,6 +41,7 @@ struct LimitPassed {
 /// Why an archive could not be used.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum ArchiveError {
     /// It holds more than the given [`ArchiveLimits`] allow, so higher limits may help.
     #[error(transparent)]

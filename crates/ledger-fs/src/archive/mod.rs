@@ -85,6 +85,7 @@ impl Archive {
     }
 
     /// Like [`open`](Self::open), with an error that tells whether `limits` were the reason.
+    #[doc(hidden)]
     pub fn try_open(path: &Path, limits: ArchiveLimits) -> Result<Self, ArchiveError> {
         if path.is_dir() {
             return Self::of_folder(path, limits, &Patterns::default());

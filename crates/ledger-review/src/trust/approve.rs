@@ -28,6 +28,7 @@ pub struct Approval {
 /// Why a skill could not be approved.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum ApprovalError {
     /// The skill, or the path that a draft would take, is blocked. [`Trust::unblock`] lifts that.
     #[error(transparent)]
@@ -69,6 +70,7 @@ impl Trust<'_> {
     }
 
     /// Like [`approve`](Self::approve), with an error that tells what stands in the way.
+    #[doc(hidden)]
     pub async fn try_approve(&self, standing: &Standing, approval: &Approval) -> Result<Undo, ApprovalError> {
         if !standing.is_whole {
             return Err(Error::Invalid(format!("{} cannot be approved: {}", standing.name(), standing.reason)).into());

@@ -53,6 +53,7 @@ impl Trust<'_> {
 
 impl Level {
     /// The skills that `plan` brings back into their roots although they stay blocked or in quarantine.
+    #[doc(hidden)]
     pub async fn kept_by(ledger: &Ledger, plan: &Plan) -> Result<Vec<(Skill, Self)>> {
         let arriving = skills_arriving_with(plan);
         if arriving.is_empty() {

@@ -63,6 +63,7 @@ impl Trust<'_> {
     }
 
     /// One of its files whose content was redacted, and so is in no store.
+    #[doc(hidden)]
     pub fn first_redacted<'s>(&self, standing: &'s Standing) -> Option<&'s RelPath> {
         let is_redacted = |node: &Node| node.digest().is_some_and(|digest| self.state.is_redacted(&digest));
         standing.tree.iter().find(|(_, node)| is_redacted(node)).map(|(path, _)| path)

@@ -71,6 +71,7 @@ impl Standing {
     }
 
     /// Its level as people read it. Only a skill that was moved out of its root is called quarantined.
+    #[doc(hidden)]
     pub fn level_in_words(&self) -> String {
         let is_unreviewed = self.level == Level::Quarantined && self.place != Place::Held;
         if is_unreviewed { "unreviewed".into() } else { self.level.to_string() }

@@ -141,17 +141,7 @@ pub struct EvictReport {
 impl Skledger {
     /// Checks a skill, a folder of skills or an agent, and prepares it as the tar.gz `output`. It needs
     /// no store, but follows the settings of one that exists.
-    pub async fn plan_pack(&self, source: &Path, output: &Path) -> Result<FilePlan<PackReport>> {
-        self.plan_pack_with(source, output, PackOptions::default()).await
-    }
-
-    /// Like [`plan_pack`](Self::plan_pack), with options.
-    pub async fn plan_pack_with(
-        &self,
-        source: &Path,
-        output: &Path,
-        options: PackOptions,
-    ) -> Result<FilePlan<PackReport>> {
+    pub async fn plan_pack(&self, source: &Path, output: &Path, options: PackOptions) -> Result<FilePlan<PackReport>> {
         let source = source.to_owned();
         let output = output.to_owned();
         let work = |this| pack(this, source, output, options);

@@ -64,12 +64,7 @@ pub struct RetireReport {
 
 impl Skledger {
     /// How each host is doing, and the skills that differ between hosts.
-    pub async fn fleet(&self) -> Result<FleetReport> {
-        self.fleet_with(FleetRequest::default()).await
-    }
-
-    /// Like [`fleet`](Self::fleet), for some hosts or one skill.
-    pub async fn fleet_with(&self, request: FleetRequest) -> Result<FleetReport> {
+    pub async fn fleet(&self, request: FleetRequest) -> Result<FleetReport> {
         self.run_with_warnings("fleet", |this| fleet(this, request), |report| &mut report.warnings).await
     }
 

@@ -25,6 +25,7 @@ const LONGEST_TEXT: u64 = 1 << 20;
 const SHORTEST_DIGEST_IN_BUCKET: usize = 8;
 
 /// What whoever redacts with a remote set should be told.
+#[doc(hidden)]
 pub const REDACTION_LIMITS: &str =
     "A redaction cannot reach other hosts' disks, exported bundles, or old versions kept by bucket versioning.";
 
@@ -49,7 +50,8 @@ pub struct RedactReport {
     pub entries: Vec<Entry>,
     /// The contents.
     pub blobs: Vec<Digest>,
-    /// Whether a remote is set, from which the next sync erases them too. See [`REDACTION_LIMITS`].
+    /// Whether a remote is set, from which the next sync erases them too.
+    /// That does not reach other hosts' disks, exported bundles, or old versions that the bucket keeps.
     #[serde(skip)]
     pub has_remote: bool,
     /// Whether they have been erased from the bucket already, as a blob is that only the bucket had.

@@ -116,11 +116,6 @@ impl Skledger {
         .await
     }
 
-    /// Points the default channel back at the release before this one, without a signature.
-    pub async fn revert_release(&self, release: &str, who: Who) -> Result<RevertReport> {
-        self.revert(RolloutRequest { who, ..RolloutRequest::new(release) }).await
-    }
-
     /// Points a channel back at the release that it had before.
     pub async fn revert(&self, request: RolloutRequest) -> Result<RevertReport> {
         self.run("revert", |this| async move {

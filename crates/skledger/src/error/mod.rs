@@ -37,12 +37,14 @@ struct Details {
 
 impl Error {
     /// For a front end's own failures, such as a question that nobody can answer.
+    #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
         Self(Box::new(Details { kind, message, candidates: Vec::new(), hint: None, source: None, report: None }))
     }
 
     /// A failure to read or write. `doing` continues "cannot …".
+    #[doc(hidden)]
     pub fn io(doing: impl fmt::Display, cause: std::io::Error) -> Self {
         let mut error = Self::new(ErrorKind::of_cause(&cause), format!("cannot {doing}: {cause}"));
         error.0.source = Some(Arc::new(cause));
@@ -50,6 +52,7 @@ impl Error {
     }
 
     /// Sets the next step.
+    #[doc(hidden)]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
         self

@@ -81,6 +81,7 @@ impl Undo {
 
     /// The deletions of these files, or of what lay in these folders, so that their last versions come back.
     /// Each is given with its root.
+    #[doc(hidden)]
     pub fn deleted_paths(paths: Vec<(String, RelPath)>) -> Self {
         Self::new(Goal::DeletedPaths(paths.into_iter().map(|(root, path)| Place { root, path }).collect()))
     }
@@ -97,6 +98,7 @@ impl Undo {
 
     /// Like [`rewind`](Self::rewind), where `to` is this ledger's state just after the entry `seq`. History
     /// then tells which skill is which, also where names have been reused since.
+    #[doc(hidden)]
     pub fn rewind_to_seq(to: Roots, seq: u64, skill: Option<&str>) -> Self {
         Self::new(Goal::Rewind(Rewind { then: to, skill: skill.map(String::from), seq: Some(seq) }))
     }
@@ -160,6 +162,7 @@ impl Undo {
     }
 
     /// Like [`path`](Self::path), for this root alone.
+    #[doc(hidden)]
     pub fn path_in(mut self, root: &str, path: RelPath) -> Self {
         self.options.roots_of_paths.entry(path.clone()).or_default().push(root.into());
         self.path(path)
