@@ -1,7 +1,8 @@
 //! Programs and scripts that were written for a release work with every later one.
 //!
-//! `tests/frozen/api` is a program on the five libraries. `tests/frozen/cli` has scripts that run every
-//! command, each beside a record of what 0.1.0 gave. A record is a list of *facts* for each invocation,
+//! `tests/frozen/api` is a program on the libraries of 0.1.0. `tests/frozen/cli` has scripts that run every
+//! command, each beside a record of what 0.1.0 gave. Each of the two has a folder for each later release, with what that added:
+//! more scripts, and its own record of every script. A record is a list of *facts* for each invocation,
 //! such as `exits with 3`, `.entries[].id: string` or `--limit takes a value`. Facts may only be added.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,13 +21,16 @@ type FactsByName = BTreeMap<String, Facts>;
 /// The SHA-256 of each file, as `sha256sum` prints it in `tests/frozen`. Lines are only ever added.
 const FROZEN_FILES: &str = include_str!("../frozen/SHA256SUMS");
 
+/// The folder in `tests/frozen/cli` of each release.
+const RELEASES: [&str; 2] = [".", "0.2.0"];
+
 /// Objects whose keys are data, such as names or the words of a message.
 const MAPS_OF_DATA: [&str; 4] = ["attachments", "problems", "results", "trees"];
 /// Objects whose keys are `KIND/NAME`. The kind decides what the value looks like, and the name is data.
 const MAPS_OF_REFS: [&str; 2] = ["refs", "refs_before"];
 /// Keys whose text is one of a fixed set of words, which scripts compare with.
-const KEYS_OF_LABELS: [&str; 9] =
-    ["action", "actor", "decision", "kind", "level", "rule", "source", "status", "verdict"];
+const KEYS_OF_LABELS: [&str; 12] =
+    ["action", "actor", "change", "code", "decision", "note", "kind", "level", "rule", "source", "status", "verdict"];
 
 /// Where a script relied on a wrong result that has been corrected since: its name, its text, and what is run instead.
 const CORRECTIONS: [(&str, &str, &str); 2] = [
@@ -51,6 +55,8 @@ fn add_json_facts(value: &Value, path: &str, key: &str, facts: &mut Facts) {
     };
     facts.insert(format!("{path}: {kind}"));
     match value {
+        // A later release may give these errors a narrower code.
+        Value::String(code) if key == "code" && ["invalid", "storage"].contains(&code.as_str()) => {}
         Value::String(_) if KEYS_OF_LABELS.contains(&key) => {
             facts.insert(format!("{path} = {value}"));
         }
@@ -150,6 +156,12 @@ fn lost_facts<'a>(released: &'a Facts, present: &Facts) -> Vec<&'a str> {
     lost
 }
 
+/// The frozen files that have this name, oldest first.
+fn in_each_release(name: &str) -> Vec<PathBuf> {
+    let paths = RELEASES.map(|folder| project("tests/frozen/cli").join(folder).join(name));
+    paths.into_iter().filter(|path| path.exists()).collect()
+}
+
 /// Runs a frozen script on the present binary, which leaves each invocation's output in `results`.
 fn replay(script: &str, results: &Path, facts_of: fn(&str) -> Facts) -> FactsByName {
     if results.exists() {
@@ -159,7 +171,7 @@ fn replay(script: &str, results: &Path, facts_of: fn(&str) -> Facts) -> FactsByN
     let world = World::empty();
     let mut bash = world.program("bash");
     bash.env("RESULTS", results).env("SCRIPTS", project("tests/frozen/cli"));
-    let mut text = fs::read_to_string(project(&format!("tests/frozen/cli/{script}.sh"))).unwrap();
+    let mut text = fs::read_to_string(&in_each_release(&format!("{script}.sh"))[0]).unwrap();
     for (_, released, corrected) in CORRECTIONS.iter().filter(|(name, _, _)| *name == script) {
         assert!(text.contains(released));
         text = text.replace(released, corrected);
@@ -199,15 +211,18 @@ fn write_record(path: &Path, record: &FactsByName) {
 fn assert_nothing_is_lost(script: &str, facts_of: fn(&str) -> Facts) {
     let results = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("frozen-cli").join(script);
     let present = replay(script, &results, facts_of);
-    // To freeze a new script at a release, copy this record beside it.
+    // To freeze a release, copy this record into its folder.
     write_record(&results.with_extension("jsonl"), &present);
 
-    let released = read_record(&project(&format!("tests/frozen/cli/{script}.jsonl")));
-    assert!(released.keys().eq(present.keys()), "{script}.sh and its record name different invocations");
+    let records = in_each_release(&format!("{script}.jsonl"));
+    assert!(!records.is_empty(), "{script}.sh has no record");
     let mut report = String::new();
-    for (name, facts) in &released {
-        for fact in lost_facts(facts, &present[name]) {
-            report += &format!("{name}: {fact}\n");
+    for released in records.iter().map(|path| read_record(path)) {
+        assert!(released.keys().eq(present.keys()), "{script}.sh and its record name different invocations");
+        for (name, facts) in &released {
+            for fact in lost_facts(facts, &present[name]) {
+                report += &format!("{name}: {fact}\n");
+            }
         }
     }
     assert!(report.is_empty(), "these no longer hold for {script}.sh (output in {}):\n{report}", results.display());
@@ -215,9 +230,11 @@ fn assert_nothing_is_lost(script: &str, facts_of: fn(&str) -> Facts) {
 
 #[test]
 fn a_program_written_for_the_released_libraries_compiles_and_passes() {
-    let program = binary().with_file_name("examples").join("frozen_api");
-    let ran = Ran::from(World::empty().program(program).output().unwrap()).exits(0);
-    assert_eq!(ran.out, "The API of 0.1.0 holds.\n");
+    for (name, release) in [("frozen_api", "0.1.0"), ("frozen_api_0_2_0", "0.2.0")] {
+        let program = binary().with_file_name("examples").join(name);
+        let ran = Ran::from(World::empty().program(program).output().unwrap()).exits(0);
+        assert_eq!(ran.out, format!("The API of {release} holds.\n"));
+    }
 }
 
 #[test]
@@ -240,6 +257,7 @@ fn no_frozen_file_is_edited_added_or_removed() {
 #[test]
 fn every_released_flag_and_alias_is_still_there() {
     assert_nothing_is_lost("help", help_facts);
+    assert_nothing_is_lost("more-help", help_facts);
 }
 
 #[test]
@@ -270,6 +288,26 @@ fn snapshots_and_bundles_keep_their_exit_codes_and_keys() {
 #[test]
 fn trust_checks_and_drafts_keep_their_exit_codes_and_keys() {
     assert_nothing_is_lost("review", output_facts);
+}
+
+#[test]
+fn questions_about_history_keep_their_exit_codes_and_keys() {
+    assert_nothing_is_lost("questions", output_facts);
+}
+
+#[test]
+fn gaps_and_their_fixes_keep_their_exit_codes_and_keys() {
+    assert_nothing_is_lost("coverage", output_facts);
+}
+
+#[test]
+fn locks_and_notices_keep_their_exit_codes_and_keys() {
+    assert_nothing_is_lost("locks", output_facts);
+}
+
+#[test]
+fn signed_releases_and_roles_keep_their_exit_codes_and_keys() {
+    assert_nothing_is_lost("releases", output_facts);
 }
 
 fn lost_between(released: Value, present: Value) -> String {
