@@ -88,7 +88,11 @@ fn add_setting(profile: &mut Profile, key: &str, value: &str) {
     let key = key.to_lowercase();
     let (own_value, indented_lines) = value.split_once('\n').unwrap_or((value, ""));
     if !own_value.is_empty() {
-        profile.insert(key, own_value.into());
+        // In a command line, quotes have a meaning.
+        let own_value = if key == "credential_process" { own_value } else { without_quotes(own_value) };
+        if !own_value.is_empty() {
+            profile.insert(key, own_value.into());
+        }
     } else if !matches!(key.as_str(), "s3" | "s3api") {
         return;
     }
@@ -97,6 +101,12 @@ fn add_setting(profile: &mut Profile, key: &str, value: &str) {
             add_setting(profile, &key, &value.unwrap_or_default());
         }
     }
+}
+
+/// People paste values together with the quotes of `export NAME="VALUE"`.
+fn without_quotes(value: &str) -> &str {
+    let between = |quote: char| value.strip_prefix(quote)?.strip_suffix(quote);
+    between('"').or(between('\'')).unwrap_or(value)
 }
 
 /// A file that is absent or cannot be read has no profiles.
@@ -159,6 +169,17 @@ mod tests {
         assert_eq!(read_from(config, credentials, "Work").unwrap(), profile(&expected));
         assert_eq!(read_from(config, credentials, "work").unwrap(), profile(&[("region", "lower-case")]));
         assert_eq!(read_from(config, credentials, "default").unwrap(), None);
+    }
+
+    #[test]
+    fn quotes_around_a_value_are_dropped_except_in_a_command() {
+        let credentials = r#"[a]
+            aws_access_key_id = "id"
+            aws_session_token = ""
+            credential_process = "get keys" "a"
+            region = 'r'"#;
+        let expected = [("aws_access_key_id", "id"), ("credential_process", r#""get keys" "a""#), ("region", "r")];
+        assert_eq!(read_from(b"", credentials, "a").unwrap(), profile(&expected));
     }
 
     #[test]
