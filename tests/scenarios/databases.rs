@@ -190,3 +190,17 @@ fn a_database_that_is_written_in_the_middle_of_its_move_gets_no_second_name() {
     );
     assert_eq!(with_database(&world, &script), "kb.db kb.db-shm kb.db-wal\n");
 }
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
+fn a_database_that_someone_moves_on_in_the_middle_of_its_move_gets_no_second_name() {
+    let world = World::with(&["kb"]);
+    let script = format!(
+        "{MOVED_WHILE_OPEN}\
+        undo = undo_with('skills', 'inject=linkat:delay_exit=1500000:when=3')\n\
+        while os.stat('skills/moved/kb.db-wal').st_nlink < 2 and undo.poll() is None: __import__('time').sleep(0.01)\n\
+        os.rename('skills/moved', 'skills/again'); undo.communicate()\n\
+        print(os.stat('skills/again/kb.db').st_nlink)"
+    );
+    assert_eq!(with_database(&world, &script), "1\n");
+}

@@ -15,7 +15,7 @@ use ledger_core::{Change, Node, RelPath, Result};
 use super::displace::{self, Displaced};
 use super::folders::{Folders, changed_meanwhile};
 use super::moved_databases::moved_databases;
-use super::temporary_names::{aside_name, staged_name};
+use super::temporary_names::staged_name;
 use crate::sys::{Handle, SyncBatch, if_present, path_in};
 
 const SET_ID_BITS: u32 = 0o6000;
@@ -25,7 +25,13 @@ const DEFAULT_FOLDER_MODE: u32 = 0o755;
 /// Makes `changes`, which are sorted by path, in the folder `root`. After a failure, some of them may
 /// have been made, and the caller's journal says how to finish or reverse those.
 pub(crate) async fn apply(root: &Handle, changes: &[Change], blobs: &dyn BlobStore) -> Result<()> {
-    let mut writer = Writer { root, folders: Folders::new(root), staged_in: BTreeMap::new(), linked: BTreeMap::new() };
+    let mut writer = Writer {
+        root,
+        folders: Folders::new(root),
+        staged_in: BTreeMap::new(),
+        linked: BTreeMap::new(),
+        removed: BTreeSet::new(),
+    };
     let written = writer.write(changes, blobs).await;
     if written.is_err() {
         writer.put_back_linked_files(changes);
@@ -89,6 +95,8 @@ struct Writer<'a> {
     staged_in: BTreeMap<&'a RelPath, RelPath>,
     /// For the new path of each file that is staged as a second name, its old path.
     linked: BTreeMap<&'a RelPath, &'a RelPath>,
+    /// The paths that it has removed so far.
+    removed: BTreeSet<&'a RelPath>,
 }
 
 impl<'a> Writer<'a> {
@@ -98,6 +106,7 @@ impl<'a> Writer<'a> {
         for change in changes.iter().rev() {
             if needs_removal(change) {
                 self.remove(change)?;
+                self.removed.insert(&change.path);
             }
         }
         for change in changes {
@@ -151,11 +160,13 @@ impl<'a> Writer<'a> {
     /// again comes back from the store like any other.
     fn put_back_linked_files(&mut self, changes: &[Change]) {
         for (to, from) in std::mem::take(&mut self.linked) {
+            // Otherwise the file still has another name, wherever that is by now.
+            if !self.removed.contains(from) {
+                continue;
+            }
             if let Some(staged_in) = self.staged_in.get(to)
                 && let Ok(staging_folder) = self.folders.open(staged_in)
                 && let Ok(old_folder) = self.make_old_folder_again(from, changes)
-                // A name that was only moved aside is put back by `clear_up`.
-                && old_folder.has_child(&aside_name(from)).is_ok_and(|is_aside| !is_aside)
             {
                 let _ = staging_folder.rename_if_vacant(&staged_name(to), &old_folder, from.name());
             }
