@@ -46,6 +46,9 @@ fn a_move_is_taken_back_without_the_file() {
         world.write(&format!("moved/{name}"), "Written since.");
         world.record();
         assert_eq!(gaps(&world), ["lock_unenforceable"]);
+        world.write("moved/SKILL.md", "Another skill.");
+        world.record();
+        assert!(gaps(&world).is_empty());
         world.remove("moved");
         assert!(world.files() == approved && gaps(&world).is_empty());
         world.ok("trust approve drafts:foo -y");
@@ -183,12 +186,33 @@ fn a_proposal_for_an_earlier_approved_version_is_replaced_and_not_mended() {
 }
 
 #[test]
-fn a_proposal_that_a_person_and_a_curator_have_written_names_the_curator() {
-    for [author, mender] in [["user", "curator"], ["curator", "user"]] {
+fn a_proposal_outlives_the_mending_of_a_redacted_file_that_came_later_and_by_itself() {
+    for later in [
+        "echo SECRET > key2; skledger trust enforce || true; echo other > key",
+        "mv key key2; skledger trust enforce || true",
+    ] {
+        let world = with_a_redaction("foo");
+        world.write("foo/SKILL.md", "Edited.\n");
+        world.write("foo/key", "SECRET\n");
+        world.run("trust enforce").exits(1);
+        world.shell(&format!("cd skills/foo; {later}; echo other > key2; skledger trust enforce")).exits(0);
+        world.ok("trust approve drafts:foo -y");
+        assert!(world.read("foo/SKILL.md") == "Edited.\n" && world.read("foo/key2") == "other\n", "{later}");
+    }
+}
+
+#[test]
+fn a_proposal_of_two_authors_never_goes_under_the_name_of_the_user() {
+    for [author, mender, shown] in [
+        ["user", "curator", "probably proposed by curator"],
+        ["curator", "user", "probably proposed by curator"],
+        ["curator", "unknown", "probably proposed by curator"],
+        ["user", "unknown", "its author is unknown"],
+    ] {
         let world = with_a_redaction("foo");
         let edit = "echo Edited. > skills/foo/SKILL.md; echo SECRET > skills/foo/key";
         world.ok(&format!("wrap --actor {author} -- sh -c '{edit}'"));
         world.ok(&format!("wrap --actor {mender} -- sh -c 'echo other > skills/foo/key'"));
-        world.ok("trust list").prints("probably proposed by curator");
+        world.ok("trust list").prints(shown);
     }
 }

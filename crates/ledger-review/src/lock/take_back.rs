@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ledger_core::{Actor, Amendment, Digest, Entry, Ledger, RelPath, Result, Skill, State, Tree, action};
 
 use super::deviation::{Deviation, Rule};
-use super::redacted::{is_to_a_left_file, without_staying_files};
+use super::redacted::{is_redacted, is_to_a_left_file, without_staying_files};
 use super::spared::only_adds_a_folder;
 use super::table::{VERSIONS, place_name};
 use super::{StoredPath, has_only_folders, read_tree, with_additions};
@@ -122,7 +122,7 @@ async fn keep_as_draft(
     };
     let mut proposed = deviation.as_on_disk(&without_staying_files(deviation));
     let left: Vec<_> = deviation.staying_files().iter().map(StoredPath::of).collect();
-    if let Some(mended) = mended_files(&earlier, deviation, &proposed)? {
+    if let Some(mended) = mended_files(state, &earlier, deviation, &proposed)? {
         let list = ledger.list_of_files(root, &with_additions(earlier_files, &mended));
         let mut proposal = earlier.proposal.clone();
         if let Some(proposal) = &mut proposal {
@@ -172,9 +172,15 @@ async fn keep_as_draft(
 
 /// `Some` if all that has changed in a locked skill are the files which had stayed beside its `draft`. They amend that draft
 /// rather than replace it. One that was only moved away is not among the result.
-fn mended_files(draft: &TrustRecord, deviation: &Deviation, proposed: &Tree) -> Result<Option<Tree>> {
+fn mended_files(state: &State, draft: &TrustRecord, deviation: &Deviation, proposed: &Tree) -> Result<Option<Tree>> {
     let Some(earlier) = &draft.proposal else { return Ok(None) };
-    let left = earlier.left_files()?;
+    let mut left = earlier.left_files()?;
+    // A redacted content that came later, and by itself, caused no take-back that could have noted its file.
+    for change in deviation.entries.iter().flat_map(Entry::changes) {
+        if change.before.is_some_and(|node| is_redacted(state, &node)) {
+            left.push(change.path);
+        }
+    }
     let mut changes = deviation.wanted.diff(proposed);
     changes.retain(|change| !only_adds_a_folder(change) || is_to_a_left_file(change, &left));
     let is_mending = deviation.rule == Rule::Locked
@@ -238,10 +244,15 @@ fn describe(deviation: &Deviation) -> Proposal {
     }
 }
 
-/// A proposal has room for one name. A reviewer needs that of an agent or a curator most, so a person who mends such a
-/// proposal does not take its place.
+/// A proposal has room for one name. It gets that of the author whom a reviewer has more reason to doubt, and between
+/// equals the later one.
 fn with_second_author(first: &Proposal, second: Proposal) -> Proposal {
-    let named = if matches!(second.actor, Actor::Agent | Actor::Curator) { &second } else { first };
+    let doubt = |author: &Proposal| match author.actor {
+        Actor::User => 0,
+        Actor::Unknown => 1,
+        _ => 2,
+    };
+    let named = if doubt(&second) >= doubt(first) { &second } else { first };
     let mut entries = second.entries.clone();
     entries.extend(first.entries.iter().filter(|id| !second.entries.contains(id)).cloned());
     entries.truncate(MOST_ENTRIES);

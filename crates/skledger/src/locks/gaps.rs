@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use ledger_core::backend::Scope;
-use ledger_core::{Entry, Ledger, State, Timestamp, Tree};
+use ledger_core::{Entry, Ledger, Node, State, Timestamp, Tree};
 use ledger_fs::Store;
 use ledger_fs::sys::path_in;
 use ledger_review::locks::{Condition, Deviation, LockTable, Rule, files_left_by_moves, lock_against_writing, survey};
@@ -171,8 +171,11 @@ fn gaps_of_stranded_files(store: &Store, state: &State) -> Vec<Gap> {
     for (name, file) in files_left_by_moves(state) {
         let Ok(root) = store.config().root(&name) else { continue };
         let path = path_in(&root.path, &file);
-        // Whatever it holds by now, it may be data that its skill lacks.
-        if path.symlink_metadata().is_ok() {
+        let tree = state.tree(&name);
+        let is_redacted = tree.get(&file).and_then(Node::digest).is_some_and(|content| state.is_redacted(&content));
+        let belongs_to_a_later_skill = !is_redacted && file.ancestors().any(|folder| tree.could_be_skill(&folder));
+        // Whatever else it holds by now, it may be data that its own skill lacks.
+        if !belongs_to_a_later_skill && path.symlink_metadata().is_ok() {
             gaps.push(Gap {
                 code: GapCode::LockUnenforceable,
                 path,
