@@ -248,3 +248,12 @@ fn the_ignored_files_that_a_move_leaves_behind_are_named() {
     let told = Session::of(&world, "claude", "s1").tries("mv skills/foo skills/ship");
     assert!(told.contains(r#"are still in "ship""#) && world.has("ship/node_modules/x.js"), "{told}");
 }
+
+#[test]
+fn approving_the_skill_in_place_of_its_proposal_names_the_proposal() {
+    let world = World::with(&["foo"]);
+    world.ok("lock foo");
+    world.write("foo/SKILL.md", "Mine.");
+    world.ok("trust enforce");
+    world.ok("trust approve foo -y").warns("to apply it: skledger trust approve drafts:foo");
+}

@@ -56,6 +56,13 @@ impl ApproveRequest {
         if self.expected_digest.is_some_and(|shown| shown != standing.digest) {
             return Err(CoreError::StalePlan.into());
         }
+        let is_for_it = |draft: &&Standing| draft.proposal.as_ref().is_some_and(|one| one.name() == standing.name());
+        if standing.is_approved()
+            && let Some(draft) = trust.all().iter().find(is_for_it)
+        {
+            let command = skledger.command_prefix.command(&format!("trust approve {}", shell_word(draft.name())));
+            skledger.warn(format!("a change to {} was taken back, and waits; to apply it: {command}", standing.name()));
+        }
         let mut approval = Approval::default();
         approval.verified_only = self.verified_only;
         approval.source = self.source;
