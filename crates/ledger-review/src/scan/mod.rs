@@ -31,11 +31,11 @@ pub struct Finding {
     /// What it looks like, such as `override`, `exfiltration` or `hidden-character`. It is `outside` for a finding of
     /// another program.
     pub rule: &'static str,
+    /// The text there, with hidden characters written as `<U+200B>` and credentials as `*`.
+    pub excerpt: String,
     /// For the rule `outside`: that program's name for its rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub outside_rule: Option<String>,
-    /// The text there, with hidden characters written as `<U+200B>` and credentials as `*`.
-    pub excerpt: String,
     /// For the rule `token`: the content to redact.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub blob: Option<Digest>,
