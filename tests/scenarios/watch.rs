@@ -133,3 +133,13 @@ fn the_unit_names_this_program_and_store() {
         .prints(crate::world::binary().to_str().unwrap())
         .prints(world.store.to_str().unwrap());
 }
+
+#[test]
+fn a_call_lists_the_change_that_the_watcher_has_recorded_meanwhile() {
+    let world = World::with(&["foo"]);
+    let _watching = Watching::start(&world, "--debounce 20ms");
+    let work = "until [ -s out ]; do sleep 0.05; done; echo x > skills/foo/a; until skledger log | grep -q edit; do sleep 0.05; done";
+    let call = format!("timeout 60 sh -c '{work}' | skledger wrap --wait --session s --json > out; cat out");
+    let entries = &world.shell(&call).exits(0).json()["entries"];
+    assert!(column(entries, "skill") == ["foo"] && entries[0]["evidence"]["uncertain"] == true, "{entries}");
+}

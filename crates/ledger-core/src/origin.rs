@@ -63,6 +63,13 @@ impl Origin {
         Self { actor, evidence: Map::new() }
     }
 
+    /// Whether `entry` has its actor, and its session and tool.
+    #[doc(hidden)]
+    pub fn is_named_by(&self, entry: &crate::Entry) -> bool {
+        let agrees = |key: &str| self.evidence.get(key).and_then(Value::as_str) == entry.evidence_text(key);
+        entry.actor == self.actor && agrees("session_id") && agrees("tool")
+    }
+
     /// Who it names.
     #[doc(hidden)]
     pub fn actor(&self) -> &Actor {

@@ -51,7 +51,10 @@ impl Wrap {
         let entries = call.end().await?.entries;
         context.notices.clear_progress();
         if let Some(last) = entries.last() {
-            let undo = context.notices.command(&format!("undo --batch {}", last.batch));
+            let is_one_batch = entries.iter().all(|entry| entry.batch == last.batch);
+            let ids: Vec<_> = entries.iter().map(|entry| entry.id.to_string()).collect();
+            let targets = if is_one_batch { format!("--batch {}", last.batch) } else { ids.join(" ") };
+            let undo = context.notices.command(&format!("undo {targets}"));
             context
                 .notices
                 .tell_if_terminal(&format!("recorded {}; to take that back: {undo}", count(entries.len(), "change")));

@@ -1,6 +1,8 @@
 //! `wrap`: the scans at the start and the end of a call that this process makes.
 
+use futures::TryStreamExt;
 use ledger_agents::{CallLock, HookEvent};
+use ledger_core::{Entry, Filter, Origin};
 
 use super::record::RecordReport;
 use crate::coverage::events::{Caller, EventScan};
@@ -27,21 +29,58 @@ struct CallEnd {
     event: HookEvent,
     /// `None` if the store could not be written when the call began.
     lock: Option<CallLock>,
+    origin: Origin,
+    /// The `seq` of the log's last entry when the call began, if that could be read.
+    began_after: Option<u64>,
 }
 
 impl CallEnd {
     /// The call is over afterwards, whether or not its changes could be recorded.
     async fn record(self, skledger: &Skledger) -> RecordReport {
-        let report = record_or_warn(skledger, self.event).await;
+        let mut report = record_or_warn(skledger, self.event).await;
         drop(self.lock);
+        if let Some(seq) = self.began_after {
+            match entries_named_after(skledger, seq, &self.origin).await {
+                Ok(mut earlier) => {
+                    earlier.retain(|entry| report.entries.iter().all(|own| own.id != entry.id));
+                    report.entries.splice(..0, earlier);
+                }
+                Err(error) => {
+                    skledger.warn(format!("what other scans recorded during the call is not listed: {error}"))
+                }
+            }
+        }
         report
     }
+}
+
+async fn last_seq(this: &Skledger) -> Result<u64> {
+    Ok(this.ledger(&this.store()?, Offloaded::Ignore)?.state().await?.seq())
+}
+
+/// What the watcher, or any other scan, has put down to `origin` since the entry `seq`. The oldest comes first.
+async fn entries_named_after(this: &Skledger, seq: u64, origin: &Origin) -> Result<Vec<Entry>> {
+    let ledger = this.ledger(&this.store()?, Offloaded::Ignore)?;
+    let mut newest_first = ledger.history(Filter::default()).await?;
+    let mut found = Vec::new();
+    while let Some(entry) = newest_first.try_next().await? {
+        if entry.seq.is_some_and(|own| own <= seq) {
+            break;
+        }
+        if origin.is_named_by(&entry) {
+            found.push(entry);
+        }
+    }
+    found.reverse();
+    Ok(found)
 }
 
 impl OpenCall {
     /// Records what has changed since the call began, as its work, and takes back what it did to anything locked. A failure to record is no error, but
     /// a warning and one of the `failures`. Wait for it before you change a skill again, or that change
     /// may count as its work too.
+    ///
+    /// The `entries` also have what another scan, such as the watcher's, has recorded under the call's name while it was open.
     pub async fn end(mut self) -> Result<RecordReport> {
         let end = self.end.take();
         let work = |this: Skledger| async move {
@@ -84,9 +123,10 @@ impl Skledger {
                 Err(_) => None,
             };
             let caller = who.session.as_ref().map(|session| format!("{:?} in {session}", who.actor));
-            let (start, end) = HookEvent::around_command(origin, caller.as_deref(), lock.as_ref());
+            let (start, end) = HookEvent::around_command(origin.clone(), caller.as_deref(), lock.as_ref());
             record_or_warn(&this, start).await;
-            Ok(OpenCall { warnings: Vec::new(), end: Some(CallEnd { event: end, lock }), skledger: this })
+            let end = CallEnd { event: end, lock, origin, began_after: last_seq(&this).await.ok() };
+            Ok(OpenCall { warnings: Vec::new(), end: Some(end), skledger: this })
         };
         self.run_with_warnings("begin_call", work, |call| &mut call.warnings).await
     }
