@@ -6,18 +6,18 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Literal, Union
 
 from . import _reading
 from ._program import Answer, Program, own_program
 from ._results import Attribution, Change, Entry, Patch, Plan, Recorded, Session, Synced
-from .errors import SkledgerError, UsageError
+from .errors import NotFoundError, SkledgerError, UsageError
 
 Actor = Literal["user", "agent", "curator", "unknown"]
 StrPath = Union[str, "os.PathLike[str]"]
-Moment = Union[str, datetime]
+Moment = Union[str, date]
 """A time such as `yesterday` or `3d`. Where a state is meant, an entry's id or a snapshot's name will do too."""
 
 _LOG = logging.getLogger("skledger")
@@ -36,13 +36,16 @@ def open(
     return ledger
 
 
-def _word(value: StrPath | datetime | int) -> str:
+def _word(value: StrPath | date | int) -> str:
     if isinstance(value, datetime):
         return value.astimezone().isoformat()
-    return str(value) if isinstance(value, int) else os.fspath(value)
+    word = str(value) if isinstance(value, (date, int)) else os.fspath(value)
+    if "\0" in word:
+        raise UsageError(f"{word!r} has a NUL, which no name or text can have")
+    return word
 
 
-def _flags(**values: StrPath | Sequence[StrPath] | datetime | int | None) -> list[str]:
+def _flags(**values: StrPath | Sequence[StrPath] | date | int | None) -> list[str]:
     """Each value is joined to its flag, so that one which starts with a dash stays a value."""
     flags: list[str] = []
     for name, value in values.items():
@@ -51,7 +54,7 @@ def _flags(**values: StrPath | Sequence[StrPath] | datetime | int | None) -> lis
             continue
         if value is True:
             flags.append(flag)
-        elif isinstance(value, (str, os.PathLike, datetime, int)):
+        elif isinstance(value, (str, os.PathLike, date, int)):
             flags.append(f"{flag}={_word(value)}")
         else:
             flags.extend(f"{flag}={_word(one)}" for one in value)
@@ -82,7 +85,7 @@ class Ledger:
         skill: str | None = None,
         root: StrPath | None = None,
         path: StrPath | None = None,
-        actor: Actor | None = None,
+        actor: str | None = None,
         agent: str | None = None,
         action: str | None = None,
         session: str | None = None,
@@ -96,7 +99,11 @@ class Ledger:
         """The entries that match, newest first. A `limit` of `None` gives all."""
         where = _flags(skill=skill, root=root, path=path, host=host, since=since, until=until, limit=_limit(limit))
         what = _flags(actor=actor, agent=agent, action=action, session=session, batch=batch, grep=grep)
-        return [_reading.entry(value) for value in self._run("log", [*where, *what]).json]
+        entries = [_reading.entry(value) for value in self._run("log", [*where, *what]).json]
+        # The command takes `turn-1` for the start of `turn-17`.
+        if session is not None and not all(session in _sessions_of(entry) for entry in entries):
+            raise NotFoundError(f"no session named {session}")
+        return entries
 
     def show(self, id: str, *, host: str | None = None) -> Entry:
         """The entry whose id starts with `id`."""
@@ -131,17 +138,20 @@ class Ledger:
         last: bool = False,
         agent: str | None = None,
         certain: bool = False,
+        only_deletions: bool = False,
         paths: Sequence[StrPath] = (),
         force: bool = False,
+        exact: bool = False,
         skip_missing: bool = False,
         with_git: bool = False,
         actor: Actor | None = None,
         message: str | None = None,
     ) -> Plan:
         """What `undo` would do with the same arguments, so that a person can be asked first."""
-        which = _flags(session=session, batch=batch, last=last, agent=agent, certain=certain)
-        how = _flags(path=paths, force=force, skip_missing=skip_missing, with_git=with_git)
-        return self._plan("undo", [*which, *how, *self._who(actor, message)], ids)
+        which = _flags(session=session, whole_id=session is not None, batch=batch, last=last, agent=agent)
+        only = _flags(certain=certain, only_deletions=only_deletions, path=paths)
+        how = _flags(force=force, exact=exact, skip_missing=skip_missing, with_git=with_git)
+        return self._plan("undo", [*which, *only, *how, *self._who(actor, message)], ids)
 
     def undo(
         self,
@@ -151,8 +161,10 @@ class Ledger:
         last: bool = False,
         agent: str | None = None,
         certain: bool = False,
+        only_deletions: bool = False,
         paths: Sequence[StrPath] = (),
         force: bool = False,
+        exact: bool = False,
         skip_missing: bool = False,
         with_git: bool = False,
         actor: Actor | None = None,
@@ -162,9 +174,10 @@ class Ledger:
 
         It does not ask. It returns only if the files are as asked, and one conflict refuses all of it.
         """
-        which = _flags(session=session, batch=batch, last=last, agent=agent, certain=certain)
-        how = _flags(path=paths, force=force, skip_missing=skip_missing, with_git=with_git)
-        return self._change("undo", [*which, *how, *self._who(actor, message)], ids)
+        which = _flags(session=session, whole_id=session is not None, batch=batch, last=last, agent=agent)
+        only = _flags(certain=certain, only_deletions=only_deletions, path=paths)
+        how = _flags(force=force, exact=exact, skip_missing=skip_missing, with_git=with_git)
+        return self._change("undo", [*which, *only, *how, *self._who(actor, message)], ids)
 
     def plan_restore(
         self,
@@ -174,13 +187,15 @@ class Ledger:
         at: Moment | None = None,
         paths: Sequence[StrPath] = (),
         force: bool = False,
+        exact: bool = False,
         skip_missing: bool = False,
         with_git: bool = False,
         actor: Actor | None = None,
         message: str | None = None,
     ) -> Plan:
         """What `restore` would do with the same arguments."""
-        flags = _flags(all=all, at=at, path=paths, force=force, skip_missing=skip_missing, with_git=with_git)
+        flags = _flags(all=all, at=at, path=paths)
+        flags += _flags(force=force, exact=exact, skip_missing=skip_missing, with_git=with_git)
         return self._plan("restore", [*flags, *self._who(actor, message)], [] if skill is None else [skill])
 
     def restore(
@@ -191,13 +206,15 @@ class Ledger:
         at: Moment | None = None,
         paths: Sequence[StrPath] = (),
         force: bool = False,
+        exact: bool = False,
         skip_missing: bool = False,
         with_git: bool = False,
         actor: Actor | None = None,
         message: str | None = None,
     ) -> Change:
         """Brings back a deleted `skill`, or `all` the latest deletions, or with `at` an earlier state. It does not ask."""
-        flags = _flags(all=all, at=at, path=paths, force=force, skip_missing=skip_missing, with_git=with_git)
+        flags = _flags(all=all, at=at, path=paths)
+        flags += _flags(force=force, exact=exact, skip_missing=skip_missing, with_git=with_git)
         return self._change("restore", [*flags, *self._who(actor, message)], [] if skill is None else [skill])
 
     def sync(self) -> Synced:
@@ -238,7 +255,7 @@ class Ledger:
         return _flags(actor=actor, message=message)
 
     def _plan(self, command: str, flags: list[str], names: Sequence[str]) -> Plan:
-        answer = self._program.run([command, "--dry-run", *flags, "--", *names])
+        answer = self._program.run([command, "--dry-run", *flags, "--", *(_word(name) for name in names)])
         # A plan with conflicts fails too, and is still a plan.
         if "fingerprint" not in answer.json:
             raise _reading.failure(answer)
@@ -255,11 +272,15 @@ class Ledger:
     def _change(self, command: str, flags: list[str], names: Sequence[str]) -> Change:
         return _reading.change(self._run(command, ["--yes", *flags], names))
 
-    def _run(self, command: str, flags: list[str], values: Sequence[StrPath | datetime] = ()) -> Answer:
+    def _run(self, command: str, flags: list[str], values: Sequence[StrPath | date] = ()) -> Answer:
         answer = self._program.run([command, *flags, "--", *(_word(value) for value in values)])
         if answer.has_failed:
             raise _reading.failure(answer)
         return answer
+
+
+def _sessions_of(entry: Entry) -> list[str | None]:
+    return [entry.session, entry.json.get("evidence", {}).get("parent_session_id")]
 
 
 def _limit(limit: int | None) -> int:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .errors import SkledgerError
 
 
 @dataclass(frozen=True)
@@ -149,5 +152,5 @@ class Attribution:
 
     entries: tuple[Entry, ...] = ()
     warnings: tuple[str, ...] = ()
-    failure: Exception | None = None
+    failure: SkledgerError | None = None
     """Why not all of them were recorded. A later scan finds the rest, without the name."""

@@ -56,6 +56,7 @@ class ConflictError(SkledgerError):
     """Later changes are in the way, and nothing was changed. `result` has the steps."""
 
     code = "conflict"
+    result: Change | None
 
 
 class StalePlanError(SkledgerError):

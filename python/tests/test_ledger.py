@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
@@ -143,6 +143,31 @@ def test_a_block_gets_its_own_changes_and_no_earlier_ones_also_if_it_raises(home
     assert (entry.skill, entry.actor, entry.session, entry.tool) == ("foo", "curator", "night", "tidy")
     assert not entry.uncertain
     assert ledger.log(skill="bar")[0].actor == "unknown"
+
+
+def test_a_block_lists_what_another_scan_has_recorded_meanwhile(home, ledger):
+    for session in ["first", "second", None]:
+        with ledger.attribute(session=session) as block:
+            home.write("foo/a", f"{session}")
+            home.run("record")
+            home.write("bar/a", f"{session}")
+        assert [entry.skill for entry in block.entries] == ["foo", "bar"]
+
+
+def test_a_session_that_changed_nothing_is_not_taken_for_the_start_of_another(home, ledger):
+    with ledger.attribute(session="session-12"):
+        home.write("foo/a", "Another's.")
+    for method in [ledger.undo, ledger.plan, ledger.log]:
+        with pytest.raises(errors.NotFoundError):
+            method(session="session-1")
+    assert ledger.undo(session="session-12", only_deletions=True, exact=True).steps == ()
+    assert home.read("foo/a") == "Another's."
+
+
+def test_a_date_is_a_time_and_a_nul_is_a_mistake(ledger):
+    assert ledger.log(since=date(2000, 1, 1)) and not ledger.log(until=date(2000, 1, 1))
+    with pytest.raises(errors.UsageError):
+        ledger.log(skill="a\0b")
 
 
 def test_what_a_block_does_to_a_locked_skill_is_taken_back_with_a_warning(home, ledger, caplog):

@@ -126,3 +126,18 @@ fn the_first_calls_of_two_processes_have_different_ids() {
     let ids = world.shell("skledger wrap -- skledger wrap -- jq -c '[.open[].id]' store/calls.json").exits(0).json();
     assert!(ids[0].is_string() && ids[1].is_string() && ids[0] != ids[1], "{ids}");
 }
+
+#[test]
+fn a_session_that_changed_nothing_is_not_taken_for_the_start_of_another() {
+    let world = World::with(&["foo"]);
+    let ledger = skledger::Skledger::builder().store(&world.store).variables([("HOME", &world.home)]).build();
+    for other in ["session-12", "session-13"] {
+        world.write("foo/SKILL.md", other);
+        world.ok(&format!("record --actor agent --session {other}"));
+        let refusal = futures::executor::block_on(ledger.undo(skledger::UndoRequest::session("session-1")));
+        assert_eq!(refusal.unwrap_err().kind(), skledger::ErrorKind::NotFound);
+        assert_eq!(world.run("undo --session session-1 --whole-id -y --json").exits(1).json()["code"], "not_found");
+        assert_eq!(world.read("foo/SKILL.md"), other);
+    }
+    world.ok("undo --session session-13 --whole-id -y");
+}

@@ -29,6 +29,9 @@ pub(crate) struct Rollback {
     /// Everything that one agent session did; with -y, give at least 8 characters of its id
     #[arg(long, value_name = "ID", group = "what")]
     session: Option<String>,
+    /// With --session, take no session whose id only starts like that
+    #[arg(long, conflicts_with_all = ["ids", "last", "batch"])]
+    whole_id: bool,
     /// Everything that one scan or command recorded
     #[arg(long, value_name = "ID", group = "what")]
     batch: Option<String>,
@@ -45,7 +48,8 @@ pub(crate) struct Rollback {
 impl Rollback {
     pub(crate) async fn run(self, context: &mut Context) -> Outcome {
         let mut request = match (&self.session, &self.batch) {
-            (Some(session), _) => UndoRequest::session(session),
+            (Some(session), _) if self.whole_id => UndoRequest::session(session),
+            (Some(session), _) => UndoRequest::session_starting_with(session),
             (None, Some(batch)) => UndoRequest::batch(batch),
             (None, None) if self.last => UndoRequest::last_session(self.agent.as_deref()),
             (None, None) => UndoRequest::entries(&self.ids),

@@ -42,7 +42,7 @@ pub(super) struct UndoArguments {
 impl Change for UndoArguments {
     fn request(&self, options: UndoOptions) -> Result<ChangeRequest> {
         let mut request = match (&self.session, self.ids.len()) {
-            (Some(session), 0) => UndoRequest::session(session),
+            (Some(session), 0) => UndoRequest::session_starting_with(session),
             (None, 1..=MOST_ITEMS) => UndoRequest::entries(&self.ids),
             _ => return Err(usage("give either `session` or up to 50 `ids`")),
         };

@@ -27,10 +27,16 @@ impl UndoRequest {
         Self::new(Undo::entries(ids))
     }
 
-    /// Everything that one agent session did, and its child sessions. The id may be shortened; for an undo without a
-    /// plan, to no fewer than eight characters.
+    /// Everything that the agent session with exactly this id did, and its child sessions. A session that has changed
+    /// nothing is not found.
     pub fn session(id: &str) -> Self {
-        Self::new(Undo::session(id))
+        Self::new(Undo::session(id).whole_session_id())
+    }
+
+    /// Like [`session`](Self::session), for an id that a person may have shortened. For an undo without a plan, it needs
+    /// eight characters.
+    pub fn session_starting_with(start: &str) -> Self {
+        Self::new(Undo::session(start))
     }
 
     /// The newest agent session that still has something to take back. With an `agent`, such as `claude`, only its

@@ -46,11 +46,19 @@ pub struct Undo {
     /// The fingerprint of the plan that the user agreed to.
     pub(super) expecting: Option<Digest>,
     pub(super) shortest_session_id: usize,
+    pub(super) is_session_id_whole: bool,
 }
 
 impl Undo {
     fn new(goal: Goal) -> Self {
-        Self { goal, origin: Origin::default(), options: Options::default(), expecting: None, shortest_session_id: 1 }
+        Self {
+            goal,
+            origin: Origin::default(),
+            options: Options::default(),
+            expecting: None,
+            shortest_session_id: 1,
+            is_session_id_whole: false,
+        }
     }
 
     /// The entries with these ids, which may be shortened.
@@ -147,6 +155,12 @@ impl Undo {
     #[doc(hidden)]
     pub fn shortest_session_id(self, characters: usize) -> Self {
         Self { shortest_session_id: characters, ..self }
+    }
+
+    /// Takes no session whose id only starts like the given one.
+    #[doc(hidden)]
+    pub fn whole_session_id(self) -> Self {
+        Self { is_session_id_whole: true, ..self }
     }
 
     /// Leaves a file as it is where its old content is lost or redacted, rather than refuse.
