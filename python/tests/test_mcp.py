@@ -68,7 +68,7 @@ def test_a_change_is_found_and_read(home, agent):
 def test_mistakes_are_results_with_a_code(home, agent):
     assert agent.call("show", id="nothing")["code"] == "not_found"
     assert agent.call("cat", skill="foo", file="../../store/config.toml")["code"] == "invalid"
-    for tool, arguments in [("undo", {}), ("undo", {"session": "s", "force": True}), ("log", {"limit": -1})]:
+    for tool, arguments in [("undo", {}), ("undo", {"session": "s", "force": True}), ("log", {"limit": -1}), ("log", {"actor": "bob"})]:
         assert agent.call(tool, **arguments)["code"] == "usage"
     shutil.rmtree(home.path / "store")
     assert agent.call("status")["code"] == "no_store"

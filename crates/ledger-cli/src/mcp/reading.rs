@@ -9,8 +9,8 @@ use skledger::{
     SessionsRequest, Skledger,
 };
 
-use super::Arguments;
 use super::bounds::{MOST_ITEMS, TextPage, clipped, first_texts, next_offset, page_size};
+use super::{Arguments, usage};
 
 const STAYS_LOCAL: &str = "its content stays on this machine, and is not shown";
 
@@ -109,6 +109,8 @@ impl Arguments for Status {
 }
 
 // It has no `grep`, with which a secret could be guessed letter by letter.
+const ACTORS: [&str; 5] = ["user", "agent", "curator", "unknown", "skledger"];
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Log {
@@ -146,6 +148,9 @@ impl Arguments for Log {
         let mut request = LogRequest::default();
         request.skill = self.skill;
         request.root = self.root;
+        if self.actor.as_deref().is_some_and(|actor| !ACTORS.contains(&actor)) {
+            return Err(usage(&format!("`actor` must be one of {}", ACTORS.join(", "))));
+        }
         request.actor = self.actor.as_deref().map(Actor::from);
         request.agent = self.agent;
         request.action = self.action;
