@@ -123,7 +123,7 @@ fn the_recipe_for_deleted_skills_brings_them_back() {
     world.record();
     let before = world.files();
     world.remove("devops");
-    world.shell(&all).exits(0);
+    world.shell(&all).exits(0).prints("tea-brewing");
     assert!(world.files() == before);
     world.shell(&one).exits(0);
     assert!(world.has("tea-brewing/SKILL.md"));
@@ -134,7 +134,7 @@ fn the_recipe_for_deleted_skills_brings_them_back() {
 fn the_recipe_for_an_overwritten_edit_finds_it_in_both_ways() {
     let [find, undo, copy] = recipe("An update overwrote");
     let (world, id) = damaged_home();
-    assert!(world.shell(&find).exits(0).out.starts_with(&id));
+    assert!(world.shell(&find).exits(0).out.lines().nth(1).unwrap().starts_with(&id));
     world.shell(&format!("{copy}grep -q Friday mine.md")).exits(0);
     world.shell(&undo.replace("3f9c0a1b", &id)).exits(0);
     assert!(world.read("devops/deploy-checklist/SKILL.md").contains("Friday"));
@@ -172,6 +172,7 @@ fn the_recipe_for_a_lost_machine_brings_back_its_skills_and_its_history() {
     lost.add_skill("../../.codex/skills/other");
     lost.shell("skledger init; skledger sync").exits(0);
     let new = World::empty();
+    std::fs::create_dir_all(new.home.join(".codex/skills")).unwrap();
     new.shell(&recover_several).exits(0);
     for folder in [".claude/skills", ".codex/skills"] {
         assert!(snapshot(&new.home.join(folder)) == snapshot(&lost.home.join(folder)), "{folder}");
