@@ -29,8 +29,22 @@ const MAPS_OF_DATA: [&str; 4] = ["attachments", "problems", "results", "trees"];
 /// Objects whose keys are `KIND/NAME`. The kind decides what the value looks like, and the name is data.
 const MAPS_OF_REFS: [&str; 2] = ["refs", "refs_before"];
 /// Keys whose text is one of a fixed set of words, which scripts compare with.
-const KEYS_OF_LABELS: [&str; 12] =
-    ["action", "actor", "change", "code", "decision", "note", "kind", "level", "rule", "source", "status", "verdict"];
+const KEYS_OF_LABELS: [&str; 14] = [
+    "action",
+    "actor",
+    "change",
+    "code",
+    "decision",
+    "hookEventName",
+    "note",
+    "permissionDecision",
+    "kind",
+    "level",
+    "rule",
+    "source",
+    "status",
+    "verdict",
+];
 
 /// Where a script relied on a wrong result that has been corrected since: its name, its text, and what is run instead.
 const CORRECTIONS: [(&str, &str, &str); 2] = [
@@ -293,6 +307,7 @@ fn trust_checks_and_drafts_keep_their_exit_codes_and_keys() {
 #[test]
 fn questions_about_history_keep_their_exit_codes_and_keys() {
     assert_nothing_is_lost("questions", output_facts);
+    assert_nothing_is_lost("attribution", output_facts);
 }
 
 #[test]

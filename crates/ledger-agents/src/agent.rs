@@ -69,11 +69,13 @@ impl Agent {
     }
 
     /// What it needs to read on the stdout of a hook that has nothing to say.
+    #[doc(hidden)]
     pub fn hook_reply(self) -> &'static str {
         self.hooks().map_or("", |hooks| hooks.reply)
     }
 
     /// What is left for the user to do once the hook is installed.
+    #[doc(hidden)]
     pub fn step_after_install(self) -> &'static str {
         self.approval_step().unwrap_or("Sessions that are already open may need a restart.")
     }

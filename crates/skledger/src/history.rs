@@ -127,6 +127,7 @@ impl Skledger {
     }
 
     /// This host's history, which never asks the bucket. Contents that were offloaded are unavailable.
+    #[doc(hidden)]
     pub async fn offline_history(&self) -> Result<History> {
         self.run("offline_history", |this| async move { this.open_history(Offloaded::Ignore) }).await
     }

@@ -65,6 +65,7 @@ impl Review {
     }
 
     /// The findings that are new since the version last approved, and those that were approved with it.
+    #[doc(hidden)]
     pub fn new_and_known_findings(&self) -> (&[Finding], &[Finding]) {
         self.findings.split_at(self.new_findings.min(self.findings.len()))
     }

@@ -5,6 +5,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `names` | each new public item with its types and bounds; compiling it is the check |
+//! | `labels` | the codes of errors and gaps |
 //! | `flows` | the main jobs, run in a temporary folder |
 
 // A later compiler may add lints, and a later release may deprecate an item. Neither is a break.
@@ -12,9 +13,11 @@
 #![allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
 
 mod flows;
+mod labels;
 mod names;
 
 fn main() {
+    labels::run();
     // The front door promises to need no particular runtime.
     futures::executor::block_on(flows::run()).unwrap();
     println!("The API of 0.2.0 holds.");

@@ -30,6 +30,8 @@ run bundle-list-withdrawn bundle list
 run fleet-with-releases fleet
 run fleet-of-one-skill fleet --skill greet
 run fleet-stale fleet --stale 2d
+sleep 1.1
+run fleet-stale-host fleet --stale 1s
 run log-cursor-of-all-hosts log --host all --cursor cursor
 run fleet-retire fleet retire second -y
 run fleet-all fleet --all

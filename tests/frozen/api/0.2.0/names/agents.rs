@@ -31,8 +31,6 @@ fn agent_holds() {
     let _: Vec<PathBuf> = Agent::settings_files(any::<Agent>(), any::<&Machine>());
     let _: Option<PathBuf> = Agent::home(any::<Agent>(), any::<&Machine>());
     let _: bool = Agent::is_present(any::<Agent>(), any::<&Machine>());
-    let _: &'static str = Agent::hook_reply(any::<Agent>());
-    let _: &'static str = Agent::step_after_install(any::<Agent>());
 }
 
 fn discovery_holds() {

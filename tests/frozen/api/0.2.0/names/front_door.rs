@@ -165,7 +165,6 @@ fn skledger_holds() {
     }
     let _: Result<&Path> = Skledger::store_path(any::<&Skledger>());
     let _: Result<History> = output(Skledger::history(any::<&Skledger>()));
-    let _: Result<History> = output(Skledger::offline_history(any::<&Skledger>()));
     let _: Result<EnforceReport> = output(Skledger::enforce(any::<&Skledger>()));
     let _: Result<Skledger> = output(Skledger::open());
 }

@@ -312,6 +312,7 @@ fn undo_request_holds() {
         let _: UndoRequest = UndoRequest::entries(ids);
     }
     let _: UndoRequest = UndoRequest::session(any::<&str>());
+    let _: UndoRequest = UndoRequest::session_starting_with(any::<&str>());
     let _: UndoRequest = UndoRequest::last_session(any::<Option<&str>>());
     let _: UndoRequest = UndoRequest::batch(any::<&str>());
     implement!(ChangeRequest => From<UndoRequest>);

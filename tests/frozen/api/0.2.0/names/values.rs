@@ -291,7 +291,6 @@ fn review_holds() {
     let _: usize = any::<Review>().new_findings;
     let _: Option<String> = any::<Review>().scanner_failure;
     let _: Vec<CheckRecord> = any::<Review>().checks;
-    let _: (&[Finding], &[Finding]) = Review::new_and_known_findings(any::<&Review>());
 }
 
 fn root_location_holds() {
