@@ -78,6 +78,21 @@ impl Ledger {
         self.session_id_among(given, &[]).await
     }
 
+    /// Fails unless one of the log's entries, or of the `unrecorded` ones, names a session with exactly this id.
+    pub(super) async fn require_session(&self, id: &str, unrecorded: &[Entry]) -> Result<()> {
+        let names_it = |entry: &Entry| entry.sessions_named().any(|named| named == id);
+        if unrecorded.iter().any(names_it) {
+            return Ok(());
+        }
+        let mut entries = self.entries(Lookup::Keys(vec![Lookup::session_key(id)]));
+        while let Some((_, entry)) = entries.try_next().await? {
+            if names_it(&entry) {
+                return Ok(());
+            }
+        }
+        Err(Error::NotFound { kind: "session", name: id.into(), candidates: Vec::new() })
+    }
+
     /// Like [`session_id`](Self::session_id), among the log's entries and the `unrecorded` ones.
     pub(super) async fn session_id_among(&self, given: &str, unrecorded: &[Entry]) -> Result<String> {
         let mut matching = BTreeSet::new();

@@ -34,11 +34,11 @@ impl Ledger {
     ) -> Result<Request> {
         // The session may have a call open, or have left a command running.
         scanned.scan_all_roots().await?;
-        let not_found = |candidates| Error::NotFound { kind: "session", name: given_id.into(), candidates };
-        let id = match self.session_id_among(given_id, &scanned.unrecorded).await {
-            Ok(id) if undo.is_session_id_whole && id != given_id => return Err(not_found(vec![id])),
-            Err(Error::Ambiguous { candidates, .. }) if undo.is_session_id_whole => return Err(not_found(candidates)),
-            found => found?,
+        let id = if undo.is_session_id_whole {
+            self.require_session(given_id, &scanned.unrecorded).await?;
+            given_id.to_owned()
+        } else {
+            self.session_id_among(given_id, &scanned.unrecorded).await?
         };
         if id != given_id && given_id.chars().count() < undo.shortest_session_id {
             let least = undo.shortest_session_id;
