@@ -152,6 +152,9 @@ def test_a_block_lists_what_another_scan_has_recorded_meanwhile(home, ledger):
             home.run("record")
             home.write("bar/a", f"{session}")
         assert [entry.skill for entry in block.entries] == ["foo", "bar"]
+    with ledger.attribute("user") as block:
+        home.run("snapshot", "create", "good", "--actor", "user")
+    assert block.entries == ()
 
 
 def test_a_session_that_changed_nothing_is_not_taken_for_the_start_of_another(home, ledger):

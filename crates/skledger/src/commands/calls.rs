@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 use ledger_agents::{CallLock, HookEvent};
-use ledger_core::{Entry, Filter, Origin};
+use ledger_core::{Entry, Filter, Origin, action};
 
 use super::record::RecordReport;
 use crate::coverage::events::{Caller, EventScan};
@@ -10,6 +10,9 @@ use crate::error::Result;
 use crate::handle::Skledger;
 use crate::open::{BRIEF_WAIT, Offloaded};
 use crate::who::Who;
+
+const ACTIONS_OF_SCANS: [&str; 6] =
+    [action::CREATE, action::EDIT, action::DELETE, action::MOVE, action::ARCHIVE, action::RESTORE];
 
 /// Work whose changes are to be put down to someone. While it is open, every scan takes it for the likely
 /// writer of what it finds. Dropping it ends it too, but in the background, and what is found then is marked as
@@ -67,7 +70,7 @@ async fn entries_named_after(this: &Skledger, seq: u64, origin: &Origin) -> Resu
         if entry.seq.is_some_and(|own| own <= seq) {
             break;
         }
-        if origin.is_named_by(&entry) {
+        if ACTIONS_OF_SCANS.contains(&entry.action.as_str()) && origin.is_named_by(&entry) {
             found.push(entry);
         }
     }
