@@ -202,6 +202,20 @@ fn a_proposal_outlives_the_mending_of_a_redacted_file_that_came_later_and_by_its
 }
 
 #[test]
+fn a_mended_file_replaces_the_proposal_of_a_move_rather_than_join_it() {
+    let world = with_a_redaction("foo");
+    world.shell("mv skills/foo skills/moved; echo SECRET > skills/moved/key").exits(0);
+    world.run("trust enforce");
+    world.remove("moved");
+    world.write("foo/key2", "SECRET\n");
+    world.run("trust enforce").exits(1);
+    world.write("foo/key2", "other\n");
+    world.ok("trust enforce");
+    world.ok("trust approve drafts:foo -y");
+    assert_eq!(world.read("foo/key2"), "other\n");
+}
+
+#[test]
 fn a_proposal_of_two_authors_never_goes_under_the_name_of_the_user() {
     for [author, mender, shown] in [
         ["user", "curator", "probably proposed by curator"],

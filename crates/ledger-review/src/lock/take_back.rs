@@ -186,6 +186,7 @@ fn mended_files(state: &State, draft: &TrustRecord, deviation: &Deviation, propo
     let is_mending = deviation.rule == Rule::Locked
         && deviation.approved == earlier.approved
         && deviation.moved_to.is_none()
+        && earlier.destination.is_none()
         && !changes.is_empty()
         && changes.iter().all(|change| is_to_a_left_file(change, &left));
     if !is_mending {
