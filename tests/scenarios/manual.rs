@@ -178,6 +178,15 @@ fn the_recipe_for_a_lost_machine_brings_back_its_skills_and_its_history() {
         assert!(snapshot(&new.home.join(folder)) == snapshot(&lost.home.join(folder)), "{folder}");
     }
     new.assert_settled();
+
+    let busy = World::empty();
+    let newer = busy.home.join(".codex/skills/other/SKILL.md");
+    put(&newer, "Newer work.");
+    // Some versions of `cp` fail when they pass over a file.
+    busy.shell(&recover_several.replace("set -e", "set +e"));
+    assert_eq!(std::fs::read_to_string(&newer).unwrap(), "Newer work.");
+    busy.undo(&busy.record());
+    assert!(snapshot(&busy.home.join(".codex/skills")) == snapshot(&lost.home.join(".codex/skills")));
 }
 
 #[test]
