@@ -155,10 +155,12 @@ fn a_move_is_taken_back_after_a_write_that_no_stat_shows() {
 }
 
 /// Opens the database, moves its skill, and defines `undo_with`, which starts the undo of that under strace.
+/// `go_on` lets one that strace has stopped run to its end.
 const MOVED_WHILE_OPEN: &str = "add(1); record(); os.rename('skills/kb', 'skills/moved')\n\
     entry = __import__('json').loads(subprocess.check_output(['skledger', 'record', '--json']))['entries'][0]\n\
     def undo_with(folder, fault): return subprocess.Popen(['strace', '-f', '-P', os.path.abspath(folder), '-e', fault, \
-    'skledger', 'undo', '-y', entry['id']], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)\n";
+    'skledger', 'undo', '-y', entry['id']], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, start_new_session=True)\n\
+    def go_on(undo):\n while undo.poll() is None: os.killpg(undo.pid, __import__('signal').SIGCONT); __import__('time').sleep(0.01)\n";
 
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "needs strace")]
@@ -183,9 +185,9 @@ fn a_database_that_is_written_in_the_middle_of_its_move_gets_no_second_name() {
     let world = World::with(&["kb"]);
     let script = format!(
         "{MOVED_WHILE_OPEN}\
-        undo = undo_with('skills/moved', 'inject=renameat,renameat2:delay_exit=1500000:when=1')\n\
+        undo = undo_with('skills/moved', 'inject=renameat,renameat2:signal=STOP:when=1')\n\
         while os.path.exists('skills/moved/kb.db-wal') and undo.poll() is None: __import__('time').sleep(0.01)\n\
-        add(1); undo.communicate()\n\
+        add(1); go_on(undo)\n\
         print(*sorted(name for _, _, names in os.walk('skills') for name in names if 'kb.db' in name))"
     );
     assert_eq!(with_database(&world, &script), "kb.db kb.db-shm kb.db-wal\n");
@@ -197,9 +199,9 @@ fn a_database_that_someone_moves_on_in_the_middle_of_its_move_gets_no_second_nam
     let world = World::with(&["kb"]);
     let script = format!(
         "{MOVED_WHILE_OPEN}\
-        undo = undo_with('skills', 'inject=linkat:delay_exit=1500000:when=3')\n\
+        undo = undo_with('skills', 'inject=linkat:signal=STOP:when=3')\n\
         while os.stat('skills/moved/kb.db-wal').st_nlink < 2 and undo.poll() is None: __import__('time').sleep(0.01)\n\
-        os.rename('skills/moved', 'skills/again'); undo.communicate()\n\
+        os.rename('skills/moved', 'skills/again'); go_on(undo)\n\
         print(os.stat('skills/again/kb.db').st_nlink)"
     );
     assert_eq!(with_database(&world, &script), "1\n");
