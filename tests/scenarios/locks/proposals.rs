@@ -255,5 +255,5 @@ fn approving_the_skill_in_place_of_its_proposal_names_the_proposal() {
     world.ok("lock foo");
     world.write("foo/SKILL.md", "Mine.");
     world.ok("trust enforce");
-    world.ok("trust approve foo -y").warns("to apply it: skledger trust approve drafts:foo");
+    world.ok("trust approve foo -y").warns("perhaps you meant: skledger trust approve drafts:foo");
 }

@@ -108,9 +108,9 @@ impl Arguments for Status {
     }
 }
 
-// It has no `grep`, with which a secret could be guessed letter by letter.
 const ACTORS: [&str; 5] = ["user", "agent", "curator", "unknown", "skledger"];
 
+// It has no `grep`, with which a secret could be guessed letter by letter.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Log {

@@ -61,7 +61,10 @@ impl ApproveRequest {
             && let Some(draft) = trust.all().iter().find(is_for_it)
         {
             let command = skledger.command_prefix.command(&format!("trust approve {}", shell_word(draft.name())));
-            skledger.warn(format!("a change to {} was taken back, and waits; to apply it: {command}", standing.name()));
+            skledger.warn(format!(
+                "a change to {} was taken back, and is a draft; perhaps you meant: {command}",
+                standing.name()
+            ));
         }
         let mut approval = Approval::default();
         approval.verified_only = self.verified_only;
