@@ -78,41 +78,41 @@ impl Ledger {
         self.session_id_among(given, &[]).await
     }
 
-    /// Fails unless one of the log's entries, or of the `unrecorded` ones, names a session with exactly this id.
-    pub(super) async fn require_session(&self, id: &str, unrecorded: &[Entry]) -> Result<()> {
+    /// Whether one of the log's entries, or of the `unrecorded` ones, names a session with exactly this id.
+    pub(super) async fn has_session(&self, id: &str, unrecorded: &[Entry]) -> Result<bool> {
         let names_it = |entry: &Entry| entry.sessions_named().any(|named| named == id);
         if unrecorded.iter().any(names_it) {
-            return Ok(());
+            return Ok(true);
         }
         let mut entries = self.entries(Lookup::Keys(vec![Lookup::session_key(id)]));
         while let Some((_, entry)) = entries.try_next().await? {
             if names_it(&entry) {
-                return Ok(());
+                return Ok(true);
             }
         }
-        Err(Error::NotFound { kind: "session", name: id.into(), candidates: Vec::new() })
+        Ok(false)
     }
 
     /// Like [`session_id`](Self::session_id), among the log's entries and the `unrecorded` ones.
     pub(super) async fn session_id_among(&self, given: &str, unrecorded: &[Entry]) -> Result<String> {
+        if self.has_session(given, unrecorded).await? {
+            return Ok(given.into());
+        }
         let mut matching = BTreeSet::new();
         let mut listed = BTreeSet::new();
         let mut note = |entry: &Entry| {
             listed.extend(entry.top_session().filter(|id| id.starts_with(given)).map(String::from));
             matching.extend(entry.sessions_named().filter(|id| id.starts_with(given)).map(String::from));
-            matching.contains(given)
         };
-        if unrecorded.iter().any(&mut note) {
-            return Ok(given.into());
-        }
+        unrecorded.iter().for_each(&mut note);
         // The index has whole ids only, so for a shortened one the whole log is read.
-        for lookup in [Lookup::Keys(vec![Lookup::session_key(given)]), Lookup::All] {
-            let mut entries = self.entries(lookup);
-            while let Some((_, entry)) = entries.try_next().await? {
-                if note(&entry) {
-                    return Ok(given.into());
-                }
-            }
+        let mut entries = self.entries(Lookup::All);
+        while let Some((_, entry)) = entries.try_next().await? {
+            note(&entry);
+        }
+        // Another process may have appended that very session since the index was asked.
+        if matching.contains(given) {
+            return Ok(given.into());
         }
         // An id that `sessions` has shortened differs only from the others that it lists.
         let matching = if listed.is_empty() { matching } else { listed };

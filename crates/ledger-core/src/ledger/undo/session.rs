@@ -34,11 +34,12 @@ impl Ledger {
     ) -> Result<Request> {
         // The session may have a call open, or have left a command running.
         scanned.scan_all_roots().await?;
-        let id = if undo.is_session_id_whole {
-            self.require_session(given_id, &scanned.unrecorded).await?;
+        let id = if !undo.is_session_id_whole {
+            self.session_id_among(given_id, &scanned.unrecorded).await?
+        } else if self.has_session(given_id, &scanned.unrecorded).await? {
             given_id.to_owned()
         } else {
-            self.session_id_among(given_id, &scanned.unrecorded).await?
+            return Err(Error::NotFound { kind: "session", name: given_id.into(), candidates: Vec::new() });
         };
         if id != given_id && given_id.chars().count() < undo.shortest_session_id {
             let least = undo.shortest_session_id;
