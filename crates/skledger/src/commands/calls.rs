@@ -1,5 +1,7 @@
 //! `wrap`: the scans at the start and the end of a call that this process makes.
 
+use std::collections::BTreeSet;
+
 use futures::TryStreamExt;
 use ledger_agents::{CallLock, HookEvent};
 use ledger_core::{Entry, Filter, Origin, action};
@@ -45,7 +47,8 @@ impl CallEnd {
         if let Some(seq) = self.began_after {
             match entries_named_after(skledger, seq, &self.origin).await {
                 Ok(mut earlier) => {
-                    earlier.retain(|entry| report.entries.iter().all(|own| own.id != entry.id));
+                    let listed: BTreeSet<_> = report.entries.iter().map(|entry| &entry.id).collect();
+                    earlier.retain(|entry| !listed.contains(&entry.id));
                     report.entries.splice(..0, earlier);
                 }
                 Err(error) => {
