@@ -54,6 +54,23 @@ fn calls_of_one_session_that_overlap_leave_no_doubt() {
 }
 
 #[test]
+fn a_call_lists_a_return_from_the_archive_that_a_scan_found_and_no_restore_command() {
+    let world = World::with(&["foo", "bar", "baz"]);
+    world.ok("snapshot create good");
+    for command in ["skill archive foo", "skill archive bar", "skill delete baz -y"] {
+        world.ok(command);
+    }
+    let call = block_on(open(&world).begin_call(Who::user())).unwrap();
+    std::fs::rename(world.root.join(".archive/foo"), world.root.join("foo")).unwrap();
+    world.ok("record --actor user");
+    world.ok("restore bar --actor user -y");
+    world.ok("restore baz --at good --actor user -y");
+    let entries = block_on(call.end()).unwrap().entries;
+    let listed: Vec<_> = entries.iter().map(|entry| (entry.action.as_str(), entry.skill.as_str())).collect();
+    assert_eq!(listed, [("restore", "foo")]);
+}
+
+#[test]
 fn a_call_whose_end_cannot_be_recorded_is_over_all_the_same() {
     let world = World::with(&["foo"]);
     let call = block_on(open(&world).begin_call(Who::agent("s1"))).unwrap();

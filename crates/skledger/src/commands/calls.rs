@@ -13,9 +13,6 @@ use crate::handle::Skledger;
 use crate::open::{BRIEF_WAIT, Offloaded};
 use crate::who::Who;
 
-const ACTIONS_OF_SCANS: [&str; 6] =
-    [action::CREATE, action::EDIT, action::DELETE, action::MOVE, action::ARCHIVE, action::RESTORE];
-
 /// Work whose changes are to be put down to someone. While it is open, every scan takes it for the likely
 /// writer of what it finds. Dropping it ends it too, but in the background, and what is found then is marked as
 /// uncertain. Before you undo the work of a cancelled task, [`end`](Self::end) its call.
@@ -73,12 +70,22 @@ async fn entries_named_after(this: &Skledger, seq: u64, origin: &Origin) -> Resu
         if entry.seq.is_some_and(|own| own <= seq) {
             break;
         }
-        if ACTIONS_OF_SCANS.contains(&entry.action.as_str()) && origin.is_named_by(&entry) {
+        if could_be_from_a_scan(&entry) && origin.is_named_by(&entry) {
             found.push(entry);
         }
     }
     found.reverse();
     Ok(found)
+}
+
+/// A decision or an undo cannot be. Some commands write the very entry that a scan would.
+fn could_be_from_a_scan(entry: &Entry) -> bool {
+    match entry.action.as_str() {
+        action::CREATE | action::EDIT | action::DELETE | action::MOVE | action::ARCHIVE => true,
+        // A scan finds only a return from the archive.
+        action::RESTORE => entry.moved_from.is_some() && entry.evidence_text("rollback_target").is_none(),
+        _ => false,
+    }
 }
 
 impl OpenCall {
@@ -87,6 +94,7 @@ impl OpenCall {
     /// may count as its work too.
     ///
     /// The `entries` also have what another scan, such as the watcher's, has recorded under the call's name while it was open.
+    /// So calls that overlap with the same actor, session and tool can list each other's entries.
     pub async fn end(mut self) -> Result<RecordReport> {
         let end = self.end.take();
         let work = |this: Skledger| async move {
