@@ -13,7 +13,7 @@ from typing import Literal, Union
 from . import _reading
 from ._program import Answer, Program, own_program
 from ._results import Attribution, Change, Entry, Patch, Plan, Recorded, Session, Synced
-from .errors import NotFoundError, SkledgerError, UsageError
+from .errors import SkledgerError, UsageError
 
 Actor = Literal["user", "agent", "curator", "unknown"]
 StrPath = Union[str, "os.PathLike[str]"]
@@ -98,12 +98,9 @@ class Ledger:
     ) -> list[Entry]:
         """The entries that match, newest first. A `limit` of `None` gives all."""
         where = _flags(skill=skill, root=root, path=path, host=host, since=since, until=until, limit=_limit(limit))
-        what = _flags(actor=actor, agent=agent, action=action, session=session, batch=batch, grep=grep)
-        entries = [_reading.entry(value) for value in self._run("log", [*where, *what]).json]
-        # The command takes `turn-1` for the start of `turn-17`.
-        if session is not None and not all(session in _sessions_of(entry) for entry in entries):
-            raise NotFoundError(f"no session named {session}")
-        return entries
+        who = _flags(actor=actor, agent=agent, session=session, whole_id=session is not None)
+        what = _flags(action=action, batch=batch, grep=grep)
+        return [_reading.entry(value) for value in self._run("log", [*where, *who, *what]).json]
 
     def show(self, id: str, *, host: str | None = None) -> Entry:
         """The entry whose id starts with `id`."""
@@ -277,10 +274,6 @@ class Ledger:
         if answer.has_failed:
             raise _reading.failure(answer)
         return answer
-
-
-def _sessions_of(entry: Entry) -> list[str | None]:
-    return [entry.session, entry.json.get("evidence", {}).get("parent_session_id")]
 
 
 def _limit(limit: int | None) -> int:

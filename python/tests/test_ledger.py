@@ -160,9 +160,11 @@ def test_a_block_lists_what_another_scan_has_recorded_meanwhile(home, ledger):
 def test_a_session_that_changed_nothing_is_not_taken_for_the_start_of_another(home, ledger):
     with ledger.attribute(session="session-12"):
         home.write("foo/a", "Another's.")
-    for method in [ledger.undo, ledger.plan, ledger.log]:
+    for method in [ledger.undo, ledger.plan]:
         with pytest.raises(errors.NotFoundError):
             method(session="session-1")
+    assert ledger.log(session="session-1") == []
+    assert len(ledger.log(session="session-12")) == 1
     assert ledger.undo(session="session-12", only_deletions=True, exact=True).steps == ()
     assert home.read("foo/a") == "Another's."
 

@@ -155,6 +155,11 @@ fn a_session_that_changed_nothing_is_not_taken_for_the_start_of_another() {
         assert_eq!(refusal.unwrap_err().kind(), skledger::ErrorKind::NotFound);
         assert_eq!(world.run("undo --session session-1 --whole-id -y --json").exits(1).json()["code"], "not_found");
         assert_eq!(world.read("foo/SKILL.md"), other);
+        assert_eq!(world.ok("log --session session-1 --whole-id --json").json(), serde_json::json!([]));
+        assert_eq!(
+            world.ok(&format!("log --session {other} --whole-id --json")).json()[0]["evidence"]["session_id"],
+            other
+        );
     }
     world.ok("undo --session session-13 --whole-id -y");
 }

@@ -38,6 +38,9 @@ pub(crate) struct Log {
     /// Only this agent session; its id may be shortened
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    /// With --session, take no session whose id only starts like that
+    #[arg(long, requires = "session")]
+    whole_id: bool,
     /// Only this scan or command
     #[arg(long, value_name = "ID")]
     batch: Option<String>,
@@ -93,6 +96,7 @@ impl Log {
         request.actor = self.actor.map(Actor::from);
         request.action.clone_from(&self.action);
         request.session.clone_from(&self.session);
+        request.whole_session_id = self.whole_id;
         request.batch.clone_from(&self.batch);
         request.since.clone_from(&self.since);
         request.until.clone_from(&self.until);

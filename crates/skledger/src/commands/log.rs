@@ -35,6 +35,8 @@ pub struct LogRequest {
     pub action: Option<String>,
     /// Only this agent session, with its child sessions. The id may be shortened.
     pub session: Option<String>,
+    /// Take no session whose id only starts with `session`, so that `turn-1` never means `turn-17`.
+    pub whole_session_id: bool,
     /// Only this scan or command.
     pub batch: Option<String>,
     /// Only from this time on: `2026-12-01`, `yesterday`, `3d`.
@@ -110,9 +112,10 @@ impl LogRequest {
             Some(host) => this.histories(&store, host).await?,
             None => vec![own],
         };
-        if let Some(given) = self.session {
-            filter.session = Some(whole_session_id(&histories, given).await?);
-        }
+        filter.session = match self.session {
+            Some(start) if !self.whole_session_id => Some(complete_session_id(&histories, start).await?),
+            whole => whole,
+        };
         Ok((store, histories, filter))
     }
 }
@@ -129,7 +132,7 @@ async fn log(this: Skledger, request: LogRequest, mut items: Items<FoundEntry>) 
 }
 
 /// An id that no session starts with stays as it is, and matches nothing.
-async fn whole_session_id(histories: &[History], given: String) -> Result<String> {
+async fn complete_session_id(histories: &[History], given: String) -> Result<String> {
     let mut ids = BTreeSet::new();
     for history in histories {
         match history.ledger().session_id(&given).await {

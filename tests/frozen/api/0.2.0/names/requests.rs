@@ -151,6 +151,7 @@ fn log_request_holds() {
     let _: Option<String> = any::<LogRequest>().agent;
     let _: Option<String> = any::<LogRequest>().action;
     let _: Option<String> = any::<LogRequest>().session;
+    let _: bool = any::<LogRequest>().whole_session_id;
     let _: Option<String> = any::<LogRequest>().batch;
     let _: Option<String> = any::<LogRequest>().since;
     let _: Option<String> = any::<LogRequest>().until;
