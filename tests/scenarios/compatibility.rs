@@ -325,6 +325,11 @@ fn signed_releases_and_roles_keep_their_exit_codes_and_keys() {
     assert_nothing_is_lost("releases", output_facts);
 }
 
+#[test]
+fn keys_that_are_seldom_there_are_kept() {
+    assert_nothing_is_lost("rare-keys", output_facts);
+}
+
 fn lost_between(released: Value, present: Value) -> String {
     let released = output_facts(&released.to_string());
     let present = output_facts(&present.to_string());
