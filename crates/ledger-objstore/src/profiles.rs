@@ -88,8 +88,12 @@ fn add_setting(profile: &mut Profile, key: &str, value: &str) {
     let key = key.to_lowercase();
     let (own_value, indented_lines) = value.split_once('\n').unwrap_or((value, ""));
     if !own_value.is_empty() {
-        // In a command line, quotes have a meaning.
-        let own_value = if key == "credential_process" { own_value } else { without_quotes(own_value) };
+        let own_value = match key.as_str() {
+            // In a command line, quotes have a meaning.
+            "credential_process" => own_value,
+            "aws_secret_access_key" => without_quotes(own_value),
+            _ => without_quotes(without_comment(own_value)),
+        };
         if !own_value.is_empty() {
             profile.insert(key, own_value.into());
         }
@@ -101,6 +105,12 @@ fn add_setting(profile: &mut Profile, key: &str, value: &str) {
             add_setting(profile, &key, &value.unwrap_or_default());
         }
     }
+}
+
+/// A comment starts at a `#` or `;` that follows a space.
+fn without_comment(value: &str) -> &str {
+    let start = [" #", " ;", "\t#", "\t;"].iter().filter_map(|marker| value.find(marker)).min();
+    value[..start.unwrap_or(value.len())].trim_end()
 }
 
 /// People paste values together with the quotes of `export NAME="VALUE"`.
@@ -179,6 +189,20 @@ mod tests {
             credential_process = "get keys" "a"
             region = 'r'"#;
         let expected = [("aws_access_key_id", "id"), ("credential_process", r#""get keys" "a""#), ("region", "r")];
+        assert_eq!(read_from(b"", credentials, "a").unwrap(), profile(&expected));
+    }
+
+    #[test]
+    fn a_comment_may_follow_any_value_but_a_secret_or_a_command() {
+        let credentials = "[a]\naws_access_key_id = \"id\"  # old; rotate\naws_secret_access_key = a #b\n\
+            credential_process = get #1\nregion = r\t; near\nca_bundle = a#b";
+        let expected = [
+            ("aws_access_key_id", "id"),
+            ("aws_secret_access_key", "a #b"),
+            ("ca_bundle", "a#b"),
+            ("credential_process", "get #1"),
+            ("region", "r"),
+        ];
         assert_eq!(read_from(b"", credentials, "a").unwrap(), profile(&expected));
     }
 
