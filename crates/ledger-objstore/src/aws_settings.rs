@@ -25,6 +25,14 @@ const CREDENTIAL_SOURCES: [&[&str]; 4] = [
     &["aws_container_credentials_full_uri", "aws_container_authorization_token_file"],
 ];
 
+/// The settings that the client puts into a header as they are.
+const SENT_IN_HEADERS: [&str; 4] = ["aws_access_key_id", "aws_session_token", "aws_token", "aws_region"];
+
+/// The client panics at any other text.
+pub(crate) fn fits_in_a_header(value: &str) -> bool {
+    value.chars().all(|c| c == ' ' || c.is_ascii_graphic())
+}
+
 /// What the S3 client is built with.
 pub(crate) struct AwsSettings<'a> {
     connection: &'a Connection,
@@ -172,6 +180,13 @@ impl<'a> AwsSettings<'a> {
     /// This runs the `credential_process`, if there is one.
     pub(crate) fn into_builder(self) -> Result<AmazonS3Builder> {
         self.require_credentials()?;
+        for key in SENT_IN_HEADERS {
+            if !fits_in_a_header(self.get(key).unwrap_or_default()) {
+                return Err(Error::Invalid(format!(
+                    "{key} has a line break or a character that is not ASCII; look at its variable and at the AWS profile"
+                )));
+            }
+        }
         let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(4), ..RetryConfig::default() };
         let mut builder = AmazonS3Builder::new()
             .with_client_options(self.client_options()?)

@@ -13,6 +13,7 @@ use object_store::CredentialProvider;
 use object_store::aws::AwsCredential;
 use serde::Deserialize;
 
+use crate::aws_settings::fits_in_a_header;
 use crate::failure::{BucketFailure, BucketFailureKind};
 
 /// Long enough for a person to touch a security key, or to unlock a password manager.
@@ -87,6 +88,10 @@ impl Program {
         // The parser's own error may quote a key.
         let printed: Printed = serde_json::from_slice(&self.output().map_err(failure)?)
             .map_err(|_| failure("did not print JSON with an AccessKeyId and a SecretAccessKey".into()))?;
+        let token = printed.session_token.as_deref().unwrap_or_default();
+        if !fits_in_a_header(&printed.access_key_id) || !fits_in_a_header(token) {
+            return Err(failure("printed a key with a line break or a character that is not ASCII".into()));
+        }
         let expires = printed.expiration.map(|time| time.parse()).transpose();
         let expires = expires.map_err(|_| failure("printed an Expiration that is not a time".into()))?;
         let credential = AwsCredential {

@@ -122,6 +122,18 @@ fn a_profile_that_is_named_wins_over_the_variables_unless_it_has_no_keys() {
     assert_eq!(key_with(&mut server, None), "WORK");
 }
 
+#[test]
+fn a_setting_that_fits_in_no_header_is_named_and_its_value_is_not() {
+    for variable in ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_TOKEN", "AWS_REGION"] {
+        for value in ["SECRET\r", "SECRET\n", "SECRET\u{a0}"] {
+            let mut server = Server::answering(&[ABSENT]);
+            server.set(variable, value);
+            let message = server.reach().unwrap_err().to_string();
+            assert!(message.contains(&variable.to_lowercase()) && !message.contains("SECRET"), "{message}");
+        }
+    }
+}
+
 fn with_process(home: &Path, script: &str) -> Server {
     std::fs::write(home.join("get keys"), script).unwrap();
     let config = format!("[profile sso]\ncredential_process = sh \"{}/get keys\"\n", home.display());
@@ -150,6 +162,8 @@ fn a_credential_process_that_fails_is_named_and_what_it_printed_is_not() {
     let cases = [
         ("echo SECRET; echo 'Token has expired; run aws sso login' >&2; exit 3", "run aws sso login"),
         (r#"echo '{"AccessKeyId": ["SECRET"]}'"#, "did not print JSON"),
+        (r#"echo '{"AccessKeyId": "SECRETé", "SecretAccessKey": "s"}'"#, "not ASCII"),
+        (r#"echo '{"AccessKeyId": "k", "SecretAccessKey": "s", "SessionToken": "SECRETé"}'"#, "not ASCII"),
         ("yes SECRET", "credential_process"),
     ];
     for (script, cause) in cases {
