@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use ledger_core::{Error, Result};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::client::{HttpRequest, HttpRequestBody};
 use object_store::{Certificate, ClientOptions, RetryConfig};
 use url::{Host, Url};
 
@@ -67,7 +68,7 @@ impl<'a> AwsSettings<'a> {
         let endpoint = settings.take_first_of(&ENDPOINTS);
         if let Some(endpoint) = endpoint.as_ref().or(connection.endpoint.as_ref()).or(profile.get("endpoint_url")) {
             settings.endpoint = Some(checked_endpoint(endpoint, allows_remote_http)?);
-            settings.set("aws_endpoint", endpoint);
+            settings.set("aws_endpoint", endpoint.trim());
         }
         // Every append relies on put-if-absent, so no variable may turn it off.
         settings.values.remove("aws_conditional_put");
@@ -151,11 +152,21 @@ impl<'a> AwsSettings<'a> {
         self.endpoint.as_ref().is_none_or(|url| url.host_str().is_some_and(is_amazons))
     }
 
-    pub(crate) fn url_of_bucket(&self, bucket: &str) -> String {
-        match self.get("aws_endpoint") {
+    /// An unsigned `HEAD` request for the bucket. The client would panic at any address that this refuses.
+    pub(crate) fn request_to(&self, bucket: &str) -> Result<HttpRequest> {
+        let address = match self.get("aws_endpoint") {
             Some(endpoint) => format!("{}/{bucket}", endpoint.trim_end_matches('/')),
             None => format!("https://s3.{}.amazonaws.com/{bucket}", self.get("aws_region").unwrap_or("us-east-1")),
-        }
+        };
+        let (Ok(uri), Some(_)) = (address.parse(), parse_url_without_login(&address)) else {
+            return Err(Error::Invalid(format!(
+                "{address:?} is no valid address; look at the endpoint, the region and the bucket's name"
+            )));
+        };
+        let mut request = HttpRequest::new(HttpRequestBody::empty());
+        *request.method_mut() = reqwest::Method::HEAD;
+        *request.uri_mut() = uri;
+        Ok(request)
     }
 
     pub(crate) fn client_options(&self) -> Result<ClientOptions> {
@@ -178,7 +189,7 @@ impl<'a> AwsSettings<'a> {
     }
 
     /// This runs the `credential_process`, if there is one.
-    pub(crate) fn into_builder(self) -> Result<AmazonS3Builder> {
+    pub(crate) fn into_builder(self, bucket: &str) -> Result<AmazonS3Builder> {
         self.require_credentials()?;
         for key in SENT_IN_HEADERS {
             if !fits_in_a_header(self.get(key).unwrap_or_default()) {
@@ -187,6 +198,7 @@ impl<'a> AwsSettings<'a> {
                 )));
             }
         }
+        self.request_to(bucket)?;
         let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(4), ..RetryConfig::default() };
         let mut builder = AmazonS3Builder::new()
             .with_client_options(self.client_options()?)
@@ -200,7 +212,7 @@ impl<'a> AwsSettings<'a> {
                 builder = builder.with_config(key, value);
             }
         }
-        Ok(builder)
+        Ok(builder.with_bucket_name(bucket))
     }
 }
 
@@ -220,4 +232,19 @@ fn checked_endpoint(endpoint: &str, allows_remote_http: bool) -> Result<Url> {
         )));
     }
     Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_region_that_makes_no_host_name_is_refused() {
+        let connection = Connection::default();
+        for (region, is_valid) in [("eu-west-1", true), ("eu west", false), ("eu:1", false), ("eu-west-1 ", false)] {
+            let mut settings = AwsSettings::of(&connection).unwrap();
+            settings.set("aws_region", region);
+            assert_eq!(settings.request_to("bucket").is_ok(), is_valid, "{region}");
+        }
+    }
 }

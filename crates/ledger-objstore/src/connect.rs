@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use ledger_core::{Error, Result};
 use object_store::ObjectStore;
-use object_store::client::{HttpConnector, HttpRequest, HttpRequestBody, ReqwestConnector};
+use object_store::client::{HttpConnector, ReqwestConnector};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
@@ -64,7 +64,7 @@ impl Connection {
     pub fn open(&self) -> Result<Arc<dyn ObjectStore>> {
         match self.place()? {
             Place::S3 { bucket, prefix } => {
-                let builder = AwsSettings::of(self)?.into_builder()?.with_bucket_name(bucket);
+                let builder = AwsSettings::of(self)?.into_builder(&bucket)?;
                 let client = builder.build().map_err(|cause| Error::backend("set up the S3 client", cause))?;
                 Ok(Arc::new(PrefixStore::new(client, prefix)))
             }
@@ -83,11 +83,8 @@ impl Connection {
         let Place::S3 { bucket, .. } = self.place()? else { return Ok(None) };
         let settings = AwsSettings::of(self)?;
         settings.require_credentials()?;
-        let Ok(uri) = settings.url_of_bucket(&bucket).parse() else { return Ok(None) };
         // The question needs no signature, which could not be made without the answer.
-        let mut request = HttpRequest::new(HttpRequestBody::empty());
-        *request.method_mut() = reqwest::Method::HEAD;
-        *request.uri_mut() = uri;
+        let request = settings.request_to(&bucket)?;
         let client = ReqwestConnector::default().connect(&settings.client_options()?.with_timeout(REGION_TIMEOUT));
         let client = client.map_err(|cause| Error::backend("set up the S3 client", cause))?;
         let Ok(response) = client.execute(request).await else { return Ok(None) };

@@ -134,6 +134,16 @@ fn a_setting_that_fits_in_no_header_is_named_and_its_value_is_not() {
     }
 }
 
+#[test]
+fn space_around_an_endpoint_is_dropped_and_an_address_with_space_in_it_is_refused() {
+    let mut server = Server::answering(&[ABSENT]);
+    let endpoint = server.connection.endpoint.clone().unwrap();
+    server.set("AWS_ENDPOINT_URL", &format!(" {endpoint} \r"));
+    server.reach().unwrap();
+    server.set("AWS_ENDPOINT_URL", &format!("{endpoint}/a b"));
+    assert!(server.reach().unwrap_err().to_string().contains("no valid address"));
+}
+
 fn with_process(home: &Path, script: &str) -> Server {
     std::fs::write(home.join("get keys"), script).unwrap();
     let config = format!("[profile sso]\ncredential_process = sh \"{}/get keys\"\n", home.display());
