@@ -65,6 +65,14 @@ def test_a_change_is_found_and_read(home, agent):
     assert agent.call("cat", skill="foo")["text"] == "Wrong.\n"
 
 
+def test_only_a_folder_that_held_nothing_has_a_line_in_a_diff(home, agent):
+    (home.skills / "foo/empty").mkdir()
+    home.run("record")
+    shutil.rmtree(home.skills / "foo")
+    lines = agent.call("diff")["text"].splitlines()
+    assert [line for line in lines if "folder" in line] == ["# foo/empty (folder removed)"]
+
+
 def test_mistakes_are_results_with_a_code(home, agent):
     assert agent.call("show", id="nothing")["code"] == "not_found"
     assert agent.call("cat", skill="foo", file="../../store/config.toml")["code"] == "invalid"

@@ -11,6 +11,7 @@ use skledger::{
 
 use super::bounds::{MOST_ITEMS, TextPage, clipped, first_texts, next_offset, page_size};
 use super::{Arguments, usage};
+use crate::ui::patch::is_implied_folder;
 
 const STAYS_LOCAL: &str = "its content stays on this machine, and is not shown";
 
@@ -228,8 +229,12 @@ async fn page_of_diff(skledger: &Skledger, history: &History, entries: Vec<Entry
     for entry in entries {
         let root = entry.root.clone();
         text += &format!("# {}\n", clipped(&history.subject_of(&entry)));
+        let changes = entry.changes();
         let mut diffs = history.diffs(entry);
         while let Some(diff) = diffs.try_next().await? {
+            if is_implied_folder(&diff, &changes) {
+                continue;
+            }
             if is_local(&local_files, &root, &diff) {
                 text += &format!("# {} has changed; {STAYS_LOCAL}\n", diff.path);
             } else {

@@ -43,8 +43,8 @@ pub fn patch_lines(diff: &FileDiff, binary_files: BinaryFiles) -> Vec<(LineKind,
     let mut patch = Patch { lines: Vec::new(), binary_files };
     let is_folder = only_folders(&diff.before, &diff.after);
     let note = match (&diff.before, &diff.after) {
-        (None, _) if is_folder => Some("(empty folder added)".into()),
-        (_, None) if is_folder => Some("(empty folder removed)".into()),
+        (None, _) if is_folder => Some("(folder added)".into()),
+        (_, None) if is_folder => Some("(folder removed)".into()),
         _ => nature_of_change(diff),
     };
     if let Some(note) = note {
