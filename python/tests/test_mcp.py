@@ -142,7 +142,7 @@ def test_a_yes_does_not_cover_a_plan_that_has_changed_meanwhile(home, agent):
 def test_no_yes_lifts_a_lock_or_a_block_or_overrules_a_conflict(home, agent):
     first = edit(home)
     edit(home, "Later.\n")
-    assert "in the way" in agent.call("undo", "accept", ids=[first])["outcome"]
+    assert "has conflicts" in agent.call("undo", "accept", ids=[first])["outcome"]
     for decision in [["lock", "foo"], ["trust", "block", "bar", "-y"]]:
         id = home.run(*decision)["entries"][-1]["id"]
         assert "Only the user" in agent.call("undo", "accept", ids=[id])["outcome"]

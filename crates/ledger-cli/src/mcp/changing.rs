@@ -186,10 +186,7 @@ fn report_of(plan: &ChangePlan, command: String) -> Report {
 fn reason_not_to_ask(planned: &ChangePlan) -> Option<String> {
     let plan = &planned.report.plan;
     if planned.failure().is_some_and(|failure| failure.kind() == ErrorKind::Conflict) {
-        Some(
-            "Nothing was changed, since later changes are in the way. The command shows the user what they can do."
-                .into(),
-        )
+        Some("Nothing was changed, since the plan has conflicts. The command shows the user what they can do.".into())
     } else if !plan.refs.is_empty() {
         // The undo of a lock, or of a block, would lift that.
         Some("Nothing was changed, since this would change a lock, an approval or another decision. Only the user can do that, with the command.".into())
