@@ -117,6 +117,22 @@ def test_an_undo_is_made_only_after_a_yes_to_its_plan(home, agent):
     assert home.run("log")[0]["actor"] == "user"
 
 
+def test_a_question_names_the_session_what_goes_away_and_what_is_uncertain_first(home, ledger, agent):
+    for number in range(20):
+        home.write(f"s{number}/SKILL.md", "Right.")
+    home.run("record")
+    with ledger.attribute(session="turn-17"):
+        home.write("bar/SKILL.md", "Wrong.")
+        home.run("record", "-m", "by another scan")
+        for number in range(20):
+            home.write(f"s{number}/SKILL.md", "Wrong.")
+        home.write("zed/SKILL.md", "New.")
+    assert agent.call("undo", "decline", session="turn-1")["session"] == "turn-17"
+    lines = agent.questions[0].splitlines()
+    assert lines[1].startswith("Session: turn-17. Skills: zed, bar, s0, ")
+    assert lines[2:4] == ["May be someone else's change: bar", "  remove zed/SKILL.md"]
+
+
 def test_without_elicitation_it_gives_the_plan_and_a_command_that_works(home, agent):
     home.write("it's $x/SKILL.md", "Odd.")
     home.run("record")

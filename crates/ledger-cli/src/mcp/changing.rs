@@ -10,7 +10,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use skledger::front_end::{describe_step, first_few, last_word, shell_word};
 use skledger::{
-    ChangePlan, ChangeRequest, Digest, ErrorKind, NoMatch, RestoreRequest, Result, Step, UndoOptions, UndoRequest, Who,
+    ChangePlan, ChangeRequest, Decision, Digest, ErrorKind, NoMatch, RestoreRequest, Result, Step, UndoOptions,
+    UndoRequest, Who,
 };
 
 use super::asking::{Answer, answer_in_retry, ask};
@@ -96,7 +97,9 @@ pub(super) struct Report {
     /// What has happened, and what to do next.
     outcome: String,
     summary: String,
-    /// What happens to each of the first paths.
+    /// For the undo of a session: its whole id.
+    session: Option<String>,
+    /// What happens to each of the first paths, removals first.
     plan: Vec<String>,
     /// How many more paths the plan has. The `command` with `--dry-run` lists them.
     more_paths: usize,
@@ -163,8 +166,15 @@ fn options(agreed_plan: Option<Digest>) -> UndoOptions {
     options
 }
 
+/// What goes away is named before any list is cut short.
+fn steps_with_removals_first(planned: &ChangePlan) -> Vec<(&Step, String)> {
+    let mut steps = listed_steps(&planned.history, &planned.report.plan);
+    steps.sort_by_key(|(step, _)| step.decision != Decision::Remove);
+    steps
+}
+
 fn report_of(plan: &ChangePlan, command: String) -> Report {
-    let steps = listed_steps(&plan.history, &plan.report.plan);
+    let steps = steps_with_removals_first(plan);
     let lines = steps.iter().take(MOST_ITEMS).map(|(step, path)| match describe_step(step) {
         (verb, Some(why)) => clipped(&format!("{verb} {path} ({why})")),
         (verb, None) => clipped(&format!("{verb} {path}")),
@@ -177,6 +187,7 @@ fn report_of(plan: &ChangePlan, command: String) -> Report {
         } else {
             summary(&plan.history, &plan.report.plan)
         },
+        session: plan.report.plan.session.as_deref().map(clipped),
         plan: lines.collect(),
         more_paths: steps.len().saturating_sub(MOST_ITEMS),
         command,
@@ -201,14 +212,24 @@ fn reason_not_to_ask(planned: &ChangePlan) -> Option<String> {
 
 /// A dialog may show only the first three lines, so the paths come last.
 fn question(planned: &ChangePlan, report: &Report, warnings: &[String]) -> String {
-    let plan = &planned.report.plan;
-    let name_of_skill = |step: &Step| Some(planned.history.short_name(&step.root, &plan.skill_of(step)?.to_string()));
-    let skills: BTreeSet<_> = plan.steps.iter().filter_map(name_of_skill).collect();
-    let mut lines = vec![report.summary.clone()];
+    let mut subjects = Vec::new();
+    if let Some(session) = &report.session {
+        subjects.push(format!("Session: {session}"));
+    }
+    let skills = skills_of(planned);
     if !skills.is_empty() {
-        lines.push(clipped(&format!("Skills: {}", first_few(skills.into_iter().collect()))));
+        subjects.push(clipped(&format!("Skills: {}", first_few(skills))));
+    }
+    let mut lines = vec![report.summary.clone()];
+    if !subjects.is_empty() {
+        lines.push(subjects.join(". "));
     }
     lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
+    let uncertain = planned.report.plan.targets.iter().filter(|entry| entry.is_uncertain());
+    let uncertain: BTreeSet<_> = uncertain.map(|entry| planned.history.subject_of(entry)).collect();
+    if !uncertain.is_empty() {
+        lines.push(clipped(&format!("May be someone else's change: {}", first_few(Vec::from_iter(uncertain)))));
+    }
     lines.extend(report.plan.iter().take(MOST_STEPS_IN_A_QUESTION).map(|step| format!("  {step}")));
     let more = (report.plan.len() + report.more_paths).saturating_sub(MOST_STEPS_IN_A_QUESTION);
     if more > 0 {
@@ -216,4 +237,18 @@ fn question(planned: &ChangePlan, report: &Report, warnings: &[String]) -> Strin
     }
     lines.push("Go ahead? This can be undone in turn.".into());
     lines.join("\n")
+}
+
+/// The skills that a plan changes, each once. Those that lose a file come first.
+fn skills_of(planned: &ChangePlan) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    let mut skills = Vec::new();
+    for (step, _) in steps_with_removals_first(planned) {
+        let Some(skill) = planned.report.plan.skill_of(step) else { continue };
+        let name = planned.history.short_name(&step.root, &skill.to_string());
+        if seen.insert(name.clone()) {
+            skills.push(name);
+        }
+    }
+    skills
 }
