@@ -136,7 +136,7 @@ class Ledger:
         agent: str | None = None,
         certain: bool = False,
         only_deletions: bool = False,
-        paths: Sequence[StrPath] = (),
+        paths: Sequence[StrPath] | None = None,
         force: bool = False,
         exact: bool = False,
         skip_missing: bool = False,
@@ -146,7 +146,7 @@ class Ledger:
     ) -> Plan:
         """What `undo` would do with the same arguments, so that a person can be asked first."""
         which = _flags(session=session, whole_id=session is not None, batch=batch, last=last, agent=agent)
-        only = _flags(certain=certain, only_deletions=only_deletions, path=paths)
+        only = _flags(certain=certain, only_deletions=only_deletions, path=_some(paths))
         how = _flags(force=force, exact=exact, skip_missing=skip_missing, with_git=with_git)
         return self._plan("undo", [*which, *only, *how, *self._who(actor, message)], ids)
 
@@ -159,7 +159,7 @@ class Ledger:
         agent: str | None = None,
         certain: bool = False,
         only_deletions: bool = False,
-        paths: Sequence[StrPath] = (),
+        paths: Sequence[StrPath] | None = None,
         force: bool = False,
         exact: bool = False,
         skip_missing: bool = False,
@@ -172,7 +172,7 @@ class Ledger:
         It does not ask. It returns only if the files are as asked, and one conflict refuses all of it.
         """
         which = _flags(session=session, whole_id=session is not None, batch=batch, last=last, agent=agent)
-        only = _flags(certain=certain, only_deletions=only_deletions, path=paths)
+        only = _flags(certain=certain, only_deletions=only_deletions, path=_some(paths))
         how = _flags(force=force, exact=exact, skip_missing=skip_missing, with_git=with_git)
         return self._change("undo", [*which, *only, *how, *self._who(actor, message)], ids)
 
@@ -182,7 +182,7 @@ class Ledger:
         *,
         all: bool = False,
         at: Moment | None = None,
-        paths: Sequence[StrPath] = (),
+        paths: Sequence[StrPath] | None = None,
         force: bool = False,
         exact: bool = False,
         skip_missing: bool = False,
@@ -191,7 +191,7 @@ class Ledger:
         message: str | None = None,
     ) -> Plan:
         """What `restore` would do with the same arguments."""
-        flags = _flags(all=all, at=at, path=paths)
+        flags = _flags(all=all, at=at, path=_some(paths))
         flags += _flags(force=force, exact=exact, skip_missing=skip_missing, with_git=with_git)
         return self._plan("restore", [*flags, *self._who(actor, message)], [] if skill is None else [skill])
 
@@ -201,7 +201,7 @@ class Ledger:
         *,
         all: bool = False,
         at: Moment | None = None,
-        paths: Sequence[StrPath] = (),
+        paths: Sequence[StrPath] | None = None,
         force: bool = False,
         exact: bool = False,
         skip_missing: bool = False,
@@ -210,7 +210,7 @@ class Ledger:
         message: str | None = None,
     ) -> Change:
         """Brings back a deleted `skill`, or `all` the latest deletions, or with `at` an earlier state. It does not ask."""
-        flags = _flags(all=all, at=at, path=paths)
+        flags = _flags(all=all, at=at, path=_some(paths))
         flags += _flags(force=force, exact=exact, skip_missing=skip_missing, with_git=with_git)
         return self._change("restore", [*flags, *self._who(actor, message)], [] if skill is None else [skill])
 
@@ -281,6 +281,13 @@ def _limit(limit: int | None) -> int:
     if limit is not None and limit < 1:
         raise UsageError("`limit` must be at least 1, or None for all")
     return limit or 0
+
+
+def _some(paths: Sequence[StrPath] | None) -> Sequence[StrPath] | None:
+    """The command takes no paths for all, which a caller whose choice came out empty does not mean."""
+    if paths is not None and not paths:
+        raise UsageError("`paths` must name at least one path, or be None for all")
+    return paths
 
 
 def _fill_in(attribution: Attribution, answer: Answer) -> None:
