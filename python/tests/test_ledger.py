@@ -198,7 +198,7 @@ def test_a_block_runs_and_raises_nothing_if_the_store_is_gone(home, ledger):
     shutil.rmtree(home.path / "store")
     with ledger.attribute() as block:
         home.write("foo/a", "a")
-    assert isinstance(block.failure, errors.SkledgerError)
+    assert isinstance(block.failure, errors.NoStoreError)
     assert "no store" in str(block.failure)
 
 

@@ -77,7 +77,11 @@ async fn wait_for_the_caller(context: &mut Context, who: Who) -> Outcome {
     // An empty line leaves the output valid as JSON.
     let _ = stdout.write_all(b"\n").and_then(|()| stdout.flush());
     let _ = io::stdin().lock().skip_until(b'\n');
-    let report = call.end().await?;
+    let mut report = call.end().await?;
+    // With nothing recorded, the answer is the error and its code.
+    if report.entries.is_empty() && report.failures.len() == 1 {
+        return Err(report.failures.remove(0).into());
+    }
     context.list_entries(&report.entries).await?;
     context.out.json(&report);
     context.fail_if_any(&report.failures)
