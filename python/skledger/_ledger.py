@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import date, datetime
 from pathlib import Path
 from typing import Literal, Union
@@ -218,17 +218,19 @@ class Ledger:
         """Copies what is recorded and new to the remote."""
         return _reading.synced(self._run("sync", []))
 
-    @contextmanager
     def attribute(
         self, actor: Actor = "agent", *, session: str | None = None, tool: str | None = None, message: str | None = None
-    ) -> Iterator[Attribution]:
+    ) -> AbstractContextManager[Attribution]:
         """Records earlier changes as `unknown`, and those of the `with` block under this name, also if that raises.
 
         Changes to what is locked are then taken back. Recording never blocks a change, so a failure to record is
         logged and kept in the `Attribution`, and is not raised.
         """
-        flags = _flags(actor=actor, session=session, tool=tool, message=message)
-        call = self._program.start(["wrap", "--wait", *flags])
+        return self._attribute(actor=actor, session=session, tool=tool, message=message)
+
+    @contextmanager
+    def _attribute(self, **who: str | None) -> Iterator[Attribution]:
+        call = self._program.start(["wrap", "--wait", *_flags(**who)])
         # An empty line says that the call is open. Only wrong arguments keep it from that.
         if call.first_byte() != b"\n":
             _, stderr = call.finish()

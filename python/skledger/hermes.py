@@ -119,7 +119,8 @@ def _label_automatic_archiving() -> None:
         with ExitStack() as block:
             try:
                 session = f"curator-{datetime.now(timezone.utc):%Y%m%d-%H%M%S}"
-                block.enter_context(open_ledger().attribute("curator", session=session, tool="hermes curator"))
+                call = open_ledger()._attribute(actor="curator", agent="hermes", session=session, tool="hermes curator")
+                block.enter_context(call)
             except NoStoreError:
                 pass
             except Exception:

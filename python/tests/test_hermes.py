@@ -73,7 +73,7 @@ def test_the_archiving_of_the_curator_keeps_its_result_and_its_exceptions(home, 
     hermes.register(hooks)
     hermes.register(hooks)
     assert curator.apply_automatic_transitions(now="foo") == {"archived": 1}
-    assert [(entry.actor, entry.uncertain) for entry in ledger.log(action="delete")] == [("curator", False)]
+    assert [(entry.actor, entry.uncertain) for entry in ledger.log(agent="hermes")] == [("curator", False)]
     with pytest.raises(FileNotFoundError):
         curator.apply_automatic_transitions(now="foo")
     shutil.rmtree(home.path / "store")

@@ -25,6 +25,9 @@ pub struct Who {
     pub session: Option<String>,
     /// The tool that made the change.
     pub tool: Option<String>,
+    /// The agent's program, such as `hermes`, for a plugin that runs inside it.
+    #[doc(hidden)]
+    pub agent: Option<String>,
 }
 
 impl Who {
@@ -39,7 +42,9 @@ impl Who {
     }
 
     fn add_evidence_to(&self, mut origin: Origin) -> Origin {
-        for (key, value) in [("message", &self.message), ("session_id", &self.session), ("tool", &self.tool)] {
+        let evidence =
+            [("message", &self.message), ("session_id", &self.session), ("tool", &self.tool), ("agent", &self.agent)];
+        for (key, value) in evidence {
             if let Some(value) = value {
                 origin = origin.with(key, value.as_str());
             }

@@ -109,4 +109,5 @@ fn beside_the_shell_hook_the_review_and_a_scheduled_run_are_the_curators_and_eac
     wait_for("the review", || !changes(&world, "right").is_empty());
     let expected = [["archive curator"], ["edit agent"], ["edit curator"]];
     assert_eq!(["deleted", "edited", "right"].map(|skill| changes(&world, skill)), expected);
+    assert!(world.ok("log --agent hermes --action archive").out.contains("deleted"));
 }

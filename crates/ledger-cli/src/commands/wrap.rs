@@ -26,6 +26,9 @@ pub(crate) struct Wrap {
     /// The tool to name in the entries [default: the command's program]
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
+    /// The agent to name in the entries. It is for the Hermes plugin.
+    #[arg(long, value_name = "NAME", hide = true)]
+    agent: Option<String>,
     /// For a program that makes the changes itself: print an empty line, and end at the next line on stdin
     #[arg(long, conflicts_with = "command")]
     wait: bool,
@@ -39,6 +42,7 @@ impl Wrap {
         let mut who = self.who.who();
         who.session = self.session;
         who.tool = self.tool;
+        who.agent = self.agent;
         let Some((program, arguments)) = self.command.split_first() else {
             return wait_for_the_caller(context, who).await;
         };
