@@ -54,7 +54,7 @@ fn calls_of_one_session_that_overlap_leave_no_doubt() {
 }
 
 #[test]
-fn a_call_lists_a_return_from_the_archive_that_a_scan_found_and_no_restore_command() {
+fn a_call_lists_a_return_from_the_archive_that_a_scan_found_and_no_restore_that_takes_an_entry_back() {
     let world = World::with(&["foo", "bar", "baz"]);
     world.ok("snapshot create good");
     for command in ["skill archive foo", "skill archive bar", "skill delete baz -y"] {

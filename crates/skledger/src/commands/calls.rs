@@ -78,7 +78,7 @@ async fn entries_named_after(this: &Skledger, seq: u64, origin: &Origin) -> Resu
     Ok(found)
 }
 
-/// A decision or an undo cannot be. Some commands write the very entry that a scan would.
+/// A scan never writes a decision or an undo. Some commands write the very entry that a scan would, and those pass too.
 fn could_be_from_a_scan(entry: &Entry) -> bool {
     match entry.action.as_str() {
         action::CREATE | action::EDIT | action::DELETE | action::MOVE | action::ARCHIVE => true,
@@ -94,7 +94,8 @@ impl OpenCall {
     /// may count as its work too.
     ///
     /// The `entries` also have what another scan, such as the watcher's, has recorded under the call's name while it was open.
-    /// So calls that overlap with the same actor, session and tool can list each other's entries.
+    /// So calls that overlap with the same actor, session and tool can list each other's entries, and those of a command
+    /// that is given the same name, if a scan could have written them.
     pub async fn end(mut self) -> Result<RecordReport> {
         let end = self.end.take();
         let work = |this: Skledger| async move {
