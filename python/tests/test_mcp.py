@@ -70,7 +70,10 @@ def test_only_a_folder_that_held_nothing_has_a_line_in_a_diff(home, agent):
     home.run("record")
     shutil.rmtree(home.skills / "foo")
     lines = agent.call("diff")["text"].splitlines()
-    assert [line for line in lines if "folder" in line] == ["# foo/empty (folder removed)"]
+    assert [line for line in lines if "folder" in line] == ["# foo/empty (empty folder removed)"]
+    patches = {one["path"]: one["patch"] for one in home.run("diff")}
+    assert patches["foo"] == "# foo (folder removed)\n"
+    assert patches["foo/empty"] == "# foo/empty (empty folder removed)\n"
 
 
 def test_mistakes_are_results_with_a_code(home, agent):

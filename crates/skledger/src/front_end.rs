@@ -13,7 +13,7 @@ use crate::handle::{Audience, Builder, Skledger};
 pub use crate::hook_process::run_hook_process;
 pub use crate::local_files::LocalFiles;
 use crate::moved_store::store_for_hook;
-pub use crate::patch::{BinaryFiles, LineKind, nature_of_change, only_folders, patch_lines};
+pub use crate::patch::{BinaryFiles, LineKind, is_implied_folder, nature_of_change, only_folders, patch_lines};
 pub use crate::shell::{CommandPrefix, last_word, shell_word};
 pub use crate::when::in_local_zone;
 pub use crate::wording::{bytes, count, first_few, how_to_erase, shown_path, token_warning};

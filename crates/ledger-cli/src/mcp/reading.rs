@@ -3,7 +3,7 @@
 use futures::TryStreamExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use skledger::front_end::{BinaryFiles, LocalFiles, count, first_few, patch_lines};
+use skledger::front_end::{BinaryFiles, LocalFiles, count, first_few, is_implied_folder, patch_lines};
 use skledger::{
     Actor, DiffRequest, Entry, Error, ErrorKind, FileDiff, FileRequest, History, LogRequest, Node, Result,
     SessionsRequest, Skledger,
@@ -11,7 +11,6 @@ use skledger::{
 
 use super::bounds::{MOST_ITEMS, TextPage, clipped, first_texts, next_offset, page_size};
 use super::{Arguments, usage};
-use crate::ui::patch::is_implied_folder;
 
 const STAYS_LOCAL: &str = "its content stays on this machine, and is not shown";
 

@@ -2,8 +2,8 @@
 
 use anstyle::Style;
 use futures::TryStreamExt;
-use skledger::front_end::{BinaryFiles, LineKind, only_folders, patch_lines};
-use skledger::{Change, Entry, FileDiff, History, Result};
+use skledger::front_end::{BinaryFiles, LineKind, is_implied_folder, patch_lines};
+use skledger::{Entry, FileDiff, History, Result};
 
 use super::out::Out;
 use super::style::{BOLD, CYAN, GREEN, PLAIN, RED, YELLOW};
@@ -43,14 +43,6 @@ pub(crate) async fn print(out: &mut Out, history: &History, entry: &Entry, reade
         }
     }
     Ok(())
-}
-
-/// A folder that comes or goes with its files needs no word of its own.
-pub(crate) fn is_implied_folder(diff: &FileDiff, changes: &[Change]) -> bool {
-    let comes_or_goes = diff.before.is_none() || diff.after.is_none();
-    comes_or_goes
-        && only_folders(&diff.before, &diff.after)
-        && changes.iter().any(|other| other.path != diff.path && other.path.is_within(&diff.path))
 }
 
 pub(super) fn print_safely(out: &mut Out, diff: &FileDiff) {

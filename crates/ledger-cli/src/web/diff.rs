@@ -2,12 +2,11 @@
 
 use futures::TryStreamExt;
 use maud::{Markup, html};
-use skledger::front_end::nature_of_change;
+use skledger::front_end::{is_implied_folder, nature_of_change};
 use skledger::{DiffLine, Entry, FileDiff, History, Hunk, Result};
 
 use super::text::readable;
 use super::words::mark_changes;
-use crate::ui::patch::is_implied_folder;
 
 const MOST_FILES: usize = 100;
 const MOST_LINES_OF_A_FILE: usize = 3000;

@@ -6,14 +6,16 @@ use std::path::PathBuf;
 use futures::stream::BoxStream;
 use futures::{TryStreamExt, future};
 use ledger_bundle::SnapshotInfo;
-use ledger_core::{Entry, Error as CoreError, FileDiff, Filter, Item, Ledger, Point, RelPath, Roots, Skill, action};
+use ledger_core::{
+    Change, Entry, Error as CoreError, FileDiff, Filter, Item, Ledger, Point, RelPath, Roots, Skill, action,
+};
 use serde::Serialize;
 
 use crate::error::Result;
 use crate::handle::Skledger;
 use crate::history::History;
 use crate::open::Offloaded;
-use crate::patch::{BinaryFiles, patch_lines};
+use crate::patch::{BinaryFiles, is_implied_folder, patch_lines};
 use crate::roots::{self, PathMeant};
 use crate::snapshot_roots::make_comparable;
 use crate::when::Reference;
@@ -92,16 +94,22 @@ impl Skledger {
 async fn diff(this: Skledger, request: DiffRequest, mut items: Items<FilePatch>) -> Result<()> {
     let Sides { changes, history, .. } = Sides::find(&this, &request).await?;
     for change in &changes {
-        items.send_all(history.ledger().diffs(change).map_ok(|diff| file_patch(change, diff))).await?;
+        let paths = change.changes();
+        items.send_all(history.ledger().diffs(change).map_ok(|diff| file_patch(change, &paths, diff))).await?;
     }
     Ok(())
 }
 
-fn file_patch(change: &Entry, diff: FileDiff) -> FilePatch {
+/// `paths` are all that `change` changes.
+fn file_patch(change: &Entry, paths: &[Change], diff: FileDiff) -> FilePatch {
     let mut patch = String::new();
-    for (_, line) in patch_lines(&diff, BinaryFiles::Name) {
-        patch += &String::from_utf8_lossy(&line);
-        patch.push('\n');
+    if is_implied_folder(&diff, paths) {
+        patch = format!("# {} (folder {})\n", diff.path, if diff.after.is_some() { "added" } else { "removed" });
+    } else {
+        for (_, line) in patch_lines(&diff, BinaryFiles::Name) {
+            patch += &String::from_utf8_lossy(&line);
+            patch.push('\n');
+        }
     }
     let old_path = diff.moved_from.as_ref().unwrap_or(&diff.path);
     FilePatch {

@@ -6,7 +6,7 @@ mod nature;
 use std::ops::Range;
 
 use ledger_core::{Content, DiffLine, FileDiff, Node, RelPath};
-pub use nature::{nature_of_change, only_folders};
+pub use nature::{is_implied_folder, nature_of_change, only_folders};
 
 /// A larger binary change is only named: its patch would drown everything else.
 const BINARY_PATCH_BYTES: usize = 1 << 20;
@@ -38,13 +38,13 @@ pub enum BinaryFiles {
     Name,
 }
 
-/// The patch of one path, each line without its newline.
+/// The patch of one path, each line without its newline. It is not for a folder that [`is_implied_folder`].
 pub fn patch_lines(diff: &FileDiff, binary_files: BinaryFiles) -> Vec<(LineKind, Vec<u8>)> {
     let mut patch = Patch { lines: Vec::new(), binary_files };
     let is_folder = only_folders(&diff.before, &diff.after);
     let note = match (&diff.before, &diff.after) {
-        (None, _) if is_folder => Some("(folder added)".into()),
-        (_, None) if is_folder => Some("(folder removed)".into()),
+        (None, _) if is_folder => Some("(empty folder added)".into()),
+        (_, None) if is_folder => Some("(empty folder removed)".into()),
         _ => nature_of_change(diff),
     };
     if let Some(note) = note {

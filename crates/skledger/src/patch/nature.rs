@@ -1,6 +1,6 @@
 //! What a diff of lines does not show about a change.
 
-use ledger_core::{Content, FileDiff, Node, printable};
+use ledger_core::{Change, Content, FileDiff, Node, printable};
 
 /// Whether a change has nothing but a folder on either side.
 pub fn only_folders(before: &Option<Node>, after: &Option<Node>) -> bool {
@@ -9,6 +9,14 @@ pub fn only_folders(before: &Option<Node>, after: &Option<Node>) -> bool {
         (Some(node), None) | (None, Some(node)) => node.is_dir(),
         (None, None) => false,
     }
+}
+
+/// A folder that comes or goes with its files needs no word of its own.
+pub fn is_implied_folder(diff: &FileDiff, changes: &[Change]) -> bool {
+    let comes_or_goes = diff.before.is_none() || diff.after.is_none();
+    comes_or_goes
+        && only_folders(&diff.before, &diff.after)
+        && changes.iter().any(|other| other.path != diff.path && other.path.is_within(&diff.path))
 }
 
 /// In brackets, such as `(mode only 644 -> 755)`. `None` if the lines say all.
