@@ -75,7 +75,7 @@ class Ledger:
         tool: str | None = None,
         message: str | None = None,
     ) -> Recorded:
-        """Records what has changed, everywhere or in the skills at these `paths` or with these names."""
+        """Records what has changed in the skills at these `paths` or with these names. With none, it records all."""
         flags = _flags(actor=actor, session=session, tool=tool, message=message)
         return _reading.recorded(self._run("record", flags, paths))
 
@@ -286,10 +286,14 @@ def _limit(limit: int | None) -> int:
 
 
 def _some(paths: Sequence[StrPath] | None) -> Sequence[StrPath] | None:
-    """The command takes no paths for all, which a caller whose choice came out empty does not mean."""
-    if paths is not None and not paths:
+    """Without `--path`, the command acts on every path. A caller whose choice came out empty does not mean that."""
+    if paths is None:
+        return None
+    # An iterator, such as that of `glob`, shows only now whether it is empty.
+    listed: list[StrPath] = [paths] if isinstance(paths, (str, os.PathLike)) else list(paths)
+    if not listed:
         raise UsageError("`paths` must name at least one path, or be None for all")
-    return paths
+    return listed
 
 
 def _fill_in(attribution: Attribution, answer: Answer) -> None:

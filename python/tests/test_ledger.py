@@ -72,8 +72,9 @@ def test_a_conflict_is_part_of_a_plan_and_an_exception_of_an_undo(home, ledger):
             attempt()
         assert refusal.value.result.steps == plan.steps
         assert "--force" in refusal.value.hint
-    with pytest.raises(errors.UsageError):
-        ledger.undo(entry.id, force=True, paths=[])
+    for nothing in [[], iter([])]:
+        with pytest.raises(errors.UsageError):
+            ledger.undo(entry.id, force=True, paths=nothing)
     ledger.undo(entry.id, force=True, paths=[Path("SKILL.md")])
     assert "Do foo." in home.read("foo/SKILL.md")
 
