@@ -87,13 +87,11 @@ fn profile_name(title: &str) -> &str {
 fn add_setting(profile: &mut Profile, key: &str, value: &str) {
     let key = key.to_lowercase();
     let (own_value, indented_lines) = value.split_once('\n').unwrap_or((value, ""));
+    let may_hold_anything = matches!(key.as_str(), "credential_process" | "aws_secret_access_key");
+    let own_value = if may_hold_anything { own_value } else { without_comment(own_value) };
     if !own_value.is_empty() {
-        let own_value = match key.as_str() {
-            // In a command line, quotes have a meaning.
-            "credential_process" => own_value,
-            "aws_secret_access_key" => without_quotes(own_value),
-            _ => without_quotes(without_comment(own_value)),
-        };
+        // In a command line, quotes have a meaning.
+        let own_value = if key == "credential_process" { own_value } else { without_quotes(own_value) };
         if !own_value.is_empty() {
             profile.insert(key, own_value.into());
         }
@@ -107,10 +105,20 @@ fn add_setting(profile: &mut Profile, key: &str, value: &str) {
     }
 }
 
-/// A comment starts at a `#` or `;` that follows a space.
+/// A comment starts at a `#` or `;` that comes first or follows a space, unless the value's quotes enclose it.
 fn without_comment(value: &str) -> &str {
-    let start = [" #", " ;", "\t#", "\t;"].iter().filter_map(|marker| value.find(marker)).min();
-    value[..start.unwrap_or(value.len())].trim_end()
+    let mut open_quote = None;
+    let mut follows_a_space = true;
+    for (index, character) in value.char_indices() {
+        match character {
+            '"' | '\'' if index == 0 => open_quote = Some(character),
+            _ if open_quote == Some(character) => open_quote = None,
+            '#' | ';' if follows_a_space && open_quote.is_none() => return value[..index].trim_end(),
+            _ => {}
+        }
+        follows_a_space = character.is_whitespace();
+    }
+    value
 }
 
 /// People paste values together with the quotes of `export NAME="VALUE"`.
@@ -203,6 +211,14 @@ mod tests {
             ("credential_process", "get #1"),
             ("region", "r"),
         ];
+        assert_eq!(read_from(b"", credentials, "a").unwrap(), profile(&expected));
+    }
+
+    #[test]
+    fn a_comment_is_no_value_and_quotes_hold_no_comment() {
+        let credentials = "[a]\nendpoint_url = ours\nregion = # none yet\nca_bundle = \"certs #2\" # new\n\
+            dynamodb = # local\n  endpoint_url = theirs";
+        let expected = [("ca_bundle", "certs #2"), ("endpoint_url", "ours")];
         assert_eq!(read_from(b"", credentials, "a").unwrap(), profile(&expected));
     }
 
