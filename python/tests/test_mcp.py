@@ -136,6 +136,15 @@ def test_a_question_names_the_session_what_goes_away_and_what_is_uncertain_first
     assert lines[2:4] == ["May be someone else's change: bar", "  remove zed/SKILL.md"]
 
 
+def test_a_conflict_leads_a_plan_that_is_cut_short(home, agent):
+    for number in range(60):
+        home.write(f"bar/{number}", "New.")
+    edit(home)
+    home.write("foo/SKILL.md", "Later.\n")
+    home.run("record")
+    assert agent.call("undo", session="s1")["plan"][0].startswith("conflict foo/SKILL.md (")
+
+
 def test_without_elicitation_it_gives_the_plan_and_a_command_that_works(home, agent):
     home.write("it's $x/SKILL.md", "Odd.")
     home.run("record")

@@ -99,7 +99,7 @@ pub(super) struct Report {
     summary: String,
     /// For the undo of a session: its whole id.
     session: Option<String>,
-    /// What happens to each of the first paths, removals first.
+    /// What happens to each of the first paths. Conflicts, merges and removals lead.
     plan: Vec<String>,
     /// How many more paths the plan has. The `command` with `--dry-run` lists them.
     more_paths: usize,
@@ -166,15 +166,20 @@ fn options(agreed_plan: Option<Digest>) -> UndoOptions {
     options
 }
 
-/// What goes away is named before any list is cut short.
-fn steps_with_removals_first(planned: &ChangePlan) -> Vec<(&Step, String)> {
+/// Conflicts, other special cases and removals are named before any list is cut short.
+fn steps_by_weight(planned: &ChangePlan) -> Vec<(&Step, String)> {
     let mut steps = listed_steps(&planned.history, &planned.report.plan);
-    steps.sort_by_key(|(step, _)| step.decision != Decision::Remove);
+    steps.sort_by_key(|(step, _)| match step.decision {
+        Decision::Conflict(_) => 0,
+        Decision::Remove => 2,
+        Decision::Restore | Decision::Write => 3,
+        _ => 1,
+    });
     steps
 }
 
 fn report_of(plan: &ChangePlan, command: String) -> Report {
-    let steps = steps_with_removals_first(plan);
+    let steps = steps_by_weight(plan);
     let lines = steps.iter().take(MOST_ITEMS).map(|(step, path)| match describe_step(step) {
         (verb, Some(why)) => clipped(&format!("{verb} {path} ({why})")),
         (verb, None) => clipped(&format!("{verb} {path}")),
@@ -239,11 +244,11 @@ fn question(planned: &ChangePlan, report: &Report, warnings: &[String]) -> Strin
     lines.join("\n")
 }
 
-/// The skills that a plan changes, each once. Those that lose a file come first.
+/// The skills that a plan changes, each once, in the order of its listed steps.
 fn skills_of(planned: &ChangePlan) -> Vec<String> {
     let mut seen = BTreeSet::new();
     let mut skills = Vec::new();
-    for (step, _) in steps_with_removals_first(planned) {
+    for (step, _) in steps_by_weight(planned) {
         let Some(skill) = planned.report.plan.skill_of(step) else { continue };
         let name = planned.history.short_name(&step.root, &skill.to_string());
         if seen.insert(name.clone()) {
