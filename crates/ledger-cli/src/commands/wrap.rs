@@ -82,8 +82,8 @@ async fn wait_for_the_caller(context: &mut Context, who: Who) -> Outcome {
     let _ = stdout.write_all(b"\n").and_then(|()| stdout.flush());
     let _ = io::stdin().lock().skip_until(b'\n');
     let mut report = call.end().await?;
-    // With nothing recorded, the answer is the error and its code.
-    if report.entries.is_empty() && report.failures.len() == 1 {
+    // With nothing recorded, the answer is the first error and its code. Each has been given as a warning too.
+    if report.entries.is_empty() && !report.failures.is_empty() {
         return Err(report.failures.remove(0).into());
     }
     context.list_entries(&report.entries).await?;
