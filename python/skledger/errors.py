@@ -53,7 +53,7 @@ class AmbiguousError(SkledgerError):
 
 
 class ConflictError(SkledgerError):
-    """Later changes are in the way, and nothing was changed. `result` has the steps."""
+    """The plan has a conflict, such as a later change, and nothing was changed. `result` has the steps."""
 
     code = "conflict"
     result: Change | None

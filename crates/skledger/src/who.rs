@@ -27,7 +27,7 @@ pub struct Who {
     pub tool: Option<String>,
     /// The agent's program, such as `hermes`, for a plugin that runs inside it.
     #[doc(hidden)]
-    pub agent: Option<String>,
+    pub agent_name: Option<String>,
 }
 
 impl Who {
@@ -42,8 +42,12 @@ impl Who {
     }
 
     fn add_evidence_to(&self, mut origin: Origin) -> Origin {
-        let evidence =
-            [("message", &self.message), ("session_id", &self.session), ("tool", &self.tool), ("agent", &self.agent)];
+        let evidence = [
+            ("message", &self.message),
+            ("session_id", &self.session),
+            ("tool", &self.tool),
+            ("agent", &self.agent_name),
+        ];
         for (key, value) in evidence {
             if let Some(value) = value {
                 origin = origin.with(key, value.as_str());

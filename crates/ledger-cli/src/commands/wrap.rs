@@ -42,7 +42,7 @@ impl Wrap {
         let mut who = self.who.who();
         who.session = self.session;
         who.tool = self.tool;
-        who.agent = self.agent;
+        who.agent_name = self.agent;
         let Some((program, arguments)) = self.command.split_first() else {
             return wait_for_the_caller(context, who).await;
         };

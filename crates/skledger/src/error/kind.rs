@@ -18,7 +18,7 @@ pub enum ErrorKind {
     NotFound,
     /// A name fits several things, which are the candidates.
     Ambiguous,
-    /// Later changes are in the way. Nothing was changed.
+    /// The plan has a conflict, such as a later change. Nothing was changed.
     Conflict,
     /// Something changed after it was planned or shown. Nothing was changed.
     StalePlan,
