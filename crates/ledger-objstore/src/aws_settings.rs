@@ -217,8 +217,11 @@ impl<'a> AwsSettings<'a> {
 }
 
 fn checked_endpoint(endpoint: &str, allows_remote_http: bool) -> Result<Url> {
-    let Some(url) = parse_url_without_login(endpoint).filter(|url| matches!(url.scheme(), "http" | "https")) else {
-        return Err(Error::Invalid("the endpoint must be an https:// or http:// URL with no credentials in it".into()));
+    let is_usable = |url: &Url| matches!(url.scheme(), "http" | "https") && !endpoint.contains(['?', '#']);
+    let Some(url) = parse_url_without_login(endpoint).filter(is_usable) else {
+        return Err(Error::Invalid(
+            "the endpoint must be an https:// or http:// URL with no credentials, `?` or `#` in it".into(),
+        ));
     };
     let is_this_machine = match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),

@@ -18,6 +18,7 @@ use crate::aws_settings::{AwsSettings, no_profile};
 use crate::failure::{BucketFailure, BucketFailureKind};
 use crate::profiles::{self, IfMalformed};
 
+const LONGEST_KEY: usize = 1024;
 const REGION_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// How to reach a bucket. Its `Debug` shows no credentials.
@@ -112,7 +113,11 @@ impl Connection {
         let url = parse_url_without_login(&self.url).filter(|url| url.query().is_none()).ok_or_else(invalid)?;
         match (url.scheme(), url.host_str()) {
             ("s3", Some(bucket)) => {
-                Ok(Place::S3 { bucket: bucket.into(), prefix: Path::from_url_path(url.path()).map_err(|_| invalid())? })
+                let prefix = Path::from_url_path(url.path()).map_err(|_| invalid())?;
+                if prefix.as_ref().len() > LONGEST_KEY {
+                    return Err(Error::Invalid(format!("the prefix is over S3's limit of {LONGEST_KEY} bytes")));
+                }
+                Ok(Place::S3 { bucket: bucket.into(), prefix })
             }
             ("file", None) => Ok(Place::Folder(url.to_file_path().map_err(|()| invalid())?)),
             _ => Err(invalid()),

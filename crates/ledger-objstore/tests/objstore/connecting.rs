@@ -144,6 +144,19 @@ fn space_around_an_endpoint_is_dropped_and_an_address_with_space_in_it_is_refuse
     assert!(server.reach().unwrap_err().to_string().contains("no valid address"));
 }
 
+#[test]
+fn an_endpoint_with_a_query_or_a_fragment_and_a_prefix_that_no_key_can_hold_are_refused() {
+    for ending in ["/?token=SECRET", "/#SECRET"] {
+        let mut server = Server::answering(&[ABSENT]);
+        server.connection.endpoint.as_mut().unwrap().push_str(ending);
+        let message = server.reach().unwrap_err().to_string();
+        assert!(message.contains("the endpoint must be") && !message.contains("SECRET"), "{message}");
+    }
+    let mut server = Server::answering(&[ABSENT]);
+    server.connection.url = format!("s3://bucket/{}", "p".repeat(70_000));
+    assert!(server.reach().unwrap_err().to_string().contains("limit of 1024 bytes"));
+}
+
 fn with_process(home: &Path, script: &str) -> Server {
     std::fs::write(home.join("get keys"), script).unwrap();
     let config = format!("[profile sso]\ncredential_process = sh \"{}/get keys\"\n", home.display());
