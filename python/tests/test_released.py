@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import inspect
+import typing
 from pathlib import Path
 
 from conftest import PROGRAM
@@ -11,6 +12,7 @@ from mcp import Client, StdioServerParameters
 import skledger
 
 PROJECT = Path(__file__).parents[2]
+REQUIRES = " requires "
 
 
 def assert_nothing_is_lost(name, facts):
@@ -21,12 +23,14 @@ def assert_nothing_is_lost(name, facts):
     records = list(PROJECT.glob(f"tests/frozen/cli/*/{name}"))
     assert records
     for record in records:
-        assert set(record.read_text().splitlines()) - facts == set()
+        released = set(record.read_text().splitlines())
+        # An argument may become optional, and only what is new may require a new one.
+        assert [fact for fact in released - facts if REQUIRES not in fact] == []
+        assert [fact for fact in facts - released if fact.split(REQUIRES)[0] + " can be called" in released] == []
 
 
 def facts_of_function(name, function):
     facts = set()
-    required = []
     parameters = [one for one in inspect.signature(function).parameters.values() if one.name != "self"]
     for position, parameter in enumerate(parameters):
         if parameter.kind == parameter.VAR_POSITIONAL:
@@ -35,10 +39,10 @@ def facts_of_function(name, function):
         if parameter.kind == parameter.POSITIONAL_OR_KEYWORD:
             facts.add(f"{name} takes {parameter.name} at position {position}")
         if parameter.default is parameter.empty:
-            required.append(parameter.name)
+            facts.add(f"{name}{REQUIRES}{parameter.name}")
         else:
             facts.add(f"{name} takes {parameter.name}={parameter.default!r}")
-    facts.add(f"{name} requires {required}")
+    facts.add(f"{name} can be called")
     facts.add(f"{name} returns {function.__annotations__['return']}")
     return facts
 
@@ -65,6 +69,7 @@ def test_the_package_keeps_its_names_arguments_and_attributes():
         if inspect.isclass(value) and issubclass(value, skledger.SkledgerError):
             facts.add(f"errors.{name} has the code {value.code!r}")
     facts |= {f"SkledgerError has {name}" for name in vars(skledger.SkledgerError("message"))}
+    facts |= {f"Actor may be {name}" for name in typing.get_args(skledger.Actor)}
     assert_nothing_is_lost("python.txt", facts)
 
 
@@ -86,7 +91,8 @@ def test_the_mcp_tools_keep_their_arguments_and_keys(home):
 
     facts = set()
     for tool in asyncio.run(list_tools()).tools:
-        facts.add(f"{tool.name} requires {sorted(tool.input_schema.get('required', []))}")
+        facts.add(f"{tool.name} can be called")
+        facts |= {f"{tool.name}{REQUIRES}{name}" for name in tool.input_schema.get("required", [])}
         for side, schema in [("takes", tool.input_schema), ("gives", tool.output_schema)]:
             facts |= facts_of_schema(f"{tool.name} {side} $", schema, schema.get("$defs", {}))
     assert_nothing_is_lost("mcp.txt", facts)
