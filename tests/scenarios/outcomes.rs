@@ -17,7 +17,7 @@ fn a_root_that_cannot_be_opened_is_named_and_fails_a_restore_of_everything() {
         let result = world.run(&format!("{line} -y --json")).exits(1).warns("skills is left").json();
         assert_eq!((column(&result["left"], "root"), world.has("../other/bar")), (vec!["skills".into()], true));
         let again = world.run(&format!("{line} -y")).exits(1);
-        assert_eq!(again.out, "Nothing was changed.\n");
+        assert_eq!(again.out.trim_start_matches("Going back to the snapshot good.\n"), "Nothing was changed.\n");
     }
 }
 

@@ -16,7 +16,12 @@ pub(crate) struct EarlierState {
 
 impl EarlierState {
     pub(crate) async fn at(reference: &str, ledger: &Ledger) -> Result<Self> {
-        match Reference::find(reference, ledger).await? {
+        Self::of(Reference::find(reference, ledger).await?, reference, ledger).await
+    }
+
+    /// `found` is what `reference` stands for.
+    pub(crate) async fn of(found: Reference, reference: &str, ledger: &Ledger) -> Result<Self> {
+        match found {
             Reference::Point(point) => {
                 Ok(Self { roots: ledger.roots_at(&point).await?, seq: Some(ledger.seq_at(&point).await?) })
             }

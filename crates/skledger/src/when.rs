@@ -57,6 +57,20 @@ pub(crate) enum Reference {
 }
 
 impl Reference {
+    /// In words that can follow "back to". `text` is what it was found by.
+    pub(crate) async fn describe(&self, text: &str, ledger: &Ledger) -> Result<String> {
+        let minute = |time: Timestamp| in_local_zone(time).strftime("%Y-%m-%d %H:%M").to_string();
+        Ok(match self {
+            Self::Snapshot(_) => format!("the snapshot {text}"),
+            Self::Point(Point::Time(time)) => minute(*time),
+            Self::Point(Point::Entry(id)) => match ledger.entry(id).await?.time() {
+                Some(time) => format!("{}, just after the entry {id}", minute(time)),
+                None => format!("just after the entry {id}"),
+            },
+            Self::Point(_) => text.into(),
+        })
+    }
+
     pub(crate) async fn find(text: &str, ledger: &Ledger) -> Result<Self> {
         let snapshot_names = match Snapshot::load(ledger, text).await {
             Ok(snapshot) => return Ok(Self::Snapshot(snapshot)),

@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::handle::Skledger;
 use crate::roots::{self, PathMeant};
 use crate::snapshot_roots::{Guessing, match_roots};
+use crate::when::Reference;
 
 /// A deleted skill, the latest deletions, or the state of an earlier time, to bring back.
 #[derive(Clone, Debug)]
@@ -54,22 +55,29 @@ impl RestoreRequest {
         matches!(self.what, What::All) && self.at.is_none()
     }
 
-    pub(super) async fn resolve(mut self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
+    pub(super) async fn resolve(self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
+        let Some(at) = &self.at else { return self.resolve_with(None, skledger, store) };
+        let found = Reference::find(at, ledger).await?;
+        let heading = format!("Going back to {}.", found.describe(at, ledger).await?);
+        let earlier = EarlierState::of(found, at, ledger).await?;
+        Ok(Resolved { heading: Some(heading), ..self.resolve_with(Some(earlier), skledger, store)? })
+    }
+
+    fn resolve_with(mut self, earlier: Option<EarlierState>, skledger: &Skledger, store: &Store) -> Result<Resolved> {
         let skill = match self.what.clone() {
             // Such a file is shown by its path, so that is what people will type.
             What::Skill(name) if self.options.paths.is_empty() && roots::single_file(store, &name).is_some() => {
                 self.options.paths.push(name.into());
-                return self.resolve_paths(skledger, store, ledger).await;
+                return self.resolve_paths(earlier, skledger, store);
             }
             What::Skill(name) => Some(name),
-            What::Paths => return self.resolve_paths(skledger, store, ledger).await,
+            What::Paths => return self.resolve_paths(earlier, skledger, store),
             What::All => None,
         };
-        let undo = match (&self.at, skill.as_deref()) {
+        let undo = match (earlier, skill.as_deref()) {
             (None, Some(skill)) => Undo::deleted_skill(skill),
             (None, None) => Undo::latest_deletions(),
-            (Some(at), skill) => {
-                let earlier = EarlierState::at(at, ledger).await?;
+            (Some(earlier), skill) => {
                 if skill.is_none() && !earlier.roots.is_empty() {
                     for root in earlier.lacking(store).iter().filter(|root| !is_local(store, root)) {
                         skledger.note(format!("{root} was not tracked yet at that point, and is left as it is"));
@@ -81,11 +89,7 @@ impl RestoreRequest {
         Ok(self.options.apply_to(undo, skledger, store)?.into())
     }
 
-    async fn resolve_paths(mut self, skledger: &Skledger, store: &Store, ledger: &Ledger) -> Result<Resolved> {
-        let earlier = match &self.at {
-            Some(at) => Some(EarlierState::at(at, ledger).await?),
-            None => None,
-        };
+    fn resolve_paths(mut self, earlier: Option<EarlierState>, skledger: &Skledger, store: &Store) -> Result<Resolved> {
         let was_tracked = |root: &String| earlier.as_ref().is_none_or(|earlier| earlier.roots.contains_key(root));
         let mut places = Vec::new();
         let mut links_and_targets = Vec::new();
