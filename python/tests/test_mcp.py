@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shutil
 import subprocess
 
@@ -132,8 +133,24 @@ def test_a_question_names_the_session_what_goes_away_and_what_is_uncertain_first
         home.write("zed/SKILL.md", "New.")
     assert agent.call("undo", "decline", session="turn-1")["session"] == "turn-17"
     lines = agent.questions[0].splitlines()
-    assert lines[1].startswith("Session: turn-17. Skills: zed, bar, s0, ")
-    assert lines[2:4] == ["May be someone else's change: bar", "  remove zed/SKILL.md"]
+    assert re.fullmatch(r"Session turn-17 of agent, last at work .*: taking back 22 changes\.", lines[0])
+    assert lines[1:3] == ["To remove: zed. To change: bar, s0 and 19 more.", "May be someone else's change: bar"]
+
+
+def test_a_question_tells_a_move_from_a_removal_and_says_when(home, agent):
+    start = home.run("log")[0]["id"]
+    (home.skills / ".archive").mkdir()
+    (home.skills / "foo").rename(home.skills / ".archive/foo")
+    home.run("record", "--actor", "curator")
+    assert agent.call("restore", "decline", skill="foo")["skills"] == ["move .archive/foo to foo"]
+    home.write(".archive/foo/notes", "New.")
+    home.write("bar/notes", "New.")
+    agent.call("restore", "decline", all=True, at=start)
+    moved, rewound = [question.splitlines() for question in agent.questions]
+    assert re.fullmatch(r"Taking back 1 change \(archive\) by curator, recorded 2.*", moved[0])
+    assert moved[1] == "To move: .archive/foo to foo."
+    assert re.fullmatch(rf"Going back to 2.*, just after the entry {start}\.", rewound[0])
+    assert rewound[1] == "To remove: .archive/foo. To change: bar. To bring back: foo."
 
 
 def test_a_conflict_leads_a_plan_that_is_cut_short(home, agent):

@@ -234,7 +234,7 @@ fn through_mcp_it_finds_a_deletion_and_restores_the_skill_only_once_the_person_a
     assert!(model.was_told("deleted/scripts/run.sh") && model.was_told("Nothing was changed") && !world.has("deleted"));
 
     let screen = on_a_screen(&world, &model, &with_the_server);
-    screen.shows("Skills: deleted");
+    screen.shows("To bring back: deleted.");
     screen.shows("❯ Decline");
     assert!(!world.has("deleted"));
     screen.press("Left");

@@ -1,26 +1,22 @@
 //! `undo` and `restore`. Each makes a plan, and carries out just that plan once the user has agreed to it.
 
-use std::collections::BTreeSet;
-
 use rmcp::RoleServer;
 use rmcp::model::{CallToolRequestParams, CallToolResponse};
 use rmcp::service::RequestContext;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use skledger::front_end::{describe_step, first_few, last_word, shell_word};
+use skledger::front_end::{last_word, shell_word};
 use skledger::{
-    ChangePlan, ChangeRequest, Decision, Digest, ErrorKind, NoMatch, RestoreRequest, Result, Step, UndoOptions,
-    UndoRequest, Who,
+    ChangePlan, ChangeRequest, Digest, ErrorKind, NoMatch, RestoreRequest, Result, UndoOptions, UndoRequest, Who,
 };
 
 use super::asking::{Answer, answer_in_retry, ask};
 use super::bounds::{MOST_ITEMS, clipped, first_texts};
+use super::effects::{Effect, effects_of};
+use super::question::{lines_of_paths, question};
 use super::{Server, WithWarnings, arguments_of, success, usage};
-use crate::ui::plan::{NOTHING_TO_UNDO, listed_steps, nothing_to_do, summary};
-
-/// So many lines still fit into an agent's dialog.
-const MOST_STEPS_IN_A_QUESTION: usize = 12;
+use crate::ui::plan::{NOTHING_TO_UNDO, nothing_to_do, summary};
 
 /// The arguments of a tool that changes files.
 pub(super) trait Change: DeserializeOwned + JsonSchema + 'static {
@@ -99,6 +95,8 @@ pub(super) struct Report {
     summary: String,
     /// For the undo of a session: its whole id.
     session: Option<String>,
+    /// What happens to each of the first skills as a whole.
+    skills: Vec<String>,
     /// What happens to each of the first paths. Conflicts, merges and removals lead.
     plan: Vec<String>,
     /// How many more paths the plan has. The `command` with `--dry-run` lists them.
@@ -131,7 +129,7 @@ impl Server {
 
         let answer = match earlier_answer {
             Some((_, answer)) => answer,
-            None => ask(context, question(&plan, &report, &warnings), plan.report.plan.fingerprint()).await,
+            None => ask(context, question(&plan, &warnings), plan.report.plan.fingerprint()).await,
         };
         report.outcome = match answer {
             Answer::Yes => return self.carry_out(plan, report).await,
@@ -166,24 +164,10 @@ fn options(agreed_plan: Option<Digest>) -> UndoOptions {
     options
 }
 
-/// Conflicts, other special cases and removals are named before any list is cut short.
-fn steps_by_weight(planned: &ChangePlan) -> Vec<(&Step, String)> {
-    let mut steps = listed_steps(&planned.history, &planned.report.plan);
-    steps.sort_by_key(|(step, _)| match step.decision {
-        Decision::Conflict(_) => 0,
-        Decision::Remove => 2,
-        Decision::Restore | Decision::Write => 3,
-        _ => 1,
-    });
-    steps
-}
-
 fn report_of(plan: &ChangePlan, command: String) -> Report {
-    let steps = steps_by_weight(plan);
-    let lines = steps.iter().take(MOST_ITEMS).map(|(step, path)| match describe_step(step) {
-        (verb, Some(why)) => clipped(&format!("{verb} {path} ({why})")),
-        (verb, None) => clipped(&format!("{verb} {path}")),
-    });
+    let mut lines = lines_of_paths(plan);
+    let more_paths = lines.len().saturating_sub(MOST_ITEMS);
+    lines.truncate(MOST_ITEMS);
     Report {
         done: false,
         outcome: String::new(),
@@ -193,8 +177,9 @@ fn report_of(plan: &ChangePlan, command: String) -> Report {
             summary(&plan.history, &plan.report.plan)
         },
         session: plan.report.plan.session.as_deref().map(clipped),
-        plan: lines.collect(),
-        more_paths: steps.len().saturating_sub(MOST_ITEMS),
+        skills: first_texts(effects_of(plan).iter().map(Effect::line)),
+        plan: lines,
+        more_paths,
         command,
     }
 }
@@ -213,47 +198,4 @@ fn reason_not_to_ask(planned: &ChangePlan) -> Option<String> {
     } else {
         None
     }
-}
-
-/// A dialog may show only the first three lines, so the paths come last.
-fn question(planned: &ChangePlan, report: &Report, warnings: &[String]) -> String {
-    let mut subjects = Vec::new();
-    if let Some(session) = &report.session {
-        subjects.push(format!("Session: {session}"));
-    }
-    let skills = skills_of(planned);
-    if !skills.is_empty() {
-        subjects.push(clipped(&format!("Skills: {}", first_few(skills))));
-    }
-    let mut lines = vec![report.summary.clone()];
-    if !subjects.is_empty() {
-        lines.push(subjects.join(". "));
-    }
-    lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
-    let uncertain = planned.report.plan.targets.iter().filter(|entry| entry.is_uncertain());
-    let uncertain: BTreeSet<_> = uncertain.map(|entry| planned.history.subject_of(entry)).collect();
-    if !uncertain.is_empty() {
-        lines.push(clipped(&format!("May be someone else's change: {}", first_few(Vec::from_iter(uncertain)))));
-    }
-    lines.extend(report.plan.iter().take(MOST_STEPS_IN_A_QUESTION).map(|step| format!("  {step}")));
-    let more = (report.plan.len() + report.more_paths).saturating_sub(MOST_STEPS_IN_A_QUESTION);
-    if more > 0 {
-        lines.push(format!("  and {more} more paths"));
-    }
-    lines.push("Go ahead? This can be undone in turn.".into());
-    lines.join("\n")
-}
-
-/// The skills that a plan changes, each once, in the order of its listed steps.
-fn skills_of(planned: &ChangePlan) -> Vec<String> {
-    let mut seen = BTreeSet::new();
-    let mut skills = Vec::new();
-    for (step, _) in steps_by_weight(planned) {
-        let Some(skill) = planned.report.plan.skill_of(step) else { continue };
-        let name = planned.history.short_name(&step.root, &skill.to_string());
-        if seen.insert(name.clone()) {
-            skills.push(name);
-        }
-    }
-    skills
 }

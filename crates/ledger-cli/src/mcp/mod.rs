@@ -6,11 +6,14 @@
 //! | `reading` | the tools that change nothing |
 //! | `changing` | `undo` and `restore`, in their two steps |
 //! | `asking` | gets the user's answer between those |
+//! | `question`, `effects` | put a plan into a few lines |
 //! | `bounds` | keeps every result small |
 
 mod asking;
 mod bounds;
 mod changing;
+mod effects;
+mod question;
 mod reading;
 
 use std::path::Path;

@@ -96,7 +96,7 @@ pub(crate) fn summary(history: &History, plan: &Plan) -> String {
 }
 
 /// `4 files to restore, 1 to remove, 1 in conflict`.
-fn tally<'a>(steps: impl Iterator<Item = &'a Step>) -> String {
+pub(crate) fn tally<'a>(steps: impl Iterator<Item = &'a Step>) -> String {
     let mut counts = Vec::<(&str, usize)>::new();
     let mut noun = "file";
     for step in steps {

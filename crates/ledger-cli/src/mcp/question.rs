@@ -1,0 +1,98 @@
+//! The words in which the user is asked to agree to a plan.
+//!
+//! Claude Code shows only three lines of a message that has more than four, and cuts each at the terminal's width.
+//! So the first line says what is taken back, the second what that does, and the third has any warning.
+
+use std::collections::BTreeSet;
+
+use skledger::front_end::{count, describe_step, first_few};
+use skledger::{ChangePlan, Decision, Entry};
+
+use super::bounds::clipped;
+use super::effects::{Effect, effects_of};
+use crate::ui::plan::{listed_steps, session_line, tally};
+use crate::ui::{entry, time};
+
+/// So many lines of detail still fit into a dialog that shows all.
+const MOST_DETAILS: usize = 12;
+const NAMED_OF_EACH_KIND: usize = 2;
+
+pub(super) fn question(planned: &ChangePlan, warnings: &[String]) -> String {
+    let plan = &planned.report.plan;
+    let effects = effects_of(planned);
+    let mut lines = vec![what_is_taken_back(planned), overview(&effects)];
+    lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
+    let uncertain = plan.targets.iter().filter(|entry| entry.is_uncertain());
+    let uncertain: BTreeSet<_> = uncertain.map(|entry| planned.history.subject_of(entry)).collect();
+    if !uncertain.is_empty() {
+        lines.push(format!("May be someone else's change: {}", first_few(Vec::from_iter(uncertain))));
+    }
+
+    let paths = lines_of_paths(planned);
+    if paths.len() > 1 {
+        let steps = listed_steps(&planned.history, plan);
+        lines.push(format!("In all: {}.", tally(steps.into_iter().map(|(step, _)| step))));
+    }
+    let details = if paths.len() <= MOST_DETAILS { paths } else { effects.iter().map(Effect::line).collect() };
+    lines.extend(details.iter().take(MOST_DETAILS).map(|detail| format!("  {detail}")));
+    if details.len() > MOST_DETAILS {
+        lines.push(format!("  and {} more", details.len() - MOST_DETAILS));
+    }
+    lines.push("Go ahead? This can be undone in turn.".into());
+    lines.iter().map(|line| clipped(line)).collect::<Vec<_>>().join("\n")
+}
+
+/// What happens to each path. Conflicts, other special cases and removals are named before any list is cut short.
+pub(super) fn lines_of_paths(planned: &ChangePlan) -> Vec<String> {
+    let mut steps = listed_steps(&planned.history, &planned.report.plan);
+    steps.sort_by_key(|(step, _)| match step.decision {
+        Decision::Conflict(_) => 0,
+        Decision::Remove => 2,
+        Decision::Restore | Decision::Write => 3,
+        _ => 1,
+    });
+    let lines = steps.iter().map(|(step, path)| match describe_step(step) {
+        (verb, Some(why)) => clipped(&format!("{verb} {path} ({why})")),
+        (verb, None) => clipped(&format!("{verb} {path}")),
+    });
+    lines.collect()
+}
+
+/// The model chooses what that is, so the user needs to see whose work it is, or of when.
+fn what_is_taken_back(planned: &ChangePlan) -> String {
+    let plan = &planned.report.plan;
+    if let Some(heading) = &planned.report.heading {
+        return heading.clone();
+    }
+    let changes = count(plan.targets.len(), "change");
+    if let Some(session) = session_line(plan) {
+        return format!("{session} taking back {changes}.");
+    }
+    let when = |entry: &Entry| if entry.ts.is_empty() { "now".into() } else { time::shown(&entry.ts, time::MINUTE) };
+    let writer = |entry: &Entry| entry::writer(&entry.actor, entry.agent(), entry.is_uncertain());
+    match &plan.targets[..] {
+        [only] if plan.takes_back_entries() => {
+            format!("Taking back 1 change ({}) by {}, recorded {}.", only.action, writer(only), when(only))
+        }
+        [newest, .., oldest] if plan.takes_back_entries() => {
+            let writers: BTreeSet<_> = plan.targets.iter().map(writer).collect();
+            let writers = first_few(Vec::from_iter(writers));
+            format!("Taking back {changes} by {writers}, recorded from {} to {}.", when(oldest), when(newest))
+        }
+        _ => "Changing files.".into(),
+    }
+}
+
+/// `To remove: a. To change: b, c and 3 more.`
+fn overview(effects: &[Effect]) -> String {
+    let mut sentences = Vec::new();
+    for alike in effects.chunk_by(|one, next| one.kind == next.kind) {
+        let named: Vec<_> = alike.iter().take(NAMED_OF_EACH_KIND).map(|effect| effect.subject.as_str()).collect();
+        let rest = match alike.len() - named.len() {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        sentences.push(format!("To {}: {}{rest}.", alike[0].kind.verb(), named.join(", ")));
+    }
+    sentences.join(" ")
+}
