@@ -231,7 +231,7 @@ fn through_mcp_it_finds_a_deletion_and_restores_the_skill_only_once_the_person_a
     let with_the_server = ["mcp__skledger", "--mcp-config", &config];
 
     Ran::from(session(&world, &model, "first", "main").args(with_the_server).output().unwrap()).exits(0);
-    assert!(model.was_told("deleted/scripts/run.sh") && model.was_told("Nothing was changed") && !world.has("deleted"));
+    assert!(model.was_told("deleted/scripts/run.sh") && model.was_told("gave no answer") && !world.has("deleted"));
 
     let screen = on_a_screen(&world, &model, &with_the_server);
     screen.shows("To bring back: deleted.");

@@ -19,14 +19,20 @@ const QUESTION_KEY: &str = "consent";
 pub(super) enum Answer {
     Yes,
     No,
-    NobodyToAsk,
+    /// Nobody could be asked, or the question was dismissed.
+    Unanswered,
     /// This is to be the call's result.
     ComesWithARetry(InputRequiredResult),
 }
 
 impl From<ElicitResult> for Answer {
     fn from(result: ElicitResult) -> Self {
-        if result.action == ElicitationAction::Accept { Self::Yes } else { Self::No }
+        match result.action {
+            ElicitationAction::Accept => Self::Yes,
+            ElicitationAction::Decline => Self::No,
+            // An agent that runs without a person cancels every question.
+            _ => Self::Unanswered,
+        }
     }
 }
 
@@ -37,7 +43,7 @@ fn can_ask(context: &RequestContext<RoleServer>) -> bool {
 /// `plan` is the fingerprint of what `message` describes.
 pub(super) async fn ask(context: &RequestContext<RoleServer>, message: String, plan: Digest) -> Answer {
     if !can_ask(context) {
-        return Answer::NobodyToAsk;
+        return Answer::Unanswered;
     }
     // Without fields, the form is a plain yes or no.
     let requested_schema = ElicitationSchema::new(Default::default());
@@ -49,8 +55,8 @@ pub(super) async fn ask(context: &RequestContext<RoleServer>, message: String, p
     // A yes that comes after the call was cancelled must change nothing.
     match context.ct.run_until_cancelled(context.peer.create_elicitation(question)).await {
         Some(Ok(result)) => result.into(),
-        Some(Err(_)) => Answer::NobodyToAsk,
-        None => Answer::No,
+        Some(Err(_)) => Answer::Unanswered,
+        None => Answer::Unanswered,
     }
 }
 

@@ -135,8 +135,8 @@ impl Server {
             Answer::Yes => return self.carry_out(plan, report).await,
             Answer::ComesWithARetry(question) => return Ok(question.into()),
             Answer::No => "Nothing was changed, since the user did not agree.".into(),
-            Answer::NobodyToAsk => {
-                "Nothing was changed, since the user cannot be asked here. Show them the plan, and the command to type."
+            Answer::Unanswered => {
+                "Nothing was changed, since the user gave no answer here. Show them the plan, and the command to type."
                     .into()
             }
         };
