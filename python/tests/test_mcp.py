@@ -53,6 +53,7 @@ def test_there_are_eight_tools_and_only_two_change_anything(agent):
     assert [tool.name for tool in tools] == ["status", "log", "show", "diff", "sessions", "cat", "undo", "restore"]
     assert [tool.name for tool in tools if not tool.annotations.read_only_hint] == ["undo", "restore"]
     assert all(tool.input_schema["properties"] and tool.output_schema["properties"] for tool in tools)
+    assert "uint" not in str(tools)
 
 
 def test_a_change_is_found_and_read(home, agent):

@@ -20,12 +20,13 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use schemars::JsonSchema;
+use schemars::transform::{RecursiveTransform, Transform};
+use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -126,9 +127,19 @@ fn failure(error: &Error) -> CallToolResponse {
 }
 
 fn tool<A: JsonSchema + 'static, O: JsonSchema + 'static>(name: &'static str, description: &'static str) -> Tool {
-    Tool::new(name, description, serde_json::Map::new())
+    let mut tool = Tool::new(name, description, JsonObject::new())
         .with_input_schema::<A>()
-        .with_output_schema::<WithWarnings<O>>()
+        .with_output_schema::<WithWarnings<O>>();
+    tool.input_schema = without_formats(&tool.input_schema);
+    tool.output_schema = tool.output_schema.as_deref().map(without_formats);
+    tool
+}
+
+/// A number gets a format such as `uint`, which is no standard one, so that clients warn of it.
+fn without_formats(schema: &JsonObject) -> Arc<JsonObject> {
+    let mut schema = Schema::from(schema.clone());
+    RecursiveTransform(|part: &mut Schema| drop(part.remove("format"))).transform(&mut schema);
+    Arc::new(schema.as_object().cloned().unwrap_or_default())
 }
 
 fn reading_tool<A: Arguments>(name: &'static str, description: &'static str) -> Tool {
