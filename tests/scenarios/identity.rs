@@ -596,3 +596,12 @@ fn skills_that_were_wiped_and_installed_anew_raise_no_alarm_when_they_move() {
     assert!(!(status.out + &status.err).contains("deleted at once"));
     assert_eq!(column(&world.json("list --deleted"), "action"), ["replaced"; 6]);
 }
+
+#[test]
+fn log_names_the_namesake_that_a_whole_path_wins_over() {
+    let world = World::with(&["deploy", "ops/deploy", "ops/other"]);
+    world.ok("log --skill deploy").warns(":deploy, and not for ").warns(":ops/deploy");
+    for plain in ["ops/deploy", "other"] {
+        assert_eq!(world.ok(&format!("log --skill {plain}")).err, "");
+    }
+}

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use ledger_core::{Actor, Digest, Entry, Error as CoreError, Filter};
+use ledger_core::{Actor, Digest, Entry, Error as CoreError, Filter, Ledger, Skill};
 use ledger_fs::Store;
 use serde::Serialize;
 
@@ -15,6 +15,7 @@ use crate::history::History;
 use crate::open::Offloaded;
 use crate::roots;
 use crate::when::parse_time;
+use crate::wording::first_few;
 use crate::worker::Items;
 
 /// Which entries to list. The default lists all of this host's.
@@ -88,6 +89,9 @@ impl LogRequest {
         let (store, ledger) = this.open_ledger(Offloaded::FetchBack).await?;
         let own = this.own_history(&store, ledger);
         let mut filter = Filter::default();
+        if let (Some(name), None, None) = (&self.skill, &self.root, &self.host) {
+            note_namesakes(this, own.ledger(), name).await?;
+        }
         filter.skill = self.skill;
         // A root that was removed, or is another host's, is known to history alone.
         filter.root = self.root.map(|given| roots::name_of(&store, &given).unwrap_or(given));
@@ -129,6 +133,20 @@ async fn log(this: Skledger, request: LogRequest, mut items: Items<FoundEntry>) 
     }
     let merged = merge(&histories, &filter, limit).await?;
     items.send_all(stream::iter(merged).map(Ok)).await
+}
+
+/// A whole path wins over a last segment, so a bare name may stand for another skill than the user means.
+async fn note_namesakes(this: &Skledger, ledger: &Ledger, name: &str) -> Result<()> {
+    let skills = ledger.skills().await?;
+    let Ok(chosen) = Skill::resolve(name, &skills) else { return Ok(()) };
+    let is_a_namesake = |skill: &&Skill| {
+        skill.path.name() == name.as_bytes() && !skill.deleted && skill.followed(&skills) != chosen.followed(&skills)
+    };
+    let namesakes: Vec<_> = skills.iter().filter(is_a_namesake).map(Skill::full_name).collect();
+    if !namesakes.is_empty() {
+        this.note(format!("{name} is taken for {}, and not for {}", chosen.full_name(), first_few(namesakes)));
+    }
+    Ok(())
 }
 
 /// An id that no session starts with stays as it is, and matches nothing.
