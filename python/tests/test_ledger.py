@@ -195,6 +195,13 @@ def test_more_warnings_than_a_pipe_holds_do_not_stop_a_block(home, ledger):
     assert sum(len(warning) for warning in block.warnings) > 64 << 10
 
 
+def test_what_a_lock_took_back_is_found_by_its_actor(home, ledger):
+    home.run("lock", "foo")
+    with ledger.attribute():
+        home.write("foo/SKILL.md", "Wrong.")
+    assert {entry.actor for entry in ledger.log(actor="skledger")} == {"skledger"}
+
+
 def test_a_block_runs_and_raises_nothing_if_the_store_is_gone(home, ledger):
     shutil.rmtree(home.path / "store")
     with ledger.attribute() as block:

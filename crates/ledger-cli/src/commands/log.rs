@@ -7,7 +7,6 @@ use skledger::{Actor, Error, ErrorKind, FoundEntry, LogRequest};
 
 use crate::context::Context;
 use crate::failure::Outcome;
-use crate::options::ActorName;
 use crate::ui::entry;
 use crate::ui::log::LogTable;
 
@@ -27,8 +26,8 @@ pub(crate) struct Log {
     #[arg(long)]
     path: Option<PathBuf>,
     /// Only this actor
-    #[arg(long)]
-    actor: Option<ActorName>,
+    #[arg(long, value_parser = ["user", "agent", "curator", "unknown", "skledger"])]
+    actor: Option<String>,
     /// Only this agent, such as claude
     #[arg(long)]
     agent: Option<String>,
@@ -93,7 +92,7 @@ impl Log {
         request.skill.clone_from(&self.skill);
         request.root.clone_from(&self.root);
         request.path.clone_from(&self.path);
-        request.actor = self.actor.map(Actor::from);
+        request.actor = self.actor.as_deref().map(Actor::from);
         request.action.clone_from(&self.action);
         request.session.clone_from(&self.session);
         request.whole_session_id = self.whole_id;
