@@ -41,13 +41,17 @@ pub(crate) fn read(
             // The parser's errors give a line's number, and never its text.
             Err(problem) => return Err(unreadable(&path, &problem)),
         };
-        for (title, settings) in sections {
-            if profile_name(&title) != name {
-                continue;
+        for (title, settings) in &sections {
+            if section_name(title, "profile") == name {
+                add_settings(profile.get_or_insert_default(), settings);
             }
-            let profile = profile.get_or_insert_default();
-            for (key, value) in settings {
-                add_setting(profile, &key, &value.unwrap_or_default());
+        }
+        // A profile may keep its endpoints in a section such as `[services local]`, which then wins.
+        let Some(profile) = &mut profile else { continue };
+        let Some(services) = profile.remove("services") else { continue };
+        for (title, settings) in &sections {
+            if title.trim_start().starts_with("services ") && section_name(title, "services") == services {
+                add_settings(profile, settings);
             }
         }
     }
@@ -61,7 +65,7 @@ fn parser() -> Ini {
     dialect.default_section = String::new();
     // The names of profiles have case.
     dialect.case_sensitive = true;
-    dialect.delimiters = vec!['='];
+    dialect.delimiters = vec!['=', ':'];
     // A secret may hold `;` and `#`.
     dialect.enable_inline_comments = false;
     // Indented lines become further lines of the value above them.
@@ -69,11 +73,17 @@ fn parser() -> Ini {
     Ini::new_from_defaults(dialect)
 }
 
-/// A section is `[work]` in the credentials file, and `[profile work]` in the config.
-fn profile_name(title: &str) -> &str {
+/// A section is `[work]` in the credentials file. In the config its `kind` comes first, as in `[profile work]`.
+fn section_name<'a>(title: &'a str, kind: &str) -> &'a str {
     // The parser ends a title at the last `]` of its line, which may be in a comment.
     let title = title.split_once(']').map_or(title, |(title, _)| title);
-    title.strip_prefix("profile ").unwrap_or(title).trim()
+    without_quotes(title.strip_prefix(&format!("{kind} ")).unwrap_or(title).trim())
+}
+
+fn add_settings<'a>(profile: &mut Profile, settings: impl IntoIterator<Item = (&'a String, &'a Option<String>)>) {
+    for (key, value) in settings {
+        add_setting(profile, key, value.as_deref().unwrap_or_default());
+    }
 }
 
 /// Adds a setting, and those indented below it, unless they are for another service:
@@ -87,7 +97,8 @@ fn profile_name(title: &str) -> &str {
 fn add_setting(profile: &mut Profile, key: &str, value: &str) {
     let key = key.to_lowercase();
     let (own_value, indented_lines) = value.split_once('\n').unwrap_or((value, ""));
-    let may_hold_anything = matches!(key.as_str(), "credential_process" | "aws_secret_access_key");
+    let is_a_bare_secret = key == "aws_secret_access_key" && !own_value.starts_with(['"', '\'']);
+    let may_hold_anything = is_a_bare_secret || key == "credential_process";
     let own_value = if may_hold_anything { own_value } else { without_comment(own_value) };
     if !own_value.is_empty() {
         // In a command line, quotes have a meaning.
@@ -99,9 +110,7 @@ fn add_setting(profile: &mut Profile, key: &str, value: &str) {
         return;
     }
     for (_, settings) in parser().read(indented_lines.into()).unwrap_or_default() {
-        for (key, value) in settings {
-            add_setting(profile, &key, &value.unwrap_or_default());
-        }
+        add_settings(profile, &settings);
     }
 }
 
@@ -220,6 +229,16 @@ mod tests {
             dynamodb = # local\n  endpoint_url = theirs";
         let expected = [("ca_bundle", "certs #2"), ("endpoint_url", "ours")];
         assert_eq!(read_from(b"", credentials, "a").unwrap(), profile(&expected));
+    }
+
+    #[test]
+    fn a_name_may_be_quoted_a_colon_may_part_key_and_value_and_a_services_section_wins() {
+        let config = b"[services loc]\ns3 =\n  endpoint_url = http://ours:1\nsqs =\n  endpoint_url = theirs\n\
+            [services other]\ns3 =\n  endpoint_url = theirs\n\
+            [profile \"my work\"]\nservices = loc\nendpoint_url = general\nregion: r\n\
+            aws_secret_access_key = 'a #b' # rotated";
+        let expected = [("aws_secret_access_key", "a #b"), ("endpoint_url", "http://ours:1"), ("region", "r")];
+        assert_eq!(read_from(config, "", "my work").unwrap(), profile(&expected));
     }
 
     #[test]
