@@ -50,8 +50,10 @@ pub(crate) fn no_profile(name: &str) -> Error {
 impl<'a> AwsSettings<'a> {
     /// It reads the profile, and sends and runs nothing.
     pub(crate) fn of(connection: &'a Connection) -> Result<Self> {
-        let for_aws = connection.variables.iter().filter(|(name, value)| name.starts_with("AWS_") && !value.is_empty());
-        let values = for_aws.map(|(name, value)| (name.to_lowercase(), value.clone())).collect();
+        // A file of variables that was saved on Windows leaves a carriage return on each.
+        let trimmed = connection.variables.iter().map(|(name, value)| (name, value.trim()));
+        let for_aws = trimmed.filter(|(name, value)| name.starts_with("AWS_") && !value.is_empty());
+        let values = for_aws.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
         let mut settings = Self { connection, values, credential_process: None, endpoint: None };
         let profile = settings.read_profile()?;
         settings.take_credentials_from(&profile);

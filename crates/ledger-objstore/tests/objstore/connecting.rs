@@ -125,7 +125,7 @@ fn a_profile_that_is_named_wins_over_the_variables_unless_it_has_no_keys() {
 #[test]
 fn a_setting_that_fits_in_no_header_is_named_and_its_value_is_not() {
     for variable in ["AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN", "AWS_TOKEN", "AWS_REGION"] {
-        for value in ["SECRET\r", "SECRET\n", "SECRET\u{a0}"] {
+        for value in ["SECRET\rx", "SECRET\nx", "SECRETé"] {
             let mut server = Server::answering(&[ABSENT]);
             server.set(variable, value);
             let message = server.reach().unwrap_err().to_string();
@@ -155,6 +155,15 @@ fn an_endpoint_with_a_query_or_a_fragment_and_a_prefix_that_no_key_can_hold_are_
     let mut server = Server::answering(&[ABSENT]);
     server.connection.url = format!("s3://bucket/{}", "p".repeat(70_000));
     assert!(server.reach().unwrap_err().to_string().contains("limit of 1024 bytes"));
+}
+
+#[test]
+fn space_around_a_variable_is_dropped() {
+    let mut server = Server::answering(&[ABSENT]);
+    server.set("AWS_ACCESS_KEY_ID", " KEY\r");
+    server.set("AWS_REGION", "eu-west-1 ");
+    server.reach().unwrap();
+    assert_eq!(server.last_credential(), ("KEY".into(), "eu-west-1".into()));
 }
 
 fn with_process(home: &Path, script: &str) -> Server {
