@@ -58,8 +58,11 @@ impl RemoteAddress {
         Ok(())
     }
 
-    /// Checks the profile, and asks the server for the bucket's region.
+    /// Checks the URL and the profile, and asks the server for the bucket's region.
     pub(crate) async fn with_region(mut self, this: &Skledger, store: &Store) -> Result<Self> {
+        if self.url.contains('#') {
+            return Err(Error::usage("a URL ends at `#`, so this one would name another place; write it as %23"));
+        }
         let connection = self.connection(this, store)?;
         if connection.folder().is_some() {
             return Ok(self);
