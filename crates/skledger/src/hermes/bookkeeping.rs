@@ -35,8 +35,9 @@ pub(crate) async fn warnings_of_archived_skills(ledger: &Ledger, plan: &Plan) ->
         }
         if !archived.is_empty() {
             warnings.push(format!(
-                "Hermes still lists {} as archived. For each, set \"state\" to \"active\" in {root}:{USAGE}, and \"pinned\" \
-                 to true unless the curator may archive it again, and take its name out of any .curator_suppressed there",
+                "Hermes still lists {} as archived. In the file {USAGE} of the root {root}, set such a skill's \"state\" to \
+                 \"active\", and its \"pinned\" to true unless the curator may archive it again. Take its name out of any \
+                 .curator_suppressed there too",
                 first_few(archived)
             ));
         }
