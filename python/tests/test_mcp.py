@@ -154,6 +154,21 @@ def test_a_question_tells_a_move_from_a_removal_and_says_when(home, agent):
     assert rewound[1] == "To remove: .archive/foo. To change: bar. To bring back: foo."
 
 
+def test_a_skill_that_goes_from_inside_another_is_named(home, agent):
+    start = home.run("log")[0]["id"]
+    (home.skills / "foo/SKILL.md").unlink()
+    home.write("foo/mine/SKILL.md", "Mine.")
+    home.run("record")
+    assert agent.call("restore", all=True, at=start)["skills"] == ["remove foo/mine/SKILL.md", "change foo"]
+
+
+def test_a_root_that_is_one_skill_goes_by_its_name(home, agent):
+    home.write("../solo/SKILL.md", "Right.")
+    home.run("root", "add", "solo")
+    home.write("../solo/SKILL.md", "Wrong.")
+    assert agent.call("undo", ids=[home.run("record")["entries"][0]["id"]])["skills"] == ["change solo"]
+
+
 def test_a_conflict_leads_a_plan_that_is_cut_short(home, agent):
     for number in range(60):
         home.write(f"bar/{number}", "New.")

@@ -1,10 +1,10 @@
 //! What a plan does to each skill as a whole. By its paths alone, a move looks like a deletion.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use skledger::{Change, ChangePlan, Digest, Node};
+use skledger::{Change, ChangePlan, Digest, Node, RelPath};
 
-use crate::ui::plan::listed_steps;
+use crate::ui::plan::{listed_steps, name_of_place};
 
 /// In the order in which the user should hear of them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,22 +39,58 @@ impl Effect {
     }
 }
 
-/// The changes in one skill, each with its path from the skill's folder. That of the folder itself is empty.
-type ChangesInSkill<'a> = Vec<(String, &'a Change)>;
-/// The paths of a skill that comes or goes, each with a digest of its content or its link's target.
-type Contents = Vec<(String, Option<Digest>)>;
+/// What a plan changes in one skill, or at one path that lies in none.
+struct ChangedSkill<'a> {
+    root: &'a str,
+    path: RelPath,
+    changes: Vec<&'a Change>,
+}
+
+/// The paths in a skill that comes or goes, each with a digest of its content or its link's target.
+type Contents = Vec<(Vec<u8>, Option<Digest>)>;
+
+impl ChangedSkill<'_> {
+    /// Whether it is not there now, and nothing that is there is touched.
+    fn only_comes(&self) -> bool {
+        let makes_it_a_skill = |path: &RelPath| *path == self.path || (is_manifest(path) && path.parent() == self.path);
+        self.changes.iter().all(|change| change.before.is_none())
+            && self.changes.iter().any(|change| makes_it_a_skill(&change.path))
+    }
+
+    fn contents(&self) -> Contents {
+        let inside = |change: &Change| change.path.as_bytes()[self.path.as_bytes().len()..].to_vec();
+        let content = |change: &Change| match change.before.as_ref().or(change.after.as_ref())? {
+            Node::Link { target } => Some(Digest::of(target)),
+            other => other.digest(),
+        };
+        self.changes.iter().map(|change| (inside(change), content(change))).collect()
+    }
+}
+
+fn is_manifest(path: &RelPath) -> bool {
+    path.name().eq_ignore_ascii_case(b"SKILL.md")
+}
 
 /// The weightiest comes first. A skill counts as moved only if the very same files go in one place and come in another.
 pub(super) fn effects_of(planned: &ChangePlan) -> Vec<Effect> {
+    let removals = planned.report.plan.steps.iter().filter(|step| step.change.after.is_none());
+    let removed: BTreeSet<_> = removals.map(|step| (step.root.as_str(), &step.change.path)).collect();
     let mut effects = Vec::new();
     let mut going = Vec::new();
     let mut coming = BTreeMap::<Contents, Vec<String>>::new();
-    for (name, changes) in changes_by_skill(planned) {
-        let manifest = changes.iter().find(|(path, change)| makes_it_a_skill(path, change));
-        match manifest.map(|(_, change)| (&change.before, &change.after)) {
-            Some((Some(_), None)) => going.push((name, contents_of(&changes))),
-            Some((None, Some(_))) => coming.entry(contents_of(&changes)).or_default().push(name),
-            _ => effects.push(Effect { kind: Kind::Change, subject: name }),
+    for skill in changed_skills(planned) {
+        let name = name_of_place(&planned.history, skill.root, &skill.path);
+        if removed.contains(&(skill.root, &skill.path)) {
+            going.push((name, skill.contents()));
+        } else if skill.only_comes() {
+            coming.entry(skill.contents()).or_default().push(name);
+        } else {
+            effects.push(Effect { kind: Kind::Change, subject: name });
+            // A skill goes with its SKILL.md, also if it lies inside another or its folder stays.
+            for change in skill.changes.iter().filter(|change| change.after.is_none() && is_manifest(&change.path)) {
+                let subject = name_of_place(&planned.history, skill.root, &change.path);
+                effects.push(Effect { kind: Kind::Remove, subject });
+            }
         }
     }
     for (name, contents) in going {
@@ -68,29 +104,12 @@ pub(super) fn effects_of(planned: &ChangePlan) -> Vec<Effect> {
     effects
 }
 
-/// A path that lies in no skill stands for itself.
-fn changes_by_skill(planned: &ChangePlan) -> BTreeMap<String, ChangesInSkill<'_>> {
+fn changed_skills(planned: &ChangePlan) -> Vec<ChangedSkill<'_>> {
     let plan = &planned.report.plan;
-    let mut by_skill = BTreeMap::<String, ChangesInSkill>::new();
+    let mut by_skill = BTreeMap::<(&str, RelPath), Vec<&Change>>::new();
     for (step, _) in listed_steps(&planned.history, plan) {
-        let path = step.change.path.to_string();
-        let skill = plan.skill_of(step).map_or(path.clone(), |skill| skill.to_string());
-        let inside = path.strip_prefix(&skill).unwrap_or(&path).trim_start_matches('/');
-        by_skill.entry(planned.history.short_name(&step.root, &skill)).or_default().push((inside.into(), &step.change));
+        let skill = plan.skill_of(step).unwrap_or(step.change.path.clone());
+        by_skill.entry((&step.root, skill)).or_default().push(&step.change);
     }
-    by_skill
-}
-
-/// That is its `SKILL.md`, or the link or lone file that is all there is of it.
-fn makes_it_a_skill(path_inside: &str, change: &Change) -> bool {
-    let is_a_folder = [&change.before, &change.after].into_iter().flatten().any(Node::is_dir);
-    path_inside.eq_ignore_ascii_case("SKILL.md") || (path_inside.is_empty() && !is_a_folder)
-}
-
-fn contents_of(changes: &ChangesInSkill) -> Contents {
-    let content = |change: &Change| match change.before.as_ref().or(change.after.as_ref())? {
-        Node::Link { target } => Some(Digest::of(target)),
-        other => other.digest(),
-    };
-    changes.iter().map(|(path, change)| (path.clone(), content(change))).collect()
+    by_skill.into_iter().map(|((root, path), changes)| ChangedSkill { root, path, changes }).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anstyle::Style;
 use futures::{StreamExt, stream};
 use skledger::front_end::{count, describe_step, only_folders};
-use skledger::{ChangePlan, Decision, Entry, History, NoMatch, Omission, Plan, Result, Step};
+use skledger::{ChangePlan, Decision, Entry, History, NoMatch, Omission, Plan, RelPath, Result, Step};
 
 use super::out::Out;
 use super::style::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW};
@@ -68,6 +68,11 @@ pub(crate) fn listed_steps<'a>(history: &History, plan: &'a Plan) -> Vec<(&'a St
         listed.push((step, path));
     }
     listed
+}
+
+/// A root that is one skill goes by its own name.
+pub(crate) fn name_of_place(history: &History, root: &str, path: &RelPath) -> String {
+    history.short_name(root, &if path.is_root() { String::new() } else { path.to_string() })
 }
 
 /// One line: `Taking back 3 changes in 2 skills: 4 files to restore, 1 to remove.`
@@ -164,7 +169,7 @@ fn print_steps(out: &mut Out, steps: Vec<(&Step, String)>) {
 fn print_by_skill(out: &mut Out, history: &History, plan: &Plan, steps: Vec<(&Step, String)>, length: Length) {
     let mut by_skill = BTreeMap::<String, Vec<&Step>>::new();
     for (step, path) in &steps {
-        let name = plan.skill_of(step).map_or(path.clone(), |skill| history.short_name(&step.root, &skill.to_string()));
+        let name = plan.skill_of(step).map_or(path.clone(), |skill| name_of_place(history, &step.root, &skill));
         by_skill.entry(name).or_default().push(step);
     }
     // The line that counts the rest takes the room of one more.
