@@ -134,8 +134,8 @@ def test_a_question_names_the_session_what_goes_away_and_what_is_uncertain_first
         home.write("zed/SKILL.md", "New.")
     assert agent.call("undo", "decline", session="turn-1")["session"] == "turn-17"
     lines = agent.questions[0].splitlines()
-    assert re.fullmatch(r"Session turn-17 of agent, last at work .*: taking back 22 changes\.", lines[0])
-    assert lines[1:3] == ["To remove: zed. To change: bar, s0 and 19 more.", "May be someone else's change: bar"]
+    assert re.fullmatch(r"Taking back 22 changes \(1 uncertain\)\. Session turn-17 of agent, last at .*", lines[0])
+    assert lines[1:3] == ["To remove: zed. To change 21: bar and others.", "May be someone else's change: bar"]
 
 
 def test_a_question_tells_a_move_from_a_removal_and_says_when(home, agent):
@@ -160,6 +160,15 @@ def test_a_skill_that_goes_from_inside_another_is_named(home, agent):
     home.write("foo/mine/SKILL.md", "Mine.")
     home.run("record")
     assert agent.call("restore", all=True, at=start)["skills"] == ["remove foo/mine/SKILL.md", "change foo"]
+
+
+def test_the_warning_of_a_block_comes_before_lesser_ones(home, agent):
+    start = home.run("log")[0]["id"]
+    home.write("../later/a/SKILL.md", "Later.")
+    home.run("root", "add", "later")
+    home.run("trust", "block", "bar", "-y")
+    agent.call("restore", "decline", all=True, at=start)
+    assert agent.questions[0].splitlines()[2].startswith("Warning 1 of 2: skills:bar stays blocked")
 
 
 def test_a_root_that_is_one_skill_goes_by_its_name(home, agent):

@@ -120,7 +120,8 @@ impl Server {
                 skledger.plan(request).await
             })
             .await?;
-        let warnings = first_texts(warnings.iter().chain(&plan.report.warnings));
+        // Those of the plan weigh more than what was noticed on the way to it.
+        let warnings = first_texts(plan.report.warnings.iter().chain(&warnings));
         let mut report = report_of(&plan, self.command_prefix.command(&arguments.command()));
         if let Some(why) = reason_not_to_ask(&plan) {
             report.outcome = why;

@@ -5,23 +5,28 @@
 
 use std::collections::BTreeSet;
 
-use skledger::front_end::{count, describe_step, first_few};
+use skledger::front_end::{describe_step, first_few};
 use skledger::{ChangePlan, Decision, Entry};
 
 use super::bounds::clipped;
 use super::effects::{Effect, effects_of};
-use crate::ui::plan::{listed_steps, session_line, tally};
+use crate::ui::plan::{count_of_changes, listed_steps, session_line, tally};
 use crate::ui::{entry, time};
 
 /// So many lines of detail still fit into a dialog that shows all.
 const MOST_DETAILS: usize = 12;
-const NAMED_OF_EACH_KIND: usize = 2;
 
 pub(super) fn question(planned: &ChangePlan, warnings: &[String]) -> String {
     let plan = &planned.report.plan;
     let effects = effects_of(planned);
     let mut lines = vec![what_is_taken_back(planned), overview(&effects)];
-    lines.extend(warnings.iter().map(|warning| format!("Warning: {warning}")));
+    for (index, warning) in warnings.iter().enumerate() {
+        let which = if warnings.len() > 1 { format!(" {} of {}", index + 1, warnings.len()) } else { String::new() };
+        lines.push(format!("Warning{which}: {warning}"));
+    }
+    if !plan.takes_back_entries() {
+        lines.push("This also takes back any change to those that is not recorded yet.".into());
+    }
     let uncertain = plan.targets.iter().filter(|entry| entry.is_uncertain());
     let uncertain: BTreeSet<_> = uncertain.map(|entry| planned.history.subject_of(entry)).collect();
     if !uncertain.is_empty() {
@@ -64,9 +69,9 @@ fn what_is_taken_back(planned: &ChangePlan) -> String {
     if let Some(heading) = &planned.report.heading {
         return heading.clone();
     }
-    let changes = count(plan.targets.len(), "change");
+    let changes = count_of_changes(plan);
     if let Some(session) = session_line(plan) {
-        return format!("{session} taking back {changes}.");
+        return format!("Taking back {changes}. {}.", session.trim_end_matches(':'));
     }
     let when = |entry: &Entry| if entry.ts.is_empty() { "now".into() } else { time::shown(&entry.ts, time::MINUTE) };
     let writer = |entry: &Entry| entry::writer(&entry.actor, entry.agent(), entry.is_uncertain());
@@ -83,16 +88,19 @@ fn what_is_taken_back(planned: &ChangePlan) -> String {
     }
 }
 
-/// `To remove: a. To change: b, c and 3 more.`
+/// `To remove: a. To change 5: b and others.` A count comes before its names, which may be cut off.
 fn overview(effects: &[Effect]) -> String {
+    let by_kind: Vec<_> = effects.chunk_by(|one, next| one.kind == next.kind).collect();
+    let most_named = if by_kind.len() == 1 { 3 } else { 1 };
     let mut sentences = Vec::new();
-    for alike in effects.chunk_by(|one, next| one.kind == next.kind) {
-        let named: Vec<_> = alike.iter().take(NAMED_OF_EACH_KIND).map(|effect| effect.subject.as_str()).collect();
-        let rest = match alike.len() - named.len() {
-            0 => String::new(),
-            more => format!(" and {more} more"),
-        };
-        sentences.push(format!("To {}: {}{rest}.", alike[0].kind.verb(), named.join(", ")));
+    for alike in by_kind {
+        let verb = alike[0].kind.verb();
+        let names: Vec<_> = alike.iter().take(most_named).map(|effect| effect.subject.as_str()).collect();
+        sentences.push(match alike.len() {
+            1 => format!("To {verb}: {}.", names[0]),
+            all if all == names.len() => format!("To {verb} {all}: {}.", names.join(", ")),
+            all => format!("To {verb} {all}: {} and others.", names.join(", ")),
+        });
     }
     sentences.join(" ")
 }

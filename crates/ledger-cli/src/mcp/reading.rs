@@ -117,7 +117,7 @@ pub(super) struct Log {
     /// Only this skill, by its name or as `root:path`.
     skill: Option<String>,
     root: Option<String>,
-    /// `user`, `agent`, `curator` or `unknown`.
+    /// `user`, `agent`, `curator`, `unknown` or `skledger`.
     actor: Option<String>,
     /// Such as `claude`.
     agent: Option<String>,

@@ -80,14 +80,10 @@ pub(crate) fn summary(history: &History, plan: &Plan) -> String {
     let steps = listed_steps(history, plan);
     let skills: BTreeSet<_> = steps.iter().filter_map(|(step, _)| Some((&step.root, plan.skill_of(step)?))).collect();
     let mut line = if plan.takes_back_entries() {
-        format!("Taking back {}", count(plan.targets.len(), "change"))
+        format!("Taking back {}", count_of_changes(plan))
     } else {
         "Changing files".into()
     };
-    let uncertain = plan.targets.iter().filter(|entry| entry.is_uncertain()).count();
-    if uncertain > 0 {
-        line += &format!(" ({uncertain} uncertain)");
-    }
     // A skill that moves back has steps at both of its places.
     let has_a_move = plan.targets.iter().any(|entry| summary::moved_to(entry).or(summary::moved_from(entry)).is_some());
     if !skills.is_empty() && !has_a_move {
@@ -97,6 +93,15 @@ pub(crate) fn summary(history: &History, plan: &Plan) -> String {
         format!("{line}.")
     } else {
         format!("{line}: {}.", tally(steps.iter().map(|(step, _)| *step)))
+    }
+}
+
+/// `3 changes (1 uncertain)`.
+pub(crate) fn count_of_changes(plan: &Plan) -> String {
+    let changes = count(plan.targets.len(), "change");
+    match plan.targets.iter().filter(|entry| entry.is_uncertain()).count() {
+        0 => changes,
+        uncertain => format!("{changes} ({uncertain} uncertain)"),
     }
 }
 
