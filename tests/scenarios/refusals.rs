@@ -181,7 +181,9 @@ fn a_remote_is_not_cut_short_at_a_hash() {
     let world = World::with(&["a"]);
     std::fs::create_dir_all(world.home.join("b#2")).unwrap();
     std::fs::create_dir_all(world.home.join("b")).unwrap();
-    world.refuses(&format!("remote set file://{}/b#2", world.home.display()), 2, "write it as %23");
+    for command in ["remote set", "config set remote.url"] {
+        world.refuses(&format!("{command} file://{}/b#2", world.home.display()), 2, "write it as %23");
+    }
     world.ok(&format!("remote set file://{}/b%232", world.home.display()));
     world.ok("sync");
     assert!(world.home.join("b#2/format.json").exists());

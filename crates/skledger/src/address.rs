@@ -9,6 +9,14 @@ use crate::bucket::enter_a_runtime;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 
+/// A URL that a store already has is not checked, since its history lies where that has led so far.
+pub(crate) fn check_new_url(url: &str) -> Result<()> {
+    if url.contains('#') {
+        return Err(Error::usage("a URL ends at `#`, so this one would name another place; write it as %23"));
+    }
+    Ok(())
+}
+
 /// Where a bucket is. Credentials come from the `AWS_*` variables or a profile, and are never stored.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -60,9 +68,7 @@ impl RemoteAddress {
 
     /// Checks the URL and the profile, and asks the server for the bucket's region.
     pub(crate) async fn with_region(mut self, this: &Skledger, store: &Store) -> Result<Self> {
-        if self.url.contains('#') {
-            return Err(Error::usage("a URL ends at `#`, so this one would name another place; write it as %23"));
-        }
+        check_new_url(&self.url)?;
         let connection = self.connection(this, store)?;
         if connection.folder().is_some() {
             return Ok(self);

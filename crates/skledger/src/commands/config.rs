@@ -3,6 +3,7 @@
 use ledger_fs::{Config, Store};
 use serde_json::{Map, Value};
 
+use crate::address::check_new_url;
 use crate::copies;
 use crate::error::Result;
 use crate::handle::Skledger;
@@ -33,6 +34,9 @@ impl Skledger {
             let mut store = open(&this).await?;
             let words = if key == "remote.publishers" { words.into_iter().map(made_absolute).collect() } else { words };
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            if key == "remote.url" {
+                check_new_url(&words.concat())?;
+            }
             this.guard_setting(&store, &key).await?;
             let level_before = NoticeLevel::of(&store);
             store.edit(|config| config.set(&key, &words))?;
