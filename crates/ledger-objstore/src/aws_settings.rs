@@ -68,6 +68,11 @@ impl<'a> AwsSettings<'a> {
         let allow_http = settings.take_first_of(&["aws_allow_http"]).unwrap_or_default().to_lowercase();
         let allows_remote_http = connection.allow_http || matches!(allow_http.as_str(), "true" | "1");
         let endpoint = settings.take_first_of(&ENDPOINTS);
+        if let (None, None, Some(services)) = (&endpoint, &connection.endpoint, profile.get("services")) {
+            return Err(Error::Invalid(format!(
+                "the AWS profile names [services {services}], and there is no such section"
+            )));
+        }
         if let Some(endpoint) = endpoint.as_ref().or(connection.endpoint.as_ref()).or(profile.get("endpoint_url")) {
             settings.endpoint = Some(checked_endpoint(endpoint, allows_remote_http)?);
             settings.set("aws_endpoint", endpoint.trim());

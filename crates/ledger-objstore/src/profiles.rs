@@ -20,42 +20,45 @@ pub(crate) enum IfMalformed {
 }
 
 /// The profile called `name`, or `None` if neither file has it. The credentials file wins.
+/// It has the key `services` only if that names no section.
 pub(crate) fn read(
     name: &str,
     variables: &BTreeMap<String, String>,
     if_malformed: IfMalformed,
 ) -> Result<Option<Profile>> {
-    let mut profile: Option<Profile> = None;
+    let mut all_sections = Vec::new();
     for (variable, file_name) in [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")] {
         let path = match (variables.get(variable), variables.get("HOME")) {
-            (Some(path), _) => PathBuf::from(path),
+            (Some(path), _) => PathBuf::from(path.trim()),
             (None, Some(home)) => Path::new(home).join(".aws").join(file_name),
             (None, None) => continue,
         };
-        let sections = match parser().read(read_text(&path)?) {
-            Ok(sections) => sections,
+        match parser().read(read_text(&path)?) {
+            Ok(sections) => all_sections.extend(sections),
             Err(problem) if if_malformed == IfMalformed::PassOver => {
                 tracing::warn!(?path, problem, "passed over a malformed file, and any region in it");
-                continue;
             }
             // The parser's errors give a line's number, and never its text.
             Err(problem) => return Err(unreadable(&path, &problem)),
-        };
-        for (title, settings) in &sections {
-            if section_name(title, "profile") == name {
-                add_settings(profile.get_or_insert_default(), settings);
-            }
         }
-        // A profile may keep its endpoints in a section such as `[services local]`, which then wins.
-        let Some(profile) = &mut profile else { continue };
-        let Some(services) = profile.remove("services") else { continue };
-        for (title, settings) in &sections {
+    }
+    let mut profile: Option<Profile> = None;
+    for (title, settings) in &all_sections {
+        if section_name(title, "profile") == name {
+            add_settings(profile.get_or_insert_default(), settings);
+        }
+    }
+    let Some(mut profile) = profile else { return Ok(None) };
+    // A profile may keep its endpoints in a section such as `[services local]`, which then wins.
+    if let Some(services) = profile.get("services").cloned() {
+        for (title, settings) in &all_sections {
             if title.trim_start().starts_with("services ") && section_name(title, "services") == services {
-                add_settings(profile, settings);
+                add_settings(&mut profile, settings);
+                profile.remove("services");
             }
         }
     }
-    Ok(profile)
+    Ok(Some(profile))
 }
 
 /// Reads INI as the AWS tools write it.

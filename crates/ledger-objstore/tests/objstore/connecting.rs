@@ -166,6 +166,22 @@ fn space_around_a_variable_is_dropped() {
     assert_eq!(server.last_credential(), ("KEY".into(), "eu-west-1".into()));
 }
 
+#[test]
+fn a_services_section_that_is_missing_matters_only_if_the_endpoint_would_come_from_it() {
+    let home = tempfile::tempdir().unwrap();
+    let server = Server::answering(&[ABSENT]);
+    let config = format!(
+        "[default]\nservices = typo\nregion = near\nendpoint_url = {}",
+        server.connection.endpoint.as_ref().unwrap()
+    );
+    let mut server = server.with_config(home.path(), &config);
+    server.set("AWS_CONFIG_FILE", &format!("{}/config\r", home.path().display()));
+    server.reach().unwrap();
+    assert_eq!(server.last_credential().1, "near");
+    server.connection.endpoint = None;
+    assert!(server.reach().unwrap_err().to_string().contains("[services typo]"));
+}
+
 fn with_process(home: &Path, script: &str) -> Server {
     std::fs::write(home.join("get keys"), script).unwrap();
     let config = format!("[profile sso]\ncredential_process = sh \"{}/get keys\"\n", home.display());
