@@ -105,12 +105,19 @@ fn a_repair_keeps_what_was_not_the_hosts_and_what_only_the_bucket_still_had() {
 }
 
 #[test]
-fn a_repair_leaves_an_object_that_it_cannot_read() {
+fn a_repair_keeps_an_object_that_it_cannot_read() {
     let remote = Remote::folder();
     let a = remote.host_with_history("a").unprivileged();
     remote.tamper("chmod -R a+rwX .; chmod 0 hosts/a/log/${O}1.jsonl; touch hosts/a/log/*");
-    a.ok("verify --remote --repair").prints("could not read as they are");
-    remote.tamper("test -s hosts/a/log/${O}1.jsonl");
+    let repaired = a.ok("verify --remote --repair");
+    if rustix::process::geteuid().is_root() {
+        repaired.prints("could not read as they are");
+        remote.tamper("test -s hosts/a/log/${O}1.jsonl");
+    } else {
+        // Only the superuser can make a file that is someone else's. Its owner can link it without reading it.
+        repaired.prints("kept the objects that it could not use");
+        remote.tamper("test -s hosts/a/set-aside/*/${O}1.jsonl");
+    }
 }
 
 #[test]
