@@ -69,6 +69,8 @@ def test_a_change_is_found_and_read(home, agent):
 
 def test_only_a_folder_that_held_nothing_has_a_line_in_a_diff(home, agent):
     (home.skills / "foo/empty").mkdir()
+    for name in ["foo/empty.md", "foo/full.md", "foo/full/file"]:
+        home.write(name, "Text.\n")
     home.run("record")
     shutil.rmtree(home.skills / "foo")
     lines = agent.call("diff")["text"].splitlines()

@@ -11,12 +11,15 @@ pub fn only_folders(before: &Option<Node>, after: &Option<Node>) -> bool {
     }
 }
 
-/// A folder that comes or goes with its files needs no word of its own.
+/// A folder that comes or goes with its files needs no word of its own. `changes` are in path order.
 pub fn is_implied_folder(diff: &FileDiff, changes: &[Change]) -> bool {
     let comes_or_goes = diff.before.is_none() || diff.after.is_none();
-    comes_or_goes
-        && only_folders(&diff.before, &diff.after)
-        && changes.iter().any(|other| other.path != diff.path && other.path.is_within(&diff.path))
+    if !comes_or_goes || !only_folders(&diff.before, &diff.after) {
+        return false;
+    }
+    let inside = [diff.path.as_bytes(), b"/"].concat();
+    let first_inside = changes.partition_point(|change| change.path.as_bytes() < inside.as_slice());
+    changes.get(first_inside).is_some_and(|change| change.path.as_bytes().starts_with(&inside))
 }
 
 /// In brackets, such as `(mode only 644 -> 755)`. `None` if the lines say all.
