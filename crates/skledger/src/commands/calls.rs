@@ -78,7 +78,7 @@ async fn entries_named_after(this: &Skledger, seq: u64, origin: &Origin) -> Resu
     Ok(found)
 }
 
-/// A scan never writes a decision or an undo. This is true also for a command's entry that looks like a scan's.
+/// A scan never writes a decision or an undo. A command's entry that looks like a scan's cannot be told from one.
 fn could_be_from_a_scan(entry: &Entry) -> bool {
     match entry.action.as_str() {
         action::CREATE | action::EDIT | action::DELETE | action::MOVE | action::ARCHIVE => true,
