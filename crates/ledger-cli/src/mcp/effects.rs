@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use skledger::front_end::is_manifest_name;
 use skledger::{Change, ChangePlan, Digest, Node, RelPath};
 
 use crate::ui::plan::{listed_steps, name_of_place};
@@ -52,7 +53,8 @@ type Contents = Vec<(Vec<u8>, Option<Digest>)>;
 impl ChangedSkill<'_> {
     /// Whether it is not there now, and nothing that is there is touched.
     fn only_comes(&self) -> bool {
-        let makes_it_a_skill = |path: &RelPath| *path == self.path || (is_manifest(path) && path.parent() == self.path);
+        let makes_it_a_skill =
+            |path: &RelPath| *path == self.path || (is_manifest_name(path.name()) && path.parent() == self.path);
         self.changes.iter().all(|change| change.before.is_none())
             && self.changes.iter().any(|change| makes_it_a_skill(&change.path))
     }
@@ -65,10 +67,6 @@ impl ChangedSkill<'_> {
         };
         self.changes.iter().map(|change| (inside(change), content(change))).collect()
     }
-}
-
-fn is_manifest(path: &RelPath) -> bool {
-    path.name().eq_ignore_ascii_case(b"SKILL.md")
 }
 
 /// The weightiest comes first. A skill counts as moved only if the very same files go in one place and come in another.
@@ -87,9 +85,11 @@ pub(super) fn effects_of(planned: &ChangePlan) -> Vec<Effect> {
         } else {
             effects.push(Effect { kind: Kind::Change, subject: name });
             // A skill goes with its SKILL.md, also if it lies inside another or its folder stays.
-            for change in skill.changes.iter().filter(|change| change.after.is_none() && is_manifest(&change.path)) {
-                let subject = name_of_place(&planned.history, skill.root, &change.path);
-                effects.push(Effect { kind: Kind::Remove, subject });
+            for change in skill.changes {
+                if change.after.is_none() && is_manifest_name(change.path.name()) {
+                    let subject = name_of_place(&planned.history, skill.root, &change.path);
+                    effects.push(Effect { kind: Kind::Remove, subject });
+                }
             }
         }
     }
