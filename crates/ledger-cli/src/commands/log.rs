@@ -26,7 +26,7 @@ pub(crate) struct Log {
     #[arg(long)]
     path: Option<PathBuf>,
     /// Only this actor
-    #[arg(long, value_parser = ["user", "agent", "curator", "unknown", "skledger"])]
+    #[arg(long, value_parser = entry::ACTORS)]
     actor: Option<String>,
     /// Only this agent, such as claude
     #[arg(long)]

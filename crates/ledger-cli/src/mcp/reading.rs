@@ -11,6 +11,7 @@ use skledger::{
 
 use super::bounds::{MOST_ITEMS, TextPage, clipped, first_texts, next_offset, page_size};
 use super::{Arguments, usage};
+use crate::ui::entry::ACTORS;
 
 const STAYS_LOCAL: &str = "its content stays on this machine, and is not shown";
 
@@ -107,8 +108,6 @@ impl Arguments for Status {
         })
     }
 }
-
-const ACTORS: [&str; 5] = ["user", "agent", "curator", "unknown", "skledger"];
 
 // It has no `grep`, with which a secret could be guessed letter by letter.
 #[derive(Deserialize, JsonSchema)]

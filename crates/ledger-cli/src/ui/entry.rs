@@ -11,6 +11,9 @@ use super::{patch, summary, time};
 
 const LISTED: usize = 30;
 
+/// The actors by which the log can be filtered.
+pub(crate) const ACTORS: [&str; 5] = ["user", "agent", "curator", "unknown", "skledger"];
+
 /// Enough of an id to type it back, where room is short. Another writer's id may have any form, and stays whole.
 pub(crate) fn short_id(id: &EntryId) -> &str {
     let id = id.as_str();
