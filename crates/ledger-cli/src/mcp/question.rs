@@ -10,7 +10,7 @@ use skledger::{ChangePlan, Decision, Entry};
 
 use super::bounds::clipped;
 use super::effects::{Effect, effects_of};
-use crate::ui::plan::{count_of_changes, listed_steps, session_line, tally};
+use crate::ui::plan::{count_of_changes, describe_session, listed_steps, tally};
 use crate::ui::{entry, time};
 
 /// So many lines of detail still fit into a dialog that shows all.
@@ -70,8 +70,8 @@ fn what_is_taken_back(planned: &ChangePlan) -> String {
         return heading.clone();
     }
     let changes = count_of_changes(plan);
-    if let Some(session) = session_line(plan) {
-        return format!("Taking back {changes}. {}.", session.trim_end_matches(':'));
+    if let Some(session) = describe_session(plan) {
+        return format!("Taking back {changes}. {session}.");
     }
     let when = |entry: &Entry| if entry.ts.is_empty() { "now".into() } else { time::shown(&entry.ts, time::MINUTE) };
     let writer = |entry: &Entry| entry::writer(&entry.actor, entry.agent(), entry.is_uncertain());

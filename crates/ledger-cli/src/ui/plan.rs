@@ -128,12 +128,12 @@ pub(crate) fn tally<'a>(steps: impl Iterator<Item = &'a Step>) -> String {
 }
 
 /// Whose session the plan takes back, if it is for one.
-pub(crate) fn session_line(plan: &Plan) -> Option<String> {
+pub(crate) fn describe_session(plan: &Plan) -> Option<String> {
     let session = plan.session.as_ref()?;
     let newest = plan.targets.first()?;
     let who = newest.agent().unwrap_or(newest.actor.as_str());
     let when = if newest.ts.is_empty() { "just now".into() } else { time::shown(&newest.ts, time::MINUTE) };
-    Some(format!("Session {} of {who}, last at work {when}:", session::short_id(session, [])))
+    Some(format!("Session {} of {who}, last at work {when}", session::short_id(session, [])))
 }
 
 /// The entries that it takes back, and its steps.
@@ -144,8 +144,8 @@ pub(crate) async fn print(out: &mut Out, history: &History, plan: &Plan, length:
     if length != Length::EveryPath && entries.len() > MOST_ENTRIES {
         entries.retain(Entry::is_uncertain);
     }
-    if let Some(line) = session_line(plan) {
-        out.line(line);
+    if let Some(session) = describe_session(plan) {
+        out.line(format!("{session}:"));
     }
     entry::print_all(out, history, &entries).await?;
     if !entries.is_empty() && !steps.is_empty() {
