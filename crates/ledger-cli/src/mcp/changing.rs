@@ -122,7 +122,9 @@ impl Server {
             .await?;
         // Those of the plan weigh more than what was noticed on the way to it.
         let warnings = first_texts(plan.report.warnings.iter().chain(&warnings));
-        let mut report = report_of(&plan, self.command_prefix.command(&arguments.command()));
+        let effects = effects_of(&plan);
+        let paths = lines_of_paths(&plan);
+        let mut report = report_of(&plan, &effects, &paths, self.command_prefix.command(&arguments.command()));
         if let Some(why) = reason_not_to_ask(&plan) {
             report.outcome = why;
             return Ok(success(WithWarnings { output: report, warnings }));
@@ -130,7 +132,7 @@ impl Server {
 
         let answer = match earlier_answer {
             Some((_, answer)) => answer,
-            None => ask(context, question(&plan, &warnings), plan.report.plan.fingerprint()).await,
+            None => ask(context, question(&plan, &effects, paths, &warnings), plan.report.plan.fingerprint()).await,
         };
         report.outcome = match answer {
             Answer::Yes => return self.carry_out(plan, report).await,
@@ -165,10 +167,7 @@ fn options(agreed_plan: Option<Digest>) -> UndoOptions {
     options
 }
 
-fn report_of(plan: &ChangePlan, command: String) -> Report {
-    let mut lines = lines_of_paths(plan);
-    let more_paths = lines.len().saturating_sub(MOST_ITEMS);
-    lines.truncate(MOST_ITEMS);
+fn report_of(plan: &ChangePlan, effects: &[Effect], paths: &[String], command: String) -> Report {
     Report {
         done: false,
         outcome: String::new(),
@@ -178,9 +177,9 @@ fn report_of(plan: &ChangePlan, command: String) -> Report {
             summary(&plan.history, &plan.report.plan)
         },
         session: plan.report.plan.session.as_deref().map(clipped),
-        skills: first_texts(effects_of(plan).iter().map(Effect::line)),
-        plan: lines,
-        more_paths,
+        skills: first_texts(effects.iter().map(Effect::line)),
+        plan: paths.iter().take(MOST_ITEMS).cloned().collect(),
+        more_paths: paths.len().saturating_sub(MOST_ITEMS),
         command,
     }
 }

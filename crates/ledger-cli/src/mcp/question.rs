@@ -9,17 +9,17 @@ use skledger::front_end::{describe_step, first_few};
 use skledger::{ChangePlan, Decision, Entry};
 
 use super::bounds::clipped;
-use super::effects::{Effect, effects_of};
+use super::effects::Effect;
 use crate::ui::plan::{count_of_changes, describe_session, listed_steps, tally};
 use crate::ui::{entry, time};
 
 /// So many lines of detail still fit into a dialog that shows all.
 const MOST_DETAILS: usize = 12;
 
-pub(super) fn question(planned: &ChangePlan, warnings: &[String]) -> String {
+/// `paths` are the plan's [`lines_of_paths`].
+pub(super) fn question(planned: &ChangePlan, effects: &[Effect], paths: Vec<String>, warnings: &[String]) -> String {
     let plan = &planned.report.plan;
-    let effects = effects_of(planned);
-    let mut lines = vec![what_is_taken_back(planned), overview(&effects)];
+    let mut lines = vec![what_is_taken_back(planned), overview(effects)];
     for (index, warning) in warnings.iter().enumerate() {
         let which = if warnings.len() > 1 { format!(" {} of {}", index + 1, warnings.len()) } else { String::new() };
         lines.push(format!("Warning{which}: {warning}"));
@@ -33,7 +33,6 @@ pub(super) fn question(planned: &ChangePlan, warnings: &[String]) -> String {
         lines.push(format!("May be someone else's change: {}", first_few(Vec::from_iter(uncertain))));
     }
 
-    let paths = lines_of_paths(planned);
     if paths.len() > 1 {
         let steps = listed_steps(&planned.history, plan);
         lines.push(format!("In all: {}.", tally(steps.into_iter().map(|(step, _)| step))));
