@@ -153,7 +153,7 @@ def test_a_question_tells_a_move_from_a_removal_and_says_when(home, agent):
     assert re.fullmatch(r"Taking back 1 change \(archive\) by curator, recorded 2.*", moved[0])
     assert moved[1] == "To move: .archive/foo to foo."
     assert re.fullmatch(rf"Going back to 2.*, just after the entry {start}\.", rewound[0])
-    assert rewound[1] == "To remove: .archive/foo. To change: bar. To bring back: foo."
+    assert rewound[1] == "To change 2: .archive/foo and others, removing 2 files. To move: .archive/foo to foo."
 
 
 def test_a_skill_that_goes_from_inside_another_is_named(home, agent):
@@ -161,7 +161,40 @@ def test_a_skill_that_goes_from_inside_another_is_named(home, agent):
     (home.skills / "foo/SKILL.md").unlink()
     home.write("foo/mine/SKILL.md", "Mine.")
     home.run("record")
-    assert agent.call("restore", all=True, at=start)["skills"] == ["remove foo/mine/SKILL.md", "change foo"]
+    assert agent.call("restore", all=True, at=start)["skills"] == ["remove foo/mine", "bring back foo"]
+
+
+def test_every_skill_that_goes_is_counted_and_leads_and_a_template_is_none(home, agent):
+    start = home.run("log")[0]["id"]
+    for name in ["a-loose-file", "bar/templates/SKILL.md", "pack/SKILL.md", "pack/mine/SKILL.md"]:
+        home.write(name, name)
+    home.run("record")
+    assert agent.call("restore", "decline", all=True, at=start)["skills"] == [
+        "remove pack",
+        "remove pack/mine",
+        "remove a-loose-file",
+        "change bar, removing 1 file",
+    ]
+
+
+def test_a_skill_that_gives_way_to_an_earlier_one_of_its_name_is_removed(home, agent):
+    start = home.run("log")[0]["id"]
+    shutil.rmtree(home.skills / "foo")
+    home.run("record")
+    home.write("foo/SKILL.md", "Years of other work.")
+    home.run("record")
+    skills = agent.call("restore", all=True, at=start)["skills"]
+    assert skills == ["remove the present foo", "bring back the earlier foo"]
+
+
+def test_an_ignored_file_makes_no_change_of_a_move_or_a_removal(home, agent):
+    home.write("foo/inner/SKILL.md", "Goes along.")
+    home.run("record")
+    (home.skills / "foo").rename(home.skills / "moved")
+    for name in ["moved/.DS_Store", "new/SKILL.md", "new/__pycache__/a.pyc"]:
+        home.write(name, "New.")
+    home.run("record", "--actor", "agent", "--session", "s1")
+    assert agent.call("undo", session="s1")["skills"] == ["remove new", "move moved to foo"]
 
 
 def test_the_warning_of_a_block_comes_before_lesser_ones(home, agent):

@@ -134,6 +134,8 @@ pub use path::{RelPath, printable};
 pub use plan::deletions::MassDeletion;
 pub use plan::edit::SkillEdit;
 #[doc(hidden)]
+pub use plan::effects::{Effect, Fate};
+#[doc(hidden)]
 pub use plan::leftovers::{database_of, is_named_like_a_database};
 pub use plan::omission::{NoMatch, Omission, OmissionReason};
 pub use plan::retention::Retention;

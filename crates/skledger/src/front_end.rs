@@ -5,8 +5,8 @@
 use std::path::Path;
 
 use ledger_agents::Machine;
+pub use ledger_core::Fate;
 use ledger_core::backend::Environment;
-pub use ledger_core::is_manifest_name;
 pub use ledger_fs::sys::process::{exit_like, on_termination, outlive_interrupts, run_in_foreground};
 
 pub use crate::change_report::describe_step;

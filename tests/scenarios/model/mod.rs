@@ -6,6 +6,7 @@
 //! - no content was lost unasked,
 //! - no trust decision or lock changed unasked,
 //! - nothing locked became other than approved,
+//! - the plan said what became of each skill,
 //! - a reported success is true, and
 //! - a refusal or a dry run changed nothing.
 //!

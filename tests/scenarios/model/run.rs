@@ -283,6 +283,10 @@ impl Run {
             }
         }
         assert!(after.blobs.is_disjoint(&self.redacted), "redacted content is stored again");
+        // Where history has holes, the plan may not know which skill is which.
+        if !self.is_trimmed && !self.is_damaged {
+            since_release::assert_effects_are_true(&undone.plan, &before.picture, &after.picture);
+        }
         Ok(Done { before: before.picture, after: after.picture, undone })
     }
 

@@ -1,9 +1,9 @@
 //! What the model's checks of undo and restore need of the library, and release 0.1.0 lacks.
 
 use futures::executor::block_on;
-use ledger_core::{Conflict, Decision, Ledger, Origin, Plan, RelPath, Roots, Secret, Undo};
+use ledger_core::{Conflict, Decision, Fate, Ledger, Origin, Plan, RelPath, Roots, Secret, Undo};
 
-use super::picture::Place;
+use super::picture::{Picture, Place};
 
 pub(super) fn names_as_left(plan: &Plan, place: &Place) -> bool {
     let folder = RelPath::new(&place.folder).unwrap();
@@ -19,6 +19,40 @@ pub(super) fn names_the_loss(plan: &Plan, place: &Place, file: &str) -> bool {
     plan.steps
         .iter()
         .any(|step| step.root == place.root && step.change.path == path && step.decision == Decision::Destroy)
+}
+
+/// What a plan says of each skill as a whole is what became of it.
+pub(super) fn assert_effects_are_true(plan: &Plan, before: &Picture, after: &Picture) {
+    let fates_at = |place: &Place| -> Vec<Fate> {
+        let there = plan.effects().iter().filter(|effect| effect.root == place.root);
+        there.filter(|effect| effect.path.to_lossy() == place.folder).map(|effect| effect.fate.clone()).collect()
+    };
+    for (id, then) in before {
+        let mut said = fates_at(&then.place);
+        said.retain(|fate| *fate != Fate::Comes);
+        let mut expected = Vec::new();
+        match after.get(id) {
+            None => expected.push(Fate::Goes),
+            Some(now) => {
+                if now.place != then.place {
+                    let path = RelPath::new(&now.place.folder).unwrap();
+                    expected.push(Fate::Moves { root: now.place.root.clone(), path });
+                    // A move that history is not sure of is told as a departure and an arrival.
+                    if said == [Fate::Goes] && fates_at(&now.place).contains(&Fate::Comes) {
+                        continue;
+                    }
+                }
+                if now.files != then.files {
+                    let removed_files = then.files.keys().filter(|name| !now.files.contains_key(*name)).count();
+                    expected.push(Fate::Changes { removed_files });
+                }
+            }
+        }
+        assert_eq!(said, expected, "untrue plan for skill {id} at {:?}", then.place);
+    }
+    for (id, now) in after.iter().filter(|(id, _)| !before.contains_key(id)) {
+        assert!(fates_at(&now.place).contains(&Fate::Comes), "untrue plan: skill {id} comes unannounced");
+    }
 }
 
 pub(super) fn is_only_unsure(plan: &Plan) -> bool {

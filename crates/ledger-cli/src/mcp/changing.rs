@@ -13,7 +13,7 @@ use skledger::{
 
 use super::asking::{Answer, answer_in_retry, ask};
 use super::bounds::{MOST_ITEMS, clipped, first_texts};
-use super::effects::{Effect, effects_of};
+use super::effects::{ShownEffect, shown_effects};
 use super::question::{lines_of_paths, question};
 use super::{Server, WithWarnings, arguments_of, success, usage};
 use crate::ui::plan::{NOTHING_TO_UNDO, nothing_to_do, summary};
@@ -122,7 +122,7 @@ impl Server {
             .await?;
         // Those of the plan weigh more than what was noticed on the way to it.
         let warnings = first_texts(plan.report.warnings.iter().chain(&warnings));
-        let effects = effects_of(&plan);
+        let effects = shown_effects(&plan);
         let paths = lines_of_paths(&plan);
         let mut report = report_of(&plan, &effects, &paths, self.command_prefix.command(&arguments.command()));
         if let Some(why) = reason_not_to_ask(&plan) {
@@ -167,7 +167,7 @@ fn options(agreed_plan: Option<Digest>) -> UndoOptions {
     options
 }
 
-fn report_of(plan: &ChangePlan, effects: &[Effect], paths: &[String], command: String) -> Report {
+fn report_of(plan: &ChangePlan, effects: &[ShownEffect], paths: &[String], command: String) -> Report {
     Report {
         done: false,
         outcome: String::new(),
@@ -177,7 +177,7 @@ fn report_of(plan: &ChangePlan, effects: &[Effect], paths: &[String], command: S
             summary(&plan.history, &plan.report.plan)
         },
         session: plan.report.plan.session.as_deref().map(clipped),
-        skills: first_texts(effects.iter().map(Effect::line)),
+        skills: first_texts(effects.iter().map(ShownEffect::line)),
         plan: paths.iter().take(MOST_ITEMS).cloned().collect(),
         more_paths: paths.len().saturating_sub(MOST_ITEMS),
         command,

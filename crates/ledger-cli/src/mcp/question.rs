@@ -9,15 +9,22 @@ use skledger::front_end::{describe_step, first_few};
 use skledger::{ChangePlan, Decision, Entry};
 
 use super::bounds::clipped;
-use super::effects::Effect;
+use super::effects::{ShownEffect, clause_on_removals};
 use crate::ui::plan::{count_of_changes, describe_session, listed_steps, tally};
 use crate::ui::{entry, time};
 
 /// So many lines of detail still fit into a dialog that shows all.
 const MOST_DETAILS: usize = 12;
+/// About so many names fit on a line. The kinds of effect share them, and each has at least one.
+const MOST_NAMES: usize = 3;
 
 /// `paths` are the plan's [`lines_of_paths`].
-pub(super) fn question(planned: &ChangePlan, effects: &[Effect], paths: Vec<String>, warnings: &[String]) -> String {
+pub(super) fn question(
+    planned: &ChangePlan,
+    effects: &[ShownEffect],
+    paths: Vec<String>,
+    warnings: &[String],
+) -> String {
     let plan = &planned.report.plan;
     let mut lines = vec![what_is_taken_back(planned), overview(effects)];
     for (index, warning) in warnings.iter().enumerate() {
@@ -37,7 +44,7 @@ pub(super) fn question(planned: &ChangePlan, effects: &[Effect], paths: Vec<Stri
         let steps = listed_steps(&planned.history, plan);
         lines.push(format!("In all: {}.", tally(steps.into_iter().map(|(step, _)| step))));
     }
-    let details = if paths.len() <= MOST_DETAILS { paths } else { effects.iter().map(Effect::line).collect() };
+    let details = if paths.len() <= MOST_DETAILS { paths } else { effects.iter().map(ShownEffect::line).collect() };
     lines.extend(details.iter().take(MOST_DETAILS).map(|detail| format!("  {detail}")));
     if details.len() > MOST_DETAILS {
         lines.push(format!("  and {} more", details.len() - MOST_DETAILS));
@@ -87,18 +94,19 @@ fn what_is_taken_back(planned: &ChangePlan) -> String {
     }
 }
 
-/// `To remove: a. To change 5: b and others.` A count comes before its names, which may be cut off.
-fn overview(effects: &[Effect]) -> String {
+/// `To remove: a. To change 5: b and others, removing 2 files.` A count comes before its names, which may be cut off.
+fn overview(effects: &[ShownEffect]) -> String {
     let by_kind: Vec<_> = effects.chunk_by(|one, next| one.kind == next.kind).collect();
-    let most_named = if by_kind.len() == 1 { 3 } else { 1 };
+    let names_of_each_kind = (MOST_NAMES / by_kind.len().max(1)).max(1);
     let mut sentences = Vec::new();
     for alike in by_kind {
         let verb = alike[0].kind.verb();
-        let names: Vec<_> = alike.iter().take(most_named).map(|effect| effect.subject.as_str()).collect();
+        let names: Vec<_> = alike.iter().take(names_of_each_kind).map(|effect| effect.subject.as_str()).collect();
+        let removals = clause_on_removals(alike.iter().map(|effect| effect.removed_files).sum());
         sentences.push(match alike.len() {
-            1 => format!("To {verb}: {}.", names[0]),
-            all if all == names.len() => format!("To {verb} {all}: {}.", names.join(", ")),
-            all => format!("To {verb} {all}: {} and others.", names.join(", ")),
+            1 => format!("To {verb}: {}{removals}.", names[0]),
+            all if all == names.len() => format!("To {verb} {all}: {}{removals}.", names.join(", ")),
+            all => format!("To {verb} {all}: {} and others{removals}.", names.join(", ")),
         });
     }
     sentences.join(" ")

@@ -8,7 +8,8 @@
 //! | find what a restore takes back | [`deletions`], [`restore`] |
 //! | point an undo at the right skill | [`follow`], which gives [`reversal`]s |
 //! | decide each path of an undo | [`rollback`] with [`merge`] and [`leftovers`], which gives [`steps`] and [`omission`]s |
-//! | finish or reverse an interrupted change | [`settle`] |
+//! | say what those steps do to each skill | [`effects`] |
+//! | finish or reverse an interrupted change | [`interrupted`] |
 //! | trim the log | [`retention`], [`clock`] |
 //! | check and repair the log | [`chain`], [`carry`] |
 
@@ -20,6 +21,7 @@ pub(crate) mod deletions;
 pub(crate) mod describe;
 pub(crate) mod disk;
 pub(crate) mod edit;
+pub(crate) mod effects;
 pub(crate) mod fill;
 pub(crate) mod follow;
 pub(crate) mod interrupted;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use bytes::Bytes;
 
+use super::effects::Effect;
 use super::omission::{NoMatch, Omission};
 use crate::{Change, Digest, Entry, Ref, RelPath};
 
@@ -121,6 +122,7 @@ pub struct Plan {
     pub may_be_trimmed: bool,
     /// By root, the skills that the steps lie in, before or afterwards.
     pub(crate) skills: BTreeMap<String, BTreeSet<RelPath>>,
+    pub(crate) effects: Vec<Effect>,
     pub(crate) unstored: Unstored,
 }
 
@@ -145,6 +147,12 @@ impl Plan {
     pub fn skill_of(&self, step: &Step) -> Option<RelPath> {
         let skills = self.skills.get(&step.root)?;
         step.change.path.ancestors_and_self().chain([RelPath::root()]).find(|folder| skills.contains(folder))
+    }
+
+    /// What the steps do to each skill as a whole, in no particular order.
+    #[doc(hidden)]
+    pub fn effects(&self) -> &[Effect] {
+        &self.effects
     }
 
     /// The steps that refuse the plan.

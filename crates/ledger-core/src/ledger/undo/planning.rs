@@ -11,6 +11,7 @@ use super::request::Request;
 use super::scanned_roots::ScannedRoots;
 use crate::identity::Move;
 use crate::plan::disk::RootOnDisk;
+use crate::plan::effects::effects_of;
 use crate::plan::leftovers::database_group;
 use crate::plan::merge::MergeTexts;
 use crate::plan::reversal::{Obstacle, Options, Reversal};
@@ -81,6 +82,7 @@ impl Ledger {
         plan.omissions.dedup();
 
         plan.skills = skills_of_steps(&plan.steps, &scanned);
+        plan.effects = effects_of(&plan.steps, &request.moves, |root| scanned.tree(root));
         plan.unstored.0.clone_from(&request.contents.given);
         plan.unstored.0.extend(texts.unstored_contents().map(|content| (Digest::of(content), content.clone())));
         plan.targets = std::mem::take(&mut request.targets);
