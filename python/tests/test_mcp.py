@@ -175,6 +175,7 @@ def test_every_skill_that_goes_is_counted_and_leads_and_a_template_is_none(home,
         "remove a-loose-file",
         "change bar, removing 1 file",
     ]
+    assert agent.questions[0].splitlines()[1].startswith("To remove 2 skills and 1 other path: pack and others.")
 
 
 def test_a_skill_that_gives_way_to_an_earlier_one_of_its_name_is_removed(home, agent):

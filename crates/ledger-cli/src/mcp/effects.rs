@@ -33,7 +33,7 @@ pub(super) struct ShownEffect {
     pub(super) subject: String,
     /// How many files go from a skill that stays.
     pub(super) removed_files: usize,
-    is_skill: bool,
+    pub(super) is_skill: bool,
 }
 
 impl ShownEffect {

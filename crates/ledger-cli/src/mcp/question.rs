@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use skledger::front_end::{describe_step, first_few};
+use skledger::front_end::{count, describe_step, first_few};
 use skledger::{ChangePlan, Decision, Entry};
 
 use super::bounds::clipped;
@@ -103,11 +103,21 @@ fn overview(effects: &[ShownEffect]) -> String {
         let verb = alike[0].kind.verb();
         let names: Vec<_> = alike.iter().take(names_of_each_kind).map(|effect| effect.subject.as_str()).collect();
         let removals = clause_on_removals(alike.iter().map(|effect| effect.removed_files).sum());
-        sentences.push(match alike.len() {
-            1 => format!("To {verb}: {}{removals}.", names[0]),
-            all if all == names.len() => format!("To {verb} {all}: {}{removals}.", names.join(", ")),
-            all => format!("To {verb} {all}: {} and others{removals}.", names.join(", ")),
+        let others = if alike.len() > names.len() { " and others" } else { "" };
+        sentences.push(match alike {
+            [only] => format!("To {verb}: {}{removals}.", only.subject),
+            _ => format!("To {verb} {}: {}{others}{removals}.", amount(alike), names.join(", ")),
         });
     }
     sentences.join(" ")
+}
+
+/// A bare number counts skills.
+fn amount(effects: &[ShownEffect]) -> String {
+    let skills = effects.iter().filter(|effect| effect.is_skill).count();
+    match (skills, effects.len() - skills) {
+        (skills, 0) => skills.to_string(),
+        (0, paths) => count(paths, "path"),
+        (skills, paths) => format!("{} and {}", count(skills, "skill"), count(paths, "other path")),
+    }
 }
