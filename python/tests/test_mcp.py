@@ -243,6 +243,7 @@ def test_a_yes_does_not_cover_a_plan_that_has_changed_meanwhile(home, agent):
 
     assert agent.call("restore", answer, all=True)["code"] == "stale_plan"
     assert not (home.skills / "foo").exists()
+    assert agent.questions[0].startswith("Taking back 1 change (delete) by unknown, not recorded yet.")
 
 
 def test_no_yes_lifts_a_lock_or_a_block_or_overrules_a_conflict(home, agent):

@@ -79,18 +79,27 @@ fn what_is_taken_back(planned: &ChangePlan) -> String {
     if let Some(session) = describe_session(plan) {
         return format!("Taking back {changes}. {session}.");
     }
-    let when = |entry: &Entry| if entry.ts.is_empty() { "now".into() } else { time::shown(&entry.ts, time::MINUTE) };
     let writer = |entry: &Entry| entry::writer(&entry.actor, entry.agent(), entry.is_uncertain());
     match &plan.targets[..] {
         [only] if plan.takes_back_entries() => {
-            format!("Taking back 1 change ({}) by {}, recorded {}.", only.action, writer(only), when(only))
+            format!("Taking back 1 change ({}) by {}, {}.", only.action, writer(only), when_recorded(only, only))
         }
         [newest, .., oldest] if plan.takes_back_entries() => {
             let writers: BTreeSet<_> = plan.targets.iter().map(writer).collect();
             let writers = first_few(Vec::from_iter(writers));
-            format!("Taking back {changes} by {writers}, recorded from {} to {}.", when(oldest), when(newest))
+            format!("Taking back {changes} by {writers}, {}.", when_recorded(oldest, newest))
         }
         _ => "Changing files.".into(),
+    }
+}
+
+fn when_recorded(oldest: &Entry, newest: &Entry) -> String {
+    let minute = |entry: &Entry| entry.seq.map(|_| time::shown(&entry.ts, time::MINUTE));
+    match (minute(oldest), minute(newest)) {
+        (Some(first), Some(last)) if first == last => format!("recorded {first}"),
+        (Some(first), Some(last)) => format!("recorded from {first} to {last}"),
+        (Some(known), None) | (None, Some(known)) => format!("some recorded {known}, and some not yet"),
+        (None, None) => "not recorded yet".into(),
     }
 }
 
