@@ -207,6 +207,37 @@ def test_the_warning_of_a_block_comes_before_lesser_ones(home, agent):
     assert agent.questions[0].splitlines()[2].startswith("Warning 1 of 2: skills:bar stays blocked")
 
 
+def test_a_block_is_told_before_what_is_left_out(home, agent):
+    home.run("trust", "block", "bar", "-y")
+    home.write("bar/SKILL.md", "Back.")
+    home.run("record")
+    for name in ["foo", "bar"]:
+        shutil.rmtree(home.skills / name)
+    home.run("record")
+    home.write("foo/SKILL.md", "Another.")
+    home.run("record")
+    assert "exist again" in agent.call("restore", "decline", all=True)["warnings"][1]
+    assert agent.questions[0].splitlines()[2].startswith("Warning 1 of 2: bar stays blocked")
+
+
+def test_all_warnings_are_counted_and_a_doubt_leads_them(home, ledger, agent):
+    for number in range(12):
+        home.write(f"s{number}/SKILL.md", str(number))
+        home.run("record")
+        home.run("trust", "block", f"s{number}", "-y")
+        home.write(f"s{number}/SKILL.md", str(number))
+    home.run("record")
+    with ledger.attribute(session="turn-17"):
+        home.write("bar/SKILL.md", "Wrong.")
+        home.run("record", "-m", "by another scan")
+        for number in range(12):
+            shutil.rmtree(home.skills / f"s{number}")
+    agent.call("undo", "decline", session="turn-17")
+    lines = agent.questions[0].splitlines()
+    assert lines[2] == "May be someone else's change: bar (see also 12 warnings below)"
+    assert (lines[3].split(":")[0], lines[13]) == ("Warning 1 of 12", "(and 2 more)")
+
+
 def test_a_root_that_is_one_skill_goes_by_its_name(home, agent):
     home.write("../solo/SKILL.md", "Right.")
     home.run("root", "add", "solo")

@@ -121,7 +121,8 @@ impl Server {
             })
             .await?;
         // Those of the plan weigh more than what was noticed on the way to it.
-        let warnings = first_texts(plan.report.warnings.iter().chain(&warnings));
+        let all_warnings = [plan.report.warnings.clone(), warnings].concat();
+        let warnings = first_texts(&all_warnings);
         let effects = shown_effects(&plan);
         let paths = lines_of_paths(&plan);
         let mut report = report_of(&plan, &effects, &paths, self.command_prefix.command(&arguments.command()));
@@ -132,7 +133,7 @@ impl Server {
 
         let answer = match earlier_answer {
             Some((_, answer)) => answer,
-            None => ask(context, question(&plan, &effects, paths, &warnings), plan.report.plan.fingerprint()).await,
+            None => ask(context, question(&plan, &effects, paths, &all_warnings), plan.report.plan.fingerprint()).await,
         };
         report.outcome = match answer {
             Answer::Yes => return self.carry_out(plan, report).await,

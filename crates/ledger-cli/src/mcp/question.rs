@@ -1,14 +1,14 @@
 //! The words in which the user is asked to agree to a plan.
 //!
 //! Claude Code shows only three lines of a message that has more than four, and cuts each at the terminal's width.
-//! So the first line says what is taken back, the second what that does, and the third has any warning.
+//! So the first line says what is taken back, the second what that does, and the third has any doubt or warning.
 
 use std::collections::BTreeSet;
 
 use skledger::front_end::{count, describe_step, first_few};
 use skledger::{ChangePlan, Decision, Entry};
 
-use super::bounds::clipped;
+use super::bounds::{clipped, first_texts};
 use super::effects::{ShownEffect, clause_on_removals};
 use crate::ui::plan::{count_of_changes, describe_session, listed_steps, tally};
 use crate::ui::{entry, time};
@@ -27,17 +27,22 @@ pub(super) fn question(
 ) -> String {
     let plan = &planned.report.plan;
     let mut lines = vec![what_is_taken_back(planned), overview(effects)];
-    for (index, warning) in warnings.iter().enumerate() {
-        let which = if warnings.len() > 1 { format!(" {} of {}", index + 1, warnings.len()) } else { String::new() };
-        lines.push(format!("Warning{which}: {warning}"));
-    }
-    if !plan.takes_back_entries() {
-        lines.push("This also takes back any change to those that is not recorded yet.".into());
-    }
     let uncertain = plan.targets.iter().filter(|entry| entry.is_uncertain());
     let uncertain: BTreeSet<_> = uncertain.map(|entry| planned.history.subject_of(entry)).collect();
     if !uncertain.is_empty() {
-        lines.push(format!("May be someone else's change: {}", first_few(Vec::from_iter(uncertain))));
+        let mut line = format!("May be someone else's change: {}", first_few(Vec::from_iter(uncertain)));
+        if !warnings.is_empty() {
+            line += &format!(" (see also {} below)", count(warnings.len(), "warning"));
+        }
+        lines.push(line);
+    }
+    let numbered = warnings.iter().enumerate().map(|(index, warning)| match warnings.len() {
+        1 => format!("Warning: {warning}"),
+        all => format!("Warning {} of {all}: {warning}", index + 1),
+    });
+    lines.extend(first_texts(numbered));
+    if !plan.takes_back_entries() {
+        lines.push("Changes to these files that are not recorded yet are taken back too.".into());
     }
 
     if paths.len() > 1 {

@@ -39,13 +39,14 @@ pub(super) async fn report(
 ) -> Result<ChangeReport> {
     let roots = ledger.work_tree().roots();
     let mut warnings = Vec::new();
-    for with_one_reason in plan.omissions.chunk_by(|a, b| a.reason == b.reason) {
-        warnings.push(describe_omissions(&roots, with_one_reason));
-    }
+    // These come first, since an agent's dialog may show only one warning.
     for (skill, level) in Level::kept_by(ledger, &plan).await? {
         let name = short_name(&roots, &skill.root, &skill.path.to_string());
         let level = if level == Level::Blocked { "blocked" } else { "unapproved" };
         warnings.push(format!("{name} stays {level}, though its files are put in its root, where agents load them"));
+    }
+    for with_one_reason in plan.omissions.chunk_by(|a, b| a.reason == b.reason) {
+        warnings.push(describe_omissions(&roots, with_one_reason));
     }
     warnings.extend(locks_that_have_moved(ledger, &plan).await?);
     warnings.extend(describe_unclaimed(&roots, &plan.unclaimed));
