@@ -195,7 +195,10 @@ def test_an_ignored_file_makes_no_change_of_a_move_or_a_removal(home, agent):
     for name in ["moved/.DS_Store", "new/SKILL.md", "new/__pycache__/a.pyc"]:
         home.write(name, "New.")
     home.run("record", "--actor", "agent", "--session", "s1")
-    assert agent.call("undo", session="s1")["skills"] == ["remove new", "move moved to foo"]
+    report = agent.call("undo", "accept", session="s1")
+    assert report["skills"] == ["remove new", "move moved to foo"]
+    assert report["outcome"].startswith("Done in part; `plan`")
+    assert report["plan"][0].startswith("keep moved/ (it holds ignored")
 
 
 def test_the_warning_of_a_block_comes_before_lesser_ones(home, agent):

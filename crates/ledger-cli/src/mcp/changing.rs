@@ -151,7 +151,7 @@ impl Server {
         let WithWarnings { output: done, warnings } = self.work(async |_| plan.carry_out().await).await?;
         report.done = true;
         report.outcome =
-            if done.is_complete() { "Done." } else { "Done in part; the warnings name what is left." }.into();
+            if done.is_complete() { "Done." } else { "Done in part; `plan` and `warnings` name what is left." }.into();
         if let Some(last) = done.entries.last() {
             report.command = self.command_prefix.command(&format!("undo --batch {}", last.batch));
         }
