@@ -141,4 +141,5 @@ fn a_plan_that_is_cut_short_names_what_it_removes_first() {
         "for skill in skills/*; do echo x >> $skill/SKILL.md; done; mkdir skills/zz; echo z > skills/zz/SKILL.md";
     Session::of(&world, "claude", "s").runs(script);
     at_80_columns(&world, "undo --last").answer("n").prints("1 file to remove").prints("and 12 more");
+    world.ok("undo --last --dry-run").prints("Add --diff to see every path.");
 }

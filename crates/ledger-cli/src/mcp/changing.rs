@@ -99,7 +99,7 @@ pub(super) struct Report {
     skills: Vec<String>,
     /// What happens to each of the first paths. Conflicts, merges and removals lead.
     plan: Vec<String>,
-    /// How many more paths the plan has. The `command` with `--dry-run` lists them.
+    /// How many more paths the plan has. The `command` with `--dry-run --diff` lists them.
     more_paths: usize,
     /// What the user can type in a terminal of their own: to do it, or once it is done, to take it back in turn.
     command: String,

@@ -155,6 +155,9 @@ pub(crate) async fn print(out: &mut Out, history: &History, plan: &Plan, length:
         print_steps(out, steps);
     } else {
         print_by_skill(out, history, plan, steps, length);
+        if length == Length::EverySkill {
+            out.line("Add --diff to see every path.");
+        }
     }
     if plan.session.is_some() && plan.targets.iter().any(Entry::is_uncertain) {
         out.line("An uncertain change may be someone else's; --certain leaves those out.");
