@@ -248,6 +248,16 @@ def test_a_root_that_is_one_skill_goes_by_its_name(home, agent):
     assert agent.call("undo", ids=[home.run("record")["entries"][0]["id"]])["skills"] == ["change solo"]
 
 
+def test_a_tracked_file_is_found_by_the_name_that_results_give_it(home, agent):
+    (home.path / "notes.md").write_text("Right.")
+    home.run("root", "add", "notes.md")
+    (home.path / "notes.md").unlink()
+    home.run("record")
+    assert agent.call("cat", skill="~/notes.md")["code"] == "denied"
+    assert agent.call("restore", "accept", skill="~/notes.md")["skills"] == ["bring back ~/notes.md"]
+    assert (home.path / "notes.md").read_text() == "Right."
+
+
 def test_a_conflict_leads_a_plan_that_is_cut_short(home, agent):
     for number in range(60):
         home.write(f"bar/{number}", "New.")

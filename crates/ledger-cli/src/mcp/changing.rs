@@ -15,7 +15,7 @@ use super::asking::{Answer, answer_in_retry, ask};
 use super::bounds::{MOST_ITEMS, clipped, first_texts};
 use super::effects::{ShownEffect, shown_effects};
 use super::question::{lines_of_paths, question};
-use super::{Server, WithWarnings, arguments_of, success, usage};
+use super::{Server, WithWarnings, arguments_of, success, usage, with_home_expanded};
 use crate::ui::plan::{NOTHING_TO_UNDO, nothing_to_do, summary};
 
 /// The arguments of a tool that changes files.
@@ -70,7 +70,7 @@ pub(super) struct RestoreArguments {
 impl Change for RestoreArguments {
     fn request(&self, options: UndoOptions) -> Result<ChangeRequest> {
         let mut request = match (&self.skill, self.all) {
-            (Some(skill), false) => RestoreRequest::skill(skill),
+            (Some(skill), false) => RestoreRequest::skill(&with_home_expanded(skill)),
             (None, true) => RestoreRequest::all(),
             _ => return Err(usage("give either `skill` or `all`")),
         };
@@ -81,7 +81,10 @@ impl Change for RestoreArguments {
 
     fn command(&self) -> String {
         let at = self.at.as_ref().map(|at| format!(" --at={}", shell_word(at))).unwrap_or_default();
-        format!("restore{at} {}", self.skill.as_deref().map_or("--all".into(), last_word))
+        match &self.skill {
+            Some(skill) => format!("restore{at} {}", last_word(&with_home_expanded(skill))),
+            None => format!("restore{at} --all"),
+        }
     }
 }
 

@@ -107,6 +107,14 @@ fn arguments_of<A: DeserializeOwned>(call: &CallToolRequestParams) -> Result<A> 
         .map_err(|cause| usage(&format!("the arguments are wrong: {cause}")))
 }
 
+/// Results name a tracked file as `~/PATH`, and no shell expands that when it comes back as an argument.
+fn with_home_expanded(skill: &str) -> String {
+    match (skill.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(in_home), Some(home)) => home.join(in_home).to_string_lossy().into(),
+        _ => skill.into(),
+    }
+}
+
 fn usage(problem: &str) -> Error {
     Error::new(ErrorKind::Usage, problem)
 }

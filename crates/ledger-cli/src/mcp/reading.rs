@@ -10,7 +10,7 @@ use skledger::{
 };
 
 use super::bounds::{MOST_ITEMS, TextPage, clipped, first_texts, next_offset, page_size};
-use super::{Arguments, usage};
+use super::{Arguments, usage, with_home_expanded};
 use crate::ui::entry::ACTORS;
 
 const STAYS_LOCAL: &str = "its content stays on this machine, and is not shown";
@@ -327,7 +327,7 @@ impl Arguments for Cat {
     type Output = TextPage;
 
     async fn run(self, skledger: &Skledger) -> Result<TextPage> {
-        let mut request = FileRequest::new(&self.skill);
+        let mut request = FileRequest::new(&with_home_expanded(&self.skill));
         request.file = self.file.map(Into::into);
         let file = skledger.cat(request, self.at.as_deref()).await?;
         let refusal = |kind, why: &str| {
