@@ -186,6 +186,7 @@ def test_a_skill_that_gives_way_to_an_earlier_one_of_its_name_is_removed(home, a
     home.run("record")
     skills = agent.call("restore", all=True, at=start)["skills"]
     assert skills == ["remove the present foo", "bring back the earlier foo"]
+    assert "another skill had its name" in agent.call("restore", skill="foo", at=start)["warnings"][0]
 
 
 def test_an_ignored_file_makes_no_change_of_a_move_or_a_removal(home, agent):

@@ -139,7 +139,12 @@ impl Rewinder<'_> {
 
     pub(super) async fn rewind_skill(&self, request: &mut Request, places: ThenAndNow) -> Result<()> {
         if let (None, Some(now)) = (&places.then, &places.now) {
-            self.ledger.notify(Event::Note(format!("history has no sign of {} at that point", now.path)));
+            let note = if self.goal.has_skill(now) {
+                format!("the present {} did not exist at that point; another skill had its name", now.path)
+            } else {
+                format!("history has no sign of {} at that point", now.path)
+            };
+            self.ledger.notify(Event::Note(note));
         }
         let conflict = self.add_reversals(request, &places)?.or(self.doubt_about_the_move(&places));
         if let Some(conflict) = conflict {
