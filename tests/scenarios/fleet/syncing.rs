@@ -47,7 +47,7 @@ fn a_redaction_reaches_the_bucket_and_stays(remote: &Remote) {
     a.undo(&leak);
     a.ok(&format!("redact {} -y", Digest::of(&token))).prints("cannot reach other hosts' disks");
     assert!(!a.ok(&format!("show {leak}")).out.contains("ghp_"));
-    a.ok("sync").prints("Erased 1 redacted blob");
+    a.ok("sync").prints("Carried out 1 redaction in the bucket");
     edit(&b, &token);
     assert_eq!(b.json("sync")["blobs"], 0);
     a.ok("verify").prints("was redacted");

@@ -39,7 +39,7 @@ pub(super) fn print(out: &mut Out, synced: &Synced, host: &str) {
         out.line(format!("Kept local, since a skill's .gitignore excludes it: {paths}"));
     }
     if synced.redactions > 0 {
-        out.line(format!("Erased {} from the bucket.", count(synced.redactions, "redacted blob")));
+        out.line(format!("Carried out {} in the bucket.", count(synced.redactions, "redaction")));
         out.line(REDACTION_LIMITS);
     }
 }
