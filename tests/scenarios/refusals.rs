@@ -177,14 +177,27 @@ fn verify_finds_an_edited_dropped_or_reordered_entry() {
 }
 
 #[test]
-fn a_remote_is_not_cut_short_at_a_hash() {
+fn a_remote_that_would_lead_elsewhere_or_holds_credentials_is_not_saved() {
     let world = World::with(&["a"]);
     std::fs::create_dir_all(world.home.join("b#2")).unwrap();
     std::fs::create_dir_all(world.home.join("b")).unwrap();
     for command in ["remote set", "config set remote.url"] {
         world.refuses(&format!("{command} file://{}/b#2", world.home.display()), 2, "write it as %23");
+        for (name, encoded) in [("b\t2", "%09"), ("b\\2", "%5C")] {
+            world
+                .shell(&format!("skledger {command} 'file://{}/{name}'", world.home.display()))
+                .exits(2)
+                .warns(encoded);
+        }
+        for url in ["file://user:secret@localhost/b", "file:///b?2"] {
+            world.refuses(&format!("{command} {url}"), 1, "with no credentials in it");
+        }
     }
     world.ok(&format!("remote set file://{}/b%232", world.home.display()));
     world.ok("sync");
     assert!(world.home.join("b#2/format.json").exists());
+
+    let config = world.store.join("config.toml");
+    std::fs::write(&config, std::fs::read_to_string(&config).unwrap().replace("%23", "#")).unwrap();
+    world.ok(&format!("remote set file://{}/b#2", world.home.display()));
 }

@@ -107,6 +107,12 @@ impl Connection {
         }
     }
 
+    /// Fails unless `url` has the form of a remote. It looks at nothing else.
+    #[doc(hidden)]
+    pub fn check_url(&self) -> Result<()> {
+        self.place().map(|_| ())
+    }
+
     pub(crate) fn place(&self) -> Result<Place> {
         let invalid =
             || Error::Invalid("a remote is s3://BUCKET/PREFIX or file:///FOLDER, with no credentials in it".into());

@@ -9,12 +9,23 @@ use crate::bucket::enter_a_runtime;
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
 
-/// A URL that a store already has is not checked, since its history lies where that has led so far.
-pub(crate) fn check_new_url(url: &str) -> Result<()> {
-    if url.contains('#') {
-        return Err(Error::usage("a URL ends at `#`, so this one would name another place; write it as %23"));
+/// Refuses a URL that is no remote's, or that would lead elsewhere than it reads.
+/// The one that `store` already has is not checked, since its history lies where that has led so far.
+pub(crate) fn check_new_url(url: &str, store: &Store) -> Result<()> {
+    if url.is_empty() || store.config().text("remote.url").as_deref() == Some(url) {
+        return Ok(());
     }
-    Ok(())
+    // A URL ends at `#`, loses its tabs and line breaks, and in a folder's path takes `\` for `/`.
+    let is_misread = |c: &char| matches!(c, '#' | '\t' | '\n' | '\r') || (*c == '\\' && url.starts_with("file:"));
+    if let Some(misread) = url.trim().chars().find(is_misread) {
+        let encoded = format!("%{:02X}", u32::from(misread));
+        return Err(Error::usage(format!(
+            "with {misread:?} in it, the URL names another place; write it as {encoded}"
+        )));
+    }
+    let mut connection = Connection::default();
+    connection.url = url.into();
+    Ok(connection.check_url()?)
 }
 
 /// Where a bucket is. Credentials come from the `AWS_*` variables or a profile, and are never stored.
@@ -68,7 +79,7 @@ impl RemoteAddress {
 
     /// Checks the URL and the profile, and asks the server for the bucket's region.
     pub(crate) async fn with_region(mut self, this: &Skledger, store: &Store) -> Result<Self> {
-        check_new_url(&self.url)?;
+        check_new_url(&self.url, store)?;
         let connection = self.connection(this, store)?;
         if connection.folder().is_some() {
             return Ok(self);

@@ -35,7 +35,7 @@ impl Skledger {
             let words = if key == "remote.publishers" { words.into_iter().map(made_absolute).collect() } else { words };
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
             if key == "remote.url" {
-                check_new_url(&words.concat())?;
+                check_new_url(&words.concat(), &store)?;
             }
             this.guard_setting(&store, &key).await?;
             let level_before = NoticeLevel::of(&store);
