@@ -12,7 +12,7 @@ use url::{Host, Url};
 
 use crate::connect::{Connection, parse_url_without_login};
 use crate::credential_process::CredentialProcess;
-use crate::profiles::{self, IfMalformed, Profile};
+use crate::profiles::{self, IfMalformed, Profile, Settings};
 use crate::transport;
 
 const ENDPOINTS: [&str; 3] = ["aws_endpoint_url_s3", "aws_endpoint_url", "aws_endpoint"];
@@ -55,7 +55,7 @@ impl<'a> AwsSettings<'a> {
         let for_aws = trimmed.filter(|(name, value)| name.starts_with("AWS_") && !value.is_empty());
         let values = for_aws.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
         let mut settings = Self { connection, values, credential_process: None, endpoint: None };
-        let profile = settings.read_profile()?;
+        let Profile { settings: profile, missing_services } = settings.read_profile()?;
         settings.take_credentials_from(&profile);
 
         let region = settings.take_first_of(&["aws_region", "aws_default_region"]);
@@ -68,9 +68,9 @@ impl<'a> AwsSettings<'a> {
         let allow_http = settings.take_first_of(&["aws_allow_http"]).unwrap_or_default().to_lowercase();
         let allows_remote_http = connection.allow_http || matches!(allow_http.as_str(), "true" | "1");
         let endpoint = settings.take_first_of(&ENDPOINTS);
-        if let (None, None, Some(services)) = (&endpoint, &connection.endpoint, profile.get("services")) {
+        if let (None, None, Some(services)) = (&endpoint, &connection.endpoint, missing_services) {
             return Err(Error::Invalid(format!(
-                "the AWS profile names [services {services}], and there is no such section"
+                "the AWS profile names [services {services}], and there is no such section; add it, or take out that line"
             )));
         }
         if let Some(endpoint) = endpoint.as_ref().or(connection.endpoint.as_ref()).or(profile.get("endpoint_url")) {
@@ -99,7 +99,7 @@ impl<'a> AwsSettings<'a> {
     }
 
     /// Keys in the variables win, unless the connection names a profile that has a source of its own.
-    fn take_credentials_from(&mut self, profile: &Profile) {
+    fn take_credentials_from(&mut self, profile: &Settings) {
         let has_keys = STATIC_KEYS.iter().all(|key| profile.contains_key(*key));
         let process = profile.get("credential_process");
         let profile_wins = self.connection.profile.is_some() && (has_keys || process.is_some());

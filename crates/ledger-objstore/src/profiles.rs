@@ -9,8 +9,15 @@ use ledger_core::{Error, Result};
 
 const MOST_BYTES: u64 = 16 << 20;
 
-/// The settings of a profile, by their names in lower case. None is empty.
-pub(crate) type Profile = BTreeMap<String, String>;
+/// Values by their names in lower case. None is empty.
+pub(crate) type Settings = BTreeMap<String, String>;
+
+#[derive(Default)]
+pub(crate) struct Profile {
+    pub(crate) settings: Settings,
+    /// The name of the `services` section that it refers to, if neither file has that.
+    pub(crate) missing_services: Option<String>,
+}
 
 /// What to do about a file that is not valid INI.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,7 +27,6 @@ pub(crate) enum IfMalformed {
 }
 
 /// The profile called `name`, or `None` if neither file has it. The credentials file wins.
-/// It has the key `services` only if that names no section.
 pub(crate) fn read(
     name: &str,
     variables: &BTreeMap<String, String>,
@@ -42,23 +48,26 @@ pub(crate) fn read(
             Err(problem) => return Err(unreadable(&path, &problem)),
         }
     }
-    let mut profile: Option<Profile> = None;
-    for (title, settings) in &all_sections {
+    let mut found: Option<Settings> = None;
+    for (title, section) in &all_sections {
         if section_name(title, "profile") == name {
-            add_settings(profile.get_or_insert_default(), settings);
+            add_settings(found.get_or_insert_default(), section);
         }
     }
-    let Some(mut profile) = profile else { return Ok(None) };
+    let Some(mut settings) = found else { return Ok(None) };
     // A profile may keep its endpoints in a section such as `[services local]`, which then wins.
-    if let Some(services) = profile.get("services").cloned() {
-        for (title, settings) in &all_sections {
-            if title.trim_start().starts_with("services ") && section_name(title, "services") == services {
-                add_settings(&mut profile, settings);
-                profile.remove("services");
-            }
+    let Some(services) = settings.remove("services") else {
+        return Ok(Some(Profile { settings, missing_services: None }));
+    };
+    let mut has_its_services = false;
+    for (title, section) in &all_sections {
+        if title.trim_start().starts_with("services ") && section_name(title, "services") == services {
+            add_settings(&mut settings, section);
+            has_its_services = true;
         }
     }
-    Ok(Some(profile))
+    let missing_services = if has_its_services { None } else { Some(services) };
+    Ok(Some(Profile { settings, missing_services }))
 }
 
 /// Reads INI as the AWS tools write it.
@@ -83,7 +92,7 @@ fn section_name<'a>(title: &'a str, kind: &str) -> &'a str {
     without_quotes(title.strip_prefix(&format!("{kind} ")).unwrap_or(title).trim())
 }
 
-fn add_settings<'a>(profile: &mut Profile, settings: impl IntoIterator<Item = (&'a String, &'a Option<String>)>) {
+fn add_settings<'a>(profile: &mut Settings, settings: impl IntoIterator<Item = (&'a String, &'a Option<String>)>) {
     for (key, value) in settings {
         add_setting(profile, key, value.as_deref().unwrap_or_default());
     }
@@ -97,7 +106,7 @@ fn add_settings<'a>(profile: &mut Profile, settings: impl IntoIterator<Item = (&
 /// dynamodb =
 ///   endpoint_url = https://passed-over.example
 /// ```
-fn add_setting(profile: &mut Profile, key: &str, value: &str) {
+fn add_setting(profile: &mut Settings, key: &str, value: &str) {
     let key = key.to_lowercase();
     let (own_value, indented_lines) = value.split_once('\n').unwrap_or((value, ""));
     let is_a_bare_secret = key == "aws_secret_access_key" && !own_value.starts_with(['"', '\'']);
@@ -170,16 +179,17 @@ fn unreadable(path: &Path, problem: &str) -> Error {
 mod tests {
     use super::*;
 
-    fn read_from(config: &[u8], credentials: &str, name: &str) -> Result<Option<Profile>> {
+    fn read_from(config: &[u8], credentials: &str, name: &str) -> Result<Option<Settings>> {
         let home = tempfile::tempdir().unwrap();
         let folder = home.path().join(".aws");
         std::fs::create_dir(&folder).unwrap();
         std::fs::write(folder.join("config"), config).unwrap();
         std::fs::write(folder.join("credentials"), credentials).unwrap();
-        read(name, &[("HOME".into(), home.path().to_str().unwrap().into())].into(), IfMalformed::Refuse)
+        let variables = [("HOME".into(), home.path().to_str().unwrap().into())].into();
+        Ok(read(name, &variables, IfMalformed::Refuse)?.map(|profile| profile.settings))
     }
 
-    fn profile(settings: &[(&str, &str)]) -> Option<Profile> {
+    fn profile(settings: &[(&str, &str)]) -> Option<Settings> {
         Some(settings.iter().map(|&(key, value)| (key.into(), value.into())).collect())
     }
 
