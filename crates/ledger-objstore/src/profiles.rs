@@ -35,6 +35,8 @@ pub(crate) fn read(
     let mut all_sections = Vec::new();
     for (variable, file_name) in [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")] {
         let path = match (variables.get(variable), variables.get("HOME")) {
+            // A file of variables is read by no shell, and the AWS tools expand this themselves.
+            (Some(path), Some(home)) if path.starts_with("~/") => Path::new(home).join(path["~/".len()..].trim()),
             (Some(path), _) => PathBuf::from(path.trim()),
             (None, Some(home)) => Path::new(home).join(".aws").join(file_name),
             (None, None) => continue,
@@ -209,6 +211,15 @@ mod tests {
         assert_eq!(read_from(config, credentials, "Work").unwrap(), profile(&expected));
         assert_eq!(read_from(config, credentials, "work").unwrap(), profile(&[("region", "lower-case")]));
         assert_eq!(read_from(config, credentials, "default").unwrap(), None);
+    }
+
+    #[test]
+    fn a_variable_may_name_a_file_in_the_home_by_a_tilde() {
+        let home = tempfile::tempdir().unwrap();
+        std::fs::write(home.path().join("mine"), "[a]\nregion = r").unwrap();
+        let variables = [("HOME", home.path().to_str().unwrap()), ("AWS_CONFIG_FILE", "~/mine")];
+        let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
+        assert_eq!(read("a", &variables, IfMalformed::Refuse).unwrap().unwrap().settings["region"], "r");
     }
 
     #[test]
