@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::identity::{Move, Moves, Place};
+use crate::skill::is_manifest_name;
 use crate::{Change, RelPath, Step, Tree};
 
 /// What a plan does to one skill, or to one path that lies in none. A skill inside another has its own.
@@ -21,7 +22,7 @@ pub struct Effect {
     pub fate: Fate,
 }
 
-/// A skill that moves and also changes has an [`Effect`] for each.
+/// What becomes of a skill or a path. A skill that moves and also changes has two fates, each in its own [`Effect`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fate {
     /// It is no more afterwards. A skill goes with its `SKILL.md`, even if its folder stays.
@@ -48,15 +49,15 @@ impl Effect {
     }
 }
 
-/// One root on both sides of a plan.
-struct RootSides<'a> {
-    before: &'a Tree,
+/// The part of one root that a plan concerns, on both sides of it.
+struct RootSides {
+    before: Tree,
     after: Tree,
     /// The skills of either side, with those inside others.
     skills: BTreeSet<RelPath>,
 }
 
-impl RootSides<'_> {
+impl RootSides {
     fn innermost_skill(&self, path: &RelPath) -> Option<RelPath> {
         let outermost_first = [RelPath::root()].into_iter().chain(path.ancestors_and_self());
         outermost_first.filter(|folder| self.skills.contains(folder)).last()
@@ -72,7 +73,7 @@ impl RootSides<'_> {
 
 /// The roots that a plan changes, and the places that a skill leaves or arrives at.
 struct Comparison<'a> {
-    roots: BTreeMap<&'a str, RootSides<'a>>,
+    roots: BTreeMap<&'a str, RootSides>,
     departures: BTreeSet<Place>,
     arrivals: BTreeSet<Place>,
 }
@@ -94,16 +95,18 @@ impl<'a> Comparison<'a> {
         }
         let mut comparison = Self { roots: BTreeMap::new(), departures: BTreeSet::new(), arrivals: BTreeSet::new() };
         for (root, changes) in changes_by_root {
-            let before = tree_now(root);
+            let before = part_concerned(tree_now(root), &changes);
             let mut after = before.clone();
             for change in changes {
                 after.set(&change.path, change.after.clone());
             }
-            let mut skills = skills_at_any_depth(before);
+            let mut skills = skills_at_any_depth(&before);
             skills.extend(skills_at_any_depth(&after));
             for path in &skills {
                 let place = Place::new(root, path);
-                let is_replaced = moves.replaced.contains(&place) && !before.within(path).eq(after.within(path));
+                // Nothing is lost where a skill gives way to its exact copy.
+                let has_the_same_files = before.within(path).eq(after.within(path));
+                let is_replaced = moves.replaced.contains(&place) && !has_the_same_files;
                 let is_there_before = before.could_be_skill(path);
                 let is_there_after = after.could_be_skill(path);
                 if is_there_before && (is_replaced || !is_there_after) {
@@ -178,6 +181,18 @@ impl<'a> Comparison<'a> {
         }
         effects
     }
+}
+
+/// The changed paths with the skills that they lie in, so that the rest of a large root costs nothing.
+fn part_concerned(tree: &Tree, changes: &[&Change]) -> Tree {
+    // Whether a root with a `SKILL.md` of its own is one skill depends on all that it holds.
+    let is_the_roots_manifest = |path: &RelPath| path.parent().is_root() && is_manifest_name(path.name());
+    if tree.holds_manifest(&RelPath::root()) || changes.iter().any(|change| is_the_roots_manifest(&change.path)) {
+        return tree.clone();
+    }
+    let paths: BTreeSet<_> =
+        changes.iter().map(|change| tree.outermost_skill(&change.path).unwrap_or(change.path.clone())).collect();
+    tree.restrict(&Vec::from_iter(paths))
 }
 
 fn skills_at_any_depth(tree: &Tree) -> BTreeSet<RelPath> {
