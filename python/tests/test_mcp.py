@@ -178,6 +178,14 @@ def test_every_skill_that_goes_is_counted_and_leads_and_a_template_is_none(home,
     assert agent.questions[0].splitlines()[1].startswith("To remove 2 skills and 1 other path: pack and others.")
 
 
+def test_a_file_that_gives_way_to_a_folder_is_removed(home, agent):
+    home.write("foo/notes/one", "One.")
+    with_the_folder = home.run("record")["entries"][0]["id"]
+    shutil.rmtree(home.skills / "foo/notes")
+    home.write("foo/notes", "All in one.")
+    assert agent.call("restore", all=True, at=with_the_folder)["skills"] == ["change foo, removing 1 file"]
+
+
 def test_a_skill_that_gives_way_to_an_earlier_one_of_its_name_is_removed(home, agent):
     start = home.run("log")[0]["id"]
     shutil.rmtree(home.skills / "foo")

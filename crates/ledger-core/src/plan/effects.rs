@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::identity::{Move, Moves, Place};
 use crate::skill::is_manifest_name;
-use crate::{Change, RelPath, Step, Tree};
+use crate::{Change, Node, RelPath, Step, Tree};
 
 /// What a plan does to one skill, or to one path that lies in none. A skill inside another has its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -164,6 +164,7 @@ impl<'a> Comparison<'a> {
                 let fate = match (&change.before, &change.after) {
                     (_, None) => Fate::Goes,
                     (None, _) => Fate::Comes,
+                    _ if removes_a_file(change) => Fate::Goes,
                     _ => Fate::Changes { removed_files: 0 },
                 };
                 effects.push(Effect { root: root.clone(), path: change.path.clone(), is_skill: false, fate });
@@ -201,6 +202,7 @@ fn skills_at_any_depth(tree: &Tree) -> BTreeSet<RelPath> {
     skills
 }
 
+/// Whether a file or a link goes, or gives way to a folder.
 fn removes_a_file(change: &Change) -> bool {
-    change.after.is_none() && !change.is_of_a_folder()
+    change.after.as_ref().is_none_or(Node::is_dir) && !change.is_of_a_folder()
 }
