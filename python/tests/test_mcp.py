@@ -219,31 +219,34 @@ def test_the_warning_of_a_block_comes_before_lesser_ones(home, agent):
     assert agent.questions[0].splitlines()[2].startswith("Warning 1 of 2: skills:bar stays blocked")
 
 
-def test_a_block_is_told_before_what_is_left_out(home, agent):
-    home.run("trust", "block", "bar", "-y")
-    home.write("bar/SKILL.md", "Back.")
+def test_blocks_are_told_first_and_leave_room_for_what_is_left_out(home, agent):
+    blocked = [f"s{number}" for number in range(10)]
+    for name in blocked:
+        home.write(f"{name}/SKILL.md", name)
+        home.run("record")
+        home.run("trust", "block", name, "-y")
+        home.write(f"{name}/SKILL.md", name)
     home.run("record")
-    for name in ["foo", "bar"]:
+    for name in ["foo", *blocked]:
         shutil.rmtree(home.skills / name)
     home.run("record")
     home.write("foo/SKILL.md", "Another.")
     home.run("record")
-    assert "exist again" in agent.call("restore", "decline", all=True)["warnings"][1]
-    assert agent.questions[0].splitlines()[2].startswith("Warning 1 of 2: bar stays blocked")
+    assert agent.call("restore", "accept", all=True)["warnings"][1].endswith("unless forced: foo")
+    assert agent.questions[0].splitlines()[2].startswith("Warning 1 of 2: 10 skills stay blocked")
 
 
 def test_all_warnings_are_counted_and_a_doubt_leads_them(home, ledger, agent):
-    for number in range(12):
-        home.write(f"s{number}/SKILL.md", str(number))
-        home.run("record")
-        home.run("trust", "block", f"s{number}", "-y")
-        home.write(f"s{number}/SKILL.md", str(number))
+    links = [home.skills / f"link{number}" for number in range(12)]
+    for link in links:
+        link.symlink_to("../gone")
     home.run("record")
     with ledger.attribute(session="turn-17"):
         home.write("bar/SKILL.md", "Wrong.")
         home.run("record", "-m", "by another scan")
-        for number in range(12):
-            shutil.rmtree(home.skills / f"s{number}")
+        for link in links:
+            link.unlink()
+            link.symlink_to("foo")
     agent.call("undo", "decline", session="turn-17")
     lines = agent.questions[0].splitlines()
     assert lines[2] == "May be someone else's change: bar (see also 12 warnings below)"

@@ -319,13 +319,14 @@ fn after_a_trim_a_block_follows_its_own_skill_and_not_the_one_that_took_its_path
 
 #[test]
 fn a_block_follows_its_skill_although_another_was_decided_on_at_that_path() {
-    for later in ["block", "quarantine", "approve"] {
+    let of_both = "2 skills stay blocked, though their files are put where agents load them: bad, good";
+    for (later, warning) in [("block", of_both), ("quarantine", of_both), ("approve", "bad stays unapproved")] {
         let world = World::with(&["bad", "good"]);
         world.ok("snapshot create start");
         let first = if later == "approve" { "quarantine" } else { "block" };
         world.shell(&format!("mv skills/bad skills/place; skledger record; skledger trust {first} place -y")).exits(0);
         world.shell(&format!("mv skills/good skills/place; skledger record; skledger trust {later} place -y")).exits(0);
-        world.ok("snapshot restore start -y").warns("bad stays");
+        world.ok("snapshot restore start -y").warns(warning);
         let expected = if first == "block" { "blocked" } else { "quarantined" };
         assert_eq!(crate::trust::level(&world, "bad"), expected);
     }

@@ -158,7 +158,7 @@ impl Server {
         if let Some(last) = done.entries.last() {
             report.command = self.command_prefix.command(&format!("undo --batch {}", last.batch));
         }
-        Ok(success(WithWarnings { output: report, warnings: first_texts(warnings.iter().chain(&done.warnings)) }))
+        Ok(success(WithWarnings { output: report, warnings: first_texts(done.warnings.iter().chain(&warnings)) }))
     }
 }
 

@@ -38,13 +38,8 @@ pub(super) async fn report(
     entries: Vec<Entry>,
 ) -> Result<ChangeReport> {
     let roots = ledger.work_tree().roots();
-    let mut warnings = Vec::new();
     // These come first, since an agent's dialog may show only one warning.
-    for (skill, level) in Level::kept_by(ledger, &plan).await? {
-        let name = short_name(&roots, &skill.root, &skill.path.to_string());
-        let level = if level == Level::Blocked { "blocked" } else { "unapproved" };
-        warnings.push(format!("{name} stays {level}, though its files are put in its root, where agents load them"));
-    }
+    let mut warnings = describe_kept_levels(ledger, &plan, &roots).await?;
     for with_one_reason in plan.omissions.chunk_by(|a, b| a.reason == b.reason) {
         warnings.push(describe_omissions(&roots, with_one_reason));
     }
@@ -70,6 +65,30 @@ pub(super) async fn report(
         pulled: resolved.pulled.clone(),
         warnings,
     })
+}
+
+/// One sentence for the skills that come back blocked, and one for those that come back unapproved.
+async fn describe_kept_levels(ledger: &Ledger, plan: &Plan, roots: &[String]) -> Result<Vec<String>> {
+    let mut blocked = Vec::new();
+    let mut unapproved = Vec::new();
+    for (skill, level) in Level::kept_by(ledger, plan).await? {
+        let names = if level == Level::Blocked { &mut blocked } else { &mut unapproved };
+        names.push(short_name(roots, &skill.root, &skill.path.to_string()));
+    }
+    let mut warnings = Vec::new();
+    for (level, names) in [("blocked", blocked), ("unapproved", unapproved)] {
+        match &names[..] {
+            [] => {}
+            [name] => warnings
+                .push(format!("{name} stays {level}, though its files are put in its root, where agents load them")),
+            _ => warnings.push(format!(
+                "{} stay {level}, though their files are put where agents load them: {}",
+                count(names.len(), "skill"),
+                first_few(names)
+            )),
+        }
+    }
+    Ok(warnings)
 }
 
 /// A command that a session left running in the background is reported by no hook.
