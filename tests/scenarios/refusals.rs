@@ -185,7 +185,7 @@ fn a_remote_that_would_lead_elsewhere_or_holds_credentials_is_not_saved() {
         world.refuses(&format!("{command} file://{}/b#2", world.home.display()), 2, "write it as %23");
         for (name, encoded) in [("b\t2", "%09"), ("b\\2", "%5C")] {
             world
-                .shell(&format!("skledger {command} 'file://{}/{name}'", world.home.display()))
+                .shell(&format!("skledger {command} 'FILE://{}/{name}'", world.home.display()))
                 .exits(2)
                 .warns(encoded);
         }
@@ -200,4 +200,13 @@ fn a_remote_that_would_lead_elsewhere_or_holds_credentials_is_not_saved() {
     let config = world.store.join("config.toml");
     std::fs::write(&config, std::fs::read_to_string(&config).unwrap().replace("%23", "#")).unwrap();
     world.ok(&format!("remote set file://{}/b#2", world.home.display()));
+    world.ok("sync");
+    let host = world.json("config get host");
+    let new_machine = World::empty();
+    new_machine.ok(&format!(
+        "recover file://{}/b#2 --host {} --into skills -y",
+        world.home.display(),
+        host.as_str().unwrap()
+    ));
+    assert!(new_machine.has("a/SKILL.md"));
 }

@@ -15,16 +15,17 @@ pub(crate) fn check_new_url(url: &str, store: &Store) -> Result<()> {
     if url.is_empty() || store.config().text("remote.url").as_deref() == Some(url) {
         return Ok(());
     }
+    let mut connection = Connection::default();
+    connection.url = url.into();
+    let is_a_folder = connection.folder().is_some();
     // A URL ends at `#`, loses its tabs and line breaks, and in a folder's path takes `\` for `/`.
-    let is_misread = |c: &char| matches!(c, '#' | '\t' | '\n' | '\r') || (*c == '\\' && url.starts_with("file:"));
+    let is_misread = |c: &char| matches!(c, '#' | '\t' | '\n' | '\r') || (*c == '\\' && is_a_folder);
     if let Some(misread) = url.trim().chars().find(is_misread) {
         let encoded = format!("%{:02X}", u32::from(misread));
         return Err(Error::usage(format!(
             "with {misread:?} in it, the URL names another place; write it as {encoded}"
         )));
     }
-    let mut connection = Connection::default();
-    connection.url = url.into();
     Ok(connection.check_url()?)
 }
 
@@ -79,7 +80,6 @@ impl RemoteAddress {
 
     /// Checks the URL and the profile, and asks the server for the bucket's region.
     pub(crate) async fn with_region(mut self, this: &Skledger, store: &Store) -> Result<Self> {
-        check_new_url(&self.url, store)?;
         let connection = self.connection(this, store)?;
         if connection.folder().is_some() {
             return Ok(self);

@@ -6,7 +6,7 @@ use ledger_fs::{Root, Store, sys};
 use ledger_objstore::{Role, SyncState};
 use serde::Serialize;
 
-use crate::address::RemoteAddress;
+use crate::address::{RemoteAddress, check_new_url};
 use crate::bucket::{BUCKET_ID_FILE, Memory, connect, host_key, no_remote, save_sync_state, sync_state};
 use crate::error::{Error, Result};
 use crate::handle::Skledger;
@@ -117,6 +117,7 @@ impl Skledger {
     pub(crate) async fn choose_remote(&self, address: RemoteAddress) -> Result<RemoteReport> {
         let _lock = self.lock_remote()?;
         let (mut store, _) = self.open_ledger(Offloaded::Ignore).await?;
+        check_new_url(&address.url, &store)?;
         let address = address.with_region(self, &store).await?;
         let connection = address.connection(self, &store)?;
         if let Some(folder) = connection.folder() {
