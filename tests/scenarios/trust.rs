@@ -143,6 +143,16 @@ fn a_restore_returns_the_files_of_a_blocked_skill_keeps_its_level_and_says_so() 
 }
 
 #[test]
+fn a_blocked_skill_whose_manifest_is_a_link_is_warned_of_when_it_returns() {
+    let world = World::with(&["a", "b"]);
+    world.rename("a/SKILL.md", "a/real.md");
+    world.link("a/SKILL.md", "real.md");
+    world.record();
+    world.ok("trust block a -y");
+    world.ok("restore a -y").warns("a stays blocked");
+}
+
+#[test]
 fn only_an_undo_of_that_very_entry_lifts_a_block() {
     let world = World::with(&["a"]);
     let id = |line: &str| world.entry(line)["id"].as_str().unwrap().to_owned();

@@ -1,6 +1,6 @@
 //! Decisions that keep a skill from being used. Each is a change that [`Ledger::undo`] makes and can take back.
 
-use ledger_core::{Amendment, Digest, Error, Ledger, Node, Plan, Result, Skill, Tree, Undo, action, is_manifest_name};
+use ledger_core::{Amendment, Digest, Error, Ledger, Plan, Result, Skill, Tree, Undo, action, is_manifest_name};
 
 use super::Trust;
 use super::labels::{Level, Place};
@@ -81,10 +81,12 @@ fn skills_arriving_with(plan: &Plan) -> Vec<Skill> {
     let mut arriving = Vec::new();
     for step in plan.steps.iter().filter(|step| step.change.before != step.change.after) {
         let path = &step.change.path;
-        match &step.change.after {
-            Some(Node::Link { .. }) => arriving.push(Skill::live(&step.root, path.clone())),
-            Some(_) if is_manifest_name(path.name()) => arriving.push(Skill::live(&step.root, path.parent())),
-            Some(_) | None => {}
+        let Some(node) = &step.change.after else { continue };
+        if is_manifest_name(path.name()) {
+            arriving.push(Skill::live(&step.root, path.parent()));
+        }
+        if node.is_link() {
+            arriving.push(Skill::live(&step.root, path.clone()));
         }
     }
     arriving
