@@ -186,6 +186,15 @@ def test_a_file_that_gives_way_to_a_folder_is_removed(home, agent):
     assert agent.call("restore", all=True, at=with_the_folder)["skills"] == ["change foo, removing 1 file"]
 
 
+def test_files_that_are_already_where_a_skill_moves_are_not_removed(home, agent):
+    home.write("foo/notes", "The same.")
+    before_the_move = home.run("record")["entries"][0]["id"]
+    (home.skills / "foo").rename(home.skills / "moved")
+    home.run("record")
+    home.write("foo/notes", "The same.")
+    assert agent.call("restore", all=True, at=before_the_move)["skills"] == ["move moved to foo"]
+
+
 def test_a_skill_that_gives_way_to_an_earlier_one_of_its_name_is_removed(home, agent):
     start = home.run("log")[0]["id"]
     shutil.rmtree(home.skills / "foo")

@@ -187,12 +187,15 @@ impl<'a> Comparison<'a> {
 /// The changed paths with the skills that they lie in, so that the rest of a large root costs nothing.
 fn part_concerned(tree: &Tree, changes: &[&Change]) -> Tree {
     // Whether a root with a `SKILL.md` of its own is one skill depends on all that it holds.
-    let is_the_roots_manifest = |path: &RelPath| path.parent().is_root() && is_manifest_name(path.name());
-    if tree.holds_manifest(&RelPath::root()) || changes.iter().any(|change| is_the_roots_manifest(&change.path)) {
+    if tree.holds_manifest(&RelPath::root()) {
         return tree.clone();
     }
-    let paths: BTreeSet<_> =
-        changes.iter().map(|change| tree.outermost_skill(&change.path).unwrap_or(change.path.clone())).collect();
+    let mut paths = BTreeSet::new();
+    for Change { path, .. } in changes {
+        // A new `SKILL.md` makes a skill of all that its folder holds already.
+        let own = if is_manifest_name(path.name()) { path.parent() } else { path.clone() };
+        paths.insert(tree.outermost_skill(path).unwrap_or(own));
+    }
     tree.restrict(&Vec::from_iter(paths))
 }
 
