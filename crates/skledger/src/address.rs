@@ -78,7 +78,7 @@ impl RemoteAddress {
         Ok(())
     }
 
-    /// Checks the URL and the profile, and asks the server for the bucket's region.
+    /// For S3, checks the profile and asks the server for the bucket's region.
     pub(crate) async fn with_region(mut self, this: &Skledger, store: &Store) -> Result<Self> {
         let connection = self.connection(this, store)?;
         if connection.folder().is_some() {
