@@ -146,7 +146,12 @@ fn a_restore_returns_the_files_of_a_blocked_skill_keeps_its_level_and_says_so() 
 fn a_blocked_skill_whose_manifest_is_a_link_is_warned_of_when_it_returns() {
     let world = World::with(&["a", "b"]);
     world.rename("a/SKILL.md", "a/real.md");
-    world.link("a/SKILL.md", "real.md");
+    for spelling in ["a/SKILL.md", "a/skill.md"] {
+        // On a disk that ignores case, the two are one.
+        if !world.has(spelling) {
+            world.link(spelling, "real.md");
+        }
+    }
     world.record();
     world.ok("trust block a -y");
     world.ok("restore a -y").warns("a stays blocked");

@@ -1,5 +1,7 @@
 //! Decisions that keep a skill from being used. Each is a change that [`Ledger::undo`] makes and can take back.
 
+use std::collections::BTreeSet;
+
 use ledger_core::{Amendment, Digest, Error, Ledger, Plan, Result, Skill, Tree, Undo, action, is_manifest_name};
 
 use super::Trust;
@@ -77,16 +79,16 @@ impl Level {
 }
 
 /// Every new link or `SKILL.md` counts. Where a `SKILL.md` is replaced, another skill may be coming to that path.
-fn skills_arriving_with(plan: &Plan) -> Vec<Skill> {
-    let mut arriving = Vec::new();
+fn skills_arriving_with(plan: &Plan) -> BTreeSet<Skill> {
+    let mut arriving = BTreeSet::new();
     for step in plan.steps.iter().filter(|step| step.change.before != step.change.after) {
         let path = &step.change.path;
         let Some(node) = &step.change.after else { continue };
         if is_manifest_name(path.name()) {
-            arriving.push(Skill::live(&step.root, path.parent()));
+            arriving.insert(Skill::live(&step.root, path.parent()));
         }
         if node.is_link() {
-            arriving.push(Skill::live(&step.root, path.clone()));
+            arriving.insert(Skill::live(&step.root, path.clone()));
         }
     }
     arriving
