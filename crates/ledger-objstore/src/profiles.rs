@@ -170,7 +170,8 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     }
     // A comment in some other encoding does no harm, so malformed bytes are no error.
     let (text, _encoding, _is_malformed) = UTF_8.decode(&bytes);
-    Ok(text.into_owned())
+    // The AWS tools end a line at a lone carriage return too, and the parser does not.
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 fn unreadable(path: &Path, problem: &str) -> Error {
@@ -220,6 +221,11 @@ mod tests {
         let variables = [("HOME", home.path().to_str().unwrap()), ("AWS_CONFIG_FILE", "~/mine")];
         let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
         assert_eq!(read("a", &variables, IfMalformed::Refuse).unwrap().unwrap().settings["region"], "r");
+    }
+
+    #[test]
+    fn a_line_may_end_in_a_carriage_return_alone() {
+        assert_eq!(read_from(b"[default]\r[profile a]\rregion = r\r", "", "a").unwrap(), profile(&[("region", "r")]));
     }
 
     #[test]
